@@ -1,0 +1,81 @@
+//! What VACUUM and ANALYZE have left undone, and the space that it costs.
+
+use super::{Finding, MEGABYTE, NEVER, Severity, readable_bytes};
+use crate::catalog::health::{DatabaseAge, Overview, TableStatistics};
+use crate::sql::names::quote_name;
+use serde_json::json;
+
+const LEAST_ROWS: i64 = 1000;
+/// Autovacuum's own default thresholds are 20% dead and 10% changed, so these mean that it has not kept up.
+const DEAD_PERCENT: i64 = 25;
+const CHANGED_PERCENT: i64 = 25;
+const WARNING_ROWS: i64 = 100_000;
+/// The server stops accepting writes at about 2.1 billion.
+const CRITICAL_AGE: i64 = 1_000_000_000;
+const BLOAT_FACTOR: f64 = 3.0;
+const WARNING_BLOAT_BYTES: i64 = 100 * MEGABYTE;
+/// A row's header and its pointer, with some padding.
+const ROW_OVERHEAD_BYTES: f64 = 32.0;
+
+pub fn vacuum(tables: &[TableStatistics], databases: &[DatabaseAge], overview: &Overview) -> Vec<Finding> {
+    let wraparound =
+        databases.iter().filter(|database| database.age > CRITICAL_AGE.min(2 * overview.freeze_max_age));
+    let wraparound = wraparound.map(|database| Finding {
+        severity: Severity::by(database.age, 0, CRITICAL_AGE),
+        finding: format!(
+            "Database {} is {}% of the way to wraparound",
+            quote_name(&database.name),
+            database.age * 100 / i64::from(i32::MAX)
+        ),
+        evidence: json!({"age": database.age, "autovacuum_freeze_max_age": overview.freeze_max_age}),
+        fix: "VACUUM FREEZE; -- in that database, once old transactions and slots are gone".into(),
+        size: database.age,
+    });
+    let per_table =
+        tables.iter().flat_map(|table| [dead_rows(table, overview), stale_statistics(table)]).flatten();
+    wraparound.chain(per_table).collect()
+}
+
+pub fn bloat(tables: &[TableStatistics]) -> Vec<Finding> {
+    let finding = |table: &TableStatistics| {
+        let needed = table.analysed_rows as f64 * (table.row_bytes? + ROW_OVERHEAD_BYTES);
+        let wasted = table.bytes - needed as i64;
+        (table.bytes as f64 > needed * BLOAT_FACTOR).then(|| Finding {
+            severity: Severity::by(wasted, WARNING_BLOAT_BYTES, NEVER),
+            finding: format!(
+                "Table {} is bloated: about {} of its {} is empty",
+                table.name,
+                readable_bytes(wasted),
+                readable_bytes(table.bytes)
+            ),
+            evidence: json!({"bytes": table.bytes, "estimated_rows": table.analysed_rows}),
+            fix: format!("VACUUM FULL {}; -- locks the table while it runs", table.name),
+            size: wasted,
+        })
+    };
+    tables.iter().filter_map(finding).collect()
+}
+
+fn dead_rows(table: &TableStatistics, overview: &Overview) -> Option<Finding> {
+    let TableStatistics { name, live_rows, dead_rows, .. } = table;
+    (*dead_rows >= LEAST_ROWS && dead_rows * 100 >= live_rows * DEAD_PERCENT).then(|| Finding {
+        severity: Severity::by(*dead_rows, WARNING_ROWS, NEVER),
+        finding: format!("Table {name} has {dead_rows} dead rows beside {live_rows} live ones"),
+        evidence: json!({"last_vacuum": table.last_vacuum, "autovacuum": overview.autovacuum}),
+        fix: format!("VACUUM ANALYZE {name};"),
+        size: *dead_rows,
+    })
+}
+
+fn stale_statistics(table: &TableStatistics) -> Option<Finding> {
+    let TableStatistics { name, changed_rows, analysed_rows, .. } = table;
+    (*changed_rows >= LEAST_ROWS && changed_rows * 100 >= analysed_rows * CHANGED_PERCENT).then(|| Finding {
+        severity: Severity::by(*changed_rows, WARNING_ROWS, NEVER),
+        finding: format!(
+            "Table {name} has stale statistics: {changed_rows} rows changed since it was analysed"
+        ),
+        evidence: json!({"last_analyze": table.last_analyze, "rows_then": analysed_rows}),
+        fix: format!("ANALYZE {name};"),
+        size: *changed_rows,
+    })
+}

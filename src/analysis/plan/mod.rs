@@ -1,0 +1,62 @@
+//! Reads EXPLAIN's plans: what stands out in one, and which indexes might improve it.
+
+pub mod candidates;
+mod conditions;
+pub mod findings;
+mod text;
+
+pub use text::parse_text;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+/// One node of a plan in EXPLAIN's JSON form.
+#[derive(Clone, Copy)]
+pub struct Node<'a>(&'a Value);
+
+/// A join of seventy tables nests deeper than serde_json allows by default. The server's stack bounds it.
+pub fn parse_json(text: &str) -> serde_json::Result<Value> {
+    let mut parser = serde_json::Deserializer::from_str(text);
+    parser.disable_recursion_limit();
+    Value::deserialize(&mut parser)
+}
+
+impl<'a> Node<'a> {
+    pub fn root(plan: &'a Value) -> Self {
+        Self(&plan[0]["Plan"])
+    }
+
+    pub fn text(self, name: &str) -> Option<&'a str> {
+        self.0[name].as_str()
+    }
+
+    pub fn cost(self) -> f64 {
+        self.number("Total Cost").unwrap_or(0.0)
+    }
+
+    /// This node and all below it, parents first.
+    pub fn all(self) -> Vec<Self> {
+        let (mut all, mut pending) = (Vec::new(), vec![self]);
+        while let Some(node) = pending.pop() {
+            all.push(node);
+            pending.extend(node.children().rev());
+        }
+        all
+    }
+
+    fn number(self, name: &str) -> Option<f64> {
+        self.0[name].as_f64()
+    }
+
+    fn texts(self, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.0[name].as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+
+    fn kind(self) -> &'a str {
+        self.text("Node Type").unwrap_or_default()
+    }
+
+    fn children(self) -> impl DoubleEndedIterator<Item = Self> {
+        self.0["Plans"].as_array().into_iter().flatten().map(Self)
+    }
+}

@@ -1,0 +1,25 @@
+-- Other sessions that have a transaction open, wait for a lock, or hold one that is waited for.
+WITH waits AS (
+    SELECT pid, pg_blocking_pids(pid) AS blocked_by, mode, -- since 9.6
+    SELECT pid, '{}'::int[] AS blocked_by, mode, -- before 9.6
+           locktype, CASE WHEN database = (SELECT oid FROM pg_database WHERE datname = current_database())
+                          THEN relation END AS relation
+    FROM pg_locks WHERE NOT granted
+)
+SELECT a.pid, a.usename AS "user", a.datname AS database, a.state,
+       CASE WHEN a.state IS NOT NULL THEN left(a.query, 300) END AS query,
+       EXTRACT(epoch FROM now() - a.xact_start)::int8 AS transaction_seconds,
+       EXTRACT(epoch FROM now() - a.state_change)::int8 AS state_seconds,
+       COALESCE(w.blocked_by, '{}') AS blocked_by, w.mode || ' on ' || w.locktype AS waits_for,
+       -- A wait for a row is a wait for a transaction; the tuple lock taken on the way names the table.
+       COALESCE(w.relation, (SELECT l.relation FROM pg_locks l
+                             WHERE w.pid IS NOT NULL AND l.pid = a.pid AND a.datname = current_database()
+                               AND (l.locktype = 'tuple' OR l.mode = 'RowExclusiveLock')
+                             ORDER BY l.locktype <> 'tuple', l.relation LIMIT 1))::regclass::text AS relation,
+       COALESCE(a.backend_type <> 'client backend', false) AS background -- since 10
+       a.query LIKE 'autovacuum:%' AS background -- before 10
+FROM pg_stat_activity a
+LEFT JOIN waits w USING (pid)
+WHERE a.pid <> pg_backend_pid()
+  AND (a.xact_start IS NOT NULL OR w.pid IS NOT NULL OR a.pid IN (SELECT unnest(blocked_by) FROM waits))
+ORDER BY a.xact_start, a.pid

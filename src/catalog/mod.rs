@@ -1,0 +1,14 @@
+//! Typed facts about the database, each from a `.sql` file beside its module. It never judges them.
+
+pub mod describe;
+pub mod footprint;
+pub mod health;
+pub mod hypothetical;
+pub mod relations;
+pub mod server;
+pub mod structure;
+
+/// An `oid[]` parameter.
+fn oid_array(oids: &[u32]) -> String {
+    format!("{{{}}}", oids.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
+}

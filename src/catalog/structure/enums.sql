@@ -1,0 +1,6 @@
+SELECT t.oid::regtype::text AS name, n.nspname AS schema,
+       ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) AS labels
+FROM pg_type t
+JOIN pg_namespace n ON n.oid = t.typnamespace
+WHERE t.typtype = 'e'
+ORDER BY 1

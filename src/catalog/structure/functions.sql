@@ -1,0 +1,8 @@
+-- $1: whether to include the system's.
+SELECT n.nspname AS schema, p.proname AS name, pg_get_function_identity_arguments(p.oid) AS arguments,
+       pg_get_function_result(p.oid) AS returns,
+       (SELECT description FROM pg_description WHERE objoid = p.oid AND classoid = 'pg_proc'::regclass) AS comment
+FROM pg_proc p
+JOIN pg_namespace n ON n.oid = p.pronamespace
+WHERE (n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' OR $1::bool)
+  AND p.prorettype <> 'internal'::regtype AND NOT 'internal'::regtype::oid = ANY (p.proargtypes::oid[])

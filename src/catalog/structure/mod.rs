@@ -1,0 +1,129 @@
+//! Columns, keys, indexes, enums and functions, across the database.
+
+use super::oid_array;
+use super::relations::Relation;
+use crate::db::Session;
+use crate::error::Result;
+use serde::Deserialize;
+use std::collections::HashMap;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Column {
+    pub table: u32,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub nullable: bool,
+    pub comment: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ForeignKey {
+    pub name: String,
+    pub child: u32,
+    pub child_name: String,
+    pub columns: Vec<String>,
+    pub parent: u32,
+    pub parent_columns: Vec<String>,
+    pub nullable: bool,
+    /// Declared on partitions of `child`, and not on itself.
+    pub on_partition: bool,
+    /// These two are set when one table's keys were asked for.
+    pub outgoing: bool,
+    pub definition: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct UniqueKey {
+    pub table: u32,
+    pub primary: bool,
+    pub columns: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Index {
+    pub table: u32,
+    /// Qualified and quoted.
+    pub name: String,
+    pub method: String,
+    /// The key columns; None stands for an expression.
+    pub columns: Vec<Option<String>>,
+    /// For comparing indexes: each column with its operator class, collation and order.
+    pub signature: Vec<String>,
+    /// For comparing indexes: the expressions and the predicate.
+    pub expressions: String,
+    pub primary: bool,
+    pub unique: bool,
+    /// Unique, or an exclusion constraint.
+    pub enforces: bool,
+    pub partial: bool,
+    pub valid: bool,
+    #[serde(default)]
+    pub building: bool,
+    /// Part of a partitioned table's index.
+    #[serde(default)]
+    pub inherited: bool,
+    pub partitioned: bool,
+    pub scans: i64,
+    pub bytes: i64,
+}
+
+#[derive(Deserialize)]
+pub struct Enum {
+    /// Qualified and quoted.
+    pub name: String,
+    pub schema: String,
+    pub labels: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Function {
+    pub schema: String,
+    pub name: String,
+    pub arguments: String,
+    pub returns: Option<String>,
+    pub comment: Option<String>,
+}
+
+/// Streams, since a large database has hundreds of thousands.
+pub fn each_column(session: &mut Session, tables: &[u32], take: impl FnMut(Column)) -> Result<()> {
+    session.look_up_each(include_str!("columns.sql"), &[&oid_array(tables)], take)
+}
+
+/// One table's keys in both directions, or everyone's. A key repeated over partitions comes once.
+pub fn foreign_keys(session: &mut Session, table: Option<u32>) -> Result<Vec<ForeignKey>> {
+    let mut keys: Vec<ForeignKey> =
+        session.look_up(include_str!("foreign_keys.sql"), &[&table.unwrap_or(0).to_string()])?;
+    let mut seen = std::collections::HashSet::new();
+    keys.retain(|key| seen.insert((key.child, key.columns.clone(), key.parent, key.parent_columns.clone())));
+    Ok(keys)
+}
+
+pub fn unique_keys(session: &mut Session) -> Result<Vec<UniqueKey>> {
+    session.look_up(include_str!("unique_keys.sql"), &[])
+}
+
+/// With no tables, every index outside the system's schemas.
+pub fn indexes(session: &mut Session, tables: &[u32]) -> Result<Vec<Index>> {
+    session.look_up(include_str!("indexes.sql"), &[&oid_array(tables)])
+}
+
+pub fn enums(session: &mut Session) -> Result<Vec<Enum>> {
+    session.look_up(include_str!("enums.sql"), &[])
+}
+
+pub fn functions(session: &mut Session, with_system: bool) -> Result<Vec<Function>> {
+    session.look_up(include_str!("functions.sql"), &[&with_system.to_string()])
+}
+
+/// For each analysed column, a number that grows with its count of distinct values.
+pub fn distinct_ranks(session: &mut Session, table: &Relation) -> Result<HashMap<String, f64>> {
+    #[derive(Deserialize)]
+    struct Row {
+        column: String,
+        rank: f64,
+    }
+    let rows: Vec<Row> =
+        session.look_up(include_str!("distinct_values.sql"), &[&table.schema, &table.name])?;
+    Ok(rows.into_iter().map(|row| (row.column, row.rank)).collect())
+}

@@ -1,0 +1,40 @@
+//! `call TOOL [JSON]`: runs one tool and prints its result.
+
+use super::{FAILURE, bad_usage, oneshot, print, table};
+use crate::config::Config;
+use crate::db::Pools;
+use crate::tools::{self, Outcome, Unattended};
+use serde_json::Value;
+use std::io::IsTerminal;
+use std::sync::Arc;
+
+pub fn run(config: Arc<Config>, pools: &Arc<Pools>, name: &str, json: Option<&str>) -> u8 {
+    let (tool, arguments) = match tools::find(&config, name).and_then(|tool| Ok((tool, arguments(json)?))) {
+        Ok(call) => call,
+        Err(problem) => return bad_usage(&problem),
+    };
+    let outcome = oneshot::supervised(pools, move |session| {
+        Ok(tool.run(&arguments, session, &config, &mut Unattended))
+    });
+    let Outcome { result, failed } =
+        outcome.unwrap_or_else(|error| Outcome { result: error.into_json(), failed: true });
+    print(&match std::io::stdout().is_terminal() {
+        true => table::render(&result).unwrap_or_else(|| format!("{result:#}")),
+        false => result.to_string(),
+    });
+    if failed { FAILURE } else { 0 }
+}
+
+fn arguments(json: Option<&str>) -> Result<Value, String> {
+    let text = match json {
+        Some("-") => std::io::read_to_string(std::io::stdin())
+            .map_err(|error| format!("cannot read stdin: {error}"))?,
+        json => json.unwrap_or("{}").to_owned(),
+    };
+    let example = r#"the arguments must be a JSON object, such as '{"sql":"SELECT 1"}'"#;
+    match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(_) => Err(example.into()),
+        Err(error) => Err(format!("{example}: {error}")),
+    }
+}

@@ -1,0 +1,135 @@
+//! `check`: connects, and says in plain words how things are set up.
+
+use super::{FAILURE, oneshot, print, printable};
+use crate::catalog::server::{self, Powers};
+use crate::config::{Config, DEFAULT, Password, SslMode};
+use crate::db::{Facts, Pools, Session};
+use crate::error::Result;
+use crate::sql::names::quote_name;
+use std::sync::Arc;
+
+const ROLE: &str = "mcp_reader";
+/// Each may hold a password or a token.
+const SECRET_SETTINGS: &[&str] = &["PG_PASSWORD", "PG_PASSWORD_COMMAND", "options"];
+const EXTENSIONS: &[(&str, &str)] = &[
+    ("pg_stat_statements", "pg_diagnose cannot name slow queries"),
+    ("hypopg", "pg_advise_indexes cannot cost its advice"),
+];
+
+pub fn run(config: Arc<Config>, pools: &Arc<Pools>) -> u8 {
+    print(&section("Settings", &settings(&config)));
+    match oneshot::supervised(pools, move |session| findings(session, &config)) {
+        Ok(text) => {
+            print(&text);
+            0
+        }
+        Err(error) => {
+            print(&section("Connection", &[format!("Failed. {error}")]));
+            FAILURE
+        }
+    }
+}
+
+fn settings(config: &Config) -> Vec<String> {
+    let line = |(name, value): (&str, &crate::config::Sourced)| {
+        let shown = if SECRET_SETTINGS.contains(&name) { "(not shown)" } else { &value.text };
+        let origin = match value.origin.as_str() {
+            DEFAULT => "the default".to_owned(),
+            flag if flag.starts_with("--") => format!("from the flag {flag}"),
+            argument if argument.starts_with("the ") => format!("from {argument}"),
+            variable => format!("from the variable {variable}"),
+        };
+        format!("{name} = {shown}, {origin}")
+    };
+    let (defaults, given): (Vec<_>, Vec<_>) =
+        config.sources.iter().partition(|(_, value)| value.origin == DEFAULT);
+    let mut lines: Vec<String> = given.into_iter().chain(defaults).map(line).collect();
+    if let Password::File(Some(path)) = &config.server.password {
+        lines.push(format!("No password is set; if the server wants one, {} is searched.", path.display()));
+    }
+    lines.extend(config.sources.ignored.iter().map(|what| format!("Ignored: {what}.")));
+    lines
+}
+
+fn findings(session: &mut Session, config: &Config) -> Result<String> {
+    let (identity, powers, facts) = (server::identity(session)?, server::powers(session)?, session.facts()?);
+    let mut connection = vec![
+        format!(
+            "Connected to database {} at {} as {}: PostgreSQL {}.",
+            identity.database, facts.endpoint, identity.user, identity.version
+        ),
+        encryption(&facts, config).to_owned(),
+    ];
+    connection.extend(facts.pooled.then(|| "A connection pooler is in between.".to_owned()));
+    connection.extend(facts.standby.then(|| "The server is a standby, so writes will fail.".to_owned()));
+
+    let Powers { tables, readable, writable, .. } = powers;
+    let mut role =
+        vec![format!("It can read {readable} and change {writable} of the {tables} tables and views.")];
+    role.extend(powers.beyond_data.iter().map(|power| format!("It can {power}.")));
+    role.push(format!("The write tools are {} (PG_READ_ONLY).", if config.read_only { "off" } else { "on" }));
+
+    let mut extensions = Vec::new();
+    for (name, without_it) in EXTENSIONS {
+        extensions.push(match server::extension_schema(session, name)? {
+            Some(_) => format!("{name} is installed."),
+            None => format!("{name} is missing, so {without_it}."),
+        });
+    }
+    let mut sections = vec![
+        section("Connection", &connection),
+        section("Role", &role),
+        section("Optional extensions", &extensions),
+    ];
+    if !powers.beyond_data.is_empty() || (config.read_only && writable > 0) {
+        let title = "This role has more power than it needs. For one that can only read, run this as an administrator";
+        sections.push(format!(
+            "{title}:\n\n{}",
+            reader_role(session, &identity.database, facts.version)?.join("\n")
+        ));
+    }
+    Ok(sections.join("\n"))
+}
+
+fn encryption(facts: &Facts, config: &Config) -> &'static str {
+    let tls = &config.server.tls;
+    match tls.mode {
+        _ if facts.endpoint.is_socket() => "TLS is off, as always on a Unix socket.",
+        _ if !facts.encrypted => "TLS is off: data travels in plain text. PG_SSLMODE=require insists on it.",
+        SslMode::VerifyFull => "TLS is on, and the server's certificate and name were verified.",
+        mode if mode == SslMode::VerifyCa || tls.roots.is_some() => {
+            "TLS is on, and the server's certificate was verified, but not its name."
+        }
+        _ => "TLS is on, but the server was not verified. PG_SSLMODE=verify-full does that.",
+    }
+}
+
+fn reader_role(session: &mut Session, database: &str, version: u32) -> Result<Vec<String>> {
+    let mut sql = vec![
+        format!("CREATE ROLE {ROLE} LOGIN; -- then give it a password, in psql with: \\password {ROLE}"),
+        format!("ALTER ROLE {ROLE} SET default_transaction_read_only = on;"),
+        format!("GRANT CONNECT ON DATABASE {} TO {ROLE};", quote_name(database)),
+    ];
+    sql.extend(
+        (version >= 100000)
+            .then(|| format!("GRANT pg_read_all_stats TO {ROLE}; -- lets pg_diagnose see other sessions")),
+    );
+    for schema in server::schemas(session)?.iter().filter(|schema| !schema.system) {
+        let name = quote_name(&schema.name);
+        sql.push(format!("GRANT USAGE ON SCHEMA {name} TO {ROLE};"));
+        for objects in ["TABLES", "SEQUENCES"] {
+            sql.push(format!("GRANT SELECT ON ALL {objects} IN SCHEMA {name} TO {ROLE};"));
+            sql.push(format!(
+                "ALTER DEFAULT PRIVILEGES IN SCHEMA {name} GRANT SELECT ON {objects} TO {ROLE};"
+            ));
+        }
+    }
+    sql.extend((version < 150000).then(|| {
+        "-- Before PostgreSQL 15, consider: REVOKE CREATE ON SCHEMA public FROM PUBLIC;".to_owned()
+    }));
+    Ok(sql)
+}
+
+fn section(title: &str, lines: &[String]) -> String {
+    format!("{title}\n{}", lines.iter().map(|line| format!("  {}\n", printable(line))).collect::<String>())
+}

@@ -1,0 +1,27 @@
+//! One-line logs on stderr.
+
+use super::printable;
+use crate::config::Config;
+use std::io::Write;
+
+pub fn start(config: &Config) {
+    // Only our own records: the driver's hold SQL and parameter values.
+    env_logger::Builder::new()
+        .filter_level(log::LevelFilter::Off)
+        .filter_module(env!("CARGO_CRATE_NAME"), config.log_level)
+        .format(|out, record| {
+            writeln!(
+                out,
+                "{} {} {}",
+                out.timestamp_seconds(),
+                record.level(),
+                printable(&record.args().to_string())
+            )
+        })
+        .init();
+    // A panic's message may quote the data that caused it.
+    std::panic::set_hook(Box::new(|panic| {
+        log::error!("Internal error at {}", panic.location().map(ToString::to_string).unwrap_or_default());
+    }));
+    config.sources.ignored.iter().for_each(|what| log::info!("Ignoring {what}"));
+}

@@ -1,0 +1,99 @@
+//! Settings: from flags, variables and URLs to checked values.
+
+mod server;
+pub mod settings;
+mod sources;
+mod url;
+
+pub use server::{Endpoint, Password, Server, SslMode, Tls, Wanted};
+pub use sources::{DEFAULT, Sourced, Sources};
+
+use log::LevelFilter;
+use sources::MOST;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub struct Config {
+    pub server: Server,
+    pub limits: Limits,
+    pub read_only: bool,
+    pub confirm_destructive: bool,
+    /// Empty allows all.
+    pub allowed_databases: Vec<String>,
+    pub export_dir: Option<PathBuf>,
+    pub max_connections: u32,
+    pub idle_timeout: Option<Duration>,
+    pub log_level: LevelFilter,
+    pub sources: Sources,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub rows: usize,
+    pub cell_chars: usize,
+    pub result_chars: usize,
+    pub statements: usize,
+    pub statement_timeout: Option<Duration>,
+    pub lock_timeout: Option<Duration>,
+}
+
+/// The least in which an error or one cut row, with its hint, still fits.
+const LEAST_RESULT_CHARS: i64 = 500;
+
+/// java.util.logging's names, then the usual ones.
+const LOG_LEVELS: &[(&str, LevelFilter)] = &[
+    ("SEVERE", LevelFilter::Error),
+    ("WARNING", LevelFilter::Warn),
+    ("INFO", LevelFilter::Info),
+    ("CONFIG", LevelFilter::Info),
+    ("FINE", LevelFilter::Debug),
+    ("FINER", LevelFilter::Trace),
+    ("FINEST", LevelFilter::Trace),
+    ("ALL", LevelFilter::Trace),
+    ("error", LevelFilter::Error),
+    ("warn", LevelFilter::Warn),
+    ("debug", LevelFilter::Debug),
+    ("trace", LevelFilter::Trace),
+    ("off", LevelFilter::Off),
+];
+
+impl Config {
+    /// The error names the setting at fault.
+    pub fn load(arguments: &[String]) -> Result<Self, String> {
+        let sources = Sources::gather(arguments)?;
+        let count = |key, least| sources.number(key, least, MOST).map(|number| number as usize);
+        let idle_seconds = sources.number("PG_CONN_IDLE_TIMEOUT", -MOST, MOST)?;
+        let allowed_databases: Vec<String> =
+            sources.list("PG_ALLOWED_DATABASES").map(str::to_owned).collect();
+        if allowed_databases.is_empty() && sources.get("PG_ALLOWED_DATABASES").is_some() {
+            return Err(sources.invalid("PG_ALLOWED_DATABASES", "database names with commas between them"));
+        }
+        let export_dir = sources.path("PG_EXPORT_DIR").map(|path| path.canonicalize().ok());
+        Ok(Self {
+            server: Server::read(&sources)?,
+            limits: Limits {
+                rows: count("PG_MAX_ROWS", 1)?,
+                cell_chars: count("PG_MAX_CELL_CHARS", 1)?,
+                result_chars: count("PG_MAX_RESULT_CHARS", LEAST_RESULT_CHARS)?,
+                statements: count("PG_TRANSACTION_MAX_STATEMENTS", 1)?,
+                statement_timeout: sources.timeout("PG_STATEMENT_TIMEOUT")?,
+                lock_timeout: sources.timeout("PG_LOCK_TIMEOUT")?,
+            },
+            read_only: sources.boolean("PG_READ_ONLY")?,
+            confirm_destructive: sources.boolean("PG_CONFIRM_DESTRUCTIVE")?,
+            allowed_databases,
+            export_dir: export_dir
+                .map(|found| found.filter(|path| path.is_dir()))
+                .map(|found| found.ok_or_else(|| sources.invalid("PG_EXPORT_DIR", "an existing directory")))
+                .transpose()?,
+            max_connections: sources.number("PG_MAX_CONNECTIONS", 1, 10_000)? as u32,
+            idle_timeout: (idle_seconds > 0).then(|| Duration::from_secs(idle_seconds.unsigned_abs())),
+            log_level: sources.keyword("LOG_LEVEL", LOG_LEVELS)?.unwrap_or(LevelFilter::Info),
+            sources,
+        })
+    }
+
+    pub fn allows(&self, database: &str) -> bool {
+        self.allowed_databases.is_empty() || self.allowed_databases.iter().any(|name| name == database)
+    }
+}

@@ -1,0 +1,233 @@
+//! Where the server is and how to log in to it.
+
+use super::sources::Sources;
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Clone)]
+pub struct Server {
+    /// Tried in order.
+    pub endpoints: Vec<Endpoint>,
+    pub wanted: Wanted,
+    pub database: String,
+    pub user: String,
+    pub password: Password,
+    pub tls: Tls,
+    pub connect_timeout: Option<Duration>,
+    pub application_name: String,
+    pub options: Option<String>,
+    /// Schemas that a URL puts on the search path, as written there.
+    pub search_path: Vec<String>,
+    pub declared_pooler: bool,
+}
+
+#[derive(Clone)]
+pub struct Endpoint {
+    pub host: String,
+    /// Dialled instead of `host`, which still names the certificate.
+    pub address: Option<String>,
+    pub port: u16,
+}
+
+#[derive(Clone)]
+pub enum Password {
+    Literal(String),
+    Command(String),
+    File(Option<PathBuf>),
+}
+
+#[derive(Clone)]
+pub struct Tls {
+    pub mode: SslMode,
+    /// None stands for the system's roots, where the mode verifies.
+    pub roots: Option<PathBuf>,
+    pub identity: Option<(PathBuf, PathBuf)>,
+    /// Some(true) requires it, Some(false) disables it.
+    pub channel_binding: Option<bool>,
+    pub direct: bool,
+    pub only_1_3: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum SslMode {
+    Disable,
+    Allow,
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
+}
+
+/// libpq's `target_session_attrs`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    Any,
+    ReadWrite,
+    ReadOnly,
+    Primary,
+    Standby,
+    PreferStandby,
+}
+
+const SSL_MODES: &[(&str, SslMode)] = &[
+    ("disable", SslMode::Disable),
+    ("allow", SslMode::Allow),
+    ("prefer", SslMode::Prefer),
+    ("require", SslMode::Require),
+    ("verify-ca", SslMode::VerifyCa),
+    ("verify-full", SslMode::VerifyFull),
+];
+
+/// libpq's words, then JDBC's.
+const WANTED: &[(&str, Wanted)] = &[
+    ("any", Wanted::Any),
+    ("read-write", Wanted::ReadWrite),
+    ("read-only", Wanted::ReadOnly),
+    ("primary", Wanted::Primary),
+    ("standby", Wanted::Standby),
+    ("prefer-standby", Wanted::PreferStandby),
+    ("master", Wanted::Primary),
+    ("secondary", Wanted::Standby),
+    ("preferSecondary", Wanted::PreferStandby),
+];
+
+impl Server {
+    pub fn read(sources: &Sources) -> Result<Self, String> {
+        refuse_unsupported(sources)?;
+        let text = |key| sources.text(key).map(str::to_owned);
+        let password_file = || {
+            let default = if cfg!(windows) {
+                libpq_file("pgpass.conf")
+            } else {
+                std::env::home_dir().map(|home| home.join(".pgpass"))
+            };
+            sources.path("passfile").or(default)
+        };
+        Ok(Self {
+            endpoints: endpoints(sources)?,
+            wanted: sources.keyword("target_session_attrs", WANTED)?.unwrap_or(Wanted::Any),
+            database: text("PG_DATABASE").unwrap_or_default(),
+            user: text("PG_USERNAME").unwrap_or_default(),
+            password: text("PG_PASSWORD_COMMAND")
+                .map(Password::Command)
+                .or(text("PG_PASSWORD").map(Password::Literal))
+                .unwrap_or_else(|| Password::File(password_file())),
+            tls: Tls::read(sources)?,
+            connect_timeout: sources.timeout("PG_CONNECT_TIMEOUT")?,
+            application_name: text("application_name").unwrap_or(env!("CARGO_PKG_NAME").into()),
+            options: text("options"),
+            search_path: sources.list("schema").map(|name| name.trim_matches('"').into()).collect(),
+            declared_pooler: sources.boolean("pgbouncer")?,
+        })
+    }
+}
+
+impl Endpoint {
+    pub fn is_socket(&self) -> bool {
+        self.address.is_none() && self.host.starts_with('/')
+    }
+}
+
+impl std::fmt::Display for Endpoint {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self { host, port, .. } = self;
+        if self.is_socket() {
+            write!(out, "{}/.s.PGSQL.{port}", host.trim_end_matches('/'))
+        } else if host.contains(':') {
+            write!(out, "[{host}]:{port}")
+        } else {
+            write!(out, "{host}:{port}")
+        }
+    }
+}
+
+impl Tls {
+    fn read(sources: &Sources) -> Result<Self, String> {
+        let file = |key, libpq_name| {
+            sources.path(key).or_else(|| libpq_file(libpq_name).filter(|path| path.exists()))
+        };
+        let system_roots = sources.text("PG_SSLROOTCERT") == Some("system");
+        let mut mode = sources.keyword("PG_SSLMODE", SSL_MODES)?.unwrap_or(SslMode::Prefer);
+        if sources.is_default("PG_SSLMODE") && system_roots {
+            mode = SslMode::VerifyFull;
+        } else if sources.is_default("PG_SSLMODE") && sources.boolean("requiressl")? {
+            mode = SslMode::Require;
+        }
+        // Anyone can get a certificate from a public authority, so only the name makes it mean something.
+        if system_roots && mode != SslMode::VerifyFull {
+            return Err(sources.invalid("PG_SSLMODE", "verify-full when the root certificate is `system`"));
+        }
+        let direct =
+            sources.keyword("sslnegotiation", &[("postgres", false), ("direct", true)])? == Some(true);
+        if direct && mode < SslMode::Require {
+            return Err(sources.invalid("PG_SSLMODE", "require or stricter with sslnegotiation=direct"));
+        }
+        let send_identity = sources.keyword("sslcertmode", &[("allow", true), ("disable", false)])?;
+        // One PEM file may hold both the certificate and its key.
+        let identity = file("PG_SSLCERT", "postgresql.crt").filter(|_| send_identity != Some(false)).map(
+            |certificate| (certificate.clone(), file("PG_SSLKEY", "postgresql.key").unwrap_or(certificate)),
+        );
+        let bindings = [("disable", Some(false)), ("prefer", None), ("require", Some(true))];
+        let versions = [("TLSv1", false), ("TLSv1.1", false), ("TLSv1.2", false), ("TLSv1.3", true)];
+        Ok(Self {
+            mode,
+            roots: file("PG_SSLROOTCERT", "root.crt").filter(|_| !system_roots),
+            identity,
+            channel_binding: sources.keyword("channel_binding", &bindings)?.flatten(),
+            direct,
+            only_1_3: sources.keyword("ssl_min_protocol_version", &versions)? == Some(true),
+        })
+    }
+}
+
+/// A request for more security than we can give stops start-up; it is never ignored.
+fn refuse_unsupported(sources: &Sources) -> Result<(), String> {
+    sources.keyword("gssencmode", &[("disable", ()), ("allow", ()), ("prefer", ())])?;
+    let mut unsupported = ["require_auth", "requirepeer", "sslcrl", "sslcrldir"].into_iter();
+    if let Some(key) = unsupported.find(|key| sources.get(key).is_some()) {
+        return Err(
+            sources.invalid(key, "unset: that check is not supported, and will not be skipped silently")
+        );
+    }
+    if sources.get("service").is_some() && sources.is_default("PG_HOST") {
+        return Err(sources.invalid("service", "replaced by PG_URL or PG_HOST: service files are not read"));
+    }
+    Ok(())
+}
+
+fn endpoints(sources: &Sources) -> Result<Vec<Endpoint>, String> {
+    let addresses: Vec<&str> = sources.list("hostaddr").collect();
+    let hosts: Vec<&str> = match sources.is_default("PG_HOST") && !addresses.is_empty() {
+        true => addresses.clone(),
+        false => sources.list("PG_HOST").collect(),
+    };
+    // A URL or `user:password@host` here would be repeated in every connection error.
+    let is_address = |host: &&str| host.starts_with('/') || !host.contains(['/', '@', '=', ' ']);
+    let has_port = |host: &&str| host.matches(':').count() == 1 || host.contains("]:");
+    if hosts.is_empty() || !hosts.iter().all(is_address) || hosts.iter().any(has_port) {
+        return Err(sources
+            .invalid("PG_HOST", "a name, address or socket directory; use PG_PORT or PG_URL for the rest"));
+    }
+    let port =
+        |text: &str| if text.is_empty() { Some(5432) } else { text.parse().ok().filter(|port| *port > 0) };
+    let ports: Option<Vec<u16>> =
+        sources.text("PG_PORT").unwrap_or_default().split(',').map(str::trim).map(port).collect();
+    let ports = ports
+        .filter(|ports| ports.len() == 1 || ports.len() == hosts.len())
+        .ok_or_else(|| sources.invalid("PG_PORT", "a number from 1 to 65535, or one for each host"))?;
+    let endpoint = |(index, host): (usize, &&str)| Endpoint {
+        host: host.trim_matches(['[', ']']).to_owned(),
+        address: addresses.get(index).map(|address| (*address).to_owned()),
+        port: *ports.get(index).unwrap_or(&ports[0]),
+    };
+    Ok(hosts.iter().enumerate().map(endpoint).collect())
+}
+
+/// A file in the directory where libpq looks by default.
+fn libpq_file(name: &str) -> Option<PathBuf> {
+    let directory = match cfg!(windows) {
+        true => PathBuf::from(std::env::var_os("APPDATA")?).join("postgresql"),
+        false => std::env::home_dir()?.join(".postgresql"),
+    };
+    Some(directory.join(name))
+}

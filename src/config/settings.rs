@@ -1,0 +1,83 @@
+//! The table of settings, which drives variables, flags and `--help`.
+
+pub struct Setting {
+    pub variable: &'static str,
+    pub default: &'static str,
+    /// libpq's variable with the same meaning.
+    pub libpq: Option<&'static str>,
+    pub meaning: &'static str,
+}
+
+const fn setting(variable: &'static str, default: &'static str, meaning: &'static str) -> Setting {
+    Setting { variable, default, libpq: None, meaning }
+}
+
+#[rustfmt::skip]
+pub const SETTINGS: &[Setting] = &[
+    setting("PG_URL", "", "A postgresql:// URL; also DATABASE_URL, or a bare argument"),
+    setting("PG_HOST", "127.0.0.1", "Name, IPv4, IPv6 or socket directory").or("PGHOST"),
+    setting("PG_PORT", "5432", "Port").or("PGPORT"),
+    setting("PG_DATABASE", "postgres", "Database for calls that name none").or("PGDATABASE"),
+    setting("PG_USERNAME", "postgres", "Role to log in as").or("PGUSER"),
+    setting("PG_PASSWORD", "", "Password, taken literally").or("PGPASSWORD"),
+    setting("PG_PASSWORD_COMMAND", "", "Shell command that prints the password"),
+    setting("PG_SSLMODE", "prefer", "disable, allow, prefer, require, verify-ca or verify-full").or("PGSSLMODE"),
+    setting("PG_SSLROOTCERT", "", "PEM file of trusted certificates, or `system`").or("PGSSLROOTCERT"),
+    setting("PG_SSLCERT", "", "PEM file of the client certificate").or("PGSSLCERT"),
+    setting("PG_SSLKEY", "", "PEM file of the client key").or("PGSSLKEY"),
+    setting("PG_READ_ONLY", "false", "true: the write tools are not registered"),
+    setting("PG_ALLOWED_DATABASES", "", "Comma-separated; others can be neither listed nor used"),
+    setting("PG_CONFIRM_DESTRUCTIVE", "true", "Ask the person before a destructive write"),
+    setting("PG_EXPORT_DIR", "", "Directory that pg_export writes to"),
+    setting("PG_MAX_ROWS", "200", "Rows in one result"),
+    setting("PG_MAX_CELL_CHARS", "8192", "Characters in one cell"),
+    setting("PG_MAX_RESULT_CHARS", "40000", "Characters in one result"),
+    setting("PG_TRANSACTION_MAX_STATEMENTS", "50", "Statements in one transaction call"),
+    setting("PG_STATEMENT_TIMEOUT", "30", "Seconds for one statement; 0 is no limit"),
+    setting("PG_LOCK_TIMEOUT", "5", "Seconds that a write waits for a lock; 0 is no limit"),
+    setting("PG_CONNECT_TIMEOUT", "10", "Seconds to connect; 0 is no limit").or("PGCONNECT_TIMEOUT"),
+    setting("PG_MAX_CONNECTIONS", "5", "Most connections kept per database"),
+    setting("PG_CONN_IDLE_TIMEOUT", "600", "Seconds before an idle connection closes; 0 or less is never"),
+    setting("LOG_LEVEL", "INFO", "SEVERE, WARNING, INFO, CONFIG, FINE, FINER, FINEST or OFF"),
+];
+
+/// Connection parameters that have no setting of ours: libpq's keyword, and its variable.
+pub const LIBPQ_PARAMETERS: &[(&str, &str)] = &[
+    ("application_name", "PGAPPNAME"),
+    ("channel_binding", "PGCHANNELBINDING"),
+    ("gssencmode", "PGGSSENCMODE"),
+    ("hostaddr", "PGHOSTADDR"),
+    ("options", "PGOPTIONS"),
+    ("passfile", "PGPASSFILE"),
+    ("require_auth", "PGREQUIREAUTH"),
+    ("requirepeer", "PGREQUIREPEER"),
+    ("requiressl", "PGREQUIRESSL"),
+    ("service", "PGSERVICE"),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
+    ("sslcertmode", "PGSSLCERTMODE"),
+    ("sslcrl", "PGSSLCRL"),
+    ("sslcrldir", "PGSSLCRLDIR"),
+    ("sslnegotiation", "PGSSLNEGOTIATION"),
+    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
+];
+
+impl Setting {
+    const fn or(mut self, libpq: &'static str) -> Self {
+        self.libpq = Some(libpq);
+        self
+    }
+
+    /// `PG_MAX_ROWS` is `--pg.max-rows`.
+    pub fn flag(&self) -> String {
+        format!("--{}", self.variable.to_lowercase().replacen('_', ".", 1).replace('_', "-"))
+    }
+}
+
+/// A yes or no as people type it.
+pub fn boolean(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "1" | "yes" | "on" => Some(true),
+        "false" | "0" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}

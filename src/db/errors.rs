@@ -1,0 +1,117 @@
+//! Turns the driver's errors into ours, each with its likely fix.
+
+use crate::config::Endpoint;
+use crate::error::{Error, Kind};
+use crate::sql::guard::Statement;
+use postgres::error::{DbError, ErrorPosition, Severity};
+use std::error::Error as _;
+
+/// Likely fixes for a failed connection, by SQLSTATE or by words in the cause. The first match counts.
+const CONNECT_FIXES: &[(&str, &str)] = &[
+    ("28P01", "Check PG_USERNAME and PG_PASSWORD."),
+    ("3D000", "Check PG_DATABASE or the database argument; pg_list_databases shows the names."),
+    ("no such database", "Check PG_DATABASE or the database argument against the pooler's list."),
+    ("53300", "The server has no free connection. Try again later, or close idle sessions."),
+    ("57P03", "The server is starting or stopping. Try again in a moment."),
+    ("42501", "Grant this role CONNECT on the database."),
+    ("password missing", "Set PG_PASSWORD or PG_PASSWORD_COMMAND, or add a line to ~/.pgpass (mode 600)."),
+    ("client certificate", "Set PG_SSLCERT and PG_SSLKEY to a certificate that the server trusts."),
+    ("pg_hba.conf", "Allow this host, role and database in pg_hba.conf, or change PG_SSLMODE to suit it."),
+    ("28000", "Check PG_USERNAME, and how pg_hba.conf authenticates it."),
+    ("authentication failed", "Check PG_USERNAME and PG_PASSWORD."),
+    ("startup parameter", "A pooler refuses start-up options. Remove `options` from the URL, or PGOPTIONS."),
+    ("does not support TLS", "Turn on ssl on the server. On a trusted network, set PG_SSLMODE=prefer."),
+    ("NotValidForName", "Use the host name that the certificate was made for, or PG_SSLMODE=verify-ca."),
+    ("Expired", "Renew the server's certificate, and check this machine's clock."),
+    ("expired", "Renew the server's certificate, and check this machine's clock."),
+    (
+        "invalid peer certificate",
+        "Set PG_SSLROOTCERT to the certificate of the authority that signed the server's.",
+    ),
+    (
+        "fatal alert",
+        "The server ended the TLS handshake. Check PG_SSLCERT and PG_SSLKEY; TLS 1.2 or later is needed.",
+    ),
+    ("channel binding", "channel_binding=require needs TLS and a SCRAM password on the server."),
+    (
+        "unsupported authentication",
+        "GSSAPI, SSPI and OAuth are not supported. Use a password or a certificate.",
+    ),
+];
+
+const DEFAULT_CONNECT_FIX: &str =
+    "Check PG_HOST and PG_PORT, and that PostgreSQL is running and listening there.";
+
+pub fn connect_failure(endpoint: &Endpoint, cause: &str, sqlstate: Option<&str>) -> Error {
+    let applies = |(sign, _): &&(&str, &str)| sqlstate == Some(*sign) || cause.contains(sign);
+    let fix = CONNECT_FIXES.iter().find(applies).map_or(DEFAULT_CONNECT_FIX, |(_, fix)| fix);
+    let error = Error::new(Kind::Connection, format!("Cannot connect to {endpoint}: {cause}"));
+    sqlstate.into_iter().fold(error, |error, code| error.with("sqlstate", code)).hint(fix)
+}
+
+pub fn cause(error: &postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(server), _) => server.message().to_owned(),
+        (None, Some(source)) => format!("{error}: {source}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+/// The server's report, when it says that the statement failed and the connection lives on.
+pub fn statement_error(error: &postgres::Error) -> Option<&DbError> {
+    // A pooler reports a lost server as a plain ERROR of class 08, without the severity that the server sends.
+    error.as_db_error().filter(|server| match server.parsed_severity() {
+        Some(severity) => severity == Severity::Error,
+        None => server.severity() != "FATAL" && !server.code().code().starts_with("08"),
+    })
+}
+
+/// `statement` is the text that was sent, when it is the caller's and so has positions worth reporting.
+pub fn convert(error: &postgres::Error, statement: Option<&Statement>) -> Error {
+    let Some(server) = statement_error(error) else {
+        let message = format!("The connection was lost, and nothing was committed: {}", cause(error));
+        return Error::connection(message, "Try again; the next call reconnects.");
+    };
+    let code = server.code().code();
+    let (kind, next_step) = next_step(code);
+    let mut converted = Error::new(kind, server.message()).with("sqlstate", code);
+    if let Some(detail) = server.detail() {
+        converted = converted.with("detail", detail);
+    }
+    if let (Some(ErrorPosition::Original(position)), Some(statement)) = (server.position(), statement)
+        && let Some(position) = statement.original_position(*position as usize)
+    {
+        converted = converted.with("position", position);
+    }
+    // The context of a failed parameter would repeat its value; that of a function says where to look.
+    if let Some(context) = server.where_().filter(|context| context.contains("function")) {
+        converted = converted.with("context", crate::rows::cut(context, 300));
+    }
+    converted.hint(server.hint().unwrap_or(next_step))
+}
+
+fn next_step(sqlstate: &str) -> (Kind, &'static str) {
+    let next_step = match sqlstate {
+        "57014" => {
+            return (
+                Kind::Timeout,
+                "Narrow the statement or check its plan; PG_STATEMENT_TIMEOUT is the limit.",
+            );
+        }
+        "55P03" => {
+            return (Kind::Timeout, "Another session holds the lock; pg_diagnose names it. Try again later.");
+        }
+        "25006" => "This changes data. Use pg_execute, on a primary server and a role that may write.",
+        "25001" => "This cannot run in a transaction. Send it alone to pg_execute, without dry_run.",
+        "2D000" => "Each call is one transaction, so a procedure cannot commit inside it.",
+        "40001" | "40P01" => "It clashed with another transaction and was rolled back. Try again.",
+        "42501" => "This role lacks the privilege. Ask for a GRANT.",
+        "42P01" | "42703" | "42883" | "3F000" => "Check the name with pg_schema or pg_describe_table.",
+        "42P18" | "42P08" => "Cast the placeholder, as in ?::int.",
+        _ if sqlstate.starts_with("23") => {
+            "Change the data to satisfy the constraint; pg_describe_table lists them."
+        }
+        _ => "Correct the statement or its params, and try again.",
+    };
+    (Kind::Sql, next_step)
+}

@@ -1,0 +1,171 @@
+//! One r2d2 pool for each database, and the thread that closes the idle ones.
+
+use super::connect::{Connection, connect};
+use crate::config::{Config, Server};
+use crate::error::{Error, Result};
+use r2d2::{ManageConnection, Pool, PooledConnection};
+use scheduled_thread_pool::ScheduledThreadPool;
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+/// How long an exit waits for the start-up probe, so that `mcp-postgresql </dev/null` still logs it.
+const PROBE_GRACE: Duration = Duration::from_millis(500);
+
+pub struct Pools {
+    pub(super) config: Arc<Config>,
+    pub(super) server: Arc<Server>,
+    r2d2_thread: Arc<ScheduledThreadPool>,
+    by_database: Mutex<HashMap<String, Entry>>,
+    probe: Mutex<Option<Receiver<Result<()>>>>,
+}
+
+/// A place in a pool. Dropping its connection retires it.
+pub type Lease = PooledConnection<Slots>;
+
+/// r2d2 retries a failed login for ever and reports only a timeout. So it hands out empty slots, and
+/// the caller connects: one attempt, and the real error at once.
+pub struct Slots;
+
+struct Entry {
+    pool: Pool<Slots>,
+    last_used: Instant,
+}
+
+impl Pools {
+    pub fn new(config: Arc<Config>) -> Arc<Self> {
+        Arc::new(Self {
+            server: Arc::new(config.server.clone()),
+            config,
+            r2d2_thread: Arc::new(ScheduledThreadPool::new(1)),
+            by_database: Mutex::default(),
+            probe: Mutex::default(),
+        })
+    }
+
+    /// Connects in the background and logs the outcome. The first call takes the connection over.
+    pub fn start_probe(self: &Arc<Self>) {
+        let (sender, receiver) = mpsc::channel();
+        *lock(&self.probe) = Some(receiver);
+        let pools = self.clone();
+        std::thread::spawn(move || {
+            let Server { database, user, .. } = &*pools.server;
+            let outcome = pools.take(database).map(|lease| {
+                let facts = &lease.as_ref().expect("a lease starts connected").facts;
+                let tls = if facts.encrypted { "on" } else { "off" };
+                log::info!("Connected to {database} at {} as {user}; TLS is {tls}", facts.endpoint);
+            });
+            sender.send(outcome.inspect_err(|error| log::warn!("{error}")))
+        });
+    }
+
+    pub fn start_evictor(self: &Arc<Self>) {
+        let Some(timeout) = self.config.idle_timeout else { return };
+        let pools = self.clone();
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep((timeout / 3).max(Duration::from_secs(5)));
+                pools.close_where(|entry| entry.last_used.elapsed() >= timeout);
+            }
+        });
+    }
+
+    /// Says goodbye on idle connections, which keeps the server's log clean.
+    pub fn close(&self) {
+        if let Some(probe) = lock(&self.probe).take()
+            && probe.recv_timeout(PROBE_GRACE).is_err_and(|error| error == RecvTimeoutError::Timeout)
+        {
+            log::info!("Exiting before the database answered");
+        }
+        self.close_where(|_| true);
+    }
+
+    /// A connected slot of this database's pool.
+    pub(super) fn lease(&self, database: &str) -> Result<Lease> {
+        let probe = if database == self.server.database { lock(&self.probe).take() } else { None };
+        // A probe that is still under way counts as this call's attempt. An older verdict does not.
+        if let Some(probe) = probe.filter(|probe| matches!(probe.try_recv(), Err(TryRecvError::Empty))) {
+            probe.recv().unwrap_or(Ok(()))?;
+        }
+        self.take(database)
+    }
+
+    pub(super) fn give_back(&self, database: &str, lease: Lease) {
+        drop(lease);
+        if let Some(entry) = lock(&self.by_database).get_mut(database) {
+            entry.last_used = Instant::now();
+        }
+    }
+
+    fn take(&self, database: &str) -> Result<Lease> {
+        if !self.config.allows(database) {
+            let allowed = self.config.allowed_databases.join(", ");
+            return Err(Error::refused(format!(
+                "PG_ALLOWED_DATABASES allows only: {allowed}. Pass one as database."
+            )));
+        }
+        let mut lease =
+            self.pool(database).get().map_err(|error| Error::connection(error.to_string(), "Try again."))?;
+        if lease.is_none() {
+            // A mistyped name must not leave a pool behind.
+            let forget = |_: &Error| drop(lock(&self.by_database).remove(database));
+            *lease = Some(connect(&self.server, database).inspect_err(forget)?);
+        }
+        Ok(lease)
+    }
+
+    fn pool(&self, database: &str) -> Pool<Slots> {
+        let mut by_database = lock(&self.by_database);
+        // Calls run one at a time, so a slot that is still out belongs to a worker that was given up.
+        let usable =
+            by_database.get(database).map(|entry| entry.pool.clone()).filter(|pool| !is_in_use(pool));
+        let pool = usable.unwrap_or_else(|| {
+            Pool::builder()
+                .max_size(self.config.max_connections)
+                .min_idle(Some(0))
+                .idle_timeout(None)
+                .max_lifetime(None)
+                .test_on_check_out(false)
+                .thread_pool(self.r2d2_thread.clone())
+                .build_unchecked(Slots)
+        });
+        by_database.insert(database.to_owned(), Entry { pool: pool.clone(), last_used: Instant::now() });
+        pool
+    }
+
+    fn close_where(&self, is_due: impl Fn(&Entry) -> bool) {
+        // Collected first, so that closing sockets holds no lock.
+        let closed: Vec<_> =
+            lock(&self.by_database).extract_if(|_, entry| is_due(entry) && !is_in_use(&entry.pool)).collect();
+        closed.iter().for_each(|(database, _)| log::debug!("Closing the idle connection to {database}"));
+    }
+}
+
+impl ManageConnection for Slots {
+    type Connection = Option<Connection>;
+    type Error = Infallible;
+
+    fn connect(&self) -> std::result::Result<Self::Connection, Infallible> {
+        Ok(None)
+    }
+
+    /// Never asked: a call's BEGIN is the test, and costs no round trip of its own.
+    fn is_valid(&self, _: &mut Self::Connection) -> std::result::Result<(), Infallible> {
+        Ok(())
+    }
+
+    fn has_broken(&self, slot: &mut Self::Connection) -> bool {
+        slot.as_ref().is_none_or(|connection| connection.client.is_closed())
+    }
+}
+
+fn is_in_use(pool: &Pool<Slots>) -> bool {
+    let state = pool.state();
+    state.idle_connections < state.connections
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,95 @@
+//! The one error that tools return.
+
+use serde_json::{Map, Value};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    /// Further members of the reply: `sqlstate`, `hint`, `position` and the like.
+    pub fields: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Refused,
+    Sql,
+    Arguments,
+    NotFound,
+    Connection,
+    Timeout,
+    UnexpectedRows,
+    Declined,
+    OutcomeUnknown,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), fields: Map::new() }
+    }
+
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::new(Kind::Refused, message)
+    }
+
+    pub fn arguments(message: impl Into<String>) -> Self {
+        Self::new(Kind::Arguments, message)
+    }
+
+    pub fn connection(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Kind::Connection, message).hint(fix)
+    }
+
+    pub fn outcome_unknown(cause: &str) -> Self {
+        Self::new(Kind::OutcomeUnknown, format!("The write may or may not have been committed: {cause}"))
+            .hint("Read the data to see whether it took effect before running it again.")
+    }
+
+    pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
+        self.fields.insert(field.to_owned(), value.into());
+        self
+    }
+
+    pub fn hint(self, next_step: impl Into<String>) -> Self {
+        self.with("hint", next_step.into())
+    }
+
+    pub fn sqlstate(&self) -> Option<&str> {
+        self.fields.get("sqlstate")?.as_str()
+    }
+
+    pub fn into_json(self) -> Value {
+        let mut object = Map::new();
+        object.insert("kind".into(), self.kind.name().into());
+        object.insert("error".into(), self.message.into());
+        object.extend(self.fields);
+        object.into()
+    }
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.fields.get("hint").and_then(Value::as_str) {
+            Some(hint) => write!(out, "{}. {hint}", self.message.trim_end_matches('.')),
+            None => out.write_str(&self.message),
+        }
+    }
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Refused => "refused",
+            Self::Sql => "sql",
+            Self::Arguments => "arguments",
+            Self::NotFound => "not_found",
+            Self::Connection => "connection",
+            Self::Timeout => "timeout",
+            Self::UnexpectedRows => "unexpected_rows",
+            Self::Declined => "declined",
+            Self::OutcomeUnknown => "outcome_unknown",
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! The parts of the `mcp-postgresql` binary. This is not a stable API: it is a library so that tests can reach it.
+//!
+//! Each module imports only from those listed above it.
+
+pub mod error;
+
+pub mod rows;
+
+pub mod watch;
+
+pub mod config;
+
+pub mod sql;
+
+pub mod db;
+
+pub mod catalog;
+
+pub mod analysis;
+
+pub mod output;
+
+pub mod tools;
+
+pub mod mcp;
+
+pub mod cli;

@@ -1,0 +1,86 @@
+//! A request, and the messages that can answer it.
+
+use super::revision::Revision;
+use crate::error::Error;
+use serde_json::{Value, json};
+
+pub const PARSE_ERROR: i32 = -32700;
+pub const INVALID_REQUEST: i32 = -32600;
+pub const METHOD_NOT_FOUND: i32 = -32601;
+pub const INVALID_PARAMS: i32 = -32602;
+pub const INTERNAL_ERROR: i32 = -32603;
+pub const RESOURCE_NOT_FOUND: i32 = -32002;
+pub const UNSUPPORTED_VERSION: i32 = -32022;
+
+pub struct Request {
+    pub id: Value,
+    pub method: String,
+    /// An object, or null.
+    pub params: Value,
+    pub peer: Peer,
+}
+
+/// What the client has said about itself, in the handshake or in this request.
+#[derive(Clone, Copy, Default)]
+pub struct Peer {
+    pub revision: Revision,
+    pub can_elicit: bool,
+}
+
+impl Peer {
+    pub fn new(revision: Revision, capabilities: &Value) -> Self {
+        let has_forms = capabilities["elicitation"]
+            .as_object()
+            .is_some_and(|modes| modes.is_empty() || modes.contains_key("form"));
+        Self { revision, can_elicit: has_forms && revision >= Revision::V2025_06_18 }
+    }
+
+    /// `id` is None when the message had none that could be read.
+    pub fn error(self, id: Option<&Value>, code: i32, message: &str) -> Value {
+        let error = json!({"code": code, "message": message});
+        match id {
+            None if self.revision >= Revision::V2025_11_25 => json!({"jsonrpc": "2.0", "error": error}),
+            _ => json!({"jsonrpc": "2.0", "id": id, "error": error}),
+        }
+    }
+}
+
+impl Request {
+    pub fn result(&self, mut result: Value) -> Value {
+        if self.peer.revision.is_stateless() {
+            if result.get("resultType").is_none() {
+                result["resultType"] = "complete".into();
+            }
+            result["_meta"]["io.modelcontextprotocol/serverInfo"] = server_info();
+        }
+        let mut reply = json!({"jsonrpc": "2.0", "id": self.id});
+        reply["result"] = result;
+        reply
+    }
+
+    pub fn error(&self, code: i32, message: &str) -> Value {
+        self.peer.error(Some(&self.id), code, message)
+    }
+
+    pub fn tool_result(&self, content: &Value, failed: bool) -> Value {
+        let mut result = json!({"content": [{"type": "text"}], "isError": failed});
+        result["content"][0]["text"] = content.to_string().into();
+        self.result(result)
+    }
+
+    /// For a call that failed outside its handler, or a method that is not a tool.
+    pub fn failure(&self, error: Error) -> Value {
+        match self.method.as_str() {
+            "tools/call" => self.tool_result(&error.into_json(), true),
+            _ => self.error(INTERNAL_ERROR, &error.to_string()),
+        }
+    }
+}
+
+pub fn server_info() -> Value {
+    json!({"name": "MCP-Postgresql", "version": env!("CARGO_PKG_VERSION")})
+}
+
+pub fn notification(method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "method": method, "params": params})
+}

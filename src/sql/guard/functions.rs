@@ -1,0 +1,118 @@
+//! Which functions and system relations the guard refuses. Any other function runs.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// Refused everywhere, because it does this.
+    Forbidden(&'static str),
+    /// Changes something, so only the write tools run it.
+    Writes,
+    /// Harmless, but leaves state in the session that no reset clears.
+    Lingers,
+    /// A volatile built-in that was reviewed and only reports or computes.
+    Harmless,
+}
+
+/// The first class that matches counts. A final `*` matches any ending.
+const CLASSES: &[(Class, &str)] = &[
+    (
+        Class::Forbidden("reaches the server's files or programs"),
+        "pg_read_file* pg_read_binary_file pg_read_server_files pg_stat_file pg_ls_* lo_import lo_export \
+         pg_file_write pg_file_rename pg_file_unlink pg_file_sync pg_file_read pg_file_length pg_logdir_ls \
+         pg_hba_file_rules pg_ident_file_mappings pg_show_all_file_settings pg_get_wal_record* \
+         pg_get_wal_block_info get_raw_page bt_page_items",
+    ),
+    (
+        Class::Forbidden("reaches another server"),
+        "dblink dblink_exec dblink_connect dblink_connect_u dblink_open dblink_fetch dblink_close \
+         dblink_send_query dblink_get_result dblink_cancel_query dblink_disconnect dblink_get_connections \
+         dblink_build_sql_* http_get http_post http_put http_patch http_delete http_head \
+         query_export_to_s3 table_import_from_s3",
+    ),
+    (
+        Class::Forbidden("runs SQL, or reads a table, named in a string"),
+        "query_to_xml* cursor_to_xml* table_to_xml* schema_to_xml* database_to_xml* ts_stat ts_rewrite \
+         crosstab crosstab2 crosstab3 crosstab4 connectby xpath_table xslt_process pg_background_launch \
+         schedule_in_database",
+    ),
+    (Class::Forbidden("sleeps"), "pg_sleep pg_sleep_for pg_sleep_until"),
+    (
+        Class::Forbidden("administers the server"),
+        "pg_terminate_backend pg_cancel_backend pg_reload_conf pg_rotate_logfile* pg_logfile_rotate pg_promote \
+         pg_backup_start pg_backup_stop pg_start_backup pg_stop_backup pg_create_restore_point pg_switch_wal \
+         pg_switch_xlog pg_wal_replay_* pg_xlog_replay_* pg_log_backend_memory_contexts pg_log_standby_snapshot \
+         pg_create_physical_replication_slot pg_create_logical_replication_slot pg_drop_replication_slot \
+         pg_copy_physical_replication_slot pg_copy_logical_replication_slot pg_replication_slot_advance \
+         pg_sync_replication_slots pg_logical_slot_* pg_logical_emit_message pg_replication_origin_* \
+         pg_stat_reset* pg_stat_statements_reset pg_clear_attribute_stats pg_clear_relation_stats \
+         pg_restore_attribute_stats pg_restore_relation_stats pg_import_system_collations pg_nextoid \
+         pg_stop_making_pinned_objects pg_extension_config_dump binary_upgrade_* heap_force_kill \
+         heap_force_freeze pg_truncate_visibility_map pg_buffercache_evict* autoprewarm_*",
+    ),
+    (
+        Class::Writes,
+        "set_config nextval setval pg_notify pg_advisory_* pg_try_advisory_* lo_creat lo_create lo_from_bytea \
+         lo_put lo_truncate lo_truncate64 lo_unlink lowrite brin_summarize_* brin_desummarize_range \
+         gin_clean_pending_list",
+    ),
+    (Class::Lingers, "setseed hypopg_create_index hypopg_hide_index set_limit"),
+    (
+        Class::Harmless,
+        "amvalidate array_sample array_shuffle clock_timestamp current_query currtid currtid2 currval \
+         gen_random_uuid lastval lo_close lo_get lo_lseek lo_lseek64 lo_open lo_tell lo_tell64 loread \
+         pg_available_wal_summaries pg_blocking_pids pg_collation_actual_version pg_control_checkpoint \
+         pg_control_init pg_control_recovery pg_control_system pg_current_logfile pg_current_wal_flush_lsn \
+         pg_current_wal_insert_lsn pg_current_wal_lsn pg_current_xlog_insert_location pg_current_xlog_location \
+         pg_database_collation_actual_version pg_database_size pg_export_snapshot pg_get_aios \
+         pg_get_backend_memory_contexts pg_get_loaded_modules pg_get_multixact_members pg_get_sequence_data \
+         pg_get_shmem_allocations pg_get_shmem_allocations_numa pg_get_wait_events \
+         pg_get_wal_replay_pause_state pg_get_wal_resource_managers pg_get_wal_summarizer_state \
+         pg_indexes_size pg_is_in_backup pg_is_in_recovery pg_is_wal_replay_paused pg_is_xlog_replay_paused \
+         pg_isolation_test_session_is_blocked pg_jit_available pg_last_committed_xact pg_last_wal_receive_lsn \
+         pg_last_wal_replay_lsn pg_last_xact_replay_timestamp pg_last_xlog_receive_location \
+         pg_last_xlog_replay_location pg_lock_status pg_notification_queue_usage pg_partition_ancestors \
+         pg_partition_tree pg_prepared_xact pg_relation_size pg_safe_snapshot_blocking_pids \
+         pg_sequence_last_value pg_show_replication_origin_status pg_size_pretty pg_stat_clear_snapshot \
+         pg_stat_force_next_flush pg_stat_get_* pg_stat_have_stats pg_table_size pg_tablespace_size \
+         pg_total_relation_size pg_wal_summary_contents pg_xact_commit_timestamp \
+         pg_xact_commit_timestamp_origin pg_xact_status plpgsql_validator random random_normal timeofday \
+         timezone txid_status uuidv4 uuidv7",
+    ),
+];
+
+/// Relations that show stored credentials or the server's files. 1260 and 1418 are two of the first kind.
+pub const SECRET_RELATIONS: &str = "\
+    pg_authid pg_shadow pg_user_mapping pg_user_mappings _pg_user_mappings user_mapping_options \
+    pg_subscription pg_hba_file_rules pg_ident_file_mappings pg_file_settings pg_toast_1260 pg_toast_1418";
+
+/// What a statement can change in `pg_catalog`. Applications name tables `pg_…` too, so a prefix will not do.
+pub const CATALOG_TABLES: &str = "\
+    pg_aggregate pg_am pg_amop pg_amproc pg_attrdef pg_attribute pg_auth_members pg_authid pg_cast pg_class \
+    pg_collation pg_constraint pg_conversion pg_database pg_db_role_setting pg_default_acl pg_depend \
+    pg_description pg_enum pg_event_trigger pg_extension pg_foreign_data_wrapper pg_foreign_server \
+    pg_foreign_table pg_group pg_index pg_inherits pg_init_privs pg_language pg_largeobject* pg_namespace \
+    pg_opclass pg_operator pg_opfamily pg_parameter_acl pg_partitioned_table pg_pltemplate pg_policy pg_proc \
+    pg_publication* pg_range pg_replication_origin pg_rewrite pg_seclabel pg_sequence pg_settings pg_shdepend \
+    pg_shdescription pg_shseclabel pg_statistic* pg_subscription* pg_tablespace pg_transform pg_trigger \
+    pg_ts_* pg_type pg_user pg_user_mapping";
+
+/// Extensions whose purpose is files, other servers, scheduled SQL or an untrusted language.
+pub const FORBIDDEN_EXTENSIONS: &str = "\
+    adminpack dblink http pg_net pg_cron pg_background pageinspect pg_surgery pg_walinspect pg_tle wrappers \
+    multicorn aws_* plpython* plperlu pltclu plluau plsh plr pljava plproxy hstore_plp* jsonb_plp* ltree_plp* \
+    bool_plperlu";
+
+pub fn classify(name: &str) -> Option<Class> {
+    static NAMES: std::sync::LazyLock<Vec<(&str, Class)>> = std::sync::LazyLock::new(|| {
+        let names = |&(class, names): &(Class, &'static str)| names.split(' ').map(move |name| (name, class));
+        CLASSES.iter().flat_map(names).collect()
+    });
+    NAMES.iter().find(|(pattern, _)| matches(pattern, name)).map(|(_, class)| *class)
+}
+
+pub fn is_listed(patterns: &str, name: &str) -> bool {
+    patterns.split(' ').any(|pattern| matches(pattern, name))
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == name, |prefix| name.starts_with(prefix))
+}

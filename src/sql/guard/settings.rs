@@ -1,0 +1,63 @@
+//! Which settings a statement may change for the length of its transaction.
+
+use super::functions::is_listed;
+use crate::config::Limits;
+use crate::error::{Error, Result};
+use crate::sql::shape::{self, Tokens};
+use std::time::Duration;
+
+/// What the guard, exact results or the audit log rest on, and what reaches beyond the database.
+const PINNED: &str = "\
+    standard_conforming_strings backslash_quote client_encoding names datestyle extra_float_digits \
+    transaction transaction_* default_transaction_* idle_in_transaction_session_timeout session \
+    session_authorization allow_system_table_mods allow_in_place_tablespaces dynamic_library_path \
+    extension_control_path local_preload_libraries session_preload_libraries log_* pgaudit.* \
+    zero_damaged_pages ignore_* all";
+
+/// Checks what follows SET or RESET: `[LOCAL] name {TO | =} value`.
+pub fn check_assignment(tokens: Tokens, limits: &Limits) -> Result<()> {
+    let scoped = shape::starts_with_any(tokens, "local session")
+        && !shape::starts_with_any(&tokens[1..], "authorization characteristics");
+    let (name, rest) = shape::dotted_name(&tokens[usize::from(scoped)..]);
+    let value = shape::tail(rest, 1);
+    check(&shape::name_parts(name).join("."), &value[..value.len().min(1)], limits)
+}
+
+pub fn check(name: &str, value: Tokens, limits: &Limits) -> Result<()> {
+    let name = name.to_ascii_lowercase();
+    let (limit, variable) = match name.as_str() {
+        "statement_timeout" => (limits.statement_timeout, "PG_STATEMENT_TIMEOUT"),
+        "lock_timeout" => (limits.lock_timeout, "PG_LOCK_TIMEOUT"),
+        _ if is_listed(PINNED, &name) => {
+            return Err(Error::refused(format!(
+                "SET {name} would undo this server's safeguards. Leave it out."
+            )));
+        }
+        _ => return Ok(()),
+    };
+    let Some(limit) = limit else { return Ok(()) };
+    match value {
+        [value]
+            if duration(&value.value()).is_some_and(|wanted| wanted <= limit && wanted.as_millis() > 0) =>
+        {
+            Ok(())
+        }
+        _ => Err(Error::refused(format!(
+            "{name} can only be lowered, to a plain value such as '1s'. {variable} sets the most: {} s.",
+            limit.as_secs()
+        ))),
+    }
+}
+
+fn duration(text: &str) -> Option<Duration> {
+    let (number, unit) =
+        text.trim().split_at(text.trim().find(char::is_alphabetic).unwrap_or(text.trim().len()));
+    let unit_seconds = match unit {
+        "" | "ms" => 0.001,
+        "s" => 1.0,
+        "min" => 60.0,
+        "h" => 3600.0,
+        _ => return None,
+    };
+    Duration::try_from_secs_f64(number.trim().parse::<f64>().ok()? * unit_seconds).ok()
+}

@@ -1,0 +1,141 @@
+//! What the write tools run: an allow-list of data changes and DDL inside one database.
+
+use super::functions::{CATALOG_TABLES, FORBIDDEN_EXTENSIONS, is_listed};
+use super::read::QUERY_STARTS;
+use super::{Inspection, mentions, settings, shown};
+use crate::error::{Error, Result};
+use crate::sql::shape::{self, Tokens};
+
+const DATA_COMMANDS: &str =
+    "insert update delete merge call analyze analyse vacuum cluster refresh lock notify show";
+
+/// Words that may stand between CREATE, ALTER or DROP and the kind of object.
+const MODIFIERS: &str =
+    "or replace global local temp temporary unlogged unique recursive constraint materialized default";
+
+const OBJECTS: &str = "\
+    table view index sequence type domain function procedure routine aggregate operator cast trigger rule \
+    policy schema statistics collation conversion text extension privileges publication event";
+
+/// Objects that belong to the cluster, or lead out of it.
+const OUTSIDE_OBJECTS: &str = "database tablespace role parameter subscription server language";
+
+const SYSTEM_SCHEMAS: &str = "pg_catalog information_schema pg_toast";
+
+impl Inspection<'_> {
+    /// Checks the kind of statement. Its callers check the functions that it mentions.
+    pub(super) fn check_write(&mut self, tokens: Tokens) -> Result<()> {
+        let tokens = shape::explained(tokens).map_or(tokens, |(statement, _)| statement);
+        let Some((verb, rest)) = tokens.split_first() else { return Ok(()) };
+        super::refuse_anywhere(tokens)?;
+        check_catalog_targets(tokens)?;
+        self.note_destruction(tokens);
+        match verb.value().as_str() {
+            _ if !verb.is_name() && !verb.is("(") => Err(not_allowed(tokens, 1)),
+            _ if verb.is_any(QUERY_STARTS) || verb.is_any(DATA_COMMANDS) => Ok(()),
+            "truncate" => check_not_system(rest),
+            "comment" if shape::starts_with_any(shape::tail(rest, 1), OUTSIDE_OBJECTS) => {
+                Err(not_allowed(tokens, 3))
+            }
+            "comment" => Ok(()),
+            "reindex" if shape::starts_with_any(shape::skip_group(rest), "table index schema") => Ok(()),
+            "reindex" => Err(Error::refused("REINDEX runs only on a TABLE, INDEX or SCHEMA. Name one.")),
+            "grant" | "revoke" => check_grant(tokens),
+            "create" | "alter" | "drop" => self.check_ddl(tokens),
+            "do" => self.check_do(rest),
+            "set" | "reset" if shape::starts_with(rest, "constraints") => Ok(()),
+            "set" | "reset" => settings::check_assignment(rest, self.limits),
+            _ => Err(not_allowed(tokens, 1)),
+        }
+    }
+
+    fn check_ddl(&mut self, tokens: Tokens) -> Result<()> {
+        let at = 1 + tokens[1..].iter().take_while(|token| token.is_any(MODIFIERS)).count();
+        let drops = tokens[0].is("drop");
+        // A foreign table's options name files, programs and servers; dropping one touches none.
+        let at = at + usize::from(drops && shape::starts_with(&tokens[at..], "foreign table"));
+        let Some((object, rest)) = tokens[at..].split_first().filter(|(object, _)| object.is_any(OBJECTS))
+        else {
+            return Err(not_allowed(tokens, at + 1));
+        };
+        let rest = shape::skip(shape::skip(rest, "if not exists"), "if exists");
+        if !object.is_any("cast operator") {
+            check_not_system(shape::dotted_name(shape::skip(rest, "only")).0)?;
+        }
+        // ALTER TABLE accepts a foreign table too.
+        let sets_options =
+            rest.windows(2).any(|pair| shape::starts_with(pair, "options (") && pair[0].depth == 0);
+        match object.value().as_str() {
+            "schema" if drops => Err(not_allowed(tokens, 2)),
+            _ if drops => Ok(()),
+            "table"
+                if tokens[0].is("alter")
+                    && sets_options
+                    && rest.iter().any(|token| token.is_any("filename program")) =>
+            {
+                Err(not_allowed(tokens, 2))
+            }
+            "extension" => match rest.first().map(|name| name.value()) {
+                Some(name) if name.ends_with("_fdw") || is_listed(FORBIDDEN_EXTENSIONS, &name) => {
+                    Err(Error::refused(format!(
+                        "{name} reaches files, other servers or an untrusted language. Ask a person to install it."
+                    )))
+                }
+                _ => Ok(()),
+            },
+            "function" | "procedure" | "routine" => self.check_routine(tokens),
+            "operator" | "aggregate" | "cast" | "conversion" => mentions::check_references(rest),
+            "type" if !rest.iter().any(|token| token.is_any("enum value")) => {
+                mentions::check_references(rest)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Privileges on objects inside the database can be granted; membership of a role cannot.
+fn check_grant(tokens: Tokens) -> Result<()> {
+    let Some(on) = shape::find(tokens, "on") else {
+        return Err(Error::refused(
+            "Role membership belongs to the whole cluster. Ask a person to change it in psql.",
+        ));
+    };
+    let objects = &tokens[on + 1..];
+    // `ON database TO x` grants on a table of that name.
+    let names_kind = !shape::starts_with_any(shape::tail(objects, 1), "to from , .");
+    if names_kind
+        && (shape::starts_with_any(objects, OUTSIDE_OBJECTS) || shape::starts_with(objects, "foreign"))
+    {
+        return Err(not_allowed(&tokens[on..], 2));
+    }
+    check_not_system(objects)
+}
+
+/// Looks everywhere, since rules, WITH and PL/pgSQL loops all hold data-changing statements.
+fn check_catalog_targets(tokens: Tokens) -> Result<()> {
+    let verbs = (0..tokens.len()).filter(|&index| tokens[index].is_any("insert update delete merge"));
+    let nearby = |index: usize| &tokens[index..tokens.len().min(index + 12)];
+    verbs.filter_map(|index| shape::target(nearby(index))).try_for_each(|(name, _)| check_not_system(name))
+}
+
+fn check_not_system(names: Tokens) -> Result<()> {
+    for (index, token) in names.iter().enumerate().filter(|(_, token)| token.is_name()) {
+        let name = token.value();
+        let qualified = index > 0 && names[index - 1].is(".");
+        if is_listed(SYSTEM_SCHEMAS, &name) || (!qualified && is_listed(CATALOG_TABLES, &name)) {
+            return Err(Error::refused(format!(
+                "{name} belongs to the system catalogs, which no tool changes. Use DDL on your own objects."
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn not_allowed(tokens: Tokens, words: usize) -> Error {
+    let command: Vec<String> = tokens.iter().take(words).map(shown).collect();
+    Error::refused(format!(
+        "{} is not allowed: the write tools run data changes and DDL inside one database. \
+         Check the spelling, or ask a person to run it in psql.",
+        command.join(" ")
+    ))
+}

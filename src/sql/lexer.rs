@@ -1,0 +1,220 @@
+//! Splits SQL into tokens by PostgreSQL's rules (`scan.l`), with `standard_conforming_strings` on.
+//!
+//! Comments and white space are dropped. Operators come as single characters, since no caller needs them whole.
+
+use crate::error::{Error, Kind as ErrorKind, Result};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a str,
+    /// Byte offset in the statement.
+    pub start: usize,
+    /// Open parentheses and brackets around the token; a pair does not count for itself.
+    pub depth: u32,
+    /// The escape character of a `U&` name or string.
+    pub escape: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Word,
+    QuotedName,
+    String,
+    Number,
+    Parameter,
+    Symbol,
+}
+
+pub fn tokenize(sql: &str) -> Result<Vec<Token<'_>>> {
+    let mut tokens: Vec<Token> = Vec::new();
+    let mut depth = 0u32;
+    let mut at = 0;
+    loop {
+        let start = skip_blanks(sql, at).ok_or_else(|| unterminated(sql, at, "comment"))?;
+        if start == sql.len() {
+            return Ok(tokens);
+        }
+        let (kind, length) = scan(&sql[start..]).map_err(|what| unterminated(sql, start, what))?;
+        at = start + length;
+        let text = &sql[start..at];
+        if matches!(text, ")" | "]") {
+            depth = depth.saturating_sub(1);
+        }
+        tokens.push(Token { kind, text, start, depth, escape: b'\\' });
+        if matches!(text, "(" | "[") {
+            depth += 1;
+        }
+        fold_uescape(&mut tokens)?;
+    }
+}
+
+impl Token<'_> {
+    /// Whether this is the keyword or symbol `text`. A quoted name or a string never is.
+    pub fn is(&self, text: &str) -> bool {
+        self.text.eq_ignore_ascii_case(text)
+    }
+
+    /// `words` has spaces between its choices.
+    pub fn is_any(&self, words: &str) -> bool {
+        words.split_ascii_whitespace().any(|word| self.is(word))
+    }
+
+    pub fn is_name(&self) -> bool {
+        matches!(self.kind, Kind::Word | Kind::QuotedName)
+    }
+
+    pub fn end(&self) -> usize {
+        self.start + self.text.len()
+    }
+
+    pub(super) fn is_unicode(&self) -> bool {
+        matches!(self.text.as_bytes(), [b'u' | b'U', b'&', ..])
+    }
+}
+
+/// The 1-based character position that PostgreSQL would report for a byte offset.
+pub fn position(sql: &str, offset: usize) -> usize {
+    sql[..offset].chars().count() + 1
+}
+
+fn scan(rest: &str) -> std::result::Result<(Kind, usize), &'static str> {
+    let bytes = rest.as_bytes();
+    let string = |open, backslashes| {
+        string_end(bytes, open, backslashes).map(|end| (Kind::String, end)).ok_or("string")
+    };
+    let name = |open| quoted_end(bytes, open, false).map(|end| (Kind::QuotedName, end)).ok_or("quoted name");
+    match bytes {
+        [b'\'', ..] => string(0, false),
+        [b'e' | b'E', b'\'', ..] => string(1, true),
+        [b'b' | b'B' | b'x' | b'X' | b'n' | b'N', b'\'', ..] => string(1, false),
+        [b'u' | b'U', b'&', b'\'', ..] => string(2, false),
+        [b'u' | b'U', b'&', b'"', ..] => name(2),
+        [b'"', ..] => name(0),
+        [b'$', b'0'..=b'9', ..] => Ok((Kind::Parameter, digits_end(bytes, 1))),
+        [b'$', ..] => {
+            let tag_end = run_end(bytes, 1, |byte| starts_word(byte) || byte.is_ascii_digit());
+            if bytes.get(tag_end) != Some(&b'$') {
+                return Ok((Kind::Symbol, 1));
+            }
+            let (delimiter, body) = rest.split_at(tag_end + 1);
+            let length = body.find(delimiter).ok_or("dollar-quoted string")?;
+            Ok((Kind::String, length + 2 * delimiter.len()))
+        }
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => Ok((Kind::Number, number_end(bytes))),
+        [first, ..] if starts_word(*first) => Ok((Kind::Word, run_end(bytes, 1, continues_word))),
+        _ => Ok((Kind::Symbol, 1)),
+    }
+}
+
+fn starts_word(byte: u8) -> bool {
+    byte.is_ascii_alphabetic() || byte == b'_' || !byte.is_ascii()
+}
+
+pub(super) fn continues_word(byte: u8) -> bool {
+    starts_word(byte) || byte.is_ascii_digit() || byte == b'$'
+}
+
+fn is_space(byte: u8) -> bool {
+    byte.is_ascii_whitespace() || byte == 0x0b
+}
+
+fn run_end(bytes: &[u8], from: usize, belongs: impl Fn(u8) -> bool) -> usize {
+    from + bytes[from..].iter().take_while(|byte| belongs(**byte)).count()
+}
+
+fn digits_end(bytes: &[u8], from: usize) -> usize {
+    run_end(bytes, from, |byte| byte.is_ascii_digit())
+}
+
+fn line_end(bytes: &[u8], from: usize) -> usize {
+    run_end(bytes, from, |byte| byte != b'\n' && byte != b'\r')
+}
+
+fn number_end(bytes: &[u8]) -> usize {
+    let mut end = digits_end(bytes, 0);
+    if bytes.get(end) == Some(&b'.') && bytes.get(end + 1) != Some(&b'.') {
+        end = digits_end(bytes, end + 1);
+    }
+    match bytes[end..] {
+        [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => {
+            digits_end(bytes, end + 2)
+        }
+        _ => end,
+    }
+}
+
+/// The start of the next token, or None inside an unterminated comment.
+fn skip_blanks(sql: &str, mut at: usize) -> Option<usize> {
+    let bytes = sql.as_bytes();
+    let mut open_comments = 0usize;
+    loop {
+        match (&bytes[at..], open_comments) {
+            ([b'/', b'*', ..], _) => (at, open_comments) = (at + 2, open_comments + 1),
+            ([b'*', b'/', ..], 1..) => (at, open_comments) = (at + 2, open_comments - 1),
+            ([], 1..) => return None,
+            (_, 1..) => at += 1,
+            ([b'-', b'-', ..], 0) => at = line_end(bytes, at),
+            ([first, ..], 0) if is_space(*first) => at += 1,
+            _ => return Some(at),
+        }
+    }
+}
+
+/// The offset just past the quote that closes the one at `open`.
+pub(super) fn quoted_end(bytes: &[u8], open: usize, backslashes: bool) -> Option<usize> {
+    let quote = bytes[open];
+    let mut at = open + 1;
+    loop {
+        match *bytes.get(at)? {
+            b'\\' if backslashes => at += 2,
+            byte if byte == quote && bytes.get(at + 1) == Some(&quote) => at += 2,
+            byte if byte == quote => return Some(at + 1),
+            _ => at += 1,
+        }
+    }
+}
+
+fn string_end(bytes: &[u8], open: usize, backslashes: bool) -> Option<usize> {
+    let mut end = quoted_end(bytes, open, backslashes)?;
+    while let Some(open) = continuation(bytes, end) {
+        end = quoted_end(bytes, open, backslashes)?;
+    }
+    Some(end)
+}
+
+/// A string goes on, with the same escapes, in a quote that follows across a line break.
+pub(super) fn continuation(bytes: &[u8], mut at: usize) -> Option<usize> {
+    let mut crossed_line = false;
+    loop {
+        match bytes[at..] {
+            [b'\'', ..] if crossed_line => return Some(at),
+            [b'\n' | b'\r', ..] => (at, crossed_line) = (at + 1, true),
+            [b'-', b'-', ..] => at = line_end(bytes, at),
+            [first, ..] if is_space(first) => at += 1,
+            _ => return None,
+        }
+    }
+}
+
+/// Merges a trailing `UESCAPE 'c'` into the `U&` token that it belongs to.
+fn fold_uescape(tokens: &mut Vec<Token>) -> Result<()> {
+    if let [.., quoted, keyword, choice] = tokens.as_mut_slice()
+        && quoted.is_unicode()
+        && keyword.is("uescape")
+    {
+        let [b'\'', escape, b'\''] = *choice.text.as_bytes() else {
+            return Err(Error::refused("UESCAPE takes one plain character here, as in UESCAPE '!'."));
+        };
+        quoted.escape = escape;
+        tokens.truncate(tokens.len() - 2);
+    }
+    Ok(())
+}
+
+fn unterminated(sql: &str, offset: usize, what: &str) -> Error {
+    Error::new(ErrorKind::Sql, format!("unterminated {what}"))
+        .with("sqlstate", "42601")
+        .with("position", position(sql, offset))
+        .hint("Close it. A quote inside a string is written twice; values are simpler to pass in params.")
+}

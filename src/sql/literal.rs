@@ -1,0 +1,92 @@
+//! What a name or string token means once its quotes and escapes are undone.
+
+use super::lexer::{Kind, Token, continuation, quoted_end};
+
+impl Token<'_> {
+    /// The name or string as the server will see it. An escape that the server rejects gives a substitute.
+    pub fn value(&self) -> String {
+        match self.kind {
+            Kind::Word => self.text.to_ascii_lowercase(),
+            Kind::String if self.text.starts_with('$') => {
+                let delimiter = self.text[1..].find('$').unwrap_or(0) + 2;
+                self.text[delimiter..self.text.len() - delimiter].to_owned()
+            }
+            Kind::String | Kind::QuotedName if self.is_unicode() => unicode(&unquote(self.text), self.escape),
+            Kind::String | Kind::QuotedName => unquote(self.text),
+            _ => self.text.to_owned(),
+        }
+    }
+}
+
+fn unquote(text: &str) -> String {
+    let bytes = text.as_bytes();
+    let backslashes = text.starts_with(['e', 'E']);
+    let mut value = Vec::new();
+    let mut next_open = text.find(['\'', '"']);
+    while let Some(open) = next_open {
+        let end = quoted_end(bytes, open, backslashes).unwrap_or(bytes.len());
+        let mut rest = &bytes[open + 1..end - 1];
+        while let [first, tail @ ..] = rest {
+            rest = match *first {
+                b'\\' if backslashes => backslash_escape(tail, &mut value),
+                byte => {
+                    value.push(byte);
+                    &tail[usize::from(byte == bytes[open])..]
+                }
+            };
+        }
+        next_open = continuation(bytes, end);
+    }
+    String::from_utf8_lossy(&value).into_owned()
+}
+
+/// Decodes the escape at the start of `rest`, and returns what follows it.
+fn backslash_escape<'a>(rest: &'a [u8], value: &mut Vec<u8>) -> &'a [u8] {
+    let (code, rest) = match rest {
+        [b'0'..=b'7', ..] => number(rest, 8, 3),
+        [b'x', digit, ..] if digit.is_ascii_hexdigit() => number(&rest[1..], 16, 2),
+        [letter @ (b'u' | b'U'), digits @ ..] => {
+            return push_code_point(digits, if *letter == b'u' { 4 } else { 8 }, value);
+        }
+        [b'b', rest @ ..] => (0x08, rest),
+        [b'f', rest @ ..] => (0x0c, rest),
+        [b'n', rest @ ..] => (0x0a, rest),
+        [b'r', rest @ ..] => (0x0d, rest),
+        [b't', rest @ ..] => (0x09, rest),
+        // A vertical tab from version 16, a letter before: neither reading is safe for both.
+        [b'v', rest @ ..] => (0x0b, rest),
+        [other, rest @ ..] => (u32::from(*other), rest),
+        [] => return rest,
+    };
+    value.push(code as u8);
+    rest
+}
+
+fn unicode(text: &str, escape: u8) -> String {
+    let mut value = Vec::new();
+    let mut rest = text.as_bytes();
+    while let [first, tail @ ..] = rest {
+        rest = match tail {
+            [b'+', digits @ ..] if *first == escape => push_code_point(digits, 6, &mut value),
+            [second, ..] if *first == escape && *second != escape => push_code_point(tail, 4, &mut value),
+            _ => {
+                value.push(*first);
+                &tail[usize::from(*first == escape).min(tail.len())..]
+            }
+        };
+    }
+    String::from_utf8_lossy(&value).into_owned()
+}
+
+fn push_code_point<'a>(digits: &'a [u8], count: usize, value: &mut Vec<u8>) -> &'a [u8] {
+    let (code, rest) = number(digits, 16, count);
+    let character = char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
+    value.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+    rest
+}
+
+fn number(bytes: &[u8], radix: u32, most_digits: usize) -> (u32, &[u8]) {
+    let digits = bytes.iter().take(most_digits).map_while(|byte| char::from(*byte).to_digit(radix));
+    let (code, length) = digits.fold((0, 0), |(code, length), digit| (code * radix + digit, length + 1));
+    (code, &bytes[length..])
+}

@@ -1,0 +1,172 @@
+//! Finds the parts of a statement in its tokens. It never validates: the server is the parser.
+
+use super::lexer::Token;
+
+pub type Tokens<'t, 'a> = &'t [Token<'a>];
+
+/// Whether the tokens start with these space-separated keywords or symbols.
+pub fn starts_with(tokens: Tokens, words: &str) -> bool {
+    after(tokens, words).is_some()
+}
+
+pub fn starts_with_any(tokens: Tokens, words: &str) -> bool {
+    tokens.first().is_some_and(|first| first.is_any(words))
+}
+
+/// What follows these space-separated keywords or symbols, if the tokens start with them.
+pub fn after<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Option<Tokens<'t, 'a>> {
+    words.split(' ').try_fold(tokens, |rest, word| {
+        rest.split_first().filter(|(first, _)| first.is(word)).map(|(_, rest)| rest)
+    })
+}
+
+pub fn skip<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Tokens<'t, 'a> {
+    after(tokens, words).unwrap_or(tokens)
+}
+
+pub fn tail<'t, 'a>(tokens: Tokens<'t, 'a>, from: usize) -> Tokens<'t, 'a> {
+    tokens.get(from..).unwrap_or_default()
+}
+
+/// After `AS` or a dot, even a reserved word is only a name.
+pub fn is_label(tokens: Tokens, index: usize) -> bool {
+    index > 0 && tokens[index - 1].is_any("as .")
+}
+
+/// The first of these keywords or symbols that stands outside any inner parentheses.
+pub fn find(tokens: Tokens, words: &str) -> Option<usize> {
+    let depth = tokens.first()?.depth;
+    (0..tokens.len()).find(|&index| {
+        tokens[index].depth == depth && tokens[index].is_any(words) && !is_label(tokens, index)
+    })
+}
+
+/// The parts between these keywords or symbols, outside inner parentheses.
+pub fn split<'t, 'a>(tokens: Tokens<'t, 'a>, words: &'t str) -> impl Iterator<Item = Tokens<'t, 'a>> {
+    let depth = tokens.first().map_or(0, |first| first.depth);
+    tokens.split(move |token| token.depth == depth && token.is_any(words))
+}
+
+/// For tokens that start with a parenthesis or bracket: what it encloses, and what follows.
+pub fn group<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, Tokens<'t, 'a>)> {
+    let (open, rest) = tokens.split_first().filter(|(open, _)| open.is_any("( ["))?;
+    let close = rest.iter().position(|token| token.depth <= open.depth)?;
+    Some((&rest[..close], &rest[close + 1..]))
+}
+
+pub fn skip_group<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
+    group(tokens).map_or(tokens, |(_, rest)| rest)
+}
+
+/// A dotted name at the start of the tokens, and what follows it.
+pub fn dotted_name<'t, 'a>(tokens: Tokens<'t, 'a>) -> (Tokens<'t, 'a>, Tokens<'t, 'a>) {
+    let mut end = usize::from(tokens.first().is_some_and(Token::is_name));
+    while end > 0 && matches!(tail(tokens, end), [dot, name, ..] if dot.is(".") && name.is_name()) {
+        end += 2;
+    }
+    tokens.split_at(end)
+}
+
+pub fn name_parts(name: Tokens) -> Vec<String> {
+    name.iter().step_by(2).map(Token::value).collect()
+}
+
+/// The stretch of `sql` that these tokens came from.
+pub fn text<'a>(sql: &'a str, tokens: Tokens) -> &'a str {
+    match (tokens.first(), tokens.last()) {
+        (Some(first), Some(last)) => &sql[first.start..last.end()],
+        _ => "",
+    }
+}
+
+/// The non-empty statements. Semicolons in parentheses (a rule's actions) or in BEGIN ATOMIC end none.
+pub fn statements<'t, 'a>(tokens: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
+    let mut found = Vec::new();
+    let mut start = 0;
+    let mut in_atomic = false;
+    for (index, token) in tokens.iter().enumerate().filter(|(_, token)| token.depth == 0) {
+        if in_atomic {
+            in_atomic = !(token.is("end") && tokens[index - 1].is_any("; atomic"));
+        } else if token.is(";") {
+            found.push(&tokens[start..index]);
+            start = index + 1;
+        } else {
+            in_atomic = starts_with(&tokens[index..], "begin atomic") && creates_routine(&tokens[start..]);
+        }
+    }
+    found.push(&tokens[start..]);
+    found.retain(|statement| !statement.is_empty());
+    found
+}
+
+pub fn creates_routine(tokens: Tokens) -> bool {
+    after(tokens, "create")
+        .is_some_and(|rest| starts_with_any(skip(rest, "or replace"), "function procedure"))
+}
+
+/// A statement's leading WITH clause.
+#[derive(Default)]
+pub struct With<'t, 'a> {
+    pub bodies: Vec<Tokens<'t, 'a>>,
+    pub main: Tokens<'t, 'a>,
+}
+
+impl<'t, 'a> With<'t, 'a> {
+    pub fn of(tokens: Tokens<'t, 'a>) -> Self {
+        let mut with = Self { bodies: Vec::new(), main: tokens };
+        let Some(mut rest) = after(tokens, "with") else { return with };
+        // The name, RECURSIVE and the column list all stand before AS.
+        while let Some(as_at) = find(rest, "as")
+            && let Some((body, following)) = group(skip(skip(&rest[as_at + 1..], "not"), "materialized"))
+        {
+            with.bodies.push(body);
+            with.main = following;
+            for (clause, last_keyword) in [("search", "set"), ("cycle", "using")] {
+                if starts_with(with.main, clause) {
+                    with.main = tail(with.main, find(with.main, last_keyword).map_or(0, |at| at + 2));
+                }
+            }
+            let Some(next) = after(with.main, ",") else { break };
+            rest = next;
+        }
+        with
+    }
+}
+
+/// The statement itself and those in its WITH clause, each without its own WITH. PostgreSQL allows a
+/// data-changing statement no deeper than this.
+pub fn commands<'t, 'a>(tokens: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
+    let parentheses = tokens.iter().take_while(|token| token.is("(")).count();
+    let with = With::of(&tokens[parentheses..]);
+    with.bodies.iter().map(|body| With::of(body).main).chain([with.main]).collect()
+}
+
+/// The statement under an EXPLAIN, and whether it is run.
+pub fn explained<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, bool)> {
+    let rest = after(tokens, "explain")?;
+    let is_analyze =
+        |token: &Token| token.is_name() && matches!(token.value().as_str(), "analyze" | "analyse");
+    match group(rest) {
+        Some((options, statement)) if !starts_with_any(options, "select with values table (") => {
+            let runs = split(options, ",").any(|option| match option {
+                [name, value] => is_analyze(name) && !matches!(value.value().as_str(), "false" | "off" | "0"),
+                _ => option.first().is_some_and(is_analyze),
+            });
+            Some((statement, runs))
+        }
+        _ => {
+            let runs = rest.first().is_some_and(is_analyze);
+            Some((skip(&rest[usize::from(runs)..], "verbose"), runs))
+        }
+    }
+}
+
+/// The table that an INSERT, UPDATE, DELETE or MERGE changes, and what follows its name.
+pub fn target<'t, 'a>(command: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, Tokens<'t, 'a>)> {
+    let rest = ["insert into", "update", "delete from", "merge into"]
+        .iter()
+        .find_map(|verb| after(command, verb))?;
+    let rest = skip(rest, "only");
+    let (name, rest) = group(rest).unwrap_or_else(|| dotted_name(rest));
+    (!name.is_empty()).then_some((name, skip(rest, "*")))
+}

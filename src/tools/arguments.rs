@@ -1,0 +1,165 @@
+//! Declares arguments, and reads them as they were meant. One shape is advertised, and the others accepted.
+
+use crate::config::settings::boolean;
+use crate::db::Param;
+use crate::error::{Error, Result};
+use crate::rows::cut;
+use serde_json::{Map, Value, json};
+
+pub struct Argument {
+    name: &'static str,
+    shape: Shape,
+    required: bool,
+    description: &'static str,
+}
+
+pub enum Shape {
+    Text,
+    Choice(&'static [&'static str]),
+    Count,
+    Flag,
+    /// Advertised as strings; any JSON is accepted.
+    List,
+    /// Objects with these members. Their handler reads each with `Arguments::read`.
+    Objects(&'static [Argument]),
+}
+
+/// Checked values; an argument that was null or empty is absent.
+#[derive(Default)]
+pub struct Arguments(Map<String, Value>);
+
+pub const DATABASE: Argument = optional("database", Shape::Text, "Default: the configured one");
+pub const SQL: Argument = required("sql", Shape::Text, "One statement");
+pub const PARAMS: Argument = optional("params", Shape::List, "Values for ? or $1 placeholders");
+
+pub const fn required(name: &'static str, shape: Shape, description: &'static str) -> Argument {
+    Argument { name, shape, required: true, description }
+}
+
+pub const fn optional(name: &'static str, shape: Shape, description: &'static str) -> Argument {
+    Argument { name, shape, required: false, description }
+}
+
+pub fn schema<'a>(arguments: impl Iterator<Item = &'a Argument> + Clone) -> Value {
+    let property = |argument: &Argument| {
+        let mut property = match argument.shape {
+            Shape::Text => json!({"type": "string"}),
+            Shape::Choice(choices) => json!({"type": "string", "enum": choices}),
+            Shape::Count => json!({"type": "integer"}),
+            Shape::Flag => json!({"type": "boolean"}),
+            Shape::List => json!({"type": "array", "items": {"type": "string"}}),
+            Shape::Objects(members) => json!({"type": "array", "items": object_schema(members)}),
+        };
+        property["description"] = argument.description.into();
+        (argument.name.to_owned(), property)
+    };
+    let mut schema =
+        json!({"type": "object", "properties": arguments.clone().map(property).collect::<Map<_, _>>()});
+    let required: Vec<&str> =
+        arguments.filter(|argument| argument.required).map(|argument| argument.name).collect();
+    if !required.is_empty() {
+        schema["required"] = required.into();
+    }
+    schema
+}
+
+fn object_schema(members: &[Argument]) -> Value {
+    schema(members.iter())
+}
+
+impl Arguments {
+    pub fn read<'a>(given: &Value, declared: impl Iterator<Item = &'a Argument> + Clone) -> Result<Self> {
+        let given = match unstringified(given) {
+            Value::Object(given) => given,
+            Value::Null => Map::new(),
+            _ => return Err(Error::arguments("The arguments must be a JSON object.")),
+        };
+        let mut checked = Map::new();
+        for (name, value) in given {
+            let Some(argument) = declared.clone().find(|argument| argument.name == name) else {
+                let known: Vec<&str> = declared.map(|argument| argument.name).collect();
+                return Err(Error::arguments(format!(
+                    "Unknown argument {}. Nothing was run. Use: {}.",
+                    cut(&name, 64),
+                    known.join(", ")
+                )));
+            };
+            // An empty `dry_run` must not be taken for false.
+            let is_blank = value.as_str().is_some_and(|text| text.trim().is_empty())
+                && !matches!(argument.shape, Shape::Flag);
+            if !value.is_null() && !is_blank {
+                checked.insert(name, argument.coerce(value)?);
+            }
+        }
+        match declared.clone().find(|argument| argument.required && !checked.contains_key(argument.name)) {
+            Some(missing) => {
+                Err(Error::arguments(format!("{} is required: {}.", missing.name, missing.description)))
+            }
+            None => Ok(Self(checked)),
+        }
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0.get(name)?.as_str()
+    }
+
+    pub fn count(&self, name: &str) -> Option<u64> {
+        self.0.get(name)?.as_u64()
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(|value| *value == true)
+    }
+
+    pub fn list(&self, name: &str) -> &[Value] {
+        self.0.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn sql(&self) -> &str {
+        self.text("sql").unwrap_or_default()
+    }
+
+    pub fn params(&self) -> Vec<Param> {
+        self.list("params").iter().map(Param::new).collect()
+    }
+}
+
+impl Argument {
+    fn coerce(&self, value: Value) -> Result<Value> {
+        let plain = || value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let (coerced, expected) = match self.shape {
+            Shape::Text => {
+                let text = (value.is_string() || value.is_number()).then(plain);
+                // Text pasted from a file may start with its byte order mark.
+                let text = text.filter(|text| !text.contains('\0')).map(|text| {
+                    if text.starts_with('\u{feff}') && self.name == "sql" {
+                        text.replacen('\u{feff}', " ", 1)
+                    } else {
+                        text
+                    }
+                });
+                (text.map(Value::from), "a string without NUL characters".to_owned())
+            }
+            Shape::Choice(choices) => {
+                let chosen = choices.iter().find(|choice| choice.eq_ignore_ascii_case(plain().trim()));
+                (chosen.map(|choice| Value::from(*choice)), format!("one of {}", choices.join(", ")))
+            }
+            Shape::Count => {
+                let count =
+                    plain().trim().trim_end_matches(".0").parse::<i64>().ok().filter(|count| *count >= 0);
+                (count.map(Value::from), "a whole number, 0 or more".to_owned())
+            }
+            Shape::Flag => (boolean(&plain()).map(Value::from), "true or false".to_owned()),
+            Shape::List | Shape::Objects(_) => {
+                (Some(unstringified(&value)).filter(Value::is_array), "an array".to_owned())
+            }
+        };
+        coerced.ok_or_else(|| Error::arguments(format!("{} must be {expected}.", self.name)))
+    }
+}
+
+/// Some clients send an array or object as its JSON text.
+pub fn unstringified(value: &Value) -> Value {
+    let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    parsed.filter(|parsed| parsed.is_array() || parsed.is_object()).unwrap_or_else(|| value.clone())
+}

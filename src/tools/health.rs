@@ -1,0 +1,29 @@
+use super::{Call, Effect, Tool};
+use crate::catalog::server;
+use crate::error::Result;
+use serde_json::{Value, json};
+
+pub const TOOL: Tool = Tool {
+    name: "pg_health",
+    description: "Check the connection: server version, database, role, TLS and read-only mode.",
+    effect: Effect::Reads,
+    arguments: &[],
+    handler,
+};
+
+fn handler(call: &mut Call) -> Result<Value> {
+    let identity = server::identity(call.session)?;
+    let facts = call.session.facts()?;
+    Ok(json!({
+        "version": format!("PostgreSQL {}", identity.version),
+        "database": identity.database,
+        "user": identity.user,
+        "address": facts.endpoint.to_string(),
+        "time": identity.time,
+        "tls": facts.encrypted,
+        "read_only": call.config.read_only,
+        "superuser": identity.superuser,
+        "standby": facts.standby,
+        "pooler": facts.pooled,
+    }))
+}

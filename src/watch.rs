@@ -1,0 +1,133 @@
+//! What the worker running a call shares with the thread that may have to stop it.
+//!
+//! The driver has no deadline of its own, so stopping escalates: cancel the statement, end its backend,
+//! and at last give up on the worker. One lock decides between stopping and committing, so a call that
+//! was reported as stopped can never commit afterwards.
+
+use crate::error::{Error, Kind, Result};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+/// Lets the server's own `statement_timeout` fire first, which keeps the connection.
+const SERVER_GRACE: Duration = Duration::from_millis(750);
+/// How often whoever supervises a call should `enforce`.
+pub const TICK: Duration = Duration::from_millis(50);
+const TERMINATE_AFTER: Duration = Duration::from_millis(400);
+pub const ABANDON_AFTER: Duration = Duration::from_millis(1500);
+
+#[derive(Default)]
+pub struct Watch(Mutex<State>);
+
+/// Ways to stop what a connection is running. Neither blocks.
+pub trait Interrupt: Send + Sync {
+    fn cancel(&self);
+    fn terminate(&self);
+}
+
+#[derive(Default)]
+struct State {
+    target: Option<Arc<dyn Interrupt>>,
+    limit: Option<(Instant, Duration)>,
+    stopping_since: Option<Instant>,
+    cancelled: bool,
+    terminated: bool,
+    committing: bool,
+}
+
+impl Watch {
+    /// Names the connection that the call is using, if any.
+    pub fn aim(&self, target: Option<Arc<dyn Interrupt>>) {
+        self.state().target = target;
+    }
+
+    /// Starts the clock for one step, unless the call has been stopped.
+    pub fn step(&self, limit: Option<Duration>) -> Result<()> {
+        self.state().step(limit)
+    }
+
+    /// Like `step`, for one that cannot be taken back.
+    pub fn point_of_no_return(&self, limit: Option<Duration>) -> Result<()> {
+        let mut state = self.state();
+        state.step(limit)?;
+        state.committing = true;
+        Ok(())
+    }
+
+    pub fn pause(&self) {
+        self.state().limit = None;
+    }
+
+    /// Why the call was stopped, if it was.
+    pub fn stopped(&self) -> Option<Error> {
+        let state = self.state();
+        state.stopping_since.map(|_| state.reason())
+    }
+
+    pub fn cancel(&self) {
+        let mut state = self.state();
+        state.cancelled = true;
+        state.stop();
+    }
+
+    /// Stops the running statement for a reason of the worker's own, so the call is still answered.
+    pub fn interrupt(&self) {
+        self.state().stop();
+    }
+
+    pub fn may_have_committed(&self) -> bool {
+        self.state().committing
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.state().cancelled
+    }
+
+    /// Takes whichever step is due. Returns the call's answer once its worker must be given up.
+    pub fn enforce(&self) -> Option<Error> {
+        let mut state = self.state();
+        if state.limit.is_some_and(|(since, limit)| since.elapsed() > limit + SERVER_GRACE) {
+            state.stop();
+        }
+        let stopping_for = state.stopping_since?.elapsed();
+        if stopping_for > TERMINATE_AFTER && !state.terminated {
+            state.terminated = true;
+            state.target.iter().for_each(|target| target.terminate());
+        }
+        (stopping_for > ABANDON_AFTER).then(|| state.reason())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn step(&mut self, limit: Option<Duration>) -> Result<()> {
+        if self.stopping_since.is_some() {
+            return Err(self.reason());
+        }
+        self.limit = limit.map(|limit| (Instant::now(), limit));
+        Ok(())
+    }
+
+    fn stop(&mut self) {
+        if self.stopping_since.is_none() {
+            self.stopping_since = Some(Instant::now());
+            self.target.iter().for_each(|target| target.cancel());
+        }
+    }
+
+    fn reason(&self) -> Error {
+        let cause = match self.limit {
+            Some((_, limit)) if !self.cancelled => {
+                format!("the database did not answer within {} s", limit.as_secs_f64())
+            }
+            _ => "the call was cancelled".to_owned(),
+        };
+        if self.committing {
+            return Error::outcome_unknown(&cause);
+        }
+        Error::new(Kind::Timeout, format!("Stopped, and nothing was committed: {cause}"))
+            .hint("Narrow the statement, or raise PG_STATEMENT_TIMEOUT. The next call gets a new connection.")
+    }
+}
