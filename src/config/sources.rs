@@ -140,6 +140,10 @@ impl Sources {
             let name = argument.split(['=', ' ', ':']).next().unwrap_or_default();
             let setting = find_flag(name)?;
             let value = match argument[name.len()..].strip_prefix(['=', ' ']) {
+                // As from `--pg.read-only=$UNSET`, which must not yield a writable server.
+                Some("") if boolean(setting.default).is_some() => {
+                    return Err(format!("{name} needs a value"));
+                }
                 Some(value) => value,
                 None if name != argument => return Err(format!("write {name}=VALUE")),
                 None => match arguments.next_if(|next| takes_as_value(setting, next)) {

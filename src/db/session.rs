@@ -2,7 +2,7 @@
 
 use super::connect::{Backend, Connection, Facts, rows};
 use super::errors::{self, statement_error};
-use super::interrupt::Interrupter;
+use super::interrupt::{Borrowed, Interrupter};
 use super::pool::{Lease, Pools};
 use crate::config::Limits;
 use crate::error::{Error, Kind, Result};
@@ -10,6 +10,7 @@ use crate::sql::guard::Statement;
 use crate::sql::names::quote_list;
 use crate::watch::Watch;
 use postgres::SimpleQueryRow;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -178,13 +179,15 @@ impl Session {
         self.begin(writes)
     }
 
-    /// Leaves the connection outside any transaction, once it has proved to be alive.
-    pub(super) fn leave_transaction(&mut self) -> Result<()> {
+    /// Leaves the connection outside any transaction, once it has proved to be alive. Returns what the next
+    /// statement must start with, so that it can be found and stopped behind a pooler.
+    pub(super) fn leave_transaction(&mut self) -> Result<String> {
         self.begin_write()?;
         self.batch("ROLLBACK")?;
         self.transaction = None;
-        self.aim(None);
-        Ok(())
+        let tag = format!("/* {:016x} */ ", RandomState::new().hash_one(()));
+        self.aim(Borrowed::Statement(tag.clone()));
+        Ok(tag)
     }
 
     /// Runs SQL of our own.
@@ -256,7 +259,7 @@ impl Session {
             lease = self.pools.lease(&self.database)?;
         }
         self.lease = Some(lease);
-        self.aim(None);
+        self.aim(Borrowed::Nothing);
         Ok(())
     }
 
@@ -279,12 +282,12 @@ impl Session {
         let pooler_settings = rows.iter().skip(1).map(|row| field(row, 0)).collect();
         self.transaction = Some(Transaction { writes, pooler_settings, ..Transaction::default() });
         if let Some(row) = rows.first() {
-            self.aim(Some(Backend { pid: field(row, 0), ours_at: field(row, 1) }));
+            self.aim(Borrowed::Transaction(Backend { pid: field(row, 0), ours_at: field(row, 1) }));
         }
         Ok(())
     }
 
-    fn aim(&mut self, borrowed: Option<Backend>) {
+    fn aim(&mut self, borrowed: Borrowed) {
         let (server, database) = (self.pools.server.clone(), self.database.clone());
         let interrupter = Interrupter::new(self.connection(), &server, &database, borrowed);
         self.watch.aim(Some(Arc::new(interrupter)));

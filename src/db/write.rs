@@ -57,7 +57,8 @@ impl Session {
 
     /// For VACUUM and its kind, which commit as they go.
     pub fn write_outside_transaction(&mut self, statement: &Statement) -> Result<()> {
-        self.leave_transaction()?;
+        let tag = self.leave_transaction()?;
+        let statement = &statement.clone().prefixed(&tag);
         // Behind a pooler a plain SET would reach other clients, so there only the watchdog limits it.
         if !self.connection().facts.pooled {
             self.retire();

@@ -13,6 +13,8 @@ use crate::sql::guard::{self, Access, Form, Statement};
 use crate::sql::names::parse_name;
 
 const SAMPLE_ROWS: usize = 5;
+/// The table and ctid that lead each of `Change::affected_rows`.
+const PLACE_COLUMNS: usize = 2;
 
 pub fn check_reversible(session: &mut Session, statement: &Statement) -> Result<()> {
     let traits = &statement.traits;
@@ -86,6 +88,10 @@ fn sample(
     written.rows = (own_columns > 0).then_some(returned);
 
     let pairs = match old_rows {
+        // When both samples hold every row they need no pairing, which a row that changed partition would defeat.
+        Some(mut old_rows) if !old_rows.more && old_rows.rows.len() as u64 == written.rows_affected => {
+            Some((split_off_columns(&mut old_rows, PLACE_COLUMNS), whole_rows.clone()))
+        }
         Some(old_rows) => call.session.attempt(|session| follow(session, old_rows, &derived))?,
         None => None,
     };
@@ -104,7 +110,7 @@ fn follow(
     mut old_rows: Rows,
     derived: &dyn Fn(&str) -> Result<Statement>,
 ) -> Result<(Rows, Rows)> {
-    let mut before = split_off_columns(&mut old_rows, 2);
+    let mut before = split_off_columns(&mut old_rows, PLACE_COLUMNS);
     let mut after = Rows { columns: before.columns.clone(), ..Rows::default() };
     let mut kept = Vec::new();
     for (place, old) in old_rows.rows.iter().zip(before.rows) {

@@ -41,9 +41,13 @@ fn handler(call: &mut Call) -> Result<Value> {
 
     let mut result = writes::ending(call);
     let budget = call.budget().saturating_sub(chars(&result) + r#","results":[]"#.len() + reports.len());
-    let needs: Vec<usize> = reports.iter().map(|report| chars(&report.to_json(budget))).collect();
-    let results =
-        reports.iter().zip(shares(&needs, budget)).map(|(report, share)| Value::from(report.to_json(share)));
-    result.insert("results".into(), results.collect());
+    let mut results: Vec<Value> = reports.iter().map(|report| report.to_json(budget).into()).collect();
+    let needs: Vec<usize> = results.iter().map(chars).collect();
+    for (index, share) in
+        shares(&needs, budget).into_iter().enumerate().filter(|(index, share)| *share < needs[*index])
+    {
+        results[index] = reports[index].to_json(share).into();
+    }
+    result.insert("results".into(), results.into());
     Ok(result.into())
 }

@@ -1,7 +1,7 @@
 //! The graph search: grows a tree from one table to the nearest of the others, keeping a few rivals.
 
 use super::Link;
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 const RIVALS: usize = 24;
 
@@ -25,7 +25,7 @@ struct Graph<'a> {
 }
 
 /// The trees with the fewest joins that reach all `tables` from the first, best first. A table that is
-/// listed again is joined to itself. Without `guesses`, only declared keys count.
+/// listed again is joined again. Without `guesses`, only declared keys count.
 pub fn connect(links: &[Link], tables: &[usize], guesses: bool) -> Vec<Tree> {
     let mut touching: HashMap<usize, Vec<usize>> = HashMap::new();
     for (index, link) in links.iter().enumerate().filter(|(_, link)| guesses || !link.guessed) {
@@ -41,9 +41,11 @@ pub fn connect(links: &[Link], tables: &[usize], guesses: bool) -> Vec<Tree> {
     link_sets.dedup();
     let mut trees: Vec<Tree> = link_sets.iter().map(|set| graph.ordered(set, tables[0])).collect();
     for (_, &table) in tables.iter().enumerate().filter(|(index, table)| tables[..*index].contains(table)) {
-        trees = trees.iter().flat_map(|tree| graph.self_joined(tree, table)).take(RIVALS).collect();
+        trees = trees.iter().flat_map(|tree| graph.with_copy(tree, table)).take(RIVALS).collect();
     }
     trees.sort_by_key(|tree| (tree.steps.len(), graph.awkwardness(tree)));
+    let mut seen = HashSet::new();
+    trees.retain(|tree| seen.insert(tree.steps.iter().map(|step| step.link).collect::<BTreeSet<_>>()));
     let fewest = trees.first().map(|tree| tree.steps.len());
     trees.retain(|tree| Some(tree.steps.len()) == fewest);
     trees
@@ -138,11 +140,17 @@ impl Graph<'_> {
         tree
     }
 
-    fn self_joined(&self, tree: &Tree, table: usize) -> Vec<Tree> {
-        let with = |(link, _)| Tree {
-            steps: [tree.steps.as_slice(), &[Step { link, from: table, to: table }]].concat(),
+    /// Joins another copy of `table`: to itself, or by a second key to a table that is in the tree.
+    fn with_copy(&self, tree: &Tree, table: usize) -> Vec<Tree> {
+        let is_free = |&(link, other): &(usize, usize)| {
+            other == table
+                || (tree.steps.iter().all(|step| step.link != link)
+                    && tree.steps.iter().any(|step| step.from == other || step.to == other))
         };
-        self.links_at(table).filter(|(_, other)| *other == table).map(with).collect()
+        let with = |(link, from)| Tree {
+            steps: [tree.steps.as_slice(), &[Step { link, from, to: table }]].concat(),
+        };
+        self.links_at(table).filter(is_free).map(with).collect()
     }
 
     /// Guesses first, then tables joined only by a parent that they share, which rarely is what was meant.

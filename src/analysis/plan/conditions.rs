@@ -48,6 +48,12 @@ pub struct Reader<'a> {
     pub aliases: &'a [String],
 }
 
+impl Key {
+    fn column(name: &Token) -> Self {
+        Self { sql: quote_name(&name.value()), column: Some(name.value()) }
+    }
+}
+
 impl Reader<'_> {
     pub fn read(&self, condition: &str, into: &mut Conditions) {
         let tokens = tokenize(condition).unwrap_or_default();
@@ -79,7 +85,12 @@ impl Reader<'_> {
         let call = shape::skip(&tokens, "partial");
         let (argument, rest) =
             shape::group(shape::tail(call, 1)).filter(|_| shape::starts_with_any(call, "min max"))?;
-        self.key(text, argument).filter(|_| rest.is_empty())
+        match argument {
+            _ if !rest.is_empty() => None,
+            // Outputs are qualified only when the query has several tables.
+            [column] if column.is_name() => Some(Key::column(column)),
+            _ => self.key(text, argument),
+        }
     }
 
     fn term(&self, sql: &str, tokens: Tokens) -> Option<Term> {
@@ -135,7 +146,7 @@ impl Reader<'_> {
             return None;
         }
         if let [_, _, column] = tokens {
-            return Some(Key { sql: quote_name(&column.value()), column: Some(column.value()) });
+            return Some(Key::column(column));
         }
         let is_call =
             shape::starts_with_any(tokens, INDEXABLE_FUNCTIONS) && shape::skip_group(&tokens[1..]).is_empty();

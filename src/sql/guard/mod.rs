@@ -83,6 +83,16 @@ impl Statement {
         self.numbered.original_position(position)
     }
 
+    /// With an ASCII comment in front, which error positions do not count.
+    pub fn prefixed(self, comment: &str) -> Self {
+        debug_assert!(tokenize(comment).is_ok_and(|tokens| tokens.is_empty()));
+        Self {
+            numbered: self.numbered.prefixed(comment),
+            length: self.length + comment.len(),
+            traits: self.traits,
+        }
+    }
+
     /// This statement under `EXPLAIN (options)`, checked again as a read.
     pub fn explain(sql: &str, parameters: usize, options: &str, limits: &Limits) -> Result<Self> {
         let numbered = Numbered::new(sql, parameters)?;

@@ -108,6 +108,9 @@ fn check_grant(tokens: Tokens) -> Result<()> {
     {
         return Err(not_allowed(&tokens[on..], 2));
     }
+    if shape::starts_with_any(objects, "function procedure routine") {
+        mentions::check_references(objects)?;
+    }
     check_not_system(objects)
 }
 

@@ -1,0 +1,128 @@
+# shellcheck shell=bash
+# What the scripts share: finding or installing programs, and a throw-away PostgreSQL.
+# Source it from the project's root.
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+    say "error: $*"
+    exit 1
+}
+
+has() { PATH=$PATH:/usr/sbin command -v "$1" >/dev/null; }
+
+is_root() { [ "$(id -u)" = 0 ]; }
+
+as_admin() { if is_root; then "$@"; else sudo "$@"; fi; }
+
+# Installs with the system's package manager. Arguments: the Debian, Fedora and Homebrew package lists.
+# shellcheck disable=SC2086 # Each list is split into its packages.
+install_packages() {
+    if has apt-get; then
+        say "Installing $1 with apt-get"
+        as_admin apt-get update -qq >&2
+        as_admin env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $1 >&2
+    elif has dnf; then
+        say "Installing ${2:-$1} with dnf"
+        as_admin dnf install -y -q ${2:-$1} >&2
+    elif has brew; then
+        say "Installing ${3:-$1} with Homebrew"
+        brew install ${3:-$1} >&2
+    else
+        die "please install $1, then run this again"
+    fi
+}
+
+# Installs each of these programs that is missing, from the package of the same name.
+need() {
+    local program
+    for program; do has "$program" || install_packages "$program"; done
+}
+
+need_cargo() { has cargo || die "cargo is missing; install Rust with rustup"; }
+
+# Prints the directory of PostgreSQL's server programs, or fails.
+find_postgres() {
+    local directory
+    for directory in "$(pg_config --bindir 2>/dev/null)" /usr/lib/postgresql/*/bin /usr/pgsql-*/bin \
+        {/opt/homebrew,/usr/local}/opt/postgresql*/bin /usr/bin; do
+        if [ -x "$directory/initdb" ] && [ -x "$directory/psql" ]; then
+            echo "$directory"
+            return
+        fi
+    done
+    say "PostgreSQL's server programs were not found"
+    return 1
+}
+
+need_postgres() {
+    find_postgres || {
+        install_packages postgresql "postgresql-server postgresql-contrib" postgresql@17 && find_postgres
+    }
+}
+
+# Prints where downloaded tools are kept. Root's must be readable by the user that runs PostgreSQL.
+tool_cache() {
+    if is_root; then echo /var/cache/mcp-postgresql; else echo "${XDG_CACHE_HOME:-$HOME/.cache}/mcp-postgresql"; fi
+}
+
+# Prints the bin directory of a conda-forge environment, which it creates once. Arguments: a name, and packages.
+conda_bin() {
+    local prefix
+    prefix=$(tool_cache)/$1
+    shift
+    if [ ! -e "$prefix/.complete" ]; then
+        has micromamba || die "micromamba is needed to install $* from conda-forge"
+        say "Installing $* from conda-forge"
+        rm -rf "$prefix"
+        micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2 || return
+        touch "$prefix/.complete"
+    fi
+    echo "$prefix/bin"
+}
+
+# Prints the directory of some npm packages, which it installs once. Arguments: a name, and packages.
+npm_prefix() {
+    local prefix
+    prefix=$(tool_cache)/$1
+    shift
+    if [ ! -e "$prefix/.complete" ]; then
+        say "Installing $* from npm"
+        mkdir -p "$prefix"
+        npm install --silent --no-audit --no-fund --prefix "$prefix" "$@" >&2 || return
+        touch "$prefix/.complete"
+    fi
+    echo "$prefix"
+}
+
+# Starts a PostgreSQL in $scratch that goes away with this shell, and points PG_* and psql at it, and at nothing else.
+start_postgres() {
+    postgres_bin=$(need_postgres)
+    unset DATABASE_URL "${!PG@}"
+    scratch=$(mktemp -d /tmp/mcp-pg-XXXXXX)
+    trap stop_postgres EXIT
+    trap 'exit 130' INT TERM HUP
+    if is_root; then chown nobody "$scratch"; fi
+    as_server initdb -D data -U postgres -A trust -E UTF8 --locale=C -N >/dev/null
+    # A port that is taken makes the start fail, so another is tried.
+    for _ in 1 2 3 4 5; do
+        export PG_PORT=$((20000 + RANDOM % 12000)) PG_HOST=127.0.0.1
+        as_server pg_ctl start -D data -w -l log \
+            -o "-p $PG_PORT -h $PG_HOST -k $scratch -c fsync=off -c timezone=UTC" >/dev/null && return
+    done
+    die "PostgreSQL did not start: $(cat "$scratch/log")"
+}
+
+stop_postgres() {
+    as_server pg_ctl stop -D data -m immediate >/dev/null 2>&1 || true
+    rm -rf "$scratch"
+}
+
+# Runs one of PostgreSQL's programs, which refuse to run as root.
+as_server() {
+    local command=("$postgres_bin/$1" "${@:2}")
+    if is_root; then command=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "${command[@]}"); fi
+    (cd "$scratch" && "${command[@]}")
+}
+
+run_psql() { "$postgres_bin/psql" -Xq -v ON_ERROR_STOP=1 -h "$scratch" -p "$PG_PORT" -U postgres "$@"; }

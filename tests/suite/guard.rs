@@ -1,0 +1,62 @@
+use crate::cases::version_number;
+use crate::support::cluster::{SHARED, VERSION, database};
+use mcp_postgresql::sql::guard::functions::{CATALOG_TABLES, classify, is_listed};
+use mcp_postgresql::sql::names::quote_name;
+use serde_json::json;
+
+#[test]
+fn statements_run_or_are_refused_as_marked() {
+    let database = database();
+    database.sql("CREATE TABLE item (id int PRIMARY KEY, label text); INSERT INTO item VALUES (1, 'pen')");
+    let mut client = database.launch().start();
+    let (mut heading, mut failures) = (Vec::new(), Vec::new());
+    for line in
+        include_str!("../cases/guard.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
+        if let Some(words) = line.strip_prefix('[') {
+            heading = words.trim_end_matches(']').split(' ').collect();
+        } else if heading.get(2).is_none_or(|since| *VERSION >= version_number(since)) {
+            let sql = line.replace('⏎', "\n");
+            let arguments = if heading[1] == "pg_execute_transaction" {
+                json!({"statements": [sql]})
+            } else {
+                json!({"sql": sql})
+            };
+            let result = client.call(heading[1], arguments);
+            let is_right =
+                if heading[0] == "run" { result.get("error").is_none() } else { result["kind"] == "refused" };
+            failures.extend((!is_right).then(|| format!("must {}: {line}\n{result}", heading[0])));
+        }
+    }
+    assert!(failures.is_empty(), "\n{}", failures.join("\n\n"));
+    assert_eq!(database.sql("SELECT id FROM item"), "1");
+}
+
+/// Fails when a new PostgreSQL brings a function that nobody has judged.
+#[test]
+fn every_volatile_built_in_function_is_classed() {
+    // Handlers and trigger functions are left out, since SQL cannot call them.
+    let names = SHARED.sql(
+        "SELECT DISTINCT proname FROM pg_proc p JOIN pg_type t ON t.oid = p.prorettype
+         WHERE provolatile = 'v' AND pronamespace = 11 AND typname !~ '^(trigger|event_trigger|internal|.*_handler)$'
+           AND NOT 'internal'::regtype::oid = ANY (proargtypes)",
+    );
+    assert!(names.lines().count() > 100);
+    assert_eq!(names.lines().filter(|name| classify(name).is_none()).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn every_catalog_that_can_be_changed_is_listed() {
+    let names = SHARED.sql(
+        "SELECT relname FROM pg_class WHERE relnamespace = 11 AND (relkind = 'r' OR relname = 'pg_settings')",
+    );
+    assert!(names.lines().count() > 40);
+    assert_eq!(names.lines().filter(|name| !is_listed(CATALOG_TABLES, name)).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn every_keyword_that_needs_quotes_gets_them() {
+    let words = SHARED.sql("SELECT word FROM pg_get_keywords() WHERE catcode <> 'U'");
+    assert!(words.lines().count() > 100);
+    assert_eq!(words.lines().filter(|word| quote_name(word) == *word).collect::<Vec<_>>(), [""; 0]);
+}

@@ -1,0 +1,24 @@
+//! Drives the real binary against real servers, which the tests start themselves.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cases;
+mod commands;
+mod confirmation;
+mod connecting;
+mod diagnosis;
+mod docs;
+mod export;
+mod guard;
+mod lexer;
+mod limits;
+mod outcomes;
+mod pattern;
+mod pooler;
+mod protocol;
+mod settings;
+mod stopping;
+mod tls;
+mod tuning;
+mod values;

@@ -1,0 +1,85 @@
+//! Whatever happens to the connection, a write's reply is true.
+
+use crate::support::client::Launch;
+use crate::support::cluster::database;
+use crate::support::eventually;
+use crate::support::relay::Relay;
+use serde_json::json;
+use std::collections::BTreeSet;
+
+#[test]
+fn a_connection_cut_at_any_message_never_misreports() {
+    let database = database();
+    // A sequence keeps count through rollbacks, and so shows a statement that ran twice.
+    database.sql("CREATE TABLE item (round int, step int); CREATE SEQUENCE runs; SELECT nextval('runs')");
+    let relay = Relay::start(database.cluster.port);
+    let mut client =
+        Launch::new(relay.port).env("PG_DATABASE", &database.name).env("PG_SSLMODE", "disable").start();
+    let mut observer = postgres::Config::new()
+        .host("127.0.0.1")
+        .port(database.cluster.port)
+        .user("postgres")
+        .dbname(&database.name)
+        .connect(postgres::NoTls)
+        .unwrap();
+    let mut number = |sql: &str| observer.query_one(sql, &[]).unwrap().get::<_, i64>(0);
+    let mut outcomes = BTreeSet::new();
+    for round in 1.. {
+        assert_eq!(client.value("SELECT 1"), 1);
+        client.request("ping", json!({}));
+        let runs = number("SELECT last_value FROM runs");
+        relay.reset(Some(round));
+        let statements = json!([
+            {"sql": "INSERT INTO item SELECT ?::int, 1 FROM nextval('runs')", "params": [round]},
+            {"sql": "INSERT INTO item VALUES (?, 2) RETURNING step", "params": [round]},
+            format!("INSERT INTO item VALUES ({round}, 3)"),
+        ]);
+        let result = client.call("pg_execute_transaction", json!({"statements": statements}));
+        client.request("ping", json!({}));
+        let (was_cut, saw_commit) = {
+            let traffic = relay.traffic();
+            (traffic.messages >= round, traffic.saw_commit)
+        };
+        relay.reset(None);
+        eventually("the transaction is over", || {
+            number(
+                "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND xact_start IS NOT NULL",
+            ) == 1
+        });
+
+        let rows = number(&format!("SELECT count(*) FROM item WHERE round = {round}"));
+        let outcome = result["kind"].as_str().unwrap_or("committed").to_owned();
+        let is_true = match outcome.as_str() {
+            "committed" => rows == 3,
+            "connection" => rows == 0 && !saw_commit,
+            "outcome_unknown" => (rows == 0 || rows == 3) && saw_commit,
+            _ => false,
+        };
+        assert!(is_true, "cut at {round}: {rows} rows, COMMIT sent: {saw_commit}, {result}");
+        assert!(number("SELECT last_value FROM runs") - runs <= 1, "cut at {round}: it ran twice");
+        outcomes.insert((outcome, rows));
+        if !was_cut {
+            break;
+        }
+    }
+    let expected = [("committed", 3), ("connection", 0), ("outcome_unknown", 0), ("outcome_unknown", 3)];
+    assert_eq!(outcomes, expected.map(|(outcome, rows)| (outcome.to_owned(), rows)).into());
+}
+
+#[test]
+fn a_commit_that_never_returns_is_unknown() {
+    let cluster = crate::support::cluster::Cluster::start("");
+    cluster.sql("CREATE TABLE item (n int)");
+    cluster.configure("synchronous_standby_names = 'absent'");
+    cluster.control("restart");
+    let mut client = cluster.postgres().launch().env("PG_STATEMENT_TIMEOUT", 0).start();
+    let id = client.begin_call("pg_execute", json!({"sql": "INSERT INTO item VALUES (1)"}));
+    eventually("COMMIT waits", || cluster.postgres().sessions("state = 'active' AND query = 'COMMIT'") == 1);
+    cluster.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query = 'COMMIT'");
+    let reply = client.receive();
+    assert_eq!(
+        (&reply["id"], &crate::support::client::content(&reply)["kind"]),
+        (&json!(id), &json!("outcome_unknown"))
+    );
+    assert_eq!(cluster.sql("SELECT count(*) FROM item"), "1");
+}

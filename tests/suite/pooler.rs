@@ -1,0 +1,95 @@
+//! PgBouncer in transaction mode.
+
+use crate::connecting::assert_reads_work;
+use crate::pattern::assert_like;
+use crate::stopping::{RUNNING, STUBBORN};
+use crate::support::client::SLOW;
+use crate::support::cluster::{SHARED, database};
+use crate::support::eventually;
+use crate::support::pgbouncer::PgBouncer;
+use serde_json::json;
+
+#[test]
+fn several_processes_share_backends_with_custom_types() {
+    let database = database();
+    database.sql("CREATE TABLE item (id int PRIMARY KEY)");
+    (0..4).for_each(|kind| {
+        drop(
+            database.sql(&format!(
+                "CREATE TYPE mood{kind} AS ENUM ('ok'); CREATE TYPE pair{kind} AS (m mood{kind})"
+            )),
+        )
+    });
+    let pooler = PgBouncer::start(&database, "pool_size=2");
+    std::thread::scope(|scope| {
+        for process in 0..4 {
+            let mut client = pooler.launch().start();
+            scope.spawn(move || {
+                let mut rng = fastrand::Rng::with_seed(process);
+                for call in 0..60 {
+                    let kind = rng.u8(..4);
+                    let select = json!({"sql": format!("SELECT ?::mood{kind}, ROW('ok')::pair{kind}"), "params": ["ok"]});
+                    if rng.u8(..4) == 0 {
+                        let insert = format!("INSERT INTO item VALUES ({})", process * 100 + call);
+                        assert_like!(client.call("pg_execute_transaction", json!({"statements": [insert, select]})), {"committed": true});
+                    } else {
+                        assert_like!(client.call("pg_query", select), {"rows": [["ok", "(ok)"]]});
+                    }
+                }
+            });
+        }
+    });
+    let mut client = pooler.launch().start();
+    assert_like!(client.call("pg_health", json!({})), {"pooler": true});
+    assert_reads_work(&mut client, "item");
+    assert_like!(client.call("pg_execute", json!({"sql": "UPDATE item SET id = -id - 1", "dry_run": true})), {"before": {}, "after": {}});
+}
+
+#[test]
+fn other_clients_see_nothing_of_ours_and_keep_what_the_pooler_set() {
+    let database = SHARED.database("ENCODING 'LATIN1'");
+    database.sql(
+        "CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE item (m mood);
+         CREATE FUNCTION litter() RETURNS text LANGUAGE sql AS $$ SELECT pg_advisory_lock(1); SELECT set_config('lock_timeout', '7s', false) $$",
+    );
+    let pooler = PgBouncer::start(&database, "pool_size=1 connect_query='SET work_mem = 7777'");
+    let mut other = postgres::Config::new()
+        .host("127.0.0.1")
+        .port(pooler.port)
+        .user("postgres")
+        .connect(postgres::NoTls)
+        .unwrap();
+    let mut state = || {
+        let sql = "SELECT concat_ws(' ', pg_backend_pid(), (SELECT string_agg(setting, ' ') FROM pg_settings WHERE name ~ 'timeout|work_mem|DateStyle|extra_float|search_path'),
+            (SELECT count(*) FROM pg_prepared_statements), (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()))";
+        other.query_typed_one(sql, &[]).unwrap().get::<_, String>(0)
+    };
+    let before = state();
+    let mut client = pooler.launch().start();
+    for (tool, sql) in [
+        ("pg_query", "SELECT litter(), 'ok'::mood"),
+        ("pg_execute", "SELECT litter(), 'ok'::mood"),
+        ("pg_execute", "VACUUM item"),
+        ("pg_explain", "SELECT 1"),
+    ] {
+        assert_like!(client.call(tool, json!({"sql": sql})), {"error": "!"});
+        assert_eq!(state(), before, "after {tool} {sql}");
+        assert_like!(client.query("SELECT length('é'), 'é'"), {"rows": [[1, "é"]]});
+    }
+}
+
+#[test]
+fn queries_can_be_stopped_through_it() {
+    let database = database();
+    database.sql(&format!("{STUBBORN} IMMUTABLE; CREATE TABLE item AS SELECT 1 n"));
+    let pooler = PgBouncer::start(&database, "pool_size=2");
+    let mut client = pooler.launch().start();
+    let index = "CREATE INDEX CONCURRENTLY ON item ((n + stubborn()))";
+    for (tool, sql) in [("pg_query", SLOW), ("pg_query", "SELECT stubborn()"), ("pg_execute", index)] {
+        let id = client.begin_call(tool, json!({"sql": sql}));
+        eventually("it runs", || database.sessions(RUNNING) == 1);
+        client.cancel(id);
+        assert_eq!(client.value("SELECT 1"), 1);
+        eventually("it has stopped", || database.sessions(RUNNING) == 0);
+    }
+}

@@ -1,0 +1,162 @@
+//! The six modes, and the certificates that PostgreSQL's manual makes.
+
+use crate::connecting::health;
+use crate::pattern::assert_like;
+use crate::support::certificates::{make, serve};
+use crate::support::client::{Launch, SLOW};
+use crate::support::cluster::{Cluster, SHARED, VERSION};
+use crate::support::eventually;
+use serde_json::json;
+
+const AUTHORITY: &str = "basicConstraints = critical, CA:true";
+
+/// Each case is settings, where `@` stands for the cluster's directory, and "tls", "plain" or words of the error.
+#[track_caller]
+fn expect(cluster: &Cluster, cases: &[(&str, &str)]) {
+    for (settings, expected) in cases {
+        let result =
+            health(Launch::new(cluster.port).with(&settings.replace('@', &cluster.scratch.file(""))));
+        let is_right = match *expected {
+            "tls" | "plain" => result["tls"] == (*expected == "tls"),
+            words => result["kind"] == "connection" && result.to_string().contains(words),
+        };
+        assert!(is_right, "{settings} should give {expected}: {result}");
+    }
+}
+
+/// A server that was built without TLS can only show that we refuse to do without it.
+fn cluster_with_tls() -> Option<Cluster> {
+    expect(
+        &SHARED,
+        &[
+            ("PG_SSLMODE=prefer", "plain"),
+            ("PG_SSLMODE=require", "does not support TLS"),
+            ("PG_SSLMODE=verify-full", "does not support TLS"),
+        ],
+    );
+    let has_tls = SHARED.sql("SHOW ssl_ciphers") != "none";
+    assert!(has_tls || *VERSION < 100000, "this PostgreSQL was built without TLS");
+    has_tls.then(|| Cluster::start(""))
+}
+
+#[test]
+fn modes_mean_what_they_do_in_libpq() {
+    let Some(cluster) = cluster_with_tls() else { return };
+    make(&cluster.scratch, "self", "localhost", None, "");
+    make(&cluster.scratch, "other", "localhost", None, "");
+    serve(&cluster, &["self"], "");
+    expect(
+        &cluster,
+        &[
+            ("PG_SSLMODE=disable", "plain"),
+            ("PG_SSLMODE=allow", "plain"),
+            ("", "tls"),
+            ("PG_SSLMODE=require", "tls"),
+            ("PG_SSLMODE=require PG_SSLROOTCERT=@other.crt", "PG_SSLROOTCERT"),
+            ("PG_SSLMODE=prefer PG_SSLROOTCERT=@other.crt", "plain"),
+            ("PG_SSLMODE=verify-ca", "PG_SSLROOTCERT"),
+            ("PG_SSLMODE=verify-ca PG_SSLROOTCERT=@self.crt", "tls"),
+            ("PG_SSLMODE=verify-ca PG_SSLROOTCERT=@self.key", "holds no certificate"),
+            ("PG_SSLMODE=verify-ca PG_SSLROOTCERT=@absent.crt", "Cannot read"),
+            ("PG_SSLMODE=verify-full PG_SSLROOTCERT=@self.crt", "host name"),
+            ("PG_SSLMODE=verify-full PG_SSLROOTCERT=@self.crt PG_HOST=localhost", "tls"),
+            ("PG_SSLROOTCERT=system SSL_CERT_FILE=@self.crt PG_HOST=localhost", "tls"),
+        ],
+    );
+    for (rule, cases) in [
+        ("hostssl", [("PG_SSLMODE=allow", "tls"), ("PG_SSLMODE=disable", "pg_hba.conf")]),
+        ("hostnossl", [("PG_SSLMODE=prefer", "plain"), ("PG_SSLMODE=require", "pg_hba.conf")]),
+    ] {
+        cluster.authenticate(&format!("{rule} all all 127.0.0.1/32 trust"));
+        cluster.control("restart");
+        expect(&cluster, &cases);
+    }
+}
+
+#[test]
+fn chains_and_names_are_judged_as_in_libpq() {
+    let Some(cluster) = cluster_with_tls() else { return };
+    for (name, common_name, issuer, extensions) in [
+        ("root", "root", None, ""),
+        ("twin", "root", None, ""),
+        ("middle", "middle", Some("root"), AUTHORITY),
+        ("old", "localhost", Some("root"), ""),
+        ("deep", "localhost", Some("middle"), ""),
+        ("named", "localhost", Some("middle"), "subjectAltName = DNS:*.example.test, IP:127.0.0.1"),
+        ("forged", "localhost", Some("twin"), ""),
+        ("by_leaf", "127.0.0.1", Some("named"), ""),
+        ("lapsed", "localhost", Some("root"), "expired"),
+    ] {
+        make(&cluster.scratch, name, common_name, issuer, extensions);
+    }
+    let tls_1_2 = if *VERSION >= 120000 { "ssl_max_protocol_version = 'TLSv1.2'" } else { "" };
+    let any_tls = tls_1_2.replace("TLSv1.2", "");
+    for (chain, settings, hosts) in [
+        (&["old"][..], tls_1_2, &[("localhost", "tls"), ("127.0.0.1", "host name")][..]),
+        (&["deep", "middle"], &any_tls, &[("localhost", "tls")]),
+        (&["deep"], "", &[("localhost", "UnknownIssuer")]),
+        (
+            &["named", "middle"],
+            "",
+            &[
+                ("127.0.0.1", "tls"),
+                ("DB.example.test", "tls"),
+                ("a.b.example.test", "host name"),
+                ("localhost", "host name"),
+            ],
+        ),
+        (&["forged", "twin"], "", &[("localhost", "PG_SSLROOTCERT")]),
+        (&["by_leaf", "named", "middle"], "", &[("127.0.0.1", "PG_SSLROOTCERT")]),
+        (&["lapsed"], "", &[("localhost", "Renew")]),
+    ] {
+        serve(&cluster, chain, settings);
+        for (host, expected) in hosts {
+            expect(
+                &cluster,
+                &[(
+                    &format!(
+                        "PG_SSLMODE=verify-full PG_SSLROOTCERT=@root.crt PGHOSTADDR=127.0.0.1 PG_HOST={host}"
+                    ),
+                    expected,
+                )],
+            );
+        }
+        expect(&cluster, &[("PG_SSLMODE=require", "tls")]);
+    }
+}
+
+#[test]
+fn client_certificates_channel_binding_and_cancellation_work() {
+    let Some(cluster) = cluster_with_tls() else { return };
+    make(&cluster.scratch, "root", "root", None, "");
+    make(&cluster.scratch, "server", "localhost", Some("root"), "");
+    make(&cluster.scratch, "client", "postgres", Some("root"), "");
+    let has_binding = *VERSION >= 110000;
+    cluster.sql(&format!(
+        "{}CREATE ROLE ada LOGIN PASSWORD 'pw'",
+        if has_binding { "SET password_encryption = 'scram-sha-256';" } else { "" }
+    ));
+    cluster.authenticate("hostssl all postgres 127.0.0.1/32 cert\nhost all ada 127.0.0.1/32 md5");
+    serve(&cluster, &["server"], &format!("ssl_ca_file = '{}'", cluster.scratch.file("root.crt")));
+    expect(
+        &cluster,
+        &[
+            ("PG_SSLCERT=@client.crt PG_SSLKEY=@client.key", "tls"),
+            ("", "PG_SSLCERT"),
+            ("PG_SSLCERT=@root.crt", "PG_SSLROOTCERT"),
+            (
+                "PG_USERNAME=ada PG_PASSWORD=pw PGCHANNELBINDING=require",
+                if has_binding { "tls" } else { "channel_binding" },
+            ),
+            ("PG_USERNAME=ada PG_PASSWORD=pw PGCHANNELBINDING=require PG_SSLMODE=disable", "channel_binding"),
+        ],
+    );
+
+    let mut client =
+        cluster.postgres().launch().with("PG_USERNAME=ada PG_PASSWORD=pw PG_SSLMODE=require").start();
+    let id = client.begin_call("pg_query", json!({"sql": SLOW}));
+    eventually("it runs", || cluster.postgres().sessions(crate::stopping::RUNNING) == 1);
+    client.cancel(id);
+    assert_like!(client.query("SELECT 1"), {"rows": [[1]]});
+    assert!(cluster.log().contains("canceling statement due to user request"));
+}

@@ -1,0 +1,40 @@
+//! Certificates made with the `openssl` commands of PostgreSQL's manual.
+
+use super::cluster::Cluster;
+use super::run;
+use super::scratch::Scratch;
+
+/// Makes NAME.crt and NAME.key. With no issuer it signs itself, as an authority; with an issuer and no
+/// extensions it is a version 1 certificate, wherever OpenSSL still makes those.
+pub fn make(scratch: &Scratch, name: &str, common_name: &str, issuer: Option<&str>, extensions: &str) {
+    let openssl = |arguments: String| run(scratch.command("openssl").args(arguments.split_whitespace()));
+    let request = format!("req -new -nodes -text -keyout {name}.key -subj /CN={common_name}");
+    match issuer {
+        None => openssl(format!("{request} -x509 -days 30 -out {name}.crt")),
+        Some(issuer) => {
+            openssl(format!("{request} -out {name}.csr"));
+            let (days, extensions) =
+                extensions.strip_prefix("expired").map_or((30, extensions), |rest| (-1, rest));
+            let file = if extensions.is_empty() {
+                String::new()
+            } else {
+                format!("-extfile {}", scratch.write("extensions", extensions))
+            };
+            openssl(format!(
+                "x509 -req -in {name}.csr -text -days {days} {file} -CA {issuer}.crt -CAkey {issuer}.key -CAcreateserial -out {name}.crt"
+            ))
+        }
+    };
+}
+
+/// Restarts the server with TLS, showing these certificates and holding the first one's key.
+pub fn serve(cluster: &Cluster, chain: &[&str], settings: &str) {
+    let read = |name: String| std::fs::read(cluster.scratch.file(&name)).unwrap();
+    cluster.scratch.write(
+        "data/server.crt",
+        chain.iter().flat_map(|name| read(format!("{name}.crt"))).collect::<Vec<_>>(),
+    );
+    cluster.scratch.write("data/server.key", read(format!("{}.key", chain[0])));
+    cluster.configure(&format!("ssl = on\n{settings}"));
+    cluster.control("restart");
+}

@@ -1,0 +1,88 @@
+//! Stands between a client and PostgreSQL, to count messages and round trips, or to cut the line at one.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+/// It reads the protocol, so clients must not use TLS.
+pub struct Relay {
+    pub port: u16,
+    traffic: Arc<Mutex<Traffic>>,
+}
+
+#[derive(Default)]
+pub struct Traffic {
+    /// Whole messages seen, in either direction.
+    pub messages: usize,
+    /// The message, counted from 1, that is dropped together with its connection.
+    pub cut_at: Option<usize>,
+    /// The client sent a COMMIT, whether or not it arrived.
+    pub saw_commit: bool,
+    /// Times that the client spoke after the server had.
+    pub round_trips: usize,
+    /// The round trip in which the client last sent an Execute.
+    pub last_execute: usize,
+    client_spoke_last: bool,
+}
+
+impl Relay {
+    pub fn start(server_port: u16) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let relay = Self { port: listener.local_addr().unwrap().port(), traffic: Arc::default() };
+        let traffic = relay.traffic.clone();
+        std::thread::spawn(move || {
+            for client in listener.incoming().map_while(Result::ok) {
+                let server = TcpStream::connect(("127.0.0.1", server_port)).unwrap();
+                for (from, to, from_client) in [(&client, &server, true), (&server, &client, false)] {
+                    to.set_nodelay(true).unwrap();
+                    let (mut from, mut to, traffic) =
+                        (from.try_clone().unwrap(), to.try_clone().unwrap(), traffic.clone());
+                    std::thread::spawn(move || {
+                        pump(&mut from, &mut to, from_client, &traffic);
+                        let _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
+                    });
+                }
+            }
+        });
+        relay
+    }
+
+    pub fn traffic(&self) -> MutexGuard<'_, Traffic> {
+        self.traffic.lock().unwrap()
+    }
+
+    pub fn reset(&self, cut_at: Option<usize>) {
+        *self.traffic() = Traffic { cut_at, ..Traffic::default() };
+    }
+}
+
+fn pump(from: &mut TcpStream, to: &mut TcpStream, from_client: bool, traffic: &Mutex<Traffic>) -> Option<()> {
+    // The client's first message has no type byte.
+    let mut type_bytes = usize::from(!from_client);
+    let (mut pending, mut chunk) = (Vec::new(), vec![0; 1 << 16]);
+    loop {
+        let count = from.read(&mut chunk).ok().filter(|count| *count > 0)?;
+        pending.extend_from_slice(&chunk[..count]);
+        // What arrived together is judged together, so that a pipeline counts as one trip.
+        let mut traffic = traffic.lock().unwrap();
+        traffic.round_trips += usize::from(from_client && !traffic.client_spoke_last);
+        traffic.client_spoke_last = from_client;
+        let (mut passed, mut is_cut) = (0, false);
+        while let Some(length) = pending.get(passed + type_bytes..passed + type_bytes + 4)
+            && let Some(message) = pending
+                .get(passed..passed + type_bytes + u32::from_be_bytes(length.try_into().unwrap()) as usize)
+            && !is_cut
+        {
+            traffic.messages += 1;
+            traffic.saw_commit |= from_client && message[0] == b'Q' && message[5..].starts_with(b"COMMIT");
+            if from_client && message[0] == b'E' {
+                traffic.last_execute = traffic.round_trips;
+            }
+            is_cut = traffic.cut_at == Some(traffic.messages);
+            passed += if is_cut { 0 } else { message.len() };
+            type_bytes = 1;
+        }
+        drop(traffic);
+        to.write_all(pending.drain(..passed).as_slice()).ok().filter(|()| !is_cut)?;
+    }
+}
