@@ -126,3 +126,14 @@ as_server() {
 }
 
 run_psql() { "$postgres_bin/psql" -Xq -v ON_ERROR_STOP=1 -h "$scratch" -p "$PG_PORT" -U postgres "$@"; }
+
+# Builds the static Linux binary, and prints its path.
+build_static() {
+    local target
+    need_cargo
+    target=$(uname -m)-unknown-linux-gnu
+    # With an explicit target the flags spare the build's own macros, which cannot be static.
+    RUSTFLAGS="-C target-feature=+crt-static --remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}/registry/src=crates" \
+        cargo build --quiet --locked --release --target "$target" >&2 || return
+    realpath "${CARGO_TARGET_DIR:-target}/$target/release/mcp-postgresql"
+}

@@ -60,6 +60,8 @@ impl Connector {
             None => builder.with_no_client_auth(),
         };
         config.alpn_protocols = vec![b"postgresql".to_vec()];
+        // A cancel request would try to resume the session, which old servers answer with an error.
+        config.resumption = rustls::client::Resumption::disabled();
         Ok(Self { driver: MakeRustlsConnect::new(config), verifier })
     }
 

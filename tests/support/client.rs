@@ -185,13 +185,8 @@ impl Client {
         self.stdin = None;
     }
 
-    /// A number from /proc/PID/status, such as VmHWM in kB.
     pub fn process_status(&self, name: &str) -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1)?.parse().ok())
-            .unwrap()
+        super::process_status(self.child.id(), name)
     }
 }
 

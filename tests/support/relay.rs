@@ -25,6 +25,13 @@ pub struct Traffic {
     client_spoke_last: bool,
 }
 
+impl Traffic {
+    /// Round trips that the server has answered.
+    pub fn answered(&self) -> usize {
+        self.round_trips - usize::from(self.client_spoke_last)
+    }
+}
+
 impl Relay {
     pub fn start(server_port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();

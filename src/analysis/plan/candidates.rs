@@ -3,6 +3,7 @@
 use super::Node;
 use super::conditions::{Conditions, Key, Reader, Term, Test};
 use crate::catalog::structure::Index;
+use crate::sql::names::qualified;
 use serde_json::Value;
 use std::collections::HashMap;
 
@@ -78,7 +79,10 @@ pub fn candidates(scan: &Scan, table: &Table) -> Vec<Candidate> {
         scan.ancestors.iter().rev().find(|node| node.kind().contains("Join") || node.kind() == "Nested Loop");
     let joins_few = scan.node.kind() == "Seq Scan" && nearest_join.is_some_and(|join| is_few(*join));
 
-    let builder = Builder { table };
+    let used = scan.node.all().into_iter().filter_map(|node| node.text("Index Name"));
+    // Old servers quote the name even in JSON.
+    let used_indexes = used.map(|name| qualified(scan.schema, name.trim_matches('"'))).collect();
+    let builder = Builder { table, used_indexes };
     let terms = conditions.terms.as_slice();
     let keys = |test| builder.keys(terms, test);
     let (equal, filter) = (keys(Test::Equal), builder.filter_keys(terms));
@@ -142,7 +146,7 @@ impl Scan<'_> {
         let is_uniform = keys.iter().all(|(_, order)| *order == keys[0].1 && !order.contains("NULLS"));
         let spelled = |(key, order): (Key, String)| match is_uniform || order.is_empty() {
             true => key,
-            false => Key { sql: format!("{} {order}", key.sql), column: None },
+            false => key.followed_by(&order),
         };
         let passes_rows_on = |node: &&Node| node.kind().starts_with("Gather") || node.kind() == "Result";
         let is_limited = self.ancestors[..at]
@@ -156,6 +160,7 @@ impl Scan<'_> {
 
 struct Builder<'a> {
     table: &'a Table<'a>,
+    used_indexes: Vec<String>,
 }
 
 impl Builder<'_> {
@@ -175,7 +180,7 @@ impl Builder<'_> {
 
     /// What follows the equalities: lists, then one range, since a B-tree narrows by nothing after a range.
     fn filter_keys(&self, terms: &[Term]) -> Vec<Key> {
-        let pattern = |key: Key| Key { sql: format!("{} text_pattern_ops", key.sql), column: None };
+        let pattern = |key: Key| key.followed_by("text_pattern_ops");
         let range = self
             .keys(terms, Test::Prefix)
             .into_iter()
@@ -191,8 +196,11 @@ impl Builder<'_> {
         let keys: Vec<Key> =
             distinct(equal.iter().chain(rest).cloned()).into_iter().take(MAX_COLUMNS).collect();
         let covers = |index: &Index| {
-            let is_at =
-                |key: &Key, places: &[Option<String>]| key.column.is_some() && places.contains(&key.column);
+            // That an index has the right expression, order or operator class shows only in the plan's using it.
+            let is_used = self.used_indexes.contains(&index.name);
+            let is_at = |key: &Key, places: &[Option<String>]| {
+                (key.is_plain || is_used) && places.contains(&key.column)
+            };
             let leading = index.columns.get(..equal.len().min(keys.len())).unwrap_or_default();
             let pins_one_row = index.unique
                 && index

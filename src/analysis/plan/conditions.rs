@@ -12,7 +12,10 @@ const INDEXABLE_FUNCTIONS: &str = "lower upper btrim md5 abs";
 pub struct Key {
     /// As CREATE INDEX takes it.
     pub sql: String,
+    /// None for an expression.
     pub column: Option<String>,
+    /// The column and nothing more.
+    pub is_plain: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -50,7 +53,12 @@ pub struct Reader<'a> {
 
 impl Key {
     fn column(name: &Token) -> Self {
-        Self { sql: quote_name(&name.value()), column: Some(name.value()) }
+        Self { sql: quote_name(&name.value()), column: Some(name.value()), is_plain: true }
+    }
+
+    /// With a sort order or an operator class.
+    pub fn followed_by(self, words: &str) -> Self {
+        Self { sql: format!("{} {words}", self.sql), column: self.column, is_plain: false }
     }
 }
 
@@ -162,6 +170,7 @@ impl Reader<'_> {
         Some(Key {
             sql: format!("({expression}{})", &sql[copied..tokens[tokens.len() - 1].end()]),
             column: None,
+            is_plain: false,
         })
     }
 }

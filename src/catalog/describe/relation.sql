@@ -8,9 +8,9 @@ SELECT obj_description(c.oid, 'pg_class') AS comment,
        (SELECT sum(CASE WHEN m.reltuples > 0 THEN m.reltuples::int8
                         WHEN m.reltuples = 0 AND pg_stat_get_live_tuples(m.oid) = 0 THEN 0 -- since 14
                         ELSE NULLIF(pg_stat_get_live_tuples(m.oid), 0) END)::int8
-        FROM family JOIN pg_class m USING (oid) WHERE m.relkind IN ('r', 'm', 'f')) AS estimated_rows,
+        FROM family JOIN pg_class m ON m.oid = family.oid WHERE m.relkind IN ('r', 'm', 'f')) AS estimated_rows,
        pg_get_partkeydef(c.oid) AS partition_key, -- since 10
-       (SELECT NULLIF(count(*), 0) FROM family JOIN pg_class m USING (oid)
+       (SELECT NULLIF(count(*), 0) FROM family JOIN pg_class m ON m.oid = family.oid
         WHERE m.oid <> c.oid AND m.relkind <> 'p') AS partitions,
        pg_get_expr(c.relpartbound, c.oid) AS partition_bound, -- since 10
        ARRAY(SELECT inhparent::regclass::text FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno) AS parents,

@@ -1,0 +1,55 @@
+//! The figures of docs/performance.md, as Markdown. `scripts/bench` runs it.
+//!
+//! Arguments: Pagila's directory, the `node` program, and the `node_modules` that holds the peers.
+
+#[path = "../../support/mod.rs"]
+mod support;
+
+mod alone;
+mod peers;
+
+use std::time::Instant;
+use support::cluster::Cluster;
+
+fn main() {
+    let [_, pagila, node, modules] = &std::env::args().collect::<Vec<_>>()[..] else {
+        panic!("run scripts/bench")
+    };
+    let cluster = Cluster::start("shared_buffers = 128MB");
+    let database = cluster.database("");
+    for file in ["pagila-schema.sql", "pagila-data.sql"] {
+        support::run(database.psql().args(["-f", &format!("{pagila}/{file}")]));
+    }
+    database.sql(
+        "CREATE TABLE million AS SELECT g::int8 AS id, g % 599 AS customer, 'kind ' || g % 7 AS kind,
+             timestamptz '2025-01-01' + g * interval '9 s' AS at, (g % 5000 / 100.0)::numeric(8,2) AS amount
+         FROM generate_series(1, 1000000) g; VACUUM ANALYZE",
+    );
+    println!("PostgreSQL {}", cluster.sql("SHOW server_version"));
+    peers::compare(&database, node, modules);
+    alone::memory(&database);
+    alone::export(&database);
+    alone::catalog_growth(&cluster);
+}
+
+fn milliseconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
+    let start = Instant::now();
+    let result = work();
+    (start.elapsed().as_secs_f64() * 1000.0, result)
+}
+
+/// Takes turns, so that a slow moment of the machine falls on all alike. Gives each contender's median.
+fn interleaved(contenders: usize, rounds: usize, mut sample: impl FnMut(usize, usize) -> f64) -> Vec<f64> {
+    let mut samples = vec![Vec::new(); contenders];
+    for round in 0..rounds {
+        for contender in (0..contenders).map(|turn| (turn + round) % contenders) {
+            samples[contender].push(sample(contender, round));
+        }
+    }
+    samples.iter_mut().for_each(|samples| samples.sort_by(f64::total_cmp));
+    samples.iter().map(|samples| samples[rounds / 2]).collect()
+}
+
+fn megabytes(kilobytes: u64) -> f64 {
+    kilobytes as f64 * 1024.0 / 1e6
+}
