@@ -127,13 +127,28 @@ as_server() {
 
 run_psql() { "$postgres_bin/psql" -Xq -v ON_ERROR_STOP=1 -h "$scratch" -p "$PG_PORT" -U postgres "$@"; }
 
-# Builds the static Linux binary, and prints its path.
-build_static() {
-    local target
+# Prints the bin directory of a Python environment, which it creates once. Arguments: a name, and packages.
+python_bin() {
+    local prefix
+    prefix=$(tool_cache)/$1
+    shift
+    if [ ! -e "$prefix/.complete" ]; then
+        say "Installing $* from PyPI"
+        python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv python3 python
+        python3 -m venv --clear "$prefix" && "$prefix/bin/pip" install -q "$@" >&2 || return
+        touch "$prefix/.complete"
+    fi
+    echo "$prefix/bin"
+}
+
+# Builds the Linux binary that is shipped, and prints its path. Zig's linker holds it to glibc 2.17.
+build_portable() {
+    local target tools
     need_cargo
     target=$(uname -m)-unknown-linux-gnu
-    # With an explicit target the flags spare the build's own macros, which cannot be static.
-    RUSTFLAGS="-C target-feature=+crt-static --remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}/registry/src=crates" \
-        cargo build --quiet --locked --release --target "$target" >&2 || return
+    tools=$(python_bin zig ziglang==0.17.1 cargo-zigbuild==0.24.1) || return
+    # The paths in panic messages would otherwise name the builder's directories.
+    PATH=$tools:$PATH RUSTFLAGS=$(printf -- '--remap-path-prefix=%s=crates ' "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*) \
+        cargo zigbuild --quiet --locked --release --target "$target.2.17" >&2 || return
     realpath "${CARGO_TARGET_DIR:-target}/$target/release/mcp-postgresql"
 }

@@ -16,11 +16,11 @@ pub fn run(config: Arc<Config>, pools: &Arc<Pools>, name: &str, json: Option<&st
     let outcome = oneshot::supervised(pools, move |session| {
         Ok(tool.run(&arguments, session, &config, &mut Unattended))
     });
-    let Outcome { result, failed } =
-        outcome.unwrap_or_else(|error| Outcome { result: error.into_json(), failed: true });
+    let Outcome { result, text, failed } =
+        outcome.unwrap_or_else(|error| Outcome::new(error.into_json(), true));
     print(&match std::io::stdout().is_terminal() {
         true => table::render(&result).unwrap_or_else(|| format!("{result:#}")),
-        false => result.to_string(),
+        false => text,
     });
     if failed { FAILURE } else { 0 }
 }

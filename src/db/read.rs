@@ -6,7 +6,7 @@ use super::session::Session;
 use super::wrapper::Wrapper;
 use crate::config::Limits;
 use crate::error::Result;
-use crate::rows::{Cell, Column, Field, Rows};
+use crate::rows::{Cell, Column, Field, Rows, row_chars};
 use crate::sql::guard::{Form, Statement};
 use postgres::Row;
 use postgres::fallible_iterator::FallibleIterator;
@@ -130,7 +130,7 @@ impl Window {
             return;
         }
         let row: Vec<Cell> = fields.map(|field| Cell::new(field, self.cell_chars)).collect();
-        self.chars_left = self.chars_left.saturating_sub(row.iter().map(Cell::least_chars).sum());
+        self.chars_left = self.chars_left.saturating_sub(row_chars(&row));
         self.rows.rows.push(row);
     }
 }

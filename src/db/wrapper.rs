@@ -57,12 +57,15 @@ impl Wrapper {
 
     /// A subquery keeps parallel plans, which cursors and portal row limits lose.
     pub fn around_query(&self, sql: &str, limit_and_offset: Option<(usize, u64)>) -> String {
-        match limit_and_offset {
-            Some((limit, offset)) => {
-                self.select("", &format!("SELECT * FROM ({sql}\n) q LIMIT {limit} OFFSET {offset}"))
-            }
-            None => self.select("", &format!("{sql}\n")),
-        }
+        let Some((limit, offset)) = limit_and_offset else { return self.select("", &format!("{sql}\n")) };
+        // A query takes only one of each clause. Without any, it can take ours and save the planner a level.
+        let lower = sql.to_ascii_lowercase();
+        let source = match ["limit", "offset", "fetch"].iter().any(|clause| lower.contains(clause)) {
+            true => format!("SELECT * FROM ({sql}\n) q"),
+            false => format!("({sql}\n)"),
+        };
+        let offset = if offset > 0 { format!(" OFFSET {offset}") } else { String::new() };
+        self.select("", &format!("{source} LIMIT {limit}{offset}"))
     }
 
     /// The count, in a last column, makes the statement run to its end. Its own WITH clause moves to the top,

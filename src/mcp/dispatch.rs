@@ -89,7 +89,7 @@ impl Dispatcher {
         let outcome = tool.run(arguments, session, &self.config, &mut client);
         match client.input_required {
             Some(question) => request.result(question),
-            None => request.tool_result(&outcome.result, outcome.failed),
+            None => request.tool_result(outcome.text, outcome.failed),
         }
     }
 
@@ -109,7 +109,7 @@ impl Dispatcher {
         if !outcome.failed {
             return uncached(
                 request,
-                json!({"contents": [{"uri": uri, "mimeType": JSON_TYPE, "text": result.to_string()}]}),
+                json!({"contents": [{"uri": uri, "mimeType": JSON_TYPE, "text": outcome.text}]}),
             );
         }
         let is_missing =

@@ -62,16 +62,16 @@ impl Request {
         self.peer.error(Some(&self.id), code, message)
     }
 
-    pub fn tool_result(&self, content: &Value, failed: bool) -> Value {
+    pub fn tool_result(&self, text: String, failed: bool) -> Value {
         let mut result = json!({"content": [{"type": "text"}], "isError": failed});
-        result["content"][0]["text"] = content.to_string().into();
+        result["content"][0]["text"] = text.into();
         self.result(result)
     }
 
     /// For a call that failed outside its handler, or a method that is not a tool.
     pub fn failure(&self, error: Error) -> Value {
         match self.method.as_str() {
-            "tools/call" => self.tool_result(&error.into_json(), true),
+            "tools/call" => self.tool_result(error.into_json().to_string(), true),
             _ => self.error(INTERNAL_ERROR, &error.to_string()),
         }
     }

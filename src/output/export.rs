@@ -106,10 +106,7 @@ impl<'a> Export<'a> {
                     out.write_all(key.as_bytes())?;
                     match field {
                         Field::Text(text) => serde_json::to_writer(&mut *out, text)?,
-                        _ => serde_json::to_writer(
-                            &mut *out,
-                            &Cell::new(field, usize::MAX).to_json(usize::MAX),
-                        )?,
+                        _ => serde_json::to_writer(&mut *out, &Cell::new(field, usize::MAX).to_json())?,
                     }
                 }
                 out.write_all(b"}\n")
@@ -144,7 +141,7 @@ impl Sink for Export<'_> {
 fn write_csv_field(out: &mut impl Write, field: Field, guard: bool) -> io::Result<bool> {
     let text = match field {
         Field::Null => return Ok(false),
-        Field::Integer(value) => return write!(out, "{value}").map(|()| false),
+        Field::Integer(value) => return Ok(serde_json::to_writer(out, &value).map(|()| false)?),
         Field::Bool(value) => return out.write_all(if value { b"t" } else { b"f" }).map(|()| false),
         Field::Float(digits) => return out.write_all(digits.as_bytes()).map(|()| false),
         Field::Text(text) | Field::Prefix(text, _) => text,

@@ -1,7 +1,7 @@
 //! The rows shape, within a budget of characters.
 
 use super::size::{chars, largest_fitting};
-use crate::rows::{Cell, Rows};
+use crate::rows::{Cell, Rows, row_chars};
 use serde_json::{Map, Value};
 
 /// When columns must go, the cells that stay keep this much.
@@ -19,25 +19,22 @@ pub enum Rest {
 pub fn table(rows: &Rows, rest: Rest, budget: usize) -> Map<String, Value> {
     let width = rows.columns.len();
     let layout = Layout { rows, rest, width, cell_chars: None };
-    let mut shown: Vec<Value> = rows.rows.iter().map(|row| layout.row(row)).collect();
-    let sizes: Vec<usize> = shown.iter().map(|row| chars(row) + 1).collect();
+    let sizes: Vec<usize> = rows.rows.iter().map(|row| row_chars(row)).collect();
     let fits = |count: usize| {
         chars(&layout.frame(count)) + sizes[..count].iter().sum::<usize>() <= budget + count.min(1)
     };
-    let count = if fits(shown.len()) {
-        Some(shown.len())
+    let count = if fits(sizes.len()) {
+        Some(sizes.len())
     } else {
-        largest_fitting(shown.len(), fits).filter(|count| *count > 0)
+        largest_fitting(sizes.len(), fits).filter(|count| *count > 0)
     };
     if let Some(count) = count {
-        shown.truncate(count);
-        return layout.filled(shown);
+        return layout.filled(count);
     }
 
     // Not even one row fits: cut its cells further and, failing that, leave out the last columns.
     let first_row = |width, cell_chars| {
-        let layout = Layout { rows, rest, width, cell_chars: Some(cell_chars) };
-        layout.filled(rows.rows.iter().take(1).map(|row| layout.row(row)).collect())
+        Layout { rows, rest, width, cell_chars: Some(cell_chars) }.filled(sizes.len().min(1))
     };
     let fits = |width, cell_chars| chars(&first_row(width, cell_chars)) <= budget;
     match largest_fitting(budget, |cell_chars| fits(width, cell_chars)) {
@@ -59,16 +56,15 @@ struct Layout<'a> {
 
 impl Layout<'_> {
     fn row(&self, cells: &[Cell]) -> Value {
-        let cell = |cell: &Cell| match self.cell_chars.map(|most| cell.to_json(most)) {
-            Some(shorter) if chars(&shorter) < chars(&cell.to_json(usize::MAX)) => shorter,
-            _ => cell.to_json(usize::MAX),
+        let cell = |cell: &Cell| {
+            self.cell_chars.map_or_else(|| cell.to_json(), |most| cell.narrowed(most).to_json())
         };
         cells.iter().take(self.width).map(cell).collect()
     }
 
-    fn filled(&self, rows: Vec<Value>) -> Map<String, Value> {
-        let mut result = self.frame(rows.len());
-        result["rows"] = rows.into();
+    fn filled(&self, count: usize) -> Map<String, Value> {
+        let mut result = self.frame(count);
+        result["rows"] = self.rows.rows[..count].iter().map(|row| self.row(row)).collect();
         result
     }
 

@@ -23,6 +23,8 @@ pub struct Unattended;
 pub struct Outcome {
     /// Within the size limit.
     pub result: Value,
+    /// The result as compact JSON.
+    pub text: String,
     pub failed: bool,
 }
 
@@ -77,7 +79,12 @@ impl<'a> Call<'a> {
         if let (Value::Object(result), Value::Object(notices)) = (&mut result, notices) {
             result.extend(notices);
         }
-        Outcome { result: size::fit(result, self.config.limits.result_chars), failed }
+        let (outcome, limit) = (Outcome::new(result, failed), self.config.limits.result_chars);
+        if outcome.text.chars().count() <= limit {
+            outcome
+        } else {
+            Outcome::new(size::fit(outcome.result, limit), failed)
+        }
     }
 
     /// They get a quarter of the result at most.
@@ -86,6 +93,12 @@ impl<'a> Call<'a> {
         let mut notices = if self.notices.is_empty() { json!({}) } else { json!({"notices": self.notices}) };
         size::shrink(&mut notices, self.config.limits.result_chars / 4);
         notices
+    }
+}
+
+impl Outcome {
+    pub fn new(result: Value, failed: bool) -> Self {
+        Self { text: serde_json::to_string(&result).expect("a Value always serializes"), result, failed }
     }
 }
 

@@ -114,9 +114,7 @@ fn follow(
     let mut after = Rows { columns: before.columns.clone(), ..Rows::default() };
     let mut kept = Vec::new();
     for (place, old) in old_rows.rows.iter().zip(before.rows) {
-        let [Some(table), Some(ctid)] = [0, 1].map(|at| place.get(at).and_then(Cell::as_text)) else {
-            continue;
-        };
+        let [Cell::Text(table), Cell::Text(ctid)] = place.as_slice() else { continue };
         let sql = Change::new_version(table, ctid, &before.columns);
         if let Some(new) = session.read(&derived(&sql)?, &[], 1, 0)?.rows.pop() {
             kept.push(old);

@@ -150,3 +150,31 @@ fn big_values_and_long_inputs_are_never_held() {
     assert_eq!(client.value("SELECT 1"), 1);
     assert!(client.process_status("VmHWM") < baseline + 40_000);
 }
+
+/// The size limit is kept by adding these up, so they must be exact.
+#[test]
+fn a_row_knows_its_length_as_json() {
+    use mcp_postgresql::rows::{Cell, Field, row_chars};
+    let mut rng = fastrand::Rng::with_seed(6);
+    for _ in 0..2000 {
+        let text: String = (0..rng.usize(..9))
+            .map(|_| if rng.bool() { rng.char('\0'..'\u{90}') } else { rng.char(..) })
+            .collect();
+        let integer = Field::Integer(rng.i64(..) >> rng.u32(..64));
+        let fields = [
+            Field::Null,
+            Field::Bool(rng.bool()),
+            integer,
+            Field::Float("-1.5e-07"),
+            Field::Text(&text),
+            Field::Prefix(&text, 99),
+        ];
+        let row: Vec<Cell> =
+            (0..rng.usize(..4)).map(|_| Cell::new(rng.choice(fields).unwrap(), rng.usize(..9))).collect();
+        assert_eq!(
+            row_chars(&row),
+            row.iter().map(Cell::to_json).collect::<Value>().to_string().chars().count() + 1,
+            "{row:?}"
+        );
+    }
+}

@@ -41,8 +41,12 @@ fn milliseconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
 /// Takes turns, so that a slow moment of the machine falls on all alike. Gives each contender's median.
 fn interleaved(contenders: usize, rounds: usize, mut sample: impl FnMut(usize, usize) -> f64) -> Vec<f64> {
     let mut samples = vec![Vec::new(); contenders];
+    let (mut order, mut rng): (Vec<usize>, _) = ((0..contenders).collect(), fastrand::Rng::with_seed(5));
     for round in 0..rounds {
-        for contender in (0..contenders).map(|turn| (turn + round) % contenders) {
+        rng.shuffle(&mut order);
+        for &contender in &order {
+            // What the last one does after its reply must not fall on the next.
+            std::thread::sleep(std::time::Duration::from_millis(1));
             samples[contender].push(sample(contender, round));
         }
     }

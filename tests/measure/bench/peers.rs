@@ -49,20 +49,19 @@ pub fn compare(database: &Database, node: &str, modules: &str) {
 
     let mut servers: Vec<Server> = (0..SERVERS).map(|which| setup.start(which, port)).collect();
     let mut driver = connect();
-    let mut time = |rounds, sql: &dyn Fn(usize) -> String| {
-        // A short run for each turn, of which the first call only wakes the server.
+    let mut time = |rounds, calls: usize, sql: &dyn Fn(usize) -> String| {
         interleaved(SERVERS + 1, rounds, |which, round| {
-            let mut call = |sql: String| match which {
+            let call = |sql: String| match which {
                 SERVERS => milliseconds(|| driver.simple_query(&sql).unwrap()).0,
                 _ => milliseconds(|| servers[which].query(&sql)).0,
             };
-            call(sql(round));
-            (0..10).map(|step| call(sql(round * 10 + step))).sum::<f64>() / 10.0
+            (0..calls).map(|step| sql(round * calls + step)).map(call).sum::<f64>() / calls as f64
         })
     };
     // Node compiles hot code as it goes, so it gets a warm-up.
-    time(100, &lookup);
-    let (one_row, many_rows) = (time(301, &lookup), time(101, &|_| RENTALS.into()));
+    time(50, 20, &lookup);
+    let (one_row, many_rows) = (time(2001, 1, &lookup), time(501, 1, &|_| RENTALS.into()));
+    let back_to_back = time(101, 20, &lookup);
     row("Peak memory (MB)", &servers.iter().map(Server::peak).collect::<Vec<_>>(), 1);
     row("One-row lookup (ms)", &one_row, 3);
     row("200 rows of `rental` (ms)", &many_rows, 2);
@@ -71,6 +70,7 @@ pub fn compare(database: &Database, node: &str, modules: &str) {
         &servers.iter_mut().map(|server| characters(&server.query(RENTALS))).collect::<Vec<_>>(),
         0,
     );
+    row("One-row lookup, 20 back to back (ms each)", &back_to_back, 3);
 
     let relay = Relay::start(port);
     let round_trips = |which| {
