@@ -39,19 +39,27 @@ impl Session {
         params: &[&str],
         mut take: impl FnMut(T),
     ) -> Result<()> {
+        self.each_json_row(sql, params, &mut |json| serde_json::from_slice(json).map(&mut take))
+    }
+
+    /// Not generic, so that the binary holds one copy of it.
+    fn each_json_row(
+        &mut self,
+        sql: &str,
+        params: &[&str],
+        take: &mut dyn FnMut(&[u8]) -> serde_json::Result<()>,
+    ) -> Result<()> {
         self.search_path()?;
         let sql =
             format!("SELECT row_to_json(r) FROM ({}\n) r", for_version(sql, self.connection().facts.version));
         let bound: Vec<_> =
             params.iter().map(|text| (Bound::Text(Some((*text).to_owned())), Type::TEXT)).collect();
-        let each = |row: &postgres::Row| {
-            let parsed = serde_json::from_slice(raw(row, 0).unwrap_or_default());
-            parsed.map(&mut take).map_err(|error| {
-                Error::new(Kind::Sql, format!("This server's catalog has an unexpected shape: {error}"))
-                    .hint("Query the catalog with pg_query instead.")
-            })
+        let unexpected = |error| {
+            Error::new(Kind::Sql, format!("This server's catalog has an unexpected shape: {error}"))
+                .hint("Query the catalog with pg_query instead.")
         };
-        self.each_row(&sql, &bound, each).map(drop)
+        self.each_row(&sql, &bound, &mut |row| take(raw(row, 0).unwrap_or_default()).map_err(unexpected))
+            .map(drop)
     }
 
     /// The schemas that the caller's statements search, in order, with the system's.

@@ -44,7 +44,7 @@ impl Session {
             let sql = wrapper.around_query(statement.text(), Some((window.limit + 1, offset)));
             (wrapper, sql, 0)
         };
-        self.each_row(&sql, &described.bound, |row| {
+        self.each_row(&sql, &described.bound, &mut |row| {
             match to_skip {
                 0 => window.push(wrapper.fields(row)),
                 _ => to_skip -= 1,
@@ -65,7 +65,7 @@ impl Session {
             let sql = wrapper.around_query(statement.text(), None);
             (wrapper, sql)
         };
-        self.each_row(&sql, &described.bound, |row| sink.row(wrapper.fields(row))).map(drop)
+        self.each_row(&sql, &described.bound, &mut |row| sink.row(wrapper.fields(row))).map(drop)
     }
 
     /// The whole text of a SHOW or EXPLAIN, a line for each row.
@@ -84,7 +84,7 @@ impl Session {
         &mut self,
         sql: &str,
         bound: &[(Bound, Type)],
-        mut take: impl FnMut(&Row) -> Result<()>,
+        take: &mut dyn FnMut(&Row) -> Result<()>,
     ) -> Result<u64> {
         self.start_step()?;
         if let Some(transaction) = &mut self.transaction {

@@ -39,12 +39,12 @@ impl Session {
         let mut window = Window::new(described.columns(), limit, &self.limits());
         let rows_affected = match statement.traits.form {
             _ if window.rows.columns.is_empty() => {
-                let rows_affected = self.each_row(statement.text(), &described.bound, |_| Ok(()))?;
+                let rows_affected = self.each_row(statement.text(), &described.bound, &mut |_| Ok(()))?;
                 return Ok(Written { rows_affected, rows: None });
             }
             Form::Report => {
                 let wrapper = Wrapper::unwrapped(window.rows.columns.len());
-                self.each_row(statement.text(), &described.bound, |row| {
+                self.each_row(statement.text(), &described.bound, &mut |row| {
                     window.push(wrapper.fields(row));
                     Ok(())
                 })?
@@ -114,7 +114,7 @@ impl Session {
             return self.print_binary(&prepared, &described.bound, window);
         }
         let mut count = 0;
-        self.each_row(&sql, &described.bound, |row| {
+        self.each_row(&sql, &described.bound, &mut |row| {
             count = raw(row, row.len() - 1).map_or(0, integer).unsigned_abs();
             window.push(wrapper.fields(row));
             Ok(())
@@ -157,7 +157,7 @@ impl Session {
             (1..=prepared.columns().len()).map(|number| format!("${number}")).collect();
         let sql = wrapper.around_query(&format!("SELECT {}", placeholders.join(",")), None);
         for values in kept {
-            self.each_row(&sql, &values, |row| {
+            self.each_row(&sql, &values, &mut |row| {
                 window.push(wrapper.fields(row));
                 Ok(())
             })?;

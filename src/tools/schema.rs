@@ -30,10 +30,12 @@ fn handler(call: &mut Call) -> Result<Value> {
         call.arguments.text("schema").map(|schema| names::schema(call.session, schema)).transpose()?;
     let relations = Relations::load_with(call.session, schema.as_deref().unwrap_or_default())?;
     let is_wanted = |name: &str| schema.as_ref().is_none_or(|schema| schema == name);
-    let tables: Vec<&Relation> = relations.list.iter().filter(|table| is_wanted(&table.schema)).collect();
+    let mut tables: Vec<&Relation> = relations.list.iter().filter(|table| is_wanted(&table.schema)).collect();
     if call.arguments.text("search").is_some() {
         return search::matches(call, &relations, &tables, &is_wanted);
     }
+    // Such as pg_stat_statements: wide, and no part of the user's model.
+    tables.retain(|table| !table.is_extension_view);
     let budget = call.budget();
     let least: usize = tables
         .iter()

@@ -38,7 +38,7 @@ fn a_healthy_database_yields_nothing() {
     let cluster = Cluster::start("");
     cluster.sql(
         "CREATE TABLE maker (id serial PRIMARY KEY); CREATE TABLE toy (id serial PRIMARY KEY, maker int REFERENCES maker, name text UNIQUE);
-         CREATE INDEX ON toy (maker); INSERT INTO maker DEFAULT VALUES; INSERT INTO toy (maker) SELECT 1 FROM generate_series(1, 500); VACUUM ANALYZE",
+         CREATE INDEX ON toy (maker); INSERT INTO maker DEFAULT VALUES; INSERT INTO toy (maker) SELECT 1 FROM generate_series(1, 5000); VACUUM ANALYZE",
     );
     let mut client = cluster.postgres().launch().start();
     assert_like!(client.call("pg_diagnose", json!({})), {"findings": [], "not_checked": ["...", "~queries: pg_stat_statements is not installed"]});
@@ -133,6 +133,8 @@ fn undone_vacuuming_is_found_and_its_fixes_work() {
     let database = cluster.postgres();
     database.sql("CREATE TABLE item AS SELECT g, repeat('x', 200) FROM generate_series(1, 40000) g");
     let mut client = database.launch().start();
+    cure(&database, &mut client, "vacuum", "stale statistics");
+    database.sql("INSERT INTO item TABLE item");
     cure(&database, &mut client, "vacuum", "stale statistics");
     database.sql("DELETE FROM item WHERE g % 10 > 0");
     cure(&database, &mut client, "vacuum", "dead rows");

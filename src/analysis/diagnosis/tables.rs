@@ -69,7 +69,8 @@ fn dead_rows(table: &TableStatistics, overview: &Overview) -> Option<Finding> {
 
 fn stale_statistics(table: &TableStatistics) -> Option<Finding> {
     let TableStatistics { name, changed_rows, analysed_rows, .. } = table;
-    (*changed_rows >= LEAST_ROWS && changed_rows * 100 >= analysed_rows * CHANGED_PERCENT).then(|| Finding {
+    let changed_much = *changed_rows >= LEAST_ROWS && changed_rows * 100 >= analysed_rows * CHANGED_PERCENT;
+    (changed_much && !table.unchanged_since_analysis).then(|| Finding {
         severity: Severity::by(*changed_rows, WARNING_ROWS, NEVER),
         finding: format!(
             "Table {name} has stale statistics: {changed_rows} rows changed since it was analysed"

@@ -58,6 +58,8 @@ pub struct TableStatistics {
     pub analysed_rows: i64,
     #[serde(default)]
     pub changed_rows: i64,
+    /// True overrules `changed_rows`.
+    pub unchanged_since_analysis: bool,
     pub last_vacuum: Option<String>,
     pub last_analyze: Option<String>,
     pub bytes: i64,

@@ -7,6 +7,8 @@ SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c
             WHEN c.reltuples = 0 AND c.relkind IN ('r', 'm') THEN 0 -- since 14
        END AS estimated_rows,
        (SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid AND c.relispartition) AS parent, -- since 10
+       c.relkind = 'v' AND (SELECT count(*) > 0 FROM pg_depend WHERE classid = 'pg_class'::regclass
+                            AND objid = c.oid AND deptype = 'e') AS is_extension_view,
        (SELECT description FROM pg_description
         WHERE objoid = c.oid AND classoid = 'pg_class'::regclass AND objsubid = 0) AS comment
 FROM pg_class c

@@ -18,6 +18,8 @@ pub struct Relation {
     pub estimated_rows: Option<i64>,
     pub comment: Option<String>,
     pub parent: Option<u32>,
+    #[serde(default)]
+    pub is_extension_view: bool,
     #[serde(skip)]
     pub partitions: usize,
     /// The bare name finds it along the search path.

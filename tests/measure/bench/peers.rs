@@ -58,18 +58,19 @@ pub fn compare(database: &Database, node: &str, modules: &str) {
             (0..calls).map(|step| sql(round * calls + step)).map(call).sum::<f64>() / calls as f64
         })
     };
-    // Node compiles hot code as it goes, so it gets a warm-up.
-    time(50, 20, &lookup);
-    let (one_row, many_rows) = (time(2001, 1, &lookup), time(501, 1, &|_| RENTALS.into()));
+    // An agent's session makes few calls. Node compiles hot code as it goes, so a long one is measured too.
+    let (one_row, many_rows) = (time(301, 1, &lookup), time(301, 1, &|_| RENTALS.into()));
     let back_to_back = time(101, 20, &lookup);
+    let warmed_up = time(1001, 1, &lookup);
     row("Peak memory (MB)", &servers.iter().map(Server::peak).collect::<Vec<_>>(), 1);
-    row("One-row lookup (ms)", &one_row, 3);
+    row("One-row lookup, first 301 calls (ms)", &one_row, 3);
     row("200 rows of `rental` (ms)", &many_rows, 2);
     row(
         "Characters for those rows",
         &servers.iter_mut().map(|server| characters(&server.query(RENTALS))).collect::<Vec<_>>(),
         0,
     );
+    row("One-row lookup, after 2,600 calls (ms)", &warmed_up, 3);
     row("One-row lookup, 20 back to back (ms each)", &back_to_back, 3);
 
     let relay = Relay::start(port);
