@@ -1,18 +1,17 @@
-//! Notices SIGTERM, SIGINT, SIGHUP and a closed stdout.
+//! Notices SIGTERM, SIGINT and a closed stdout.
 
 /// Calls `stop` with the conventional exit status, and ends the process if that has not soon afterwards.
 #[cfg(unix)]
 pub fn on_stop(stop: impl FnOnce(u8) + Send + 'static) {
     use rustix::event::{PollFd, PollFlags, poll};
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+    use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM};
     use std::os::unix::net::UnixStream;
 
     let listen = |signal| {
         let (reader, writer) = UnixStream::pair()?;
         signal_hook::low_level::pipe::register(signal, writer).map(|_| (signal, reader))
     };
-    let Ok(pipes) = [SIGTERM, SIGINT, SIGHUP].into_iter().map(listen).collect::<std::io::Result<Vec<_>>>()
-    else {
+    let Ok(pipes) = [SIGTERM, SIGINT].into_iter().map(listen).collect::<std::io::Result<Vec<_>>>() else {
         return log::warn!("Cannot listen for signals");
     };
     std::thread::spawn(move || {

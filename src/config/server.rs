@@ -202,9 +202,10 @@ fn endpoints(sources: &Sources) -> Result<Vec<Endpoint>, String> {
         false => sources.list("PG_HOST").collect(),
     };
     // A URL or `user:password@host` here would be repeated in every connection error.
-    let is_address = |host: &&str| host.starts_with('/') || !host.contains(['/', '@', '=', ' ']);
-    let has_port = |host: &&str| host.matches(':').count() == 1 || host.contains("]:");
-    if hosts.is_empty() || !hosts.iter().all(is_address) || hosts.iter().any(has_port) {
+    let has_port = |host: &str| host.matches(':').count() == 1 || host.contains("]:");
+    let is_address =
+        |host: &&str| host.starts_with('/') || !(host.contains(['/', '@', '=', ' ']) || has_port(host));
+    if hosts.is_empty() || !hosts.iter().all(is_address) {
         return Err(sources
             .invalid("PG_HOST", "a name, address or socket directory; use PG_PORT or PG_URL for the rest"));
     }

@@ -84,6 +84,8 @@ impl Url {
             Some("options") => {
                 self.fields.push(("options", decode(&value.replace("+-", " -").replace("-c+", "-c "))?))
             }
+            // A URL can turn read-only mode on, but never off.
+            Some("PG_READ_ONLY") if boolean(value) == Some(false) => {}
             Some(key) => self.fields.push((key, decode(value)?)),
             None if ["ssl", "tls", "require"].iter().any(|word| lower.contains(word))
                 && !HARMLESS_TLS_PARAMETERS.contains(&lower.as_str()) =>

@@ -9,6 +9,7 @@ use crate::rows::Column;
 use crate::sql::guard::Statement;
 use crate::sql::placeholders::count_mismatch;
 use postgres::types::{Kind as TypeKind, Type};
+use std::sync::atomic::Ordering;
 
 pub(super) struct Described {
     pub prepared: postgres::Statement,
@@ -48,6 +49,15 @@ impl Session {
                     self.recover()?;
                     first_error.get_or_insert(error);
                 }
+                Err(error)
+                    if params.is_empty()
+                        && error.sqlstate() == Some("42601")
+                        && statement.text().contains('?') =>
+                {
+                    return Err(
+                        error.hint("Correct the syntax. A ? is a placeholder only when params has values.")
+                    );
+                }
                 Err(error) => return Err(first_error.unwrap_or(error)),
             }
         };
@@ -84,6 +94,7 @@ impl Session {
             && self.lost_type_statements(error)
             && !(writes && has_run)
         {
+            self.pools.saw_pooler.store(true, Ordering::Relaxed);
             self.retire();
             self.begin_again()?;
             outcome = self.connection().client.prepare_typed(sql, &types);

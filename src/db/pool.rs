@@ -7,6 +7,7 @@ use r2d2::{ManageConnection, Pool, PooledConnection};
 use scheduled_thread_pool::ScheduledThreadPool;
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -20,6 +21,8 @@ pub struct Pools {
     r2d2_thread: Arc<ScheduledThreadPool>,
     by_database: Mutex<HashMap<String, Entry>>,
     probe: Mutex<Option<Receiver<Result<()>>>>,
+    /// For a pooler that passed for a server at login, and gave itself away later.
+    pub(super) saw_pooler: AtomicBool,
 }
 
 /// A place in a pool. Dropping its connection retires it.
@@ -42,6 +45,7 @@ impl Pools {
             r2d2_thread: Arc::new(ScheduledThreadPool::new(1)),
             by_database: Mutex::default(),
             probe: Mutex::default(),
+            saw_pooler: AtomicBool::new(false),
         })
     }
 
@@ -111,7 +115,8 @@ impl Pools {
         if lease.is_none() {
             // A mistyped name must not leave a pool behind.
             let forget = |_: &Error| drop(lock(&self.by_database).remove(database));
-            *lease = Some(connect(&self.server, database).inspect_err(forget)?);
+            let connection = lease.insert(connect(&self.server, database).inspect_err(forget)?);
+            connection.facts.pooled |= self.saw_pooler.load(Ordering::Relaxed);
         }
         Ok(lease)
     }

@@ -76,7 +76,7 @@ impl Session {
     }
 
     pub(super) fn wrapper(&mut self, described: &Described, cell_chars: Option<usize>) -> Wrapper {
-        Wrapper::new(described.prepared.columns(), cell_chars, self.connection().facts.sql_ascii)
+        Wrapper::new(described.prepared.columns(), cell_chars, &self.connection().facts)
     }
 
     /// Returns the count in the command tag. `sql` must select only built-in types: on others the driver deadlocks.

@@ -25,7 +25,7 @@ const POOLER_SETTINGS: &str = "\
 
 /// Connects on first use. Dropping it rolls back and resets, so drop it after the reply has gone out.
 pub struct Session {
-    pools: Arc<Pools>,
+    pub(super) pools: Arc<Pools>,
     pub(super) watch: Arc<Watch>,
     database: String,
     lease: Option<Lease>,

@@ -129,21 +129,31 @@ fn identity(certificate: &Path, key: &Path, provider: &CryptoProvider) -> Result
             "PG_SSLKEY must be an unencrypted PEM key. A provider's CA file belongs in PG_SSLROOTCERT.",
         )
     };
-    let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(error.to_string()))?;
+    let key = PrivateKeyDer::from_pem_slice(&read_pem(key, "PG_SSLKEY")?)
+        .map_err(|error| unusable(error.to_string()))?;
     let key = provider.key_provider.load_private_key(key).map_err(|error| unusable(error.to_string()))?;
     Ok(Arc::new(CertifiedKey::new(chain, key).into()))
 }
 
 fn read_certificates(path: &Path, setting: &str) -> Result<Vec<CertificateDer<'static>>> {
-    let problem = match CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect::<std::result::Result<Vec<_>, _>>)
+    match CertificateDer::pem_slice_iter(&read_pem(path, setting)?)
+        .collect::<std::result::Result<Vec<_>, _>>()
     {
-        Ok(certificates) if !certificates.is_empty() => return Ok(certificates),
-        Ok(_) => "it holds no certificate".to_owned(),
-        Err(error) => error.to_string(),
-    };
-    Err(Error::connection(
+        Ok(certificates) if certificates.is_empty() => {
+            Err(unreadable(path, setting, "it holds no certificate"))
+        }
+        certificates => certificates.map_err(|error| unreadable(path, setting, error)),
+    }
+}
+
+fn read_pem(path: &Path, setting: &str) -> Result<Vec<u8>> {
+    let bytes = std::fs::read(path).map_err(|error| unreadable(path, setting, error))?;
+    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+}
+
+fn unreadable(path: &Path, setting: &str, problem: impl std::fmt::Display) -> Error {
+    Error::connection(
         format!("Cannot read {}: {problem}", path.display()),
         format!("Point {setting} at a PEM file."),
-    ))
+    )
 }

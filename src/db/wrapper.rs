@@ -3,6 +3,7 @@
 //! The driver asks for binary results, which exist for few types and cannot be cut. The wrapper selects only
 //! integers, booleans and text, which also keeps the driver from looking up types in mid-stream.
 
+use super::connect::Facts;
 use crate::error::Result;
 use crate::rows::Field;
 use crate::sql::lexer::tokenize;
@@ -18,6 +19,7 @@ pub struct Wrapper {
     /// None sends every value whole.
     cell_chars: Option<usize>,
     sql_ascii: bool,
+    has_lateral: bool,
 }
 
 /// How one column travels.
@@ -42,17 +44,27 @@ enum Printer {
 }
 
 impl Wrapper {
-    pub fn new(columns: &[Column], cell_chars: Option<usize>, sql_ascii: bool) -> Self {
+    pub fn new(columns: &[Column], cell_chars: Option<usize>, facts: &Facts) -> Self {
         let wire = |column| match wire(column) {
             Wire::Long(printer) if cell_chars.is_none() => Wire::Short(printer),
             wire => wire,
         };
-        Self { wires: columns.iter().map(wire).collect(), cell_chars, sql_ascii }
+        Self {
+            wires: columns.iter().map(wire).collect(),
+            cell_chars,
+            sql_ascii: facts.sql_ascii,
+            has_lateral: facts.version >= 90300,
+        }
     }
 
     /// For SHOW and EXPLAIN, which cannot be wrapped, and whose binary form is their text.
     pub fn unwrapped(columns: usize) -> Self {
-        Self { wires: vec![Wire::Short(Printer::AlreadyText); columns], cell_chars: None, sql_ascii: false }
+        Self {
+            wires: vec![Wire::Short(Printer::AlreadyText); columns],
+            cell_chars: None,
+            sql_ascii: false,
+            has_lateral: false,
+        }
     }
 
     /// A subquery keeps parallel plans, which cursors and portal row limits lose.
@@ -103,7 +115,7 @@ impl Wrapper {
         let most = self.cell_chars.unwrap_or_default();
         // A row that cannot fit in any result gives each of its cells only a share.
         let (most, share) = match long_lengths.len() {
-            count if count > 1 && count * most > ROW_CHARS => {
+            count if self.has_lateral && count > 1 && count * most > ROW_CHARS => {
                 let (total, share) = (long_lengths.join(" + "), ROW_CHARS / count);
                 let threshold = ROW_CHARS.max(4 * most);
                 let choice = format!("CASE WHEN {total} > {threshold} THEN {share} ELSE {most} END");

@@ -151,8 +151,7 @@ impl Session {
         };
         let count = run().map_err(|error| self.failure(&error, None))?;
 
-        let wrapper =
-            Wrapper::new(prepared.columns(), Some(window.cell_chars), self.connection().facts.sql_ascii);
+        let wrapper = Wrapper::new(prepared.columns(), Some(window.cell_chars), &self.connection().facts);
         let placeholders: Vec<String> =
             (1..=prepared.columns().len()).map(|number| format!("${number}")).collect();
         let sql = wrapper.around_query(&format!("SELECT {}", placeholders.join(",")), None);

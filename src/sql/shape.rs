@@ -30,7 +30,10 @@ pub fn tail<'t, 'a>(tokens: Tokens<'t, 'a>, from: usize) -> Tokens<'t, 'a> {
 
 /// After `AS` or a dot, even a reserved word is only a name.
 pub fn is_label(tokens: Tokens, index: usize) -> bool {
-    index > 0 && tokens[index - 1].is_any("as .")
+    // In `AS as` and `t.as`, the last word is itself the name.
+    let keywords = tokens[..index].iter().rev().take_while(|token| token.is("as")).count();
+    let after_dot = index > keywords && tokens[index - keywords - 1].is(".");
+    (keywords % 2 == 1) != after_dot
 }
 
 /// The first of these keywords or symbols that stands outside any inner parentheses.

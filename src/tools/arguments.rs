@@ -40,31 +40,27 @@ pub const fn optional(name: &'static str, shape: Shape, description: &'static st
     Argument { name, shape, required: false, description }
 }
 
-pub fn schema<'a>(arguments: impl Iterator<Item = &'a Argument> + Clone) -> Value {
-    let property = |argument: &Argument| {
+pub fn schema(arguments: Vec<&Argument>) -> Value {
+    let property = |argument: &&Argument| {
         let mut property = match argument.shape {
             Shape::Text => json!({"type": "string"}),
             Shape::Choice(choices) => json!({"type": "string", "enum": choices}),
             Shape::Count => json!({"type": "integer"}),
             Shape::Flag => json!({"type": "boolean"}),
             Shape::List => json!({"type": "array", "items": {"type": "string"}}),
-            Shape::Objects(members) => json!({"type": "array", "items": object_schema(members)}),
+            Shape::Objects(members) => json!({"type": "array", "items": schema(members.iter().collect())}),
         };
         property["description"] = argument.description.into();
         (argument.name.to_owned(), property)
     };
     let mut schema =
-        json!({"type": "object", "properties": arguments.clone().map(property).collect::<Map<_, _>>()});
+        json!({"type": "object", "properties": arguments.iter().map(property).collect::<Map<_, _>>()});
     let required: Vec<&str> =
-        arguments.filter(|argument| argument.required).map(|argument| argument.name).collect();
+        arguments.iter().filter(|argument| argument.required).map(|argument| argument.name).collect();
     if !required.is_empty() {
         schema["required"] = required.into();
     }
     schema
-}
-
-fn object_schema(members: &[Argument]) -> Value {
-    schema(members.iter())
 }
 
 impl Arguments {

@@ -90,7 +90,7 @@ pub fn find(config: &Config, name: &str) -> std::result::Result<&'static Tool, S
 
 impl Tool {
     pub fn input_schema(&self) -> Value {
-        arguments::schema(self.arguments.iter().chain([&arguments::DATABASE]))
+        arguments::schema(self.arguments.iter().chain([&arguments::DATABASE]).collect())
     }
 
     /// The session still holds its connection afterwards: drop it once the outcome has been sent.

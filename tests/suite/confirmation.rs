@@ -30,6 +30,7 @@ fn destructive_writes_are_asked_about_and_others_are_not() {
         "DELETE FROM item",
         "UPDATE item SET id = (SELECT 1 WHERE true)",
         "WITH gone AS (DELETE FROM ONLY public.item RETURNING 1) SELECT 1 WHERE true",
+        "CREATE TABLE old AS WITH gone AS (DELETE FROM item RETURNING *) TABLE gone",
         "TRUNCATE item",
         "DROP TABLE IF EXISTS absent, item",
         "ALTER TABLE item ADD n int, DROP label",

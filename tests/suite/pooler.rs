@@ -93,3 +93,15 @@ fn queries_can_be_stopped_through_it() {
         eventually("it has stopped", || database.sessions(RUNNING) == 0);
     }
 }
+
+/// To the driver, a function that drops its statements looks like a pooler that has changed backends.
+#[test]
+fn a_pooler_that_shows_itself_late_costs_no_call() {
+    let database = database();
+    database.sql("CREATE TYPE a AS ENUM ('a'); CREATE TYPE b AS ENUM ('b'); CREATE FUNCTION forget() RETURNS void LANGUAGE sql AS 'DEALLOCATE ALL'");
+    let mut client = database.launch().start();
+    assert_eq!(client.value("SELECT 'a'::a"), "a");
+    client.query("SELECT forget()");
+    assert_eq!(client.value("SELECT 'b'::b"), "b");
+    assert_like!(client.call("pg_health", json!({})), {"pooler": true});
+}

@@ -17,6 +17,7 @@ fn each_field_comes_from_the_strongest_source() {
         ("PG_MAX_ROWS=", "PG_MAX_ROWS = 200, the default"),
         ("--log.level finest PG_READ_ONLY=On PG_SSLMODE=Verify_Full", "PG_READ_ONLY = On,"),
         ("--pg.read-only", "PG_READ_ONLY = true,"),
+        ("postgres:///x?readOnly=false PG_READ_ONLY=true", "PG_READ_ONLY = true,"),
         ("--pg.conn-idle-timeout -1", "PG_CONN_IDLE_TIMEOUT = -1,"),
         ("postgres://a@127.0.0.1/x PG_USERNAME=b", "PG_USERNAME = a, from the URL argument"),
         ("postgres://a@127.0.0.1/x --pg.username=b", "PG_USERNAME = b,"),

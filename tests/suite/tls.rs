@@ -45,6 +45,10 @@ fn modes_mean_what_they_do_in_libpq() {
     make(&cluster.scratch, "self", "localhost", None, "");
     make(&cluster.scratch, "other", "localhost", None, "");
     serve(&cluster, &["self"], "");
+    let pem = std::fs::read_to_string(cluster.scratch.file("self.crt")).unwrap();
+    cluster
+        .scratch
+        .write("notepad.crt", format!("\u{feff}{}", pem[pem.find("-----").unwrap()..].replace('\n', "\r\n")));
     expect(
         &cluster,
         &[
@@ -56,6 +60,7 @@ fn modes_mean_what_they_do_in_libpq() {
             ("PG_SSLMODE=prefer PG_SSLROOTCERT=@other.crt", "plain"),
             ("PG_SSLMODE=verify-ca", "PG_SSLROOTCERT"),
             ("PG_SSLMODE=verify-ca PG_SSLROOTCERT=@self.crt", "tls"),
+            ("PG_SSLMODE=verify-ca PG_SSLROOTCERT=@notepad.crt", "tls"),
             ("PG_SSLMODE=verify-ca PG_SSLROOTCERT=@self.key", "holds no certificate"),
             ("PG_SSLMODE=verify-ca PG_SSLROOTCERT=@absent.crt", "Cannot read"),
             ("PG_SSLMODE=verify-full PG_SSLROOTCERT=@self.crt", "host name"),

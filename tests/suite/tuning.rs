@@ -16,6 +16,8 @@ const ADVICE: &[(&str, &[&str])] = &[
     ("SELECT * FROM visit WHERE person = 7 OR at = 9", &["visit (person)", "visit (at)"]),
     ("SELECT * FROM visit WHERE lower(\"Page\") = '/9'", &["visit ((lower((\"Page\")::text)))"]),
     ("UPDATE visit SET at = 0 WHERE person IN (1, 2)", &["visit (person)"]),
+    ("SELECT (SELECT sum(at) FROM visit WHERE person = p.id) FROM person p", &["visit (person)"]),
+    ("SELECT * FROM visit ORDER BY at", &[]),
     ("SELECT * FROM visit WHERE id = 5", &[]),
     ("SELECT * FROM visit WHERE id < 50 AND id > 3", &[]),
     ("SELECT * FROM visit WHERE at > 5", &[]),

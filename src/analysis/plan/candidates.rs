@@ -67,7 +67,14 @@ pub fn candidates(scan: &Scan, table: &Table) -> Vec<Candidate> {
         .ancestors
         .iter()
         .flat_map(|node| ["Hash Cond", "Merge Cond", "Join Filter"].map(|name| node.text(name)));
-    own.chain(joins.flatten()).for_each(|condition| reader.read(condition, &mut conditions));
+    own.for_each(|condition| reader.read(condition, &mut conditions));
+    // The scan's own conditions see another table's column as a constant, as in a correlated subquery.
+    conditions
+        .terms
+        .iter_mut()
+        .filter(|term| term.test == Test::Join)
+        .for_each(|term| term.test = Test::Equal);
+    joins.flatten().for_each(|condition| reader.read(condition, &mut conditions));
 
     let parallel = |node: Node| if node.0["Parallel Aware"] == true { PARALLEL_DIVISOR } else { 1.0 };
     let is_few = |node: Node| {
@@ -88,7 +95,10 @@ pub fn candidates(scan: &Scan, table: &Table) -> Vec<Candidate> {
     let (equal, filter) = (keys(Test::Equal), builder.filter_keys(terms));
     // Each group is one way to serve the scan; an OR needs an index for every arm.
     let mut groups: Vec<(bool, Vec<Candidate>)> = Vec::new();
-    if let Some((order, is_limited)) = scan.order(&reader) {
+    // Reading a whole table in an index's order is hardly quicker than sorting it.
+    if let Some((order, is_limited)) =
+        scan.order(&reader).filter(|(_, is_limited)| *is_limited || !equal.is_empty())
+    {
         groups.push((is_limited, builder.btree(&equal, &order, "filter and sort")));
     }
     groups.push((filters_much, builder.btree(&equal, &filter, "filter")));
@@ -100,15 +110,9 @@ pub fn candidates(scan: &Scan, table: &Table) -> Vec<Candidate> {
     }
     groups.extend(keys(Test::Contains).iter().map(|key| (filters_much, builder.gin(key))));
     let join_keys = keys(Test::Join);
-    // A correlated subquery shows its join as a filter.
-    groups.push((
-        joins_few || filters_much,
-        builder
-            .btree(&[join_keys.as_slice(), &equal].concat(), &filter, "join")
-            .into_iter()
-            .filter(|_| !join_keys.is_empty())
-            .collect(),
-    ));
+    if !join_keys.is_empty() {
+        groups.push((joins_few, builder.btree(&[join_keys.as_slice(), &equal].concat(), &filter, "join")));
+    }
     groups.extend(
         join_keys.iter().map(|key| (joins_few, builder.btree(std::slice::from_ref(key), &[], "join"))),
     );

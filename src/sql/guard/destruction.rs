@@ -13,6 +13,11 @@ pub struct Destruction {
 
 impl Inspection<'_> {
     pub(super) fn note_destruction(&mut self, statement: Tokens) {
+        // CREATE TABLE AS runs the WITH clause of its query.
+        let query = shape::find(statement, "as")
+            .filter(|_| shape::starts_with(statement, "create"))
+            .map(|at| &statement[at + 1..]);
+        let statement = query.filter(|query| shape::starts_with(query, "with")).unwrap_or(statement);
         self.traits.destroys.extend(shape::commands(statement).into_iter().filter_map(destruction));
     }
 }

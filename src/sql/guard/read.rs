@@ -35,14 +35,11 @@ impl Inspection<'_> {
             in_substring.resize(token.depth as usize, false);
             if token.is("(") {
                 in_substring.push(tokens[index - 1].is_any("substring overlay"));
-            } else if shape::is_label(tokens, index) {
+            } else if !token.is_any("into for") || shape::is_label(tokens, index) {
                 continue;
             } else if token.is("into") {
                 return Err(Error::refused("SELECT INTO creates a table. Use pg_execute, or drop the INTO."));
-            } else if token.is("for")
-                && locks_rows(&tokens[index + 1..])
-                && in_substring.last() != Some(&true)
-            {
+            } else if locks_rows(&tokens[index + 1..]) && in_substring.last() != Some(&true) {
                 return Err(Error::refused(
                     "A read cannot lock rows. Drop the FOR clause, or use pg_execute_transaction.",
                 ));

@@ -6,9 +6,9 @@ use crate::error::{Error, Result};
 use crate::sql::shape::{self, Tokens};
 use std::time::Duration;
 
-/// What the guard, exact results or the audit log rest on, and what reaches beyond the database.
+/// What the guard, the driver or the audit log rest on, and what reaches beyond the database.
 const PINNED: &str = "\
-    standard_conforming_strings backslash_quote client_encoding names datestyle extra_float_digits \
+    standard_conforming_strings backslash_quote client_encoding names \
     transaction transaction_* default_transaction_* idle_in_transaction_session_timeout session \
     session_authorization allow_system_table_mods allow_in_place_tablespaces dynamic_library_path \
     extension_control_path local_preload_libraries session_preload_libraries log_* pgaudit.* \
