@@ -66,33 +66,29 @@ tool_cache() {
     if is_root; then echo /var/cache/mcp-postgresql; else echo "${XDG_CACHE_HOME:-$HOME/.cache}/mcp-postgresql"; fi
 }
 
-# Prints the bin directory of a conda-forge environment, which it creates once. Arguments: a name, and packages.
-conda_bin() {
+# Installs packages into a directory of their own, once, and prints it.
+# Arguments: conda, npm or pip; then the packages, which also name the directory.
+tool_directory() {
     local prefix
-    prefix=$(tool_cache)/$1
-    shift
+    prefix=$(tool_cache)/$1-$(printf '%s\n' "$@" | cksum | cut -d' ' -f1)
     if [ ! -e "$prefix/.complete" ]; then
-        has micromamba || die "micromamba is needed to install $* from conda-forge"
-        say "Installing $* from conda-forge"
+        say "Installing ${*:2} with $1"
         rm -rf "$prefix"
-        micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2 || return
-        touch "$prefix/.complete"
-    fi
-    echo "$prefix/bin"
-}
-
-# Prints the directory of some npm packages, which it installs once. Arguments: a name, and packages.
-npm_prefix() {
-    local prefix
-    prefix=$(tool_cache)/$1
-    shift
-    if [ ! -e "$prefix/.complete" ]; then
-        say "Installing $* from npm"
-        mkdir -p "$prefix"
-        npm install --silent --no-audit --no-fund --prefix "$prefix" "$@" >&2 || return
-        touch "$prefix/.complete"
+        "install_with_$1" "$prefix" "${@:2}" >&2 && touch "$prefix/.complete" || return
     fi
     echo "$prefix"
+}
+
+install_with_conda() {
+    has micromamba || die "please install micromamba, then run this again"
+    micromamba create -q -y -p "$1" --override-channels -c conda-forge "${@:2}"
+}
+
+install_with_npm() { mkdir -p "$1" && npm install --silent --no-audit --no-fund --prefix "$@"; }
+
+install_with_pip() {
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv python3 python
+    python3 -m venv "$1" && "$1/bin/pip" install -q "${@:2}"
 }
 
 # Starts a PostgreSQL in $scratch that goes away with this shell, and points PG_* and psql at it, and at nothing else.
@@ -127,26 +123,12 @@ as_server() {
 
 run_psql() { "$postgres_bin/psql" -Xq -v ON_ERROR_STOP=1 -h "$scratch" -p "$PG_PORT" -U postgres "$@"; }
 
-# Prints the bin directory of a Python environment, which it creates once. Arguments: a name, and packages.
-python_bin() {
-    local prefix
-    prefix=$(tool_cache)/$1
-    shift
-    if [ ! -e "$prefix/.complete" ]; then
-        say "Installing $* from PyPI"
-        python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv python3 python
-        python3 -m venv --clear "$prefix" && "$prefix/bin/pip" install -q "$@" >&2 || return
-        touch "$prefix/.complete"
-    fi
-    echo "$prefix/bin"
-}
-
 # Builds the Linux binary that is shipped, and prints its path. Zig's linker holds it to glibc 2.17.
 build_portable() {
     local target tools
     need_cargo
     target=$(uname -m)-unknown-linux-gnu
-    tools=$(python_bin zig ziglang==0.17.1 cargo-zigbuild==0.24.1) || return
+    tools=$(tool_directory pip ziglang==0.17.1 cargo-zigbuild==0.24.1)/bin || return
     # The paths in panic messages would otherwise name the builder's directories.
     PATH=$tools:$PATH RUSTFLAGS=$(printf -- '--remap-path-prefix=%s=crates ' "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*) \
         cargo zigbuild --quiet --locked --release --target "$target.2.17" >&2 || return

@@ -7,9 +7,7 @@ use std::sync::Arc;
 fn main() -> ExitCode {
     let arguments: Result<Vec<String>, _> =
         std::env::args_os().skip(1).map(|argument| argument.into_string()).collect();
-    ExitCode::from(
-        arguments.map_or_else(|_| bad_usage("an argument is not valid UTF-8"), |arguments| run(&arguments)),
-    )
+    ExitCode::from(arguments.map_or_else(|_| bad_usage("an argument is not valid UTF-8"), |arguments| run(&arguments)))
 }
 
 fn run(arguments: &[String]) -> u8 {

@@ -86,9 +86,7 @@ impl Cell {
         match self {
             Self::Null | Self::Bool(true) => 4,
             Self::Bool(false) => 5,
-            Self::Integer(value) => {
-                value.unsigned_abs().max(1).ilog10() as usize + 1 + usize::from(*value < 0)
-            }
+            Self::Integer(value) => value.unsigned_abs().max(1).ilog10() as usize + 1 + usize::from(*value < 0),
             Self::Float(value) => value.as_str().len(),
             Self::Text(text) => escaped_chars(text) + 2,
             Self::Prefix(start, full_chars) => escaped_chars(start) + escaped_chars(&marker(*full_chars)) + 2,

@@ -23,15 +23,9 @@ pub struct OwnRows {
     pub count: i64,
 }
 
-pub fn effects(
-    before: &Footprint,
-    after: &Footprint,
-    own: Option<OwnRows>,
-    traits: &Traits,
-) -> Map<String, Value> {
+pub fn effects(before: &Footprint, after: &Footprint, own: Option<OwnRows>, traits: &Traits) -> Map<String, Value> {
     let survivors = || after.tables.values().filter_map(|new| Some((before.tables.get(&new.oid)?, new)));
-    let renewed =
-        root_names(survivors().filter(|(old, new)| old.file != new.file).map(|(_, new)| new), after);
+    let renewed = root_names(survivors().filter(|(old, new)| old.file != new.file).map(|(_, new)| new), after);
     let dropped = before.tables.values().filter(|old| !after.tables.contains_key(&old.oid));
     let mut effects = Map::new();
     let mut list = |name: &str, items: Value, even_if_empty: bool| {
@@ -67,11 +61,7 @@ fn changed_rows(before: &Footprint, after: &Footprint, own: Option<OwnRows>) -> 
             after.tables.get(&table.oid).and_then(|table| by_root.get_mut(&table.root))
     {
         // An upsert's count covers its updates, and an update moves a row between partitions by delete and insert.
-        let moved = if verb == Verb::Update && table.kind == 'p' {
-            (count - *updated).clamp(0, *inserted)
-        } else {
-            0
-        };
+        let moved = if verb == Verb::Update && table.kind == 'p' { (count - *updated).clamp(0, *inserted) } else { 0 };
         (*inserted, *deleted) = (*inserted - moved, *deleted - moved);
         let covered = match verb {
             Verb::Insert => vec![inserted, updated],
@@ -84,8 +74,7 @@ fn changed_rows(before: &Footprint, after: &Footprint, own: Option<OwnRows>) -> 
         }
     }
     let entry = |(root, counts): (u32, [i64; 3])| {
-        let changed =
-            ["inserted", "updated", "deleted"].into_iter().zip(counts).filter(|(_, count)| *count > 0);
+        let changed = ["inserted", "updated", "deleted"].into_iter().zip(counts).filter(|(_, count)| *count > 0);
         let name = ("table".to_owned(), after.tables.get(&root)?.name.as_str().into());
         let entry: Map<String, Value> =
             [name].into_iter().chain(changed.map(|(kind, count)| (kind.to_owned(), count.into()))).collect();
@@ -104,7 +93,10 @@ fn locks(before: &Footprint, after: &Footprint) -> Value {
             strongest.entry(&root.name).and_modify(|known| *known = strength.max(*known)).or_insert(strength);
         }
     }
-    strongest.into_iter().map(|(table, strength)| json!({"table": table, "mode": LOCKS[strength].0, "blocks": LOCKS[strength].1})).collect()
+    strongest
+        .into_iter()
+        .map(|(table, strength)| json!({"table": table, "mode": LOCKS[strength].0, "blocks": LOCKS[strength].1}))
+        .collect()
 }
 
 fn root_names<'a>(tables: impl Iterator<Item = &'a Table>, footprint: &Footprint) -> Value {

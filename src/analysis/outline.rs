@@ -38,10 +38,8 @@ pub enum Detail {
 
 impl Outline<'_> {
     pub fn table(&self, relation: &Relation, detail: Detail) -> Value {
-        let unique: Vec<&UniqueKey> =
-            self.unique_keys.iter().filter(|key| key.table == relation.oid).collect();
-        let foreign: Vec<&ForeignKey> =
-            self.foreign_keys.iter().filter(|key| key.child == relation.oid).collect();
+        let unique: Vec<&UniqueKey> = self.unique_keys.iter().filter(|key| key.table == relation.oid).collect();
+        let foreign: Vec<&ForeignKey> = self.foreign_keys.iter().filter(|key| key.child == relation.oid).collect();
         let column = |column: &Column| {
             let is_only = |columns: &[String]| columns == std::slice::from_ref(&column.name);
             let mut text = quote_name(&column.name);
@@ -63,15 +61,11 @@ impl Outline<'_> {
             }
             text
         };
-        let columns: Vec<String> =
-            self.columns.iter().filter(|each| each.table == relation.oid).map(column).collect();
+        let columns: Vec<String> = self.columns.iter().filter(|each| each.table == relation.oid).map(column).collect();
         let composite_unique = unique.iter().filter(|key| !key.primary && key.columns.len() > 1);
         let composite_foreign = foreign.iter().filter(|key| key.columns.len() > 1);
         let keys: Vec<String> = (composite_unique.map(|key| format!("UQ ({})", quote_list(&key.columns))))
-            .chain(
-                composite_foreign
-                    .map(|key| format!("({}) -> {}", quote_list(&key.columns), self.target(key))),
-            )
+            .chain(composite_foreign.map(|key| format!("({}) -> {}", quote_list(&key.columns), self.target(key))))
             .collect();
 
         let mut table = heading(relation, detail);
@@ -104,8 +98,7 @@ pub fn short_type(type_name: &str, search_path: &[String]) -> String {
     let first_schema =
         search_path.iter().find(|schema| !schema.starts_with("pg_")).map(|schema| quote_name(schema) + ".");
     let shortened = SHORT_TYPES.iter().find_map(|(long, short)| {
-        let rest =
-            type_name.strip_prefix(long).filter(|rest| rest.is_empty() || rest.starts_with(['(', '[']))?;
+        let rest = type_name.strip_prefix(long).filter(|rest| rest.is_empty() || rest.starts_with(['(', '[']))?;
         Some(format!("{short}{rest}"))
     });
     shortened.unwrap_or_else(|| {

@@ -47,15 +47,11 @@ impl<T> Search<T> {
     fn score(&self, candidate: &Candidate) -> Option<f64> {
         let name = words(candidate.name);
         let text = candidate.text.map(words).unwrap_or_default();
-        let best = |term: &String, words: &[String]| {
-            words.iter().map(|word| word_match(term, word)).fold(0.0, f64::max)
-        };
+        let best =
+            |term: &String, words: &[String]| words.iter().map(|word| word_match(term, word)).fold(0.0, f64::max);
         // `filmactor` finds `film_actor`, and the other way round.
-        let joined = if name.len() + self.terms.len() > 2 {
-            word_match(&self.terms.concat(), &name.concat())
-        } else {
-            0.0
-        };
+        let joined =
+            if name.len() + self.terms.len() > 2 { word_match(&self.terms.concat(), &name.concat()) } else { 0.0 };
         let joined = if name.concat().len().abs_diff(self.terms.concat().len()) <= 2 { joined } else { 0.0 };
         let own: Vec<f64> = self
             .terms
@@ -66,12 +62,10 @@ impl<T> Search<T> {
             return None;
         }
         let owner = words(candidate.owner);
-        let found: f64 =
-            self.terms.iter().zip(own).map(|(term, own)| own.max(OWNER_WEIGHT * best(term, &owner))).sum();
+        let found: f64 = self.terms.iter().zip(own).map(|(term, own)| own.max(OWNER_WEIGHT * best(term, &owner))).sum();
         // A name with nothing in it but the search words beats one that merely contains them.
-        let explained = name
-            .iter()
-            .filter(|word| joined > 0.0 || self.terms.iter().any(|term| word_match(term, word) > 0.0));
+        let explained =
+            name.iter().filter(|word| joined > 0.0 || self.terms.iter().any(|term| word_match(term, word) > 0.0));
         let coverage = explained.count() as f64 / name.len().max(1) as f64;
         Some((found / self.terms.len() as f64 + 0.3 * coverage) * candidate.weight)
     }

@@ -14,11 +14,7 @@ pub fn words(text: &str) -> Vec<String> {
         after_lower = character.is_lowercase();
         spaced.extend(character.to_lowercase());
     }
-    spaced
-        .split(|character: char| !character.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(singular)
-        .collect()
+    spaced.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()).map(singular).collect()
 }
 
 /// Rough, but the same for both sides of a comparison: `categories` and `category` both give `categori`.
@@ -32,9 +28,7 @@ fn singular(word: &str) -> String {
             stem.strip_suffix('e').filter(|stem| stem.len() > 2).unwrap_or(stem)
         }
     };
-    stem.strip_suffix('y')
-        .filter(|rest| rest.len() > 2)
-        .map_or_else(|| stem.to_owned(), |rest| format!("{rest}i"))
+    stem.strip_suffix('y').filter(|rest| rest.len() > 2).map_or_else(|| stem.to_owned(), |rest| format!("{rest}i"))
 }
 
 /// From 0 to 1: how well a word from `words` answers a search term from `words`.
@@ -62,8 +56,8 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = (&'a str, 
     let likeness = |name: &str| {
         let (name, stem) = (name.to_lowercase(), words(name).concat());
         let spelling = strsim::normalized_damerau_levenshtein(&wanted, &name);
-        let is_part = stem.len().min(wanted_stem.len()) >= 3
-            && (stem.contains(&wanted_stem) || wanted_stem.contains(&stem));
+        let is_part =
+            stem.len().min(wanted_stem.len()) >= 3 && (stem.contains(&wanted_stem) || wanted_stem.contains(&stem));
         let one_slip = wanted.len() >= 2 && strsim::osa_distance(&wanted, &name) == 1;
         let floor = if stem == wanted_stem {
             0.95

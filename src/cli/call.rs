@@ -13,11 +13,9 @@ pub fn run(config: Arc<Config>, pools: &Arc<Pools>, name: &str, json: Option<&st
         Ok(call) => call,
         Err(problem) => return bad_usage(&problem),
     };
-    let outcome = oneshot::supervised(pools, move |session| {
-        Ok(tool.run(&arguments, session, &config, &mut Unattended))
-    });
-    let Outcome { result, text, failed } =
-        outcome.unwrap_or_else(|error| Outcome::new(error.into_json(), true));
+    let outcome =
+        oneshot::supervised(pools, move |session| Ok(tool.run(&arguments, session, &config, &mut Unattended)));
+    let Outcome { result, text, failed } = outcome.unwrap_or_else(|error| Outcome::new(error.into_json(), true));
     print(&match std::io::stdout().is_terminal() {
         true => table::render(&result).unwrap_or_else(|| format!("{result:#}")),
         false => text,
@@ -27,8 +25,9 @@ pub fn run(config: Arc<Config>, pools: &Arc<Pools>, name: &str, json: Option<&st
 
 fn arguments(json: Option<&str>) -> Result<Value, String> {
     let text = match json {
-        Some("-") => std::io::read_to_string(std::io::stdin())
-            .map_err(|error| format!("cannot read stdin: {error}"))?,
+        Some("-") => {
+            std::io::read_to_string(std::io::stdin()).map_err(|error| format!("cannot read stdin: {error}"))?
+        }
         json => json.unwrap_or("{}").to_owned(),
     };
     let example = r#"the arguments must be a JSON object, such as '{"sql":"SELECT 1"}'"#;

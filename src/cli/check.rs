@@ -41,8 +41,7 @@ fn settings(config: &Config) -> Vec<String> {
         };
         format!("{name} = {shown}, {origin}")
     };
-    let (defaults, given): (Vec<_>, Vec<_>) =
-        config.sources.iter().partition(|(_, value)| value.origin == DEFAULT);
+    let (defaults, given): (Vec<_>, Vec<_>) = config.sources.iter().partition(|(_, value)| value.origin == DEFAULT);
     let mut lines: Vec<String> = given.into_iter().chain(defaults).map(line).collect();
     if let Password::File(Some(path)) = &config.server.password {
         lines.push(format!("No password is set; if the server wants one, {} is searched.", path.display()));
@@ -64,8 +63,7 @@ fn findings(session: &mut Session, config: &Config) -> Result<String> {
     connection.extend(facts.standby.then(|| "The server is a standby, so writes will fail.".to_owned()));
 
     let Powers { tables, readable, writable, .. } = powers;
-    let mut role =
-        vec![format!("It can read {readable} and change {writable} of the {tables} tables and views.")];
+    let mut role = vec![format!("It can read {readable} and change {writable} of the {tables} tables and views.")];
     role.extend(powers.beyond_data.iter().map(|power| format!("It can {power}.")));
     role.push(format!("The write tools are {} (PG_READ_ONLY).", if config.read_only { "off" } else { "on" }));
 
@@ -76,17 +74,11 @@ fn findings(session: &mut Session, config: &Config) -> Result<String> {
             None => format!("{name} is missing, so {without_it}."),
         });
     }
-    let mut sections = vec![
-        section("Connection", &connection),
-        section("Role", &role),
-        section("Optional extensions", &extensions),
-    ];
+    let mut sections =
+        vec![section("Connection", &connection), section("Role", &role), section("Optional extensions", &extensions)];
     if !powers.beyond_data.is_empty() || (config.read_only && writable > 0) {
         let title = "This role has more power than it needs. For one that can only read, run this as an administrator";
-        sections.push(format!(
-            "{title}:\n\n{}",
-            reader_role(session, &identity.database, facts.version)?.join("\n")
-        ));
+        sections.push(format!("{title}:\n\n{}", reader_role(session, &identity.database, facts.version)?.join("\n")));
     }
     Ok(sections.join("\n"))
 }
@@ -119,14 +111,13 @@ fn reader_role(session: &mut Session, database: &str, version: u32) -> Result<Ve
         sql.push(format!("GRANT USAGE ON SCHEMA {name} TO {ROLE};"));
         for objects in ["TABLES", "SEQUENCES"] {
             sql.push(format!("GRANT SELECT ON ALL {objects} IN SCHEMA {name} TO {ROLE};"));
-            sql.push(format!(
-                "ALTER DEFAULT PRIVILEGES IN SCHEMA {name} GRANT SELECT ON {objects} TO {ROLE};"
-            ));
+            sql.push(format!("ALTER DEFAULT PRIVILEGES IN SCHEMA {name} GRANT SELECT ON {objects} TO {ROLE};"));
         }
     }
-    sql.extend((version < 150000).then(|| {
-        "-- Before PostgreSQL 15, consider: REVOKE CREATE ON SCHEMA public FROM PUBLIC;".to_owned()
-    }));
+    sql.extend(
+        (version < 150000)
+            .then(|| "-- Before PostgreSQL 15, consider: REVOKE CREATE ON SCHEMA public FROM PUBLIC;".to_owned()),
+    );
     Ok(sql)
 }
 

@@ -17,8 +17,7 @@ Settings (a flag beats its variable, then come PG_URL, DATABASE_URL and libpq's 
 
 pub fn text() -> String {
     let entry = |setting: &crate::config::settings::Setting| {
-        let default =
-            if setting.default.is_empty() { String::new() } else { format!(" [{}]", setting.default) };
+        let default = if setting.default.is_empty() { String::new() } else { format!(" [{}]", setting.default) };
         format!("\n  {}, {}\n      {}{default}", setting.flag(), setting.variable, setting.meaning)
     };
     format!("{VERSION}\n{USAGE}{}", SETTINGS.iter().map(entry).collect::<String>())

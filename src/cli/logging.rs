@@ -10,13 +10,7 @@ pub fn start(config: &Config) {
         .filter_level(log::LevelFilter::Off)
         .filter_module(env!("CARGO_CRATE_NAME"), config.log_level)
         .format(|out, record| {
-            writeln!(
-                out,
-                "{} {} {}",
-                out.timestamp_seconds(),
-                record.level(),
-                printable(&record.args().to_string())
-            )
+            writeln!(out, "{} {} {}", out.timestamp_seconds(), record.level(), printable(&record.args().to_string()))
         })
         .init();
     // A panic's message may quote the data that caused it.

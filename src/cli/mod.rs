@@ -28,12 +28,10 @@ pub fn bad_usage(problem: &str) -> u8 {
 /// Text from the database or a client must not start a line of its own, or steer the terminal.
 fn printable(text: &str) -> String {
     text.chars()
-        .map(|character| {
-            if character.is_control() {
-                character.escape_default().to_string()
-            } else {
-                character.to_string()
-            }
-        })
+        .map(
+            |character| {
+                if character.is_control() { character.escape_default().to_string() } else { character.to_string() }
+            },
+        )
         .collect()
 }

@@ -16,8 +16,7 @@ pub fn on_stop(stop: impl FnOnce(u8) + Send + 'static) {
     };
     std::thread::spawn(move || {
         let stdout = std::io::stdout();
-        let mut watched: Vec<PollFd> =
-            pipes.iter().map(|(_, reader)| PollFd::new(reader, PollFlags::IN)).collect();
+        let mut watched: Vec<PollFd> = pipes.iter().map(|(_, reader)| PollFd::new(reader, PollFlags::IN)).collect();
         // With no events asked for, it reports only that nobody is reading any more.
         watched.push(PollFd::new(&stdout, PollFlags::empty()));
         let ready = loop {

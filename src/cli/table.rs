@@ -15,8 +15,7 @@ pub fn render(result: &Value) -> Option<String> {
         other => other.to_string(),
     };
     let body = rows.iter().filter_map(Value::as_array);
-    let lines: Vec<Vec<String>> =
-        [columns].into_iter().chain(body).map(|row| row.iter().map(text).collect()).collect();
+    let lines: Vec<Vec<String>> = [columns].into_iter().chain(body).map(|row| row.iter().map(text).collect()).collect();
     let widths: Vec<usize> =
         (0..columns.len()).map(|at| lines.iter().map(|line| line[at].width()).max().unwrap_or(0)).collect();
     let is_number = |at: usize| {

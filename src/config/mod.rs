@@ -63,8 +63,7 @@ impl Config {
         let sources = Sources::gather(arguments)?;
         let count = |key, least| sources.number(key, least, MOST).map(|number| number as usize);
         let idle_seconds = sources.number("PG_CONN_IDLE_TIMEOUT", -MOST, MOST)?;
-        let allowed_databases: Vec<String> =
-            sources.list("PG_ALLOWED_DATABASES").map(str::to_owned).collect();
+        let allowed_databases: Vec<String> = sources.list("PG_ALLOWED_DATABASES").map(str::to_owned).collect();
         if allowed_databases.is_empty() && sources.get("PG_ALLOWED_DATABASES").is_some() {
             return Err(sources.invalid("PG_ALLOWED_DATABASES", "database names with commas between them"));
         }

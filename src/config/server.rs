@@ -143,9 +143,7 @@ impl std::fmt::Display for Endpoint {
 
 impl Tls {
     fn read(sources: &Sources) -> Result<Self, String> {
-        let file = |key, libpq_name| {
-            sources.path(key).or_else(|| libpq_file(libpq_name).filter(|path| path.exists()))
-        };
+        let file = |key, libpq_name| sources.path(key).or_else(|| libpq_file(libpq_name).filter(|path| path.exists()));
         let system_roots = sources.text("PG_SSLROOTCERT") == Some("system");
         let mut mode = sources.keyword("PG_SSLMODE", SSL_MODES)?.unwrap_or(SslMode::Prefer);
         if sources.is_default("PG_SSLMODE") && system_roots {
@@ -157,16 +155,15 @@ impl Tls {
         if system_roots && mode != SslMode::VerifyFull {
             return Err(sources.invalid("PG_SSLMODE", "verify-full when the root certificate is `system`"));
         }
-        let direct =
-            sources.keyword("sslnegotiation", &[("postgres", false), ("direct", true)])? == Some(true);
+        let direct = sources.keyword("sslnegotiation", &[("postgres", false), ("direct", true)])? == Some(true);
         if direct && mode < SslMode::Require {
             return Err(sources.invalid("PG_SSLMODE", "require or stricter with sslnegotiation=direct"));
         }
         let send_identity = sources.keyword("sslcertmode", &[("allow", true), ("disable", false)])?;
         // One PEM file may hold both the certificate and its key.
-        let identity = file("PG_SSLCERT", "postgresql.crt").filter(|_| send_identity != Some(false)).map(
-            |certificate| (certificate.clone(), file("PG_SSLKEY", "postgresql.key").unwrap_or(certificate)),
-        );
+        let identity = file("PG_SSLCERT", "postgresql.crt")
+            .filter(|_| send_identity != Some(false))
+            .map(|certificate| (certificate.clone(), file("PG_SSLKEY", "postgresql.key").unwrap_or(certificate)));
         let bindings = [("disable", Some(false)), ("prefer", None), ("require", Some(true))];
         let versions = [("TLSv1", false), ("TLSv1.1", false), ("TLSv1.2", false), ("TLSv1.3", true)];
         Ok(Self {
@@ -185,9 +182,7 @@ fn refuse_unsupported(sources: &Sources) -> Result<(), String> {
     sources.keyword("gssencmode", &[("disable", ()), ("allow", ()), ("prefer", ())])?;
     let mut unsupported = ["require_auth", "requirepeer", "sslcrl", "sslcrldir"].into_iter();
     if let Some(key) = unsupported.find(|key| sources.get(key).is_some()) {
-        return Err(
-            sources.invalid(key, "unset: that check is not supported, and will not be skipped silently")
-        );
+        return Err(sources.invalid(key, "unset: that check is not supported, and will not be skipped silently"));
     }
     if sources.get("service").is_some() && sources.is_default("PG_HOST") {
         return Err(sources.invalid("service", "replaced by PG_URL or PG_HOST: service files are not read"));
@@ -203,14 +198,13 @@ fn endpoints(sources: &Sources) -> Result<Vec<Endpoint>, String> {
     };
     // A URL or `user:password@host` here would be repeated in every connection error.
     let has_port = |host: &str| host.matches(':').count() == 1 || host.contains("]:");
-    let is_address =
-        |host: &&str| host.starts_with('/') || !(host.contains(['/', '@', '=', ' ']) || has_port(host));
+    let is_address = |host: &&str| host.starts_with('/') || !(host.contains(['/', '@', '=', ' ']) || has_port(host));
     if hosts.is_empty() || !hosts.iter().all(is_address) {
-        return Err(sources
-            .invalid("PG_HOST", "a name, address or socket directory; use PG_PORT or PG_URL for the rest"));
+        return Err(
+            sources.invalid("PG_HOST", "a name, address or socket directory; use PG_PORT or PG_URL for the rest")
+        );
     }
-    let port =
-        |text: &str| if text.is_empty() { Some(5432) } else { text.parse().ok().filter(|port| *port > 0) };
+    let port = |text: &str| if text.is_empty() { Some(5432) } else { text.parse().ok().filter(|port| *port > 0) };
     let ports: Option<Vec<u16>> =
         sources.text("PG_PORT").unwrap_or_default().split(',').map(str::trim).map(port).collect();
     let ports = ports

@@ -195,9 +195,7 @@ fn is_url(argument: &str) -> bool {
 /// A boolean flag may stand alone, before another flag, the URL or a command's words.
 fn takes_as_value(setting: &Setting, next: &str) -> bool {
     match boolean(setting.default) {
-        Some(_) => {
-            !is_url(next) && !["-", "{", "pg_", "call", "check"].iter().any(|start| next.starts_with(start))
-        }
+        Some(_) => !is_url(next) && !["-", "{", "pg_", "call", "check"].iter().any(|start| next.starts_with(start)),
         None => !next.starts_with("--pg.") && !next.starts_with("--log."),
     }
 }

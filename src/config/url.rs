@@ -72,8 +72,7 @@ pub fn parse(text: &str) -> Result<Url, String> {
 
 impl Url {
     fn read_parameter(&mut self, pair: &str) -> Result<(), String> {
-        let is_name =
-            |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+        let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
         let (name, value) = pair
             .split_once('=')
             .filter(|(name, _)| is_name(name))
@@ -81,9 +80,7 @@ impl Url {
         let lower = name.to_ascii_lowercase();
         match field_of(&lower) {
             // Providers write the spaces between server options as a form would.
-            Some("options") => {
-                self.fields.push(("options", decode(&value.replace("+-", " -").replace("-c+", "-c "))?))
-            }
+            Some("options") => self.fields.push(("options", decode(&value.replace("+-", " -").replace("-c+", "-c "))?)),
             // A URL can turn read-only mode on, but never off.
             Some("PG_READ_ONLY") if boolean(value) == Some(false) => {}
             Some(key) => self.fields.push((key, decode(value)?)),
@@ -102,8 +99,7 @@ impl Url {
 
     /// Other drivers ask for TLS in their own words. Each maps to the `sslmode` that is as strict.
     fn imply_sslmode(&mut self) -> Result<(), String> {
-        let field =
-            |key| self.fields.iter().find(|field| field.0 == key).map(|field| field.1.to_ascii_lowercase());
+        let field = |key| self.fields.iter().find(|field| field.0 == key).map(|field| field.1.to_ascii_lowercase());
         let factory = field("sslfactory");
         let unverified = factory.as_ref().is_some_and(|name| name.ends_with(".nonvalidatingfactory"));
         if !unverified && factory.is_some_and(|name| !name.starts_with("org.postgresql.ssl.")) {
@@ -147,9 +143,7 @@ fn without_scheme(text: &str) -> Result<String, String> {
 fn split_credentials(rest: &str) -> Result<(&str, &str), String> {
     let starts_parameter = |&(at, _): &(usize, &str)| {
         rest[..=at].contains('?')
-            && rest[at + 1..]
-                .split_once('=')
-                .is_some_and(|(name, _)| field_of(&name.to_ascii_lowercase()).is_some())
+            && rest[at + 1..].split_once('=').is_some_and(|(name, _)| field_of(&name.to_ascii_lowercase()).is_some())
     };
     let end = rest.match_indices(['?', '&']).find(starts_parameter).map_or(rest.len(), |(at, _)| at);
     let Some(at) = rest[..end].rfind('@') else { return Ok(("", rest)) };
@@ -168,9 +162,7 @@ fn split_port(address: &str) -> Result<(&str, &str), String> {
         None => address.split_once(':').unwrap_or((address, "")),
     };
     if !port.is_empty() && port.parse::<u16>().is_err() {
-        return Err(
-            "has a port that is not a number; write user:password@host:port, and IPv6 as [::1]".into()
-        );
+        return Err("has a port that is not a number; write user:password@host:port, and IPv6 as [::1]".into());
     }
     Ok((host, port))
 }

@@ -21,31 +21,57 @@ pub fn parse(der: &[u8]) -> Result<Certificate, Error> {
     Certificate::from_der(der).map_err(|_| CertificateError::BadEncoding.into())
 }
 
-pub fn check_chain(
-    leaf: &CertificateDer,
-    intermediates: &[CertificateDer],
-    roots: &[CertificateDer],
-    now: UnixTime,
-    algorithms: &WebPkiSupportedAlgorithms,
-) -> Result<(), Error> {
-    let certificate = parse(leaf)?;
-    if roots.contains(leaf) {
-        return check_dates(&certificate, now);
+#[derive(Clone, Copy)]
+pub struct Chain<'a> {
+    pub leaf: &'a CertificateDer<'a>,
+    pub intermediates: &'a [CertificateDer<'a>],
+    pub roots: &'a [CertificateDer<'a>],
+    pub now: UnixTime,
+    pub algorithms: &'a WebPkiSupportedAlgorithms,
+}
+
+impl Chain<'_> {
+    pub fn check(self) -> Result<(), Error> {
+        let Self { leaf, intermediates, roots, now, algorithms } = self;
+        let certificate = parse(leaf)?;
+        if roots.contains(leaf) {
+            return check_dates(&certificate, now);
+        }
+        let is_authority = extension::<BasicConstraints>(&certificate).is_some_and(|constraints| constraints.ca);
+        if is_authority || certificate.tbs_certificate.extensions.is_none() {
+            return self.walk();
+        }
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(roots.iter().cloned());
+        let leaf = ParsedCertificate::try_from(leaf)?;
+        rustls::client::verify_server_cert_signed_by_trust_anchor(&leaf, &store, intermediates, now, algorithms.all)
     }
-    let is_authority = extension::<BasicConstraints>(&certificate).is_some_and(|constraints| constraints.ca);
-    if is_authority || certificate.tbs_certificate.extensions.is_none() {
-        return walk_chain(leaf, intermediates, roots, now, algorithms);
+
+    /// For the leaves that rustls will not parse. It refuses any chain with a constraint that it cannot check.
+    fn walk(self) -> Result<(), Error> {
+        let Self { leaf: mut subject, intermediates, roots, now, algorithms } = self;
+        for steps_below in 0..=MAX_INTERMEDIATES {
+            let certificate = parse(subject)?;
+            check_dates(&certificate, now)?;
+            check_extensions(&certificate)?;
+            let signed = signed_part(subject).map_err(|_| CertificateError::BadEncoding)?;
+            let signature_algorithm = contents(&certificate.signature_algorithm);
+            let issued = |der: &CertificateDer, is_root: bool| {
+                let fitting = algorithms.all.iter().filter(|each| *each.signature_alg_id() == *signature_algorithm);
+                parse(der).is_ok_and(|issuer| {
+                    issuer.tbs_certificate.subject == certificate.tbs_certificate.issuer
+                        && may_issue(&issuer, is_root, steps_below)
+                        && check_dates(&issuer, now).is_ok()
+                        && is_signed_by(&issuer, fitting, signed, certificate.signature.raw_bytes())
+                })
+            };
+            if roots.iter().any(|root| issued(root, true)) {
+                return Ok(());
+            }
+            subject = intermediates.iter().find(|der| issued(der, false)).ok_or(CertificateError::UnknownIssuer)?;
+        }
+        Err(CertificateError::UnknownIssuer.into())
     }
-    let mut store = RootCertStore::empty();
-    store.add_parsable_certificates(roots.iter().cloned());
-    let leaf = ParsedCertificate::try_from(leaf)?;
-    rustls::client::verify_server_cert_signed_by_trust_anchor(
-        &leaf,
-        &store,
-        intermediates,
-        now,
-        algorithms.all,
-    )
 }
 
 /// libpq's rule: the alternative names count, and the CN too when there is none of the host's kind.
@@ -65,18 +91,14 @@ pub fn check_name(leaf: &CertificateDer, host: &ServerName) -> Result<(), Error>
             _ => {}
         }
     }
-    if if address.is_some() { addresses.is_empty() } else { names.is_empty() } {
+    let has_none_of_its_kind = if address.is_some() { addresses.is_empty() } else { names.is_empty() };
+    if has_none_of_its_kind {
         let mut attributes = certificate.tbs_certificate.subject.0.iter().flat_map(|part| part.0.iter());
-        names
-            .extend(attributes.find(|attribute| attribute.oid == COMMON_NAME).map(|name| name.value.value()));
+        names.extend(attributes.find(|attribute| attribute.oid == COMMON_NAME).map(|name| name.value.value()));
     }
     let parent = host.split_once('.').filter(|_| address.is_none()).map(|(_, parent)| format!("*.{parent}"));
     let is_host = |name: &&[u8]| {
-        parent
-            .iter()
-            .map(String::as_str)
-            .chain([&*host])
-            .any(|host| name.eq_ignore_ascii_case(host.as_bytes()))
+        parent.iter().map(String::as_str).chain([&*host]).any(|host| name.eq_ignore_ascii_case(host.as_bytes()))
     };
     if names.iter().any(is_host) || address.is_some_and(|address| addresses.contains(&address.as_slice())) {
         return Ok(());
@@ -99,45 +121,11 @@ pub fn is_signed_by<'a>(
     })
 }
 
-/// For the leaves that rustls will not parse. It refuses any chain with a constraint that it cannot check.
-fn walk_chain(
-    leaf: &CertificateDer,
-    intermediates: &[CertificateDer],
-    roots: &[CertificateDer],
-    now: UnixTime,
-    algorithms: &WebPkiSupportedAlgorithms,
-) -> Result<(), Error> {
-    let mut subject = leaf;
-    for steps_below in 0..=MAX_INTERMEDIATES {
-        let certificate = parse(subject)?;
-        check_dates(&certificate, now)?;
-        check_extensions(&certificate)?;
-        let signed = signed_part(subject).map_err(|_| CertificateError::BadEncoding)?;
-        let signature_algorithm = contents(&certificate.signature_algorithm);
-        let issued = |der: &CertificateDer, is_root: bool| {
-            let fitting =
-                algorithms.all.iter().filter(|each| *each.signature_alg_id() == *signature_algorithm);
-            parse(der).is_ok_and(|issuer| {
-                issuer.tbs_certificate.subject == certificate.tbs_certificate.issuer
-                    && may_issue(&issuer, is_root, steps_below)
-                    && check_dates(&issuer, now).is_ok()
-                    && is_signed_by(&issuer, fitting, signed, certificate.signature.raw_bytes())
-            })
-        };
-        if roots.iter().any(|root| issued(root, true)) {
-            return Ok(());
-        }
-        subject =
-            intermediates.iter().find(|der| issued(der, false)).ok_or(CertificateError::UnknownIssuer)?;
-    }
-    Err(CertificateError::UnknownIssuer.into())
-}
-
 fn may_issue(issuer: &Certificate, is_root: bool, intermediates_below: usize) -> bool {
     let within_length = |length: u8| intermediates_below <= usize::from(length);
-    extension::<BasicConstraints>(issuer).map_or(is_root, |constraints| {
-        constraints.ca && constraints.path_len_constraint.is_none_or(within_length)
-    }) && extension::<KeyUsage>(issuer).is_none_or(|usage| usage.key_cert_sign())
+    extension::<BasicConstraints>(issuer)
+        .map_or(is_root, |constraints| constraints.ca && constraints.path_len_constraint.is_none_or(within_length))
+        && extension::<KeyUsage>(issuer).is_none_or(|usage| usage.key_cert_sign())
         && issuer.tbs_certificate.extensions.iter().flatten().all(|each| each.extn_id != NameConstraints::OID)
 }
 
@@ -148,9 +136,7 @@ fn check_extensions(certificate: &Certificate) -> Result<(), Error> {
         return Err(CertificateError::UnhandledCriticalExtension.into());
     }
     match extension::<ExtendedKeyUsage>(certificate) {
-        Some(usages) if !usages.0.contains(&ID_KP_SERVER_AUTH) => {
-            Err(CertificateError::InvalidPurpose.into())
-        }
+        Some(usages) if !usages.0.contains(&ID_KP_SERVER_AUTH) => Err(CertificateError::InvalidPurpose.into()),
         _ => Ok(()),
     }
 }

@@ -62,14 +62,10 @@ pub fn connect(server: &Arc<Server>, database: &str) -> Result<Connection> {
     for endpoint in &server.endpoints {
         match connect_to(server, endpoint, database) {
             Ok(connection) if connection.facts.is(server.wanted) => return Ok(connection),
-            Ok(connection) if server.wanted == Wanted::PreferStandby => {
-                second_best = second_best.or(Some(connection))
-            }
+            Ok(connection) if server.wanted == Wanted::PreferStandby => second_best = second_best.or(Some(connection)),
             Ok(_) => {
-                let message =
-                    format!("{endpoint} is not the kind of server that target_session_attrs asks for");
-                failure =
-                    Some(Error::connection(message, "Name a host of that kind, or remove the parameter."));
+                let message = format!("{endpoint} is not the kind of server that target_session_attrs asks for");
+                failure = Some(Error::connection(message, "Name a host of that kind, or remove the parameter."));
             }
             // As in libpq, a server that turns the login down ends the search.
             Err(error) if error.sqlstate().is_some_and(|code| code.starts_with("28")) => return Err(error),
@@ -172,10 +168,7 @@ impl Attempt {
         let server = &self.server;
         let mut config = postgres::Config::new();
         config.host(&self.endpoint.host).port(self.endpoint.port).dbname(&self.database).user(&server.user);
-        config
-            .application_name(&server.application_name)
-            .ssl_mode(encryption)
-            .keepalives_idle(KEEPALIVE_IDLE);
+        config.application_name(&server.application_name).ssl_mode(encryption).keepalives_idle(KEEPALIVE_IDLE);
         config.channel_binding(match server.tls.channel_binding {
             Some(true) => ChannelBinding::Require,
             Some(false) => ChannelBinding::Disable,
@@ -206,12 +199,10 @@ impl Attempt {
         };
         let notices = Notices::default();
         config.notice_callback(notices.collector());
-        let mut client =
-            PostgresConnectionManager::new(config, connector.driver.clone()).connect().map_err(refusal)?;
+        let mut client = PostgresConnectionManager::new(config, connector.driver.clone()).connect().map_err(refusal)?;
 
         let row = rows(client.simple_query(PROBE).map_err(refusal)?).next();
-        let field =
-            |index| row.as_ref().and_then(|row| row.try_get(index).ok().flatten()).unwrap_or_default();
+        let field = |index| row.as_ref().and_then(|row| row.try_get(index).ok().flatten()).unwrap_or_default();
         let facts = Facts {
             endpoint: self.endpoint.clone(),
             version: field(2).parse().unwrap_or_default(),

@@ -18,10 +18,8 @@ pub(super) struct Described {
 
 impl Described {
     pub fn columns(&self) -> Vec<Column> {
-        let column = |column: &postgres::Column| Column {
-            name: column.name().into(),
-            type_name: column.type_().name().into(),
-        };
+        let column =
+            |column: &postgres::Column| Column { name: column.name().into(), type_name: column.type_().name().into() };
         self.prepared.columns().iter().map(column).collect()
     }
 }
@@ -31,8 +29,7 @@ impl Session {
     /// and the number of columns that it returns.
     pub fn settle(&mut self, statement: &Statement, params: &[Param]) -> Result<(Vec<Param>, usize)> {
         let described = self.describe(statement, params)?;
-        let settled =
-            params.iter().zip(described.bound).map(|(param, (_, target))| param.declared_as(target));
+        let settled = params.iter().zip(described.bound).map(|(param, (_, target))| param.declared_as(target));
         Ok((settled.collect(), described.prepared.columns().len()))
     }
 
@@ -50,13 +47,9 @@ impl Session {
                     first_error.get_or_insert(error);
                 }
                 Err(error)
-                    if params.is_empty()
-                        && error.sqlstate() == Some("42601")
-                        && statement.text().contains('?') =>
+                    if params.is_empty() && error.sqlstate() == Some("42601") && statement.text().contains('?') =>
                 {
-                    return Err(
-                        error.hint("Correct the syntax. A ? is a placeholder only when params has values.")
-                    );
+                    return Err(error.hint("Correct the syntax. A ? is a placeholder only when params has values."));
                 }
                 Err(error) => return Err(first_error.unwrap_or(error)),
             }
@@ -86,8 +79,7 @@ impl Session {
             self.batch("SAVEPOINT mcp_prepare")?;
         }
         let unspecified = || Type::new(String::new(), 0, TypeKind::Pseudo, String::new());
-        let types: Vec<Type> =
-            types.iter().map(|declared| declared.clone().unwrap_or_else(unspecified)).collect();
+        let types: Vec<Type> = types.iter().map(|declared| declared.clone().unwrap_or_else(unspecified)).collect();
         self.start_step()?;
         let mut outcome = self.connection().client.prepare_typed(sql, &types);
         if let Err(error) = &outcome
@@ -138,11 +130,8 @@ fn use_natural_types(error: &Error, params: &[Param], types: &mut [Option<Type>]
     let untyped = || (0..params.len()).filter(|&index| types[index].is_none());
     let chosen: Vec<usize> = match error.sqlstate() {
         Some("42P18" | "42P08") => {
-            let digits = error
-                .message
-                .split('$')
-                .nth(1)
-                .and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+            let digits =
+                error.message.split('$').nth(1).and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
             let number = digits.and_then(|digits| digits.parse::<usize>().ok());
             untyped().filter(|index| Some(index + 1) == number).collect()
         }

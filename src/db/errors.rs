@@ -24,23 +24,13 @@ const CONNECT_FIXES: &[(&str, &str)] = &[
     ("NotValidForName", "Use the host name that the certificate was made for, or PG_SSLMODE=verify-ca."),
     ("Expired", "Renew the server's certificate, and check this machine's clock."),
     ("expired", "Renew the server's certificate, and check this machine's clock."),
-    (
-        "invalid peer certificate",
-        "Set PG_SSLROOTCERT to the certificate of the authority that signed the server's.",
-    ),
-    (
-        "fatal alert",
-        "The server ended the TLS handshake. Check PG_SSLCERT and PG_SSLKEY; TLS 1.2 or later is needed.",
-    ),
+    ("invalid peer certificate", "Set PG_SSLROOTCERT to the certificate of the authority that signed the server's."),
+    ("fatal alert", "The server ended the TLS handshake. Check PG_SSLCERT and PG_SSLKEY; TLS 1.2 or later is needed."),
     ("channel binding", "channel_binding=require needs TLS and a SCRAM password on the server."),
-    (
-        "unsupported authentication",
-        "GSSAPI, SSPI and OAuth are not supported. Use a password or a certificate.",
-    ),
+    ("unsupported authentication", "GSSAPI, SSPI and OAuth are not supported. Use a password or a certificate."),
 ];
 
-const DEFAULT_CONNECT_FIX: &str =
-    "Check PG_HOST and PG_PORT, and that PostgreSQL is running and listening there.";
+const DEFAULT_CONNECT_FIX: &str = "Check PG_HOST and PG_PORT, and that PostgreSQL is running and listening there.";
 
 pub fn connect_failure(endpoint: &Endpoint, cause: &str, sqlstate: Option<&str>) -> Error {
     let applies = |(sign, _): &&(&str, &str)| sqlstate == Some(*sign) || cause.contains(sign);
@@ -93,10 +83,7 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>) -> Error 
 fn next_step(sqlstate: &str) -> (Kind, &'static str) {
     let next_step = match sqlstate {
         "57014" => {
-            return (
-                Kind::Timeout,
-                "Narrow the statement or check its plan; PG_STATEMENT_TIMEOUT is the limit.",
-            );
+            return (Kind::Timeout, "Narrow the statement or check its plan; PG_STATEMENT_TIMEOUT is the limit.");
         }
         "55P03" => {
             return (Kind::Timeout, "Another session holds the lock; pg_diagnose names it. Try again later.");
@@ -108,9 +95,7 @@ fn next_step(sqlstate: &str) -> (Kind, &'static str) {
         "42501" => "This role lacks the privilege. Ask for a GRANT.",
         "42P01" | "42703" | "42883" | "3F000" => "Check the name with pg_schema or pg_describe_table.",
         "42P18" | "42P08" => "Cast the placeholder, as in ?::int.",
-        _ if sqlstate.starts_with("23") => {
-            "Change the data to satisfy the constraint; pg_describe_table lists them."
-        }
+        _ if sqlstate.starts_with("23") => "Change the data to satisfy the constraint; pg_describe_table lists them.",
         _ => "Correct the statement or its params, and try again.",
     };
     (Kind::Sql, next_step)

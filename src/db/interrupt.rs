@@ -40,9 +40,7 @@ impl Interrupter {
             _ if !pooled => Some(ours_since(&connection.backend, "backend_start")),
             Borrowed::Nothing => None,
             Borrowed::Transaction(backend) => Some(ours_since(&backend, "xact_start")),
-            Borrowed::Statement(tag) => {
-                Some(format!("state = 'active' AND strpos(query, {}) = 1", quote_text(&tag)))
-            }
+            Borrowed::Statement(tag) => Some(format!("state = 'active' AND strpos(query, {}) = 1", quote_text(&tag))),
         };
         Self {
             token: (!pooled).then(|| connection.client.cancel_token()),
@@ -79,9 +77,7 @@ impl Interrupt for Interrupter {
     fn cancel(&self) {
         let Some(token) = self.token.clone() else { return self.signal("pg_cancel_backend") };
         let tls = self.tls.clone();
-        std::thread::spawn(move || {
-            token.cancel_query(tls).inspect_err(|error| log::debug!("Cannot cancel: {error}"))
-        });
+        std::thread::spawn(move || token.cancel_query(tls).inspect_err(|error| log::debug!("Cannot cancel: {error}")));
     }
 
     /// A function can catch a cancellation, but not this.

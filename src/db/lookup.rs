@@ -20,8 +20,7 @@ impl Session {
     }
 
     pub fn look_up_one<T: DeserializeOwned>(&mut self, sql: &str, params: &[&str]) -> Result<T> {
-        let vanished =
-            || Error::new(Kind::NotFound, "The object was dropped during the call").hint("Try again.");
+        let vanished = || Error::new(Kind::NotFound, "The object was dropped during the call").hint("Try again.");
         self.look_up(sql, params)?.pop().ok_or_else(vanished)
     }
 
@@ -50,16 +49,13 @@ impl Session {
         take: &mut dyn FnMut(&[u8]) -> serde_json::Result<()>,
     ) -> Result<()> {
         self.search_path()?;
-        let sql =
-            format!("SELECT row_to_json(r) FROM ({}\n) r", for_version(sql, self.connection().facts.version));
-        let bound: Vec<_> =
-            params.iter().map(|text| (Bound::Text(Some((*text).to_owned())), Type::TEXT)).collect();
+        let sql = format!("SELECT row_to_json(r) FROM ({}\n) r", for_version(sql, self.connection().facts.version));
+        let bound: Vec<_> = params.iter().map(|text| (Bound::Text(Some((*text).to_owned())), Type::TEXT)).collect();
         let unexpected = |error| {
             Error::new(Kind::Sql, format!("This server's catalog has an unexpected shape: {error}"))
                 .hint("Query the catalog with pg_query instead.")
         };
-        self.each_row(&sql, &bound, &mut |row| take(raw(row, 0).unwrap_or_default()).map_err(unexpected))
-            .map(drop)
+        self.each_row(&sql, &bound, &mut |row| take(raw(row, 0).unwrap_or_default()).map_err(unexpected)).map(drop)
     }
 
     /// The schemas that the caller's statements search, in order, with the system's.
@@ -70,8 +66,7 @@ impl Session {
         // Compiling a catalog query takes longer than running it.
         let no_jit = if self.connection().facts.version >= 110000 { "SET LOCAL jit = off" } else { "" };
         // Describing a table waits for its lock, and should say so soon.
-        let timeouts =
-            if self.ensure_transaction()?.writes { String::new() } else { self.timeouts("LOCAL", true) };
+        let timeouts = if self.ensure_transaction()?.writes { String::new() } else { self.timeouts("LOCAL", true) };
         let rows = self.batch(&format!(
             "SELECT pg_catalog.current_setting('search_path'); \
              SELECT pg_catalog.unnest(pg_catalog.current_schemas(true)); \
@@ -84,9 +79,9 @@ impl Session {
 
     pub(super) fn restore_search_path(&mut self) -> Result<()> {
         match self.transaction.as_mut().and_then(|transaction| transaction.hidden_path.take()) {
-            Some(path) => self
-                .batch(&format!("SELECT set_config('search_path', {}, true)", quote_text(&path.setting)))
-                .map(drop),
+            Some(path) => {
+                self.batch(&format!("SELECT set_config('search_path', {}, true)", quote_text(&path.setting))).map(drop)
+            }
             None => Ok(()),
         }
     }

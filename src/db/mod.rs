@@ -13,6 +13,7 @@ mod pool;
 mod read;
 mod session;
 mod tls;
+mod transaction;
 mod wrapper;
 mod write;
 

@@ -74,6 +74,15 @@ impl Param {
             (Value::String(text), Kind::Array(element)) => serde_json::from_str::<Vec<Value>>(text)
                 .map_or_else(|_| text.clone(), |items| array_literal(&items, element)),
             (Value::String(text), _) => text.clone(),
+            // Spreadsheets and data frames write whole numbers as 1.0.
+            (Value::Number(number), _) if matches!(*target, Type::INT2 | Type::INT4 | Type::INT8) => {
+                let digits = number.as_str();
+                digits
+                    .split_once('.')
+                    .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'))
+                    .map_or(digits, |(whole, _)| whole)
+                    .to_owned()
+            }
             (value, _) if as_declaration(value).is_some() && !is_json(target) => {
                 return Err(Error::arguments(format!(
                     "A parameter's type must be {DECLARED_TYPES}. Or cast it: ?::uuid."
@@ -82,9 +91,7 @@ impl Param {
             (value, _) => value.to_string(),
         };
         if text.contains('\0') {
-            return Err(Error::arguments(
-                "PostgreSQL text cannot hold a NUL character. Pass bytes as bytea: \\x00.",
-            ));
+            return Err(Error::arguments("PostgreSQL text cannot hold a NUL character. Pass bytes as bytea: \\x00."));
         }
         Ok(Bound::Text(Some(text)))
     }
@@ -98,8 +105,7 @@ fn as_declaration(value: &Value) -> Option<(&str, &Value)> {
 /// Whether anything but AM or PM follows the time of day.
 fn has_zone(timestamp: &str) -> bool {
     timestamp.split_once(':').is_some_and(|(_, time)| {
-        let suffix =
-            time.trim_start_matches(|character: char| character.is_ascii_digit() || ":.".contains(character));
+        let suffix = time.trim_start_matches(|character: char| character.is_ascii_digit() || ":.".contains(character));
         !["", "am", "pm", "bc", "ad"].iter().any(|plain| suffix.trim().eq_ignore_ascii_case(plain))
     })
 }

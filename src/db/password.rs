@@ -15,14 +15,9 @@ pub fn find(server: &Server, endpoint: &Endpoint, database: &str) -> Result<Opti
     match &server.password {
         Password::Literal(password) => Ok(Some(password.clone())),
         Password::Command(command) => run(command, server.connect_timeout).map(Some).map_err(|problem| {
-            Error::connection(
-                format!("PG_PASSWORD_COMMAND {problem}"),
-                "Run it in a shell to see what it says.",
-            )
+            Error::connection(format!("PG_PASSWORD_COMMAND {problem}"), "Run it in a shell to see what it says.")
         }),
-        Password::File(path) => {
-            Ok(path.as_deref().and_then(|path| look_up(path, endpoint, database, &server.user)))
-        }
+        Password::File(path) => Ok(path.as_deref().and_then(|path| look_up(path, endpoint, database, &server.user))),
     }
 }
 
@@ -44,9 +39,8 @@ fn run(command: &str, limit: Option<Duration>) -> std::result::Result<String, St
         let _ = child.kill();
     }
     let status = child.wait().map_err(|error| format!("failed: {error}"))?;
-    let output = output
-        .map_err(|_| "did not finish within PG_CONNECT_TIMEOUT")?
-        .map_err(|_| "printed no UTF-8 text")?;
+    let output =
+        output.map_err(|_| "did not finish within PG_CONNECT_TIMEOUT")?.map_err(|_| "printed no UTF-8 text")?;
     match output.trim_end_matches(['\r', '\n']) {
         _ if !status.success() => Err(format!("failed ({status})")),
         "" => Err("printed nothing".into()),

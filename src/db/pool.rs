@@ -106,9 +106,7 @@ impl Pools {
     fn take(&self, database: &str) -> Result<Lease> {
         if !self.config.allows(database) {
             let allowed = self.config.allowed_databases.join(", ");
-            return Err(Error::refused(format!(
-                "PG_ALLOWED_DATABASES allows only: {allowed}. Pass one as database."
-            )));
+            return Err(Error::refused(format!("PG_ALLOWED_DATABASES allows only: {allowed}. Pass one as database.")));
         }
         let mut lease =
             self.pool(database).get().map_err(|error| Error::connection(error.to_string(), "Try again."))?;
@@ -124,8 +122,7 @@ impl Pools {
     fn pool(&self, database: &str) -> Pool<Slots> {
         let mut by_database = lock(&self.by_database);
         // Calls run one at a time, so a slot that is still out belongs to a worker that was given up.
-        let usable =
-            by_database.get(database).map(|entry| entry.pool.clone()).filter(|pool| !is_in_use(pool));
+        let usable = by_database.get(database).map(|entry| entry.pool.clone()).filter(|pool| !is_in_use(pool));
         let pool = usable.unwrap_or_else(|| {
             Pool::builder()
                 .max_size(self.config.max_connections)

@@ -27,13 +27,7 @@ pub(super) struct Window {
 }
 
 impl Session {
-    pub fn read(
-        &mut self,
-        statement: &Statement,
-        params: &[Param],
-        limit: usize,
-        offset: u64,
-    ) -> Result<Rows> {
+    pub fn read(&mut self, statement: &Statement, params: &[Param], limit: usize, offset: u64) -> Result<Rows> {
         let described = self.describe(statement, params)?;
         let mut window = Window::new(described.columns(), limit, &self.limits());
         let (wrapper, sql, mut to_skip) = if statement.traits.form == Form::Report {
@@ -92,8 +86,7 @@ impl Session {
         }
         let client = &mut self.connection().client;
         let mut run = || {
-            let mut rows =
-                client.query_typed_raw(sql, bound.iter().map(|(value, target)| (value, target.clone())))?;
+            let mut rows = client.query_typed_raw(sql, bound.iter().map(|(value, target)| (value, target.clone())))?;
             while let Some(row) = rows.next()? {
                 if let Err(error) = take(&row) {
                     return Ok(Err(error));

@@ -54,9 +54,7 @@ impl Connector {
             .dangerous()
             .with_custom_certificate_verifier(verifier.clone());
         let mut config = match tls.identity.as_ref().filter(|_| may_encrypt) {
-            Some((certificate, key)) => {
-                builder.with_client_cert_resolver(identity(certificate, key, &provider)?)
-            }
+            Some((certificate, key)) => builder.with_client_cert_resolver(identity(certificate, key, &provider)?),
             None => builder.with_no_client_auth(),
         };
         config.alpn_protocols = vec![b"postgresql".to_vec()];
@@ -82,7 +80,7 @@ impl ServerCertVerifier for Verifier {
     ) -> std::result::Result<ServerCertVerified, rustls::Error> {
         self.was_used.store(true, Ordering::Relaxed);
         if let Some(roots) = &self.roots {
-            certificate::check_chain(leaf, intermediates, roots, now, &self.algorithms)?;
+            certificate::Chain { leaf, intermediates, roots, now, algorithms: &self.algorithms }.check()?;
         }
         if self.checks_name {
             certificate::check_name(leaf, host)?;
@@ -129,19 +127,15 @@ fn identity(certificate: &Path, key: &Path, provider: &CryptoProvider) -> Result
             "PG_SSLKEY must be an unencrypted PEM key. A provider's CA file belongs in PG_SSLROOTCERT.",
         )
     };
-    let key = PrivateKeyDer::from_pem_slice(&read_pem(key, "PG_SSLKEY")?)
-        .map_err(|error| unusable(error.to_string()))?;
+    let key =
+        PrivateKeyDer::from_pem_slice(&read_pem(key, "PG_SSLKEY")?).map_err(|error| unusable(error.to_string()))?;
     let key = provider.key_provider.load_private_key(key).map_err(|error| unusable(error.to_string()))?;
     Ok(Arc::new(CertifiedKey::new(chain, key).into()))
 }
 
 fn read_certificates(path: &Path, setting: &str) -> Result<Vec<CertificateDer<'static>>> {
-    match CertificateDer::pem_slice_iter(&read_pem(path, setting)?)
-        .collect::<std::result::Result<Vec<_>, _>>()
-    {
-        Ok(certificates) if certificates.is_empty() => {
-            Err(unreadable(path, setting, "it holds no certificate"))
-        }
+    match CertificateDer::pem_slice_iter(&read_pem(path, setting)?).collect::<std::result::Result<Vec<_>, _>>() {
+        Ok(certificates) if certificates.is_empty() => Err(unreadable(path, setting, "it holds no certificate")),
         certificates => certificates.map_err(|error| unreadable(path, setting, error)),
     }
 }
@@ -152,8 +146,5 @@ fn read_pem(path: &Path, setting: &str) -> Result<Vec<u8>> {
 }
 
 fn unreadable(path: &Path, setting: &str, problem: impl std::fmt::Display) -> Error {
-    Error::connection(
-        format!("Cannot read {}: {problem}", path.display()),
-        format!("Point {setting} at a PEM file."),
-    )
+    Error::connection(format!("Cannot read {}: {problem}", path.display()), format!("Point {setting} at a PEM file."))
 }

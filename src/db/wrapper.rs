@@ -95,10 +95,7 @@ impl Wrapper {
     }
 
     pub fn fields<'a>(&self, row: &'a Row) -> impl Iterator<Item = Field<'a>> {
-        self.wires
-            .iter()
-            .enumerate()
-            .map(|(index, wire)| raw(row, index).map_or(Field::Null, |bytes| wire.read(bytes)))
+        self.wires.iter().enumerate().map(|(index, wire)| raw(row, index).map_or(Field::Null, |bytes| wire.read(bytes)))
     }
 
     fn select(&self, extra_columns: &str, source: &str) -> String {
@@ -107,9 +104,7 @@ impl Wrapper {
         }
         let names: Vec<String> = (1..=self.wires.len()).map(|number| format!("c{number}")).collect();
         let long_lengths: Vec<String> = (self.wires.iter().zip(&names))
-            .filter_map(
-                |(wire, name)| if let Wire::Long(printer) = wire { Some(printer.text(name)) } else { None },
-            )
+            .filter_map(|(wire, name)| if let Wire::Long(printer) = wire { Some(printer.text(name)) } else { None })
             .map(|text| format!("COALESCE(pg_catalog.octet_length({text}), 0)::pg_catalog.int8"))
             .collect();
         let most = self.cell_chars.unwrap_or_default();
@@ -138,7 +133,8 @@ impl Wrapper {
         match printer {
             // IS NULL alone also holds for a row of NULLs, which prints as "(,)".
             Printer::Concat => format!(
-                "CASE WHEN {name} IS NULL AND pg_catalog.octet_length(pg_catalog.concat({name})) OPERATOR(pg_catalog.=) 0 \
+                "CASE WHEN {name} IS NULL \
+                 AND pg_catalog.octet_length(pg_catalog.concat({name})) OPERATOR(pg_catalog.=) 0 \
                  THEN NULL ELSE {sent} END"
             ),
             _ => sent,
@@ -147,14 +143,13 @@ impl Wrapper {
 
     fn length_and_start(&self, text: &str, most: &str) -> String {
         if !self.sql_ascii {
-            return format!(
-                "pg_catalog.concat(pg_catalog.length({text}), ':', pg_catalog.left({text}, {most}))"
-            );
+            return format!("pg_catalog.concat(pg_catalog.length({text}), ':', pg_catalog.left({text}, {most}))");
         }
         // Here `left` counts bytes: take enough, then drop the last character, which is the filler or was split.
         format!(
             "pg_catalog.concat(pg_catalog.length(pg_catalog.convert_to({text}, 'SQL_ASCII'), 'UTF8'), ':', \
-             pg_catalog.regexp_replace(pg_catalog.left(pg_catalog.concat({text}, 'x'), LEAST({most}, 100000000) * 4 + 4), \
+             pg_catalog.regexp_replace(pg_catalog.left(pg_catalog.concat({text}, 'x'), \
+             LEAST({most}, 100000000) * 4 + 4), \
              '[^\\x80-\\xBF][\\x80-\\xBF]*$', ''))"
         )
     }
@@ -192,13 +187,9 @@ fn wire(column: &Column) -> Wire {
         Type::BOOL => Wire::Bool,
         Type::INT2 | Type::INT4 | Type::INT8 => Wire::Integer,
         Type::FLOAT4 | Type::FLOAT8 => Wire::Float,
-        Type::DATE
-        | Type::TIME
-        | Type::TIMETZ
-        | Type::TIMESTAMP
-        | Type::TIMESTAMPTZ
-        | Type::INTERVAL
-        | Type::UUID => Wire::Short(Printer::Cast),
+        Type::DATE | Type::TIME | Type::TIMETZ | Type::TIMESTAMP | Type::TIMESTAMPTZ | Type::INTERVAL | Type::UUID => {
+            Wire::Short(Printer::Cast)
+        }
         Type::NAME => Wire::Short(Printer::AlreadyText),
         Type::VARCHAR | Type::BPCHAR if has_small_limit => Wire::Short(Printer::AlreadyText),
         Type::TEXT | Type::VARCHAR => Wire::Long(Printer::AlreadyText),
@@ -221,10 +212,7 @@ pub fn raw(row: &Row, index: usize) -> Option<&[u8]> {
 struct Raw<'a>(&'a [u8]);
 
 impl<'a> FromSql<'a> for Raw<'a> {
-    fn from_sql(
-        _: &Type,
-        bytes: &'a [u8],
-    ) -> std::result::Result<Self, Box<dyn std::error::Error + Sync + Send>> {
+    fn from_sql(_: &Type, bytes: &'a [u8]) -> std::result::Result<Self, Box<dyn std::error::Error + Sync + Send>> {
         Ok(Self(bytes))
     }
 

@@ -75,9 +75,9 @@ impl Session {
         let may_leave_index = statement.traits.command.contains("INDEX")
             && (error.kind == Kind::Timeout || error.sqlstate().is_some_and(|code| code.starts_with('2')));
         Err(match may_leave_index {
-            true => error.hint(
-                "An invalid index may be left behind: pg_describe_table shows it. Drop it, then try again.",
-            ),
+            true => {
+                error.hint("An invalid index may be left behind: pg_describe_table shows it. Drop it, then try again.")
+            }
             false => error,
         })
     }
@@ -97,16 +97,10 @@ impl Session {
         }
     }
 
-    fn write_wrapped(
-        &mut self,
-        statement: &Statement,
-        described: &Described,
-        window: &mut Window,
-    ) -> Result<u64> {
+    fn write_wrapped(&mut self, statement: &Statement, described: &Described, window: &mut Window) -> Result<u64> {
         let wrapper = self.wrapper(described, Some(window.cell_chars));
         let sql = wrapper.around_write(statement.text(), window.limit + 1)?;
-        let types: Vec<Option<Type>> =
-            described.bound.iter().map(|(_, target)| Some(target.clone())).collect();
+        let types: Vec<Option<Type>> = described.bound.iter().map(|(_, target)| Some(target.clone())).collect();
         // Rules, for one, keep a statement out of a WITH clause. Nothing has run when the server says so.
         if self.prepare(&sql, &types, None, true)?.is_err() {
             self.recover()?;
@@ -152,8 +146,7 @@ impl Session {
         let count = run().map_err(|error| self.failure(&error, None))?;
 
         let wrapper = Wrapper::new(prepared.columns(), Some(window.cell_chars), &self.connection().facts);
-        let placeholders: Vec<String> =
-            (1..=prepared.columns().len()).map(|number| format!("${number}")).collect();
+        let placeholders: Vec<String> = (1..=prepared.columns().len()).map(|number| format!("${number}")).collect();
         let sql = wrapper.around_query(&format!("SELECT {}", placeholders.join(",")), None);
         for values in kept {
             self.each_row(&sql, &values, &mut |row| {

@@ -1,6 +1,6 @@
 //! Asks and informs the client during a tool call, in the way that its revision allows.
 
-use super::desk::Exchange;
+use super::exchange::Exchange;
 use super::request::{Request, notification};
 use crate::tools::Client;
 use serde_json::{Value, json};
@@ -37,7 +37,8 @@ impl Client for Remote<'_> {
 
     fn confirm(&mut self, question: &str) -> bool {
         let field = json!({"type": "boolean", "title": "Run it", "description": "This cannot be undone"});
-        let form = json!({"message": question, "requestedSchema": {"type": "object", "properties": {"ok": field}, "required": ["ok"]}});
+        let schema = json!({"type": "object", "properties": {"ok": field}, "required": ["ok"]});
+        let form = json!({"message": question, "requestedSchema": schema});
         let is_yes = |answer: &Value| answer["action"] == "accept" && answer["content"]["ok"] == true;
         if !self.request.peer.revision.is_stateless() {
             return self.exchange.ask(ELICIT, form).is_some_and(|response| is_yes(&response["result"]));
@@ -53,12 +54,9 @@ impl Client for Remote<'_> {
     }
 
     fn progress(&mut self, rows: u64) {
-        if let token @ (Value::String(_) | Value::Number(_)) = &self.request.params["_meta"]["progressToken"]
-        {
-            self.exchange.notify(&notification(
-                "notifications/progress",
-                json!({"progressToken": token, "progress": rows}),
-            ));
+        if let token @ (Value::String(_) | Value::Number(_)) = &self.request.params["_meta"]["progressToken"] {
+            self.exchange
+                .notify(&notification("notifications/progress", json!({"progressToken": token, "progress": rows})));
         }
     }
 }

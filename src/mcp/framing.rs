@@ -21,8 +21,7 @@ pub fn next_line(input: &mut impl BufRead) -> io::Result<Option<Line>> {
             return Ok(None);
         }
         let is_whole = line.ends_with(b"\n");
-        let text =
-            line.strip_suffix(b"\n").map_or(&line[..], |text| text.strip_suffix(b"\r").unwrap_or(text));
+        let text = line.strip_suffix(b"\n").map_or(&line[..], |text| text.strip_suffix(b"\r").unwrap_or(text));
         if text.len() > MAX_LINE_BYTES {
             drop(line);
             if !is_whole {

@@ -1,7 +1,8 @@
 //! Reads the input, and sorts each message: a job for the queue, a cancellation, or an answer to our question.
 
-use super::desk::{Desk, Job, Work};
+use super::desk::Desk;
 use super::framing::{Line, MAX_LINE_BYTES, next_line};
+use super::queue::{Job, Work};
 use super::request::{INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, Peer, Request, UNSUPPORTED_VERSION};
 use super::revision::Revision;
 use serde_json::{Value, json};
@@ -43,15 +44,11 @@ impl Intake<'_> {
         let (parsed, bytes) = (serde_json::from_slice(&text), text.len());
         drop(text);
         match parsed {
-            Err(error) => self.reject(
-                PARSE_ERROR,
-                &format!("Parse error: {error}. Send one JSON message a line, in UTF-8."),
-            ),
+            Err(error) => {
+                self.reject(PARSE_ERROR, &format!("Parse error: {error}. Send one JSON message a line, in UTF-8."))
+            }
             Ok(Value::Array(_)) if self.peer.revision != Revision::V2025_03_26 => {
-                self.reject(
-                    INVALID_REQUEST,
-                    "Only revision 2025-03-26 has batches. Send one message a line.",
-                );
+                self.reject(INVALID_REQUEST, "Only revision 2025-03-26 has batches. Send one message a line.");
             }
             Ok(Value::Array(messages)) if !(1..=MAX_BATCH).contains(&messages.len()) => {
                 self.reject(INVALID_REQUEST, &format!("A batch holds 1 to {MAX_BATCH} messages."));
@@ -76,10 +73,10 @@ impl Intake<'_> {
 
     /// None for a message that gets no reply; the error is the reply to a malformed one.
     fn sort(&mut self, mut message: Value, batched: bool) -> Result<Option<Request>, Value> {
-        let is_integer = |id: &Value| id.is_number() && !id.to_string().contains(['.', 'e', 'E']);
+        let is_integer =
+            |id: &Value| id.is_number() && !id.to_string().trim_end_matches(".0").contains(['.', 'e', 'E']);
         let id = message.get("id").filter(|id| id.is_string() || is_integer(id)).cloned();
-        let invalid =
-            |why: &str| self.latest.error(id.as_ref(), INVALID_REQUEST, &format!("Invalid request: {why}."));
+        let invalid = |why: &str| self.latest.error(id.as_ref(), INVALID_REQUEST, &format!("Invalid request: {why}."));
         let Some(method) = message.get("method") else {
             if message.get("result").or(message.get("error")).is_none() {
                 return Err(invalid("expected an object with jsonrpc, id and method"));
@@ -112,40 +109,27 @@ impl Intake<'_> {
         let stateless = Revision::V2026_07_28;
         let meta = &params["_meta"];
         match meta.get(VERSION_KEY) {
-            _ if !params.is_object() && !params.is_null() => {
-                Err(error(INVALID_PARAMS, "params must be an object."))
-            }
+            _ if !params.is_object() && !params.is_null() => Err(error(INVALID_PARAMS, "params must be an object.")),
             _ if method == "initialize" => {
-                self.peer = Peer::new(
-                    Revision::negotiate(params["protocolVersion"].as_str()),
-                    &params["capabilities"],
-                );
+                self.peer = Peer::new(Revision::negotiate(params["protocolVersion"].as_str()), &params["capabilities"]);
                 Ok(self.peer)
             }
             None if method == "server/discover" => Ok(Peer::new(stateless, &Value::Null)),
             None => Ok(self.peer),
             Some(Value::String(version)) if version != stateless.date() => {
-                let mut reply = error(
-                    UNSUPPORTED_VERSION,
-                    "Unsupported protocol version. Older ones start with initialize.",
-                );
+                let mut reply =
+                    error(UNSUPPORTED_VERSION, "Unsupported protocol version. Older ones start with initialize.");
                 reply["error"]["data"] = json!({"supported": [stateless.date()], "requested": version});
                 Err(reply)
             }
             Some(Value::String(_)) if meta[CAPABILITIES_KEY].is_object() => {
                 Ok(Peer::new(stateless, &meta[CAPABILITIES_KEY]))
             }
-            Some(_) => {
-                Err(error(INVALID_PARAMS, &format!("_meta needs {VERSION_KEY} and {CAPABILITIES_KEY}.")))
-            }
+            Some(_) => Err(error(INVALID_PARAMS, &format!("_meta needs {VERSION_KEY} and {CAPABILITIES_KEY}."))),
         }
     }
 
     fn reject(&self, code: i32, message: &str) {
-        self.desk.push(Job {
-            work: Work::Reply(self.latest.error(None, code, message)),
-            bytes: 0,
-            batched: false,
-        });
+        self.desk.push(Job { work: Work::Reply(self.latest.error(None, code, message)), bytes: 0, batched: false });
     }
 }

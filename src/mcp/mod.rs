@@ -3,13 +3,15 @@
 mod client;
 mod desk;
 mod dispatch;
+mod exchange;
 mod framing;
 mod intake;
+mod queue;
 mod request;
 mod revision;
 mod server;
 
-pub use desk::Exchange;
 pub use dispatch::Dispatcher;
+pub use exchange::Exchange;
 pub use request::Request;
 pub use server::{Handler, Server, WORKER_STACK_BYTES};

@@ -29,9 +29,8 @@ pub struct Peer {
 
 impl Peer {
     pub fn new(revision: Revision, capabilities: &Value) -> Self {
-        let has_forms = capabilities["elicitation"]
-            .as_object()
-            .is_some_and(|modes| modes.is_empty() || modes.contains_key("form"));
+        let has_forms =
+            capabilities["elicitation"].as_object().is_some_and(|modes| modes.is_empty() || modes.contains_key("form"));
         Self { revision, can_elicit: has_forms && revision >= Revision::V2025_06_18 }
     }
 

@@ -1,8 +1,10 @@
 //! The three threads. The reader keeps listening while the worker handles one request at a time, and the
 //! supervisor answers for a worker that is stuck, and replaces it.
 
-use super::desk::{Desk, Duty, Exchange};
+use super::desk::Desk;
+use super::exchange::Exchange;
 use super::intake;
+use super::queue::Duty;
 use super::request::{INTERNAL_ERROR, Request};
 use crate::error::Error;
 use std::io::{BufReader, Read, Write};
@@ -53,16 +55,14 @@ impl Server {
     fn start_worker(&self, number: u64) {
         let Self { desk, handler } = self.clone();
         let work = move || {
-            while let Some((request, exchange)) = desk.next_request(number) {
+            while let Some((request, watch)) = desk.next_request(number) {
+                let exchange = Exchange::new(&desk, number, watch);
                 if catch_unwind(AssertUnwindSafe(|| handler.handle(&request, &exchange))).is_err() {
                     exchange.reply(match exchange.watch.may_have_committed() {
-                        true => {
-                            request.failure(Error::outcome_unknown("an internal error followed the COMMIT"))
+                        true => request.failure(Error::outcome_unknown("an internal error followed the COMMIT")),
+                        false => {
+                            request.error(INTERNAL_ERROR, "Internal error; nothing was committed. Please report it.")
                         }
-                        false => request.error(
-                            INTERNAL_ERROR,
-                            "Internal error; nothing was committed. Please report it.",
-                        ),
                     });
                 }
                 if exchange.watch.is_cancelled() && exchange.watch.may_have_committed() {
@@ -70,9 +70,6 @@ impl Server {
                 }
             }
         };
-        std::thread::Builder::new()
-            .stack_size(WORKER_STACK_BYTES)
-            .spawn(work)
-            .expect("cannot start a thread");
+        std::thread::Builder::new().stack_size(WORKER_STACK_BYTES).spawn(work).expect("cannot start a thread");
     }
 }

@@ -39,10 +39,8 @@ enum Format {
 impl<'a> Export<'a> {
     /// `progress` is told the row count after each row.
     pub fn create(directory: &Path, name: &str, raw: bool, progress: &'a mut dyn FnMut(u64)) -> Result<Self> {
-        let relative = Path::new(name)
-            .strip_prefix(directory)
-            .or(Path::new(name).strip_prefix("."))
-            .unwrap_or(Path::new(name));
+        let relative =
+            Path::new(name).strip_prefix(directory).or(Path::new(name).strip_prefix(".")).unwrap_or(Path::new(name));
         // With no directory in the name, there is no `..` and no link to follow.
         let is_plain = matches!(relative.components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
         if !is_plain
@@ -84,8 +82,7 @@ impl<'a> Export<'a> {
             path: self.path,
             rows: self.rows,
             bytes: file.metadata().map_err(failure)?.len(),
-            escaped_cells: matches!(self.format, Format::Csv { guarded: Some(_) })
-                .then_some(self.escaped_cells),
+            escaped_cells: matches!(self.format, Format::Csv { guarded: Some(_) }).then_some(self.escaped_cells),
         })
     }
 
@@ -123,8 +120,7 @@ impl Sink for Export<'_> {
         }
         self.write_row(columns.iter().map(|column| Field::Text(&column.name))).map_err(failure)?;
         if let Format::Csv { guarded: Some(guarded) } = &mut self.format {
-            *guarded =
-                columns.iter().map(|column| !SIGNED_TYPES.contains(&column.type_name.as_str())).collect();
+            *guarded = columns.iter().map(|column| !SIGNED_TYPES.contains(&column.type_name.as_str())).collect();
         }
         Ok(())
     }
@@ -147,10 +143,7 @@ fn write_csv_field(out: &mut impl Write, field: Field, guard: bool) -> io::Resul
         Field::Text(text) | Field::Prefix(text, _) => text,
     };
     let escape = if guard && is_formula(text) { "'" } else { "" };
-    if text.is_empty()
-        || text == "\\."
-        || text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r'))
-    {
+    if text.is_empty() || text == "\\." || text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
         write!(out, "\"{escape}{}\"", text.replace('"', "\"\""))?;
     } else {
         out.write_all(escape.as_bytes())?;
@@ -172,8 +165,7 @@ fn is_formula(text: &str) -> bool {
 fn json_keys(columns: &[Column]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for column in columns {
-        let is_free =
-            |name: &String| !names.contains(name) && columns.iter().all(|other| other.name != *name);
+        let is_free = |name: &String| !names.contains(name) && columns.iter().all(|other| other.name != *name);
         let numbered = || (2..).map(|number| format!("{}_{number}", column.name)).find(is_free);
         names.push(names.contains(&column.name).then(numbered).flatten().unwrap_or(column.name.clone()));
     }

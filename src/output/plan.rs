@@ -28,8 +28,7 @@ pub fn fit(plan: &mut Value, budget: usize) -> bool {
         order[..count.max(1)].iter().for_each(|&index| kept[index] = true);
         prune(&root, 0, &mut kept.into_iter()).unwrap_or_default()
     };
-    plan[0]["Plan"] =
-        pruned(largest_fitting(order.len(), |count| chars(&pruned(count)) <= budget).unwrap_or(1));
+    plan[0]["Plan"] = pruned(largest_fitting(order.len(), |count| chars(&pruned(count)) <= budget).unwrap_or(1));
     true
 }
 
@@ -47,9 +46,7 @@ fn drop_defaults(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_defaults),
         Value::Object(object) => {
             let is_default = |value: &Value| *value == false || value.as_f64() == Some(0.0);
-            object.retain(|name, value| {
-                name.ends_with(" Rows") || name.ends_with(" Loops") || !is_default(value)
-            });
+            object.retain(|name, value| name.ends_with(" Rows") || name.ends_with(" Loops") || !is_default(value));
             object.values_mut().for_each(drop_defaults);
         }
         _ => {}

@@ -69,13 +69,10 @@ fn shrink_object(object: &mut Map<String, Value>, budget: usize) {
     let names: usize = object.keys().map(|name| chars(name) + 2).sum();
     let needs: Vec<usize> = object.values().map(chars).collect();
     let members = std::mem::take(object);
-    for ((name, mut value), share) in
-        members.into_iter().zip(shares(&needs, budget.saturating_sub(names + 1)))
-    {
+    for ((name, mut value), share) in members.into_iter().zip(shares(&needs, budget.saturating_sub(names + 1))) {
         let count_name = format!("{name}_omitted");
         let is_cut_list = value.is_array() && chars(&value) > share;
-        let omitted =
-            shrink(&mut value, share.saturating_sub(if is_cut_list { chars(&count_name) + 9 } else { 0 }));
+        let omitted = shrink(&mut value, share.saturating_sub(if is_cut_list { chars(&count_name) + 9 } else { 0 }));
         object.insert(name, value);
         if omitted > 0 {
             object.insert(count_name, omitted.into());

@@ -20,9 +20,8 @@ pub fn table(rows: &Rows, rest: Rest, budget: usize) -> Map<String, Value> {
     let width = rows.columns.len();
     let layout = Layout { rows, rest, width, cell_chars: None };
     let sizes: Vec<usize> = rows.rows.iter().map(|row| row_chars(row)).collect();
-    let fits = |count: usize| {
-        chars(&layout.frame(count)) + sizes[..count].iter().sum::<usize>() <= budget + count.min(1)
-    };
+    let fits =
+        |count: usize| chars(&layout.frame(count)) + sizes[..count].iter().sum::<usize>() <= budget + count.min(1);
     let count = if fits(sizes.len()) {
         Some(sizes.len())
     } else {
@@ -33,16 +32,14 @@ pub fn table(rows: &Rows, rest: Rest, budget: usize) -> Map<String, Value> {
     }
 
     // Not even one row fits: cut its cells further and, failing that, leave out the last columns.
-    let first_row = |width, cell_chars| {
-        Layout { rows, rest, width, cell_chars: Some(cell_chars) }.filled(sizes.len().min(1))
-    };
+    let first_row =
+        |width, cell_chars| Layout { rows, rest, width, cell_chars: Some(cell_chars) }.filled(sizes.len().min(1));
     let fits = |width, cell_chars| chars(&first_row(width, cell_chars)) <= budget;
     match largest_fitting(budget, |cell_chars| fits(width, cell_chars)) {
         Some(cell_chars) => first_row(width, cell_chars),
-        None => first_row(
-            largest_fitting(width, |width| fits(width, NARROW_CELL_CHARS)).unwrap_or(0),
-            NARROW_CELL_CHARS,
-        ),
+        None => {
+            first_row(largest_fitting(width, |width| fits(width, NARROW_CELL_CHARS)).unwrap_or(0), NARROW_CELL_CHARS)
+        }
     }
 }
 
@@ -56,9 +53,7 @@ struct Layout<'a> {
 
 impl Layout<'_> {
     fn row(&self, cells: &[Cell]) -> Value {
-        let cell = |cell: &Cell| {
-            self.cell_chars.map_or_else(|| cell.to_json(), |most| cell.narrowed(most).to_json())
-        };
+        let cell = |cell: &Cell| self.cell_chars.map_or_else(|| cell.to_json(), |most| cell.narrowed(most).to_json());
         cells.iter().take(self.width).map(cell).collect()
     }
 
@@ -78,8 +73,9 @@ impl Layout<'_> {
             hints.push("Too wide for the size limit; select fewer columns.");
         }
         match self.rest {
-            Rest::FromOffset(_) if more_rows => hints
-                .push("More rows exist: call again with offset set to next_offset, or narrow the request."),
+            Rest::FromOffset(_) if more_rows => {
+                hints.push("More rows exist: call again with offset set to next_offset, or narrow the request.")
+            }
             Rest::Unavailable if more_rows => {
                 hints.push("More rows were returned than shown. It ran in full; do not repeat it.")
             }

@@ -37,9 +37,7 @@ impl<'a> Change<'a> {
         let (name, rest) = shape::target(with.main)?;
         let aliased = match shape::after(rest, "as") {
             Some(aliased) => aliased.first(),
-            None => {
-                rest.first().filter(|next| verb != Verb::Insert && !next.is_any("set using where returning"))
-            }
+            None => rest.first().filter(|next| verb != Verb::Insert && !next.is_any("set using where returning")),
         };
         let alias = aliased.or(name.last())?.text;
         let separator = if shape::find(with.main, "returning").is_some() { "," } else { " RETURNING" };
@@ -48,9 +46,7 @@ impl<'a> Change<'a> {
             verb,
             table: shape::text(sql, name),
             returning_rows: format!("{sql}\n{separator} {alias}.*"),
-            affected_rows: (verb == Verb::Update && only_reads)
-                .then(|| affected_rows(sql, with.main, alias))
-                .flatten(),
+            affected_rows: (verb == Verb::Update && only_reads).then(|| affected_rows(sql, with.main, alias)).flatten(),
         })
     }
 
@@ -67,9 +63,8 @@ impl<'a> Change<'a> {
 fn affected_rows(sql: &str, update: Tokens, alias: &str) -> Option<String> {
     let update = &update[..shape::find(update, "returning").unwrap_or(update.len())];
     let (head, condition) = update.split_at(shape::find(update, "where").unwrap_or(update.len()));
-    let is_from = |&at: &usize| {
-        head[at].depth == head[0].depth && head[at].is("from") && !head[at - 1].is_any("distinct .")
-    };
+    let is_from =
+        |&at: &usize| head[at].depth == head[0].depth && head[at].is("from") && !head[at - 1].is_any("distinct .");
     let condition = shape::text(sql, condition);
     let filter = match (1..head.len()).find(is_from) {
         Some(from) => format!("WHERE EXISTS (SELECT 1 {} {condition})", shape::text(sql, &head[from..])),
@@ -77,7 +72,5 @@ fn affected_rows(sql: &str, update: Tokens, alias: &str) -> Option<String> {
     };
     let with = &sql[..update[0].start];
     let table = shape::text(sql, head.get(1..shape::find(head, "set")?)?);
-    Some(format!(
-        "{with}SELECT {alias}.tableoid::pg_catalog.regclass, {alias}.ctid, {alias}.* FROM {table} {filter}"
-    ))
+    Some(format!("{with}SELECT {alias}.tableoid::pg_catalog.regclass, {alias}.ctid, {alias}.* FROM {table} {filter}"))
 }

@@ -80,9 +80,8 @@ pub fn position(sql: &str, offset: usize) -> usize {
 
 fn scan(rest: &str) -> std::result::Result<(Kind, usize), &'static str> {
     let bytes = rest.as_bytes();
-    let string = |open, backslashes| {
-        string_end(bytes, open, backslashes).map(|end| (Kind::String, end)).ok_or("string")
-    };
+    let string =
+        |open, backslashes| string_end(bytes, open, backslashes).map(|end| (Kind::String, end)).ok_or("string");
     let name = |open| quoted_end(bytes, open, false).map(|end| (Kind::QuotedName, end)).ok_or("quoted name");
     match bytes {
         [b'\'', ..] => string(0, false),
@@ -137,9 +136,7 @@ fn number_end(bytes: &[u8]) -> usize {
         end = digits_end(bytes, end + 1);
     }
     match bytes[end..] {
-        [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => {
-            digits_end(bytes, end + 2)
-        }
+        [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => digits_end(bytes, end + 2),
         _ => end,
     }
 }

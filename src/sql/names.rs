@@ -21,8 +21,7 @@ const KEYWORDS: &str = "\
 
 /// Quotes only where needed, to keep results short.
 pub fn quote_name(name: &str) -> String {
-    static SORTED: std::sync::LazyLock<Vec<&str>> =
-        std::sync::LazyLock::new(|| KEYWORDS.split(' ').collect());
+    static SORTED: std::sync::LazyLock<Vec<&str>> = std::sync::LazyLock::new(|| KEYWORDS.split(' ').collect());
     let plain = name.starts_with(|first: char| first.is_ascii_lowercase() || first == '_')
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         && SORTED.binary_search(&name).is_err();

@@ -41,8 +41,7 @@ impl Numbered {
                 (start + 2, "?".to_owned())
             } else {
                 count += 1;
-                let pad =
-                    |neighbour: Option<u8>| if neighbour.is_some_and(continues_word) { " " } else { "" };
+                let pad = |neighbour: Option<u8>| if neighbour.is_some_and(continues_word) { " " } else { "" };
                 let (before, behind) = (sql[..start].bytes().next_back(), sql[start + 1..].bytes().next());
                 (start + 1, format!("{}${count}{}", pad(before), pad(behind)))
             };
@@ -78,15 +77,12 @@ impl Numbered {
     fn push(&mut self, unchanged: &str, replaced_length: usize, replacement: &str) {
         let (ours, theirs) = self.marks.last().unwrap_or(&(0, 0));
         let unchanged_length = unchanged.chars().count();
-        self.marks
-            .push((ours + unchanged_length + replacement.len(), theirs + unchanged_length + replaced_length));
+        self.marks.push((ours + unchanged_length + replacement.len(), theirs + unchanged_length + replaced_length));
         self.text.extend([unchanged, replacement]);
     }
 }
 
 pub fn count_mismatch(placeholders: usize, parameters: usize) -> Error {
-    Error::arguments(format!(
-        "The statement has {placeholders} placeholder(s), but params has {parameters} value(s)."
-    ))
-    .hint("Give one value for each ? or $n. Among ? placeholders, write jsonb's ? operator as ??.")
+    Error::arguments(format!("The statement has {placeholders} placeholder(s), but params has {parameters} value(s)."))
+        .hint("Give one value for each ? or $n. Among ? placeholders, write jsonb's ? operator as ??.")
 }

@@ -4,6 +4,8 @@ use super::lexer::Token;
 
 pub type Tokens<'t, 'a> = &'t [Token<'a>];
 
+pub const QUERY_STARTS: &str = "select with values table (";
+
 /// Whether the tokens start with these space-separated keywords or symbols.
 pub fn starts_with(tokens: Tokens, words: &str) -> bool {
     after(tokens, words).is_some()
@@ -15,9 +17,9 @@ pub fn starts_with_any(tokens: Tokens, words: &str) -> bool {
 
 /// What follows these space-separated keywords or symbols, if the tokens start with them.
 pub fn after<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Option<Tokens<'t, 'a>> {
-    words.split(' ').try_fold(tokens, |rest, word| {
-        rest.split_first().filter(|(first, _)| first.is(word)).map(|(_, rest)| rest)
-    })
+    words
+        .split(' ')
+        .try_fold(tokens, |rest, word| rest.split_first().filter(|(first, _)| first.is(word)).map(|(_, rest)| rest))
 }
 
 pub fn skip<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Tokens<'t, 'a> {
@@ -39,9 +41,8 @@ pub fn is_label(tokens: Tokens, index: usize) -> bool {
 /// The first of these keywords or symbols that stands outside any inner parentheses.
 pub fn find(tokens: Tokens, words: &str) -> Option<usize> {
     let depth = tokens.first()?.depth;
-    (0..tokens.len()).find(|&index| {
-        tokens[index].depth == depth && tokens[index].is_any(words) && !is_label(tokens, index)
-    })
+    (0..tokens.len())
+        .find(|&index| tokens[index].depth == depth && tokens[index].is_any(words) && !is_label(tokens, index))
 }
 
 /// The parts between these keywords or symbols, outside inner parentheses.
@@ -103,8 +104,7 @@ pub fn statements<'t, 'a>(tokens: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
 }
 
 pub fn creates_routine(tokens: Tokens) -> bool {
-    after(tokens, "create")
-        .is_some_and(|rest| starts_with_any(skip(rest, "or replace"), "function procedure"))
+    after(tokens, "create").is_some_and(|rest| starts_with_any(skip(rest, "or replace"), "function procedure"))
 }
 
 /// A statement's leading WITH clause.
@@ -147,10 +147,9 @@ pub fn commands<'t, 'a>(tokens: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
 /// The statement under an EXPLAIN, and whether it is run.
 pub fn explained<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, bool)> {
     let rest = after(tokens, "explain")?;
-    let is_analyze =
-        |token: &Token| token.is_name() && matches!(token.value().as_str(), "analyze" | "analyse");
+    let is_analyze = |token: &Token| token.is_name() && matches!(token.value().as_str(), "analyze" | "analyse");
     match group(rest) {
-        Some((options, statement)) if !starts_with_any(options, "select with values table (") => {
+        Some((options, statement)) if !starts_with_any(options, QUERY_STARTS) => {
             let runs = split(options, ",").any(|option| match option {
                 [name, value] => is_analyze(name) && !matches!(value.value().as_str(), "false" | "off" | "0"),
                 _ => option.first().is_some_and(is_analyze),
@@ -166,9 +165,7 @@ pub fn explained<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, bool
 
 /// The table that an INSERT, UPDATE, DELETE or MERGE changes, and what follows its name.
 pub fn target<'t, 'a>(command: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, Tokens<'t, 'a>)> {
-    let rest = ["insert into", "update", "delete from", "merge into"]
-        .iter()
-        .find_map(|verb| after(command, verb))?;
+    let rest = ["insert into", "update", "delete from", "merge into"].iter().find_map(|verb| after(command, verb))?;
     let rest = skip(rest, "only");
     let (name, rest) = group(rest).unwrap_or_else(|| dotted_name(rest));
     (!name.is_empty()).then_some((name, skip(rest, "*")))

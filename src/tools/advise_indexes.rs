@@ -56,10 +56,8 @@ fn handler(call: &mut Call) -> Result<Value> {
         cost_after = Some(cost);
     }
 
-    let is_served =
-        |proposal: &Proposal| verified.iter().any(|chosen| chosen.table.oid == proposal.table.oid);
-    let unverified =
-        unmodelled.into_iter().filter(|proposal| proposal.candidate.promising && !is_served(proposal));
+    let is_served = |proposal: &Proposal| verified.iter().any(|chosen| chosen.table.oid == proposal.table.oid);
+    let unverified = unmodelled.into_iter().filter(|proposal| proposal.candidate.promising && !is_served(proposal));
     let advice = verified
         .iter()
         .map(|proposal| proposal.to_json(true))
@@ -69,12 +67,10 @@ fn handler(call: &mut Call) -> Result<Value> {
         _ if indexes.is_empty() => {
             Some("No new index would help much. pg_explain with analyze shows where the time goes.")
         }
-        true if has_hypopg => {
-            Some("HypoPG cannot model the unverified ones, and cost_after leaves them out.")
+        true if has_hypopg => Some("HypoPG cannot model the unverified ones, and cost_after leaves them out."),
+        true => {
+            Some("Unverified: these follow from the plan's estimates. CREATE EXTENSION hypopg lets them be costed.")
         }
-        true => Some(
-            "Unverified: these follow from the plan's estimates. CREATE EXTENSION hypopg lets them be costed.",
-        ),
         false => None,
     };
     let mut result = json!({"indexes": indexes, "cost_before": cost_before, "cost_after": cost_after});
@@ -89,26 +85,21 @@ fn propose(session: &mut Session, plan: &Value) -> Result<Vec<Proposal>> {
         let Some(scanned) = relations::find(session, Some(scan.schema), scan.table)? else { continue };
         let Some(root) = all.get(scanned.oid) else { continue };
         let table = Table {
-            rows: relations::size(session, &scanned)?
-                .estimated_rows
-                .filter(|rows| *rows > 0)
-                .map(|rows| rows as f64),
+            rows: relations::size(session, &scanned)?.estimated_rows.filter(|rows| *rows > 0).map(|rows| rows as f64),
             indexes: &structure::indexes(session, &[scanned.oid])?,
             distinct_ranks: &structure::distinct_ranks(session, &scanned)?,
         };
         let name = qualified(scan.schema, scan.table);
         for candidate in candidates::candidates(&scan, &table) {
-            let known = proposals.iter().position(|each| {
-                each.table.oid == root.oid && each.candidate.definition == candidate.definition
-            });
+            let known = proposals
+                .iter()
+                .position(|each| each.table.oid == root.oid && each.candidate.definition == candidate.definition);
             match known.map(|at| &mut proposals[at]) {
                 Some(known) => {
                     known.candidate.promising |= candidate.promising;
                     known.scanned.extend((!known.scanned.contains(&name)).then(|| name.clone()));
                 }
-                None => {
-                    proposals.push(Proposal { table: root.clone(), candidate, scanned: vec![name.clone()] })
-                }
+                None => proposals.push(Proposal { table: root.clone(), candidate, scanned: vec![name.clone()] }),
             }
         }
     }

@@ -53,8 +53,7 @@ pub fn schema(arguments: Vec<&Argument>) -> Value {
         property["description"] = argument.description.into();
         (argument.name.to_owned(), property)
     };
-    let mut schema =
-        json!({"type": "object", "properties": arguments.iter().map(property).collect::<Map<_, _>>()});
+    let mut schema = json!({"type": "object", "properties": arguments.iter().map(property).collect::<Map<_, _>>()});
     let required: Vec<&str> =
         arguments.iter().filter(|argument| argument.required).map(|argument| argument.name).collect();
     if !required.is_empty() {
@@ -81,16 +80,14 @@ impl Arguments {
                 )));
             };
             // An empty `dry_run` must not be taken for false.
-            let is_blank = value.as_str().is_some_and(|text| text.trim().is_empty())
-                && !matches!(argument.shape, Shape::Flag);
+            let is_blank =
+                value.as_str().is_some_and(|text| text.trim().is_empty()) && !matches!(argument.shape, Shape::Flag);
             if !value.is_null() && !is_blank {
                 checked.insert(name, argument.coerce(value)?);
             }
         }
         match declared.clone().find(|argument| argument.required && !checked.contains_key(argument.name)) {
-            Some(missing) => {
-                Err(Error::arguments(format!("{} is required: {}.", missing.name, missing.description)))
-            }
+            Some(missing) => Err(Error::arguments(format!("{} is required: {}.", missing.name, missing.description))),
             None => Ok(Self(checked)),
         }
     }
@@ -141,8 +138,7 @@ impl Argument {
                 (chosen.map(|choice| Value::from(*choice)), format!("one of {}", choices.join(", ")))
             }
             Shape::Count => {
-                let count =
-                    plain().trim().trim_end_matches(".0").parse::<i64>().ok().filter(|count| *count >= 0);
+                let count = plain().trim().trim_end_matches(".0").parse::<i64>().ok().filter(|count| *count >= 0);
                 (count.map(Value::from), "a whole number, 0 or more".to_owned())
             }
             Shape::Flag => (boolean(&plain()).map(Value::from), "true or false".to_owned()),

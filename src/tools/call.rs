@@ -74,8 +74,8 @@ impl<'a> Call<'a> {
     pub fn finish(mut self, result: Result<Value>) -> Outcome {
         let failed = result.is_err();
         let notices = self.notices();
-        let mut result = result
-            .unwrap_or_else(|error| names::with_nearest(self.session, error, &self.current_sql).into_json());
+        let mut result =
+            result.unwrap_or_else(|error| names::with_nearest(self.session, error, &self.current_sql).into_json());
         if let (Value::Object(result), Value::Object(notices)) = (&mut result, notices) {
             result.extend(notices);
         }

@@ -49,8 +49,7 @@ pub fn destruction(call: &mut Call, statements: &[(&str, &Statement)]) -> Result
 
 /// None for a table that does not exist yet, or that is locked or closed to this role.
 fn size(session: &mut Session, name: &[String]) -> Result<Option<String>> {
-    let Some(table) = relations::find_dotted(session, name)?.filter(|table| "rpm".contains(table.kind))
-    else {
+    let Some(table) = relations::find_dotted(session, name)?.filter(|table| "rpm".contains(table.kind)) else {
         return Ok(None);
     };
     let described = relations::size(session, &table).and_then(|size| {

@@ -31,8 +31,7 @@ fn handler(call: &mut Call) -> Result<Value> {
             "Cut to the size limit. If next_offset is given, pass it as offset for more columns.".into();
         description = size::fit(description, budget - r#","next_offset":1600"#.len());
         if description.get("columns_omitted").is_some() {
-            description["next_offset"] =
-                (offset + description["columns"].as_array().map_or(0, Vec::len)).into();
+            description["next_offset"] = (offset + description["columns"].as_array().map_or(0, Vec::len)).into();
         }
     }
     Ok(description)

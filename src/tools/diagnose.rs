@@ -8,14 +8,13 @@ use crate::db::Session;
 use crate::error::{Kind, Result};
 use serde_json::{Map, Value, json};
 
-const TOPICS: &[&str] =
-    &["locks", "activity", "queries", "indexes", "vacuum", "sequences", "replication", "storage"];
-const CHECKS: [Check; TOPICS.len()] =
-    [locks, activity, queries, indexes, vacuum, sequences, replication, storage];
+const TOPICS: &[&str] = &["locks", "activity", "queries", "indexes", "vacuum", "sequences", "replication", "storage"];
+const CHECKS: [Check; TOPICS.len()] = [locks, activity, queries, indexes, vacuum, sequences, replication, storage];
 
 pub const TOOL: Tool = Tool {
     name: "pg_diagnose",
-    description: "What is wrong now, worst first, each with evidence and a fix. It changes nothing. A topic goes deeper.",
+    description: "What is wrong now, worst first, each with evidence and a fix. It changes nothing. \
+                  A topic goes deeper.",
     effect: Effect::Reads,
     arguments: &[optional("topic", Shape::Choice(TOPICS), "Default: all, briefly")],
     handler,
@@ -44,11 +43,8 @@ fn handler(call: &mut Call) -> Result<Value> {
     let version = call.session.facts()?.version;
     let wanted = call.arguments.text("topic");
     let most = if wanted.is_some() { THOROUGH_FINDINGS } else { BRIEF_FINDINGS };
-    let (mut findings, mut not_checked, mut omitted, mut details) =
-        (Vec::new(), Vec::new(), Map::new(), Map::new());
-    for (topic, check) in
-        TOPICS.iter().zip(CHECKS).filter(|(topic, _)| wanted.is_none_or(|wanted| wanted == **topic))
-    {
+    let (mut findings, mut not_checked, mut omitted, mut details) = (Vec::new(), Vec::new(), Map::new(), Map::new());
+    for (topic, check) in TOPICS.iter().zip(CHECKS).filter(|(topic, _)| wanted.is_none_or(|wanted| wanted == **topic)) {
         let mut checkup = Checkup {
             session: call.session,
             overview: &overview,
@@ -91,8 +87,7 @@ fn handler(call: &mut Call) -> Result<Value> {
         result.insert("more_findings".into(), omitted.into());
         result.insert(
             "hint".into(),
-            if wanted.is_some() { "These are the worst." } else { "Pass a topic for more of its findings." }
-                .into(),
+            if wanted.is_some() { "These are the worst." } else { "Pass a topic for more of its findings." }.into(),
         );
     }
     result.extend(details);
@@ -136,18 +131,13 @@ fn activity(checkup: &mut Checkup) -> Result<Vec<Finding>> {
         "oldest_transactions",
         sessions.iter().filter(|session| !session.background).map(diagnosis::activity::summary),
     );
-    Ok(diagnosis::activity::findings(
-        &sessions,
-        &health::prepared_transactions(checkup.session)?,
-        checkup.overview,
-    ))
+    Ok(diagnosis::activity::findings(&sessions, &health::prepared_transactions(checkup.session)?, checkup.overview))
 }
 
 fn queries(checkup: &mut Checkup) -> Result<Vec<Finding>> {
     let Some(schema) = server::extension_schema(checkup.session, "pg_stat_statements")? else {
         checkup.unseen.push(
-            "pg_stat_statements is not installed; add it to shared_preload_libraries, then CREATE EXTENSION"
-                .into(),
+            "pg_stat_statements is not installed; add it to shared_preload_libraries, then CREATE EXTENSION".into(),
         );
         return Ok(Vec::new());
     };
@@ -158,8 +148,8 @@ fn queries(checkup: &mut Checkup) -> Result<Vec<Finding>> {
 }
 
 fn indexes(checkup: &mut Checkup) -> Result<Vec<Finding>> {
-    let is_counted = checkup
-        .unless(checkup.overview.tracks_counts, "track_counts is off, so unused indexes cannot be told");
+    let is_counted =
+        checkup.unless(checkup.overview.tracks_counts, "track_counts is off, so unused indexes cannot be told");
     let facts = diagnosis::indexes::Facts {
         relations: &Relations::load(checkup.session)?,
         indexes: &structure::indexes(checkup.session, &[])?,
@@ -173,10 +163,7 @@ fn indexes(checkup: &mut Checkup) -> Result<Vec<Finding>> {
 fn vacuum(checkup: &mut Checkup) -> Result<Vec<Finding>> {
     let is_standby = checkup.session.facts()?.standby;
     checkup.unless(!is_standby, "a standby keeps no counts of dead or changed rows; ask the primary");
-    checkup.unless(
-        checkup.overview.tracks_counts,
-        "track_counts is off, so dead and changed rows are not counted",
-    );
+    checkup.unless(checkup.overview.tracks_counts, "track_counts is off, so dead and changed rows are not counted");
     checkup.details.insert("autovacuum".into(), checkup.overview.autovacuum.into());
     Ok(diagnosis::tables::vacuum(
         &health::tables(checkup.session)?,
@@ -208,10 +195,7 @@ fn replication(checkup: &mut Checkup) -> Result<Vec<Finding>> {
 fn storage(checkup: &mut Checkup) -> Result<Vec<Finding>> {
     let tables = health::tables(checkup.session)?;
     let hidden = tables.iter().filter(|table| table.hides_widths).count();
-    checkup.unless(
-        hidden == 0,
-        format!("this role cannot read {hidden} large table(s), so their bloat is unknown"),
-    );
+    checkup.unless(hidden == 0, format!("this role cannot read {hidden} large table(s), so their bloat is unknown"));
     if checkup.thorough {
         let largest = health::largest_tables(checkup.session)?;
         checkup.show("largest_tables", largest);

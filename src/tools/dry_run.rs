@@ -27,17 +27,14 @@ pub fn check_reversible(session: &mut Session, statement: &Statement) -> Result<
         }
         _ => return Ok(()),
     };
-    Err(Error::refused(format!(
-        "{what}, so a dry run cannot roll it back. Run it for real, or leave it out."
-    )))
+    Err(Error::refused(format!("{what}, so a dry run cannot roll it back. Run it for real, or leave it out.")))
 }
 
 /// The last statement's effects include those of deferred triggers.
 pub fn rehearse(call: &mut Call, statement: &Statement, params: &[Param], is_last: bool) -> Result<Report> {
     let change = Change::of(statement);
     let mut before = footprint(call.session)?;
-    let sampled =
-        change.as_ref().map(|change| sample(call, statement, params, change)).transpose()?.flatten();
+    let sampled = change.as_ref().map(|change| sample(call, statement, params, change)).transpose()?.flatten();
     let mut report = match sampled {
         Some(report) => report,
         None => {
@@ -65,12 +62,7 @@ pub fn rehearse(call: &mut Call, statement: &Statement, params: &[Param], is_las
 }
 
 /// Runs the statement so that it also returns whole rows. None if the server will not, as for a role without SELECT.
-fn sample(
-    call: &mut Call,
-    statement: &Statement,
-    params: &[Param],
-    change: &Change,
-) -> Result<Option<Report>> {
+fn sample(call: &mut Call, statement: &Statement, params: &[Param], change: &Change) -> Result<Option<Report>> {
     let (params, own_columns) = call.session.settle(statement, params)?;
     let limits = &call.config.limits;
     // Its placeholders are numbered already, and it may use only some of them.
@@ -80,8 +72,7 @@ fn sample(
         None => None,
     };
     let limit = if own_columns > 0 { usize::MAX } else { SAMPLE_ROWS };
-    let attempt =
-        call.session.attempt(|session| session.write(&derived(&change.returning_rows)?, &params, limit))?;
+    let attempt = call.session.attempt(|session| session.write(&derived(&change.returning_rows)?, &params, limit))?;
     let Some(mut written) = attempt else { return Ok(None) };
     let mut returned = written.rows.take().unwrap_or_default();
     let whole_rows = split_off_columns(&mut returned, own_columns);

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 pub const TOOL: Tool = Tool {
     name: "pg_explain",
-    description: "Show a statement's plan, with findings: where the time goes, bad estimates, wasteful filters, spills.",
+    description: "Show a statement's plan, with findings: where the time goes, bad estimates, wasteful filters, \
+                  spills to disk.",
     effect: Effect::Reads,
     arguments: &[
         SQL,
@@ -19,8 +20,7 @@ pub const TOOL: Tool = Tool {
     handler,
 };
 
-const CUT_HINT: &str =
-    "The plan was cut to fit, least costly parts first; findings cover all of it. Try format text.";
+const CUT_HINT: &str = "The plan was cut to fit, least costly parts first; findings cover all of it. Try format text.";
 
 fn handler(call: &mut Call) -> Result<Value> {
     let analyze = call.arguments.flag("analyze");
@@ -47,18 +47,12 @@ fn handler(call: &mut Call) -> Result<Value> {
 }
 
 pub fn statement(call: &Call, options: &str) -> Result<Statement> {
-    Statement::explain(
-        call.arguments.sql(),
-        call.arguments.list("params").len(),
-        options,
-        &call.config.limits,
-    )
+    Statement::explain(call.arguments.sql(), call.arguments.list("params").len(), options, &call.config.limits)
 }
 
 /// A statement that has no plan gets a list holding only a remark.
 pub fn parse(report: &str) -> Result<Value> {
     plan::parse_json(report).ok().filter(|plan| plan[0]["Plan"].is_object()).ok_or_else(|| {
-        Error::new(Kind::Sql, "This statement has no plan")
-            .hint("Explain a SELECT, INSERT, UPDATE, DELETE or MERGE.")
+        Error::new(Kind::Sql, "This statement has no plan").hint("Explain a SELECT, INSERT, UPDATE, DELETE or MERGE.")
     })
 }

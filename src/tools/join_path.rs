@@ -21,10 +21,8 @@ const MAX_PATHS: usize = 5;
 
 fn handler(call: &mut Call) -> Result<Value> {
     let wanted: Option<Vec<&str>> = call.arguments.list("tables").iter().map(Value::as_str).collect();
-    let wanted =
-        wanted.filter(|names| (2..=MAX_TABLES).contains(&names.len()) && !names.concat().contains('\0'));
-    let wanted =
-        wanted.ok_or_else(|| Error::arguments(format!("tables must be 2 to {MAX_TABLES} table names.")))?;
+    let wanted = wanted.filter(|names| (2..=MAX_TABLES).contains(&names.len()) && !names.concat().contains('\0'));
+    let wanted = wanted.ok_or_else(|| Error::arguments(format!("tables must be 2 to {MAX_TABLES} table names.")))?;
     let relations = Relations::load(call.session)?;
     let mut tables = Vec::new();
     for name in &wanted {
@@ -47,11 +45,9 @@ fn handler(call: &mut Call) -> Result<Value> {
             .iter()
             .enumerate()
             .filter(|(index, table)| !"vm".contains(table.kind) || tables.contains(index));
-        structure::each_column(
-            call.session,
-            &joinable.map(|(_, table)| table.oid).collect::<Vec<_>>(),
-            |column| guesser.offer(column),
-        )?;
+        structure::each_column(call.session, &joinable.map(|(_, table)| table.oid).collect::<Vec<_>>(), |column| {
+            guesser.offer(column)
+        })?;
         links.extend(guesser.links(&links));
         let guessed = connect(&links, &tables, true);
         if length(&guessed) < length(&trees) {
@@ -68,15 +64,15 @@ fn handler(call: &mut Call) -> Result<Value> {
     }
 
     let shown = &trees[..trees.len().min(MAX_PATHS)];
-    let mut result = json!({"paths": shown.iter().map(|tree| render(tree, tables[0], &links, &relations)).collect::<Value>()});
+    let mut result =
+        json!({"paths": shown.iter().map(|tree| render(tree, tables[0], &links, &relations)).collect::<Value>()});
     if shown.len() < trees.len() {
         result["truncated"] = true.into();
         result["hint"] = "More paths are as short. Add a table that yours should pass through.".into();
     }
     if shown.iter().flat_map(|tree| &tree.steps).any(|step| links[step.link].guessed) {
         result["note"] =
-            "A guessed join rests on names and types, not on a declared key. Check it against the data."
-                .into();
+            "A guessed join rests on names and types, not on a declared key. Check it against the data.".into();
     }
     Ok(result)
 }

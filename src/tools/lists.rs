@@ -45,8 +45,7 @@ pub const TABLES: Tool = Tool {
 fn databases(call: &mut Call) -> Result<Value> {
     let mut databases = server::databases(call.session)?;
     databases.retain(|database| call.config.allows(&database.name));
-    let columns =
-        [("name", "name"), ("owner", "name"), ("size_bytes", "int8"), ("accepts_connections", "bool")];
+    let columns = [("name", "name"), ("owner", "name"), ("size_bytes", "int8"), ("accepts_connections", "bool")];
     Ok(page(call, &databases, columns, |database| {
         [
             Field::Text(&database.name),
@@ -72,16 +71,10 @@ fn tables(call: &mut Call) -> Result<Value> {
     let pattern = call.arguments.text("pattern").map(|pattern| pattern.to_lowercase().replace('*', "%"));
     let pattern = pattern.map(|pattern| if pattern.contains('%') { pattern } else { format!("%{pattern}%") });
     tables.retain(|table| {
-        table.schema == schema
-            && pattern.as_ref().is_none_or(|pattern| is_like(&table.name.to_lowercase(), pattern))
+        table.schema == schema && pattern.as_ref().is_none_or(|pattern| is_like(&table.name.to_lowercase(), pattern))
     });
-    let columns = [
-        ("name", "name"),
-        ("kind", "text"),
-        ("estimated_rows", "int8"),
-        ("partitions", "int8"),
-        ("comment", "text"),
-    ];
+    let columns =
+        [("name", "name"), ("kind", "text"), ("estimated_rows", "int8"), ("partitions", "int8"), ("comment", "text")];
     Ok(page(call, &tables, columns, |table: &Relation| {
         let partitions = (table.kind == 'p').then_some(table.partitions as i64);
         [
@@ -126,16 +119,11 @@ fn is_like(text: &str, pattern: &str) -> bool {
     let mut reached = vec![0];
     let mut pattern = pattern.chars();
     while let (Some(symbol), Some(&first)) = (pattern.next(), reached.first()) {
-        let wanted =
-            if symbol == '\\' { pattern.next() } else { Some(symbol).filter(|symbol| *symbol != '_') };
-        let advance = |at: &usize| {
-            text.get(*at).filter(|found| wanted.is_none_or(|wanted| wanted == **found)).map(|_| at + 1)
-        };
-        reached = if symbol == '%' {
-            (first..=text.len()).collect()
-        } else {
-            reached.iter().filter_map(advance).collect()
-        };
+        let wanted = if symbol == '\\' { pattern.next() } else { Some(symbol).filter(|symbol| *symbol != '_') };
+        let advance =
+            |at: &usize| text.get(*at).filter(|found| wanted.is_none_or(|wanted| wanted == **found)).map(|_| at + 1);
+        reached =
+            if symbol == '%' { (first..=text.len()).collect() } else { reached.iter().filter_map(advance).collect() };
     }
     reached.contains(&text.len())
 }

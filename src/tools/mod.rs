@@ -74,16 +74,14 @@ pub fn registered(config: &Config) -> impl Iterator<Item = &'static Tool> {
 
 /// The error says why there is no such tool.
 pub fn find(config: &Config, name: &str) -> std::result::Result<&'static Tool, String> {
-    registered(config).find(|tool| tool.name == name).ok_or_else(|| {
-        match TOOLS.iter().find(|tool| tool.name == name) {
-            Some(tool) if tool.effect == Effect::WritesFile => {
-                format!("{name} is not available: PG_EXPORT_DIR is not set.")
-            }
-            Some(_) => format!("{name} is not available: the server is read-only (PG_READ_ONLY)."),
-            None => {
-                let names: Vec<&str> = registered(config).map(|tool| tool.name).collect();
-                format!("Unknown tool {}. The tools are: {}.", crate::rows::cut(name, 64), names.join(", "))
-            }
+    registered(config).find(|tool| tool.name == name).ok_or_else(|| match TOOLS.iter().find(|tool| tool.name == name) {
+        Some(tool) if tool.effect == Effect::WritesFile => {
+            format!("{name} is not available: PG_EXPORT_DIR is not set.")
+        }
+        Some(_) => format!("{name} is not available: the server is read-only (PG_READ_ONLY)."),
+        None => {
+            let names: Vec<&str> = registered(config).map(|tool| tool.name).collect();
+            format!("Unknown tool {}. The tools are: {}.", crate::rows::cut(name, 64), names.join(", "))
         }
     })
 }
@@ -94,13 +92,7 @@ impl Tool {
     }
 
     /// The session still holds its connection afterwards: drop it once the outcome has been sent.
-    pub fn run(
-        &self,
-        arguments: &Value,
-        session: &mut Session,
-        config: &Config,
-        client: &mut dyn Client,
-    ) -> Outcome {
+    pub fn run(&self, arguments: &Value, session: &mut Session, config: &Config, client: &mut dyn Client) -> Outcome {
         let mut call = Call::new(session, config, client);
         let result = call.accept(arguments, self.arguments).and_then(|()| (self.handler)(&mut call));
         let outcome = call.finish(result);

@@ -18,10 +18,8 @@ pub fn table(session: &mut Session, schema: Option<&str>, table: &str) -> Result
     if let Some(found) = relations::find(session, schema, table)? {
         return Ok(found);
     }
-    let exact_splits = table
-        .match_indices('.')
-        .take(8)
-        .map(|(at, _)| vec![table[..at].to_owned(), table[at + 1..].to_owned()]);
+    let exact_splits =
+        table.match_indices('.').take(8).map(|(at, _)| vec![table[..at].to_owned(), table[at + 1..].to_owned()]);
     let as_sql = parse_name(table).map(|parts| match (schema, parts.as_slice()) {
         (Some(schema), [name]) => vec![schema.to_owned(), name.clone()],
         _ => parts,
@@ -32,12 +30,7 @@ pub fn table(session: &mut Session, schema: Option<&str>, table: &str) -> Result
         }
     }
     let bare_name = table.rsplit('.').next().unwrap_or(table).trim_matches(['"', ' ']);
-    Err(not_found(
-        "table or view",
-        table,
-        nearest_tables(session, bare_name)?,
-        "pg_schema with search finds tables.",
-    ))
+    Err(not_found("table or view", table, nearest_tables(session, bare_name)?, "pg_schema with search finds tables."))
 }
 
 pub fn schema(session: &mut Session, wanted: &str) -> Result<String> {
@@ -103,10 +96,8 @@ fn nearest_columns(session: &mut Session, wanted: &str, tokens: &[Token]) -> Res
         structure::each_column(session, &oids, |column| {
             owners.entry(column.name).or_insert(column.table);
         })?;
-        let shown =
-            |name, oid: &u32| Some(format!("{}.{}", relations.get(*oid)?.sql_name(), quote_name(name)));
-        let near =
-            nearest(wanted, owners.iter().filter_map(|(name, oid)| Some((name.as_str(), shown(name, oid)?))));
+        let shown = |name, oid: &u32| Some(format!("{}.{}", relations.get(*oid)?.sql_name(), quote_name(name)));
+        let near = nearest(wanted, owners.iter().filter_map(|(name, oid)| Some((name.as_str(), shown(name, oid)?))));
         if !near.is_empty() {
             return Ok(near);
         }

@@ -20,8 +20,7 @@ pub const TOOL: Tool = Tool {
 
 fn handler(call: &mut Call) -> Result<Value> {
     let (statement, params) = call.read_statement()?;
-    let limit =
-        call.arguments.count("limit").and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
+    let limit = call.arguments.count("limit").and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
     let offset = call.arguments.count("offset").unwrap_or(0);
     let rows = call.session.read(&statement, &params, limit, offset)?;
     Ok(table(&rows, Rest::FromOffset(offset), call.budget()).into())

@@ -27,8 +27,7 @@ impl Report {
         let tables: Vec<(Option<&str>, &Rows)> =
             returned.chain(self.samples.iter().map(|(name, rows)| (Some(*name), rows))).collect();
         let budget = budget.saturating_sub(chars(&result) + self.samples.len() * r#","before":"#.len());
-        let needs: Vec<usize> =
-            tables.iter().map(|(_, rows)| chars(&table(rows, Rest::Unavailable, budget))).collect();
+        let needs: Vec<usize> = tables.iter().map(|(_, rows)| chars(&table(rows, Rest::Unavailable, budget))).collect();
         for ((name, rows), share) in tables.into_iter().zip(shares(&needs, budget)) {
             let mut shown = table(rows, Rest::Unavailable, share);
             match name {

@@ -24,8 +24,7 @@ pub struct Resource {
 pub fn list(session: &mut Session, cursor: Option<&str>) -> Result<(Vec<Resource>, Option<String>)> {
     let after = cursor
         .map(|cursor| {
-            parse(cursor)
-                .ok_or_else(|| Error::arguments("The cursor is not one of ours. Start again without it."))
+            parse(cursor).ok_or_else(|| Error::arguments("The cursor is not one of ours. Start again without it."))
         })
         .transpose()?;
     let relations = Relations::load(session)?.list;
@@ -54,8 +53,6 @@ pub fn read(uri: &str, session: &mut Session, config: &Config) -> Option<Outcome
 }
 
 fn parse(uri: &str) -> Option<[String; 3]> {
-    let decode = |part| {
-        Some(percent_decode_str(part).decode_utf8().ok().filter(|part| !part.is_empty())?.into_owned())
-    };
+    let decode = |part| Some(percent_decode_str(part).decode_utf8().ok().filter(|part| !part.is_empty())?.into_owned());
     uri.strip_prefix("pg://")?.split('/').map(decode).collect::<Option<Vec<_>>>()?.try_into().ok()
 }

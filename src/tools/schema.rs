@@ -26,8 +26,7 @@ const LEAST_COLUMN_CHARS: usize = 3;
 const WAY_ON: &str = "Narrow it with search or schema, or use pg_describe_table.";
 
 fn handler(call: &mut Call) -> Result<Value> {
-    let schema =
-        call.arguments.text("schema").map(|schema| names::schema(call.session, schema)).transpose()?;
+    let schema = call.arguments.text("schema").map(|schema| names::schema(call.session, schema)).transpose()?;
     let relations = Relations::load_with(call.session, schema.as_deref().unwrap_or_default())?;
     let is_wanted = |name: &str| schema.as_ref().is_none_or(|schema| schema == name);
     let mut tables: Vec<&Relation> = relations.list.iter().filter(|table| is_wanted(&table.schema)).collect();
@@ -37,28 +36,20 @@ fn handler(call: &mut Call) -> Result<Value> {
     // Such as pg_stat_statements: wide, and no part of the user's model.
     tables.retain(|table| !table.is_extension_view);
     let budget = call.budget();
-    let least: usize = tables
-        .iter()
-        .map(|table| LEAST_TABLE_CHARS + table.name.len() + table.width * LEAST_COLUMN_CHARS)
-        .sum();
+    let least: usize =
+        tables.iter().map(|table| LEAST_TABLE_CHARS + table.name.len() + table.width * LEAST_COLUMN_CHARS).sum();
     if least > budget {
         return Ok(names_only(&tables, budget));
     }
 
     let mut columns = Vec::new();
-    structure::each_column(
-        call.session,
-        &tables.iter().map(|table| table.oid).collect::<Vec<_>>(),
-        |column| columns.push(column),
-    )?;
+    structure::each_column(call.session, &tables.iter().map(|table| table.oid).collect::<Vec<_>>(), |column| {
+        columns.push(column)
+    })?;
     let (unique_keys, foreign_keys) =
         (structure::unique_keys(call.session)?, structure::foreign_keys(call.session, None)?);
-    let outline = Outline {
-        relations: &relations,
-        columns: &columns,
-        unique_keys: &unique_keys,
-        foreign_keys: &foreign_keys,
-    };
+    let outline =
+        Outline { relations: &relations, columns: &columns, unique_keys: &unique_keys, foreign_keys: &foreign_keys };
     let is_used = |name: &str| columns.iter().any(|column| column.type_name.trim_end_matches("[]") == name);
     let enums: Map<String, Value> = (structure::enums(call.session)?.into_iter())
         .filter(|each| is_wanted(&each.schema) || is_used(&each.name))
@@ -74,8 +65,7 @@ fn handler(call: &mut Call) -> Result<Value> {
         return Ok(full);
     }
     let hint = format!("Too large for types, enums and comments. {WAY_ON}");
-    let brief =
-        json!({"legend": LEGEND, "tables": outlined(Detail::Columns), "truncated": true, "hint": hint});
+    let brief = json!({"legend": LEGEND, "tables": outlined(Detail::Columns), "truncated": true, "hint": hint});
     Ok(if chars(&brief) <= budget { brief } else { names_only(&tables, budget) })
 }
 

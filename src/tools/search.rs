@@ -42,50 +42,29 @@ pub fn matches(
         table: None,
     };
     for table in tables {
-        let candidate = Candidate {
-            name: &table.name,
-            owner: &table.schema,
-            text: table.comment.as_deref(),
-            weight: 1.0,
-        };
+        let candidate =
+            Candidate { name: &table.name, owner: &table.schema, text: table.comment.as_deref(), weight: 1.0 };
         search.offer(&candidate, || Match {
             table: Some(table.oid),
             ..found(table.kind_name(), table.sql_name(), "", &table.comment)
         });
     }
-    structure::each_column(
-        call.session,
-        &tables.iter().map(|table| table.oid).collect::<Vec<_>>(),
-        |column| {
-            let Some(table) = relations.get(column.table) else { return };
-            let candidate = Candidate {
-                name: &column.name,
-                owner: &table.name,
-                text: column.comment.as_deref(),
-                weight: 0.9,
-            };
-            let name = || format!("{}.{}", table.sql_name(), quote_name(&column.name));
-            search.offer(&candidate, || {
-                found("column", name(), &short_type(&column.type_name, path), &column.comment)
-            });
-        },
-    )?;
-    for function in
-        structure::functions(call.session, false)?.iter().filter(|function| in_schema(&function.schema))
-    {
+    structure::each_column(call.session, &tables.iter().map(|table| table.oid).collect::<Vec<_>>(), |column| {
+        let Some(table) = relations.get(column.table) else { return };
+        let candidate =
+            Candidate { name: &column.name, owner: &table.name, text: column.comment.as_deref(), weight: 0.9 };
+        let name = || format!("{}.{}", table.sql_name(), quote_name(&column.name));
+        search.offer(&candidate, || found("column", name(), &short_type(&column.type_name, path), &column.comment));
+    })?;
+    for function in structure::functions(call.session, false)?.iter().filter(|function| in_schema(&function.schema)) {
         let candidate = Candidate {
             name: &function.name,
             owner: &function.schema,
             text: function.comment.as_deref(),
             weight: 0.85,
         };
-        let name = || {
-            format!(
-                "{}({})",
-                short_type(&qualified(&function.schema, &function.name), path),
-                function.arguments
-            )
-        };
+        let name =
+            || format!("{}({})", short_type(&qualified(&function.schema, &function.name), path), function.arguments);
         search.offer(&candidate, || {
             found("function", name(), function.returns.as_deref().unwrap_or("procedure"), &function.comment)
         });
@@ -99,11 +78,9 @@ pub fn matches(
 
     let (mut best, total) = search.finish();
     let mut columns = Vec::new();
-    structure::each_column(
-        call.session,
-        &best.iter().filter_map(|each| each.table).collect::<Vec<_>>(),
-        |column| columns.push(column),
-    )?;
+    structure::each_column(call.session, &best.iter().filter_map(|each| each.table).collect::<Vec<_>>(), |column| {
+        columns.push(column)
+    })?;
     for each in best.iter_mut().filter(|each| each.table.is_some()) {
         let names: Vec<String> = columns
             .iter()

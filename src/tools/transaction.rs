@@ -12,10 +12,7 @@ pub const TOOL: Tool = Tool {
     name: "pg_execute_transaction",
     description: "Run several statements in one transaction: all commit, or none. SET LOCAL is allowed.",
     effect: Effect::ChangesDatabase,
-    arguments: &[
-        required("statements", Shape::Objects(STATEMENT), "In order; a plain SQL string also works"),
-        DRY_RUN,
-    ],
+    arguments: &[required("statements", Shape::Objects(STATEMENT), "In order; a plain SQL string also works"), DRY_RUN],
     handler,
 };
 
@@ -33,18 +30,15 @@ fn handler(call: &mut Call) -> Result<Value> {
         let item = if item.is_string() { json!({"sql": item}) } else { item };
         Write::check(&Arguments::read(&item, STATEMENT.iter())?, Access::Transaction, call.config)
     };
-    let checked = given
-        .iter()
-        .enumerate()
-        .map(|(index, item)| check(item).map_err(|error| error.with("statement_index", index)));
+    let checked =
+        given.iter().enumerate().map(|(index, item)| check(item).map_err(|error| error.with("statement_index", index)));
     let reports = writes::run(call, &checked.collect::<Result<Vec<_>>>()?, Access::Transaction)?;
 
     let mut result = writes::ending(call);
     let budget = call.budget().saturating_sub(chars(&result) + r#","results":[]"#.len() + reports.len());
     let mut results: Vec<Value> = reports.iter().map(|report| report.to_json(budget).into()).collect();
     let needs: Vec<usize> = results.iter().map(chars).collect();
-    for (index, share) in
-        shares(&needs, budget).into_iter().enumerate().filter(|(index, share)| *share < needs[*index])
+    for (index, share) in shares(&needs, budget).into_iter().enumerate().filter(|(index, share)| *share < needs[*index])
     {
         results[index] = reports[index].to_json(share).into();
     }

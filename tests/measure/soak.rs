@@ -17,7 +17,9 @@ const MEMORY_SLACK_KB: u64 = 512;
 
 fn main() {
     let cluster = Cluster::start("");
-    cluster.sql("CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE counter (n int, m mood); INSERT INTO counter VALUES (0, 'ok')");
+    cluster.sql(
+        "CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE counter (n int, m mood); INSERT INTO counter VALUES (0, 'ok')",
+    );
     let mut client = cluster.postgres().launch().start();
     let mut rng = fastrand::Rng::with_seed(4);
     let (mut tally, mut samples) = (Tally::default(), Vec::new());
@@ -31,8 +33,7 @@ fn main() {
         if call % CALLS_PER_SAMPLE == 0 {
             client.value("SELECT 1");
             std::thread::sleep(Duration::from_secs(1));
-            let descriptors =
-                std::fs::read_dir(format!("/proc/{}/fd", client.child.id())).unwrap().count() as u64;
+            let descriptors = std::fs::read_dir(format!("/proc/{}/fd", client.child.id())).unwrap().count() as u64;
             let sample = [
                 client.process_status("VmRSS"),
                 client.process_status("Threads"),
@@ -50,11 +51,7 @@ fn main() {
         tally.cancellations,
         CALLS / CALLS_PER_RESTART
     );
-    assert_eq!(
-        cluster.sql("SELECT n FROM counter"),
-        tally.commits.to_string(),
-        "a write was lost or ran twice"
-    );
+    assert_eq!(cluster.sql("SELECT n FROM counter"), tally.commits.to_string(), "a write was lost or ran twice");
     let first = samples[0];
     assert!(
         samples.iter().all(|sample| sample[0] <= first[0] + MEMORY_SLACK_KB && sample[1..] == first[1..]),
@@ -82,9 +79,7 @@ impl Tally {
                 return client.cancel(id);
             }
             5..15 => ("pg_describe_table", json!({"table": "counter"}), None),
-            15..20 => {
-                ("pg_health", json!({"database": format!("absent{}", rng.u32(..))}), Some("connection"))
-            }
+            15..20 => ("pg_health", json!({"database": format!("absent{}", rng.u32(..))}), Some("connection")),
             20..30 => ("pg_query", sql("TABLE countr"), Some("sql")),
             30..80 => ("pg_execute_transaction", json!({"statements": [add, "SELECT 1 / 0"]}), Some("sql")),
             80..130 => ("pg_query", sql("DELETE FROM counter"), Some("refused")),

@@ -56,15 +56,13 @@ fn run(file: &str) {
             }
             (">", call) => {
                 let (tool, given) = call.split_once(' ').unwrap_or((call, "{}"));
-                let parse = |text| {
-                    serde_json::from_str::<Value>(text).unwrap_or_else(|error| panic!("{line}: {error}"))
-                };
-                let result = client
-                    .call(tool, if given.starts_with('{') { parse(given) } else { json!({"sql": given}) });
+                let parse =
+                    |text| serde_json::from_str::<Value>(text).unwrap_or_else(|error| panic!("{line}: {error}"));
+                let result =
+                    client.call(tool, if given.starts_with('{') { parse(given) } else { json!({"sql": given}) });
                 let pattern = expected.map_or(json!({"error": "!"}), parse);
                 failures.extend(
-                    (!matches(Some(&result), &pattern))
-                        .then(|| format!("{line}\n   got: {result}\nwanted: {pattern}")),
+                    (!matches(Some(&result), &pattern)).then(|| format!("{line}\n   got: {result}\nwanted: {pattern}")),
                 );
             }
             _ => panic!("not a case line: {line}"),

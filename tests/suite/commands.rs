@@ -10,11 +10,10 @@ use serde_json::json;
 fn call_prints_json_and_its_status_says_how_it_went() {
     let database = database();
     let call = |arguments: &[&str], input: &str| database.launch().args(arguments).feed(input);
-    let finished = call(
-        &["--pg.read-only", "call", "pg_query", r#"{"sql":"SELECT 'a://b' AS u"}"#, "--pg.max-rows", "1"],
-        "",
-    );
-    let expected = "{\"columns\":[\"u\"],\"types\":[\"text\"],\"rows\":[[\"a://b\"]],\"row_count\":1,\"truncated\":false}\n";
+    let finished =
+        call(&["--pg.read-only", "call", "pg_query", r#"{"sql":"SELECT 'a://b' AS u"}"#, "--pg.max-rows", "1"], "");
+    let expected =
+        "{\"columns\":[\"u\"],\"types\":[\"text\"],\"rows\":[[\"a://b\"]],\"row_count\":1,\"truncated\":false}\n";
     assert_eq!(
         (finished.status, finished.stdout.replace("unknown", "text").as_str(), finished.stderr.as_str()),
         (0, expected, "")
@@ -32,10 +31,7 @@ fn call_prints_json_and_its_status_says_how_it_went() {
         &["check", "more"],
     ] {
         let finished = call(usage, "");
-        assert!(
-            finished.status == 2 && finished.stdout.is_empty() && !finished.stderr.is_empty(),
-            "{usage:?}"
-        );
+        assert!(finished.status == 2 && finished.stdout.is_empty() && !finished.stderr.is_empty(), "{usage:?}");
     }
 }
 
@@ -51,8 +47,7 @@ fn on_a_terminal_rows_print_as_a_table() {
         .envs(binary.get_envs().map(|(name, value)| (name, value.unwrap())));
     script.env(
         "JSON",
-        json!({"sql": "SELECT * FROM (VALUES (1, '界界'), (100, NULL), (2, E'a\\nb')) v(n, name)"})
-            .to_string(),
+        json!({"sql": "SELECT * FROM (VALUES (1, '界界'), (100, NULL), (2, E'a\\nb')) v(n, name)"}).to_string(),
     );
     let table = "   n | name\n-----+------\n   1 | 界界\n 100 | NULL\n   2 | a\\nb\n(3 rows)";
     assert_eq!(crate::support::run(script.stdin(std::process::Stdio::null())).replace('\r', ""), table);
@@ -90,16 +85,11 @@ fn check_prints_a_role_that_can_read_everything_and_write_nothing() {
         assert_like!(client.execute(sql), {"kind": "sql"});
     }
     // The privileges hold without the read-only default too.
-    let mut unguarded = database
-        .launch()
-        .with("PG_USERNAME=mcp_reader PGOPTIONS=-cdefault_transaction_read_only=off")
-        .start();
+    let mut unguarded =
+        database.launch().with("PG_USERNAME=mcp_reader PGOPTIONS=-cdefault_transaction_read_only=off").start();
     assert_like!(unguarded.execute("INSERT INTO later VALUES (1)"), {"sqlstate": "42501"});
     let report = database.launch().with("PG_USERNAME=mcp_reader PG_READ_ONLY=1 check").feed("").stdout;
-    assert!(
-        report.contains("can read 2 and change 0 of the 2") && !report.contains("CREATE ROLE"),
-        "{report}"
-    );
+    assert!(report.contains("can read 2 and change 0 of the 2") && !report.contains("CREATE ROLE"), "{report}");
 }
 
 #[test]

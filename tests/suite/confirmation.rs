@@ -37,10 +37,7 @@ fn destructive_writes_are_asked_about_and_others_are_not() {
         "DO $$ BEGIN IF true THEN DELETE FROM item; END IF; END $$",
         "EXPLAIN ANALYZE DELETE FROM item",
     ] {
-        client.begin_call(
-            "pg_execute_transaction",
-            json!({"statements": ["INSERT INTO item VALUES (4)", sql]}),
-        );
+        client.begin_call("pg_execute_transaction", json!({"statements": ["INSERT INTO item VALUES (4)", sql]}));
         let question = client.receive();
         assert_like!(question, {"method": "elicitation/create", "params": {"message": format!("~{sql}")}});
         assert_like!(question, {"params": {"message": "~item (3 rows, "}});
@@ -82,9 +79,7 @@ fn only_a_yes_runs_it() {
     client.cancel(cancelled);
     client.begin_call("pg_execute", delete.clone());
     let question = client.receive();
-    client.send(
-        &json!({"jsonrpc": "2.0", "id": old_question["id"], "result": accept(json!({"ok": true}))["result"]}),
-    );
+    client.send(&json!({"jsonrpc": "2.0", "id": old_question["id"], "result": accept(json!({"ok": true}))["result"]}));
     client.request("ping", json!({}));
     assert_eq!(database.sql("SELECT count(*) FROM item"), "3");
     assert_like!(answer(&mut client, &question, accept(json!({"ok": true}))), {"rows_affected": 3});
@@ -101,7 +96,10 @@ fn the_stateless_revision_asks_by_ending_the_call() {
     let mut client = database.launch().start();
     let mut call = |sql: &str, responses: Value| {
         let meta = stateless(json!({"elicitation": {"form": {}}}));
-        client.request("tools/call", json!({"name": "pg_execute", "arguments": {"sql": sql}, "inputResponses": responses, "_meta": meta}))
+        client.request(
+            "tools/call",
+            json!({"name": "pg_execute", "arguments": {"sql": sql}, "inputResponses": responses, "_meta": meta}),
+        )
     };
     let asked = call("DELETE FROM item", json!({}));
     let (key, question) = asked["result"]["inputRequests"].as_object().unwrap().iter().next().unwrap();

@@ -27,10 +27,9 @@ fn the_password_may_come_from_anywhere() {
     cluster.control("restart");
     let launch = || Launch::new(cluster.port).env("PGUSER", "ada");
     let escaped = PASSWORD.replace('\\', "\\\\").replace(':', "\\:");
-    let file = cluster.scratch.write(
-        ".pgpass",
-        format!("\u{feff}# mine\r\n*:1:*:*:no\r\nlocalhost:{}:*:ada:{escaped}\r\n", cluster.port),
-    );
+    let file = cluster
+        .scratch
+        .write(".pgpass", format!("\u{feff}# mine\r\n*:1:*:*:no\r\nlocalhost:{}:*:ada:{escaped}\r\n", cluster.port));
     let secret = cluster.scratch.write("secret", format!("{PASSWORD}\n"));
     for launch in [
         launch().env("PG_PASSWORD", PASSWORD),
@@ -79,16 +78,15 @@ fn sockets_ipv6_and_lists_of_hosts_work() {
     let (port, launch) = (cluster.port, || Launch::new(cluster.port));
     assert_like!(health(launch().env("PG_HOST", cluster.scratch.path.display()).env("PG_SSLMODE", "require")), {"address": "~/.s.PGSQL."});
     for settings in ["PG_HOST=::1", "PG_HOST=[::1]", &format!("postgres://[::1]:{port}")] {
-        let expected =
-            if has_ipv6 { json!({"address": format!("[::1]:{port}")}) } else { json!({"error": "~[::1]"}) };
+        let expected = if has_ipv6 { json!({"address": format!("[::1]:{port}")}) } else { json!({"error": "~[::1]"}) };
         assert_like!(health(launch().with(settings)), expected);
     }
     assert_like!(health(launch().with(&format!("postgres://127.0.0.1:{},127.0.0.1:{port}", free_port()))), {"address": format!("127.0.0.1:{port}")});
 
     cluster.sql("CREATE SCHEMA app");
     let mut client = launch().with("postgres://127.0.0.1?schema=app&options=-c%20work_mem%3D9MB").start();
-    let settings = client
-        .query("SELECT current_schema(), current_setting('work_mem'), current_setting('application_name')");
+    let settings =
+        client.query("SELECT current_schema(), current_setting('work_mem'), current_setting('application_name')");
     assert_like!(settings, {"rows": [["app", "9MB", "mcp-postgresql"]]});
 }
 
@@ -120,10 +118,7 @@ fn a_standby_serves_reads_and_can_be_asked_for() {
     assert_like!(client.execute("DELETE FROM item"), {"sqlstate": "25006", "hint": "~primary"});
 
     let url = |wanted| {
-        format!(
-            "postgres://127.0.0.1:{},127.0.0.1:{}?target_session_attrs={wanted}",
-            standby.port, primary.port
-        )
+        format!("postgres://127.0.0.1:{},127.0.0.1:{}?target_session_attrs={wanted}", standby.port, primary.port)
     };
     assert_like!(health(Launch::unconnected().with(&url("read-write"))), {"standby": false});
     assert_like!(health(Launch::unconnected().with(&url("prefer-standby"))), {"standby": true});
@@ -163,8 +158,7 @@ pub fn assert_reads_work(client: &mut crate::support::client::Client, table: &st
                 .any(|words| reason.as_str().unwrap().contains(words))
         };
         assert!(
-            result.get("error").is_none()
-                && result["not_checked"].as_array().into_iter().flatten().all(is_expected),
+            result.get("error").is_none() && result["not_checked"].as_array().into_iter().flatten().all(is_expected),
             "{tool}: {result}"
         );
     }
@@ -204,10 +198,7 @@ fn the_log_has_no_sql_or_values_and_one_line_for_each_record() {
     client.call("pg_query", json!({"sql": "SELECT ?::int AS private_name", "params": ["private_value"]}));
     client.request("ping", json!({}));
     let log = client.log();
-    assert!(
-        log.contains("Connected to") && log.contains("pg_query: sql") && !log.contains("private"),
-        "{log}"
-    );
+    assert!(log.contains("Connected to") && log.contains("pg_query: sql") && !log.contains("private"), "{log}");
     let log = Launch::new(SHARED.port).env("PG_DATABASE", "two\nlines").feed("").stderr;
     assert_eq!(log.lines().count(), 1, "{log}");
 }

@@ -15,10 +15,7 @@ fn finding(client: &mut Client, topic: &str, words: &str) -> Value {
     eventually(&format!("{topic} reports {words}"), || {
         let result = client.call("pg_diagnose", json!({"topic": topic}));
         let findings = result["findings"].as_array().unwrap_or_else(|| panic!("{result}"));
-        found = findings
-            .iter()
-            .find(|each| matches(Some(each), &json!({"finding": format!("~{words}")})))
-            .cloned();
+        found = findings.iter().find(|each| matches(Some(each), &json!({"finding": format!("~{words}")}))).cloned();
         found.is_some()
     });
     found.unwrap()
@@ -42,8 +39,7 @@ fn a_healthy_database_yields_nothing() {
     );
     let mut client = cluster.postgres().launch().start();
     assert_like!(client.call("pg_diagnose", json!({})), {"findings": [], "not_checked": ["...", "~queries: pg_stat_statements is not installed"]});
-    for topic in ["locks", "activity", "queries", "indexes", "vacuum", "sequences", "replication", "storage"]
-    {
+    for topic in ["locks", "activity", "queries", "indexes", "vacuum", "sequences", "replication", "storage"] {
         assert_like!(client.call("pg_diagnose", json!({"topic": topic})), {"findings": []});
     }
 }
@@ -55,8 +51,7 @@ fn locks_name_the_root_blocker() {
     database.sql("CREATE TABLE item (id serial PRIMARY KEY); INSERT INTO item VALUES (1)");
     let waiting = "pid IN (SELECT pid FROM pg_locks WHERE NOT granted)";
     let _root = database.hold("BEGIN; UPDATE item SET id = 2", IDLE);
-    let _queue =
-        [database.hold("ALTER TABLE item ADD n int", waiting), database.hold("SELECT * FROM item", waiting)];
+    let _queue = [database.hold("ALTER TABLE item ADD n int", waiting), database.hold("SELECT * FROM item", waiting)];
     let mut client = database.launch().start();
     let result = client.call("pg_diagnose", json!({}));
     if *VERSION < 90600 {
@@ -168,16 +163,11 @@ fn sequences_that_run_out_are_found_and_their_fixes_work() {
 fn lag_and_idle_slots_are_found() {
     let primary = Cluster::start("");
     let standby = primary.standby();
-    let (mut client, mut on_standby) =
-        (primary.postgres().launch().start(), standby.postgres().launch().start());
+    let (mut client, mut on_standby) = (primary.postgres().launch().start(), standby.postgres().launch().start());
     primary.sql("SELECT pg_create_physical_replication_slot('forgotten')");
     cure(&primary.postgres(), &mut client, "replication", "forgotten is inactive");
 
-    standby.sql(if *VERSION >= 100000 {
-        "SELECT pg_wal_replay_pause()"
-    } else {
-        "SELECT pg_xlog_replay_pause()"
-    });
+    standby.sql(if *VERSION >= 100000 { "SELECT pg_wal_replay_pause()" } else { "SELECT pg_xlog_replay_pause()" });
     primary.sql("CREATE TABLE item AS SELECT repeat('x', 1000) FROM generate_series(1, 20000)");
     finding(&mut client, "replication", "lags");
     finding(&mut on_standby, "replication", "has paused");

@@ -14,8 +14,7 @@ fn table(page: &str, prefixes: &[&str], at: usize) -> BTreeMap<String, Vec<Strin
     let spans = |cell: &str| cell.split('`').skip(1).step_by(2).map(str::to_owned).collect::<Vec<_>>();
     let row = |line: &str| {
         let cells: Vec<&str> = line.strip_prefix("| ")?.split(" | ").collect();
-        let name =
-            spans(cells[0]).pop().filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))?;
+        let name = spans(cells[0]).pop().filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))?;
         Some((name, spans(cells.get(at)?)))
     };
     read(page).lines().filter_map(row).collect()
@@ -61,10 +60,7 @@ fn no_page_names_a_setting_that_does_not_exist_or_links_to_nothing() {
         let text = read(&page);
         for word in text.split(|character: char| !character.is_ascii_alphanumeric() && character != '_') {
             let is_ours = word.len() > 3 && word.starts_with("PG_") && !word.starts_with("PG_TEST_");
-            assert!(
-                !is_ours || SETTINGS.iter().any(|setting| setting.variable == word),
-                "{page} names {word}"
-            );
+            assert!(!is_ours || SETTINGS.iter().any(|setting| setting.variable == word), "{page} names {word}");
         }
         for link in text
             .split("](")

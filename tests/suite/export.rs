@@ -28,7 +28,10 @@ fn csv_is_what_copy_writes_with_progress_on_the_way() {
     let (mut client, directory) = exporting(&database);
     let sql = r#"SELECT g, g % 2 = 0 AS "a,b", -g / 4::float8, -g * 1.10, NULL::text AS n, '' AS e, E'say "界",\n' || g AS t, ARRAY[g, NULL], ROW(NULL::int), date '2025-01-01' + g
                  FROM generate_series(1, 25000) g"#;
-    client.begin("tools/call", json!({"name": "pg_export", "arguments": {"sql": sql, "file": "all.csv"}, "_meta": {"progressToken": "p"}}));
+    client.begin(
+        "tools/call",
+        json!({"name": "pg_export", "arguments": {"sql": sql, "file": "all.csv"}, "_meta": {"progressToken": "p"}}),
+    );
     for rows in [1, 10_000, 20_000] {
         assert_like!(client.receive(), {"method": "notifications/progress", "params": {"progressToken": "p", "progress": rows}});
     }
@@ -43,14 +46,12 @@ fn formulas_are_escaped_unless_raw_and_json_keeps_every_column() {
     let sql = "SELECT unnest(?::text[]) AS \"=head\"";
     let params = json!([["=1+1", " @sum(a)", "+cmd|x", "-2+3", "\tx", "=a,b", "-5.5", "a=b"]]);
     assert_like!(client.call("pg_export", json!({"sql": sql, "params": params, "file": "safe.csv"})), {"escaped_cells": 7});
-    assert_eq!(
-        read(&directory, "safe.csv"),
-        "'=head\n'=1+1\n' @sum(a)\n'+cmd|x\n'-2+3\n'\tx\n\"'=a,b\"\n-5.5\na=b\n"
-    );
+    assert_eq!(read(&directory, "safe.csv"), "'=head\n'=1+1\n' @sum(a)\n'+cmd|x\n'-2+3\n'\tx\n\"'=a,b\"\n-5.5\na=b\n");
     assert_like!(client.call("pg_export", json!({"sql": sql, "params": params, "file": "raw.CSV", "raw": true})), {"escaped_cells": "!"});
     assert!(read(&directory, "raw.CSV").starts_with("=head\n=1+1\n"));
 
-    let sql = "SELECT 1 AS id, 9007199254740993 AS id, 1.10 AS id_2, true AS \"q\"\"\", NULL::int AS n, '=long text' AS t";
+    let sql =
+        "SELECT 1 AS id, 9007199254740993 AS id, 1.10 AS id_2, true AS \"q\"\"\", NULL::int AS n, '=long text' AS t";
     client.call("pg_export", json!({"sql": sql, "file": "one.jsonl"}));
     assert_eq!(
         read(&directory, "one.jsonl"),

@@ -10,18 +10,13 @@ fn statements_run_or_are_refused_as_marked() {
     database.sql("CREATE TABLE item (id int PRIMARY KEY, label text); INSERT INTO item VALUES (1, 'pen')");
     let mut client = database.launch().start();
     let (mut heading, mut failures) = (Vec::new(), Vec::new());
-    for line in
-        include_str!("../cases/guard.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
-    {
+    for line in include_str!("../cases/guard.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         if let Some(words) = line.strip_prefix('[') {
             heading = words.trim_end_matches(']').split(' ').collect();
         } else if heading.get(2).is_none_or(|since| *VERSION >= version_number(since)) {
             let sql = line.replace('⏎', "\n");
-            let arguments = if heading[1] == "pg_execute_transaction" {
-                json!({"statements": [sql]})
-            } else {
-                json!({"sql": sql})
-            };
+            let arguments =
+                if heading[1] == "pg_execute_transaction" { json!({"statements": [sql]}) } else { json!({"sql": sql}) };
             let result = client.call(heading[1], arguments);
             let is_right =
                 if heading[0] == "run" { result.get("error").is_none() } else { result["kind"] == "refused" };
@@ -47,9 +42,8 @@ fn every_volatile_built_in_function_is_classed() {
 
 #[test]
 fn every_catalog_that_can_be_changed_is_listed() {
-    let names = SHARED.sql(
-        "SELECT relname FROM pg_class WHERE relnamespace = 11 AND (relkind = 'r' OR relname = 'pg_settings')",
-    );
+    let names = SHARED
+        .sql("SELECT relname FROM pg_class WHERE relnamespace = 11 AND (relkind = 'r' OR relname = 'pg_settings')");
     assert!(names.lines().count() > 40);
     assert_eq!(names.lines().filter(|name| !is_listed(CATALOG_TABLES, name)).collect::<Vec<_>>(), [""; 0]);
 }

@@ -9,14 +9,8 @@ use mcp_postgresql::sql::lexer::{Kind, tokenize};
 use mcp_postgresql::sql::shape::statements;
 use postgres::SimpleQueryMessage;
 
-const LIMITS: Limits = Limits {
-    rows: 9,
-    cell_chars: 9,
-    result_chars: 999,
-    statements: 9,
-    statement_timeout: None,
-    lock_timeout: None,
-};
+const LIMITS: Limits =
+    Limits { rows: 9, cell_chars: 9, result_chars: 999, statements: 9, statement_timeout: None, lock_timeout: None };
 
 /// What might end a literal or a comment early, or keep it open.
 const TRICKY: &[&str] = &[
@@ -47,8 +41,7 @@ const TRICKY: &[&str] = &[
     "; SELECT '",
 ];
 
-const QUOTES: &[(&str, &str)] =
-    &[("'", "'"), ("E'", "'"), ("e'", "'"), ("U&'", "'"), ("$$", "$$"), ("$a$", "$a$")];
+const QUOTES: &[(&str, &str)] = &[("'", "'"), ("E'", "'"), ("e'", "'"), ("U&'", "'"), ("$$", "$$"), ("$a$", "$a$")];
 const GAPS: &[(&str, &str)] = &[("/*", "*/"), ("--", "\n"), ("AS \"", "\""), ("/*/*", "*/*/")];
 
 fn enclosed(rng: &mut Rng, pairs: &[(&str, &str)]) -> String {
@@ -59,28 +52,15 @@ fn enclosed(rng: &mut Rng, pairs: &[(&str, &str)]) -> String {
 /// Each accepted text is a list of SELECTs of strings, so the server's rows show where it saw each token end.
 #[test]
 fn lexer_agrees_with_the_server_about_literals_comments_and_statements() {
-    let mut server = postgres::Config::new()
-        .host("127.0.0.1")
-        .port(SHARED.port)
-        .user("postgres")
-        .connect(postgres::NoTls)
-        .unwrap();
+    let mut server =
+        postgres::Config::new().host("127.0.0.1").port(SHARED.port).user("postgres").connect(postgres::NoTls).unwrap();
     let mut rng = Rng::with_seed(1);
     let (mut accepted, mut unterminated) = (0, 0);
     for _ in 0..6000 {
         let item = |rng: &mut Rng| {
-            format!(
-                "{} {}",
-                enclosed(rng, QUOTES),
-                if rng.bool() { enclosed(rng, GAPS) } else { String::new() }
-            )
+            format!("{} {}", enclosed(rng, QUOTES), if rng.bool() { enclosed(rng, GAPS) } else { String::new() })
         };
-        let sql = format!(
-            "SELECT {}{}{}",
-            item(&mut rng),
-            rng.choice([", ", "; SELECT "]).unwrap(),
-            item(&mut rng)
-        );
+        let sql = format!("SELECT {}{}{}", item(&mut rng), rng.choice([", ", "; SELECT "]).unwrap(), item(&mut rng));
         match server.simple_query(&sql) {
             Ok(messages) => {
                 let row = |message: &SimpleQueryMessage| match message {
@@ -92,11 +72,7 @@ fn lexer_agrees_with_the_server_about_literals_comments_and_statements() {
                 let theirs: Vec<Vec<String>> = messages.iter().filter_map(row).collect();
                 let tokens = tokenize(&sql).unwrap_or_else(|error| panic!("{sql:?}: {error}"));
                 let strings = |statement: &[mcp_postgresql::sql::lexer::Token]| {
-                    statement
-                        .iter()
-                        .filter(|token| token.kind == Kind::String)
-                        .map(|token| token.value())
-                        .collect()
+                    statement.iter().filter(|token| token.kind == Kind::String).map(|token| token.value()).collect()
                 };
                 assert_eq!(
                     statements(&tokens).into_iter().map(strings).collect::<Vec<Vec<String>>>(),
@@ -112,10 +88,7 @@ fn lexer_agrees_with_the_server_about_literals_comments_and_statements() {
             Err(_) => {}
         }
     }
-    assert!(
-        accepted > 1500 && unterminated > 200,
-        "only {accepted} accepted and {unterminated} unterminated"
-    );
+    assert!(accepted > 1500 && unterminated > 200, "only {accepted} accepted and {unterminated} unterminated");
 }
 
 #[test]
@@ -130,8 +103,7 @@ fn no_text_panics_the_guard() {
     let mut rng = Rng::with_seed(2);
     let mut passed = 0;
     for _ in 0..30_000 {
-        let mut pieces: Vec<&str> =
-            rng.choice(&lines).unwrap().split_inclusive([' ', '(', ')', '\'']).collect();
+        let mut pieces: Vec<&str> = rng.choice(&lines).unwrap().split_inclusive([' ', '(', ')', '\'']).collect();
         for _ in 0..rng.usize(..4) {
             let at = rng.usize(..=pieces.len());
             match rng.u8(..4) {
@@ -162,8 +134,7 @@ fn deep_or_repetitive_text_is_judged_without_hanging() {
         ("SELECT ", "update ("),
         ("CREATE FUNCTION f() ", "SET a."),
     ] {
-        let sql =
-            format!("{start}{} 1 {}", unit.repeat(100_000), if start.contains('$') { "$$" } else { "" });
+        let sql = format!("{start}{} 1 {}", unit.repeat(100_000), if start.contains('$') { "$$" } else { "" });
         let (sender, receiver) = std::sync::mpsc::channel();
         std::thread::spawn(move || {
             sender.send([Access::Read, Access::Write].map(|access| check(&sql, 0, access, &LIMITS).is_ok()))

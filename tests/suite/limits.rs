@@ -52,17 +52,13 @@ fn one_wide_row_still_fits() {
         1664
     );
     // Among many short cells, a long one keeps all that the cell limit allows.
-    assert_eq!(
-        query(select_list(400, "'x'::text") + ", repeat('y', 8000)")["rows"][0][400],
-        "y".repeat(8000)
-    );
+    assert_eq!(query(select_list(400, "'x'::text") + ", repeat('y', 8000)")["rows"][0][400], "y".repeat(8000));
 }
 
 #[test]
 fn every_tool_keeps_to_any_limit() {
     let database = database();
-    let columns: Vec<String> =
-        (0..300).map(|at| format!("column_{at} text DEFAULT 'some default'")).collect();
+    let columns: Vec<String> = (0..300).map(|at| format!("column_{at} text DEFAULT 'some default'")).collect();
     database.sql(&format!(
         "CREATE TABLE wide ({}); COMMENT ON TABLE wide IS '{}'",
         columns.join(","),
@@ -106,9 +102,8 @@ fn thousands_of_tables_come_with_a_total_and_a_way_on() {
     let partitioned = *VERSION >= 100000;
     if partitioned {
         script += "CREATE TABLE parted (n int) PARTITION BY LIST (n);";
-        script.extend(
-            (0..1000).map(|at| format!("CREATE TABLE parted_{at} PARTITION OF parted FOR VALUES IN ({at});")),
-        );
+        script
+            .extend((0..1000).map(|at| format!("CREATE TABLE parted_{at} PARTITION OF parted FOR VALUES IN ({at});")));
     }
     database.sql(&script);
     let total = 2000 + u64::from(partitioned);
@@ -157,9 +152,8 @@ fn a_row_knows_its_length_as_json() {
     use mcp_postgresql::rows::{Cell, Field, row_chars};
     let mut rng = fastrand::Rng::with_seed(6);
     for _ in 0..2000 {
-        let text: String = (0..rng.usize(..9))
-            .map(|_| if rng.bool() { rng.char('\0'..'\u{90}') } else { rng.char(..) })
-            .collect();
+        let text: String =
+            (0..rng.usize(..9)).map(|_| if rng.bool() { rng.char('\0'..'\u{90}') } else { rng.char(..) }).collect();
         let integer = Field::Integer(rng.i64(..) >> rng.u32(..64));
         let fields = [
             Field::Null,

@@ -13,8 +13,7 @@ fn a_connection_cut_at_any_message_never_misreports() {
     // A sequence keeps count through rollbacks, and so shows a statement that ran twice.
     database.sql("CREATE TABLE item (round int, step int); CREATE SEQUENCE runs; SELECT nextval('runs')");
     let relay = Relay::start(database.cluster.port);
-    let mut client =
-        Launch::new(relay.port).env("PG_DATABASE", &database.name).env("PG_SSLMODE", "disable").start();
+    let mut client = Launch::new(relay.port).env("PG_DATABASE", &database.name).env("PG_SSLMODE", "disable").start();
     let mut observer = postgres::Config::new()
         .host("127.0.0.1")
         .port(database.cluster.port)

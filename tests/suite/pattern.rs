@@ -9,9 +9,7 @@ use serde_json::Value;
 pub fn matches(actual: Option<&Value>, pattern: &Value) -> bool {
     match (actual, pattern) {
         (actual, Value::String(mark)) if mark == "!" => actual.is_none(),
-        (Some(Value::String(text)), Value::String(part)) if part.starts_with('~') => {
-            text.contains(&part[1..])
-        }
+        (Some(Value::String(text)), Value::String(part)) if part.starts_with('~') => text.contains(&part[1..]),
         (Some(Value::Object(actual)), Value::Object(pattern)) => {
             pattern.iter().all(|(name, member)| matches(actual.get(name), member))
         }

@@ -14,11 +14,7 @@ fn several_processes_share_backends_with_custom_types() {
     let database = database();
     database.sql("CREATE TABLE item (id int PRIMARY KEY)");
     (0..4).for_each(|kind| {
-        drop(
-            database.sql(&format!(
-                "CREATE TYPE mood{kind} AS ENUM ('ok'); CREATE TYPE pair{kind} AS (m mood{kind})"
-            )),
-        )
+        drop(database.sql(&format!("CREATE TYPE mood{kind} AS ENUM ('ok'); CREATE TYPE pair{kind} AS (m mood{kind})")))
     });
     let pooler = PgBouncer::start(&database, "pool_size=2");
     std::thread::scope(|scope| {
@@ -53,12 +49,8 @@ fn other_clients_see_nothing_of_ours_and_keep_what_the_pooler_set() {
          CREATE FUNCTION litter() RETURNS text LANGUAGE sql AS $$ SELECT pg_advisory_lock(1); SELECT set_config('lock_timeout', '7s', false) $$",
     );
     let pooler = PgBouncer::start(&database, "pool_size=1 connect_query='SET work_mem = 7777'");
-    let mut other = postgres::Config::new()
-        .host("127.0.0.1")
-        .port(pooler.port)
-        .user("postgres")
-        .connect(postgres::NoTls)
-        .unwrap();
+    let mut other =
+        postgres::Config::new().host("127.0.0.1").port(pooler.port).user("postgres").connect(postgres::NoTls).unwrap();
     let mut state = || {
         let sql = "SELECT concat_ws(' ', pg_backend_pid(), (SELECT string_agg(setting, ' ') FROM pg_settings WHERE name ~ 'timeout|work_mem|DateStyle|extra_float|search_path'),
             (SELECT count(*) FROM pg_prepared_statements), (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()))";

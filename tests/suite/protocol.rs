@@ -59,9 +59,9 @@ fn each_revision_gets_only_what_it_has() {
         ("1999", "2025-11-25"),
     ] {
         let given = if given.is_empty() { asked } else { given };
-        let initialize =
-            format!(r#"{{+"id":1,"method":"initialize","params":{{"protocolVersion":"{asked}"}}}}"#);
-        let batch = r#"[{+"id":3,"method":"ping"},{+"method":"notifications/initialized"},7,{+"id":4,"method":"ping"}]"#;
+        let initialize = format!(r#"{{+"id":1,"method":"initialize","params":{{"protocolVersion":"{asked}"}}}}"#);
+        let batch =
+            r#"[{+"id":3,"method":"ping"},{+"method":"notifications/initialized"},7,{+"id":4,"method":"ping"}]"#;
         let replies = replies(&[&initialize, r#"{+"id":2,"method":"tools/list"}"#, "{", batch, "[]"]);
         assert_eq!(replies[0]["result"]["protocolVersion"], given);
         assert_eq!(replies[1]["result"]["tools"][0].get("annotations").is_some(), given != "2024-11-05");
@@ -85,10 +85,8 @@ fn the_era_is_chosen_for_each_request() {
         assert_like!(client.request(method, json!({"_meta": meta})), {"result": cached});
     }
     assert_like!(client.request("tools/list", json!({"_meta": {"progressToken": 1}})), {"result": {"ttlMs": "!"}});
-    let reply = client.request(
-        "tools/call",
-        json!({"name": "pg_query", "arguments": {"sql": "SELECT 1/0"}, "_meta": meta}),
-    );
+    let reply =
+        client.request("tools/call", json!({"name": "pg_query", "arguments": {"sql": "SELECT 1/0"}, "_meta": meta}));
     assert_like!(reply, {"result": {"resultType": "complete", "isError": true}});
 
     let version = |version| json!({"_meta": {"io.modelcontextprotocol/protocolVersion": version}});
@@ -105,10 +103,7 @@ fn the_era_is_chosen_for_each_request() {
 #[test]
 fn the_tool_list_is_small_and_plain() {
     fn assert_plain(schema: &Value) {
-        assert!(
-            schema["type"].is_string() && (schema["type"] != "array" || schema["items"].is_object()),
-            "{schema}"
-        );
+        assert!(schema["type"].is_string() && (schema["type"] != "array" || schema["items"].is_object()), "{schema}");
         schema["properties"]
             .as_object()
             .into_iter()
@@ -117,10 +112,7 @@ fn the_tool_list_is_small_and_plain() {
             .for_each(assert_plain);
     }
     let list = |settings| {
-        Launch::unconnected()
-            .with(settings)
-            .start()
-            .request("tools/list", json!({"_meta": stateless(json!({}))}))
+        Launch::unconnected().with(settings).start().request("tools/list", json!({"_meta": stateless(json!({}))}))
     };
     let all = list("PG_EXPORT_DIR=/tmp");
     assert!(all.to_string().len() < 9000, "{} bytes", all.to_string().len());
@@ -131,10 +123,8 @@ fn the_tool_list_is_small_and_plain() {
     let read_only = list("PG_READ_ONLY=true");
     let tools = read_only["result"]["tools"].as_array().unwrap();
     assert!(tools.len() == 11 && tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
-    let reply = Launch::unconnected()
-        .with("--pg.read-only")
-        .start()
-        .request("tools/call", json!({"name": "pg_execute"}));
+    let reply =
+        Launch::unconnected().with("--pg.read-only").start().request("tools/call", json!({"name": "pg_execute"}));
     assert_like!(reply, {"error": {"code": -32602, "message": "~read-only"}});
 }
 
@@ -201,10 +191,9 @@ fn no_line_stops_the_loop() {
             "/params/arguments/statements/1",
             "/params/arguments/tables/0",
         ];
-        if let (Some(place), Ok(value)) = (
-            seed.pointer_mut(rng.choice(pointer).unwrap()),
-            serde_json::from_slice(rng.choice(splices).unwrap()),
-        ) {
+        if let (Some(place), Ok(value)) =
+            (seed.pointer_mut(rng.choice(pointer).unwrap()), serde_json::from_slice(rng.choice(splices).unwrap()))
+        {
             *place = value;
         }
         let mut line = seed.to_string().into_bytes();
@@ -237,7 +226,8 @@ fn a_panic_in_a_handler_costs_one_call() {
         }
     }
     let mut output = tempfile::tempfile().unwrap();
-    let input = "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"break\"}\n{\"jsonrpc\":\"2.0\",\"id\":2,\"method\":\"next\"}";
+    let input =
+        "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"break\"}\n{\"jsonrpc\":\"2.0\",\"id\":2,\"method\":\"next\"}";
     assert_eq!(Server::new(Fragile, output.try_clone().unwrap()).run(input.as_bytes()), 0);
     output.rewind().unwrap();
     let replies: Value =

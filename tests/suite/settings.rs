@@ -23,10 +23,7 @@ fn each_field_comes_from_the_strongest_source() {
         ("postgres://a@127.0.0.1/x --pg.username=b", "PG_USERNAME = b,"),
         ("PG_URL=postgres://a@/x PG_USERNAME=b", "PG_USERNAME = b,"),
         ("PG_URL=postgres://a@/x DATABASE_URL=postgres://c@/y", "PG_USERNAME = a, from the variable PG_URL"),
-        (
-            "DATABASE_URL=postgres:///y PGDATABASE=z PGUSER=u",
-            "PG_DATABASE = y, from the variable DATABASE_URL",
-        ),
+        ("DATABASE_URL=postgres:///y PGDATABASE=z PGUSER=u", "PG_DATABASE = y, from the variable DATABASE_URL"),
         ("DATABASE_URL=postgres:///y PGDATABASE=z PGUSER=u", "PG_USERNAME = u, from the variable PGUSER"),
         ("DATABASE_URL=postgres://c:pw@/y PG_HOST=127.0.0.1", "No password is set"),
         ("DATABASE_URL=mysql://y PG_URL=postgres://127.0.0.1", "Ignored: DATABASE_URL"),
@@ -115,10 +112,8 @@ fn a_bad_setting_stops_start_up_and_is_named_without_its_value() {
 
 #[test]
 fn spaces_around_a_value_are_dropped() {
-    let finished =
-        Launch::unconnected().env("PG_MAX_ROWS", " 12\r").env("PG_HOST", "  ").args(&["check"]).feed("");
+    let finished = Launch::unconnected().env("PG_MAX_ROWS", " 12\r").env("PG_HOST", "  ").args(&["check"]).feed("");
     assert!(
-        finished.stdout.contains("PG_MAX_ROWS = 12,")
-            && finished.stdout.contains("PG_HOST = 127.0.0.1, the default")
+        finished.stdout.contains("PG_MAX_ROWS = 12,") && finished.stdout.contains("PG_HOST = 127.0.0.1, the default")
     );
 }

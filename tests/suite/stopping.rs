@@ -10,8 +10,7 @@ use std::io::Write;
 use std::process::Stdio;
 
 /// One of the slow statements is executing, and not merely being parsed.
-pub const RUNNING: &str =
-    "state = 'active' AND query ~ 'generate_series|stubborn' AND now() - query_start > '100 ms'";
+pub const RUNNING: &str = "state = 'active' AND query ~ 'generate_series|stubborn' AND now() - query_start > '100 ms'";
 
 pub const STUBBORN: &str = "CREATE FUNCTION stubborn() RETURNS int LANGUAGE plpgsql AS
     $$ BEGIN LOOP BEGIN PERFORM pg_sleep(100); EXCEPTION WHEN query_canceled THEN NULL; END; END LOOP; END $$";
@@ -58,8 +57,7 @@ fn signals_and_a_closed_stdout_cancel_and_exit() {
     let database = database();
     for (name, status) in [("TERM", 143), ("INT", 130), ("stdout", 141)] {
         let mut launch = database.launch().env("PG_STATEMENT_TIMEOUT", 0);
-        let mut child =
-            launch.0.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = launch.0.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "pg_query", "arguments": {"sql": SLOW}}});
         writeln!(child.stdin.as_ref().unwrap(), "{call}").unwrap();
         eventually("it runs", || database.sessions(RUNNING) == 1);

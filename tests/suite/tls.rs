@@ -14,8 +14,7 @@ const AUTHORITY: &str = "basicConstraints = critical, CA:true";
 #[track_caller]
 fn expect(cluster: &Cluster, cases: &[(&str, &str)]) {
     for (settings, expected) in cases {
-        let result =
-            health(Launch::new(cluster.port).with(&settings.replace('@', &cluster.scratch.file(""))));
+        let result = health(Launch::new(cluster.port).with(&settings.replace('@', &cluster.scratch.file(""))));
         let is_right = match *expected {
             "tls" | "plain" => result["tls"] == (*expected == "tls"),
             words => result["kind"] == "connection" && result.to_string().contains(words),
@@ -119,9 +118,7 @@ fn chains_and_names_are_judged_as_in_libpq() {
             expect(
                 &cluster,
                 &[(
-                    &format!(
-                        "PG_SSLMODE=verify-full PG_SSLROOTCERT=@root.crt PGHOSTADDR=127.0.0.1 PG_HOST={host}"
-                    ),
+                    &format!("PG_SSLMODE=verify-full PG_SSLROOTCERT=@root.crt PGHOSTADDR=127.0.0.1 PG_HOST={host}"),
                     expected,
                 )],
             );
@@ -157,8 +154,7 @@ fn client_certificates_channel_binding_and_cancellation_work() {
         ],
     );
 
-    let mut client =
-        cluster.postgres().launch().with("PG_USERNAME=ada PG_PASSWORD=pw PG_SSLMODE=require").start();
+    let mut client = cluster.postgres().launch().with("PG_USERNAME=ada PG_PASSWORD=pw PG_SSLMODE=require").start();
     let id = client.begin_call("pg_query", json!({"sql": SLOW}));
     eventually("it runs", || cluster.postgres().sessions(crate::stopping::RUNNING) == 1);
     client.cancel(id);

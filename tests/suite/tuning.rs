@@ -93,8 +93,7 @@ fn findings_say_what_stands_out_in_both_formats() {
     let mut client = database.launch().env("PGOPTIONS", "-c work_mem=64kB").start();
     for format in ["json", "text"] {
         let mut explain = |sql: &str, analyze| {
-            client.call("pg_explain", json!({"sql": sql, "analyze": analyze, "format": format}))["findings"]
-                .clone()
+            client.call("pg_explain", json!({"sql": sql, "analyze": analyze, "format": format}))["findings"].clone()
         };
         let scan = "~Seq Scan on visit";
         assert_like!(explain("SELECT * FROM visit WHERE at = 7", true), [{"kind": "time", "node": scan}, {"kind": "filter", "node": scan, "finding": "~of 100000 rows"}]);
@@ -102,9 +101,7 @@ fn findings_say_what_stands_out_in_both_formats() {
         assert_like!(explain("SELECT * FROM visit WHERE at % 2 = 0", true), ["...", {"kind": "estimate", "finding": "~Estimated 500 rows, got 50000"}]);
         assert_like!(explain("SELECT * FROM visit ORDER BY \"Page\"", true), ["...", {"kind": "spill", "node": "Sort"}]);
         assert_like!(explain("SELECT count(*) FROM visit a JOIN visit b USING (at)", true), ["...", {"kind": "spill"}]);
-        assert!(
-            !explain("SELECT * FROM visit ORDER BY at + 1 LIMIT 1", true).to_string().contains("estimate")
-        );
+        assert!(!explain("SELECT * FROM visit ORDER BY at + 1 LIMIT 1", true).to_string().contains("estimate"));
         assert_like!(explain("SELECT * FROM visit WHERE id = 7", false), []);
     }
 }
@@ -117,8 +114,7 @@ fn an_oversized_plan_stays_a_plan_and_keeps_its_dearest_part() {
     assert_like!(result, {"truncated": true, "plan": [{"Plan": {"Plans": ["...", {"Relation Name": "visit"}]}}]});
     assert!(result["plan"][0]["Plan"]["Plans Omitted"].as_u64().unwrap() > 100);
 
-    let nested =
-        (0..100).fold("SELECT 1".to_owned(), |inner, _| format!("SELECT * FROM ({inner}) s LIMIT 5"));
+    let nested = (0..100).fold("SELECT 1".to_owned(), |inner, _| format!("SELECT * FROM ({inner}) s LIMIT 5"));
     let mut client = database().launch().env("PG_MAX_RESULT_CHARS", 1_000_000).start();
     assert_like!(client.call("pg_explain", json!({"sql": nested})), {"truncated": true, "plan": [{"Plan": {"Node Type": "Limit"}}]});
     assert_like!(client.call("pg_explain", json!({"sql": "CREATE TABLE t AS SELECT 1", "analyze": true})), {"kind": "refused"});

@@ -35,10 +35,7 @@ const SAMPLES: &[&str] = &[
 
 /// These accept no input, so a value has to be found.
 const FOUND: &[(&str, &str)] = &[
-    (
-        "pg_node_tree",
-        "(SELECT proargdefaults FROM pg_proc WHERE proargdefaults IS NOT NULL ORDER BY oid LIMIT 1)",
-    ),
+    ("pg_node_tree", "(SELECT proargdefaults FROM pg_proc WHERE proargdefaults IS NOT NULL ORDER BY oid LIMIT 1)"),
     ("pg_ndistinct", "(SELECT n_distinct FROM pg_stats_ext)"),
     ("pg_dependencies", "(SELECT dependencies FROM pg_stats_ext)"),
     ("pg_mcv_list", "(SELECT stxdmcv FROM pg_statistic_ext_data)"),
@@ -47,8 +44,7 @@ const FOUND: &[(&str, &str)] = &[
 ];
 
 /// Only indexes hold these, and no expression gives one.
-const INDEX_ONLY: &[&str] =
-    &["gtsvector", "ghstore", "pg_brin_bloom_summary", "pg_brin_minmax_multi_summary"];
+const INDEX_ONLY: &[&str] = &["gtsvector", "ghstore", "pg_brin_bloom_summary", "pg_brin_minmax_multi_summary"];
 
 #[test]
 fn every_type_prints_as_in_psql() {
@@ -67,14 +63,10 @@ fn every_type_prints_as_in_psql() {
         "SELECT format_type(oid, -1), typarray <> 0, (SELECT s FROM unnest(ARRAY[{samples}]) s WHERE accepts(format_type(t.oid, -1), s) LIMIT 1)
          FROM pg_type t WHERE typtype IN ('b', 'e', 'd', 'r', 'm') AND typname !~ '^_' AND typnamespace IN (11, 2200) AND typname <> 'unknown'"
     ));
-    let mut expressions = [
-        "(1, '{ok}')::pair",
-        "ARRAY[(NULL, NULL)::pair, NULL]",
-        "ROW(1, 'a b', NULL)",
-        "E'tab\\t\"\\\\ 界😀'",
-    ]
-    .map(String::from)
-    .to_vec();
+    let mut expressions =
+        ["(1, '{ok}')::pair", "ARRAY[(NULL, NULL)::pair, NULL]", "ROW(1, 'a b', NULL)", "E'tab\\t\"\\\\ 界😀'"]
+            .map(String::from)
+            .to_vec();
     for line in types.lines() {
         let [name, has_array, sample] = line.splitn(3, '|').collect::<Vec<_>>()[..] else { panic!("{line}") };
         let value = match FOUND.iter().find(|(found, _)| *found == name) {
@@ -83,8 +75,7 @@ fn every_type_prints_as_in_psql() {
             None if INDEX_ONLY.contains(&name) || name == "xml" => continue,
             None => panic!("no sample fits the type {name}"),
         };
-        expressions
-            .extend((has_array == "t" && !name.ends_with("vector")).then(|| format!("ARRAY[{value}, NULL]")));
+        expressions.extend((has_array == "t" && !name.ends_with("vector")).then(|| format!("ARRAY[{value}, NULL]")));
         expressions.extend([value, format!("NULL::{name}")]);
     }
     assert!(expressions.len() > 180);
@@ -115,7 +106,9 @@ fn other_encodings_count_characters_and_keep_them_whole() {
     for (encoding, letter) in [("LATIN1", "é"), ("SQL_ASCII", "界")] {
         let database = SHARED.database(&format!("ENCODING '{encoding}'"));
         let mut client = database.launch().env("PG_MAX_CELL_CHARS", 3).start();
-        client.execute(&format!("CREATE TABLE \"caf{letter}\" AS SELECT repeat('{letter}', n) AS t FROM unnest(ARRAY[0, 3, 50, NULL]) n"));
+        client.execute(&format!(
+            "CREATE TABLE \"caf{letter}\" AS SELECT repeat('{letter}', n) AS t FROM unnest(ARRAY[0, 3, 50, NULL]) n"
+        ));
         let three = letter.repeat(3);
         let rows = serde_json::json!([[""], [three], [format!("{three}…[truncated, 50 chars]")], [null]]);
         assert_eq!(client.query(&format!("TABLE \"caf{letter}\""))["rows"], rows, "{encoding}");

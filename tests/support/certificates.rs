@@ -13,8 +13,7 @@ pub fn make(scratch: &Scratch, name: &str, common_name: &str, issuer: Option<&st
         None => openssl(format!("{request} -x509 -days 30 -out {name}.crt")),
         Some(issuer) => {
             openssl(format!("{request} -out {name}.csr"));
-            let (days, extensions) =
-                extensions.strip_prefix("expired").map_or((30, extensions), |rest| (-1, rest));
+            let (days, extensions) = extensions.strip_prefix("expired").map_or((30, extensions), |rest| (-1, rest));
             let file = if extensions.is_empty() {
                 String::new()
             } else {
@@ -30,10 +29,9 @@ pub fn make(scratch: &Scratch, name: &str, common_name: &str, issuer: Option<&st
 /// Restarts the server with TLS, showing these certificates and holding the first one's key.
 pub fn serve(cluster: &Cluster, chain: &[&str], settings: &str) {
     let read = |name: String| std::fs::read(cluster.scratch.file(&name)).unwrap();
-    cluster.scratch.write(
-        "data/server.crt",
-        chain.iter().flat_map(|name| read(format!("{name}.crt"))).collect::<Vec<_>>(),
-    );
+    cluster
+        .scratch
+        .write("data/server.crt", chain.iter().flat_map(|name| read(format!("{name}.crt"))).collect::<Vec<_>>());
     cluster.scratch.write("data/server.key", read(format!("{}.key", chain[0])));
     cluster.configure(&format!("ssl = on\n{settings}"));
     cluster.control("restart");

@@ -29,11 +29,7 @@ impl Launch {
     pub fn new(port: u16) -> Self {
         let built = option_env!("CARGO_BIN_EXE_mcp-postgresql").unwrap_or_default();
         let mut command = Command::new(std::env::var("MCP_TEST_BINARY").unwrap_or(built.into()));
-        command
-            .env_clear()
-            .env("HOME", "/nonexistent")
-            .env("PATH", "/usr/bin:/bin")
-            .env("PGPORT", port.to_string());
+        command.env_clear().env("HOME", "/nonexistent").env("PATH", "/usr/bin:/bin").env("PGPORT", port.to_string());
         Self(command)
     }
 
@@ -64,18 +60,11 @@ impl Launch {
 
     pub fn start(mut self) -> Client {
         let log = tempfile::tempfile().unwrap();
-        let mut child = self
-            .0
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(log.try_clone().unwrap())
-            .spawn()
-            .unwrap();
+        let mut child =
+            self.0.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone().unwrap()).spawn().unwrap();
         let (sender, lines) = mpsc::channel();
         let stdout = BufReader::new(child.stdout.take().unwrap());
-        std::thread::spawn(move || {
-            stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
-        });
+        std::thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
         Client { stdin: child.stdin.take(), child, lines, log, next_id: 0 }
     }
 
@@ -85,11 +74,7 @@ impl Launch {
         file.write_all(input.as_ref()).and_then(|()| file.rewind()).unwrap();
         let output = self.0.stdin(file).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Finished {
-            status: output.status.code().unwrap(),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
+        Finished { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 }
 
@@ -110,8 +95,7 @@ impl Client {
 
     #[track_caller]
     pub fn receive(&mut self) -> Value {
-        let line =
-            self.lines.recv_timeout(PATIENCE).unwrap_or_else(|error| panic!("{error}; log: {}", self.log()));
+        let line = self.lines.recv_timeout(PATIENCE).unwrap_or_else(|error| panic!("{error}; log: {}", self.log()));
         serde_json::from_str(&line).unwrap()
     }
 
@@ -127,9 +111,7 @@ impl Client {
     }
 
     pub fn cancel(&mut self, id: u64) {
-        self.send(
-            &json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}),
-        );
+        self.send(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}));
     }
 
     /// The very next message must be the reply.
@@ -200,9 +182,7 @@ impl Drop for Client {
 /// The JSON in a tool's reply. Checks on the way that `isError` agrees with it.
 #[track_caller]
 pub fn content(reply: &Value) -> Value {
-    let text = reply["result"]["content"][0]["text"]
-        .as_str()
-        .unwrap_or_else(|| panic!("not a tool result: {reply}"));
+    let text = reply["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("not a tool result: {reply}"));
     let content: Value = serde_json::from_str(text).unwrap();
     assert_eq!(reply["result"]["isError"], content.get("error").is_some(), "{reply}");
     content

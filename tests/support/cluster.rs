@@ -60,9 +60,7 @@ impl Cluster {
         ]));
         cluster.authenticate("host all all 127.0.0.1/32 trust");
         cluster.configure("fsync = off\nshared_buffers = 32MB\ntimezone = UTC\nautovacuum = off");
-        cluster.configure(
-            "wal_level = hot_standby\nmax_wal_senders = 4\nmax_replication_slots = 4\nhot_standby = on",
-        );
+        cluster.configure("wal_level = hot_standby\nmax_wal_senders = 4\nmax_replication_slots = 4\nhot_standby = on");
         cluster.configure(settings);
         cluster.control("start");
         cluster
@@ -71,10 +69,7 @@ impl Cluster {
     pub fn standby(&self) -> Self {
         let standby = Self { scratch: Scratch::new(), port: free_port() };
         let source = ["-h", "127.0.0.1", "-U", "postgres", "-p", &self.port.to_string()];
-        run(standby
-            .program("pg_basebackup")
-            .args(source)
-            .args(["-D", "data", "-R", "-X", "stream", "-c", "fast"]));
+        run(standby.program("pg_basebackup").args(source).args(["-D", "data", "-R", "-X", "stream", "-c", "fast"]));
         standby.configure("");
         standby.control("start");
         standby
@@ -167,8 +162,7 @@ impl Database<'_> {
     /// Starts `sql` in another session, and returns once that session meets `condition` in pg_stat_activity.
     pub fn hold(&self, sql: &str, condition: &str) -> Psql {
         let before = self.sessions(condition);
-        let mut child =
-            self.psql().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = self.psql().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         writeln!(child.stdin.as_mut().unwrap(), "{sql};").unwrap();
         eventually(condition, || self.sessions(condition) > before);
         Psql(child)
@@ -177,15 +171,12 @@ impl Database<'_> {
     /// Counts this database's other sessions that meet the condition.
     pub fn sessions(&self, condition: &str) -> usize {
         let others = "datname = current_database() AND pid <> pg_backend_pid()";
-        self.sql(&format!("SELECT count(*) FROM pg_stat_activity WHERE {others} AND ({condition})"))
-            .parse()
-            .unwrap()
+        self.sql(&format!("SELECT count(*) FROM pg_stat_activity WHERE {others} AND ({condition})")).parse().unwrap()
     }
 
     /// Installs the extension if this server has it.
     pub fn try_extension(&self, name: &str) -> bool {
-        let is_available =
-            self.sql(&format!("SELECT 1 FROM pg_available_extensions WHERE name = '{name}'")) == "1";
+        let is_available = self.sql(&format!("SELECT 1 FROM pg_available_extensions WHERE name = '{name}'")) == "1";
         is_available && self.sql(&format!("CREATE EXTENSION {name}")).is_empty()
     }
 }

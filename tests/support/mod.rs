@@ -40,11 +40,8 @@ pub fn signal(pid: impl ToString, name: &str) {
 /// From below the range that the system hands out by itself, so that nothing else takes it meanwhile.
 pub fn free_port() -> u16 {
     static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
-    let candidate = || {
-        20_000
-            + (std::process::id() % 40 * 300 + NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
-                % 12_000
-    };
+    let candidate =
+        || 20_000 + (std::process::id() % 40 * 300 + NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)) % 12_000;
     std::iter::repeat_with(|| candidate() as u16)
         .find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok())
         .unwrap()

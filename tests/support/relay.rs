@@ -76,8 +76,8 @@ fn pump(from: &mut TcpStream, to: &mut TcpStream, from_client: bool, traffic: &M
         traffic.client_spoke_last = from_client;
         let (mut passed, mut is_cut) = (0, false);
         while let Some(length) = pending.get(passed + type_bytes..passed + type_bytes + 4)
-            && let Some(message) = pending
-                .get(passed..passed + type_bytes + u32::from_be_bytes(length.try_into().unwrap()) as usize)
+            && let Some(message) =
+                pending.get(passed..passed + type_bytes + u32::from_be_bytes(length.try_into().unwrap()) as usize)
             && !is_cut
         {
             traffic.messages += 1;

@@ -32,12 +32,7 @@ impl Scratch {
         let path = tempfile::Builder::new().prefix("mcp-pg-").tempdir_in("/tmp").unwrap().keep();
         let is_root = path.metadata().unwrap().uid() == 0;
         let mut janitor = Command::new("sh");
-        janitor
-            .args(["-c", JANITOR])
-            .arg(&path)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
+        janitor.args(["-c", JANITOR]).arg(&path).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let scratch = Self { janitor: janitor.process_group(0).spawn().unwrap(), path, is_root };
         scratch.hand_over(&scratch.path);
         scratch
@@ -59,11 +54,7 @@ impl Scratch {
     /// A command that runs here, as the user who owns the directory.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command
-            .current_dir(&self.path)
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap())
-            .stdin(Stdio::null());
+        command.current_dir(&self.path).env_clear().env("PATH", std::env::var_os("PATH").unwrap()).stdin(Stdio::null());
         if self.is_root {
             command.uid(NOBODY).gid(NOBODY);
         }

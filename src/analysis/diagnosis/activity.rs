@@ -12,23 +12,13 @@ const CRITICAL_SECONDS: i64 = 3600;
 const WARNING_CONNECTION_PERCENT: i64 = 80;
 const CRITICAL_CONNECTION_PERCENT: i64 = 95;
 
-pub fn findings(
-    sessions: &[Activity],
-    prepared: &[PreparedTransaction],
-    overview: &Overview,
-) -> Vec<Finding> {
+pub fn findings(sessions: &[Activity], prepared: &[PreparedTransaction], overview: &Overview) -> Vec<Finding> {
     let open = sessions.iter().filter(|session| !session.background).filter_map(open_transaction);
     let forgotten = prepared.iter().filter(|each| each.seconds >= IDLE_SECONDS).map(|each| Finding {
         severity: Severity::by(each.seconds, WARNING_SECONDS, CRITICAL_SECONDS),
-        finding: format!(
-            "A transaction was prepared {} s ago, and holds its locks until it is finished",
-            each.seconds
-        ),
+        finding: format!("A transaction was prepared {} s ago, and holds its locks until it is finished", each.seconds),
         evidence: json!(each),
-        fix: format!(
-            "ROLLBACK PREPARED {}; -- or COMMIT PREPARED, as its coordinator decided",
-            quote_text(&each.gid)
-        ),
+        fix: format!("ROLLBACK PREPARED {}; -- or COMMIT PREPARED, as its coordinator decided", quote_text(&each.gid)),
         size: each.seconds,
     });
     open.chain(forgotten).chain(headroom(overview)).collect()

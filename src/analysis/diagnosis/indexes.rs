@@ -31,21 +31,16 @@ pub fn findings(facts: &Facts, thorough: bool) -> Vec<Finding> {
             .into_iter()
             .for_each(|table| by_table.entry(table).or_default().push(index));
     }
-    let family = |oid| {
-        facts.relations.index_of(oid).and_then(|table| by_table.get(&table)).map_or(&[][..], Vec::as_slice)
-    };
+    let family =
+        |oid| facts.relations.index_of(oid).and_then(|table| by_table.get(&table)).map_or(&[][..], Vec::as_slice);
     let mut findings = Vec::new();
     let mut serving_keys = Vec::new();
     for key in facts.foreign_keys {
-        let serving: Vec<&str> = family(key.child)
-            .iter()
-            .filter(|index| serves(index, key))
-            .map(|index| index.name.as_str())
-            .collect();
+        let serving: Vec<&str> =
+            family(key.child).iter().filter(|index| serves(index, key)).map(|index| index.name.as_str()).collect();
         if serving.is_empty() {
             findings.extend(
-                unindexed(key, facts.relations)
-                    .filter(|finding| thorough || finding.size >= NOTABLE_CHILD_ROWS),
+                unindexed(key, facts.relations).filter(|finding| thorough || finding.size >= NOTABLE_CHILD_ROWS),
             );
         }
         serving_keys.extend(serving);
@@ -69,12 +64,9 @@ pub fn findings(facts: &Facts, thorough: bool) -> Vec<Finding> {
 
 /// The key's columns lead the index in any order, or a unique index already narrows them to one row.
 fn serves(index: &Index, key: &ForeignKey) -> bool {
-    let is_in_key =
-        |column: &Option<String>| column.as_ref().is_some_and(|column| key.columns.contains(column));
+    let is_in_key = |column: &Option<String>| column.as_ref().is_some_and(|column| key.columns.contains(column));
     let leading = index.columns.iter().take_while(|column| is_in_key(column)).count();
-    index.valid
-        && !index.partial
-        && (leading >= key.columns.len() || (index.unique && leading == index.columns.len()))
+    index.valid && !index.partial && (leading >= key.columns.len() || (index.unique && leading == index.columns.len()))
 }
 
 fn unindexed(key: &ForeignKey, relations: &Relations) -> Option<Finding> {
@@ -83,25 +75,16 @@ fn unindexed(key: &ForeignKey, relations: &Relations) -> Option<Finding> {
     let rows = table.estimated_rows.unwrap_or(0);
     Some(Finding {
         severity: Severity::by(rows, WARNING_CHILD_ROWS, NEVER),
-        finding: format!(
-            "Unindexed foreign key {name} ({columns}): each delete from its parent scans the table"
-        ),
+        finding: format!("Unindexed foreign key {name} ({columns}): each delete from its parent scans the table"),
         evidence: json!({"constraint": key.name, "estimated_rows": table.estimated_rows}),
-        fix: format!(
-            "CREATE INDEX {}ON {name} ({columns});",
-            if table.kind == 'p' { "" } else { "CONCURRENTLY " }
-        ),
+        fix: format!("CREATE INDEX {}ON {name} ({columns});", if table.kind == 'p' { "" } else { "CONCURRENTLY " }),
         size: rows,
     })
 }
 
 fn invalid(index: &Index) -> Option<Finding> {
     (!index.valid).then(|| {
-        dropping(
-            index,
-            Severity::Warning,
-            "is invalid: no query uses it; create it again if it is wanted".into(),
-        )
+        dropping(index, Severity::Warning, "is invalid: no query uses it; create it again if it is wanted".into())
     })
 }
 
@@ -125,11 +108,7 @@ fn redundant(index: &Index, family: &[&Index]) -> Option<Finding> {
     let other = family.iter().find(replaces)?;
     Some(match other.signature == index.signature {
         true => dropping(index, Severity::Warning, format!("is a duplicate of {}", other.name)),
-        false => dropping(
-            index,
-            Severity::Info,
-            format!("is redundant: {} starts with the same columns", other.name),
-        ),
+        false => dropping(index, Severity::Info, format!("is redundant: {} starts with the same columns", other.name)),
     })
 }
 

@@ -10,8 +10,7 @@ const CRITICAL_WAITERS: usize = 5;
 const MAX_SHOWN_WAITERS: usize = 10;
 
 pub fn findings(sessions: &[Activity]) -> Vec<Finding> {
-    let is_blocked =
-        |pid: &i32| sessions.iter().any(|session| session.pid == *pid && !session.blocked_by.is_empty());
+    let is_blocked = |pid: &i32| sessions.iter().any(|session| session.pid == *pid && !session.blocked_by.is_empty());
     let mut blockers: Vec<i32> = sessions.iter().flat_map(|session| session.blocked_by.clone()).collect();
     // Blockers that wait themselves come last: they are roots only in a deadlock, which has no other.
     blockers.sort_by_key(|pid| (is_blocked(pid), *pid));

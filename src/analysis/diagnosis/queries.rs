@@ -10,10 +10,7 @@ const WARNING_TOTAL_MILLISECONDS: i64 = 60_000;
 pub fn findings(statements: &[StatementStatistics]) -> Vec<Finding> {
     let finding = |statement: &StatementStatistics| Finding {
         severity: Severity::by(statement.total_ms, WARNING_TOTAL_MILLISECONDS, NEVER),
-        finding: format!(
-            "A statement takes {} ms on average, over {} call(s)",
-            statement.mean_ms, statement.calls
-        ),
+        finding: format!("A statement takes {} ms on average, over {} call(s)", statement.mean_ms, statement.calls),
         evidence: json!(statement),
         fix: "-- pass it, with typical params, to pg_explain and pg_advise_indexes".into(),
         size: statement.total_ms,

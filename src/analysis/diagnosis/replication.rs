@@ -13,11 +13,7 @@ pub fn findings(slots: &[Slot], replicas: &[Replica]) -> Vec<Finding> {
         let bytes = slot.retained_bytes.unwrap_or(0);
         Finding {
             severity: Severity::by(bytes, 0, CRITICAL_BYTES),
-            finding: format!(
-                "Replication slot {} is inactive, and keeps {} of WAL",
-                slot.name,
-                readable_bytes(bytes)
-            ),
+            finding: format!("Replication slot {} is inactive, and keeps {} of WAL", slot.name, readable_bytes(bytes)),
             evidence: json!(slot),
             fix: format!(
                 "SELECT pg_drop_replication_slot({}); -- for a person to run, if its consumer is gone",
@@ -39,11 +35,7 @@ fn lagging(replica: &Replica) -> Option<Finding> {
     };
     Some(Finding {
         severity: Severity::by(bytes, 0, CRITICAL_BYTES),
-        finding: format!(
-            "Replica ({}) {problem}, with {} of WAL to replay",
-            replica.name,
-            readable_bytes(bytes)
-        ),
+        finding: format!("Replica ({}) {problem}, with {} of WAL to replay", replica.name, readable_bytes(bytes)),
         evidence: json!(replica),
         fix: fix.into(),
         size: bytes,

@@ -28,11 +28,9 @@ fn finding(sequence: &Sequence) -> Option<Finding> {
         .checked_div(i128::from(end) - i128::from(start))?
         .min(100) as i64;
     let mut fixes = Vec::new();
-    if let (Some(table), Some(column), true) = (
-        &sequence.table,
-        &sequence.column,
-        column_most < i64::MAX && end.unsigned_abs() >= column_most.unsigned_abs(),
-    ) {
+    if let (Some(table), Some(column), true) =
+        (&sequence.table, &sequence.column, column_most < i64::MAX && end.unsigned_abs() >= column_most.unsigned_abs())
+    {
         fixes.push(format!("ALTER TABLE {table} ALTER {column} TYPE bigint;"));
     }
     if fixes.is_empty() || sequence.type_name != "bigint" {
@@ -45,7 +43,11 @@ fn finding(sequence: &Sequence) -> Option<Finding> {
         severity: Severity::by(percent, WARNING_PERCENT, CRITICAL_PERCENT),
         finding: format!("Sequence {name} has used {percent}% of its range"),
         // As text, since a JSON reader may round numbers this large.
-        evidence: json!({"last_value": last.to_string(), "limit": end.to_string(), "column_type": sequence.column_type}),
+        evidence: json!({
+            "last_value": last.to_string(),
+            "limit": end.to_string(),
+            "column_type": sequence.column_type,
+        }),
         fix: fixes.join(" "),
         size: percent,
     })

@@ -18,8 +18,7 @@ const WARNING_BLOAT_BYTES: i64 = 100 * MEGABYTE;
 const ROW_OVERHEAD_BYTES: f64 = 32.0;
 
 pub fn vacuum(tables: &[TableStatistics], databases: &[DatabaseAge], overview: &Overview) -> Vec<Finding> {
-    let wraparound =
-        databases.iter().filter(|database| database.age > CRITICAL_AGE.min(2 * overview.freeze_max_age));
+    let wraparound = databases.iter().filter(|database| database.age > CRITICAL_AGE.min(2 * overview.freeze_max_age));
     let wraparound = wraparound.map(|database| Finding {
         severity: Severity::by(database.age, 0, CRITICAL_AGE),
         finding: format!(
@@ -31,8 +30,7 @@ pub fn vacuum(tables: &[TableStatistics], databases: &[DatabaseAge], overview: &
         fix: "VACUUM FREEZE; -- in that database, once old transactions and slots are gone".into(),
         size: database.age,
     });
-    let per_table =
-        tables.iter().flat_map(|table| [dead_rows(table, overview), stale_statistics(table)]).flatten();
+    let per_table = tables.iter().flat_map(|table| [dead_rows(table, overview), stale_statistics(table)]).flatten();
     wraparound.chain(per_table).collect()
 }
 
@@ -72,9 +70,7 @@ fn stale_statistics(table: &TableStatistics) -> Option<Finding> {
     let changed_much = *changed_rows >= LEAST_ROWS && changed_rows * 100 >= analysed_rows * CHANGED_PERCENT;
     (changed_much && !table.unchanged_since_analysis).then(|| Finding {
         severity: Severity::by(*changed_rows, WARNING_ROWS, NEVER),
-        finding: format!(
-            "Table {name} has stale statistics: {changed_rows} rows changed since it was analysed"
-        ),
+        finding: format!("Table {name} has stale statistics: {changed_rows} rows changed since it was analysed"),
         evidence: json!({"last_analyze": table.last_analyze, "rows_then": analysed_rows}),
         fix: format!("ANALYZE {name};"),
         size: *changed_rows,

@@ -33,18 +33,12 @@ pub fn render(tree: &Tree, first: usize, links: &[Link], relations: &Relations) 
         let link = &links[step.link];
         let (alias, entry) = introduce(step.to);
         let to_parent = link.parent == step.to;
-        let (near, far) = if to_parent {
-            (&link.columns, &link.parent_columns)
-        } else {
-            (&link.parent_columns, &link.columns)
-        };
+        let (near, far) =
+            if to_parent { (&link.columns, &link.parent_columns) } else { (&link.parent_columns, &link.columns) };
         let equal = |(near, far): (&String, &String)| {
             format!("{alias}.{} = {}.{}", quote_name(far), aliases[&step.from], quote_name(near))
         };
-        clause += &format!(
-            " JOIN {entry} ON {}",
-            near.iter().zip(far).map(equal).collect::<Vec<_>>().join(" AND ")
-        );
+        clause += &format!(" JOIN {entry} ON {}", near.iter().zip(far).map(equal).collect::<Vec<_>>().join(" AND "));
         // A chain of self-joins goes on from the latest copy.
         aliases.insert(step.to, alias);
 

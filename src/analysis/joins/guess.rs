@@ -33,13 +33,11 @@ impl<'a> Guesser<'a> {
             None => table.kind != 'v' && (name == "id" || name == format!("{table_name}id")),
         };
         // `customer.id` and `customer.customer_id` are both referred to as `customer_id`.
-        let reference =
-            if name.starts_with(&table_name) { name.clone() } else { format!("{table_name}{name}") };
+        let reference = if name.starts_with(&table_name) { name.clone() } else { format!("{table_name}{name}") };
         if is_key {
             self.keys.entry(reference.clone()).or_default().push(column.clone());
         }
-        let ends_like_a_key =
-            ["id", "key", "cod", "no", "number", "uuid"].iter().any(|ending| name.ends_with(ending));
+        let ends_like_a_key = ["id", "key", "cod", "no", "number", "uuid"].iter().any(|ending| name.ends_with(ending));
         if ends_like_a_key && name != "id" && !(is_key && name == reference) {
             self.references.push(column);
         }
@@ -51,10 +49,8 @@ impl<'a> Guesser<'a> {
             declared.iter().flat_map(|link| link.columns.iter().map(|column| (link.child, column))).collect();
         let mut links = Vec::new();
         for column in &self.references {
-            let Some(child) = self
-                .relations
-                .index_of(column.table)
-                .filter(|child| !taken.contains(&(*child, &column.name)))
+            let Some(child) =
+                self.relations.index_of(column.table).filter(|child| !taken.contains(&(*child, &column.name)))
             else {
                 continue;
             };
@@ -80,9 +76,8 @@ impl<'a> Guesser<'a> {
         let own_id = self.relations.get(column.table).map(|table| words(&table.name).concat() + "id");
         // `billing_address_id` refers to `address`, and `parent_id` to its own table.
         let endings = (0..parts.len()).map(|skipped| parts[skipped..].concat());
-        let found = endings
-            .chain(own_id.filter(|_| parts == ["parent", "id"]))
-            .find_map(|ending| self.keys.get(&ending));
+        let found =
+            endings.chain(own_id.filter(|_| parts == ["parent", "id"])).find_map(|ending| self.keys.get(&ending));
         let fits = |key: &&Column| {
             family(&key.type_name) == family(&column.type_name)
                 && (key.table, &key.name) != (column.table, &column.name)

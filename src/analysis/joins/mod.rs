@@ -55,9 +55,7 @@ impl UniqueKeys {
 
     /// The primary key comes first.
     fn of(&self, table: u32) -> impl Iterator<Item = &UniqueKey> {
-        self.0[self.0.partition_point(|key| key.table < table)..]
-            .iter()
-            .take_while(move |key| key.table == table)
+        self.0[self.0.partition_point(|key| key.table < table)..].iter().take_while(move |key| key.table == table)
     }
 
     /// Whether no two rows can agree on all these columns.

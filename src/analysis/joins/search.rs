@@ -53,11 +53,7 @@ pub fn connect(links: &[Link], tables: &[usize], guesses: bool) -> Vec<Tree> {
 
 impl Graph<'_> {
     fn links_at(&self, table: usize) -> impl Iterator<Item = (usize, usize)> {
-        self.touching
-            .get(&table)
-            .into_iter()
-            .flatten()
-            .map(move |&link| (link, self.links[link].other_end(table)))
+        self.touching.get(&table).into_iter().flatten().map(move |&link| (link, self.links[link].other_end(table)))
     }
 
     /// Sets of links that connect all the tables.
@@ -68,15 +64,12 @@ impl Graph<'_> {
             for set in growing {
                 let ends = set.iter().flat_map(|&link| [self.links[link].child, self.links[link].parent]);
                 let reached: HashSet<usize> = ends.chain([start]).collect();
-                let missing: Vec<usize> =
-                    tables.iter().copied().filter(|table| !reached.contains(table)).collect();
+                let missing: Vec<usize> = tables.iter().copied().filter(|table| !reached.contains(table)).collect();
                 if missing.is_empty() {
                     done.push(set);
                 } else {
                     next.extend(
-                        self.shortest_paths(&reached, &missing)
-                            .into_iter()
-                            .map(|path| [set.clone(), path].concat()),
+                        self.shortest_paths(&reached, &missing).into_iter().map(|path| [set.clone(), path].concat()),
                     );
                 }
             }
@@ -100,8 +93,7 @@ impl Graph<'_> {
                 });
             }
         }
-        let Some(&goal) =
-            goals.iter().filter(|goal| distance.contains_key(goal)).min_by_key(|goal| distance[goal])
+        let Some(&goal) = goals.iter().filter(|goal| distance.contains_key(goal)).min_by_key(|goal| distance[goal])
         else {
             return Vec::new();
         };
@@ -109,13 +101,10 @@ impl Graph<'_> {
         for remaining in (0..distance[&goal]).rev() {
             let mut longer = Vec::new();
             for (table, mut path) in paths {
-                let back: Vec<_> = self
-                    .links_at(table)
-                    .filter(|(_, nearer)| distance.get(nearer) == Some(&remaining))
-                    .collect();
+                let back: Vec<_> =
+                    self.links_at(table).filter(|(_, nearer)| distance.get(nearer) == Some(&remaining)).collect();
                 for (index, &(link, nearer)) in back.iter().enumerate().take(RIVALS - longer.len()) {
-                    let mut extended =
-                        if index + 1 == back.len() { std::mem::take(&mut path) } else { path.clone() };
+                    let mut extended = if index + 1 == back.len() { std::mem::take(&mut path) } else { path.clone() };
                     extended.push(link);
                     longer.push((nearer, extended));
                 }
@@ -147,9 +136,7 @@ impl Graph<'_> {
                 || (tree.steps.iter().all(|step| step.link != link)
                     && tree.steps.iter().any(|step| step.from == other || step.to == other))
         };
-        let with = |(link, from)| Tree {
-            steps: [tree.steps.as_slice(), &[Step { link, from, to: table }]].concat(),
-        };
+        let with = |(link, from)| Tree { steps: [tree.steps.as_slice(), &[Step { link, from, to: table }]].concat() };
         self.links_at(table).filter(is_free).map(with).collect()
     }
 

@@ -44,8 +44,7 @@ pub fn scans(plan: &Value) -> Vec<Scan<'_>> {
     let mut pending = vec![(Node::root(plan), Vec::new())];
     while let Some((node, ancestors)) = pending.pop() {
         pending.extend(node.children().rev().map(|child| (child, [ancestors.as_slice(), &[node]].concat())));
-        let is_table_scan =
-            ["Seq Scan", "Index Scan", "Index Only Scan", "Bitmap Heap Scan"].contains(&node.kind());
+        let is_table_scan = ["Seq Scan", "Index Scan", "Index Only Scan", "Bitmap Heap Scan"].contains(&node.kind());
         if let (Some(schema), Some(table)) = (node.text("Schema"), node.text("Relation Name"))
             && is_table_scan
             && node.cost() >= LEAST_SCAN_COST
@@ -63,17 +62,11 @@ pub fn candidates(scan: &Scan, table: &Table) -> Vec<Candidate> {
     let reader = Reader { aliases: &aliases };
     let mut conditions = Conditions::default();
     let own = ["Filter", "Index Cond", "Recheck Cond"].iter().filter_map(|name| scan.node.text(name));
-    let joins = scan
-        .ancestors
-        .iter()
-        .flat_map(|node| ["Hash Cond", "Merge Cond", "Join Filter"].map(|name| node.text(name)));
+    let joins =
+        scan.ancestors.iter().flat_map(|node| ["Hash Cond", "Merge Cond", "Join Filter"].map(|name| node.text(name)));
     own.for_each(|condition| reader.read(condition, &mut conditions));
     // The scan's own conditions see another table's column as a constant, as in a correlated subquery.
-    conditions
-        .terms
-        .iter_mut()
-        .filter(|term| term.test == Test::Join)
-        .for_each(|term| term.test = Test::Equal);
+    conditions.terms.iter_mut().filter(|term| term.test == Test::Join).for_each(|term| term.test = Test::Equal);
     joins.flatten().for_each(|condition| reader.read(condition, &mut conditions));
 
     let parallel = |node: Node| if node.0["Parallel Aware"] == true { PARALLEL_DIVISOR } else { 1.0 };
@@ -96,9 +89,7 @@ pub fn candidates(scan: &Scan, table: &Table) -> Vec<Candidate> {
     // Each group is one way to serve the scan; an OR needs an index for every arm.
     let mut groups: Vec<(bool, Vec<Candidate>)> = Vec::new();
     // Reading a whole table in an index's order is hardly quicker than sorting it.
-    if let Some((order, is_limited)) =
-        scan.order(&reader).filter(|(_, is_limited)| *is_limited || !equal.is_empty())
-    {
+    if let Some((order, is_limited)) = scan.order(&reader).filter(|(_, is_limited)| *is_limited || !equal.is_empty()) {
         groups.push((is_limited, builder.btree(&equal, &order, "filter and sort")));
     }
     groups.push((filters_much, builder.btree(&equal, &filter, "filter")));
@@ -113,9 +104,7 @@ pub fn candidates(scan: &Scan, table: &Table) -> Vec<Candidate> {
     if !join_keys.is_empty() {
         groups.push((joins_few, builder.btree(&[join_keys.as_slice(), &equal].concat(), &filter, "join")));
     }
-    groups.extend(
-        join_keys.iter().map(|key| (joins_few, builder.btree(std::slice::from_ref(key), &[], "join"))),
-    );
+    groups.extend(join_keys.iter().map(|key| (joins_few, builder.btree(std::slice::from_ref(key), &[], "join"))));
 
     let best = groups.iter().position(|(likely, group)| *likely && !group.is_empty());
     let flagged = |(index, (_, group)): (usize, (bool, Vec<Candidate>))| {
@@ -129,8 +118,7 @@ impl Scan<'_> {
     fn aliases(&self) -> Vec<String> {
         let alias = self.node.text("Alias").unwrap_or(self.table);
         let appended = self.ancestors.last().is_some_and(|parent| parent.kind().contains("Append"));
-        let unnumbered =
-            alias.rsplit_once('_').filter(|(_, number)| appended && number.parse::<u32>().is_ok());
+        let unnumbered = alias.rsplit_once('_').filter(|(_, number)| appended && number.parse::<u32>().is_ok());
         [Some(alias), unnumbered.map(|(alias, _)| alias)].into_iter().flatten().map(str::to_owned).collect()
     }
 
@@ -172,11 +160,7 @@ impl Builder<'_> {
     fn keys(&self, terms: &[Term], test: Test) -> Vec<Key> {
         let mut keys = distinct(terms.iter().filter(|term| term.test == test).map(|term| term.key.clone()));
         let rank = |key: &Key| {
-            key.column
-                .as_ref()
-                .and_then(|column| self.table.distinct_ranks.get(column))
-                .copied()
-                .unwrap_or(f64::MAX)
+            key.column.as_ref().and_then(|column| self.table.distinct_ranks.get(column)).copied().unwrap_or(f64::MAX)
         };
         keys.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
         keys
@@ -185,37 +169,24 @@ impl Builder<'_> {
     /// What follows the equalities: lists, then one range, since a B-tree narrows by nothing after a range.
     fn filter_keys(&self, terms: &[Term]) -> Vec<Key> {
         let pattern = |key: Key| key.followed_by("text_pattern_ops");
-        let range = self
-            .keys(terms, Test::Prefix)
-            .into_iter()
-            .map(pattern)
-            .chain(self.keys(terms, Test::Range))
-            .next();
+        let range = self.keys(terms, Test::Prefix).into_iter().map(pattern).chain(self.keys(terms, Test::Range)).next();
         self.keys(terms, Test::OneOf).into_iter().chain(range).collect()
     }
 
     /// The `equal` keys may stand in any order, and the `rest` must follow in theirs.
     fn btree(&self, equal: &[Key], rest: &[Key], serves: &'static str) -> Vec<Candidate> {
         let equal = distinct(equal.iter().cloned());
-        let keys: Vec<Key> =
-            distinct(equal.iter().chain(rest).cloned()).into_iter().take(MAX_COLUMNS).collect();
+        let keys: Vec<Key> = distinct(equal.iter().chain(rest).cloned()).into_iter().take(MAX_COLUMNS).collect();
         let covers = |index: &Index| {
             // That an index has the right expression, order or operator class shows only in the plan's using it.
             let is_used = self.used_indexes.contains(&index.name);
-            let is_at = |key: &Key, places: &[Option<String>]| {
-                (key.is_plain || is_used) && places.contains(&key.column)
-            };
+            let is_at =
+                |key: &Key, places: &[Option<String>]| (key.is_plain || is_used) && places.contains(&key.column);
             let leading = index.columns.get(..equal.len().min(keys.len())).unwrap_or_default();
             let pins_one_row = index.unique
-                && index
-                    .columns
-                    .iter()
-                    .all(|column| equal.iter().any(|key| is_at(key, std::slice::from_ref(column))));
+                && index.columns.iter().all(|column| equal.iter().any(|key| is_at(key, std::slice::from_ref(column))));
             let in_place = |(at, key): (usize, &Key)| {
-                is_at(
-                    key,
-                    if at < equal.len() { leading } else { index.columns.get(at..=at).unwrap_or_default() },
-                )
+                is_at(key, if at < equal.len() { leading } else { index.columns.get(at..=at).unwrap_or_default() })
             };
             pins_one_row || keys.iter().enumerate().all(in_place)
         };
@@ -227,8 +198,7 @@ impl Builder<'_> {
     }
 
     fn gin(&self, key: &Key) -> Vec<Candidate> {
-        let is_covered =
-            self.usable("gin").chain(self.usable("gist")).any(|index| index.columns.contains(&key.column));
+        let is_covered = self.usable("gin").chain(self.usable("gist")).any(|index| index.columns.contains(&key.column));
         let candidate = Candidate {
             definition: format!("USING gin ({})", key.sql),
             serves: "containment filter",

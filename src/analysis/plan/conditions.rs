@@ -71,9 +71,7 @@ impl Reader<'_> {
                 continue;
             }
             let arm = |arm: Tokens| {
-                shape::split(unwrap(arm), "and")
-                    .filter_map(|part| self.term(condition, unwrap(part)))
-                    .collect()
+                shape::split(unwrap(arm), "and").filter_map(|part| self.term(condition, unwrap(part))).collect()
             };
             let arms: Vec<Vec<Term>> = shape::split(part, "or").map(arm).collect();
             into.alternatives.extend(arms.iter().all(|arm| !arm.is_empty()).then_some(arms));
@@ -103,9 +101,8 @@ impl Reader<'_> {
 
     fn term(&self, sql: &str, tokens: Tokens) -> Option<Term> {
         let depth = tokens.first()?.depth;
-        let is_operator = |token: &Token| {
-            token.depth == depth && token.kind == Kind::Symbol && !token.is_any("( ) [ ] . , :")
-        };
+        let is_operator =
+            |token: &Token| token.depth == depth && token.kind == Kind::Symbol && !token.is_any("( ) [ ] . , :");
         let Some(at) = tokens.iter().position(is_operator) else {
             // `flag`, `NOT flag` and `column IS NULL` each fix the column's value.
             let tested = match tokens {
@@ -119,11 +116,8 @@ impl Reader<'_> {
         let (key, other) =
             self.key(sql, left).map(|key| (key, right)).or_else(|| Some((self.key(sql, right)?, left)))?;
         let others: Vec<String> = references(other).map(|at| other[at].value()).collect();
-        let has_fixed_start = || {
-            other
-                .first()
-                .is_some_and(|text| text.kind == Kind::String && !text.value().starts_with(['%', '_']))
-        };
+        let has_fixed_start =
+            || other.first().is_some_and(|text| text.kind == Kind::String && !text.value().starts_with(['%', '_']));
         let test = match shape::text(sql, operator) {
             _ if others.iter().any(|alias| self.aliases.contains(alias)) => return None,
             "=" if shape::starts_with(other, "any") => Test::OneOf,
@@ -156,8 +150,7 @@ impl Reader<'_> {
         if let [_, _, column] = tokens {
             return Some(Key::column(column));
         }
-        let is_call =
-            shape::starts_with_any(tokens, INDEXABLE_FUNCTIONS) && shape::skip_group(&tokens[1..]).is_empty();
+        let is_call = shape::starts_with_any(tokens, INDEXABLE_FUNCTIONS) && shape::skip_group(&tokens[1..]).is_empty();
         let is_json_field = shape::starts_with(shape::tail(tokens, 3), "- >") && columns == [0];
         if !(is_call || is_json_field) || tokens.iter().any(|token| token.kind == Kind::Parameter) {
             return None;

@@ -45,12 +45,8 @@ pub fn findings(plan: &Value) -> Vec<Finding> {
     let context = Context { processes: 1.0, may_stop_early: false };
     let timed = root.number("Actual Total Time").is_some();
     let mut review = Review { findings: Vec::new(), timed, total: 0.0 };
-    review.total = root
-        .all()
-        .iter()
-        .filter(|_| !timed)
-        .map(|node| node.cost())
-        .fold(review.spent(root, context), f64::max);
+    review.total =
+        root.all().iter().filter(|_| !timed).map(|node| node.cost()).fold(review.spent(root, context), f64::max);
     review.visit(root, context);
     // Under a LIMIT the whole is cheap though its parts look dear.
     if !timed && root.cost() < LEAST_COST {
@@ -96,16 +92,10 @@ impl Review {
         let share = (own / self.total).min(1.0);
         let percent = (share * 100.0).round();
         if share >= HOT_SHARE && self.timed && self.total >= LEAST_MILLISECONDS {
-            let repeats =
-                if loops(node) >= 100.0 { format!(", over {} loops", loops(node)) } else { String::new() };
+            let repeats = if loops(node) >= 100.0 { format!(", over {} loops", loops(node)) } else { String::new() };
             self.note("time", node, share, format!("Takes {percent}% of the time ({own:.1} ms{repeats})."));
         } else if share >= HOT_SHARE && !self.timed {
-            self.note(
-                "cost",
-                node,
-                share,
-                format!("Makes {percent}% of the estimated cost; analyze measures it."),
-            );
+            self.note("cost", node, share, format!("Makes {percent}% of the estimated cost; analyze measures it."));
         }
     }
 
@@ -157,8 +147,7 @@ impl Review {
         let is_exempt = ["BitmapAnd", "BitmapOr", "ModifyTable", "Insert on", "Update on", "Delete on"]
             .iter()
             .any(|kind| node.kind().starts_with(kind));
-        let is_bad =
-            factor >= ESTIMATE_FACTOR && actual.max(expected) >= LEAST_MISESTIMATED_ROWS && loops(node) > 0.0;
+        let is_bad = factor >= ESTIMATE_FACTOR && actual.max(expected) >= LEAST_MISESTIMATED_ROWS && loops(node) > 0.0;
         let is_bad = is_bad && !is_exempt && (actual > expected || !context.may_stop_early);
         if is_bad {
             let text = format!(

@@ -65,11 +65,9 @@ fn close_down_to(open: &mut Vec<(usize, Value)>, indent: usize) {
 
 fn read_numbers(node: &mut Value, line: &str, places: &[(&str, &str, &str)]) {
     for (name, first, second) in places {
-        let digits =
-            line.split_once(first).and_then(|(_, rest)| rest.split_once(second)).map(|(_, rest)| rest);
-        let digits = digits.and_then(|rest| {
-            rest.split(|character: char| !character.is_ascii_digit() && character != '.').next()
-        });
+        let digits = line.split_once(first).and_then(|(_, rest)| rest.split_once(second)).map(|(_, rest)| rest);
+        let digits = digits
+            .and_then(|rest| rest.split(|character: char| !character.is_ascii_digit() && character != '.').next());
         if let Some(number) = digits.and_then(|digits| digits.parse::<f64>().ok()) {
             node[*name] = number.into();
         }

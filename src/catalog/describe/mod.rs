@@ -26,16 +26,13 @@ pub fn describe(session: &mut Session, relation: &Relation) -> Result<Object> {
         ("policies", include_str!("policies.sql")),
     ];
     for (name, sql) in lists.into_iter().filter(|(name, _)| has_policies || *name != "policies") {
-        description
-            .insert(name.into(), session.look_up(sql, &[&oid])?.into_iter().map(without_blanks).collect());
+        description.insert(name.into(), session.look_up(sql, &[&oid])?.into_iter().map(without_blanks).collect());
     }
     let keys = foreign_keys(session, Some(relation.oid))?;
     let outgoing = keys.iter().filter(|key| key.outgoing).map(|key| foreign_key(key, None));
     description.insert("foreign_keys".into(), outgoing.collect());
-    let incoming = keys
-        .iter()
-        .filter(|key| key.parent == relation.oid)
-        .map(|key| foreign_key(key, Some(&key.child_name)));
+    let incoming =
+        keys.iter().filter(|key| key.parent == relation.oid).map(|key| foreign_key(key, Some(&key.child_name)));
     description.insert("referenced_by".into(), incoming.collect());
 
     description.retain(|name, value| name == "columns" || !is_blank(value));
@@ -44,8 +41,7 @@ pub fn describe(session: &mut Session, relation: &Relation) -> Result<Object> {
 
 fn foreign_key(key: &ForeignKey, table: Option<&str>) -> Value {
     let declared_on = key.on_partition.then_some("partitions");
-    match json!({"table": table, "name": key.name, "definition": key.definition, "declared_on": declared_on})
-    {
+    match json!({"table": table, "name": key.name, "definition": key.definition, "declared_on": declared_on}) {
         Value::Object(object) => without_blanks(object),
         other => other,
     }

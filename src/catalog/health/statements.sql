@@ -6,7 +6,9 @@ FROM (
     FROM {schema}.pg_stat_statements s
     WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND calls > 0
       -- Utility commands are not tuned, and their text keeps literals such as passwords.
-      AND query !~* '^(\s|/\*([^*]|\*[^/])*\*/|--[^\n]*\n)*(<insufficient|(alter|analy[sz]e|begin|checkpoint|cluster|commit|copy|create|do|drop|explain|lock|refresh|reindex|set|truncate|vacuum)\M)'
+      AND query !~* '^(\s|/\*([^*]|\*[^/])*\*/|--[^\n]*\n)*'
+          '(<insufficient|(alter|analy[sz]e|begin|checkpoint|cluster|commit|copy|create|do|drop|explain|lock|refresh|'
+          'reindex|set|truncate|vacuum)\M)'
       AND query NOT LIKE 'SELECT row_to_json(r) FROM (%'
 ) s
 ORDER BY ms DESC

@@ -1,24 +1,28 @@
 -- Measuring a table waits for its lock, so sizes come from the last VACUUM or ANALYZE.
-SELECT c.oid::regclass::text AS name, pg_stat_get_live_tuples(c.oid) AS live_rows,
-       pg_stat_get_dead_tuples(c.oid) AS dead_rows, greatest(c.reltuples, 0)::int8 AS analysed_rows,
-       pg_stat_get_mod_since_analyze(c.oid) AS changed_rows, -- since 9.4
+SELECT oid::regclass::text AS name, bytes, greatest(reltuples, 0)::int8 AS analysed_rows,
+       pg_stat_get_live_tuples(oid) AS live_rows, pg_stat_get_dead_tuples(oid) AS dead_rows,
+       vacuumed::timestamptz(0)::text AS last_vacuum, analysed::timestamptz(0)::text AS last_analyze,
+       pg_stat_get_mod_since_analyze(oid) AS changed_rows, -- since 9.4
        -- A session reports its inserts a moment late, so those of a load are counted again after its ANALYZE.
-       CASE WHEN pg_stat_get_tuples_updated(c.oid) + pg_stat_get_tuples_deleted(c.oid) > 0 THEN false
-            WHEN pg_stat_get_mod_since_analyze(c.oid) = 0 THEN true -- since 9.4
-            WHEN c.oid IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND relation IS NOT NULL) THEN false
-            ELSE COALESCE(pg_relation_size(c.oid) = c.relpages::int8 * current_setting('block_size')::int8
-                 AND pg_stat_get_last_analyze_time(c.oid) >= greatest(pg_stat_get_last_vacuum_time(c.oid),
-                                                                      pg_stat_get_last_autovacuum_time(c.oid), '-infinity'), false)
+       CASE WHEN pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid) > 0 THEN false
+            WHEN analysed IS NULL OR analysed < vacuumed THEN false
+            WHEN pg_stat_get_mod_since_analyze(oid) = 0 THEN true -- since 9.4
+            WHEN oid IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock') THEN false
+            ELSE COALESCE(pg_relation_size(oid) = bytes, false)
        END AS unchanged_since_analysis,
-       greatest(pg_stat_get_last_vacuum_time(c.oid), pg_stat_get_last_autovacuum_time(c.oid))::timestamptz(0)::text AS last_vacuum,
-       greatest(pg_stat_get_last_analyze_time(c.oid), pg_stat_get_last_autoanalyze_time(c.oid))::timestamptz(0)::text AS last_analyze,
-       c.relpages::int8 * current_setting('block_size')::int8 AS bytes,
-       CASE WHEN c.relpages >= 512 THEN
-           (SELECT CASE WHEN count(*) = (SELECT count(*) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)
-                        THEN sum(avg_width * (1 - null_frac)) END
-            FROM pg_stats WHERE schemaname = n.nspname AND tablename = c.relname AND NOT inherited)
+       CASE WHEN is_large THEN
+           (SELECT sum(avg_width * (1 - null_frac)) FROM pg_stats
+            WHERE schemaname = nspname AND tablename = relname AND NOT inherited
+            HAVING count(*) = (SELECT count(*) FROM pg_attribute
+                               WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped))
        END AS row_bytes,
-       c.relpages >= 512 AND NOT has_table_privilege(c.oid, 'SELECT') AS hides_widths
-FROM pg_class c
-JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'm') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+       is_large AND NOT has_table_privilege(oid, 'SELECT') AS hides_widths
+FROM (
+    SELECT c.oid, n.nspname, c.relname, c.reltuples, c.relpages >= 512 AS is_large,
+           c.relpages::int8 * current_setting('block_size')::int8 AS bytes,
+           greatest(pg_stat_get_last_vacuum_time(c.oid), pg_stat_get_last_autovacuum_time(c.oid)) AS vacuumed,
+           greatest(pg_stat_get_last_analyze_time(c.oid), pg_stat_get_last_autoanalyze_time(c.oid)) AS analysed
+    FROM pg_class c
+    JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'm') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+) t

@@ -69,10 +69,8 @@ impl Relations {
     }
 
     fn fold(all: Vec<Relation>, search_path: Vec<String>) -> Self {
-        let parents: HashMap<u32, u32> =
-            all.iter().filter_map(|each| Some((each.oid, each.parent?))).collect();
-        let (partitions, mut list): (Vec<_>, Vec<_>) =
-            all.into_iter().partition(|each| each.parent.is_some());
+        let parents: HashMap<u32, u32> = all.iter().filter_map(|each| Some((each.oid, each.parent?))).collect();
+        let (partitions, mut list): (Vec<_>, Vec<_>) = all.into_iter().partition(|each| each.parent.is_some());
         list.sort_by(|a, b| (&a.schema, &a.name).cmp(&(&b.schema, &b.name)));
         let mut index_of: HashMap<u32, usize> =
             list.iter().enumerate().map(|(index, each)| (each.oid, index)).collect();
@@ -87,8 +85,7 @@ impl Relations {
         }
         for index in 0..list.len() {
             let key = |schema: &String| {
-                list.binary_search_by(|each| (&each.schema, &each.name).cmp(&(schema, &list[index].name)))
-                    .ok()
+                list.binary_search_by(|each| (&each.schema, &each.name).cmp(&(schema, &list[index].name))).ok()
             };
             list[index].visible = search_path.iter().find_map(key) == Some(index);
         }

@@ -123,7 +123,6 @@ pub fn distinct_ranks(session: &mut Session, table: &Relation) -> Result<HashMap
         column: String,
         rank: f64,
     }
-    let rows: Vec<Row> =
-        session.look_up(include_str!("distinct_values.sql"), &[&table.schema, &table.name])?;
+    let rows: Vec<Row> = session.look_up(include_str!("distinct_values.sql"), &[&table.schema, &table.name])?;
     Ok(rows.into_iter().map(|row| (row.column, row.rank)).collect())
 }

@@ -14,8 +14,7 @@ const NOT_LANGUAGES: &str = "\
     set reset parallel support window transform";
 
 /// PL/pgSQL's own statements, which hold expressions but no further command.
-const PLPGSQL_STATEMENTS: &str =
-    "end return raise perform null exit continue get open fetch move close assert execute";
+const PLPGSQL_STATEMENTS: &str = "end return raise perform null exit continue get open fetch move close assert execute";
 
 impl Inspection<'_> {
     pub(super) fn check_do(&mut self, options: Tokens) -> Result<()> {
@@ -25,9 +24,8 @@ impl Inspection<'_> {
 
     pub(super) fn check_routine(&mut self, tokens: Tokens) -> Result<()> {
         let outer = |index: &usize| tokens[*index].depth == 0;
-        let atomic = (0..tokens.len())
-            .filter(outer)
-            .find(|&index| shape::starts_with(&tokens[index..], "begin atomic"));
+        let atomic =
+            (0..tokens.len()).filter(outer).find(|&index| shape::starts_with(&tokens[index..], "begin atomic"));
         let quoted_body = tokens.windows(2).any(|pair| pair[0].is("as") && pair[1].kind == Kind::String);
         // Without a quoted body, the server insists on LANGUAGE SQL.
         let options = &tokens[..atomic.filter(|_| !quoted_body).unwrap_or(tokens.len())];
@@ -38,8 +36,7 @@ impl Inspection<'_> {
             return mentions::check_references(tokens);
         }
         // Creating a routine runs none of it.
-        let (destroys, sets_sequence) =
-            (std::mem::take(&mut self.traits.destroys), self.traits.sets_sequence);
+        let (destroys, sets_sequence) = (std::mem::take(&mut self.traits.destroys), self.traits.sets_sequence);
         if quoted_body {
             let is_sql = check_language(options)?;
             self.check_bodies(options, |previous| previous.is_some_and(|token| token.is("as")), is_sql)?;
@@ -48,12 +45,7 @@ impl Inspection<'_> {
         Ok(())
     }
 
-    fn check_bodies(
-        &mut self,
-        options: Tokens,
-        is_body: fn(Option<&Token>) -> bool,
-        is_sql: bool,
-    ) -> Result<()> {
+    fn check_bodies(&mut self, options: Tokens, is_body: fn(Option<&Token>) -> bool, is_sql: bool) -> Result<()> {
         self.nesting += 1;
         if self.nesting > MAX_NESTING {
             return Err(Error::refused(format!(
@@ -65,9 +57,7 @@ impl Inspection<'_> {
                 continue;
             }
             if token.text.starts_with(['e', 'E']) && token.text.contains("\\v") {
-                return Err(Error::refused(
-                    "Versions of PostgreSQL read \\v differently. Dollar-quote the body.",
-                ));
+                return Err(Error::refused("Versions of PostgreSQL read \\v differently. Dollar-quote the body."));
             }
             let body = token.value();
             // A position inside the body would be mistaken for one in the statement.
@@ -77,9 +67,7 @@ impl Inspection<'_> {
             })?;
             self.check_mentions(&tokens, true)?;
             if is_sql {
-                shape::statements(&tokens)
-                    .into_iter()
-                    .try_for_each(|statement| self.check_write(statement))?;
+                shape::statements(&tokens).into_iter().try_for_each(|statement| self.check_write(statement))?;
             } else {
                 self.check_plpgsql(&tokens)?;
             }
@@ -96,8 +84,7 @@ impl Inspection<'_> {
                 rest = following;
             }
             if declaring || is_assignment(rest) || shape::starts_with_any(rest, PLPGSQL_STATEMENTS) {
-                self.traits.dynamic_sql |=
-                    !declaring && !is_assignment(rest) && shape::starts_with(rest, "execute");
+                self.traits.dynamic_sql |= !declaring && !is_assignment(rest) && shape::starts_with(rest, "execute");
                 self.check_embedded(rest)?;
             } else {
                 self.check_write(rest)?;
@@ -109,9 +96,7 @@ impl Inspection<'_> {
     /// Loops, cursors and RETURN QUERY run a statement of their own.
     fn check_embedded(&mut self, tokens: Tokens) -> Result<()> {
         let starts = "execute insert update delete merge with explain (";
-        let opens = |pair: &[Token]| {
-            pair[0].depth == 0 && pair[0].is_any("in for is query") && pair[1].is_any(starts)
-        };
+        let opens = |pair: &[Token]| pair[0].depth == 0 && pair[0].is_any("in for is query") && pair[1].is_any(starts);
         let Some(at) = tokens.windows(2).position(opens) else { return Ok(()) };
         if tokens[at + 1].is("execute") {
             self.traits.dynamic_sql = true;
@@ -122,10 +107,7 @@ impl Inspection<'_> {
 }
 
 /// Splits off one piece of PL/pgSQL's control flow that stands before a statement.
-fn control_header<'t, 'a>(
-    tokens: Tokens<'t, 'a>,
-    declaring: &mut bool,
-) -> Option<(Tokens<'t, 'a>, Tokens<'t, 'a>)> {
+fn control_header<'t, 'a>(tokens: Tokens<'t, 'a>, declaring: &mut bool) -> Option<(Tokens<'t, 'a>, Tokens<'t, 'a>)> {
     let first = tokens.first()?;
     let through = |word| shape::find(tokens, word).map(|at| at + 1);
     let length = if first.is_any("declare begin") {

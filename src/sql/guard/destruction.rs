@@ -45,7 +45,6 @@ fn destruction(command: Tokens) -> Option<Destruction> {
         _ => return None,
     };
     let table = |item: Tokens| shape::name_parts(shape::dotted_name(shape::skip(item, "only")).0);
-    let tables =
-        shape::split(shape::skip(names, "if exists"), ",").map(table).filter(|name| !name.is_empty());
+    let tables = shape::split(shape::skip(names, "if exists"), ",").map(table).filter(|name| !name.is_empty());
     Some(Destruction { action, tables: tables.collect() })
 }

@@ -51,9 +51,7 @@ impl Inspection<'_> {
                 [[setting], value, ..] if setting.kind == Kind::String => {
                     settings::check(&setting.value(), value, self.limits)
                 }
-                _ => Err(Error::refused(
-                    "set_config needs the setting's name as a plain string. Or use SET LOCAL.",
-                )),
+                _ => Err(Error::refused("set_config needs the setting's name as a plain string. Or use SET LOCAL.")),
             },
             class => {
                 self.traits.lingers |= class == Some(Class::Lingers);
@@ -69,15 +67,11 @@ pub fn check_references(tokens: Tokens) -> Result<()> {
     let names = tokens.iter().filter(|token| token.is_name() || token.kind == Kind::String);
     names.map(Token::value).try_for_each(|name| match classify(&name) {
         Some(Class::Forbidden(reason)) => Err(forbidden(&name, reason)),
-        Some(Class::Writes) if name == "set_config" => {
-            Err(forbidden(&name, "could lift a timeout under another name"))
-        }
+        Some(Class::Writes) if name == "set_config" => Err(forbidden(&name, "could lift a timeout under another name")),
         _ => Ok(()),
     })
 }
 
 fn forbidden(name: &str, reason: &str) -> Error {
-    Error::refused(format!(
-        "{name} {reason}, so no tool runs it. If it is needed, ask a person to run it in psql."
-    ))
+    Error::refused(format!("{name} {reason}, so no tool runs it. If it is needed, ask a person to run it in psql."))
 }

@@ -6,11 +6,13 @@ pub mod functions;
 mod mentions;
 mod read;
 mod settings;
+mod traits;
 mod write;
 
 pub use destruction::Destruction;
+pub use traits::{Form, Traits};
 
-use super::lexer::{Kind, Token, tokenize};
+use super::lexer::tokenize;
 use super::placeholders::Numbered;
 use super::shape::{self, Tokens};
 use crate::config::Limits;
@@ -23,35 +25,6 @@ pub struct Statement {
     /// Bytes of `numbered.text` up to the end of the last token, so without a final semicolon or comment.
     length: usize,
     pub traits: Traits,
-}
-
-/// What running a statement has to take into account.
-#[derive(Clone, Debug, Default)]
-pub struct Traits {
-    /// Such as "UPDATE" or "CREATE TABLE".
-    pub command: String,
-    pub form: Form,
-    /// A body runs SQL from a string, which the guard cannot read.
-    pub dynamic_sql: bool,
-    /// It leaves state in the session that only closing the connection clears.
-    pub lingers: bool,
-    /// It calls `setval`, which no rollback undoes.
-    pub sets_sequence: bool,
-    pub destroys: Vec<Destruction>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Form {
-    /// It can stand in a subquery, or in a WITH clause if it changes data.
-    Query,
-    /// SHOW or EXPLAIN, whose rows are already text.
-    Report,
-    /// CALL or DO.
-    Procedure,
-    /// VACUUM or a CONCURRENTLY command.
-    NonTransactional,
-    #[default]
-    Utility,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,11 +59,7 @@ impl Statement {
     /// With an ASCII comment in front, which error positions do not count.
     pub fn prefixed(self, comment: &str) -> Self {
         debug_assert!(tokenize(comment).is_ok_and(|tokens| tokens.is_empty()));
-        Self {
-            numbered: self.numbered.prefixed(comment),
-            length: self.length + comment.len(),
-            traits: self.traits,
-        }
+        Self { numbered: self.numbered.prefixed(comment), length: self.length + comment.len(), traits: self.traits }
     }
 
     /// This statement under `EXPLAIN (options)`, checked again as a read.
@@ -107,8 +76,7 @@ impl Statement {
 fn check_numbered(numbered: Numbered, access: Access, limits: &Limits) -> Result<Statement> {
     let all_tokens = tokenize(&numbered.text)?;
     let tokens = single_statement(&all_tokens)?;
-    let traits = Traits { command: command(tokens), form: form(tokens), ..Traits::default() };
-    let mut inspection = Inspection { limits, traits, nesting: 0 };
+    let mut inspection = Inspection { limits, traits: Traits::of(tokens), nesting: 0 };
     if access == Access::Read {
         refuse_anywhere(tokens)?;
         inspection.check_read(tokens)?;
@@ -122,14 +90,11 @@ fn check_numbered(numbered: Numbered, access: Access, limits: &Limits) -> Result
     }
     // Whatever follows the statement is blank, but for a UESCAPE clause, which has no token of its own.
     let last = tokens[tokens.len() - 1];
-    let next = all_tokens
-        .iter()
-        .find(|token| token.start > last.start)
-        .map_or(numbered.text.len(), |token| token.start);
+    let next =
+        all_tokens.iter().find(|token| token.start > last.start).map_or(numbered.text.len(), |token| token.start);
     let length = if last.is_unicode() { next } else { last.end() };
     // Semicolons before the statement become spaces, so that it can be wrapped and positions stay put.
-    let leading: Vec<usize> =
-        all_tokens.iter().take_while(|token| token.is(";")).map(|token| token.start).collect();
+    let leading: Vec<usize> = all_tokens.iter().take_while(|token| token.is(";")).map(|token| token.start).collect();
     let traits = inspection.traits;
     Ok(Statement { numbered: numbered.blanked(&leading), length, traits })
 }
@@ -171,46 +136,4 @@ fn check_scope_of_set(tokens: Tokens, access: Access) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-fn form(tokens: Tokens) -> Form {
-    match &tokens[0] {
-        first if first.is_any(read::QUERY_STARTS) || first.is_any("insert update delete merge") => {
-            Form::Query
-        }
-        first if first.is_any("show explain") => Form::Report,
-        first if first.is_any("call do") => Form::Procedure,
-        first if first.is("vacuum") => Form::NonTransactional,
-        first if !first.is("refresh") && shape::find(tokens, "concurrently").is_some() => {
-            Form::NonTransactional
-        }
-        _ => Form::Utility,
-    }
-}
-
-/// The driver keeps the server's command tag to itself, so this reads it off the tokens.
-fn command(tokens: Tokens) -> String {
-    let main = shape::commands(tokens).pop().filter(|main| !main.is_empty()).unwrap_or(tokens);
-    if main[0].is_any(read::QUERY_STARTS) {
-        return "SELECT".into();
-    }
-    let mut words = vec![shown(&main[0])];
-    if main[0].is_any("create alter drop refresh") {
-        let noise = "or replace global local temp temporary unlogged unique recursive constraint";
-        for word in main[1..].iter().skip_while(|word| word.is_any(noise)) {
-            words.push(shown(word));
-            if !word.is_any("materialized foreign default event text search") {
-                break;
-            }
-        }
-    }
-    words.join(" ")
-}
-
-/// A token for a message: a keyword in capitals, and never a literal, which may be long or private.
-fn shown(token: &Token) -> String {
-    match token.kind {
-        Kind::Word | Kind::Symbol => crate::rows::prefix(token.text, 63).to_ascii_uppercase(),
-        _ => "…".into(),
-    }
 }

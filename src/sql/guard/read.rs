@@ -1,10 +1,9 @@
 //! What the read tools run.
 
 use super::Inspection;
+use super::traits::shown;
 use crate::error::{Error, Result};
-use crate::sql::shape::{self, Tokens};
-
-pub const QUERY_STARTS: &str = "select with values table (";
+use crate::sql::shape::{self, QUERY_STARTS, Tokens};
 
 impl Inspection<'_> {
     pub(super) fn check_read(&mut self, tokens: Tokens) -> Result<()> {
@@ -26,7 +25,7 @@ impl Inspection<'_> {
             return Err(Error::refused(format!(
                 "{} is not a read. Reads start with SELECT, WITH, VALUES, TABLE, SHOW or EXPLAIN; \
                  changes go to pg_execute, unless the server is read-only.",
-                super::shown(verb)
+                shown(verb)
             )));
         }
         // The function, if any, that each open parenthesis belongs to: `substring(v FOR share)` locks nothing.

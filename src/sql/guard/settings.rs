@@ -29,19 +29,13 @@ pub fn check(name: &str, value: Tokens, limits: &Limits) -> Result<()> {
         "statement_timeout" => (limits.statement_timeout, "PG_STATEMENT_TIMEOUT"),
         "lock_timeout" => (limits.lock_timeout, "PG_LOCK_TIMEOUT"),
         _ if is_listed(PINNED, &name) => {
-            return Err(Error::refused(format!(
-                "SET {name} would undo this server's safeguards. Leave it out."
-            )));
+            return Err(Error::refused(format!("SET {name} would undo this server's safeguards. Leave it out.")));
         }
         _ => return Ok(()),
     };
     let Some(limit) = limit else { return Ok(()) };
     match value {
-        [value]
-            if duration(&value.value()).is_some_and(|wanted| wanted <= limit && wanted.as_millis() > 0) =>
-        {
-            Ok(())
-        }
+        [value] if duration(&value.value()).is_some_and(|wanted| wanted <= limit && wanted.as_millis() > 0) => Ok(()),
         _ => Err(Error::refused(format!(
             "{name} can only be lowered, to a plain value such as '1s'. {variable} sets the most: {} s.",
             limit.as_secs()
@@ -50,8 +44,7 @@ pub fn check(name: &str, value: Tokens, limits: &Limits) -> Result<()> {
 }
 
 fn duration(text: &str) -> Option<Duration> {
-    let (number, unit) =
-        text.trim().split_at(text.trim().find(char::is_alphabetic).unwrap_or(text.trim().len()));
+    let (number, unit) = text.trim().split_at(text.trim().find(char::is_alphabetic).unwrap_or(text.trim().len()));
     let unit_seconds = match unit {
         "" | "ms" => 0.001,
         "s" => 1.0,

@@ -1,13 +1,12 @@
 //! What the write tools run: an allow-list of data changes and DDL inside one database.
 
 use super::functions::{CATALOG_TABLES, FORBIDDEN_EXTENSIONS, is_listed};
-use super::read::QUERY_STARTS;
-use super::{Inspection, mentions, settings, shown};
+use super::traits::shown;
+use super::{Inspection, mentions, settings};
 use crate::error::{Error, Result};
-use crate::sql::shape::{self, Tokens};
+use crate::sql::shape::{self, QUERY_STARTS, Tokens};
 
-const DATA_COMMANDS: &str =
-    "insert update delete merge call analyze analyse vacuum cluster refresh lock notify show";
+const DATA_COMMANDS: &str = "insert update delete merge call analyze analyse vacuum cluster refresh lock notify show";
 
 /// Words that may stand between CREATE, ALTER or DROP and the kind of object.
 const MODIFIERS: &str =
@@ -34,9 +33,7 @@ impl Inspection<'_> {
             _ if !verb.is_name() && !verb.is("(") => Err(not_allowed(tokens, 1)),
             _ if verb.is_any(QUERY_STARTS) || verb.is_any(DATA_COMMANDS) => Ok(()),
             "truncate" => check_not_system(rest),
-            "comment" if shape::starts_with_any(shape::tail(rest, 1), OUTSIDE_OBJECTS) => {
-                Err(not_allowed(tokens, 3))
-            }
+            "comment" if shape::starts_with_any(shape::tail(rest, 1), OUTSIDE_OBJECTS) => Err(not_allowed(tokens, 3)),
             "comment" => Ok(()),
             "reindex" if shape::starts_with_any(shape::skip_group(rest), "table index schema") => Ok(()),
             "reindex" => Err(Error::refused("REINDEX runs only on a TABLE, INDEX or SCHEMA. Name one.")),
@@ -54,8 +51,7 @@ impl Inspection<'_> {
         let drops = tokens[0].is("drop");
         // A foreign table's options name files, programs and servers; dropping one touches none.
         let at = at + usize::from(drops && shape::starts_with(&tokens[at..], "foreign table"));
-        let Some((object, rest)) = tokens[at..].split_first().filter(|(object, _)| object.is_any(OBJECTS))
-        else {
+        let Some((object, rest)) = tokens[at..].split_first().filter(|(object, _)| object.is_any(OBJECTS)) else {
             return Err(not_allowed(tokens, at + 1));
         };
         let rest = shape::skip(shape::skip(rest, "if not exists"), "if exists");
@@ -63,8 +59,7 @@ impl Inspection<'_> {
             check_not_system(shape::dotted_name(shape::skip(rest, "only")).0)?;
         }
         // ALTER TABLE accepts a foreign table too.
-        let sets_options =
-            rest.windows(2).any(|pair| shape::starts_with(pair, "options (") && pair[0].depth == 0);
+        let sets_options = rest.windows(2).any(|pair| shape::starts_with(pair, "options (") && pair[0].depth == 0);
         match object.value().as_str() {
             "schema" if drops => Err(not_allowed(tokens, 2)),
             _ if drops => Ok(()),
@@ -85,9 +80,7 @@ impl Inspection<'_> {
             },
             "function" | "procedure" | "routine" => self.check_routine(tokens),
             "operator" | "aggregate" | "cast" | "conversion" => mentions::check_references(rest),
-            "type" if !rest.iter().any(|token| token.is_any("enum value")) => {
-                mentions::check_references(rest)
-            }
+            "type" if !rest.iter().any(|token| token.is_any("enum value")) => mentions::check_references(rest),
             _ => Ok(()),
         }
     }
@@ -96,16 +89,12 @@ impl Inspection<'_> {
 /// Privileges on objects inside the database can be granted; membership of a role cannot.
 fn check_grant(tokens: Tokens) -> Result<()> {
     let Some(on) = shape::find(tokens, "on") else {
-        return Err(Error::refused(
-            "Role membership belongs to the whole cluster. Ask a person to change it in psql.",
-        ));
+        return Err(Error::refused("Role membership belongs to the whole cluster. Ask a person to change it in psql."));
     };
     let objects = &tokens[on + 1..];
     // `ON database TO x` grants on a table of that name.
     let names_kind = !shape::starts_with_any(shape::tail(objects, 1), "to from , .");
-    if names_kind
-        && (shape::starts_with_any(objects, OUTSIDE_OBJECTS) || shape::starts_with(objects, "foreign"))
-    {
+    if names_kind && (shape::starts_with_any(objects, OUTSIDE_OBJECTS) || shape::starts_with(objects, "foreign")) {
         return Err(not_allowed(&tokens[on..], 2));
     }
     if shape::starts_with_any(objects, "function procedure routine") {

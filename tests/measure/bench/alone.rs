@@ -61,8 +61,7 @@ pub fn export(database: &Database) {
         time
     });
     println!("\n| A million rows to a file | Time (ms) | Against `\\copy` |\n|---|--:|--:|");
-    for (name, time) in ["psql's `\\copy`", "`pg_export`, CSV", "`pg_export`, JSON Lines"].iter().zip(&times)
-    {
+    for (name, time) in ["psql's `\\copy`", "`pg_export`, CSV", "`pg_export`, JSON Lines"].iter().zip(&times) {
         println!("| {name} | {time:.0} | {:.2}× |", time / times[0]);
     }
     println!("\nPeak memory while exporting: {:.1} MB.", megabytes(client.process_status("VmHWM")));
@@ -90,8 +89,7 @@ pub fn catalog_growth(cluster: &Cluster) {
         ("", "pg_join_path", json!({"tables": ["t999", "t512"]})),
         ("", "pg_diagnose", json!({})),
     ] {
-        let times =
-            interleaved(2, 7, |which, _| milliseconds(|| succeed(&mut clients[which], tool, &arguments)).0);
+        let times = interleaved(2, 7, |which, _| milliseconds(|| succeed(&mut clients[which], tool, &arguments)).0);
         println!("| `{tool}`{name} | {:.0} | {:.0} | {:.1}× |", times[0], times[1], times[1] / times[0]);
     }
     println!(

@@ -12,9 +12,7 @@ use std::time::Instant;
 use support::cluster::Cluster;
 
 fn main() {
-    let [_, pagila, node, modules] = &std::env::args().collect::<Vec<_>>()[..] else {
-        panic!("run scripts/bench")
-    };
+    let [_, pagila, node, modules] = &std::env::args().collect::<Vec<_>>()[..] else { panic!("run scripts/bench") };
     let cluster = Cluster::start("shared_buffers = 128MB");
     let database = cluster.database("");
     for file in ["pagila-schema.sql", "pagila-data.sql"] {

@@ -135,8 +135,7 @@ impl Setup<'_> {
             _ => (node("@bytebase/dbhub", &["--transport", "stdio", "--dsn"]), "execute_sql"),
         };
         command.arg(self.url(port)).current_dir(&self.database.cluster.scratch.path);
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut server =
             Server { stdout: BufReader::with_capacity(1 << 16, child.stdout.take().unwrap()), child, tool };
         let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}});
