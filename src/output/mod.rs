@@ -1,5 +1,6 @@
 //! Result shapes, the size limit, and export files. It never runs SQL.
 
+mod encoding;
 pub mod export;
 pub mod plan;
 pub mod size;
