@@ -1,6 +1,6 @@
 //! Our values against psql's, for every type.
 
-use crate::support::cluster::{SHARED, database};
+use crate::support::cluster::{SHARED, VERSION, database};
 use serde_json::Value;
 
 /// Tried in order as input for each type, until one is accepted.
@@ -36,8 +36,8 @@ const SAMPLES: &[&str] = &[
 /// These accept no input, so a value has to be found.
 const FOUND: &[(&str, &str)] = &[
     ("pg_node_tree", "(SELECT proargdefaults FROM pg_proc WHERE proargdefaults IS NOT NULL ORDER BY oid LIMIT 1)"),
-    ("pg_ndistinct", "(SELECT n_distinct FROM pg_stats_ext)"),
-    ("pg_dependencies", "(SELECT dependencies FROM pg_stats_ext)"),
+    ("pg_ndistinct", "(SELECT stxdndistinct FROM pg_statistic_ext_data)"),
+    ("pg_dependencies", "(SELECT stxddependencies FROM pg_statistic_ext_data)"),
     ("pg_mcv_list", "(SELECT stxdmcv FROM pg_statistic_ext_data)"),
     ("smgr", "'magnetic disk'::smgr"),
     ("tinterval", "'[\"2025-01-01\" \"2025-02-01\"]'::tinterval"),
@@ -50,7 +50,7 @@ const INDEX_ONLY: &[&str] = &["gtsvector", "ghstore", "pg_brin_bloom_summary", "
 fn every_type_prints_as_in_psql() {
     let database = database();
     let has_hstore = database.try_extension("hstore");
-    assert!(has_hstore || *crate::support::cluster::VERSION < 100000, "the contrib extensions are missing");
+    assert!(has_hstore || *VERSION < 100000, "the contrib extensions are missing");
     database.sql(
         "CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN day AS date; CREATE TYPE pair AS (a int, b mood[]); CREATE TYPE span AS RANGE (subtype = float8);
          CREATE FUNCTION accepts(name text, sample text) RETURNS bool LANGUAGE plpgsql AS
@@ -70,6 +70,7 @@ fn every_type_prints_as_in_psql() {
     for line in types.lines() {
         let [name, has_array, sample] = line.splitn(3, '|').collect::<Vec<_>>()[..] else { panic!("{line}") };
         let value = match FOUND.iter().find(|(found, _)| *found == name) {
+            Some((_, expression)) if *VERSION < 120000 => expression.replace("stxd", "stx").replace("_data", ""),
             Some((_, expression)) => (*expression).to_owned(),
             None if !sample.is_empty() => format!("'{sample}'::{name}"),
             None if INDEX_ONLY.contains(&name) || name == "xml" => continue,
