@@ -80,7 +80,8 @@ impl Inspection<'_> {
             },
             "function" | "procedure" | "routine" => self.check_routine(tokens),
             "operator" | "aggregate" | "cast" | "conversion" => mentions::check_references(rest),
-            "type" if !rest.iter().any(|token| token.is_any("enum value")) => mentions::check_references(rest),
+            // Only base and range types name functions, as in `subtype_diff = f`.
+            "type" if rest.iter().any(|token| token.is("=")) => mentions::check_references(rest),
             _ => Ok(()),
         }
     }
