@@ -10,7 +10,8 @@ use postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
 use r2d2::ManageConnection;
 use r2d2_postgres::PostgresConnectionManager;
 use std::net::{IpAddr, ToSocketAddrs};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -86,8 +87,11 @@ pub fn connect_to(server: &Arc<Server>, endpoint: &Endpoint, database: &str) -> 
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || drop(sender.send(attempt.run())));
     let limit = server.connect_timeout.unwrap_or(Duration::MAX);
-    receiver.recv_timeout(limit).unwrap_or_else(|_| {
-        let cause = format!("timed out after {} s (PG_CONNECT_TIMEOUT)", limit.as_secs());
+    receiver.recv_timeout(limit).unwrap_or_else(|error| {
+        let cause = match error {
+            RecvTimeoutError::Timeout => format!("timed out after {} s (PG_CONNECT_TIMEOUT)", limit.as_secs()),
+            RecvTimeoutError::Disconnected => "internal error while logging in".to_owned(),
+        };
         Err(connect_failure(endpoint, &cause, None))
     })
 }

@@ -26,6 +26,7 @@ const CONNECT_FIXES: &[(&str, &str)] = &[
     ("expired", "Renew the server's certificate, and check this machine's clock."),
     ("invalid peer certificate", "Set PG_SSLROOTCERT to the certificate of the authority that signed the server's."),
     ("fatal alert", "The server ended the TLS handshake. Check PG_SSLCERT and PG_SSLKEY; TLS 1.2 or later is needed."),
+    ("internal error", "The log says where. TLS and SCRAM need /dev/urandom on old systems."),
     ("channel binding", "channel_binding=require needs TLS and a SCRAM password on the server."),
     ("unsupported authentication", "GSSAPI, SSPI and OAuth are not supported. Use a password or a certificate."),
 ];
