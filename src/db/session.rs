@@ -14,6 +14,9 @@ use std::time::Duration;
 
 /// A reset that takes longer costs the connection, not the next call.
 const RESET_LIMIT: Duration = Duration::from_secs(2);
+/// Clears what a rollback would have, and a commit does not.
+pub(super) const RESET: &str =
+    "CLOSE ALL; UNLISTEN *; DISCARD TEMP; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL;";
 pub(super) const UNLOCK: &str = "SELECT pg_catalog.pg_advisory_unlock_all()";
 
 /// Connects on first use. Dropping it rolls back and resets, so drop it after the reply has gone out.
@@ -90,7 +93,7 @@ impl Session {
             let reset = match transaction {
                 Some(writes) => format!("ROLLBACK; {}{UNLOCK}", leftovers(&connection.facts, writes)),
                 None if connection.facts.pooled => return true,
-                None => UNLOCK.to_owned(),
+                None => format!("{RESET}{}{UNLOCK}", leftovers(&connection.facts, true)),
             };
             let outcome = connection.client.batch_execute(&reset);
             connection.notices.take();

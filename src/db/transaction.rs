@@ -3,10 +3,10 @@
 use super::connect::{Backend, Facts};
 use super::errors::{self, statement_error};
 use super::interrupt::Borrowed;
-use super::session::{Session, Transaction, UNLOCK, leftovers};
+use super::session::{RESET, Session, Transaction, UNLOCK, leftovers};
 use crate::config::Limits;
 use crate::error::{Error, Kind, Result};
-use crate::sql::names::quote_list;
+use crate::sql::names::{quote_list, quote_text};
 use postgres::SimpleQueryRow;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
@@ -34,21 +34,13 @@ impl Session {
         self.batch("SET CONSTRAINTS ALL IMMEDIATE").map(drop)
     }
 
-    /// Resets the session first, inside the transaction: after COMMIT a pooler lends the backend to others.
     pub fn commit(&mut self) -> Result<()> {
-        self.restore_search_path()?;
+        // Deferred triggers run here, so that COMMIT itself has little left that could fail or hang.
+        self.check_deferred_constraints()?;
+        self.ensure_transaction()?.prepared.clear();
         let facts = self.facts()?;
-        let mut reset = String::from("SET CONSTRAINTS ALL IMMEDIATE; CLOSE ALL; UNLISTEN *; DISCARD TEMP;");
-        reset.push_str("SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL;");
-        if let Some(transaction) = &mut self.transaction {
-            transaction.prepared.clear();
-            reset.push_str(&transaction.pooler_settings);
-        }
-        self.batch(&(reset + &leftovers(&facts, true)))?;
-
+        let commit = if facts.pooled { self.reset_before_commit(&facts)? } else { "COMMIT".to_owned() };
         self.watch.point_of_no_return(self.limits().statement_timeout)?;
-        // An advisory lock may guard this very write, so it is held until the write is visible.
-        let commit = if facts.pooled { format!("COMMIT; {UNLOCK}") } else { "COMMIT".to_owned() };
         let Err(error) = self.connection().client.batch_execute(&commit) else {
             self.transaction = None;
             return Ok(());
@@ -59,6 +51,16 @@ impl Session {
         }
         self.retire();
         Err(Error::outcome_unknown(&errors::cause(&error)))
+    }
+
+    /// Right after COMMIT a pooler lends the backend to others, so the reset comes first. Returns how to commit.
+    fn reset_before_commit(&mut self, facts: &Facts) -> Result<String> {
+        let pooler_settings = std::mem::take(&mut self.ensure_transaction()?.pooler_settings);
+        let rows =
+            self.batch(&format!("SHOW synchronous_commit; {RESET}{pooler_settings}{}", leftovers(facts, true)))?;
+        let durability = quote_text(rows.first().and_then(|row| row.get(0)).unwrap_or("on"));
+        // An advisory lock may guard this very write, so it is held until the write is visible.
+        Ok(format!("SET LOCAL synchronous_commit = {durability}; COMMIT; {UNLOCK}"))
     }
 
     pub(super) fn ensure_transaction(&mut self) -> Result<&mut Transaction> {

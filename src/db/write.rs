@@ -61,7 +61,6 @@ impl Session {
         let statement = &statement.clone().prefixed(&tag);
         // Behind a pooler a plain SET would reach other clients, so there only the watchdog limits it.
         if !self.connection().facts.pooled {
-            self.retire();
             let timeouts = self.timeouts("SESSION", true);
             self.batch(&format!("{timeouts} {}", self.pinned_settings("SESSION")))?;
         }

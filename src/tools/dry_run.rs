@@ -33,8 +33,19 @@ pub fn check_reversible(session: &mut Session, statement: &Statement) -> Result<
 /// The last statement's effects include those of deferred triggers.
 pub fn rehearse(call: &mut Call, statement: &Statement, params: &[Param], is_last: bool) -> Result<Report> {
     let change = Change::of(statement);
+    let name = change.as_ref().and_then(|change| parse_name(change.table)).unwrap_or_default();
+    let target = relations::find_dotted(call.session, &name)?;
+    // Returning rows brings the SELECT policies in, which could hide rows that the real statement would change.
+    let hides_rows =
+        target.as_ref().map(|table| relations::has_row_security(call.session, table)).transpose()? == Some(true);
+    let samples_safely = |change: &&Change| change.verb == Verb::Insert || !hides_rows;
     let mut before = footprint(call.session)?;
-    let sampled = change.as_ref().map(|change| sample(call, statement, params, change)).transpose()?.flatten();
+    let sampled = change
+        .as_ref()
+        .filter(samples_safely)
+        .map(|change| sample(call, statement, params, change))
+        .transpose()?
+        .flatten();
     let mut report = match sampled {
         Some(report) => report,
         None => {
@@ -47,8 +58,6 @@ pub fn rehearse(call: &mut Call, statement: &Statement, params: &[Param], is_las
         call.session.check_deferred_constraints()?;
     }
 
-    let name = change.as_ref().and_then(|change| parse_name(change.table)).unwrap_or_default();
-    let target = relations::find_dotted(call.session, &name)?;
     let own = target.zip(change).map(|(table, change)| OwnRows {
         table,
         verb: change.verb,

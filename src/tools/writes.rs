@@ -19,6 +19,8 @@ pub struct Write {
     statement: Statement,
     params: Vec<Param>,
     expect_rows: Option<u64>,
+    /// Nothing else in the call needs a transaction.
+    is_alone: bool,
 }
 
 impl Write {
@@ -32,7 +34,7 @@ impl Write {
                 "This cannot run in a transaction. Send it alone to pg_execute, with only sql.",
             ));
         }
-        Ok(Self { sql: arguments.sql().to_owned(), statement, params, expect_rows })
+        Ok(Self { sql: arguments.sql().to_owned(), statement, params, expect_rows, is_alone })
     }
 }
 
@@ -63,14 +65,7 @@ pub fn run(call: &mut Call, writes: &[Write], access: Access) -> Result<Vec<Repo
     for (index, write) in writes.iter().enumerate() {
         call.current_sql.clone_from(&write.sql);
         match run_one(call, write, is_dry, index + 1 == writes.len()) {
-            // Which forms of CLUSTER, REINDEX and ALTER TYPE need it varies, and the server says so before it acts.
-            Err(error)
-                if error.sqlstate() == Some("25001")
-                    && access == Access::Write
-                    && !is_dry
-                    && write.statement.traits.form == Form::Utility
-                    && write.expect_rows.is_none() =>
-            {
+            Err(error) if write.is_alone && !is_dry && needs_no_transaction(&write.statement, &error) => {
                 return run_outside_transaction(call, write);
             }
             outcome => reports.push(outcome.map_err(at(index))?),
@@ -113,6 +108,12 @@ fn run_one(call: &mut Call, write: &Write, is_dry: bool, is_last: bool) -> Resul
         .hint("Check the WHERE clause; dry_run without expect_rows shows the rows.")),
         _ => Ok(report),
     }
+}
+
+/// Which forms of CLUSTER, REINDEX and ALTER TYPE cannot run in one varies, and the server says so before it acts.
+/// With a context, the complaint comes from inside a function, and so something has run.
+fn needs_no_transaction(statement: &Statement, error: &Error) -> bool {
+    statement.traits.form == Form::Utility && error.sqlstate() == Some("25001") && !error.fields.contains_key("context")
 }
 
 fn run_outside_transaction(call: &mut Call, write: &Write) -> Result<Vec<Report>> {

@@ -130,3 +130,9 @@ pub fn size(session: &mut Session, relation: &Relation) -> Result<Size> {
 pub fn count_rows(session: &mut Session, relation: &Relation) -> Result<i64> {
     session.look_up_value(&format!("SELECT count(*) FROM {}", qualified(&relation.schema, &relation.name)))
 }
+
+/// Whether policies limit the rows that this role sees.
+pub fn has_row_security(session: &mut Session, relation: &Relation) -> Result<bool> {
+    Ok(session.facts()?.version >= 90500
+        && session.look_up_value(&format!("row_security_active({}::oid)", relation.oid))?)
+}
