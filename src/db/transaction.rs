@@ -35,9 +35,9 @@ impl Session {
     }
 
     pub fn commit(&mut self) -> Result<()> {
+        self.ensure_transaction()?.prepared.clear();
         // Deferred triggers run here, so that COMMIT itself has little left that could fail or hang.
         self.check_deferred_constraints()?;
-        self.ensure_transaction()?.prepared.clear();
         let facts = self.facts()?;
         let commit = if facts.pooled { self.reset_before_commit(&facts)? } else { "COMMIT".to_owned() };
         self.watch.point_of_no_return(self.limits().statement_timeout)?;
