@@ -3,7 +3,7 @@
 use super::describe::Described;
 use super::params::{Bound, Param};
 use super::session::Session;
-use super::wrapper::Wrapper;
+use super::wrapper::{Wrapper, raw};
 use crate::config::Limits;
 use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows, row_chars};
@@ -64,9 +64,13 @@ impl Session {
 
     /// The whole text of a SHOW or EXPLAIN, a line for each row.
     pub fn report(&mut self, statement: &Statement, params: &[Param]) -> Result<String> {
-        let mut lines = Lines(Vec::new());
-        self.stream(statement, params, &mut lines)?;
-        Ok(lines.0.join("\n"))
+        let described = self.describe(statement, params)?;
+        let mut lines = Vec::new();
+        self.each_row(statement.text(), &described.bound, &mut |row| {
+            lines.push(String::from_utf8_lossy(raw(row, 0).unwrap_or_default()).into_owned());
+            Ok(())
+        })?;
+        Ok(lines.join("\n"))
     }
 
     pub(super) fn wrapper(&mut self, described: &Described, cell_chars: Option<usize>) -> Wrapper {
@@ -125,20 +129,5 @@ impl Window {
         let row: Vec<Cell> = fields.map(|field| Cell::new(field, self.cell_chars)).collect();
         self.chars_left = self.chars_left.saturating_sub(row_chars(&row));
         self.rows.rows.push(row);
-    }
-}
-
-struct Lines(Vec<String>);
-
-impl Sink for Lines {
-    fn columns(&mut self, _: &[Column]) -> Result<()> {
-        Ok(())
-    }
-
-    fn row<'a>(&mut self, mut fields: impl Iterator<Item = Field<'a>>) -> Result<()> {
-        if let Some(Field::Text(line)) = fields.next() {
-            self.0.push(line.to_owned());
-        }
-        Ok(())
     }
 }

@@ -156,6 +156,8 @@ impl Wrapper {
 }
 
 impl Wire {
+    // This and `raw` run for every value of an export, and a build for size would not inline them.
+    #[inline(always)]
     fn read(self, bytes: &[u8]) -> Field<'_> {
         // The server checks what it sends against the client encoding, UTF-8.
         let text = || std::str::from_utf8(bytes).expect("the server sends UTF-8");
@@ -199,12 +201,16 @@ fn wire(column: &Column) -> Wire {
     }
 }
 
-/// A big-endian integer of any width.
+/// An int2, int4 or int8 in its binary form.
 pub fn integer(bytes: &[u8]) -> i64 {
-    let sign = if bytes.first().is_some_and(|first| *first >= 0x80) { -1 } else { 0 };
-    bytes.iter().fold(sign, |value, byte| value << 8 | i64::from(*byte))
+    match *bytes {
+        [a, b] => i16::from_be_bytes([a, b]).into(),
+        [a, b, c, d] => i32::from_be_bytes([a, b, c, d]).into(),
+        _ => bytes.try_into().map_or(0, i64::from_be_bytes),
+    }
 }
 
+#[inline(always)]
 pub fn raw(row: &Row, index: usize) -> Option<&[u8]> {
     row.get::<_, Option<Raw>>(index).map(|raw| raw.0)
 }

@@ -63,6 +63,7 @@ impl Encoder {
 }
 
 /// The same values as in a result.
+#[inline(always)]
 fn write_json(out: &mut impl Write, field: Field, is_plain: bool) -> io::Result<()> {
     match field {
         Field::Text(text) if is_plain => ["\"", text, "\""].iter().try_for_each(|part| out.write_all(part.as_bytes())),
@@ -75,6 +76,7 @@ fn write_json(out: &mut impl Write, field: Field, is_plain: bool) -> io::Result<
 }
 
 /// Writes as COPY does, so that NULL and the empty string stay apart. Returns whether it escaped a formula.
+#[inline(always)]
 fn write_csv(out: &mut impl Write, field: Field, is_plain: bool, escapes_formulas: bool) -> io::Result<bool> {
     let text = match field {
         Field::Integer(value) => return Ok(serde_json::to_writer(out, &value).map(|()| false)?),

@@ -1,6 +1,6 @@
 use crate::pattern::assert_like;
 use crate::stopping::RUNNING;
-use crate::support::client::{Client, SLOW, content};
+use crate::support::client::{Client, Launch, SLOW, content};
 use crate::support::cluster::{Database, database};
 use crate::support::{eventually, signal};
 use serde_json::json;
@@ -91,4 +91,22 @@ fn the_file_appears_whole_and_new_or_not_at_all() {
 
     let count = |directory: &TempDir| directory.path().read_dir().unwrap().count();
     assert_eq!((count(&directory), count(&outside), read(&directory, "mine.csv").as_str()), (3, 0, "mine"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_cannot_grow_stops_the_query_and_leaves_nothing() {
+    let database = database();
+    let directory = tempfile::tempdir().unwrap();
+    let Launch(binary) =
+        database.launch().env("PG_EXPORT_DIR", directory.path().display()).env("PG_STATEMENT_TIMEOUT", 0);
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", "trap '' XFSZ; ulimit -f 1000; exec \"$0\""]).arg(binary.get_program());
+    limited.env_clear().envs(binary.get_envs().map(|(name, value)| (name, value.unwrap())));
+    let mut client = Launch(limited).start();
+    let endless = json!({"sql": "SELECT generate_series(1, 2000000000)", "file": "x.csv"});
+    assert_like!(client.call("pg_export", endless), {"error": "~Cannot write the file"});
+    assert_eq!(client.value("SELECT 1"), 1);
+    eventually("the query has stopped", || database.sessions(RUNNING) == 0);
+    assert_eq!(directory.path().read_dir().unwrap().count(), 0);
 }

@@ -46,7 +46,7 @@ pub fn memory(database: &Database) {
 pub fn export(database: &Database) {
     let directory = tempfile::tempdir().unwrap();
     let mut client = database.launch().env("PG_EXPORT_DIR", directory.path().display()).start();
-    let times = interleaved(3, 5, |which, round| {
+    let times = interleaved(3, 11, |which, round| {
         let file = format!("{which}-{round}.{}", if which == 2 { "jsonl" } else { "csv" });
         let path = directory.path().join(&file);
         let copy = format!("\\copy (TABLE million) TO '{}' CSV HEADER", path.display());
