@@ -6,6 +6,8 @@ pub mod error;
 
 pub mod rows;
 
+mod lock;
+
 pub mod watch;
 
 pub mod config;

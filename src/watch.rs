@@ -5,7 +5,8 @@
 //! was reported as stopped can never commit afterwards.
 
 use crate::error::{Error, Kind, Result};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use crate::lock::lock;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 /// Lets the server's own `statement_timeout` fire first, which keeps the connection.
@@ -97,7 +98,7 @@ impl Watch {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

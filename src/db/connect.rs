@@ -194,10 +194,11 @@ impl Attempt {
             .map_err(|error| Refusal { error, other_way_may_work: false })?;
         let refusal = |error: postgres::Error| {
             let sqlstate = error.code().map(|code| code.code());
-            let handshake_failed = error.to_string().contains("TLS") || cause(&error).contains("fatal alert");
-            let rejected = sqlstate == Some("28000") || cause(&error).contains("SSL required");
+            let cause = cause(&error);
+            let handshake_failed = error.to_string().contains("TLS") || cause.contains("fatal alert");
+            let rejected = sqlstate == Some("28000") || cause.contains("SSL required");
             Refusal {
-                error: connect_failure(&self.endpoint, &cause(&error), sqlstate),
+                error: connect_failure(&self.endpoint, &cause, sqlstate),
                 other_way_may_work: handshake_failed || (rejected && connector.was_used() == may_encrypt),
             }
         };

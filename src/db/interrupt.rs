@@ -17,11 +17,13 @@ pub struct Interrupter {
     server: Arc<Server>,
     endpoint: Endpoint,
     database: String,
-    /// Picks our backend out of pg_stat_activity, for as long as it is ours.
-    condition: Option<String>,
+    /// None behind a pooler.
+    own: Option<Backend>,
+    borrowed: Borrowed,
 }
 
 /// How to recognise the backend that a pooler has lent us.
+#[derive(Clone)]
 pub enum Borrowed {
     Nothing,
     Transaction(Backend),
@@ -30,43 +32,45 @@ pub enum Borrowed {
 }
 
 impl Interrupter {
-    pub fn new(connection: &Connection, server: &Arc<Server>, database: &str, borrowed: Borrowed) -> Self {
-        let pooled = connection.facts.pooled;
+    pub fn new(connection: &Connection, server: Arc<Server>, database: String, borrowed: Borrowed) -> Self {
+        Self {
+            token: (!connection.facts.pooled).then(|| connection.client.cancel_token()),
+            tls: connection.tls.clone(),
+            server,
+            endpoint: connection.facts.endpoint.clone(),
+            database,
+            own: (!connection.facts.pooled).then(|| connection.backend.clone()),
+            borrowed,
+        }
+    }
+
+    /// Picks our backend out of pg_stat_activity, for as long as it is ours.
+    fn condition(&self) -> Option<String> {
         let ours_since = |Backend { pid, ours_at }: &Backend, column: &str| {
             let (pid, ours_at) = (quote_text(pid), quote_text(ours_at));
             format!("pid = {pid} AND EXTRACT(epoch FROM {column}) - {ours_at} < 0.001")
         };
-        let condition = match borrowed {
-            _ if !pooled => Some(ours_since(&connection.backend, "backend_start")),
-            Borrowed::Nothing => None,
-            Borrowed::Transaction(backend) => Some(ours_since(&backend, "xact_start")),
-            Borrowed::Statement(tag) => Some(format!("state = 'active' AND strpos(query, {}) = 1", quote_text(&tag))),
-        };
-        Self {
-            token: (!pooled).then(|| connection.client.cancel_token()),
-            tls: connection.tls.clone(),
-            server: server.clone(),
-            endpoint: connection.facts.endpoint.clone(),
-            database: database.to_owned(),
-            condition,
+        match (&self.own, &self.borrowed) {
+            (Some(backend), _) => Some(ours_since(backend, "backend_start")),
+            (None, Borrowed::Nothing) => None,
+            (None, Borrowed::Transaction(backend)) => Some(ours_since(backend, "xact_start")),
+            (None, Borrowed::Statement(tag)) => {
+                Some(format!("state = 'active' AND strpos(query, {}) = 1", quote_text(tag)))
+            }
         }
     }
 
     /// Calls one of the server's functions for signalling a backend, over a connection of its own.
     fn signal(&self, function: &'static str) {
-        let Self { server, endpoint, database, condition: Some(condition), .. } = self.clone() else {
-            return;
-        };
+        let Some(condition) = self.condition() else { return };
         let sql = format!(
-            "SET LOCAL search_path = pg_catalog; \
-             SELECT {function}(pid) FROM pg_stat_activity WHERE usename = session_user AND {condition}"
+            "BEGIN; SET LOCAL search_path = pg_catalog; \
+             SELECT {function}(pid) FROM pg_stat_activity WHERE usename = session_user AND {condition}; COMMIT"
         );
+        let Self { server, endpoint, database, .. } = self.clone();
         std::thread::spawn(move || {
-            let helper = connect_to(&server, &endpoint, &database).ok();
-            if helper
-                .and_then(|mut helper| helper.client.batch_execute(&format!("BEGIN; {sql}; COMMIT")).ok())
-                .is_none()
-            {
+            let helper = connect_to(&server, &endpoint, &database);
+            if !helper.is_ok_and(|mut helper| helper.client.batch_execute(&sql).is_ok()) {
                 log::warn!("Cannot call {function}, so a stopped call's statement may still be running");
             }
         });

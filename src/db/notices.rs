@@ -1,8 +1,9 @@
 //! Keeps the first few of the server's notices, however many a statement raises.
 
+use crate::lock::lock;
 use crate::rows::cut;
 use postgres::error::DbError;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 const MAX_NOTICES: usize = 20;
 const MAX_NOTICE_CHARS: usize = 500;
@@ -38,6 +39,6 @@ impl Notices {
     }
 
     fn kept(&self) -> MutexGuard<'_, Kept> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

@@ -3,13 +3,14 @@
 use super::connect::{Connection, connect};
 use crate::config::{Config, Server};
 use crate::error::{Error, Result};
+use crate::lock::lock;
 use r2d2::{ManageConnection, Pool, PooledConnection};
 use scheduled_thread_pool::ScheduledThreadPool;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// How long an exit waits for the start-up probe, so that `mcp-postgresql </dev/null` still logs it.
@@ -166,8 +167,4 @@ impl ManageConnection for Slots {
 fn is_in_use(pool: &Pool<Slots>) -> bool {
     let state = pool.state();
     state.idle_connections < state.connections
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

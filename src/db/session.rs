@@ -156,7 +156,7 @@ impl Session {
 
     pub(super) fn aim(&mut self, borrowed: Borrowed) {
         let (server, database) = (self.pools.server.clone(), self.database.clone());
-        let interrupter = Interrupter::new(self.connection(), &server, &database, borrowed);
+        let interrupter = Interrupter::new(self.connection(), server, database, borrowed);
         self.watch.aim(Some(Arc::new(interrupter)));
     }
 }

@@ -4,6 +4,7 @@
 
 use super::queue::{Duty, Job, Phase, Running, State, Work};
 use super::request::Request;
+use crate::lock::lock;
 use crate::watch::{TICK, Watch};
 use serde_json::Value;
 use std::io::Write;
@@ -143,7 +144,7 @@ impl Desk {
     pub fn send(&self, message: &Value) {
         let mut line = serde_json::to_vec(message).expect("a Value always serializes");
         line.push(b'\n');
-        let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut output = lock(&self.output);
         if output.write_all(&line).and_then(|()| output.flush()).is_err() {
             drop(output);
             self.state().stop_status.get_or_insert(CLOSED_OUTPUT_STATUS);
@@ -169,6 +170,6 @@ impl Desk {
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }

@@ -1,6 +1,6 @@
 //! Seeded property tests of the lexer and the guard.
 
-use crate::support::cluster::SHARED;
+use crate::support::cluster::{SHARED, driver};
 use fastrand::Rng;
 use mcp_postgresql::config::Limits;
 use mcp_postgresql::sql::change::Change;
@@ -52,8 +52,7 @@ fn enclosed(rng: &mut Rng, pairs: &[(&str, &str)]) -> String {
 /// Each accepted text is a list of SELECTs of strings, so the server's rows show where it saw each token end.
 #[test]
 fn lexer_agrees_with_the_server_about_literals_comments_and_statements() {
-    let mut server =
-        postgres::Config::new().host("127.0.0.1").port(SHARED.port).user("postgres").connect(postgres::NoTls).unwrap();
+    let mut server = driver(SHARED.port, "postgres");
     let mut rng = Rng::with_seed(1);
     let (mut accepted, mut unterminated) = (0, 0);
     for _ in 0..6000 {

@@ -1,7 +1,7 @@
 //! Whatever happens to the connection, a write's reply is true.
 
 use crate::support::client::Launch;
-use crate::support::cluster::database;
+use crate::support::cluster::{database, driver};
 use crate::support::eventually;
 use crate::support::relay::Relay;
 use serde_json::json;
@@ -14,13 +14,7 @@ fn a_connection_cut_at_any_message_never_misreports() {
     database.sql("CREATE TABLE item (round int, step int); CREATE SEQUENCE runs; SELECT nextval('runs')");
     let relay = Relay::start(database.cluster.port);
     let mut client = Launch::new(relay.port).env("PG_DATABASE", &database.name).env("PG_SSLMODE", "disable").start();
-    let mut observer = postgres::Config::new()
-        .host("127.0.0.1")
-        .port(database.cluster.port)
-        .user("postgres")
-        .dbname(&database.name)
-        .connect(postgres::NoTls)
-        .unwrap();
+    let mut observer = driver(database.cluster.port, &database.name);
     let mut number = |sql: &str| observer.query_one(sql, &[]).unwrap().get::<_, i64>(0);
     let mut outcomes = BTreeSet::new();
     for round in 1.. {

@@ -4,7 +4,7 @@ use crate::connecting::assert_reads_work;
 use crate::pattern::assert_like;
 use crate::stopping::{RUNNING, STUBBORN};
 use crate::support::client::SLOW;
-use crate::support::cluster::{SHARED, database};
+use crate::support::cluster::{SHARED, database, driver};
 use crate::support::eventually;
 use crate::support::pgbouncer::PgBouncer;
 use serde_json::json;
@@ -49,8 +49,7 @@ fn other_clients_see_nothing_of_ours_and_keep_what_the_pooler_set() {
          CREATE FUNCTION litter() RETURNS text LANGUAGE sql AS $$ SELECT pg_advisory_lock(1); SELECT set_config('lock_timeout', '7s', false) $$",
     );
     let pooler = PgBouncer::start(&database, "pool_size=1 connect_query='SET work_mem = 7777'");
-    let mut other =
-        postgres::Config::new().host("127.0.0.1").port(pooler.port).user("postgres").connect(postgres::NoTls).unwrap();
+    let mut other = driver(pooler.port, "postgres");
     let mut state = || {
         let sql = "SELECT concat_ws(' ', pg_backend_pid(), (SELECT string_agg(setting, ' ') FROM pg_settings WHERE name ~ 'timeout|work_mem|DateStyle|extra_float|search_path'),
             (SELECT count(*) FROM pg_prepared_statements), (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()))";

@@ -42,6 +42,17 @@ pub fn database() -> Database<'static> {
     SHARED.database("")
 }
 
+/// For tests that need a session of their own, or many quick queries.
+pub fn driver(port: u16, database: &str) -> postgres::Client {
+    postgres::Config::new()
+        .host("127.0.0.1")
+        .port(port)
+        .user("postgres")
+        .dbname(database)
+        .connect(postgres::NoTls)
+        .unwrap()
+}
+
 impl Cluster {
     /// `settings` are lines for postgresql.conf.
     pub fn start(settings: &str) -> Self {
