@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use postgres::types::private::BytesMut;
 use postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 const DECLARED_TYPES: &str = "int, long, double, bool, date, time, timestamp, json, jsonb or string";
 
@@ -74,15 +74,7 @@ impl Param {
             (Value::String(text), Kind::Array(element)) => serde_json::from_str::<Vec<Value>>(text)
                 .map_or_else(|_| text.clone(), |items| array_literal(&items, element)),
             (Value::String(text), _) => text.clone(),
-            // Spreadsheets and data frames write whole numbers as 1.0.
-            (Value::Number(number), _) if matches!(*target, Type::INT2 | Type::INT4 | Type::INT8) => {
-                let digits = number.as_str();
-                digits
-                    .split_once('.')
-                    .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'))
-                    .map_or(digits, |(whole, _)| whole)
-                    .to_owned()
-            }
+            (Value::Number(number), _) => number_text(number, target).to_owned(),
             (value, _) if as_declaration(value).is_some() && !is_json(target) => {
                 return Err(Error::arguments(format!(
                     "A parameter's type must be {DECLARED_TYPES}. Or cast it: ?::uuid."
@@ -134,12 +126,22 @@ fn is_json(target: &Type) -> bool {
     matches!(*base_type(target), Type::JSON | Type::JSONB)
 }
 
+/// Spreadsheets and data frames write whole numbers as 1.0, which an integer would refuse.
+fn number_text<'a>(number: &'a Number, target: &Type) -> &'a str {
+    let is_integer = matches!(*base_type(target), Type::INT2 | Type::INT4 | Type::INT8);
+    match number.as_str().split_once('.') {
+        Some((whole, fraction)) if is_integer && fraction.bytes().all(|digit| digit == b'0') => whole,
+        _ => number.as_str(),
+    }
+}
+
 fn array_literal(items: &[Value], element: &Type) -> String {
     let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
     let item = |item: &Value| match item {
         Value::Null => "NULL".to_owned(),
         Value::Array(inner) if !is_json(element) => array_literal(inner, element),
         Value::String(text) => quoted(text),
+        Value::Number(number) => quoted(number_text(number, element)),
         other => quoted(&other.to_string()),
     };
     let delimiter = if *element == Type::BOX { ";" } else { "," };
