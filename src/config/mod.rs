@@ -18,7 +18,9 @@ pub struct Config {
     pub limits: Limits,
     pub read_only: bool,
     pub confirm_destructive: bool,
-    /// Empty allows all.
+    pub policy: WritePolicy,
+    pub audit_file: Option<PathBuf>,
+    /// An empty list allows every database.
     pub allowed_databases: Vec<String>,
     pub export_dir: Option<PathBuf>,
     pub max_connections: u32,
@@ -35,6 +37,16 @@ pub struct Limits {
     pub statements: usize,
     pub statement_timeout: Option<Duration>,
     pub lock_timeout: Option<Duration>,
+}
+
+/// What a write may do, and how much of it is kept for undo.
+#[derive(Clone, Copy)]
+pub struct WritePolicy {
+    /// A call that updates or deletes more rows than this needs confirmation.
+    pub confirm_rows: u64,
+    /// The most rows of one call that are kept for undo. Zero turns undo off.
+    pub undo_rows: u64,
+    pub allow_ddl: bool,
 }
 
 /// The least in which an error or one cut row, with its hint, still fits.
@@ -80,6 +92,8 @@ impl Config {
             },
             read_only: sources.boolean("PG_READ_ONLY")?,
             confirm_destructive: sources.boolean("PG_CONFIRM_DESTRUCTIVE")?,
+            policy: WritePolicy::read(&sources)?,
+            audit_file: sources.path("PG_AUDIT_FILE"),
             allowed_databases,
             export_dir: export_dir
                 .map(|found| found.filter(|path| path.is_dir()))
@@ -94,5 +108,15 @@ impl Config {
 
     pub fn allows(&self, database: &str) -> bool {
         self.allowed_databases.is_empty() || self.allowed_databases.iter().any(|name| name == database)
+    }
+}
+
+impl WritePolicy {
+    fn read(sources: &Sources) -> Result<Self, String> {
+        Ok(Self {
+            confirm_rows: sources.number("PG_CONFIRM_ROWS", 0, i64::MAX)? as u64,
+            undo_rows: sources.number("PG_UNDO_ROWS", 0, i64::MAX)? as u64,
+            allow_ddl: sources.boolean("PG_ALLOW_DDL")?,
+        })
     }
 }
