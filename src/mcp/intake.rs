@@ -13,6 +13,7 @@ use std::sync::Arc;
 const MAX_BATCH: usize = 200;
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
+const CLIENT_INFO_KEY: &str = "io.modelcontextprotocol/clientInfo";
 
 struct Intake<'a> {
     desk: &'a Desk,
@@ -99,34 +100,43 @@ impl Intake<'_> {
         }
         let params = message["params"].take();
         let peer = self.peer_for(&id, &method, &params)?;
-        self.latest = peer;
+        self.latest = peer.clone();
         Ok(Some(Request { id, method, params, peer }))
     }
 
-    /// The era is chosen for each request, and never locked.
+    /// Each request chooses between the handshake and the stateless revision, so a client may mix the two.
     fn peer_for(&mut self, id: &Value, method: &str, params: &Value) -> Result<Peer, Value> {
-        let error = |code, message: &str| self.peer.error(Some(id), code, message);
-        let stateless = Revision::V2026_07_28;
-        let meta = &params["_meta"];
-        match meta.get(VERSION_KEY) {
-            _ if !params.is_object() && !params.is_null() => Err(error(INVALID_PARAMS, "params must be an object.")),
-            _ if method == "initialize" => {
-                self.peer = Peer::new(Revision::negotiate(params["protocolVersion"].as_str()), &params["capabilities"]);
-                Ok(self.peer)
-            }
-            None if method == "server/discover" => Ok(Peer::new(stateless, &Value::Null)),
-            None => Ok(self.peer),
-            Some(Value::String(version)) if version != stateless.date() => {
-                let mut reply =
-                    error(UNSUPPORTED_VERSION, "Unsupported protocol version. Older ones start with initialize.");
-                reply["error"]["data"] = json!({"supported": [stateless.date()], "requested": version});
-                Err(reply)
-            }
-            Some(Value::String(_)) if meta[CAPABILITIES_KEY].is_object() => {
-                Ok(Peer::new(stateless, &meta[CAPABILITIES_KEY]))
-            }
-            Some(_) => Err(error(INVALID_PARAMS, &format!("_meta needs {VERSION_KEY} and {CAPABILITIES_KEY}."))),
+        if !params.is_object() && !params.is_null() {
+            return Err(self.peer.error(Some(id), INVALID_PARAMS, "params must be an object."));
         }
+        if method == "initialize" {
+            let revision = Revision::negotiate(params["protocolVersion"].as_str());
+            self.peer = Peer::new(revision, &params["capabilities"]).with_client_info(&params["clientInfo"]);
+            return Ok(self.peer.clone());
+        }
+        let meta = &params["_meta"];
+        let peer = match meta.get(VERSION_KEY) {
+            Some(version) => self.stateless_peer(id, version, &meta[CAPABILITIES_KEY])?,
+            None if method == "server/discover" => Peer::new(Revision::STATELESS, &Value::Null),
+            None => self.peer.clone(),
+        };
+        // A client that named itself in the handshake is no script, whatever this request leaves out.
+        Ok(Peer { client_name: self.peer.client_name.clone(), ..peer }.with_client_info(&meta[CLIENT_INFO_KEY]))
+    }
+
+    fn stateless_peer(&self, id: &Value, version: &Value, capabilities: &Value) -> Result<Peer, Value> {
+        let supported = Revision::STATELESS.date();
+        if version.is_string() && version != supported {
+            let message = "Unsupported protocol version. Older ones start with initialize.";
+            let mut reply = self.peer.error(Some(id), UNSUPPORTED_VERSION, message);
+            reply["error"]["data"] = json!({"supported": [supported], "requested": version});
+            return Err(reply);
+        }
+        if !version.is_string() || !capabilities.is_object() {
+            let message = format!("_meta needs {VERSION_KEY} and {CAPABILITIES_KEY}.");
+            return Err(self.peer.error(Some(id), INVALID_PARAMS, &message));
+        }
+        Ok(Peer::new(Revision::STATELESS, capabilities))
     }
 
     fn reject(&self, code: i32, message: &str) {

@@ -13,5 +13,5 @@ mod server;
 
 pub use dispatch::Dispatcher;
 pub use exchange::Exchange;
-pub use request::Request;
+pub use request::{Peer, Request};
 pub use server::{Handler, Server, WORKER_STACK_BYTES};

@@ -2,7 +2,9 @@
 
 use super::revision::Revision;
 use crate::error::Error;
+use crate::rows::prefix;
 use serde_json::{Value, json};
+use std::sync::Arc;
 
 pub const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
@@ -11,6 +13,8 @@ pub const INVALID_PARAMS: i32 = -32602;
 pub const INTERNAL_ERROR: i32 = -32603;
 pub const RESOURCE_NOT_FOUND: i32 = -32002;
 pub const UNSUPPORTED_VERSION: i32 = -32022;
+
+const MAX_CLIENT_NAME_CHARS: usize = 100;
 
 pub struct Request {
     pub id: Value,
@@ -21,21 +25,32 @@ pub struct Request {
 }
 
 /// What the client has said about itself, in the handshake or in this request.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Peer {
     pub revision: Revision,
     pub can_elicit: bool,
+    /// None for a script, which sends no `clientInfo`. It is empty if `clientInfo` holds no name.
+    pub client_name: Option<Arc<str>>,
 }
 
 impl Peer {
     pub fn new(revision: Revision, capabilities: &Value) -> Self {
         let has_forms =
             capabilities["elicitation"].as_object().is_some_and(|modes| modes.is_empty() || modes.contains_key("form"));
-        Self { revision, can_elicit: has_forms && revision >= Revision::V2025_06_18 }
+        Self { revision, can_elicit: has_forms && revision >= Revision::V2025_06_18, client_name: None }
+    }
+
+    /// Takes the client's name from `client_info`, unless that is null or absent.
+    pub fn with_client_info(mut self, client_info: &Value) -> Self {
+        if !client_info.is_null() {
+            let name = client_info["name"].as_str().unwrap_or_default();
+            self.client_name = Some(prefix(name, MAX_CLIENT_NAME_CHARS).into());
+        }
+        self
     }
 
     /// `id` is None when the message had none that could be read.
-    pub fn error(self, id: Option<&Value>, code: i32, message: &str) -> Value {
+    pub fn error(&self, id: Option<&Value>, code: i32, message: &str) -> Value {
         let error = json!({"code": code, "message": message});
         match id {
             None if self.revision >= Revision::V2025_11_25 => json!({"jsonrpc": "2.0", "error": error}),

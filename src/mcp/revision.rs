@@ -15,6 +15,9 @@ pub enum Revision {
 }
 
 impl Revision {
+    /// The first revision that has no handshake.
+    pub const STATELESS: Self = Self::V2026_07_28;
+
     /// Answers `initialize`: the revision asked for, or else the newest that has a handshake.
     pub fn negotiate(requested: Option<&str>) -> Self {
         let Some(requested) = requested else { return Self::default() };
@@ -33,6 +36,6 @@ impl Revision {
     }
 
     pub fn is_stateless(self) -> bool {
-        self >= Self::V2026_07_28
+        self >= Self::STATELESS
     }
 }

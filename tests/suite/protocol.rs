@@ -225,12 +225,51 @@ fn a_panic_in_a_handler_costs_one_call() {
             exchange.reply(request.result(json!({})));
         }
     }
-    let mut output = tempfile::tempfile().unwrap();
-    let input =
-        "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"break\"}\n{\"jsonrpc\":\"2.0\",\"id\":2,\"method\":\"next\"}";
-    assert_eq!(Server::new(Fragile, output.try_clone().unwrap()).run(input.as_bytes()), 0);
-    output.rewind().unwrap();
-    let replies: Value =
-        serde_json::Deserializer::from_reader(output).into_iter::<Value>().map(Result::unwrap).collect();
+    let replies = serve_in_process(Fragile, &[("break", json!({})), ("next", json!({}))]);
     assert_like!(replies, [{"id": 1, "error": {"code": -32603}}, {"id": 2, "result": {}}]);
+}
+
+#[test]
+fn a_client_is_known_by_its_client_info_and_a_script_has_none() {
+    struct EchoName;
+    impl Handler for EchoName {
+        fn handle(&self, request: &Request, exchange: &Exchange) {
+            exchange.reply(request.result(json!({"name": request.peer.client_name.as_deref()})));
+        }
+    }
+    let anonymous = json!({"_meta": {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }});
+    let mut named = anonymous.clone();
+    named["_meta"]["io.modelcontextprotocol/clientInfo"] = json!({"name": "agent"});
+    let (requests, expected): (Vec<_>, Vec<_>) = [
+        (("ping", json!({})), Value::Null),
+        (("ping", named.clone()), json!("agent")),
+        (("ping", anonymous.clone()), Value::Null),
+        (("initialize", json!({})), Value::Null),
+        (("initialize", json!({"clientInfo": {}})), json!("")),
+        (("initialize", json!({"clientInfo": {"name": "é".repeat(101)}})), json!("é".repeat(100))),
+        (("initialize", json!({"clientInfo": {"name": "editor"}})), json!("editor")),
+        (("ping", named), json!("agent")),
+        (("ping", json!({})), json!("editor")),
+        (("ping", anonymous), json!("editor")),
+    ]
+    .into_iter()
+    .unzip();
+    let replies = serve_in_process(EchoName, &requests);
+    let names: Vec<Value> = replies.as_array().unwrap().iter().map(|reply| reply["result"]["name"].clone()).collect();
+    assert_eq!(names, expected);
+}
+
+/// Sends each method and its params to `handler`, with ids from 1, and returns the replies.
+fn serve_in_process(handler: impl Handler, requests: &[(&str, Value)]) -> Value {
+    let mut input = String::new();
+    for (id, (method, params)) in (1..).zip(requests) {
+        input += &format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
+    }
+    let mut output = tempfile::tempfile().unwrap();
+    assert_eq!(Server::new(handler, output.try_clone().unwrap()).run(std::io::Cursor::new(input)), 0);
+    output.rewind().unwrap();
+    serde_json::Deserializer::from_reader(output).into_iter::<Value>().map(Result::unwrap).collect()
 }
