@@ -1,19 +1,25 @@
 use mcp_postgresql::cli::{self, bad_usage, help};
 use mcp_postgresql::config::Config;
 use mcp_postgresql::db::Pools;
+use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 fn main() -> ExitCode {
-    let arguments: Result<Vec<String>, _> =
-        std::env::args_os().skip(1).map(|argument| argument.into_string()).collect();
-    ExitCode::from(arguments.map_or_else(|_| bad_usage("an argument is not valid UTF-8"), |arguments| run(&arguments)))
+    let arguments: Result<Vec<String>, _> = std::env::args_os().skip(1).map(OsString::into_string).collect();
+    ExitCode::from(match arguments {
+        Ok(arguments) => run(&arguments),
+        Err(_) => bad_usage("an argument is not valid UTF-8"),
+    })
 }
 
 fn run(arguments: &[String]) -> u8 {
-    let has = |flags: [&str; 2]| arguments.iter().any(|argument| flags.contains(&argument.as_str()));
-    if has(["--help", "-h"]) || has(["--version", "-V"]) {
-        cli::print(&if has(["--help", "-h"]) { help::text() } else { help::VERSION.to_owned() });
+    if arguments.iter().any(|argument| argument == "--help" || argument == "-h") {
+        cli::print(&help::text());
+        return 0;
+    }
+    if arguments.iter().any(|argument| argument == "--version" || argument == "-V") {
+        cli::print(help::VERSION);
         return 0;
     }
     let config = match Config::load(arguments) {

@@ -1,6 +1,6 @@
 //! `call TOOL [JSON]`: runs one tool and prints its result.
 
-use super::{FAILURE, bad_usage, oneshot, print, table};
+use super::{FAILURE, bad_usage, print, single_call, table};
 use crate::config::Config;
 use crate::db::Pools;
 use crate::tools::{self, Outcome, Unattended};
@@ -9,21 +9,26 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 
 pub fn run(config: Arc<Config>, pools: &Arc<Pools>, name: &str, json: Option<&str>) -> u8 {
-    let (tool, arguments) = match tools::find(&config, name).and_then(|tool| Ok((tool, arguments(json)?))) {
-        Ok(call) => call,
+    let tool = match tools::find(&config, name) {
+        Ok(tool) => tool,
+        Err(problem) => return bad_usage(&problem),
+    };
+    let arguments = match read_arguments(json) {
+        Ok(arguments) => arguments,
         Err(problem) => return bad_usage(&problem),
     };
     let outcome =
-        oneshot::supervised(pools, move |session| Ok(tool.run(&arguments, session, &config, &mut Unattended)));
+        single_call::run_supervised(pools, move |session| Ok(tool.run(&arguments, session, &config, &mut Unattended)));
     let Outcome { result, text, failed } = outcome.unwrap_or_else(|error| Outcome::new(error.into_json(), true));
-    print(&match std::io::stdout().is_terminal() {
-        true => table::render(&result).unwrap_or_else(|| format!("{result:#}")),
-        false => text,
-    });
+    if std::io::stdout().is_terminal() {
+        print(&table::render(&result).unwrap_or_else(|| format!("{result:#}")));
+    } else {
+        print(&text);
+    }
     if failed { FAILURE } else { 0 }
 }
 
-fn arguments(json: Option<&str>) -> Result<Value, String> {
+fn read_arguments(json: Option<&str>) -> Result<Value, String> {
     let text = match json {
         Some("-") => {
             std::io::read_to_string(std::io::stdin()).map_err(|error| format!("cannot read stdin: {error}"))?

@@ -1,16 +1,17 @@
 //! `check`: connects, and says in plain words how things are set up.
 
-use super::{FAILURE, oneshot, print, printable};
+use super::{FAILURE, print, printable, single_call};
 use crate::catalog::server::{self, Powers};
-use crate::config::{Config, DEFAULT, Password, SslMode};
+use crate::config::{Config, DEFAULT, Password, Sourced, SslMode};
 use crate::db::{Facts, Pools, Session};
 use crate::error::Result;
 use crate::sql::names::quote_name;
 use std::sync::Arc;
 
 const ROLE: &str = "mcp_reader";
-/// Each may hold a password or a token.
+/// These may hold a password or a token, so their values are not printed.
 const SECRET_SETTINGS: &[&str] = &["PG_PASSWORD", "PG_PASSWORD_COMMAND", "options"];
+/// Each optional extension, and what is lost without it.
 const EXTENSIONS: &[(&str, &str)] = &[
     ("pg_stat_statements", "pg_diagnose cannot name slow queries"),
     ("hypopg", "pg_advise_indexes cannot cost its advice"),
@@ -18,7 +19,7 @@ const EXTENSIONS: &[(&str, &str)] = &[
 
 pub fn run(config: Arc<Config>, pools: &Arc<Pools>) -> u8 {
     print(&section("Settings", &settings(&config)));
-    match oneshot::supervised(pools, move |session| findings(session, &config)) {
+    match single_call::run_supervised(pools, move |session| findings(session, &config)) {
         Ok(text) => {
             print(&text);
             0
@@ -31,23 +32,25 @@ pub fn run(config: Arc<Config>, pools: &Arc<Pools>) -> u8 {
 }
 
 fn settings(config: &Config) -> Vec<String> {
-    let line = |(name, value): (&str, &crate::config::Sourced)| {
-        let shown = if SECRET_SETTINGS.contains(&name) { "(not shown)" } else { &value.text };
-        let origin = match value.origin.as_str() {
-            DEFAULT => "the default".to_owned(),
-            flag if flag.starts_with("--") => format!("from the flag {flag}"),
-            argument if argument.starts_with("the ") => format!("from {argument}"),
-            variable => format!("from the variable {variable}"),
-        };
-        format!("{name} = {shown}, {origin}")
-    };
     let (defaults, given): (Vec<_>, Vec<_>) = config.sources.iter().partition(|(_, value)| value.origin == DEFAULT);
-    let mut lines: Vec<String> = given.into_iter().chain(defaults).map(line).collect();
+    let mut lines: Vec<String> =
+        given.into_iter().chain(defaults).map(|(name, value)| setting_line(name, value)).collect();
     if let Password::File(Some(path)) = &config.server.password {
         lines.push(format!("No password is set; if the server wants one, {} is searched.", path.display()));
     }
     lines.extend(config.sources.ignored.iter().map(|what| format!("Ignored: {what}.")));
     lines
+}
+
+fn setting_line(name: &str, value: &Sourced) -> String {
+    let shown = if SECRET_SETTINGS.contains(&name) { "(not shown)" } else { &value.text };
+    let origin = match value.origin.as_str() {
+        DEFAULT => "the default".to_owned(),
+        flag if flag.starts_with("--") => format!("from the flag {flag}"),
+        argument if argument.starts_with("the ") => format!("from {argument}"),
+        variable => format!("from the variable {variable}"),
+    };
+    format!("{name} = {shown}, {origin}")
 }
 
 fn findings(session: &mut Session, config: &Config) -> Result<String> {
@@ -59,8 +62,12 @@ fn findings(session: &mut Session, config: &Config) -> Result<String> {
         ),
         encryption(&facts, config).to_owned(),
     ];
-    connection.extend(facts.pooled.then(|| "A connection pooler is in between.".to_owned()));
-    connection.extend(facts.standby.then(|| "The server is a standby, so writes will fail.".to_owned()));
+    if facts.pooled {
+        connection.push("A connection pooler is in between.".to_owned());
+    }
+    if facts.standby {
+        connection.push("The server is a standby, so writes will fail.".to_owned());
+    }
 
     let Powers { tables, readable, writable, .. } = powers;
     let mut role = vec![format!("It can read {readable} and change {writable} of the {tables} tables and views.")];
@@ -78,7 +85,8 @@ fn findings(session: &mut Session, config: &Config) -> Result<String> {
         vec![section("Connection", &connection), section("Role", &role), section("Optional extensions", &extensions)];
     if !powers.beyond_data.is_empty() || (config.read_only && writable > 0) {
         let title = "This role has more power than it needs. For one that can only read, run this as an administrator";
-        sections.push(format!("{title}:\n\n{}", reader_role(session, &identity.database, facts.version)?.join("\n")));
+        sections
+            .push(format!("{title}:\n\n{}", reader_role_sql(session, &identity.database, facts.version)?.join("\n")));
     }
     Ok(sections.join("\n"))
 }
@@ -96,16 +104,15 @@ fn encryption(facts: &Facts, config: &Config) -> &'static str {
     }
 }
 
-fn reader_role(session: &mut Session, database: &str, version: u32) -> Result<Vec<String>> {
+fn reader_role_sql(session: &mut Session, database: &str, version: u32) -> Result<Vec<String>> {
     let mut sql = vec![
         format!("CREATE ROLE {ROLE} LOGIN; -- then give it a password, in psql with: \\password {ROLE}"),
         format!("ALTER ROLE {ROLE} SET default_transaction_read_only = on;"),
         format!("GRANT CONNECT ON DATABASE {} TO {ROLE};", quote_name(database)),
     ];
-    sql.extend(
-        (version >= 100000)
-            .then(|| format!("GRANT pg_read_all_stats TO {ROLE}; -- lets pg_diagnose see other sessions")),
-    );
+    if version >= 100000 {
+        sql.push(format!("GRANT pg_read_all_stats TO {ROLE}; -- lets pg_diagnose see other sessions"));
+    }
     for schema in server::schemas(session)?.iter().filter(|schema| !schema.system) {
         let name = quote_name(&schema.name);
         sql.push(format!("GRANT USAGE ON SCHEMA {name} TO {ROLE};"));
@@ -114,10 +121,9 @@ fn reader_role(session: &mut Session, database: &str, version: u32) -> Result<Ve
             sql.push(format!("ALTER DEFAULT PRIVILEGES IN SCHEMA {name} GRANT SELECT ON {objects} TO {ROLE};"));
         }
     }
-    sql.extend(
-        (version < 150000)
-            .then(|| "-- Before PostgreSQL 15, consider: REVOKE CREATE ON SCHEMA public FROM PUBLIC;".to_owned()),
-    );
+    if version < 150000 {
+        sql.push("-- Before PostgreSQL 15, consider: REVOKE CREATE ON SCHEMA public FROM PUBLIC;".to_owned());
+    }
     Ok(sql)
 }
 

@@ -16,9 +16,12 @@ Usage:
 Settings (a flag beats its variable, then come PG_URL, DATABASE_URL and libpq's PGHOST and the like):";
 
 pub fn text() -> String {
-    let entry = |setting: &crate::config::settings::Setting| {
-        let default = if setting.default.is_empty() { String::new() } else { format!(" [{}]", setting.default) };
-        format!("\n  {}, {}\n      {}{default}", setting.flag(), setting.variable, setting.meaning)
-    };
-    format!("{VERSION}\n{USAGE}{}", SETTINGS.iter().map(entry).collect::<String>())
+    let mut text = format!("{VERSION}\n{USAGE}");
+    for setting in SETTINGS {
+        text += &format!("\n  {}, {}\n      {}", setting.flag(), setting.variable, setting.meaning);
+        if !setting.default.is_empty() {
+            text += &format!(" [{}]", setting.default);
+        }
+    }
+    text
 }

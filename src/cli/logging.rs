@@ -5,7 +5,7 @@ use crate::config::Config;
 use std::io::Write;
 
 pub fn start(config: &Config) {
-    // Only our own records: the driver's hold SQL and parameter values.
+    // Only our own records are logged, because the driver's hold SQL and parameter values.
     env_logger::Builder::new()
         .filter_level(log::LevelFilter::Off)
         .filter_module(env!("CARGO_CRATE_NAME"), config.log_level)
@@ -13,9 +13,11 @@ pub fn start(config: &Config) {
             writeln!(out, "{} {} {}", out.timestamp_seconds(), record.level(), printable(&record.args().to_string()))
         })
         .init();
-    // A panic's message may quote the data that caused it.
+    // A panic's message may quote the data that caused it, so only its location is logged.
     std::panic::set_hook(Box::new(|panic| {
         log::error!("Internal error at {}", panic.location().map(ToString::to_string).unwrap_or_default());
     }));
-    config.sources.ignored.iter().for_each(|what| log::info!("Ignoring {what}"));
+    for what in &config.sources.ignored {
+        log::info!("Ignoring {what}");
+    }
 }

@@ -3,7 +3,7 @@
 use super::signals;
 use crate::config::Config;
 use crate::db::Pools;
-use crate::mcp::{Dispatcher, Server};
+use crate::mcp::{Dispatcher, McpServer};
 use std::io::IsTerminal;
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ pub fn run(config: Arc<Config>, pools: &Arc<Pools>) -> u8 {
     if std::io::stdin().is_terminal() {
         log::info!("Waiting for MCP messages on stdin. To try it by hand, run `mcp-postgresql check`");
     }
-    let server = Server::new(Dispatcher { config, pools: pools.clone() }, std::io::stdout());
+    let server = McpServer::new(Dispatcher { config, pools: pools.clone() }, std::io::stdout());
     let stoppable = server.clone();
     signals::on_stop(move |status| stoppable.stop(status));
     server.run(std::io::stdin())

@@ -1,39 +1,55 @@
 //! Notices SIGTERM, SIGINT and a closed stdout.
 
-/// Calls `stop` with the conventional exit status, and ends the process if that has not soon afterwards.
+#[cfg(unix)]
+use std::os::unix::net::UnixStream;
+
+/// Calls `stop` with the conventional exit status. If the process is still running soon afterwards, this ends it.
 #[cfg(unix)]
 pub fn on_stop(stop: impl FnOnce(u8) + Send + 'static) {
-    use rustix::event::{PollFd, PollFlags, poll};
-    use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM};
-    use std::os::unix::net::UnixStream;
-
-    let listen = |signal| {
-        let (reader, writer) = UnixStream::pair()?;
-        signal_hook::low_level::pipe::register(signal, writer).map(|_| (signal, reader))
-    };
-    let Ok(pipes) = [SIGTERM, SIGINT].into_iter().map(listen).collect::<std::io::Result<Vec<_>>>() else {
-        return log::warn!("Cannot listen for signals");
+    let Ok(pipes) = signal_pipes() else {
+        log::warn!("Cannot listen for signals");
+        return;
     };
     std::thread::spawn(move || {
-        let stdout = std::io::stdout();
-        let mut watched: Vec<PollFd> = pipes.iter().map(|(_, reader)| PollFd::new(reader, PollFlags::IN)).collect();
-        // With no events asked for, it reports only that nobody is reading any more.
-        watched.push(PollFd::new(&stdout, PollFlags::empty()));
-        let ready = loop {
-            // The signal itself interrupts the first wait.
-            let _ = poll(&mut watched, None);
-            match watched.iter().position(|each| !each.revents().is_empty()) {
-                // macOS cannot poll a terminal.
-                Some(at) if watched[at].revents().contains(PollFlags::NVAL) => drop(watched.remove(at)),
-                Some(at) => break at,
-                None => {}
-            }
-        };
-        let status = 128 + pipes.get(ready).map_or(SIGPIPE, |(signal, _)| *signal) as u8;
+        let status = 128 + wait_for_signal(&pipes) as u8;
         stop(status);
         std::thread::sleep(crate::watch::ABANDON_AFTER + 4 * crate::watch::TICK);
         std::process::exit(status.into());
     });
+}
+
+/// Each signal that stops us, with a pipe that becomes readable when it arrives.
+#[cfg(unix)]
+fn signal_pipes() -> std::io::Result<Vec<(i32, UnixStream)>> {
+    let mut pipes = Vec::new();
+    for signal in [signal_hook::consts::SIGTERM, signal_hook::consts::SIGINT] {
+        let (reader, writer) = UnixStream::pair()?;
+        signal_hook::low_level::pipe::register(signal, writer)?;
+        pipes.push((signal, reader));
+    }
+    Ok(pipes)
+}
+
+/// Returns the signal that arrived, or SIGPIPE if stdout was closed.
+#[cfg(unix)]
+fn wait_for_signal(pipes: &[(i32, UnixStream)]) -> i32 {
+    use rustix::event::{PollFd, PollFlags, poll};
+
+    let stdout = std::io::stdout();
+    let mut watched: Vec<PollFd> = pipes.iter().map(|(_, reader)| PollFd::new(reader, PollFlags::IN)).collect();
+    // When no events are asked for, `poll` reports only that nobody is reading any more.
+    watched.push(PollFd::new(&stdout, PollFlags::empty()));
+    loop {
+        // A signal makes this call fail as interrupted. The next one then finds its pipe readable.
+        let _ = poll(&mut watched, None);
+        let Some(index) = watched.iter().position(|each| !each.revents().is_empty()) else { continue };
+        if watched[index].revents().contains(PollFlags::NVAL) {
+            // macOS cannot poll a terminal, so stdout goes unwatched there.
+            watched.remove(index);
+            continue;
+        }
+        return pipes.get(index).map_or(signal_hook::consts::SIGPIPE, |(signal, _)| *signal);
+    }
 }
 
 /// Elsewhere the process just ends, and the server rolls back when it finds the connection closed.

@@ -9,7 +9,7 @@ pub use server::{Endpoint, Password, Server, SslMode, Tls, Wanted};
 pub use sources::{DEFAULT, Sourced, Sources};
 
 use log::LevelFilter;
-use sources::MOST;
+use sources::MAX_NUMBER;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -49,8 +49,8 @@ pub struct WritePolicy {
     pub allow_ddl: bool,
 }
 
-/// The least in which an error or one cut row, with its hint, still fits.
-const LEAST_RESULT_CHARS: i64 = 500;
+/// A smaller result could not hold an error, or one cut row with its hint.
+const MIN_RESULT_CHARS: i64 = 500;
 
 /// java.util.logging's names, then the usual ones.
 const LOG_LEVELS: &[(&str, LevelFilter)] = &[
@@ -73,20 +73,18 @@ impl Config {
     /// The error names the setting at fault.
     pub fn load(arguments: &[String]) -> Result<Self, String> {
         let sources = Sources::gather(arguments)?;
-        let count = |key, least| sources.number(key, least, MOST).map(|number| number as usize);
-        let idle_seconds = sources.number("PG_CONN_IDLE_TIMEOUT", -MOST, MOST)?;
+        let idle_seconds = sources.number("PG_CONN_IDLE_TIMEOUT", -MAX_NUMBER, MAX_NUMBER)?;
         let allowed_databases: Vec<String> = sources.list("PG_ALLOWED_DATABASES").map(str::to_owned).collect();
         if allowed_databases.is_empty() && sources.get("PG_ALLOWED_DATABASES").is_some() {
             return Err(sources.invalid("PG_ALLOWED_DATABASES", "database names with commas between them"));
         }
-        let export_dir = sources.path("PG_EXPORT_DIR").map(|path| path.canonicalize().ok());
         Ok(Self {
             server: Server::read(&sources)?,
             limits: Limits {
-                rows: count("PG_MAX_ROWS", 1)?,
-                cell_chars: count("PG_MAX_CELL_CHARS", 1)?,
-                result_chars: count("PG_MAX_RESULT_CHARS", LEAST_RESULT_CHARS)?,
-                statements: count("PG_TRANSACTION_MAX_STATEMENTS", 1)?,
+                rows: sources.count("PG_MAX_ROWS", 1)?,
+                cell_chars: sources.count("PG_MAX_CELL_CHARS", 1)?,
+                result_chars: sources.count("PG_MAX_RESULT_CHARS", MIN_RESULT_CHARS)?,
+                statements: sources.count("PG_TRANSACTION_MAX_STATEMENTS", 1)?,
                 statement_timeout: sources.timeout("PG_STATEMENT_TIMEOUT")?,
                 lock_timeout: sources.timeout("PG_LOCK_TIMEOUT")?,
             },
@@ -95,10 +93,7 @@ impl Config {
             policy: WritePolicy::read(&sources)?,
             audit_file: sources.path("PG_AUDIT_FILE"),
             allowed_databases,
-            export_dir: export_dir
-                .map(|found| found.filter(|path| path.is_dir()))
-                .map(|found| found.ok_or_else(|| sources.invalid("PG_EXPORT_DIR", "an existing directory")))
-                .transpose()?,
+            export_dir: sources.existing_directory("PG_EXPORT_DIR")?,
             max_connections: sources.number("PG_MAX_CONNECTIONS", 1, 10_000)? as u32,
             idle_timeout: (idle_seconds > 0).then(|| Duration::from_secs(idle_seconds.unsigned_abs())),
             log_level: sources.keyword("LOG_LEVEL", LOG_LEVELS)?.unwrap_or(LevelFilter::Info),

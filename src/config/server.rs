@@ -41,6 +41,7 @@ pub struct Tls {
     pub mode: SslMode,
     /// None stands for the system's roots, where the mode verifies.
     pub roots: Option<PathBuf>,
+    /// The client's certificate file and its key file.
     pub identity: Option<(PathBuf, PathBuf)>,
     /// Some(true) requires it, Some(false) disables it.
     pub channel_binding: Option<bool>,
@@ -94,31 +95,31 @@ const WANTED: &[(&str, Wanted)] = &[
 impl Server {
     pub fn read(sources: &Sources) -> Result<Self, String> {
         refuse_unsupported(sources)?;
-        let text = |key| sources.text(key).map(str::to_owned);
-        let password_file = || {
-            let default = if cfg!(windows) {
-                libpq_file("pgpass.conf")
-            } else {
-                std::env::home_dir().map(|home| home.join(".pgpass"))
-            };
-            sources.path("passfile").or(default)
-        };
         Ok(Self {
             endpoints: endpoints(sources)?,
             wanted: sources.keyword("target_session_attrs", WANTED)?.unwrap_or(Wanted::Any),
-            database: text("PG_DATABASE").unwrap_or_default(),
-            user: text("PG_USERNAME").unwrap_or_default(),
-            password: text("PG_PASSWORD_COMMAND")
-                .map(Password::Command)
-                .or(text("PG_PASSWORD").map(Password::Literal))
-                .unwrap_or_else(|| Password::File(password_file())),
+            database: sources.text("PG_DATABASE").unwrap_or_default().to_owned(),
+            user: sources.text("PG_USERNAME").unwrap_or_default().to_owned(),
+            password: Password::read(sources),
             tls: Tls::read(sources)?,
             connect_timeout: sources.timeout("PG_CONNECT_TIMEOUT")?,
-            application_name: text("application_name").unwrap_or(env!("CARGO_PKG_NAME").into()),
-            options: text("options"),
+            application_name: sources.text("application_name").unwrap_or(env!("CARGO_PKG_NAME")).to_owned(),
+            options: sources.text("options").map(str::to_owned),
             search_path: sources.list("schema").map(|name| name.trim_matches('"').into()).collect(),
             declared_pooler: sources.boolean("pgbouncer")?,
         })
+    }
+}
+
+impl Password {
+    fn read(sources: &Sources) -> Self {
+        if let Some(command) = sources.text("PG_PASSWORD_COMMAND") {
+            return Self::Command(command.to_owned());
+        }
+        if let Some(password) = sources.text("PG_PASSWORD") {
+            return Self::Literal(password.to_owned());
+        }
+        Self::File(sources.path("passfile").or_else(default_password_file))
     }
 }
 
@@ -143,7 +144,6 @@ impl std::fmt::Display for Endpoint {
 
 impl Tls {
     fn read(sources: &Sources) -> Result<Self, String> {
-        let file = |key, libpq_name| sources.path(key).or_else(|| libpq_file(libpq_name).filter(|path| path.exists()));
         let system_roots = sources.text("PG_SSLROOTCERT") == Some("system");
         let mut mode = sources.keyword("PG_SSLMODE", SSL_MODES)?.unwrap_or(SslMode::Prefer);
         if sources.is_default("PG_SSLMODE") && system_roots {
@@ -151,7 +151,7 @@ impl Tls {
         } else if sources.is_default("PG_SSLMODE") && sources.boolean("requiressl")? {
             mode = SslMode::Require;
         }
-        // Anyone can get a certificate from a public authority, so only the name makes it mean something.
+        // Anyone can get a certificate from a public authority, so it proves nothing unless its name is checked.
         if system_roots && mode != SslMode::VerifyFull {
             return Err(sources.invalid("PG_SSLMODE", "verify-full when the root certificate is `system`"));
         }
@@ -160,15 +160,12 @@ impl Tls {
             return Err(sources.invalid("PG_SSLMODE", "require or stricter with sslnegotiation=direct"));
         }
         let send_identity = sources.keyword("sslcertmode", &[("allow", true), ("disable", false)])?;
-        // One PEM file may hold both the certificate and its key.
-        let identity = file("PG_SSLCERT", "postgresql.crt")
-            .filter(|_| send_identity != Some(false))
-            .map(|certificate| (certificate.clone(), file("PG_SSLKEY", "postgresql.key").unwrap_or(certificate)));
+        let identity = if send_identity == Some(false) { None } else { client_identity(sources) };
         let bindings = [("disable", Some(false)), ("prefer", None), ("require", Some(true))];
         let versions = [("TLSv1", false), ("TLSv1.1", false), ("TLSv1.2", false), ("TLSv1.3", true)];
         Ok(Self {
             mode,
-            roots: file("PG_SSLROOTCERT", "root.crt").filter(|_| !system_roots),
+            roots: if system_roots { None } else { tls_file(sources, "PG_SSLROOTCERT", "root.crt") },
             identity,
             channel_binding: sources.keyword("channel_binding", &bindings)?.flatten(),
             direct,
@@ -177,12 +174,25 @@ impl Tls {
     }
 }
 
+fn client_identity(sources: &Sources) -> Option<(PathBuf, PathBuf)> {
+    let certificate = tls_file(sources, "PG_SSLCERT", "postgresql.crt")?;
+    // One PEM file may hold both the certificate and its key.
+    let key = tls_file(sources, "PG_SSLKEY", "postgresql.key").unwrap_or_else(|| certificate.clone());
+    Some((certificate, key))
+}
+
+/// The file that the setting names, or else libpq's default file if that exists.
+fn tls_file(sources: &Sources, key: &str, libpq_name: &str) -> Option<PathBuf> {
+    sources.path(key).or_else(|| libpq_file(libpq_name).filter(|path| path.exists()))
+}
+
 /// A request for more security than we can give stops start-up; it is never ignored.
 fn refuse_unsupported(sources: &Sources) -> Result<(), String> {
     sources.keyword("gssencmode", &[("disable", ()), ("allow", ()), ("prefer", ())])?;
-    let mut unsupported = ["require_auth", "requirepeer", "sslcrl", "sslcrldir"].into_iter();
-    if let Some(key) = unsupported.find(|key| sources.get(key).is_some()) {
-        return Err(sources.invalid(key, "unset: that check is not supported, and will not be skipped silently"));
+    for key in ["require_auth", "requirepeer", "sslcrl", "sslcrldir"] {
+        if sources.get(key).is_some() {
+            return Err(sources.invalid(key, "unset: that check is not supported, and will not be skipped silently"));
+        }
     }
     if sources.get("service").is_some() && sources.is_default("PG_HOST") {
         return Err(sources.invalid("service", "replaced by PG_URL or PG_HOST: service files are not read"));
@@ -196,26 +206,50 @@ fn endpoints(sources: &Sources) -> Result<Vec<Endpoint>, String> {
         true => addresses.clone(),
         false => sources.list("PG_HOST").collect(),
     };
-    // A URL or `user:password@host` here would be repeated in every connection error.
-    let has_port = |host: &str| host.matches(':').count() == 1 || host.contains("]:");
-    let is_address = |host: &&str| host.starts_with('/') || !(host.contains(['/', '@', '=', ' ']) || has_port(host));
-    if hosts.is_empty() || !hosts.iter().all(is_address) {
+    // Connection errors repeat the host, so a URL or `user:password@host` here would leak its password.
+    if hosts.is_empty() || !hosts.iter().all(|host| is_bare_host(host)) {
         return Err(
             sources.invalid("PG_HOST", "a name, address or socket directory; use PG_PORT or PG_URL for the rest")
         );
     }
-    let port = |text: &str| if text.is_empty() { Some(5432) } else { text.parse().ok().filter(|port| *port > 0) };
-    let ports: Option<Vec<u16>> =
-        sources.text("PG_PORT").unwrap_or_default().split(',').map(str::trim).map(port).collect();
-    let ports = ports
-        .filter(|ports| ports.len() == 1 || ports.len() == hosts.len())
-        .ok_or_else(|| sources.invalid("PG_PORT", "a number from 1 to 65535, or one for each host"))?;
-    let endpoint = |(index, host): (usize, &&str)| Endpoint {
-        host: host.trim_matches(['[', ']']).to_owned(),
-        address: addresses.get(index).map(|address| (*address).to_owned()),
-        port: *ports.get(index).unwrap_or(&ports[0]),
+    let ports: Option<Vec<u16>> = sources.text("PG_PORT").unwrap_or_default().split(',').map(parse_port).collect();
+    let ports = match ports {
+        Some(ports) if ports.len() == 1 || ports.len() == hosts.len() => ports,
+        _ => return Err(sources.invalid("PG_PORT", "a number from 1 to 65535, or one for each host")),
     };
-    Ok(hosts.iter().enumerate().map(endpoint).collect())
+    let mut endpoints = Vec::new();
+    for (index, host) in hosts.iter().enumerate() {
+        endpoints.push(Endpoint {
+            host: host.trim_matches(['[', ']']).to_owned(),
+            address: addresses.get(index).map(|address| (*address).to_owned()),
+            port: *ports.get(index).unwrap_or(&ports[0]),
+        });
+    }
+    Ok(endpoints)
+}
+
+/// Whether this is only a name, an address or a socket directory, with no port or credentials.
+fn is_bare_host(host: &str) -> bool {
+    if host.starts_with('/') {
+        return true;
+    }
+    let has_port = host.matches(':').count() == 1 || host.contains("]:");
+    !has_port && !host.contains(['/', '@', '=', ' '])
+}
+
+/// As in libpq, an empty entry in a list of ports means the default port.
+fn parse_port(text: &str) -> Option<u16> {
+    match text.trim() {
+        "" => Some(5432),
+        number => number.parse().ok().filter(|port| *port > 0),
+    }
+}
+
+fn default_password_file() -> Option<PathBuf> {
+    if cfg!(windows) {
+        return libpq_file("pgpass.conf");
+    }
+    Some(std::env::home_dir()?.join(".pgpass"))
 }
 
 /// A file in the directory where libpq looks by default.

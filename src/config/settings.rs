@@ -15,16 +15,17 @@ const fn setting(variable: &'static str, default: &'static str, meaning: &'stati
 #[rustfmt::skip]
 pub const SETTINGS: &[Setting] = &[
     setting("PG_URL", "", "A postgresql:// URL; also DATABASE_URL, or a bare argument"),
-    setting("PG_HOST", "127.0.0.1", "Name, IPv4, IPv6 or socket directory").or("PGHOST"),
-    setting("PG_PORT", "5432", "Port").or("PGPORT"),
-    setting("PG_DATABASE", "postgres", "Database for calls that name none").or("PGDATABASE"),
-    setting("PG_USERNAME", "postgres", "Role to log in as").or("PGUSER"),
-    setting("PG_PASSWORD", "", "Password, taken literally").or("PGPASSWORD"),
+    setting("PG_HOST", "127.0.0.1", "Name, IPv4, IPv6 or socket directory").with_libpq("PGHOST"),
+    setting("PG_PORT", "5432", "Port").with_libpq("PGPORT"),
+    setting("PG_DATABASE", "postgres", "Database for calls that name none").with_libpq("PGDATABASE"),
+    setting("PG_USERNAME", "postgres", "Role to log in as").with_libpq("PGUSER"),
+    setting("PG_PASSWORD", "", "Password, taken literally").with_libpq("PGPASSWORD"),
     setting("PG_PASSWORD_COMMAND", "", "Shell command that prints the password"),
-    setting("PG_SSLMODE", "prefer", "disable, allow, prefer, require, verify-ca or verify-full").or("PGSSLMODE"),
-    setting("PG_SSLROOTCERT", "", "PEM file of trusted certificates, or `system`").or("PGSSLROOTCERT"),
-    setting("PG_SSLCERT", "", "PEM file of the client certificate").or("PGSSLCERT"),
-    setting("PG_SSLKEY", "", "PEM file of the client key").or("PGSSLKEY"),
+    setting("PG_SSLMODE", "prefer", "disable, allow, prefer, require, verify-ca or verify-full")
+        .with_libpq("PGSSLMODE"),
+    setting("PG_SSLROOTCERT", "", "PEM file of trusted certificates, or `system`").with_libpq("PGSSLROOTCERT"),
+    setting("PG_SSLCERT", "", "PEM file of the client certificate").with_libpq("PGSSLCERT"),
+    setting("PG_SSLKEY", "", "PEM file of the client key").with_libpq("PGSSLKEY"),
     setting("PG_READ_ONLY", "false", "true: the write tools are not registered"),
     setting("PG_ALLOWED_DATABASES", "", "Comma-separated; others can be neither listed nor used"),
     setting("PG_CONFIRM_DESTRUCTIVE", "true", "Ask the person before a destructive write"),
@@ -39,7 +40,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("PG_TRANSACTION_MAX_STATEMENTS", "50", "Statements in one transaction call"),
     setting("PG_STATEMENT_TIMEOUT", "30", "Seconds for one statement; 0 is no limit"),
     setting("PG_LOCK_TIMEOUT", "5", "Seconds that a write waits for a lock; 0 is no limit"),
-    setting("PG_CONNECT_TIMEOUT", "10", "Seconds to connect; 0 is no limit").or("PGCONNECT_TIMEOUT"),
+    setting("PG_CONNECT_TIMEOUT", "10", "Seconds to connect; 0 is no limit").with_libpq("PGCONNECT_TIMEOUT"),
     setting("PG_MAX_CONNECTIONS", "5", "Most connections kept per database"),
     setting("PG_CONN_IDLE_TIMEOUT", "600", "Seconds before an idle connection closes; 0 or less is never"),
     setting("LOG_LEVEL", "INFO", "SEVERE, WARNING, INFO, CONFIG, FINE, FINER, FINEST or OFF"),
@@ -66,9 +67,13 @@ pub const LIBPQ_PARAMETERS: &[(&str, &str)] = &[
 ];
 
 impl Setting {
-    const fn or(mut self, libpq: &'static str) -> Self {
+    const fn with_libpq(mut self, libpq: &'static str) -> Self {
         self.libpq = Some(libpq);
         self
+    }
+
+    pub fn is_boolean(&self) -> bool {
+        boolean(self.default).is_some()
     }
 
     /// `PG_MAX_ROWS` is `--pg.max-rows`.

@@ -22,7 +22,7 @@ pub struct Sourced {
 }
 
 pub const DEFAULT: &str = "default";
-pub const MOST: i64 = i32::MAX as i64;
+pub const MAX_NUMBER: i64 = i32::MAX as i64;
 
 impl Sources {
     /// Reads the sources strongest first; the first to name a field keeps it.
@@ -33,10 +33,10 @@ impl Sources {
             sources.read_url(&url.text, &url.origin)?;
         }
         for setting in SETTINGS.iter().filter(|setting| setting.variable != "PG_URL") {
-            sources.offer(setting.variable, &variable(setting.variable)?, setting.variable);
+            sources.set_if_unset(setting.variable, &variable(setting.variable)?, setting.variable);
         }
         sources.read_url(&variable("PG_URL")?, "PG_URL")?;
-        // An ambient URL's password must not travel to a host that was named elsewhere.
+        // DATABASE_URL may be meant for another program. Its password must not go to a host that was named elsewhere.
         if sources.get("PG_HOST").is_none() && sources.get("hostaddr").is_none() {
             sources.read_url(&variable("DATABASE_URL")?, "DATABASE_URL")?;
         } else if std::env::var_os("DATABASE_URL").is_some_and(|url| !url.is_empty()) {
@@ -44,10 +44,10 @@ impl Sources {
         }
         let shared = SETTINGS.iter().filter_map(|setting| Some((setting.variable, setting.libpq?)));
         for (key, name) in shared.chain(LIBPQ_PARAMETERS.iter().copied()) {
-            sources.offer(key, &variable(name)?, name);
+            sources.set_if_unset(key, &variable(name)?, name);
         }
         for setting in SETTINGS {
-            sources.offer(setting.variable, setting.default, DEFAULT);
+            sources.set_if_unset(setting.variable, setting.default, DEFAULT);
         }
         Ok(sources)
     }
@@ -89,7 +89,8 @@ impl Sources {
     }
 
     pub fn boolean(&self, key: &str) -> Result<bool, String> {
-        self.text(key).map_or(Some(false), boolean).ok_or_else(|| self.invalid(key, "true or false"))
+        let Some(text) = self.text(key) else { return Ok(false) };
+        boolean(text).ok_or_else(|| self.invalid(key, "true or false"))
     }
 
     pub fn number(&self, key: &str, least: i64, most: i64) -> Result<i64, String> {
@@ -99,9 +100,13 @@ impl Sources {
             .ok_or_else(|| self.invalid(key, &format!("a whole number from {least} to {most}")))
     }
 
-    /// PostgreSQL keeps timeouts as 32-bit milliseconds.
+    pub fn count(&self, key: &str, least: i64) -> Result<usize, String> {
+        Ok(self.number(key, least, MAX_NUMBER)? as usize)
+    }
+
+    /// Reads seconds, where 0 means no limit. PostgreSQL keeps timeouts as 32-bit milliseconds, hence the maximum.
     pub fn timeout(&self, key: &str) -> Result<Option<Duration>, String> {
-        let seconds = self.number(key, 0, MOST / 1000)?;
+        let seconds = self.number(key, 0, MAX_NUMBER / 1000)?;
         Ok((seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs())))
     }
 
@@ -109,7 +114,7 @@ impl Sources {
         self.text(key).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
     }
 
-    /// A client's config file passes through no shell, so `~` is ours to expand.
+    /// Expands `~/`, because no shell does that for a value in a client's config file.
     pub fn path(&self, key: &str) -> Option<PathBuf> {
         let text = self.text(key)?;
         match (text.strip_prefix("~/"), std::env::home_dir()) {
@@ -118,7 +123,15 @@ impl Sources {
         }
     }
 
-    fn offer(&mut self, key: &'static str, text: &str, origin: &str) {
+    pub fn existing_directory(&self, key: &str) -> Result<Option<PathBuf>, String> {
+        let Some(path) = self.path(key) else { return Ok(None) };
+        match path.canonicalize() {
+            Ok(directory) if directory.is_dir() => Ok(Some(directory)),
+            _ => Err(self.invalid(key, "an existing directory")),
+        }
+    }
+
+    fn set_if_unset(&mut self, key: &'static str, text: &str, origin: &str) {
         let text = if key == "PG_PASSWORD" { text } else { text.trim() };
         if !text.is_empty() {
             self.values.entry(key).or_insert(Sourced { text: text.into(), origin: origin.into() });
@@ -140,23 +153,23 @@ impl Sources {
             let name = argument.split(['=', ' ', ':']).next().unwrap_or_default();
             let setting = find_flag(name)?;
             let value = match argument[name.len()..].strip_prefix(['=', ' ']) {
-                // As from `--pg.read-only=$UNSET`, which must not yield a writable server.
-                Some("") if boolean(setting.default).is_some() => {
+                // `--pg.read-only=$UNSET` gives an empty value, and that must not start a writable server.
+                Some("") if setting.is_boolean() => {
                     return Err(format!("{name} needs a value"));
                 }
                 Some(value) => value,
                 None if name != argument => return Err(format!("write {name}=VALUE")),
                 None => match arguments.next_if(|next| takes_as_value(setting, next)) {
                     Some(value) => value,
-                    None if boolean(setting.default).is_some() => "true",
+                    None if setting.is_boolean() => "true",
                     None => return Err(format!("{name} needs a value")),
                 },
             };
             given.push((setting.variable, value, setting.flag()));
         }
-        // Of a repeated flag, the last counts.
+        // The first value to be set is kept, so going backwards lets the last of a repeated flag win.
         for (key, text, origin) in given.into_iter().rev() {
-            self.offer(key, text, &origin);
+            self.set_if_unset(key, text, &origin);
         }
         Ok(())
     }
@@ -167,7 +180,7 @@ impl Sources {
         }
         let url = url::parse(text).map_err(|problem| format!("{origin} {problem}"))?;
         for (key, text) in &url.fields {
-            self.offer(key, text, origin);
+            self.set_if_unset(key, text, origin);
         }
         self.ignored.extend(url.ignored.iter().map(|name| format!("the parameter {name} in {origin}")));
         Ok(())
@@ -179,12 +192,13 @@ fn variable(name: &str) -> Result<String, String> {
 }
 
 fn find_flag(name: &str) -> Result<&'static Setting, String> {
-    SETTINGS.iter().find(|setting| setting.flag().eq_ignore_ascii_case(name)).ok_or_else(|| {
-        // psql's and mysql's short flags carry their value, perhaps a password, right behind the letter.
-        let shown = if name.starts_with("--") { name } else { crate::rows::prefix(name, 2) };
-        let nearest = SETTINGS.iter().map(Setting::flag).min_by_key(|flag| strsim::levenshtein(flag, name));
-        format!("unknown flag {shown}; the nearest is {}", nearest.unwrap_or_default())
-    })
+    if let Some(setting) = SETTINGS.iter().find(|setting| setting.flag().eq_ignore_ascii_case(name)) {
+        return Ok(setting);
+    }
+    // psql's and mysql's short flags carry their value, perhaps a password, right behind the letter.
+    let shown = if name.starts_with("--") { name } else { crate::rows::prefix(name, 2) };
+    let nearest = SETTINGS.iter().map(Setting::flag).min_by_key(|flag| strsim::levenshtein(flag, name));
+    Err(format!("unknown flag {shown}; the nearest is {}", nearest.unwrap_or_default()))
 }
 
 fn is_url(argument: &str) -> bool {
@@ -194,8 +208,8 @@ fn is_url(argument: &str) -> bool {
 
 /// A boolean flag may stand alone, before another flag, the URL or a command's words.
 fn takes_as_value(setting: &Setting, next: &str) -> bool {
-    match boolean(setting.default) {
-        Some(_) => !is_url(next) && !["-", "{", "pg_", "call", "check"].iter().any(|start| next.starts_with(start)),
-        None => !next.starts_with("--pg.") && !next.starts_with("--log."),
+    if setting.is_boolean() {
+        return !is_url(next) && !["-", "{", "pg_", "call", "check"].iter().any(|start| next.starts_with(start));
     }
+    !next.starts_with("--pg.") && !next.starts_with("--log.")
 }

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 
 #[derive(Default)]
 pub struct Url {
-    /// Strongest first.
+    /// Settings and their values. If a setting appears twice, the first wins.
     pub fields: Vec<(&'static str, String)>,
     pub ignored: Vec<String>,
 }
@@ -51,12 +51,12 @@ pub fn parse(text: &str) -> Result<Url, String> {
     let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
 
     let mut url = Url::default();
+    // Going backwards lets the last of a repeated parameter win.
     for pair in query.rsplit('&').filter(|pair| !pair.is_empty()) {
         url.read_parameter(pair)?;
     }
     url.imply_sslmode()?;
-    let (hosts, ports): (Vec<&str>, Vec<&str>) =
-        hosts.split(',').map(split_port).collect::<Result<Vec<_>, _>>()?.into_iter().unzip();
+    let (hosts, ports): (Vec<&str>, Vec<&str>) = hosts.split(',').map(split_port).collect::<Result<_, _>>()?;
     let ports = if ports.iter().all(|port| port.is_empty()) { String::new() } else { ports.join(",") };
     for (key, text) in [
         ("PG_HOST", hosts.join(",").as_str()),
@@ -72,21 +72,18 @@ pub fn parse(text: &str) -> Result<Url, String> {
 
 impl Url {
     fn read_parameter(&mut self, pair: &str) -> Result<(), String> {
-        let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
         let (name, value) = pair
             .split_once('=')
-            .filter(|(name, _)| is_name(name))
+            .filter(|(name, _)| is_parameter_name(name))
             .ok_or("has a parameter that is not name=value; percent-encode any & in a value")?;
         let lower = name.to_ascii_lowercase();
         match field_of(&lower) {
-            // Providers write the spaces between server options as a form would.
+            // Some providers write the spaces between server options as `+`, as in a web form.
             Some("options") => self.fields.push(("options", decode(&value.replace("+-", " -").replace("-c+", "-c "))?)),
             // A URL can turn read-only mode on, but never off.
             Some("PG_READ_ONLY") if boolean(value) == Some(false) => {}
             Some(key) => self.fields.push((key, decode(value)?)),
-            None if ["ssl", "tls", "require"].iter().any(|word| lower.contains(word))
-                && !HARMLESS_TLS_PARAMETERS.contains(&lower.as_str()) =>
-            {
+            None if asks_for_security(&lower) => {
                 return Err(format!(
                     "has the security parameter {name}, which is not supported; \
                      use sslmode, sslrootcert, sslcert and sslkey with unencrypted PEM files"
@@ -99,13 +96,16 @@ impl Url {
 
     /// Other drivers ask for TLS in their own words. Each maps to the `sslmode` that is as strict.
     fn imply_sslmode(&mut self) -> Result<(), String> {
-        let field = |key| self.fields.iter().find(|field| field.0 == key).map(|field| field.1.to_ascii_lowercase());
-        let factory = field("sslfactory");
+        let factory = self.lowercase_field("sslfactory");
         let unverified = factory.as_ref().is_some_and(|name| name.ends_with(".nonvalidatingfactory"));
         if !unverified && factory.is_some_and(|name| !name.starts_with("org.postgresql.ssl.")) {
             return Err("names an sslfactory, which is not supported; use sslmode and sslrootcert".into());
         }
-        let mode = match (field("sslaccept").as_deref(), field("PG_SSLMODE"), field("ssl")) {
+        let mode = match (
+            self.lowercase_field("sslaccept").as_deref(),
+            self.lowercase_field("PG_SSLMODE"),
+            self.lowercase_field("ssl"),
+        ) {
             (Some(accept), ..) if accept != "accept_invalid_certs" => "verify-full".to_owned(),
             (_, Some(mode), _) => mode,
             (_, None, Some(ssl)) => match boolean(&ssl) {
@@ -120,6 +120,21 @@ impl Url {
         self.fields.push(("PG_SSLMODE", mode.replace("no-verify", "require")));
         Ok(())
     }
+
+    fn lowercase_field(&self, key: &str) -> Option<String> {
+        let (_, value) = self.fields.iter().find(|(name, _)| *name == key)?;
+        Some(value.to_ascii_lowercase())
+    }
+}
+
+fn is_parameter_name(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
+}
+
+/// Whether an unknown parameter looks as if ignoring it could leave the connection less safe than was asked.
+fn asks_for_security(lower_name: &str) -> bool {
+    ["ssl", "tls", "require"].iter().any(|word| lower_name.contains(word))
+        && !HARMLESS_TLS_PARAMETERS.contains(&lower_name)
 }
 
 fn field_of(lower_name: &str) -> Option<&'static str> {
@@ -141,11 +156,7 @@ fn without_scheme(text: &str) -> Result<String, String> {
 
 /// People paste passwords unencoded, so the credentials run to the last `@` before any known parameter.
 fn split_credentials(rest: &str) -> Result<(&str, &str), String> {
-    let starts_parameter = |&(at, _): &(usize, &str)| {
-        rest[..=at].contains('?')
-            && rest[at + 1..].split_once('=').is_some_and(|(name, _)| field_of(&name.to_ascii_lowercase()).is_some())
-    };
-    let end = rest.match_indices(['?', '&']).find(starts_parameter).map_or(rest.len(), |(at, _)| at);
+    let end = first_known_parameter(rest).unwrap_or(rest.len());
     let Some(at) = rest[..end].rfind('@') else { return Ok(("", rest)) };
     let (credentials, location) = (&rest[..at], &rest[at + 1..]);
     // In `user@host/a@b` the last `@` may belong to the database, and a guess would send the password to `b`.
@@ -153,6 +164,20 @@ fn split_credentials(rest: &str) -> Result<(&str, &str), String> {
         return Err("is ambiguous; percent-encode @ as %40 and / as %2F in the password and database".into());
     }
     Ok((credentials, location))
+}
+
+/// The position of the `?` or `&` before the first query parameter that we know.
+fn first_known_parameter(text: &str) -> Option<usize> {
+    let query_start = text.find('?')?;
+    for (at, _) in text.match_indices(['?', '&']) {
+        if at >= query_start
+            && let Some((name, _)) = text[at + 1..].split_once('=')
+            && field_of(&name.to_ascii_lowercase()).is_some()
+        {
+            return Some(at);
+        }
+    }
+    None
 }
 
 fn split_port(address: &str) -> Result<(&str, &str), String> {

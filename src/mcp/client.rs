@@ -8,19 +8,20 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 const ELICIT: &str = "elicitation/create";
 
-pub struct Remote<'a> {
+pub struct RemoteClient<'a> {
     request: &'a Request,
     exchange: &'a Exchange<'a>,
     /// The stateless revision asks by ending the call with this result; the client then calls again.
     pub input_required: Option<Value>,
 }
 
-impl<'a> Remote<'a> {
+impl<'a> RemoteClient<'a> {
     pub fn new(request: &'a Request, exchange: &'a Exchange<'a>) -> Self {
         Self { request, exchange, input_required: None }
     }
 
-    /// Ties an answer to the call that it was given for, so that no state needs keeping or signing.
+    /// The key under which the client returns its answer. It is a hash of the call, so an answer fits no other call
+    /// and we need to remember nothing in between.
     fn answer_key(&self) -> String {
         let mut call = json!([self.request.params["name"], self.request.params["arguments"]]);
         call.sort_all_objects();
@@ -30,7 +31,7 @@ impl<'a> Remote<'a> {
     }
 }
 
-impl Client for Remote<'_> {
+impl Client for RemoteClient<'_> {
     fn can_ask(&self) -> bool {
         self.request.peer.can_elicit
     }
@@ -39,18 +40,16 @@ impl Client for Remote<'_> {
         let field = json!({"type": "boolean", "title": "Run it", "description": "This cannot be undone"});
         let schema = json!({"type": "object", "properties": {"ok": field}, "required": ["ok"]});
         let form = json!({"message": question, "requestedSchema": schema});
-        let is_yes = |answer: &Value| answer["action"] == "accept" && answer["content"]["ok"] == true;
         if !self.request.peer.revision.is_stateless() {
             return self.exchange.ask(ELICIT, form).is_some_and(|response| is_yes(&response["result"]));
         }
         let key = self.answer_key();
-        let answer = self.request.params["inputResponses"].get(&key);
-        if answer.is_none() {
-            self.input_required = Some(
-                json!({"resultType": "input_required", "inputRequests": {key: {"method": ELICIT, "params": form}}}),
-            );
+        if let Some(answer) = self.request.params["inputResponses"].get(&key) {
+            return is_yes(answer);
         }
-        answer.is_some_and(is_yes)
+        let requests = json!({key: {"method": ELICIT, "params": form}});
+        self.input_required = Some(json!({"resultType": "input_required", "inputRequests": requests}));
+        false
     }
 
     fn progress(&mut self, rows: u64) {
@@ -59,4 +58,8 @@ impl Client for Remote<'_> {
                 .notify(&notification("notifications/progress", json!({"progressToken": token, "progress": rows})));
         }
     }
+}
+
+fn is_yes(answer: &Value) -> bool {
+    answer["action"] == "accept" && answer["content"]["ok"] == true
 }

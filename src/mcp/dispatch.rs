@@ -1,6 +1,6 @@
 //! Answers each of MCP's methods.
 
-use super::client::Remote;
+use super::client::RemoteClient;
 use super::exchange::Exchange;
 use super::request::{
     INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, RESOURCE_NOT_FOUND, Request, notification, server_info,
@@ -24,13 +24,15 @@ pub struct Dispatcher {
 
 impl Handler for Dispatcher {
     fn handle(&self, request: &Request, exchange: &Exchange) {
-        // Dropped after the reply, so that the rollback and reset are off the caller's clock.
+        // The session is dropped after the reply is sent, so the client does not wait for its rollback and reset.
         let mut session = Session::new(&self.pools, exchange.watch.clone());
         let revision = request.peer.revision;
         let reply = match request.method.as_str() {
             "initialize" => request
                 .result(self.introduction(json!({"protocolVersion": revision.date(), "serverInfo": server_info()}))),
-            "server/discover" => uncached(request, self.introduction(json!({"supportedVersions": [revision.date()]}))),
+            "server/discover" => {
+                uncached_result(request, self.introduction(json!({"supportedVersions": [revision.date()]})))
+            }
             "ping" => request.result(json!({})),
             "tools/list" => self.list_tools(request),
             "tools/call" => self.call_tool(request, exchange, &mut session),
@@ -45,6 +47,7 @@ impl Handler for Dispatcher {
 }
 
 impl Dispatcher {
+    /// Adds our capabilities and instructions to the result of `initialize` or `server/discover`.
     fn introduction(&self, mut result: Value) -> Value {
         let writes = match self.config.read_only {
             true => "This server is read-only.",
@@ -64,13 +67,15 @@ impl Dispatcher {
         if request.params["cursor"].as_str().is_some_and(|cursor| !cursor.is_empty()) {
             return request.error(INVALID_PARAMS, "There is only one page of tools.");
         }
-        let listings = tools::registered(&self.config).map(|tool| listing(tool, request.peer.revision));
-        uncached(request, json!({"tools": listings.collect::<Value>()}))
+        let listings = tools::registered(&self.config).map(|tool| tool_listing(tool, request.peer.revision));
+        uncached_result(request, json!({"tools": listings.collect::<Value>()}))
     }
 
     fn call_tool(&self, request: &Request, exchange: &Exchange, session: &mut Session) -> Value {
-        let name = request.params["name"].as_str().ok_or_else(|| "params.name must name a tool.".to_owned());
-        let tool = match name.and_then(|name| tools::find(&self.config, name)) {
+        let Some(name) = request.params["name"].as_str() else {
+            return request.error(INVALID_PARAMS, "params.name must name a tool.");
+        };
+        let tool = match tools::find(&self.config, name) {
             Ok(tool) => tool,
             Err(why) => return request.error(INVALID_PARAMS, &why),
         };
@@ -78,7 +83,7 @@ impl Dispatcher {
         if !(arguments.is_object() || arguments.is_null() || arguments.is_string()) {
             return request.error(INVALID_PARAMS, "params.arguments must be an object.");
         }
-        let mut client = Remote::new(request, exchange);
+        let mut client = RemoteClient::new(request, exchange);
         let outcome = tool.run(arguments, session, &self.config, &mut client);
         match client.input_required {
             Some(question) => request.result(question),
@@ -97,19 +102,25 @@ impl Dispatcher {
         };
         let result = outcome.result;
         if !outcome.failed {
-            return uncached(request, json!({"contents": [{"uri": uri, "mimeType": JSON_TYPE, "text": outcome.text}]}));
+            return uncached_result(
+                request,
+                json!({"contents": [{"uri": uri, "mimeType": JSON_TYPE, "text": outcome.text}]}),
+            );
         }
-        let is_missing =
-            [Kind::NotFound, Kind::Refused, Kind::Arguments].iter().any(|kind| result["kind"] == kind.name())
-                || result["sqlstate"] == "3D000";
-        let mut reply = request
-            .error(if is_missing { not_found } else { INTERNAL_ERROR }, result["error"].as_str().unwrap_or_default());
+        let code = if means_no_such_resource(&result) { not_found } else { INTERNAL_ERROR };
+        let mut reply = request.error(code, result["error"].as_str().unwrap_or_default());
         reply["error"]["data"] = result;
         reply
     }
 }
 
-fn listing(tool: &Tool, revision: Revision) -> Value {
+fn means_no_such_resource(error: &Value) -> bool {
+    const UNKNOWN_DATABASE: &str = "3D000";
+    let kinds = [Kind::NotFound, Kind::Refused, Kind::Arguments];
+    kinds.iter().any(|kind| error["kind"] == kind.name()) || error["sqlstate"] == UNKNOWN_DATABASE
+}
+
+fn tool_listing(tool: &Tool, revision: Revision) -> Value {
     let mut listing = json!({"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema()});
     if revision >= Revision::V2025_03_26 {
         listing["annotations"] = match tool.effect {
@@ -130,7 +141,7 @@ fn list_templates(request: &Request) -> Value {
         "description": "A table's or view's structure",
         "mimeType": JSON_TYPE,
     });
-    uncached(request, json!({"resourceTemplates": [template]}))
+    uncached_result(request, json!({"resourceTemplates": [template]}))
 }
 
 fn list_resources(request: &Request, session: &mut Session) -> Value {
@@ -138,16 +149,20 @@ fn list_resources(request: &Request, session: &mut Session) -> Value {
         Value::Null => None,
         cursor => Some(cursor.as_str().unwrap_or_default()),
     };
-    match resources::list(session, cursor) {
-        Ok((page, next)) => {
-            let entry = |resources::Resource { uri, name, description }| json!({"uri": uri, "name": name, "description": description, "mimeType": JSON_TYPE});
-            let mut result = json!({"resources": page.into_iter().map(entry).collect::<Value>()});
-            next.into_iter().for_each(|next| result["nextCursor"] = next.into());
-            uncached(request, result)
-        }
-        Err(error) if error.kind == Kind::Arguments => request.error(INVALID_PARAMS, &error.message),
-        Err(error) => request.failure(error),
+    let (page, next_cursor) = match resources::list(session, cursor) {
+        Ok(listed) => listed,
+        Err(error) if error.kind == Kind::Arguments => return request.error(INVALID_PARAMS, &error.message),
+        Err(error) => return request.failure(error),
+    };
+    let mut result = json!({"resources": page.into_iter().map(resource_listing).collect::<Value>()});
+    if let Some(next_cursor) = next_cursor {
+        result["nextCursor"] = next_cursor.into();
     }
+    uncached_result(request, result)
+}
+
+fn resource_listing(resource: resources::Resource) -> Value {
+    json!({"uri": resource.uri, "name": resource.name, "description": resource.description, "mimeType": JSON_TYPE})
 }
 
 /// We never announce changes, so the subscription is acknowledged as empty.
@@ -155,11 +170,11 @@ fn listen(request: &Request, exchange: &Exchange) {
     let meta = json!({"io.modelcontextprotocol/subscriptionId": request.id});
     exchange
         .notify(&notification("notifications/subscriptions/acknowledged", json!({"notifications": {}, "_meta": meta})));
-    exchange.park(request.result(json!({"_meta": meta})));
+    exchange.reply_at_end_of_input(request.result(json!({"_meta": meta})));
 }
 
-/// The stateless revision wants to be told how long a result may be cached.
-fn uncached(request: &Request, mut result: Value) -> Value {
+/// The stateless revision requires these results to say how long they may be cached. Ours may not be.
+fn uncached_result(request: &Request, mut result: Value) -> Value {
     if request.peer.revision.is_stateless() {
         result["ttlMs"] = 0.into();
         result["cacheScope"] = "private".into();

@@ -16,12 +16,12 @@ pub enum Line {
 pub fn next_line(input: &mut impl BufRead) -> io::Result<Option<Line>> {
     loop {
         let mut line = Vec::new();
-        // Two more leave room for CRLF.
+        // The two extra bytes leave room for CRLF.
         if input.take(MAX_LINE_BYTES as u64 + 2).read_until(b'\n', &mut line)? == 0 {
             return Ok(None);
         }
         let is_whole = line.ends_with(b"\n");
-        let text = line.strip_suffix(b"\n").map_or(&line[..], |text| text.strip_suffix(b"\r").unwrap_or(text));
+        let text = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(&line);
         if text.len() > MAX_LINE_BYTES {
             drop(line);
             if !is_whole {

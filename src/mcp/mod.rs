@@ -1,17 +1,17 @@
 //! MCP over stdio: framing, revisions, the queue and its threads, and dispatch. It knows no SQL.
 
 mod client;
-mod desk;
 mod dispatch;
 mod exchange;
 mod framing;
-mod intake;
 mod queue;
+mod reader;
 mod request;
 mod revision;
+mod scheduler;
 mod server;
 
 pub use dispatch::Dispatcher;
 pub use exchange::Exchange;
 pub use request::{Peer, Request};
-pub use server::{Handler, Server, WORKER_STACK_BYTES};
+pub use server::{Handler, McpServer, spawn_worker};

@@ -1,6 +1,7 @@
-//! The requests that wait and the one that runs, and what is due for them. It takes no lock and writes nothing.
+//! The waiting requests and the running one. This is plain data: the scheduler does the locking and the writing.
 
 use super::request::Request;
+use crate::error::Error;
 use crate::watch::Watch;
 use serde_json::{Value, json};
 use std::collections::VecDeque;
@@ -10,10 +11,12 @@ use std::time::{Duration, Instant};
 /// The reader waits when it is this far ahead, which bounds memory for a request file of any length.
 const MAX_QUEUED_JOBS: usize = 512;
 const MAX_QUEUED_BYTES: usize = 4 << 20;
+/// A client may take an unanswered ping for a dead server, so pings skip the queue behind a slow request.
 const PING_OVERTAKES_AFTER: Duration = Duration::from_millis(500);
 
 pub struct Job {
     pub work: Work,
+    /// The size of its input text, which counts towards `MAX_QUEUED_BYTES`.
     pub bytes: usize,
     pub batched: bool,
 }
@@ -22,34 +25,38 @@ pub enum Work {
     Request(Arc<Request>),
     /// The error for a bad line, which keeps its place among the replies.
     Reply(Value),
+    /// Sends the replies that were collected for a batch.
     EndBatch,
 }
 
 #[derive(Default)]
-pub struct State {
+pub struct QueueState {
     pub queue: VecDeque<Job>,
     pub queued_bytes: usize,
     pub reader_waits: bool,
-    pub running: Option<Running>,
-    /// Counts workers. One that was given up finds that the number has moved on.
+    pub running: Option<RunningRequest>,
+    /// The number of the current worker. A replaced worker sees that this is no longer its number, and ends.
     pub worker: u64,
     pub jobs_started: u64,
     pub supervisor_sleeps: bool,
     pub questions_asked: u64,
+    /// The replies so far to the current batch.
     pub batch: Vec<Value>,
-    /// Requests that stay open until the input ends, with the replies that close them.
-    pub parked: Vec<Value>,
+    /// The replies to requests that stay open, such as subscriptions. They are sent when the input ends.
+    pub final_replies: Vec<Value>,
     pub input_ended: bool,
-    pub drained: bool,
+    pub worker_finished: bool,
+    /// The exit status, once the server has been told to stop.
     pub stop_status: Option<u8>,
 }
 
-pub struct Running {
+pub struct RunningRequest {
     pub request: Arc<Request>,
     pub watch: Arc<Watch>,
     pub since: Instant,
     pub batched: bool,
     pub phase: Phase,
+    /// The client's response to the question that this request asked.
     pub answer: Option<Value>,
 }
 
@@ -57,35 +64,56 @@ pub struct Running {
 pub enum Phase {
     Working,
     Replying,
-    Tidying,
+    /// The reply has been sent, and the worker is resetting its connection.
+    CleaningUp,
 }
 
 /// What the supervisor has to do next.
-pub enum Duty {
+pub enum SupervisorAction {
     Send(Vec<Value>),
-    /// The old worker is stuck. Its request may still need this reply, before the new one starts.
-    Replace {
+    /// The old worker is stuck. Send `reply` for its request, if there is one, and then start this worker.
+    ReplaceWorker {
         worker: u64,
         reply: Option<Value>,
     },
     Exit(u8),
 }
 
-impl State {
-    /// With `fraction` 2, whether it is at least half full.
-    pub fn is_full(&self, fraction: usize) -> bool {
-        self.queue.len() >= MAX_QUEUED_JOBS / fraction || self.queued_bytes >= MAX_QUEUED_BYTES / fraction
+impl Job {
+    fn is_unbatched_ping(&self) -> bool {
+        !self.batched && matches!(&self.work, Work::Request(request) if request.method == "ping")
+    }
+}
+
+impl QueueState {
+    pub fn is_full(&self) -> bool {
+        self.queue.len() >= MAX_QUEUED_JOBS || self.queued_bytes >= MAX_QUEUED_BYTES
     }
 
-    pub fn remove_queued(&mut self, is_wanted: impl Fn(&Job) -> bool) -> VecDeque<Job> {
-        let removed: VecDeque<Job>;
-        (removed, self.queue) = std::mem::take(&mut self.queue).into_iter().partition(is_wanted);
+    pub fn is_at_least_half_full(&self) -> bool {
+        self.queue.len() >= MAX_QUEUED_JOBS / 2 || self.queued_bytes >= MAX_QUEUED_BYTES / 2
+    }
+
+    /// Whether the worker has nothing to do yet, but may still get something.
+    pub fn is_awaiting_input(&self) -> bool {
+        self.queue.is_empty() && !self.input_ended && self.stop_status.is_none()
+    }
+
+    /// The running request, if it can still be cancelled because its reply has not been started.
+    pub fn unanswered_request(&self) -> Option<&RunningRequest> {
+        self.running.as_ref().filter(|running| running.phase == Phase::Working)
+    }
+
+    /// Takes the jobs that match out of the queue, and returns them.
+    pub fn remove_queued(&mut self, matches: impl Fn(&Job) -> bool) -> VecDeque<Job> {
+        let (removed, kept): (VecDeque<Job>, _) = std::mem::take(&mut self.queue).into_iter().partition(matches);
+        self.queue = kept;
         self.queued_bytes -= removed.iter().map(|job| job.bytes).sum::<usize>();
         removed
     }
 
-    /// Gives the reply back if it is to be sent now.
-    pub fn route(&mut self, reply: Value, batched: bool) -> Option<Value> {
+    /// Keeps a batched reply until its batch ends. Any other reply is returned, to be sent now.
+    pub fn add_to_batch_or_return(&mut self, reply: Value, batched: bool) -> Option<Value> {
         if batched {
             self.batch.push(reply);
             return None;
@@ -93,26 +121,52 @@ impl State {
         Some(reply)
     }
 
-    pub fn overdue(&mut self) -> Option<Duty> {
-        let running = self.running.as_ref()?;
-        // A worker that waits for the client to read is not stuck, though its transaction must still end.
-        if let Some(error) = running.watch.enforce().filter(|_| running.phase != Phase::Replying) {
-            let Running { request, watch, phase, batched, .. } = self.running.take()?;
-            let reply = (phase == Phase::Working && !watch.is_cancelled()).then(|| request.failure(error));
-            self.worker += 1;
-            return Some(Duty::Replace {
-                worker: self.worker,
-                reply: reply.and_then(|reply| self.route(reply, batched)),
-            });
-        }
-        if running.phase == Phase::Replying || running.since.elapsed() < PING_OVERTAKES_AFTER {
+    /// The batch's replies as one message. A batch of only notifications gets none.
+    pub fn finish_batch(&mut self) -> Option<Value> {
+        if self.batch.is_empty() {
             return None;
         }
-        let pings = self.remove_queued(
-            |job| matches!(&job.work, Work::Request(request) if request.method == "ping" && !job.batched),
-        );
-        let pong = |job: Job| if let Work::Request(ping) = job.work { Some(ping.result(json!({}))) } else { None };
-        (!pings.is_empty()).then(|| Duty::Send(pings.into_iter().filter_map(pong).collect()))
+        Some(Value::Array(std::mem::take(&mut self.batch)))
+    }
+
+    /// Enforces the running request's time limit, and says what the supervisor must do about a slow request.
+    pub fn due_action(&mut self) -> Option<SupervisorAction> {
+        let running = self.running.as_ref()?;
+        let stuck_error = running.watch.enforce();
+        // A worker that waits for the client to read is not stuck. `enforce` has still ended its transaction if due.
+        if running.phase == Phase::Replying {
+            return None;
+        }
+        if let Some(error) = stuck_error {
+            return self.replace_worker(error);
+        }
+        if running.since.elapsed() < PING_OVERTAKES_AFTER {
+            return None;
+        }
+        self.answer_queued_pings()
+    }
+
+    fn replace_worker(&mut self, error: Error) -> Option<SupervisorAction> {
+        let running = self.running.take()?;
+        let mut reply = None;
+        if running.phase == Phase::Working && !running.watch.is_cancelled() {
+            reply = self.add_to_batch_or_return(running.request.failure(error), running.batched);
+        }
+        self.worker += 1;
+        Some(SupervisorAction::ReplaceWorker { worker: self.worker, reply })
+    }
+
+    fn answer_queued_pings(&mut self) -> Option<SupervisorAction> {
+        let mut replies = Vec::new();
+        for job in self.remove_queued(Job::is_unbatched_ping) {
+            if let Work::Request(ping) = job.work {
+                replies.push(ping.result(json!({})));
+            }
+        }
+        if replies.is_empty() {
+            return None;
+        }
+        Some(SupervisorAction::Send(replies))
     }
 
     /// The id of our latest request to the client.

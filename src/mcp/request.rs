@@ -60,6 +60,11 @@ impl Peer {
 }
 
 impl Request {
+    /// Whether a cancellation of `id` applies to this request. MCP does not let a client cancel `initialize`.
+    pub fn is_cancelled_by(&self, id: &Value) -> bool {
+        self.id == *id && self.method != "initialize"
+    }
+
     pub fn result(&self, mut result: Value) -> Value {
         if self.peer.revision.is_stateless() {
             if result.get("resultType").is_none() {
@@ -82,7 +87,7 @@ impl Request {
         self.result(result)
     }
 
-    /// For a call that failed outside its handler, or a method that is not a tool.
+    /// Reports an error as a failed tool result for a tool call, and as a JSON-RPC error for any other method.
     pub fn failure(&self, error: Error) -> Value {
         match self.method.as_str() {
             "tools/call" => self.tool_result(error.into_json().to_string(), true),

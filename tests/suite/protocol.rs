@@ -3,7 +3,7 @@
 use crate::pattern::assert_like;
 use crate::support::client::{Launch, content};
 use crate::support::cluster::database;
-use mcp_postgresql::mcp::{Exchange, Handler, Request, Server};
+use mcp_postgresql::mcp::{Exchange, Handler, McpServer, Request};
 use serde_json::{Value, json};
 use std::io::Seek;
 
@@ -269,7 +269,7 @@ fn serve_in_process(handler: impl Handler, requests: &[(&str, Value)]) -> Value 
         input += &format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
     }
     let mut output = tempfile::tempfile().unwrap();
-    assert_eq!(Server::new(handler, output.try_clone().unwrap()).run(std::io::Cursor::new(input)), 0);
+    assert_eq!(McpServer::new(handler, output.try_clone().unwrap()).run(std::io::Cursor::new(input)), 0);
     output.rewind().unwrap();
     serde_json::Deserializer::from_reader(output).into_iter::<Value>().map(Result::unwrap).collect()
 }

@@ -1,0 +1,45 @@
+//! Runs the one call of `call` or `check`, with the time limits and cancellation that the server gives a request.
+
+use super::signals;
+use crate::db::{Pools, Session};
+use crate::error::{Error, Kind, Result};
+use crate::mcp::spawn_worker;
+use crate::watch::{TICK, Watch};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+
+pub fn run_supervised<T: Send + 'static>(
+    pools: &Arc<Pools>,
+    work: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let watch = Arc::new(Watch::default());
+    let mut session = Session::new(pools, watch.clone());
+    let stoppable = watch.clone();
+    signals::on_stop(move |_| stoppable.cancel());
+    let (sender, receiver) = mpsc::channel();
+    spawn_worker(move || {
+        let _ = sender.send(work(&mut session));
+        // Dropping the session resets its connection. Only then is the sender dropped, which closes the channel.
+        drop(session);
+    });
+    // Waiting for the channel to close lets the reset finish. The result stands even if that reset hangs.
+    let mut result = None;
+    loop {
+        match receiver.recv_timeout(TICK) {
+            Ok(received) => result = Some(received),
+            Err(RecvTimeoutError::Timeout) => {
+                if let Some(error) = watch.enforce() {
+                    return result.unwrap_or(Err(error));
+                }
+            }
+            Err(RecvTimeoutError::Disconnected) => return result.unwrap_or_else(|| Err(error_after_panic(&watch))),
+        }
+    }
+}
+
+fn error_after_panic(watch: &Watch) -> Error {
+    if watch.may_have_committed() {
+        return Error::outcome_unknown("an internal error");
+    }
+    Error::new(Kind::Sql, "Internal error").hint("Please report it.")
+}
