@@ -2,6 +2,7 @@
 //!
 //! Comments and white space are dropped. Operators come as single characters, since no caller needs them whole.
 
+use super::keywords::is_keyword;
 use crate::error::{Error, Kind as ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +46,7 @@ pub fn tokenize(sql: &str) -> Result<Vec<Token<'_>>> {
         if matches!(text, "(" | "[") {
             depth += 1;
         }
-        fold_uescape(&mut tokens)?;
+        fold_uescape(sql, &mut tokens)?;
     }
 }
 
@@ -64,8 +65,21 @@ impl Token<'_> {
         matches!(self.kind, Kind::Word | Kind::QuotedName)
     }
 
+    /// Whether this is a name and could not be taken for a keyword.
+    pub fn is_identifier(&self) -> bool {
+        self.kind == Kind::QuotedName || (self.kind == Kind::Word && !is_keyword(&self.text.to_ascii_lowercase()))
+    }
+
     pub fn end(&self) -> usize {
         self.start + self.text.len()
+    }
+
+    /// For a message: a keyword in capitals, and never a literal, which may be long or private.
+    pub(super) fn shown(&self) -> String {
+        match self.kind {
+            Kind::Word | Kind::Symbol => crate::rows::prefix(self.text, 63).to_ascii_uppercase(),
+            _ => "…".into(),
+        }
     }
 
     pub(super) fn is_unicode(&self) -> bool {
@@ -195,7 +209,7 @@ pub(super) fn continuation(bytes: &[u8], mut at: usize) -> Option<usize> {
 }
 
 /// Merges a trailing `UESCAPE 'c'` into the `U&` token that it belongs to.
-fn fold_uescape(tokens: &mut Vec<Token>) -> Result<()> {
+fn fold_uescape<'a>(sql: &'a str, tokens: &mut Vec<Token<'a>>) -> Result<()> {
     if let [.., quoted, keyword, choice] = tokens.as_mut_slice()
         && quoted.is_unicode()
         && keyword.is("uescape")
@@ -204,6 +218,7 @@ fn fold_uescape(tokens: &mut Vec<Token>) -> Result<()> {
             return Err(Error::refused("UESCAPE takes one plain character here, as in UESCAPE '!'."));
         };
         quoted.escape = escape;
+        quoted.text = &sql[quoted.start..choice.end()];
         tokens.truncate(tokens.len() - 2);
     }
     Ok(())

@@ -1,9 +1,12 @@
 //! Everything that reads or writes SQL text. Pure: it never talks to a server.
 
 pub mod change;
+pub mod command;
 pub mod guard;
+mod keywords;
 pub mod lexer;
 mod literal;
 pub mod names;
 pub mod placeholders;
+mod plpgsql;
 pub mod shape;

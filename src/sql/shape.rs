@@ -22,6 +22,11 @@ pub fn after<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Option<Tokens<'t, '
         .try_fold(tokens, |rest, word| rest.split_first().filter(|(first, _)| first.is(word)).map(|(_, rest)| rest))
 }
 
+/// What follows the first of these phrases that the tokens start with.
+pub fn after_any<'t, 'a>(tokens: Tokens<'t, 'a>, phrases: &[&str]) -> Option<Tokens<'t, 'a>> {
+    phrases.iter().find_map(|words| after(tokens, words))
+}
+
 pub fn skip<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Tokens<'t, 'a> {
     after(tokens, words).unwrap_or(tokens)
 }
@@ -38,17 +43,51 @@ pub fn is_label(tokens: Tokens, index: usize) -> bool {
     (keywords % 2 == 1) != after_dot
 }
 
-/// The first of these keywords or symbols that stands outside any inner parentheses.
-pub fn find(tokens: Tokens, words: &str) -> Option<usize> {
-    let depth = tokens.first()?.depth;
+/// Where any of these keywords or symbols stands outside inner parentheses.
+pub fn positions(tokens: Tokens, words: &str) -> impl Iterator<Item = usize> {
+    let depth = tokens.first().map_or(0, |first| first.depth);
     (0..tokens.len())
-        .find(|&index| tokens[index].depth == depth && tokens[index].is_any(words) && !is_label(tokens, index))
+        .filter(move |&index| tokens[index].depth == depth && tokens[index].is_any(words) && !is_label(tokens, index))
+}
+
+/// The first of the `positions`.
+pub fn find(tokens: Tokens, words: &str) -> Option<usize> {
+    positions(tokens, words).next()
+}
+
+/// The tokens up to the one that `find` finds, or all of them.
+pub fn before<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Tokens<'t, 'a> {
+    &tokens[..find(tokens, words).unwrap_or(tokens.len())]
+}
+
+/// The tokens after the one that `find` finds.
+pub fn following<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Option<Tokens<'t, 'a>> {
+    Some(&tokens[find(tokens, words)? + 1..])
 }
 
 /// The parts between these keywords or symbols, outside inner parentheses.
 pub fn split<'t, 'a>(tokens: Tokens<'t, 'a>, words: &'t str) -> impl Iterator<Item = Tokens<'t, 'a>> {
     let depth = tokens.first().map_or(0, |first| first.depth);
     tokens.split(move |token| token.depth == depth && token.is_any(words))
+}
+
+/// The parts between these keywords, outside inner parentheses and CASE expressions.
+pub fn split_outside_case<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Vec<Tokens<'t, 'a>> {
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut open_cases = 0usize;
+    for index in positions(tokens, &format!("case end {words}")) {
+        if tokens[index].is("case") {
+            open_cases += 1;
+        } else if tokens[index].is("end") {
+            open_cases = open_cases.saturating_sub(1);
+        } else if open_cases == 0 {
+            parts.push(&tokens[start..index]);
+            start = index + 1;
+        }
+    }
+    parts.push(&tokens[start..]);
+    parts
 }
 
 /// For tokens that start with a parenthesis or bracket: what it encloses, and what follows.
@@ -165,8 +204,82 @@ pub fn explained<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, bool
 
 /// The table that an INSERT, UPDATE, DELETE or MERGE changes, and what follows its name.
 pub fn target<'t, 'a>(command: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, Tokens<'t, 'a>)> {
-    let rest = ["insert into", "update", "delete from", "merge into"].iter().find_map(|verb| after(command, verb))?;
-    let rest = skip(rest, "only");
-    let (name, rest) = group(rest).unwrap_or_else(|| dotted_name(rest));
-    (!name.is_empty()).then_some((name, skip(rest, "*")))
+    let (name, rest) = table(after_any(command, &["insert into", "update", "delete from", "merge into"])?);
+    (!name.is_empty()).then_some((name, rest))
+}
+
+/// The name in `[ONLY] name [*]` or `ONLY (name)`, and what follows.
+pub fn table<'t, 'a>(tokens: Tokens<'t, 'a>) -> (Tokens<'t, 'a>, Tokens<'t, 'a>) {
+    let tokens = skip(tokens, "only");
+    let (name, rest) = group(tokens).unwrap_or_else(|| dotted_name(tokens));
+    (name, skip(rest, "*"))
+}
+
+/// For what follows SET or RESET, `[LOCAL] name {TO | =} value`: the name, and the first token of the value.
+pub fn assignment<'t, 'a>(tokens: Tokens<'t, 'a>) -> (String, Tokens<'t, 'a>) {
+    let has_scope =
+        starts_with_any(tokens, "local session") && !starts_with_any(&tokens[1..], "authorization characteristics");
+    let (name, rest) = dotted_name(&tokens[usize::from(has_scope)..]);
+    (name_parts(name).join("."), rest.get(1..2).unwrap_or_default())
+}
+
+/// A routine that is being created calls nothing yet, and neither does a statement under plain EXPLAIN.
+pub fn runs_its_calls(statement: Tokens) -> bool {
+    !creates_routine(statement) && explained(statement).is_none_or(|(_, runs)| runs)
+}
+
+/// The arguments of a call, for tokens that start with its parenthesis. Only the start of a long list is read, so
+/// that deeply nested calls take linear time.
+pub fn arguments<'t, 'a>(tokens: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
+    const MAX_TOKENS: usize = 1000;
+    let Some((open, inside)) = tokens.split_first() else { return Vec::new() };
+    let length = inside.iter().take(MAX_TOKENS).take_while(|token| token.depth > open.depth).count();
+    split(&inside[..length], ",").collect()
+}
+
+/// For an item of a select list that is one call and perhaps an alias: the function's name, and its argument list.
+pub fn lone_call<'t, 'a>(item: Tokens<'t, 'a>) -> Option<(String, Tokens<'t, 'a>)> {
+    let (name, rest) = dotted_name(skip(item, "pg_catalog ."));
+    let ([name], (arguments, rest)) = (name, group(rest)?) else { return None };
+    let is_alias = match rest {
+        [] => true,
+        [alias] => alias.is_identifier(),
+        [keyword, _] => keyword.is("as"),
+        _ => false,
+    };
+    is_alias.then(|| (name.value(), arguments))
+}
+
+/// Takes off the parentheses around a whole expression. Each pair costs a pass, so only the outer few go.
+pub fn without_parentheses<'t, 'a>(mut tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
+    for _ in 0..8 {
+        let Some((inner, [])) = group(tokens) else { break };
+        tokens = inner;
+    }
+    tokens
+}
+
+/// The value and the type in `CAST(value AS type)`, or in an expression that ends in `::type`.
+pub fn cast<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, Tokens<'t, 'a>)> {
+    if let Some((inside, [])) = after(tokens, "cast").and_then(group) {
+        return Some((before(inside, "as"), following(inside, "as")?));
+    }
+    let (value, rest) = tokens.split_at(positions(tokens, ":").last()?.checked_sub(1)?);
+    let type_name = after(rest, ": :")?;
+    is_type(type_name).then_some((value, type_name))
+}
+
+/// Whether the tokens are one type, such as `app.mood[]` or `timestamp(3) with time zone`.
+pub fn is_type(tokens: Tokens) -> bool {
+    let (name, mut rest) = dotted_name(tokens);
+    while !name.is_empty() && !rest.is_empty() {
+        if starts_with_any(rest, "precision varying with without time zone") {
+            rest = &rest[1..];
+        } else if let Some((_, after_group)) = group(rest) {
+            rest = after_group;
+        } else {
+            return false;
+        }
+    }
+    !name.is_empty()
 }

@@ -3,6 +3,7 @@
 use super::{Inspection, mentions, settings};
 use crate::error::{Error, Result};
 use crate::sql::lexer::{Kind, Token, tokenize};
+use crate::sql::plpgsql;
 use crate::sql::shape::{self, Tokens};
 
 /// A body that creates a function that creates a function…
@@ -12,9 +13,6 @@ const MAX_NESTING: usize = 8;
 const NOT_LANGUAGES: &str = "\
     as language immutable stable volatile called strict returns security external leakproof not cost rows \
     set reset parallel support window transform";
-
-/// PL/pgSQL's own statements, which hold expressions but no further command.
-const PLPGSQL_STATEMENTS: &str = "end return raise perform null exit continue get open fetch move close assert execute";
 
 impl Inspection<'_> {
     pub(super) fn check_do(&mut self, options: Tokens) -> Result<()> {
@@ -35,13 +33,12 @@ impl Inspection<'_> {
         if tokens[0].is("alter") {
             return mentions::check_references(tokens);
         }
-        // Creating a routine runs none of it.
-        let (destroys, sets_sequence) = (std::mem::take(&mut self.traits.destroys), self.traits.sets_sequence);
         if quoted_body {
             let is_sql = check_language(options)?;
+            let was_in_routine = std::mem::replace(&mut self.in_routine, true);
             self.check_bodies(options, |previous| previous.is_some_and(|token| token.is("as")), is_sql)?;
+            self.in_routine = was_in_routine;
         }
-        (self.traits.destroys, self.traits.sets_sequence) = (destroys, sets_sequence);
         Ok(())
     }
 
@@ -69,71 +66,25 @@ impl Inspection<'_> {
             if is_sql {
                 shape::statements(&tokens).into_iter().try_for_each(|statement| self.check_write(statement))?;
             } else {
-                self.check_plpgsql(&tokens)?;
+                self.check_plpgsql(&body, &tokens)?;
             }
         }
         self.nesting -= 1;
         Ok(())
     }
 
-    fn check_plpgsql(&mut self, tokens: Tokens) -> Result<()> {
-        let mut declaring = false;
-        for mut rest in shape::statements(tokens) {
-            while let Some((header, following)) = control_header(rest, &mut declaring) {
-                self.check_embedded(header)?;
-                rest = following;
+    fn check_plpgsql(&mut self, body: &str, tokens: Tokens) -> Result<()> {
+        for piece in plpgsql::pieces(tokens) {
+            self.command.dynamic_sql |= piece.is_dynamic;
+            if !self.in_routine {
+                self.command.add_body_piece(body, &piece);
             }
-            if declaring || is_assignment(rest) || shape::starts_with_any(rest, PLPGSQL_STATEMENTS) {
-                self.traits.dynamic_sql |= !declaring && !is_assignment(rest) && shape::starts_with(rest, "execute");
-                self.check_embedded(rest)?;
-            } else {
-                self.check_write(rest)?;
+            if let Some(statement) = piece.statement {
+                self.check_write(statement)?;
             }
         }
         Ok(())
     }
-
-    /// Loops, cursors and RETURN QUERY run a statement of their own.
-    fn check_embedded(&mut self, tokens: Tokens) -> Result<()> {
-        let starts = "execute insert update delete merge with explain (";
-        let opens = |pair: &[Token]| pair[0].depth == 0 && pair[0].is_any("in for is query") && pair[1].is_any(starts);
-        let Some(at) = tokens.windows(2).position(opens) else { return Ok(()) };
-        if tokens[at + 1].is("execute") {
-            self.traits.dynamic_sql = true;
-            return Ok(());
-        }
-        self.check_write(&tokens[at + 1..])
-    }
-}
-
-/// Splits off one piece of PL/pgSQL's control flow that stands before a statement.
-fn control_header<'t, 'a>(tokens: Tokens<'t, 'a>, declaring: &mut bool) -> Option<(Tokens<'t, 'a>, Tokens<'t, 'a>)> {
-    let first = tokens.first()?;
-    let through = |word| shape::find(tokens, word).map(|at| at + 1);
-    let length = if first.is_any("declare begin") {
-        *declaring = first.is("declare");
-        1
-    } else if *declaring || is_assignment(tokens) {
-        return None;
-    } else if first.is_any("else loop exception") {
-        1
-    } else if first.is_any("if elsif elseif when case") {
-        through("then")?
-    } else if first.is_any("for foreach while") {
-        through("loop")?
-    } else if first.is("#") {
-        3 // #variable_conflict use_column
-    } else if shape::starts_with(tokens, "< <") {
-        5 // <<label>>
-    } else {
-        return None;
-    };
-    Some(tokens.split_at(length.min(tokens.len())))
-}
-
-fn is_assignment(tokens: Tokens) -> bool {
-    let Some((first, rest)) = tokens.split_first() else { return false };
-    (first.is_name() || first.kind == Kind::Parameter) && shape::starts_with_any(rest, ": = . [")
 }
 
 /// The guard can read only SQL and PL/pgSQL. Returns whether the language is SQL.

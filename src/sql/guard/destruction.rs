@@ -18,7 +18,7 @@ impl Inspection<'_> {
             .filter(|_| shape::starts_with(statement, "create"))
             .map(|at| &statement[at + 1..]);
         let statement = query.filter(|query| shape::starts_with(query, "with")).unwrap_or(statement);
-        self.traits.destroys.extend(shape::commands(statement).into_iter().filter_map(destruction));
+        self.destroys.extend(shape::commands(statement).into_iter().filter_map(destruction));
     }
 }
 

@@ -31,31 +31,23 @@ impl Inspection<'_> {
     }
 
     fn check_call(&mut self, name: &str, before: Tokens, following: Tokens, may_write: bool) -> Result<()> {
-        // Only the start of the list matters, which keeps deeply nested calls linear.
-        let arguments = || {
-            let depth = following.first().map_or(0, |open| open.depth + 1);
-            let inside = shape::tail(following, 1);
-            let length = inside.iter().take(1000).take_while(|token| token.depth >= depth).count();
-            shape::split(&inside[..length], ",").collect::<Vec<_>>()
-        };
         let scheduled = name == "schedule" && matches!(before, [.., schema, _] if schema.value() == "cron");
         match classify(name) {
             _ if scheduled => Err(forbidden("cron.schedule", "runs SQL from a string")),
             // Only its two-argument form runs a query.
-            Some(Class::Forbidden(_)) if name == "ts_rewrite" && arguments().len() == 3 => Ok(()),
+            Some(Class::Forbidden(_)) if name == "ts_rewrite" && shape::arguments(following).len() == 3 => Ok(()),
             Some(Class::Forbidden(reason)) => Err(forbidden(name, reason)),
             Some(Class::Writes) if !may_write => {
                 Err(Error::refused(format!("{name} changes state, so it is not a read. Use pg_execute.")))
             }
-            Some(Class::Writes) if name == "set_config" => match arguments().as_slice() {
+            Some(Class::Writes) if name == "set_config" => match shape::arguments(following).as_slice() {
                 [[setting], value, ..] if setting.kind == Kind::String => {
                     settings::check(&setting.value(), value, self.limits)
                 }
                 _ => Err(Error::refused("set_config needs the setting's name as a plain string. Or use SET LOCAL.")),
             },
             class => {
-                self.traits.lingers |= class == Some(Class::Lingers);
-                self.traits.sets_sequence |= name == "setval";
+                self.command.lingers |= class == Some(Class::Lingers);
                 Ok(())
             }
         }

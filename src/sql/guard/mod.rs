@@ -9,9 +9,11 @@ mod settings;
 mod traits;
 mod write;
 
+pub use super::command::Form;
 pub use destruction::Destruction;
-pub use traits::{Form, Traits};
+pub use traits::Traits;
 
+use super::command::Command;
 use super::lexer::tokenize;
 use super::placeholders::Numbered;
 use super::shape::{self, Tokens};
@@ -24,6 +26,7 @@ pub struct Statement {
     numbered: Numbered,
     /// Bytes of `numbered.text` up to the end of the last token, so without a final semicolon or comment.
     length: usize,
+    pub command: Command,
     pub traits: Traits,
 }
 
@@ -38,12 +41,16 @@ pub enum Access {
 /// The state of one check. The rules are its methods, spread over this module's files by topic.
 struct Inspection<'a> {
     limits: &'a Limits,
-    traits: Traits,
+    command: Command,
+    destroys: Vec<Destruction>,
+    /// How many bodies enclose the text being checked.
     nesting: usize,
+    /// The text is part of a routine that is being created, so it does not run now.
+    in_routine: bool,
 }
 
 pub fn check(sql: &str, parameters: usize, access: Access, limits: &Limits) -> Result<Statement> {
-    check_numbered(Numbered::new(sql, parameters)?, access, limits)
+    check_with_prefix("", sql, parameters, access, limits)
 }
 
 impl Statement {
@@ -56,27 +63,53 @@ impl Statement {
         self.numbered.original_position(position)
     }
 
-    /// With an ASCII comment in front, which error positions do not count.
-    pub fn prefixed(self, comment: &str) -> Self {
+    /// With an ASCII comment in front, which error positions do not count. The spans in `command` do not move.
+    pub fn prefixed(mut self, comment: &str) -> Self {
         debug_assert!(tokenize(comment).is_ok_and(|tokens| tokens.is_empty()));
-        Self { numbered: self.numbered.prefixed(comment), length: self.length + comment.len(), traits: self.traits }
+        self.numbered.add_prefix(comment);
+        self.length += comment.len();
+        self
     }
 
-    /// This statement under `EXPLAIN (options)`, checked again as a read.
+    /// This statement under `EXPLAIN (options)`, checked as a read.
     pub fn explain(sql: &str, parameters: usize, options: &str, limits: &Limits) -> Result<Self> {
-        let numbered = Numbered::new(sql, parameters)?;
-        let tokens = tokenize(&numbered.text)?;
-        if shape::starts_with(single_statement(&tokens)?, "explain") {
-            return Err(Error::arguments("This tool adds EXPLAIN itself. Pass the statement without it."));
-        }
-        check_numbered(numbered.prefixed(&format!("EXPLAIN ({options}) ")), Access::Read, limits)
+        check_with_prefix(&format!("EXPLAIN ({options}) "), sql, parameters, Access::Read, limits)
     }
 }
 
-fn check_numbered(numbered: Numbered, access: Access, limits: &Limits) -> Result<Statement> {
-    let all_tokens = tokenize(&numbered.text)?;
-    let tokens = single_statement(&all_tokens)?;
-    let mut inspection = Inspection { limits, traits: Traits::of(tokens), nesting: 0 };
+/// `explain` is our own EXPLAIN clause to put before the statement, or is empty.
+fn check_with_prefix(
+    explain: &str,
+    sql: &str,
+    parameters: usize,
+    access: Access,
+    limits: &Limits,
+) -> Result<Statement> {
+    let mut tokens = tokenize(sql)?;
+    let mut numbered = Numbered::new(sql, &tokens, parameters)?;
+    let statement = single_statement(&tokens)?;
+    if !explain.is_empty() && shape::starts_with(statement, "explain") {
+        return Err(Error::arguments("This tool adds EXPLAIN itself. Pass the statement without it."));
+    }
+
+    // Semicolons before the statement become spaces, so that it can be wrapped and positions stay put.
+    let semicolons = tokens.iter().take_while(|token| token.is(";")).count();
+    tokens.truncate(semicolons + statement.len());
+    for semicolon in tokens.drain(..semicolons) {
+        numbered.blank(semicolon.start);
+    }
+    numbered.add_prefix(explain);
+    let mut tokens = numbered.relocate(tokens);
+    tokens.splice(..0, tokenize(explain)?);
+
+    let Inspection { command, destroys, .. } = inspect(&numbered.text, &tokens, access, limits)?;
+    let length = tokens[tokens.len() - 1].end();
+    Ok(Statement { numbered, length, traits: Traits::of(&command, destroys), command })
+}
+
+fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) -> Result<Inspection<'a>> {
+    let command = Command::of(sql, tokens);
+    let mut inspection = Inspection { limits, command, destroys: Vec::new(), nesting: 0, in_routine: false };
     if access == Access::Read {
         refuse_anywhere(tokens)?;
         inspection.check_read(tokens)?;
@@ -85,18 +118,10 @@ fn check_numbered(numbered: Numbered, access: Access, limits: &Limits) -> Result
         inspection.check_write(tokens)?;
         inspection.check_mentions(tokens, true)?;
         if shape::explained(tokens).is_some_and(|(_, runs)| !runs) {
-            inspection.traits.destroys.clear();
+            inspection.destroys.clear();
         }
     }
-    // Whatever follows the statement is blank, but for a UESCAPE clause, which has no token of its own.
-    let last = tokens[tokens.len() - 1];
-    let next =
-        all_tokens.iter().find(|token| token.start > last.start).map_or(numbered.text.len(), |token| token.start);
-    let length = if last.is_unicode() { next } else { last.end() };
-    // Semicolons before the statement become spaces, so that it can be wrapped and positions stay put.
-    let leading: Vec<usize> = all_tokens.iter().take_while(|token| token.is(";")).map(|token| token.start).collect();
-    let traits = inspection.traits;
-    Ok(Statement { numbered: numbered.blanked(&leading), length, traits })
+    Ok(inspection)
 }
 
 fn single_statement<'t, 'a>(tokens: Tokens<'t, 'a>) -> Result<Tokens<'t, 'a>> {

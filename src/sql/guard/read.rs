@@ -1,7 +1,6 @@
 //! What the read tools run.
 
 use super::Inspection;
-use super::traits::shown;
 use crate::error::{Error, Result};
 use crate::sql::shape::{self, QUERY_STARTS, Tokens};
 
@@ -25,7 +24,7 @@ impl Inspection<'_> {
             return Err(Error::refused(format!(
                 "{} is not a read. Reads start with SELECT, WITH, VALUES, TABLE, SHOW or EXPLAIN; \
                  changes go to pg_execute, unless the server is read-only.",
-                shown(verb)
+                verb.shown()
             )));
         }
         // The function, if any, that each open parenthesis belongs to: `substring(v FOR share)` locks nothing.

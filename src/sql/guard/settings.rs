@@ -16,11 +16,8 @@ const PINNED: &str = "\
 
 /// Checks what follows SET or RESET: `[LOCAL] name {TO | =} value`.
 pub fn check_assignment(tokens: Tokens, limits: &Limits) -> Result<()> {
-    let scoped = shape::starts_with_any(tokens, "local session")
-        && !shape::starts_with_any(&tokens[1..], "authorization characteristics");
-    let (name, rest) = shape::dotted_name(&tokens[usize::from(scoped)..]);
-    let value = shape::tail(rest, 1);
-    check(&shape::name_parts(name).join("."), &value[..value.len().min(1)], limits)
+    let (name, value) = shape::assignment(tokens);
+    check(&name, value, limits)
 }
 
 pub fn check(name: &str, value: Tokens, limits: &Limits) -> Result<()> {

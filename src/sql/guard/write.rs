@@ -1,9 +1,9 @@
 //! What the write tools run: an allow-list of data changes and DDL inside one database.
 
 use super::functions::{CATALOG_TABLES, FORBIDDEN_EXTENSIONS, is_listed};
-use super::traits::shown;
 use super::{Inspection, mentions, settings};
 use crate::error::{Error, Result};
+use crate::sql::lexer::Token;
 use crate::sql::shape::{self, QUERY_STARTS, Tokens};
 
 const DATA_COMMANDS: &str = "insert update delete merge call analyze analyse vacuum cluster refresh lock notify show";
@@ -28,7 +28,9 @@ impl Inspection<'_> {
         let Some((verb, rest)) = tokens.split_first() else { return Ok(()) };
         super::refuse_anywhere(tokens)?;
         check_catalog_targets(tokens)?;
-        self.note_destruction(tokens);
+        if !self.in_routine {
+            self.note_destruction(tokens);
+        }
         match verb.value().as_str() {
             _ if !verb.is_name() && !verb.is("(") => Err(not_allowed(tokens, 1)),
             _ if verb.is_any(QUERY_STARTS) || verb.is_any(DATA_COMMANDS) => Ok(()),
@@ -125,7 +127,7 @@ fn check_not_system(names: Tokens) -> Result<()> {
 }
 
 fn not_allowed(tokens: Tokens, words: usize) -> Error {
-    let command: Vec<String> = tokens.iter().take(words).map(shown).collect();
+    let command: Vec<String> = tokens.iter().take(words).map(Token::shown).collect();
     Error::refused(format!(
         "{} is not allowed: the write tools run data changes and DDL inside one database. \
          Check the spelling, or ask a person to run it in psql.",

@@ -1,0 +1,99 @@
+//! What a statement does, as far as its text tells. It judges nothing: the guard refuses, and the tools ask.
+
+mod alter;
+mod calls;
+mod change;
+mod create;
+mod danger;
+mod effects;
+mod name;
+mod pinned;
+mod verb;
+
+pub use change::Change;
+pub use danger::Danger;
+pub use name::Name;
+pub use verb::{Form, Verb};
+
+use super::plpgsql::Piece;
+use super::shape::{self, Tokens, With};
+use effects::Place;
+
+/// Bytes of `Statement::text()`.
+pub type Span = std::ops::Range<usize>;
+
+/// Effects include those of a DO body and of a statement under EXPLAIN ANALYZE. A routine that is being created does
+/// not run, and neither does a statement under plain EXPLAIN.
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    pub verb: Verb,
+    pub form: Form,
+    /// Such as "UPDATE" or "CREATE TABLE". For display only.
+    pub tag: String,
+    /// A WITH clause that is the first thing in the text, so not one inside parentheses.
+    pub with: Option<WithClause>,
+    /// The parts of an INSERT, UPDATE, DELETE or MERGE.
+    pub change: Option<Change>,
+    /// The tables that the text names as changed, the main statement's first. Not those inside a DO body.
+    pub targets: Vec<Name>,
+    pub dangers: Vec<Danger>,
+    /// The new objects, of any kind. With IF NOT EXISTS or OR REPLACE an object may be old, so it is left out.
+    pub creates: Vec<Name>,
+    /// The table and name of each new column, leaving out those with IF NOT EXISTS.
+    pub adds_columns: Vec<(Name, String)>,
+    /// The first 200 distinct names that stand before a parenthesis, without their schemas. Some are not functions.
+    pub functions: Vec<String>,
+    /// It changes a definition or a privilege, or empties or rewrites a table. Making a temporary object does not count.
+    pub changes_structure: bool,
+    /// It makes a temporary object, outside any DO body.
+    pub creates_temporary: bool,
+    pub builds_index: bool,
+    /// A DO body holds INSERT, UPDATE, DELETE or MERGE.
+    pub body_changes_rows: bool,
+    /// It runs ANALYZE, whose row estimates outlive a rollback.
+    pub keeps_statistics: bool,
+    /// A body, even that of a new routine, runs SQL from a string, which the guard cannot read.
+    pub dynamic_sql: bool,
+    /// It leaves state in the session that only closing the connection clears.
+    pub lingers: bool,
+    /// It calls `setval`, which no rollback undoes.
+    pub sets_sequence: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct WithClause {
+    /// The byte at which the main statement starts.
+    pub main_start: usize,
+    /// One of its members is an INSERT, UPDATE, DELETE or MERGE.
+    pub changes_rows: bool,
+}
+
+impl Command {
+    /// Reads one non-empty statement. The guard walks through any DO body, and passes it to `add_body_piece`.
+    pub(super) fn of(sql: &str, tokens: Tokens) -> Self {
+        let with = With::of(tokens);
+        let main = if with.main.is_empty() { tokens } else { with.main };
+        let mut command = Self {
+            verb: Verb::of(main),
+            form: Form::of(tokens),
+            tag: verb::tag(main),
+            change: Change::of(main),
+            ..Self::default()
+        };
+        if !with.bodies.is_empty() && !with.main.is_empty() {
+            let changes_rows = with.bodies.iter().any(|body| shape::target(With::of(body).main).is_some());
+            command.with = Some(WithClause { main_start: main[0].start, changes_rows });
+        }
+        command.add_effects(sql, tokens, Place::TopLevel);
+        command.add_calls(tokens);
+        command.add_setval_arguments(sql, tokens);
+        command
+    }
+
+    pub(super) fn add_body_piece(&mut self, body: &str, piece: &Piece) {
+        if let Some(statement) = piece.statement {
+            self.add_effects(body, statement, Place::DoBody);
+        }
+        self.add_calls(piece.tokens);
+    }
+}

@@ -1,0 +1,83 @@
+//! Finds the SQL statements inside a PL/pgSQL body.
+
+use super::lexer::{Kind, Token};
+use super::shape::{self, Tokens};
+
+/// PL/pgSQL's own statements, which hold expressions but no further command.
+const OWN_STATEMENTS: &str = "end return raise perform null exit continue get open fetch move close assert execute";
+
+/// One statement or declaration, or a bit of control flow such as `IF … THEN`.
+pub struct Piece<'t, 'a> {
+    pub tokens: Tokens<'t, 'a>,
+    /// The SQL statement that it is or holds.
+    pub statement: Option<Tokens<'t, 'a>>,
+    /// It runs SQL from a string, with EXECUTE.
+    pub is_dynamic: bool,
+}
+
+pub fn pieces<'t, 'a>(body: Tokens<'t, 'a>) -> Vec<Piece<'t, 'a>> {
+    let mut pieces = Vec::new();
+    let mut declaring = false;
+    for mut rest in shape::statements(body) {
+        while let Some(length) = control_flow_length(rest, declaring) {
+            if rest[0].is_any("declare begin") {
+                declaring = rest[0].is("declare");
+            }
+            let (control_flow, following) = rest.split_at(length.min(rest.len()));
+            pieces.push(own_piece(control_flow));
+            rest = following;
+        }
+        if declaring || is_assignment(rest) {
+            pieces.push(own_piece(rest));
+        } else if shape::starts_with(rest, "execute") {
+            pieces.push(Piece { is_dynamic: true, ..own_piece(rest) });
+        } else if shape::starts_with_any(rest, OWN_STATEMENTS) {
+            pieces.push(own_piece(rest));
+        } else {
+            pieces.push(Piece { tokens: rest, statement: Some(rest), is_dynamic: false });
+        }
+    }
+    pieces
+}
+
+/// A piece in PL/pgSQL's own syntax. Loops, cursors and RETURN QUERY hold an SQL statement.
+fn own_piece<'t, 'a>(tokens: Tokens<'t, 'a>) -> Piece<'t, 'a> {
+    let inner = tokens.windows(2).position(introduces_statement).map(|at| &tokens[at + 1..]);
+    let is_dynamic = inner.is_some_and(|inner| shape::starts_with(inner, "execute"));
+    Piece { tokens, statement: if is_dynamic { None } else { inner }, is_dynamic }
+}
+
+fn introduces_statement(pair: &[Token]) -> bool {
+    pair[0].depth == 0
+        && pair[0].is_any("in for is query")
+        && pair[1].is_any("execute insert update delete merge with explain (")
+}
+
+/// The number of tokens in the control flow that stands first, if any does.
+fn control_flow_length(tokens: Tokens, declaring: bool) -> Option<usize> {
+    let first = tokens.first()?;
+    if first.is_any("declare begin") {
+        Some(1)
+    } else if declaring || is_assignment(tokens) {
+        None
+    } else if first.is_any("else loop exception") {
+        Some(1)
+    } else if first.is_any("if elsif elseif when case") {
+        Some(shape::find(tokens, "then")? + 1)
+    } else if first.is_any("for foreach while") {
+        Some(shape::find(tokens, "loop")? + 1)
+    } else if first.is("#") {
+        // An option, such as `#variable_conflict use_column`.
+        Some(3)
+    } else if shape::starts_with(tokens, "< <") {
+        // A label, such as `<<outer>>`.
+        Some(5)
+    } else {
+        None
+    }
+}
+
+fn is_assignment(tokens: Tokens) -> bool {
+    let Some((first, rest)) = tokens.split_first() else { return false };
+    (first.is_name() || first.kind == Kind::Parameter) && shape::starts_with_any(rest, ": = . [")
+}
