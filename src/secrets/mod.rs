@@ -1,0 +1,8 @@
+//! Recognises credentials, by their name or their shape, and masks them. Pure: it never talks to a server.
+
+pub mod names;
+pub mod shapes;
+pub mod sql;
+
+/// What stands in the place of a secret.
+pub const MASK: &str = "[masked]";

@@ -1,0 +1,237 @@
+//! Masks the secrets in SQL text: those with a shape, and the strings that the text ties to a credential's name.
+
+use super::names::is_credential;
+use super::{MASK, shapes};
+use crate::sql::lexer::{Kind, Token, tokenize};
+
+/// How many dollar quotes deep a body is still read as SQL. The limit keeps the work linear.
+const DEEPEST_BODY: usize = 4;
+
+/// These end the value that is being given to a name, unless they are in parentheses of its own.
+const VALUE_ENDS: &str = ", and or returning order group having limit union on when then else loop join valid";
+
+/// Functions that take a name and then its value.
+const PAIR_FUNCTIONS: &str = "json_build_object jsonb_build_object json_object jsonb_set set_config hstore";
+
+/// Arguments that say how a secret is hashed or encoded.
+const METHODS: &str = "'bf' 'md5' 'des' 'xdes' 'sha1' 'sha256' 'sha512' 'hex' 'base64' 'escape' 'utf8' 'aes'";
+
+pub fn mask(sql: &str) -> String {
+    let masked = mask_strings(sql, 0).unwrap_or_else(|| mask_after_first_name(sql));
+    shapes::mask(&masked).into_owned()
+}
+
+/// None if the text does not lex.
+fn mask_strings(sql: &str, body_depth: usize) -> Option<String> {
+    let tokens = tokenize(sql).ok()?;
+    let mut masked = String::with_capacity(sql.len());
+    let mut copied = 0;
+    for (token, is_secret) in tokens.iter().zip(secret_strings(&tokens)) {
+        if is_secret && !matches!(token.text, "''" | "$$$$") {
+            masked.extend([&sql[copied..token.start], "'", MASK, "'"]);
+            copied = token.end();
+        } else if body_depth < DEEPEST_BODY
+            && let Some((delimiter, body)) = dollar_quoted(token)
+            && let Some(body) = mask_strings(body, body_depth + 1)
+        {
+            masked.extend([&sql[copied..token.start], delimiter, &body, delimiter]);
+            copied = token.end();
+        }
+    }
+    masked.push_str(&sql[copied..]);
+    Some(masked)
+}
+
+fn dollar_quoted<'a>(token: &Token<'a>) -> Option<(&'a str, &'a str)> {
+    let length = token.text.strip_prefix('$')?.find('$')? + 2;
+    Some((&token.text[..length], token.text.get(length..token.text.len() - length)?))
+}
+
+/// Where quotes do not pair up, nobody can tell where a string ends. So all goes from the first that may be secret.
+fn mask_after_first_name(sql: &str) -> String {
+    let mut at = 0;
+    for piece in sql.split_inclusive(|character: char| !character.is_alphanumeric() && character != '_') {
+        if is_credential(piece) {
+            break;
+        }
+        at += piece.len();
+    }
+    match sql[at..].find(['\'', '$']) {
+        Some(offset) => format!("{}'{MASK}", &sql[..at + offset]),
+        None => sql.to_owned(),
+    }
+}
+
+/// For each token, whether it is a string to mask.
+fn secret_strings(tokens: &[Token]) -> Vec<bool> {
+    let mut marks = Marks { tokens, is_secret: vec![false; tokens.len()] };
+    // What has been marked is not walked again for a name inside it, so that nesting stays linear.
+    let (mut value_end, mut rows_end) = (0, 0);
+    let mut open_calls = Vec::new();
+    for (at, token) in tokens.iter().enumerate() {
+        if token.is("(") {
+            open_calls.push(at > 0 && tokens[at - 1].is_any(PAIR_FUNCTIONS));
+            if at >= rows_end {
+                rows_end = marks.rows_after_columns(at).unwrap_or(rows_end);
+            }
+        } else if token.is(")") {
+            open_calls.pop();
+        } else if token.is("crypt") && marks.is(at + 1, "(") {
+            marks.string(at + 2);
+        } else if names_credential(token) {
+            marks.string_compared_with(at);
+            if at >= value_end {
+                value_end = marks.value_after_name(at, open_calls.last() == Some(&true)).unwrap_or(value_end);
+            }
+        }
+    }
+    marks.is_secret
+}
+
+/// A string can be a name too, as in `data ->> 'password'`.
+fn names_credential(token: &Token) -> bool {
+    let is_one_word_string = token.kind == Kind::String && !token.text.contains([' ', '=', ':']);
+    (token.is_name() || is_one_word_string) && is_credential(token.text.trim_matches(['"', '\'']))
+}
+
+struct Marks<'a> {
+    tokens: &'a [Token<'a>],
+    is_secret: Vec<bool>,
+}
+
+impl Marks<'_> {
+    fn is(&self, at: usize, words: &str) -> bool {
+        self.tokens.get(at).is_some_and(|token| token.is_any(words))
+    }
+
+    fn is_string(&self, at: usize) -> bool {
+        self.tokens.get(at).is_some_and(|token| token.kind == Kind::String)
+    }
+
+    fn string(&mut self, at: usize) {
+        if self.is_string(at) {
+            self.is_secret[at] = true;
+        }
+    }
+
+    /// Marks the string in `'x' = password` and `'x' = u.password`.
+    fn string_compared_with(&mut self, name: usize) {
+        let start = if name >= 2 && self.is(name - 1, ".") { name - 2 } else { name };
+        if start >= 2 && self.tokens[name].is_name() && self.is(start - 1, "=") {
+            self.string(start - 2);
+        }
+    }
+
+    /// Marks the value that is given to, or compared with, the name. Returns where that value ends.
+    fn value_after_name(&mut self, name: usize, is_in_pairs: bool) -> Option<usize> {
+        let mut at = name + 1;
+        if self.tokens[name].is_name() && self.is_string(at) {
+            // As in `PASSWORD 'x'`, and in the options of a user mapping.
+            self.string(at);
+            return None;
+        }
+        if is_in_pairs && self.is_string(name) && self.is(at, ",") {
+            return Some(self.value(at + 1));
+        }
+        if name > 0 && self.is(name - 1, ",") && self.is(at, ")") && self.is(at + 2, "( row") {
+            // The name ends a list of columns, and only one value of the row is its own.
+            return None;
+        }
+        // A closing parenthesis, a cast or a declared type may come first.
+        while at < name + 8 && self.is(at, ") : text varchar citext bytea uuid not") {
+            at += 1;
+        }
+        let operator = at;
+        while at < operator + 4 && self.is(at, "= < > ! ~ like ilike in to default is not distinct from") {
+            at += 1;
+        }
+        let is_null_test = self.is(operator, "is") && !self.is(at - 1, "from");
+        if at == operator || is_null_test || self.is(operator, "from") {
+            return None;
+        }
+        Some(self.value(at))
+    }
+
+    /// Marks the strings in the expression that starts at `start`, and returns where it ends.
+    fn value(&mut self, start: usize) -> usize {
+        let Some(depth) = self.tokens.get(start).map(|token| token.depth) else {
+            return start;
+        };
+        let mut open_cases = 0usize;
+        for at in start..self.tokens.len() {
+            let token = &self.tokens[at];
+            let is_outermost = token.depth == depth && open_cases == 0;
+            // The conditions of a subquery are about other columns.
+            if token.depth < depth || token.is_any("; from where") || (is_outermost && token.is_any(VALUE_ENDS)) {
+                return at;
+            }
+            if token.is("case") {
+                open_cases += 1;
+            } else if token.is("end") {
+                open_cases = open_cases.saturating_sub(1);
+            } else if at == start || !self.is_method_or_key(at) {
+                self.string(at);
+            }
+        }
+        self.tokens.len()
+    }
+
+    /// Whether this is the `'bf'` of `gen_salt('bf')`, the `'hex'` of `encode(x, 'hex')`, or a key after `->`.
+    fn is_method_or_key(&self, at: usize) -> bool {
+        let is_option = self.is(at - 1, ",") || (at >= 2 && self.is(at - 2, "gen_salt"));
+        self.is(at - 1, ">") || (is_option && self.is(at, METHODS))
+    }
+
+    /// If a list of columns opens at `open`, marks the values given for its credentials. Returns where they end.
+    fn rows_after_columns(&mut self, open: usize) -> Option<usize> {
+        let mut credentials = Vec::new();
+        let mut at = open;
+        while at == open || self.is(at, ",") {
+            let name = self.tokens.get(at + 1).filter(|token| token.is_name())?;
+            credentials.push(names_credential(name));
+            at += 2;
+        }
+        if !self.is(at, ")") || !credentials.contains(&true) {
+            return None;
+        }
+        at += if self.is(at + 1, "overriding") { 4 } else { 1 };
+        if self.is(at, "select") {
+            return Some(self.row(at + 1, &credentials));
+        }
+        if !self.is(at, "values = in") {
+            return None;
+        }
+        at += if self.is(at + 1, "row") || (self.is(at, "in") && self.is(at + 2, "(")) { 2 } else { 1 };
+        while self.is(at, "(") {
+            at = self.row(at + 1, &credentials);
+            if !self.is(at + 1, ",") {
+                break;
+            }
+            at += 2;
+        }
+        Some(at)
+    }
+
+    /// Marks the values of one row that stand in a credential's place, and returns where the row ends.
+    fn row(&mut self, start: usize, credentials: &[bool]) -> usize {
+        let depth = self.tokens[start - 1].depth + u32::from(self.is(start - 1, "("));
+        let mut column = 0;
+        let mut at = start;
+        loop {
+            if credentials.get(column) == Some(&true) {
+                at = self.value(at);
+            }
+            while self.tokens.get(at).is_some_and(|token| !ends_item(token, depth)) {
+                at += 1;
+            }
+            if !self.is(at, ",") {
+                return at;
+            }
+            (at, column) = (at + 1, column + 1);
+        }
+    }
+}
+
+fn ends_item(token: &Token, depth: u32) -> bool {
+    token.depth < depth || (token.depth == depth && token.is_any(", ; from where on returning"))
+}
