@@ -14,6 +14,10 @@ pub mod config;
 
 pub mod sql;
 
+pub mod secrets;
+
+pub mod audit;
+
 pub mod db;
 
 pub mod catalog;

@@ -1,0 +1,195 @@
+//! The audit file: one JSON object a line, in the format that docs/audit.md promises.
+
+use crate::rows::cut;
+use crate::secrets;
+use serde::Serialize;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Changes only when a member is removed or changes its meaning.
+const FORMAT_VERSION: u32 = 1;
+
+/// The most characters that are kept of each statement.
+pub const STATEMENT_CHARS: usize = 10_000;
+
+/// The file is opened anew for each line, so that lines follow its name when it is rotated away.
+#[derive(Debug)]
+pub struct AuditFile {
+    path: PathBuf,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AuditLine {
+    /// An id that the lines of one call share.
+    pub call: String,
+    pub server: String,
+    pub database: String,
+    pub user: String,
+    pub client: Option<String>,
+    pub tool: String,
+    /// The statements as they were given. They are masked and cut when the line is written.
+    pub sql: Vec<String>,
+    pub outcome: String,
+    pub sqlstate: Option<String>,
+    pub rows: Vec<TableRows>,
+    pub emptied: Vec<String>,
+    pub dropped: Vec<String>,
+    pub confirmed_by: Option<String>,
+    pub undoes: Option<String>,
+    pub undo: Option<String>,
+    pub duration: Duration,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct TableRows {
+    pub table: String,
+    pub inserted: u64,
+    pub updated: u64,
+    pub deleted: u64,
+}
+
+impl AuditFile {
+    /// Creates the file if need be, so that a wrong path shows at start-up and not at the first write.
+    pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        let audit = Self { path: std::path::absolute(path)? };
+        audit.open_for_appending()?;
+        Ok(audit)
+    }
+
+    /// With `sync`, the line is on the disk when this returns.
+    pub fn append(&self, line: &AuditLine, sync: bool) -> io::Result<()> {
+        let mut bytes = serde_json::to_vec(&StoredLine::new(line))?;
+        bytes.push(b'\n');
+        let file = self.open_for_appending()?;
+        let lock = Lock::take(&file);
+        let is_new = file.metadata()?.len() == 0;
+        if !is_new && !ends_with_newline(&file)? {
+            // A crash or a full disk tore the last line. This one must not become part of it.
+            bytes.insert(0, b'\n');
+        }
+        // Only a single write is sure to stay in one piece among those of other processes.
+        if (&file).write(&bytes)? < bytes.len() {
+            return Err(io::Error::new(io::ErrorKind::StorageFull, "only part of the line could be written"));
+        }
+        drop(lock);
+        if is_new {
+            self.sync_directory();
+        }
+        if sync { file.sync_data() } else { Ok(()) }
+    }
+
+    fn open_for_appending(&self) -> io::Result<File> {
+        let mut options = OpenOptions::new();
+        options.read(true).append(true).create(true);
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.open(&self.path)?;
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file, so it cannot be synced"));
+        }
+        Ok(file)
+    }
+
+    /// A new file survives a power cut only if its name does. Some systems cannot sync a directory at all.
+    fn sync_directory(&self) {
+        if let Some(directory) = self.path.parent()
+            && let Err(error) = File::open(directory).and_then(|directory| directory.sync_all())
+        {
+            log::debug!("the audit file's directory was not synced: {error}");
+        }
+    }
+}
+
+fn ends_with_newline(mut file: &File) -> io::Result<bool> {
+    let mut last = [b'\n'];
+    let length = file.seek(SeekFrom::End(0))?;
+    file.seek(SeekFrom::Start(length.saturating_sub(1)))?;
+    // Nothing is read if the file was truncated meanwhile, and then no line is torn.
+    Ok(file.read(&mut last)? == 0 || last == *b"\n")
+}
+
+/// Keeps other processes from writing between our look at the last line and our own write.
+struct Lock<'a>(#[cfg_attr(not(unix), allow(dead_code))] &'a File);
+
+impl<'a> Lock<'a> {
+    /// Goes on without the lock after about a second, since a suspended process must not stop the others.
+    fn take(file: &'a File) -> Self {
+        #[cfg(unix)]
+        for _ in 0..1000 {
+            use rustix::fs::{FlockOperation, flock};
+            if flock(file, FlockOperation::NonBlockingLockExclusive) != Err(rustix::io::Errno::WOULDBLOCK) {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Self(file)
+    }
+}
+
+impl Drop for Lock<'_> {
+    fn drop(&mut self) {
+        // If this fails, closing the file lets go of the lock.
+        #[cfg(unix)]
+        let _ = rustix::fs::flock(self.0, rustix::fs::FlockOperation::Unlock);
+    }
+}
+
+/// A line as it is stored, with its members in their order.
+#[derive(Serialize)]
+struct StoredLine<'a> {
+    v: u32,
+    time: String,
+    call: &'a str,
+    server: &'a str,
+    database: &'a str,
+    user: &'a str,
+    client: Option<&'a str>,
+    tool: &'a str,
+    sql: Option<String>,
+    outcome: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sqlstate: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    rows: &'a [TableRows],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    emptied: &'a [String],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    dropped: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confirmed_by: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    undoes: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    undo: Option<&'a str>,
+    duration_ms: u128,
+}
+
+impl<'a> StoredLine<'a> {
+    fn new(line: &'a AuditLine) -> Self {
+        // Masking comes first, since a cut could take away what shows that a string is a secret.
+        let statements: Vec<String> =
+            line.sql.iter().map(|sql| cut(&secrets::sql::mask(sql), STATEMENT_CHARS)).collect();
+        Self {
+            v: FORMAT_VERSION,
+            time: format!("{:.3}", jiff::Timestamp::now()),
+            call: &line.call,
+            server: &line.server,
+            database: &line.database,
+            user: &line.user,
+            client: line.client.as_deref(),
+            tool: &line.tool,
+            sql: (!statements.is_empty()).then(|| statements.join(";\n")),
+            outcome: &line.outcome,
+            sqlstate: line.sqlstate.as_deref(),
+            rows: &line.rows,
+            emptied: &line.emptied,
+            dropped: &line.dropped,
+            confirmed_by: line.confirmed_by.as_deref(),
+            undoes: line.undoes.as_deref(),
+            undo: line.undo.as_deref(),
+            duration_ms: line.duration.as_millis(),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+use crate::{input_and_output, jumble};
+use mcp_postgresql::secrets::MASK;
+use mcp_postgresql::secrets::sql::mask;
+
+#[test]
+fn strings_tied_to_a_credential_go_and_others_stay() {
+    for case in include_str!("sql.txt").lines().filter(|line| !line.starts_with('#')) {
+        let (input, output) = input_and_output(case, &format!("'{MASK}'"));
+        assert_eq!(mask(&input), output);
+        assert_eq!(mask(&output), output);
+    }
+}
+
+#[test]
+fn shapes_go_from_strings_and_comments() {
+    assert_eq!(mask("SELECT 'pg://a:b@c' -- password=d"), "SELECT 'pg://a:[masked]@c' -- password=[masked]");
+}
+
+#[test]
+fn text_that_does_not_lex_keeps_no_secret() {
+    assert_eq!(mask("UPDATE t SET a = 'b', token = 'it's mine'"), "UPDATE t SET a = 'b', token = '[masked]");
+    assert_eq!(mask("INSERT INTO t (a, token) VALUES ('it's', 'x')"), "INSERT INTO t (a, token) VALUES ('[masked]");
+}
+
+#[test]
+fn no_text_after_a_password_brings_it_back() {
+    let mut random = fastrand::Rng::with_seed(8);
+    for _ in 0..30_000 {
+        let sql = format!("UPDATE t SET token = lower('hunter2'); {}", jumble(&mut random));
+        assert!(!mask(&sql).contains("hunter2"), "{sql}");
+    }
+}
