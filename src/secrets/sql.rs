@@ -2,7 +2,7 @@
 
 use super::names::is_credential;
 use super::{MASK, shapes};
-use crate::sql::lexer::{Kind, Token, tokenize};
+use crate::sql::lexer::{Token, TokenKind, tokenize};
 
 /// How many dollar quotes deep a body is still read as SQL. The limit keeps the work linear.
 const DEEPEST_BODY: usize = 4;
@@ -90,7 +90,7 @@ fn secret_strings(tokens: &[Token]) -> Vec<bool> {
 
 /// A string can be a name too, as in `data ->> 'password'`.
 fn names_credential(token: &Token) -> bool {
-    let is_one_word_string = token.kind == Kind::String && !token.text.contains([' ', '=', ':']);
+    let is_one_word_string = token.kind == TokenKind::String && !token.text.contains([' ', '=', ':']);
     (token.is_name() || is_one_word_string) && is_credential(token.text.trim_matches(['"', '\'']))
 }
 
@@ -105,7 +105,7 @@ impl Marks<'_> {
     }
 
     fn is_string(&self, at: usize) -> bool {
-        self.tokens.get(at).is_some_and(|token| token.kind == Kind::String)
+        self.tokens.get(at).is_some_and(|token| token.kind == TokenKind::String)
     }
 
     fn string(&mut self, at: usize) {

@@ -3,22 +3,22 @@
 //! Comments and white space are dropped. Operators come as single characters, since no caller needs them whole.
 
 use super::keywords::is_keyword;
-use crate::error::{Error, Kind as ErrorKind, Result};
+use crate::error::{Error, Kind, Result};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token<'a> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: &'a str,
     /// Byte offset in the statement.
     pub start: usize,
-    /// Open parentheses and brackets around the token; a pair does not count for itself.
+    /// How many parentheses and brackets enclose the token. A parenthesis has the depth of what is outside it.
     pub depth: u32,
     /// The escape character of a `U&` name or string.
     pub escape: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     Word,
     QuotedName,
     String,
@@ -56,18 +56,20 @@ impl Token<'_> {
         self.text.eq_ignore_ascii_case(text)
     }
 
-    /// `words` has spaces between its choices.
+    /// Whether this is one of the space-separated keywords or symbols.
     pub fn is_any(&self, words: &str) -> bool {
         words.split_ascii_whitespace().any(|word| self.is(word))
     }
 
+    /// Whether this is a word, even a keyword, or a quoted name.
     pub fn is_name(&self) -> bool {
-        matches!(self.kind, Kind::Word | Kind::QuotedName)
+        matches!(self.kind, TokenKind::Word | TokenKind::QuotedName)
     }
 
     /// Whether this is a name and could not be taken for a keyword.
     pub fn is_identifier(&self) -> bool {
-        self.kind == Kind::QuotedName || (self.kind == Kind::Word && !is_keyword(&self.text.to_ascii_lowercase()))
+        self.kind == TokenKind::QuotedName
+            || (self.kind == TokenKind::Word && !is_keyword(&self.text.to_ascii_lowercase()))
     }
 
     pub fn end(&self) -> usize {
@@ -77,7 +79,7 @@ impl Token<'_> {
     /// For a message: a keyword in capitals, and never a literal, which may be long or private.
     pub(super) fn shown(&self) -> String {
         match self.kind {
-            Kind::Word | Kind::Symbol => crate::rows::prefix(self.text, 63).to_ascii_uppercase(),
+            TokenKind::Word | TokenKind::Symbol => crate::rows::prefix(self.text, 63).to_ascii_uppercase(),
             _ => "…".into(),
         }
     }
@@ -92,32 +94,48 @@ pub fn position(sql: &str, offset: usize) -> usize {
     sql[..offset].chars().count() + 1
 }
 
-fn scan(rest: &str) -> std::result::Result<(Kind, usize), &'static str> {
+/// The kind and length of the token at the start of `rest`. An error names the thing that is never closed.
+type Scanned = std::result::Result<(TokenKind, usize), &'static str>;
+
+fn scan(rest: &str) -> Scanned {
     let bytes = rest.as_bytes();
-    let string =
-        |open, backslashes| string_end(bytes, open, backslashes).map(|end| (Kind::String, end)).ok_or("string");
-    let name = |open| quoted_end(bytes, open, false).map(|end| (Kind::QuotedName, end)).ok_or("quoted name");
     match bytes {
-        [b'\'', ..] => string(0, false),
-        [b'e' | b'E', b'\'', ..] => string(1, true),
-        [b'b' | b'B' | b'x' | b'X' | b'n' | b'N', b'\'', ..] => string(1, false),
-        [b'u' | b'U', b'&', b'\'', ..] => string(2, false),
-        [b'u' | b'U', b'&', b'"', ..] => name(2),
-        [b'"', ..] => name(0),
-        [b'$', b'0'..=b'9', ..] => Ok((Kind::Parameter, digits_end(bytes, 1))),
-        [b'$', ..] => {
-            let tag_end = run_end(bytes, 1, |byte| starts_word(byte) || byte.is_ascii_digit());
-            if bytes.get(tag_end) != Some(&b'$') {
-                return Ok((Kind::Symbol, 1));
-            }
-            let (delimiter, body) = rest.split_at(tag_end + 1);
-            let length = body.find(delimiter).ok_or("dollar-quoted string")?;
-            Ok((Kind::String, length + 2 * delimiter.len()))
-        }
-        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => Ok((Kind::Number, number_end(bytes))),
-        [first, ..] if starts_word(*first) => Ok((Kind::Word, run_end(bytes, 1, continues_word))),
-        _ => Ok((Kind::Symbol, 1)),
+        [b'\'', ..] => scan_string(bytes, 0),
+        [b'e' | b'E' | b'b' | b'B' | b'x' | b'X' | b'n' | b'N', b'\'', ..] => scan_string(bytes, 1),
+        [b'u' | b'U', b'&', b'\'', ..] => scan_string(bytes, 2),
+        [b'u' | b'U', b'&', b'"', ..] => scan_quoted_name(bytes, 2),
+        [b'"', ..] => scan_quoted_name(bytes, 0),
+        [b'$', b'0'..=b'9', ..] => Ok((TokenKind::Parameter, digits_end(bytes, 1))),
+        [b'$', ..] => scan_dollar_quote(rest),
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => Ok((TokenKind::Number, number_end(bytes))),
+        [first, ..] if starts_word(*first) => Ok((TokenKind::Word, run_end(bytes, 1, continues_word))),
+        _ => Ok((TokenKind::Symbol, 1)),
     }
+}
+
+/// `open` is the offset of the first quote, after any prefix.
+fn scan_string(bytes: &[u8], open: usize) -> Scanned {
+    let backslashes = bytes[0].eq_ignore_ascii_case(&b'e');
+    let mut end = quoted_end(bytes, open, backslashes).ok_or("string")?;
+    while let Some(open) = continuation(bytes, end) {
+        end = quoted_end(bytes, open, backslashes).ok_or("string")?;
+    }
+    Ok((TokenKind::String, end))
+}
+
+fn scan_quoted_name(bytes: &[u8], open: usize) -> Scanned {
+    Ok((TokenKind::QuotedName, quoted_end(bytes, open, false).ok_or("quoted name")?))
+}
+
+/// A dollar sign that opens no `$tag$` is a symbol.
+fn scan_dollar_quote(rest: &str) -> Scanned {
+    let tag_end = run_end(rest.as_bytes(), 1, |byte| starts_word(byte) || byte.is_ascii_digit());
+    if !rest[tag_end..].starts_with('$') {
+        return Ok((TokenKind::Symbol, 1));
+    }
+    let (delimiter, body) = rest.split_at(tag_end + 1);
+    let length = body.find(delimiter).ok_or("dollar-quoted string")?;
+    Ok((TokenKind::String, length + 2 * delimiter.len()))
 }
 
 fn starts_word(byte: u8) -> bool {
@@ -158,21 +176,32 @@ fn number_end(bytes: &[u8]) -> usize {
 /// The start of the next token, or None inside an unterminated comment.
 fn skip_blanks(sql: &str, mut at: usize) -> Option<usize> {
     let bytes = sql.as_bytes();
-    let mut open_comments = 0usize;
     loop {
-        match (&bytes[at..], open_comments) {
-            ([b'/', b'*', ..], _) => (at, open_comments) = (at + 2, open_comments + 1),
-            ([b'*', b'/', ..], 1..) => (at, open_comments) = (at + 2, open_comments - 1),
-            ([], 1..) => return None,
-            (_, 1..) => at += 1,
-            ([b'-', b'-', ..], 0) => at = line_end(bytes, at),
-            ([first, ..], 0) if is_space(*first) => at += 1,
+        at = match bytes[at..] {
+            [b'/', b'*', ..] => block_comment_end(bytes, at)?,
+            [b'-', b'-', ..] => line_end(bytes, at),
+            [first, ..] if is_space(first) => at + 1,
             _ => return Some(at),
-        }
+        };
     }
 }
 
-/// The offset just past the quote that closes the one at `open`.
+/// Block comments nest in PostgreSQL.
+fn block_comment_end(bytes: &[u8], start: usize) -> Option<usize> {
+    let mut open_comments = 1usize;
+    let mut at = start + 2;
+    while open_comments > 0 {
+        match bytes[at..] {
+            [b'/', b'*', ..] => (at, open_comments) = (at + 2, open_comments + 1),
+            [b'*', b'/', ..] => (at, open_comments) = (at + 2, open_comments - 1),
+            [] => return None,
+            _ => at += 1,
+        }
+    }
+    Some(at)
+}
+
+/// The offset just past the quote that closes the one at `open`. With `backslashes`, a backslash escapes a byte.
 pub(super) fn quoted_end(bytes: &[u8], open: usize, backslashes: bool) -> Option<usize> {
     let quote = bytes[open];
     let mut at = open + 1;
@@ -186,15 +215,8 @@ pub(super) fn quoted_end(bytes: &[u8], open: usize, backslashes: bool) -> Option
     }
 }
 
-fn string_end(bytes: &[u8], open: usize, backslashes: bool) -> Option<usize> {
-    let mut end = quoted_end(bytes, open, backslashes)?;
-    while let Some(open) = continuation(bytes, end) {
-        end = quoted_end(bytes, open, backslashes)?;
-    }
-    Some(end)
-}
-
-/// A string goes on, with the same escapes, in a quote that follows across a line break.
+/// SQL joins two strings that have a line break between them, and reads both with the escapes of the first. For a
+/// string that ends at `at`, this is the offset of the quote that continues it.
 pub(super) fn continuation(bytes: &[u8], mut at: usize) -> Option<usize> {
     let mut crossed_line = false;
     loop {
@@ -225,7 +247,7 @@ fn fold_uescape<'a>(sql: &'a str, tokens: &mut Vec<Token<'a>>) -> Result<()> {
 }
 
 fn unterminated(sql: &str, offset: usize, what: &str) -> Error {
-    Error::new(ErrorKind::Sql, format!("unterminated {what}"))
+    Error::new(Kind::Sql, format!("unterminated {what}"))
         .with("sqlstate", "42601")
         .with("position", position(sql, offset))
         .hint("Close it. A quote inside a string is written twice; values are simpler to pass in params.")

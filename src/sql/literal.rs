@@ -1,18 +1,20 @@
 //! What a name or string token means once its quotes and escapes are undone.
 
-use super::lexer::{Kind, Token, continuation, quoted_end};
+use super::lexer::{Token, TokenKind, continuation, quoted_end};
 
 impl Token<'_> {
-    /// The name or string as the server will see it. An escape that the server rejects gives a substitute.
+    /// The name or string as the server will see it. An invalid escape, which the server rejects, gives U+FFFD.
     pub fn value(&self) -> String {
         match self.kind {
-            Kind::Word => self.text.to_ascii_lowercase(),
-            Kind::String if self.text.starts_with('$') => {
+            TokenKind::Word => self.text.to_ascii_lowercase(),
+            TokenKind::String if self.text.starts_with('$') => {
                 let delimiter = self.text[1..].find('$').unwrap_or(0) + 2;
                 self.text[delimiter..self.text.len() - delimiter].to_owned()
             }
-            Kind::String | Kind::QuotedName if self.is_unicode() => unicode(&unquote(self.text), self.escape),
-            Kind::String | Kind::QuotedName => unquote(self.text),
+            TokenKind::String | TokenKind::QuotedName if self.is_unicode() => {
+                decode_unicode_escapes(&unquote(self.text), self.escape)
+            }
+            TokenKind::String | TokenKind::QuotedName => unquote(self.text),
             _ => self.text.to_owned(),
         }
     }
@@ -31,7 +33,8 @@ fn unquote(text: &str) -> String {
                 b'\\' if backslashes => backslash_escape(tail, &mut value),
                 byte => {
                     value.push(byte);
-                    &tail[usize::from(byte == bytes[open])..]
+                    // A quote inside the text is written twice.
+                    if byte == bytes[open] { &tail[1..] } else { tail }
                 }
             };
         }
@@ -43,8 +46,8 @@ fn unquote(text: &str) -> String {
 /// Decodes the escape at the start of `rest`, and returns what follows it.
 fn backslash_escape<'a>(rest: &'a [u8], value: &mut Vec<u8>) -> &'a [u8] {
     let (code, rest) = match rest {
-        [b'0'..=b'7', ..] => number(rest, 8, 3),
-        [b'x', digit, ..] if digit.is_ascii_hexdigit() => number(&rest[1..], 16, 2),
+        [b'0'..=b'7', ..] => read_number(rest, 8, 3),
+        [b'x', digit, ..] if digit.is_ascii_hexdigit() => read_number(&rest[1..], 16, 2),
         [letter @ (b'u' | b'U'), digits @ ..] => {
             return push_code_point(digits, if *letter == b'u' { 4 } else { 8 }, value);
         }
@@ -53,7 +56,7 @@ fn backslash_escape<'a>(rest: &'a [u8], value: &mut Vec<u8>) -> &'a [u8] {
         [b'n', rest @ ..] => (0x0a, rest),
         [b'r', rest @ ..] => (0x0d, rest),
         [b't', rest @ ..] => (0x09, rest),
-        // A vertical tab from version 16, a letter before: neither reading is safe for both.
+        // This is a vertical tab in newer versions and the letter v in older ones, so the guard refuses it in a body.
         [b'v', rest @ ..] => (0x0b, rest),
         [other, rest @ ..] => (u32::from(*other), rest),
         [] => return rest,
@@ -62,7 +65,7 @@ fn backslash_escape<'a>(rest: &'a [u8], value: &mut Vec<u8>) -> &'a [u8] {
     rest
 }
 
-fn unicode(text: &str, escape: u8) -> String {
+fn decode_unicode_escapes(text: &str, escape: u8) -> String {
     let mut value = Vec::new();
     let mut rest = text.as_bytes();
     while let [first, tail @ ..] = rest {
@@ -71,7 +74,8 @@ fn unicode(text: &str, escape: u8) -> String {
             [second, ..] if *first == escape && *second != escape => push_code_point(tail, 4, &mut value),
             _ => {
                 value.push(*first);
-                &tail[usize::from(*first == escape).min(tail.len())..]
+                // The escape character itself is written twice.
+                if *first == escape { tail.get(1..).unwrap_or_default() } else { tail }
             }
         };
     }
@@ -79,14 +83,19 @@ fn unicode(text: &str, escape: u8) -> String {
 }
 
 fn push_code_point<'a>(digits: &'a [u8], count: usize, value: &mut Vec<u8>) -> &'a [u8] {
-    let (code, rest) = number(digits, 16, count);
+    let (code, rest) = read_number(digits, 16, count);
     let character = char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
     value.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
     rest
 }
 
-fn number(bytes: &[u8], radix: u32, most_digits: usize) -> (u32, &[u8]) {
-    let digits = bytes.iter().take(most_digits).map_while(|byte| char::from(*byte).to_digit(radix));
-    let (code, length) = digits.fold((0, 0), |(code, length), digit| (code * radix + digit, length + 1));
-    (code, &bytes[length..])
+/// The number at the start of the bytes, and what follows it.
+fn read_number(bytes: &[u8], radix: u32, most_digits: usize) -> (u32, &[u8]) {
+    let (mut number, mut length) = (0, 0);
+    for byte in bytes.iter().take(most_digits) {
+        let Some(digit) = char::from(*byte).to_digit(radix) else { break };
+        number = number * radix + digit;
+        length += 1;
+    }
+    (number, &bytes[length..])
 }

@@ -2,6 +2,7 @@
 
 pub mod change;
 pub mod command;
+mod expression;
 pub mod guard;
 mod keywords;
 pub mod lexer;

@@ -1,6 +1,6 @@
 //! Turns `?` placeholders into PostgreSQL's `$n`, and error positions back into the caller's.
 
-use super::lexer::{Kind, Token, continues_word};
+use super::lexer::{Token, TokenKind, continues_word};
 use super::shape::Tokens;
 use crate::error::{Error, Result};
 use std::ops::Range;
@@ -115,7 +115,7 @@ impl Numbered {
             Some(edit) if token.start > edit.original.start => return None,
             Some(edit) => {
                 let padded = &own_text[edit.replacement.clone()];
-                let kind = if padded == "?" { Kind::Symbol } else { Kind::Parameter };
+                let kind = if padded == "?" { TokenKind::Symbol } else { TokenKind::Parameter };
                 (kind, edit.replacement.end - padded.trim_start().len(), padded.trim().len())
             }
         };
@@ -131,7 +131,7 @@ pub fn count_mismatch(placeholders: usize, parameters: usize) -> Error {
 
 /// The highest `$n`.
 fn highest_number(tokens: Tokens) -> Option<usize> {
-    let parameters = tokens.iter().filter(|token| token.kind == Kind::Parameter);
+    let parameters = tokens.iter().filter(|token| token.kind == TokenKind::Parameter);
     parameters.map(|token| token.text[1..].parse().unwrap_or(usize::MAX)).max()
 }
 

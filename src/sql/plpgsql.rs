@@ -1,6 +1,6 @@
 //! Finds the SQL statements inside a PL/pgSQL body.
 
-use super::lexer::{Kind, Token};
+use super::lexer::{Token, TokenKind};
 use super::shape::{self, Tokens};
 
 /// PL/pgSQL's own statements, which hold expressions but no further command.
@@ -79,5 +79,5 @@ fn control_flow_length(tokens: Tokens, declaring: bool) -> Option<usize> {
 
 fn is_assignment(tokens: Tokens) -> bool {
     let Some((first, rest)) = tokens.split_first() else { return false };
-    (first.is_name() || first.kind == Kind::Parameter) && shape::starts_with_any(rest, ": = . [")
+    (first.is_name() || first.kind == TokenKind::Parameter) && shape::starts_with_any(rest, ": = . [")
 }

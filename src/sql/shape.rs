@@ -11,15 +11,21 @@ pub fn starts_with(tokens: Tokens, words: &str) -> bool {
     after(tokens, words).is_some()
 }
 
+/// Whether the first token is one of these space-separated keywords or symbols.
 pub fn starts_with_any(tokens: Tokens, words: &str) -> bool {
     tokens.first().is_some_and(|first| first.is_any(words))
 }
 
 /// What follows these space-separated keywords or symbols, if the tokens start with them.
 pub fn after<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Option<Tokens<'t, 'a>> {
-    words
-        .split(' ')
-        .try_fold(tokens, |rest, word| rest.split_first().filter(|(first, _)| first.is(word)).map(|(_, rest)| rest))
+    let mut rest = tokens;
+    for word in words.split(' ') {
+        if !rest.first()?.is(word) {
+            return None;
+        }
+        rest = &rest[1..];
+    }
+    Some(rest)
 }
 
 /// What follows the first of these phrases that the tokens start with.
@@ -27,17 +33,19 @@ pub fn after_any<'t, 'a>(tokens: Tokens<'t, 'a>, phrases: &[&str]) -> Option<Tok
     phrases.iter().find_map(|words| after(tokens, words))
 }
 
+/// The tokens without these optional words at their start.
 pub fn skip<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Tokens<'t, 'a> {
     after(tokens, words).unwrap_or(tokens)
 }
 
+/// The tokens from this index on, which may be past their end.
 pub fn tail<'t, 'a>(tokens: Tokens<'t, 'a>, from: usize) -> Tokens<'t, 'a> {
     tokens.get(from..).unwrap_or_default()
 }
 
-/// After `AS` or a dot, even a reserved word is only a name.
+/// Whether the token follows `AS` or a dot, where even a reserved word is only a name.
 pub fn is_label(tokens: Tokens, index: usize) -> bool {
-    // In `AS as` and `t.as`, the last word is itself the name.
+    // The word `as` can itself be such a name, as in `1 AS as` or `t.as`. In a run of them, every other one is.
     let keywords = tokens[..index].iter().rev().take_while(|token| token.is("as")).count();
     let after_dot = index > keywords && tokens[index - keywords - 1].is(".");
     (keywords % 2 == 1) != after_dot
@@ -122,7 +130,8 @@ pub fn text<'a>(sql: &'a str, tokens: Tokens) -> &'a str {
     }
 }
 
-/// The non-empty statements. Semicolons in parentheses (a rule's actions) or in BEGIN ATOMIC end none.
+/// The non-empty statements. A semicolon does not end one inside parentheses, which hold a rule's actions, or inside
+/// BEGIN ATOMIC.
 pub fn statements<'t, 'a>(tokens: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
     let mut found = Vec::new();
     let mut start = 0;
@@ -149,7 +158,9 @@ pub fn creates_routine(tokens: Tokens) -> bool {
 /// A statement's leading WITH clause.
 #[derive(Default)]
 pub struct With<'t, 'a> {
+    /// The statement inside each member's parentheses.
     pub bodies: Vec<Tokens<'t, 'a>>,
+    /// What follows the clause, or the whole statement if there is none.
     pub main: Tokens<'t, 'a>,
 }
 
@@ -186,20 +197,24 @@ pub fn commands<'t, 'a>(tokens: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
 /// The statement under an EXPLAIN, and whether it is run.
 pub fn explained<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, bool)> {
     let rest = after(tokens, "explain")?;
-    let is_analyze = |token: &Token| token.is_name() && matches!(token.value().as_str(), "analyze" | "analyse");
     match group(rest) {
         Some((options, statement)) if !starts_with_any(options, QUERY_STARTS) => {
-            let runs = split(options, ",").any(|option| match option {
-                [name, value] => is_analyze(name) && !matches!(value.value().as_str(), "false" | "off" | "0"),
-                _ => option.first().is_some_and(is_analyze),
-            });
-            Some((statement, runs))
+            Some((statement, split(options, ",").any(turns_analyze_on)))
         }
-        _ => {
-            let runs = rest.first().is_some_and(is_analyze);
-            Some((skip(&rest[usize::from(runs)..], "verbose"), runs))
-        }
+        _ if rest.first().is_some_and(is_analyze) => Some((skip(&rest[1..], "verbose"), true)),
+        _ => Some((skip(rest, "verbose"), false)),
     }
+}
+
+fn turns_analyze_on(option: Tokens) -> bool {
+    match option {
+        [name, value] => is_analyze(name) && !matches!(value.value().as_str(), "false" | "off" | "0"),
+        _ => option.first().is_some_and(is_analyze),
+    }
+}
+
+fn is_analyze(token: &Token) -> bool {
+    token.is_name() && matches!(token.value().as_str(), "analyze" | "analyse")
 }
 
 /// The table that an INSERT, UPDATE, DELETE or MERGE changes, and what follows its name.
@@ -226,60 +241,4 @@ pub fn assignment<'t, 'a>(tokens: Tokens<'t, 'a>) -> (String, Tokens<'t, 'a>) {
 /// A routine that is being created calls nothing yet, and neither does a statement under plain EXPLAIN.
 pub fn runs_its_calls(statement: Tokens) -> bool {
     !creates_routine(statement) && explained(statement).is_none_or(|(_, runs)| runs)
-}
-
-/// The arguments of a call, for tokens that start with its parenthesis. Only the start of a long list is read, so
-/// that deeply nested calls take linear time.
-pub fn arguments<'t, 'a>(tokens: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
-    const MAX_TOKENS: usize = 1000;
-    let Some((open, inside)) = tokens.split_first() else { return Vec::new() };
-    let length = inside.iter().take(MAX_TOKENS).take_while(|token| token.depth > open.depth).count();
-    split(&inside[..length], ",").collect()
-}
-
-/// For an item of a select list that is one call and perhaps an alias: the function's name, and its argument list.
-pub fn lone_call<'t, 'a>(item: Tokens<'t, 'a>) -> Option<(String, Tokens<'t, 'a>)> {
-    let (name, rest) = dotted_name(skip(item, "pg_catalog ."));
-    let ([name], (arguments, rest)) = (name, group(rest)?) else { return None };
-    let is_alias = match rest {
-        [] => true,
-        [alias] => alias.is_identifier(),
-        [keyword, _] => keyword.is("as"),
-        _ => false,
-    };
-    is_alias.then(|| (name.value(), arguments))
-}
-
-/// Takes off the parentheses around a whole expression. Each pair costs a pass, so only the outer few go.
-pub fn without_parentheses<'t, 'a>(mut tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
-    for _ in 0..8 {
-        let Some((inner, [])) = group(tokens) else { break };
-        tokens = inner;
-    }
-    tokens
-}
-
-/// The value and the type in `CAST(value AS type)`, or in an expression that ends in `::type`.
-pub fn cast<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, Tokens<'t, 'a>)> {
-    if let Some((inside, [])) = after(tokens, "cast").and_then(group) {
-        return Some((before(inside, "as"), following(inside, "as")?));
-    }
-    let (value, rest) = tokens.split_at(positions(tokens, ":").last()?.checked_sub(1)?);
-    let type_name = after(rest, ": :")?;
-    is_type(type_name).then_some((value, type_name))
-}
-
-/// Whether the tokens are one type, such as `app.mood[]` or `timestamp(3) with time zone`.
-pub fn is_type(tokens: Tokens) -> bool {
-    let (name, mut rest) = dotted_name(tokens);
-    while !name.is_empty() && !rest.is_empty() {
-        if starts_with_any(rest, "precision varying with without time zone") {
-            rest = &rest[1..];
-        } else if let Some((_, after_group)) = group(rest) {
-            rest = after_group;
-        } else {
-            return false;
-        }
-    }
-    !name.is_empty()
 }

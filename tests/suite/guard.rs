@@ -4,23 +4,51 @@ use mcp_postgresql::sql::guard::functions::{CATALOG_TABLES, classify, is_listed}
 use mcp_postgresql::sql::names::quote_name;
 use serde_json::json;
 
+/// `[run TOOL]` or `[refuse TOOL: REASON]`, with an optional version after the tool.
+#[derive(Default)]
+struct Heading<'a> {
+    tool: &'a str,
+    since: Option<&'a str>,
+    /// The words that the error must contain.
+    refusal: Option<&'a str>,
+}
+
+impl<'a> Heading<'a> {
+    fn parse(line: &'a str) -> Self {
+        let inside = line.trim_matches(['[', ']']);
+        let (words, refusal) = inside.split_once(": ").map_or((inside, None), |(words, reason)| (words, Some(reason)));
+        let words: Vec<&str> = words.split(' ').collect();
+        assert_eq!(words[0], if refusal.is_some() { "refuse" } else { "run" }, "{line}");
+        Self { tool: words[1], since: words.get(2).copied(), refusal }
+    }
+}
+
 #[test]
 fn statements_run_or_are_refused_as_marked() {
     let database = database();
     database.sql("CREATE TABLE item (id int PRIMARY KEY, label text); INSERT INTO item VALUES (1, 'pen')");
     let mut client = database.launch().start();
-    let (mut heading, mut failures) = (Vec::new(), Vec::new());
+    let mut heading = Heading::default();
+    let mut failures = Vec::new();
     for line in include_str!("../cases/guard.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        if let Some(words) = line.strip_prefix('[') {
-            heading = words.trim_end_matches(']').split(' ').collect();
-        } else if heading.get(2).is_none_or(|since| *VERSION >= version_number(since)) {
-            let sql = line.replace('⏎', "\n");
-            let arguments =
-                if heading[1] == "pg_execute_transaction" { json!({"statements": [sql]}) } else { json!({"sql": sql}) };
-            let result = client.call(heading[1], arguments);
-            let is_right =
-                if heading[0] == "run" { result.get("error").is_none() } else { result["kind"] == "refused" };
-            failures.extend((!is_right).then(|| format!("must {}: {line}\n{result}", heading[0])));
+        if line.starts_with('[') {
+            heading = Heading::parse(line);
+            continue;
+        }
+        if heading.since.is_some_and(|since| *VERSION < version_number(since)) {
+            continue;
+        }
+        let sql = line.replace('⏎', "\n");
+        let arguments =
+            if heading.tool == "pg_execute_transaction" { json!({"statements": [sql]}) } else { json!({"sql": sql}) };
+        let result = client.call(heading.tool, arguments);
+        let error = result["error"].as_str().unwrap_or_default();
+        match heading.refusal {
+            None if result.get("error").is_some() => failures.push(format!("must run: {line}\n{result}")),
+            Some(reason) if result["kind"] != "refused" || !error.contains(reason) => {
+                failures.push(format!("must be refused with {reason:?}: {line}\n{result}"));
+            }
+            _ => {}
         }
     }
     assert!(failures.is_empty(), "\n{}", failures.join("\n\n"));

@@ -3,10 +3,9 @@
 use crate::support::cluster::{SHARED, driver};
 use fastrand::Rng;
 use mcp_postgresql::config::Limits;
-use mcp_postgresql::sql::change::Change;
 use mcp_postgresql::sql::guard::{Access, check};
-use mcp_postgresql::sql::lexer::{Kind, tokenize};
-use mcp_postgresql::sql::shape::statements;
+use mcp_postgresql::sql::lexer::{TokenKind, tokenize};
+use mcp_postgresql::sql::shape::{Tokens, statements};
 use postgres::SimpleQueryMessage;
 
 const LIMITS: Limits =
@@ -49,6 +48,19 @@ fn enclosed(rng: &mut Rng, pairs: &[(&str, &str)]) -> String {
     format!("{open}{}{close}", (0..rng.usize(..4)).map(|_| *rng.choice(TRICKY).unwrap()).collect::<String>())
 }
 
+fn select_item(rng: &mut Rng) -> String {
+    format!("{} {}", enclosed(rng, QUOTES), if rng.bool() { enclosed(rng, GAPS) } else { String::new() })
+}
+
+fn row_values(message: &SimpleQueryMessage) -> Option<Vec<String>> {
+    let SimpleQueryMessage::Row(row) = message else { return None };
+    Some((0..row.len()).map(|at| row.get(at).unwrap().to_owned()).collect())
+}
+
+fn string_values(statement: Tokens) -> Vec<String> {
+    statement.iter().filter(|token| token.kind == TokenKind::String).map(|token| token.value()).collect()
+}
+
 /// Each accepted text is a list of SELECTs of strings, so the server's rows show where it saw each token end.
 #[test]
 fn lexer_agrees_with_the_server_about_literals_comments_and_statements() {
@@ -56,28 +68,18 @@ fn lexer_agrees_with_the_server_about_literals_comments_and_statements() {
     let mut rng = Rng::with_seed(1);
     let (mut accepted, mut unterminated) = (0, 0);
     for _ in 0..6000 {
-        let item = |rng: &mut Rng| {
-            format!("{} {}", enclosed(rng, QUOTES), if rng.bool() { enclosed(rng, GAPS) } else { String::new() })
-        };
-        let sql = format!("SELECT {}{}{}", item(&mut rng), rng.choice([", ", "; SELECT "]).unwrap(), item(&mut rng));
+        let sql = format!(
+            "SELECT {}{}{}",
+            select_item(&mut rng),
+            rng.choice([", ", "; SELECT "]).unwrap(),
+            select_item(&mut rng)
+        );
         match server.simple_query(&sql) {
             Ok(messages) => {
-                let row = |message: &SimpleQueryMessage| match message {
-                    SimpleQueryMessage::Row(row) => {
-                        Some((0..row.len()).map(|at| row.get(at).unwrap().to_owned()).collect())
-                    }
-                    _ => None,
-                };
-                let theirs: Vec<Vec<String>> = messages.iter().filter_map(row).collect();
+                let theirs: Vec<Vec<String>> = messages.iter().filter_map(row_values).collect();
                 let tokens = tokenize(&sql).unwrap_or_else(|error| panic!("{sql:?}: {error}"));
-                let strings = |statement: &[mcp_postgresql::sql::lexer::Token]| {
-                    statement.iter().filter(|token| token.kind == Kind::String).map(|token| token.value()).collect()
-                };
-                assert_eq!(
-                    statements(&tokens).into_iter().map(strings).collect::<Vec<Vec<String>>>(),
-                    theirs,
-                    "{sql:?}"
-                );
+                let ours: Vec<Vec<String>> = statements(&tokens).into_iter().map(string_values).collect();
+                assert_eq!(ours, theirs, "{sql:?}");
                 accepted += 1;
             }
             Err(error) if error.as_db_error().unwrap().message().starts_with("unterminated") => {
@@ -92,7 +94,15 @@ fn lexer_agrees_with_the_server_about_literals_comments_and_statements() {
 
 #[test]
 fn no_text_panics_the_guard() {
-    let lines: Vec<&str> = include_str!("../cases/guard.txt").lines().collect();
+    let lines: Vec<&str> = [
+        include_str!("../cases/guard.txt"),
+        include_str!("../commands/changes.txt"),
+        include_str!("../commands/effects.txt"),
+    ]
+    .into_iter()
+    .flat_map(str::lines)
+    .filter(|line| !line.starts_with(['#', '[', ' ']))
+    .collect();
     let words: Vec<&str> = lines
         .iter()
         .flat_map(|line| line.split_inclusive([' ', '(', ')', '\'', ';', '.']))
@@ -114,7 +124,11 @@ fn no_text_panics_the_guard() {
         let access = rng.choice([Access::Read, Access::Write, Access::Transaction]).unwrap();
         if let Ok(statement) = check(&pieces.concat(), usize::from(rng.u8(..8) == 0), access, &LIMITS) {
             assert_eq!(statements(&tokenize(statement.text()).unwrap()).len(), 1);
-            Change::of(&statement);
+            if let Some(change) = statement.command.change.clone() {
+                for span in [Some(change.target), change.sources, change.condition].into_iter().flatten() {
+                    assert!(tokenize(&statement.text()[span]).is_ok_and(|tokens| !tokens.is_empty()), "{pieces:?}");
+                }
+            }
             passed += 1;
         }
     }
@@ -132,6 +146,10 @@ fn deep_or_repetitive_text_is_judged_without_hanging() {
         ("", ";"),
         ("SELECT ", "update ("),
         ("CREATE FUNCTION f() ", "SET a."),
+        ("UPDATE t SET a = 1 WHERE ", "a = 1::int AND ("),
+        ("MERGE INTO t USING s ON ", "CASE WHEN as as "),
+        ("ALTER TABLE t ", "ALTER a TYPE int USING (a), "),
+        ("SELECT ", "setval("),
     ] {
         let sql = format!("{start}{} 1 {}", unit.repeat(100_000), if start.contains('$') { "$$" } else { "" });
         let (sender, receiver) = std::sync::mpsc::channel();

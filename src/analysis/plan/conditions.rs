@@ -1,6 +1,6 @@
 //! Reads the conditions of a VERBOSE plan, where every operation has its parentheses and every column its table.
 
-use crate::sql::lexer::{Kind, Token, tokenize};
+use crate::sql::lexer::{Token, TokenKind, tokenize};
 use crate::sql::names::quote_name;
 use crate::sql::shape::{self, Tokens};
 
@@ -102,7 +102,7 @@ impl Reader<'_> {
     fn term(&self, sql: &str, tokens: Tokens) -> Option<Term> {
         let depth = tokens.first()?.depth;
         let is_operator =
-            |token: &Token| token.depth == depth && token.kind == Kind::Symbol && !token.is_any("( ) [ ] . , :");
+            |token: &Token| token.depth == depth && token.kind == TokenKind::Symbol && !token.is_any("( ) [ ] . , :");
         let Some(at) = tokens.iter().position(is_operator) else {
             // `flag`, `NOT flag` and `column IS NULL` each fix the column's value.
             let tested = match tokens {
@@ -116,8 +116,9 @@ impl Reader<'_> {
         let (key, other) =
             self.key(sql, left).map(|key| (key, right)).or_else(|| Some((self.key(sql, right)?, left)))?;
         let others: Vec<String> = references(other).map(|at| other[at].value()).collect();
-        let has_fixed_start =
-            || other.first().is_some_and(|text| text.kind == Kind::String && !text.value().starts_with(['%', '_']));
+        let has_fixed_start = || {
+            other.first().is_some_and(|text| text.kind == TokenKind::String && !text.value().starts_with(['%', '_']))
+        };
         let test = match shape::text(sql, operator) {
             _ if others.iter().any(|alias| self.aliases.contains(alias)) => return None,
             "=" if shape::starts_with(other, "any") => Test::OneOf,
@@ -152,7 +153,7 @@ impl Reader<'_> {
         }
         let is_call = shape::starts_with_any(tokens, INDEXABLE_FUNCTIONS) && shape::skip_group(&tokens[1..]).is_empty();
         let is_json_field = shape::starts_with(shape::tail(tokens, 3), "- >") && columns == [0];
-        if !(is_call || is_json_field) || tokens.iter().any(|token| token.kind == Kind::Parameter) {
+        if !(is_call || is_json_field) || tokens.iter().any(|token| token.kind == TokenKind::Parameter) {
             return None;
         }
         let (mut expression, mut copied) = (String::new(), tokens[0].start);

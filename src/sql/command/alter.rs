@@ -2,7 +2,8 @@
 
 use super::name::{first_identifier, identifier};
 use super::{Command, Danger, Name};
-use crate::sql::lexer::Kind;
+use crate::sql::expression;
+use crate::sql::lexer::TokenKind;
 use crate::sql::shape::{self, Tokens};
 
 impl Command {
@@ -97,9 +98,10 @@ fn column_danger(sql: &str, table: Name, tokens: Tokens) -> Option<Danger> {
 
 /// Whether a USING expression is just the column, or a cast of it to the new type.
 fn only_converts(using: Tokens, column: &str, new_type: Tokens) -> bool {
-    let using = shape::without_parentheses(using);
-    let (value, cast_type) = shape::cast(using).unwrap_or((using, new_type));
-    let is_column = matches!(shape::without_parentheses(value), [name] if name.is_name() && identifier(name) == column);
+    let using = expression::without_parentheses(using);
+    let (value, cast_type) = expression::cast(using).unwrap_or((using, new_type));
+    let is_column =
+        matches!(expression::without_parentheses(value), [name] if name.is_name() && identifier(name) == column);
     is_column && cast_type.iter().map(identifier).eq(new_type.iter().map(identifier))
 }
 
@@ -112,17 +114,20 @@ fn dropped_attribute(type_name: &Name, action: Tokens) -> Option<Danger> {
 
 /// What follows `RESTART [WITH]` among the options of a sequence.
 fn after_restart<'t, 'a>(options: Tokens<'t, 'a>) -> Option<Tokens<'t, 'a>> {
-    // After these words, as in `OWNED BY restart.id`, it is a name.
-    let is_name = |index: usize| index > 0 && options[index - 1].is_any("to schema by as .");
-    let at = (0..options.len()).find(|&index| options[index].is("restart") && !is_name(index))?;
-    Some(shape::skip(&options[at + 1..], "with"))
+    for (index, token) in options.iter().enumerate() {
+        // After these words, as in `OWNED BY restart.id`, it is a name.
+        if token.is("restart") && (index == 0 || !options[index - 1].is_any("to schema by as .")) {
+            return Some(shape::skip(&options[index + 1..], "with"));
+        }
+    }
+    None
 }
 
 /// The signed integer at the start of the tokens.
 fn integer(tokens: Tokens) -> Option<i64> {
     let sign = if shape::starts_with(tokens, "-") { "-" } else { "" };
     let (number, rest) = shape::skip(shape::skip(tokens, "-"), "+").split_first()?;
-    if number.kind != Kind::Number {
+    if number.kind != TokenKind::Number {
         return None;
     }
     // The lexer reads 1_000 and 0x1F, which PostgreSQL 16 allows, as a number and then a word.

@@ -2,7 +2,8 @@
 
 use super::name::identifier;
 use super::{Command, Danger};
-use crate::sql::lexer::Kind;
+use crate::sql::expression;
+use crate::sql::lexer::TokenKind;
 use crate::sql::shape::{self, Tokens};
 
 const MAX_FUNCTIONS: usize = 200;
@@ -22,8 +23,8 @@ impl Command {
             }
             if runs
                 && name == "set_config"
-                && let [[setting], value, ..] = shape::arguments(&tokens[index + 1..])[..]
-                && setting.kind == Kind::String
+                && let [[setting], value, ..] = expression::arguments(&tokens[index + 1..])[..]
+                && setting.kind == TokenKind::String
             {
                 self.add_setting(&setting.value(), value);
             }
@@ -57,7 +58,7 @@ fn is_call(tokens: Tokens, index: usize) -> bool {
 fn plain_setval(sql: &str, tokens: Tokens) -> Option<Danger> {
     let query = shape::after(tokens, "select")?;
     let list = shape::before(query, "from");
-    let (name, arguments) = shape::lone_call(list)?;
+    let (name, arguments) = expression::lone_call(list)?;
     if name != "setval" || shape::find(query, "union intersect except").is_some() {
         return None;
     }

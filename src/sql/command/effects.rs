@@ -3,7 +3,7 @@
 use super::name::first_identifier;
 use super::verb::object_kind;
 use super::{Command, Danger, Name};
-use crate::sql::lexer::Kind;
+use crate::sql::lexer::TokenKind;
 use crate::sql::shape::{self, QUERY_STARTS, Tokens};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +19,7 @@ impl Command {
             Some((statement, true)) => statement,
             None => tokens,
         };
-        let Some((verb, rest)) = tokens.split_first().filter(|(verb, _)| verb.kind == Kind::Word || verb.is("("))
+        let Some((verb, rest)) = tokens.split_first().filter(|(verb, _)| verb.kind == TokenKind::Word || verb.is("("))
         else {
             return;
         };
@@ -90,7 +90,7 @@ impl Command {
                 }
             }
             "cast" | "operator" => self.dangers.push(Danger::DropObject { kind, name: Name::default() }),
-            _ if tokens.first().is_some_and(|word| word.kind == Kind::Word) => {
+            _ if tokens.first().is_some_and(|word| word.kind == TokenKind::Word) => {
                 // The limit keeps a misspelt kind cheap to copy.
                 let kind = crate::rows::prefix(&kind, 63);
                 for name in names {

@@ -43,7 +43,7 @@ pub struct Command {
     pub adds_columns: Vec<(Name, String)>,
     /// The first 200 distinct names that stand before a parenthesis, without their schemas. Some are not functions.
     pub functions: Vec<String>,
-    /// It changes a definition or a privilege, or empties or rewrites a table. Making a temporary object does not count.
+    /// It changes a definition or a privilege, or empties or rebuilds a table. A new temporary object does not count.
     pub changes_structure: bool,
     /// It makes a temporary object, outside any DO body.
     pub creates_temporary: bool,

@@ -1,7 +1,8 @@
 //! Finds the columns that a condition holds to one value, as `id = 7` does.
 
 use super::name::{distinct, identifier};
-use crate::sql::lexer::Kind;
+use crate::sql::expression;
+use crate::sql::lexer::TokenKind;
 use crate::sql::shape::{self, Tokens};
 
 /// How far to look into nested parentheses and casts. Each level reads its tokens again.
@@ -46,17 +47,20 @@ fn target_column(tokens: Tokens, alias: &str) -> Option<String> {
 /// Whether this is one literal or parameter, perhaps cast.
 fn is_constant(mut tokens: Tokens) -> bool {
     for _ in 0..MAX_NESTING {
-        tokens = shape::without_parentheses(tokens);
-        match shape::cast(tokens) {
+        tokens = expression::without_parentheses(tokens);
+        match expression::cast(tokens) {
             Some((value, _)) => tokens = value,
             None => break,
         }
     }
     match tokens {
-        [only] => matches!(only.kind, Kind::String | Kind::Number | Kind::Parameter) || only.is_any("true false"),
-        [sign, number] if number.kind == Kind::Number => sign.is_any("+ -"),
+        [only] => {
+            matches!(only.kind, TokenKind::String | TokenKind::Number | TokenKind::Parameter)
+                || only.is_any("true false")
+        }
+        [sign, number] if number.kind == TokenKind::Number => sign.is_any("+ -"),
         // As in `date '2024-01-31'`.
-        [type_name @ .., text] => text.kind == Kind::String && shape::is_type(type_name),
+        [type_name @ .., text] => text.kind == TokenKind::String && expression::is_type(type_name),
         [] => false,
     }
 }

@@ -1,73 +1,86 @@
 //! Applies the write rules to the bodies of DO blocks, functions and procedures.
 
-use super::{Inspection, mentions, settings};
+use super::{Inspection, lifetime, mentions, settings};
 use crate::error::{Error, Result};
-use crate::sql::lexer::{Kind, Token, tokenize};
+use crate::sql::lexer::{Token, TokenKind, tokenize};
 use crate::sql::plpgsql;
 use crate::sql::shape::{self, Tokens};
 
-/// A body that creates a function that creates a function…
+/// How deep bodies may nest, as when a function creates a function. Each level is lexed separately.
 const MAX_NESTING: usize = 8;
 
-/// What can follow a type or other object that is merely named `language`.
+/// After `language`, these words show that it names a type or another object, as in `RETURNS language AS …`.
 const NOT_LANGUAGES: &str = "\
     as language immutable stable volatile called strict returns security external leakproof not cost rows \
     set reset parallel support window transform";
 
+/// The languages that the guard can read.
+#[derive(Clone, Copy)]
+enum Language {
+    Sql,
+    PlPgSql,
+}
+
 impl Inspection<'_> {
+    /// `options` follow the word DO.
     pub(super) fn check_do(&mut self, options: Tokens) -> Result<()> {
         check_language(options)?;
-        self.check_bodies(options, |previous| previous.is_none_or(|token| !token.is("language")), false)
-    }
-
-    pub(super) fn check_routine(&mut self, tokens: Tokens) -> Result<()> {
-        let outer = |index: &usize| tokens[*index].depth == 0;
-        let atomic =
-            (0..tokens.len()).filter(outer).find(|&index| shape::starts_with(&tokens[index..], "begin atomic"));
-        let quoted_body = tokens.windows(2).any(|pair| pair[0].is("as") && pair[1].kind == Kind::String);
-        // Without a quoted body, the server insists on LANGUAGE SQL.
-        let options = &tokens[..atomic.filter(|_| !quoted_body).unwrap_or(tokens.len())];
-        for index in (0..options.len()).filter(outer).filter(|&index| options[index].is("set")) {
-            settings::check_assignment(&options[index + 1..], self.limits)?;
-        }
-        if tokens[0].is("alter") {
-            return mentions::check_references(tokens);
-        }
-        if quoted_body {
-            let is_sql = check_language(options)?;
-            let was_in_routine = std::mem::replace(&mut self.in_routine, true);
-            self.check_bodies(options, |previous| previous.is_some_and(|token| token.is("as")), is_sql)?;
-            self.in_routine = was_in_routine;
+        for (index, token) in options.iter().enumerate() {
+            let names_language = index > 0 && options[index - 1].is("language");
+            if is_outer_string(token) && !names_language {
+                self.check_body(token, Language::PlPgSql)?;
+            }
         }
         Ok(())
     }
 
-    fn check_bodies(&mut self, options: Tokens, is_body: fn(Option<&Token>) -> bool, is_sql: bool) -> Result<()> {
-        self.nesting += 1;
-        if self.nesting > MAX_NESTING {
+    /// Checks CREATE or ALTER of a function or procedure.
+    pub(super) fn check_routine(&mut self, tokens: Tokens) -> Result<()> {
+        let has_quoted_body = tokens.windows(2).any(|pair| pair[0].is("as") && pair[1].kind == TokenKind::String);
+        // A body without quotes is SQL, and is checked with the statement around it. A SET in it is not an option.
+        let options = if has_quoted_body { tokens } else { before_atomic_body(tokens) };
+        for (index, token) in options.iter().enumerate() {
+            if token.depth == 0 && token.is("set") {
+                settings::check_assignment(&options[index + 1..], self.limits)?;
+            }
+        }
+        if tokens[0].is("alter") {
+            return mentions::check_references(tokens);
+        }
+        if !has_quoted_body {
+            return Ok(());
+        }
+        let language = check_language(options)?;
+        let was_in_routine = std::mem::replace(&mut self.in_routine, true);
+        for pair in options.windows(2) {
+            if pair[0].is("as") && is_outer_string(&pair[1]) {
+                self.check_body(&pair[1], language)?;
+            }
+        }
+        self.in_routine = was_in_routine;
+        Ok(())
+    }
+
+    fn check_body(&mut self, string: &Token, language: Language) -> Result<()> {
+        if self.nesting == MAX_NESTING {
             return Err(Error::refused(format!(
                 "Bodies nest more than {MAX_NESTING} deep. Create them one at a time."
             )));
         }
-        for (index, token) in options.iter().enumerate() {
-            if token.kind != Kind::String || token.depth > 0 || !is_body(options[..index].last()) {
-                continue;
+        if string.text.starts_with(['e', 'E']) && string.text.contains("\\v") {
+            return Err(Error::refused("Versions of PostgreSQL read \\v differently. Dollar-quote the body."));
+        }
+        let body = string.value();
+        let tokens = tokenize(&body).map_err(without_position)?;
+        self.check_mentions(&tokens, true)?;
+        self.nesting += 1;
+        match language {
+            Language::Sql => {
+                for statement in shape::statements(&tokens) {
+                    self.check_write(statement)?;
+                }
             }
-            if token.text.starts_with(['e', 'E']) && token.text.contains("\\v") {
-                return Err(Error::refused("Versions of PostgreSQL read \\v differently. Dollar-quote the body."));
-            }
-            let body = token.value();
-            // A position inside the body would be mistaken for one in the statement.
-            let tokens = tokenize(&body).map_err(|mut error| {
-                error.fields.shift_remove("position");
-                error
-            })?;
-            self.check_mentions(&tokens, true)?;
-            if is_sql {
-                shape::statements(&tokens).into_iter().try_for_each(|statement| self.check_write(statement))?;
-            } else {
-                self.check_plpgsql(&body, &tokens)?;
-            }
+            Language::PlPgSql => self.check_plpgsql(&body, &tokens)?,
         }
         self.nesting -= 1;
         Ok(())
@@ -77,6 +90,7 @@ impl Inspection<'_> {
         for piece in plpgsql::pieces(tokens) {
             self.command.dynamic_sql |= piece.is_dynamic;
             if !self.in_routine {
+                lifetime::check_set_config(piece.tokens)?;
                 self.command.add_body_piece(body, &piece);
             }
             if let Some(statement) = piece.statement {
@@ -87,11 +101,26 @@ impl Inspection<'_> {
     }
 }
 
-/// The guard can read only SQL and PL/pgSQL. Returns whether the language is SQL.
-fn check_language(options: Tokens) -> Result<bool> {
+fn is_outer_string(token: &Token) -> bool {
+    token.kind == TokenKind::String && token.depth == 0
+}
+
+fn before_atomic_body<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
+    let begin = tokens.windows(2).position(|pair| pair[0].depth == 0 && shape::starts_with(pair, "begin atomic"));
+    &tokens[..begin.unwrap_or(tokens.len())]
+}
+
+/// A position inside a body would be mistaken for one in the statement.
+fn without_position(mut error: Error) -> Error {
+    error.fields.shift_remove("position");
+    error
+}
+
+/// Refuses any other language than those that the guard can read.
+fn check_language(options: Tokens) -> Result<Language> {
     let mut languages = Vec::new();
     for pair in options.windows(2).filter(|pair| pair[0].depth == 0 && pair[0].is("language")) {
-        if pair[1].kind != Kind::Symbol && !pair[1].is_any(NOT_LANGUAGES) {
+        if pair[1].kind != TokenKind::Symbol && !pair[1].is_any(NOT_LANGUAGES) {
             languages.push(pair[1].value().to_ascii_lowercase());
         }
     }
@@ -100,6 +129,7 @@ fn check_language(options: Tokens) -> Result<bool> {
             "LANGUAGE {} cannot be checked. Use sql or plpgsql, or ask a person to run it in psql.",
             crate::rows::cut(language, 63)
         ))),
-        None => Ok(languages == ["sql"]),
+        None if languages == ["sql"] => Ok(Language::Sql),
+        None => Ok(Language::PlPgSql),
     }
 }

@@ -1,8 +1,10 @@
 //! Which functions and system relations the guard refuses. Any other function runs.
 
+use std::sync::LazyLock;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
-    /// Refused everywhere, because it does this.
+    /// Refused everywhere. The text says what the function does, for the error message.
     Forbidden(&'static str),
     /// Changes something, so only the write tools run it.
     Writes,
@@ -79,7 +81,8 @@ const CLASSES: &[(Class, &str)] = &[
     ),
 ];
 
-/// Relations that show stored credentials or the server's files. 1260 and 1418 are two of the first kind.
+/// Relations that show stored credentials or the server's files. The two TOAST tables hold the long values of
+/// `pg_authid` and `pg_user_mapping`.
 pub const SECRET_RELATIONS: &str = "\
     pg_authid pg_shadow pg_user_mapping pg_user_mappings _pg_user_mappings user_mapping_options \
     pg_subscription pg_hba_file_rules pg_ident_file_mappings pg_file_settings pg_toast_1260 pg_toast_1418";
@@ -102,15 +105,21 @@ pub const FORBIDDEN_EXTENSIONS: &str = "\
     bool_plperlu";
 
 pub fn classify(name: &str) -> Option<Class> {
-    static NAMES: std::sync::LazyLock<Vec<(&str, Class)>> = std::sync::LazyLock::new(|| {
-        let names = |&(class, names): &(Class, &'static str)| names.split(' ').map(move |name| (name, class));
-        CLASSES.iter().flat_map(names).collect()
-    });
-    NAMES.iter().find(|(pattern, _)| matches(pattern, name)).map(|(_, class)| *class)
+    static PATTERNS: LazyLock<Vec<(&str, Class)>> = LazyLock::new(patterns_with_classes);
+    PATTERNS.iter().find(|(pattern, _)| matches(pattern, name)).map(|(_, class)| *class)
 }
 
+/// Whether the name matches one of these space-separated patterns.
 pub fn is_listed(patterns: &str, name: &str) -> bool {
     patterns.split(' ').any(|pattern| matches(pattern, name))
+}
+
+fn patterns_with_classes() -> Vec<(&'static str, Class)> {
+    let mut all = Vec::new();
+    for (class, patterns) in CLASSES {
+        all.extend(patterns.split(' ').map(|pattern| (pattern, *class)));
+    }
+    all
 }
 
 fn matches(pattern: &str, name: &str) -> bool {

@@ -3,7 +3,8 @@
 use super::functions::{Class, SECRET_RELATIONS, classify, is_listed};
 use super::{Inspection, settings};
 use crate::error::{Error, Result};
-use crate::sql::lexer::{Kind, Token};
+use crate::sql::expression;
+use crate::sql::lexer::TokenKind;
 use crate::sql::shape::{self, Tokens};
 
 impl Inspection<'_> {
@@ -11,16 +12,12 @@ impl Inspection<'_> {
     pub(super) fn check_mentions(&mut self, tokens: Tokens, may_write: bool) -> Result<()> {
         for (index, token) in tokens.iter().enumerate().filter(|(_, token)| token.is_name()) {
             let (before, following) = (&tokens[..index], &tokens[index + 1..]);
-            let follows = |word| before.last().is_some_and(|previous| previous.is(word));
             let name = token.value();
-            // `x.f` calls f(x) as surely as `f(x)` does.
-            if shape::starts_with(following, "(") || follows(".") {
+            // PostgreSQL also reads `x.f` as the call f(x).
+            if shape::starts_with(following, "(") || ends_with(before, ".") {
                 self.check_call(&name, before, following, may_write)?;
             }
-            if (name.contains("pg_") || name.starts_with("user_"))
-                && is_listed(SECRET_RELATIONS, &name)
-                && !follows("as")
-            {
+            if is_secret_relation(&name) && !ends_with(before, "as") {
                 return Err(Error::refused(format!(
                     "{name} holds credentials or the server's files. Use pg_roles, pg_foreign_server, \
                      pg_stat_subscription or pg_settings instead."
@@ -35,13 +32,13 @@ impl Inspection<'_> {
         match classify(name) {
             _ if scheduled => Err(forbidden("cron.schedule", "runs SQL from a string")),
             // Only its two-argument form runs a query.
-            Some(Class::Forbidden(_)) if name == "ts_rewrite" && shape::arguments(following).len() == 3 => Ok(()),
+            Some(Class::Forbidden(_)) if name == "ts_rewrite" && expression::arguments(following).len() == 3 => Ok(()),
             Some(Class::Forbidden(reason)) => Err(forbidden(name, reason)),
             Some(Class::Writes) if !may_write => {
                 Err(Error::refused(format!("{name} changes state, so it is not a read. Use pg_execute.")))
             }
-            Some(Class::Writes) if name == "set_config" => match shape::arguments(following).as_slice() {
-                [[setting], value, ..] if setting.kind == Kind::String => {
+            Some(Class::Writes) if name == "set_config" => match expression::arguments(following).as_slice() {
+                [[setting], value, ..] if setting.kind == TokenKind::String => {
                     settings::check(&setting.value(), value, self.limits)
                 }
                 _ => Err(Error::refused("set_config needs the setting's name as a plain string. Or use SET LOCAL.")),
@@ -54,14 +51,28 @@ impl Inspection<'_> {
     }
 }
 
-/// For DDL that names a function without calling it, even in a string, and could give it another name.
+/// Checks DDL that refers to a function without calling it, perhaps in a string. An operator, an aggregate or a
+/// rename could otherwise make a forbidden function callable under another name.
 pub fn check_references(tokens: Tokens) -> Result<()> {
-    let names = tokens.iter().filter(|token| token.is_name() || token.kind == Kind::String);
-    names.map(Token::value).try_for_each(|name| match classify(&name) {
-        Some(Class::Forbidden(reason)) => Err(forbidden(&name, reason)),
-        Some(Class::Writes) if name == "set_config" => Err(forbidden(&name, "could lift a timeout under another name")),
-        _ => Ok(()),
-    })
+    for token in tokens.iter().filter(|token| token.is_name() || token.kind == TokenKind::String) {
+        let name = token.value();
+        if let Some(Class::Forbidden(reason)) = classify(&name) {
+            return Err(forbidden(&name, reason));
+        }
+        if name == "set_config" {
+            return Err(forbidden(&name, "could lift a timeout under another name"));
+        }
+    }
+    Ok(())
+}
+
+fn is_secret_relation(name: &str) -> bool {
+    // The first test spares most names a search of the list.
+    (name.contains("pg_") || name.starts_with("user_")) && is_listed(SECRET_RELATIONS, name)
+}
+
+fn ends_with(tokens: Tokens, word: &str) -> bool {
+    tokens.last().is_some_and(|last| last.is(word))
 }
 
 fn forbidden(name: &str, reason: &str) -> Error {

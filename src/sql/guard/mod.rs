@@ -3,6 +3,7 @@
 mod body;
 mod destruction;
 pub mod functions;
+mod lifetime;
 mod mentions;
 mod read;
 mod settings;
@@ -33,6 +34,7 @@ pub struct Statement {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
+    /// The only statement of a write call.
     Write,
     /// One of the statements of a transaction call.
     Transaction,
@@ -54,11 +56,12 @@ pub fn check(sql: &str, parameters: usize, access: Access, limits: &Limits) -> R
 }
 
 impl Statement {
-    /// The text, with `$n` placeholders. Positions in it are the caller's, but for `original_position`.
+    /// The text to send, with `$n` placeholders.
     pub fn text(&self) -> &str {
         &self.numbered.text[..self.length]
     }
 
+    /// Turns a 1-based character position in `text` into one in the caller's text.
     pub fn original_position(&self, position: usize) -> Option<usize> {
         self.numbered.original_position(position)
     }
@@ -110,13 +113,17 @@ fn check_with_prefix(
 fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) -> Result<Inspection<'a>> {
     let command = Command::of(sql, tokens);
     let mut inspection = Inspection { limits, command, destroys: Vec::new(), nesting: 0, in_routine: false };
+    refuse_anywhere(tokens)?;
     if access == Access::Read {
-        refuse_anywhere(tokens)?;
         inspection.check_read(tokens)?;
     } else {
-        check_scope_of_set(tokens, access)?;
+        lifetime::check_set(tokens, access)?;
         inspection.check_write(tokens)?;
         inspection.check_mentions(tokens, true)?;
+        lifetime::check_set_config(tokens)?;
+        if access == Access::Write {
+            lifetime::check_lone_select(tokens)?;
+        }
         if shape::explained(tokens).is_some_and(|(_, runs)| !runs) {
             inspection.destroys.clear();
         }
@@ -135,6 +142,7 @@ fn single_statement<'t, 'a>(tokens: Tokens<'t, 'a>) -> Result<Tokens<'t, 'a>> {
     }
 }
 
+/// Refuses the statements that no tool runs, whether it reads or writes.
 fn refuse_anywhere(tokens: Tokens) -> Result<()> {
     if shape::starts_with_any(tokens, "begin start commit end rollback abort savepoint release")
         || ["prepare transaction", "set transaction"].iter().any(|words| shape::starts_with(tokens, words))
@@ -147,17 +155,6 @@ fn refuse_anywhere(tokens: Tokens) -> Result<()> {
     if shape::starts_with(tokens, "copy") {
         return Err(Error::refused(
             "COPY is not allowed. Use SELECT or pg_export to read rows, and INSERT to add them.",
-        ));
-    }
-    Ok(())
-}
-
-fn check_scope_of_set(tokens: Tokens, access: Access) -> Result<()> {
-    let is_local = shape::starts_with(tokens, "set local") || shape::starts_with(tokens, "set constraints");
-    if shape::starts_with_any(tokens, "set reset") && !(is_local && access == Access::Transaction) {
-        refuse_anywhere(tokens)?;
-        return Err(Error::refused(
-            "No setting outlives a call. Use SET LOCAL in pg_execute_transaction, before the statements that need it.",
         ));
     }
     Ok(())

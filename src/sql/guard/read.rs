@@ -18,33 +18,41 @@ impl Inspection<'_> {
     }
 
     fn check_query(&mut self, tokens: Tokens) -> Result<()> {
-        let is_query = |command: &Tokens| shape::starts_with_any(command, QUERY_STARTS);
-        // A command that is missing altogether is a syntax error, which the server words better.
-        if let Some([verb, ..]) = shape::commands(tokens).into_iter().find(|command| !is_query(command)) {
-            return Err(Error::refused(format!(
-                "{} is not a read. Reads start with SELECT, WITH, VALUES, TABLE, SHOW or EXPLAIN; \
-                 changes go to pg_execute, unless the server is read-only.",
-                verb.shown()
-            )));
-        }
-        // The function, if any, that each open parenthesis belongs to: `substring(v FOR share)` locks nothing.
-        let mut in_substring = Vec::new();
-        for (index, token) in tokens.iter().enumerate().filter(|(index, _)| *index > 0) {
-            in_substring.resize(token.depth as usize, false);
-            if token.is("(") {
-                in_substring.push(tokens[index - 1].is_any("substring overlay"));
-            } else if !token.is_any("into for") || shape::is_label(tokens, index) {
-                continue;
-            } else if token.is("into") {
-                return Err(Error::refused("SELECT INTO creates a table. Use pg_execute, or drop the INTO."));
-            } else if locks_rows(&tokens[index + 1..]) && in_substring.last() != Some(&true) {
-                return Err(Error::refused(
-                    "A read cannot lock rows. Drop the FOR clause, or use pg_execute_transaction.",
-                ));
+        for command in shape::commands(tokens) {
+            // A command that is missing altogether is a syntax error, which the server words better.
+            if let Some(verb) = command.first().filter(|verb| !verb.is_any(QUERY_STARTS)) {
+                return Err(Error::refused(format!(
+                    "{} is not a read. Reads start with SELECT, WITH, VALUES, TABLE, SHOW or EXPLAIN; \
+                     changes go to pg_execute, unless the server is read-only.",
+                    verb.shown()
+                )));
             }
         }
+        check_clauses(tokens)?;
         self.check_mentions(tokens, false)
     }
+}
+
+/// Refuses the clauses that make a SELECT write: INTO, and FOR UPDATE and its kin.
+fn check_clauses(tokens: Tokens) -> Result<()> {
+    // For each open parenthesis, whether FOR is part of a function's syntax there, as in `substring(v FOR share)`.
+    let mut in_substring = Vec::new();
+    for (index, token) in tokens.iter().enumerate().skip(1) {
+        in_substring.resize(token.depth as usize, false);
+        if token.is("(") {
+            in_substring.push(tokens[index - 1].is_any("substring overlay"));
+        }
+        if !token.is_any("into for") || shape::is_label(tokens, index) {
+            continue;
+        }
+        if token.is("into") {
+            return Err(Error::refused("SELECT INTO creates a table. Use pg_execute, or drop the INTO."));
+        }
+        if locks_rows(&tokens[index + 1..]) && in_substring.last() != Some(&true) {
+            return Err(Error::refused("A read cannot lock rows. Drop the FOR clause, or use pg_execute_transaction."));
+        }
+    }
+    Ok(())
 }
 
 fn locks_rows(clause: Tokens) -> bool {

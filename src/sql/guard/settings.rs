@@ -6,8 +6,8 @@ use crate::error::{Error, Result};
 use crate::sql::shape::{self, Tokens};
 use std::time::Duration;
 
-/// What the guard, the driver or the audit log rest on, and what reaches beyond the database.
-const PINNED: &str = "\
+/// Settings that the guard, the driver or the server's log rely on, or that reach beyond the database.
+const PROTECTED: &str = "\
     standard_conforming_strings backslash_quote client_encoding names \
     transaction transaction_* default_transaction_* idle_in_transaction_session_timeout session \
     session_authorization allow_system_table_mods allow_in_place_tablespaces dynamic_library_path \
@@ -25,7 +25,7 @@ pub fn check(name: &str, value: Tokens, limits: &Limits) -> Result<()> {
     let (limit, variable) = match name.as_str() {
         "statement_timeout" => (limits.statement_timeout, "PG_STATEMENT_TIMEOUT"),
         "lock_timeout" => (limits.lock_timeout, "PG_LOCK_TIMEOUT"),
-        _ if is_listed(PINNED, &name) => {
+        _ if is_listed(PROTECTED, &name) => {
             return Err(Error::refused(format!("SET {name} would undo this server's safeguards. Leave it out.")));
         }
         _ => return Ok(()),
@@ -40,8 +40,10 @@ pub fn check(name: &str, value: Tokens, limits: &Limits) -> Result<()> {
     }
 }
 
+/// Reads a timeout as the server does, where a bare number is milliseconds.
 fn duration(text: &str) -> Option<Duration> {
-    let (number, unit) = text.trim().split_at(text.trim().find(char::is_alphabetic).unwrap_or(text.trim().len()));
+    let text = text.trim();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let unit_seconds = match unit {
         "" | "ms" => 0.001,
         "s" => 1.0,

@@ -51,7 +51,7 @@ impl Inspection<'_> {
     fn check_ddl(&mut self, tokens: Tokens) -> Result<()> {
         let at = 1 + tokens[1..].iter().take_while(|token| token.is_any(MODIFIERS)).count();
         let drops = tokens[0].is("drop");
-        // A foreign table's options name files, programs and servers; dropping one touches none.
+        // A foreign table's options can name files, programs and servers, so it may only be dropped.
         let at = at + usize::from(drops && shape::starts_with(&tokens[at..], "foreign table"));
         let Some((object, rest)) = tokens[at..].split_first().filter(|(object, _)| object.is_any(OBJECTS)) else {
             return Err(not_allowed(tokens, at + 1));
@@ -60,26 +60,11 @@ impl Inspection<'_> {
         if !object.is_any("cast operator") {
             check_not_system(shape::dotted_name(shape::skip(rest, "only")).0)?;
         }
-        // ALTER TABLE accepts a foreign table too.
-        let sets_options = rest.windows(2).any(|pair| shape::starts_with(pair, "options (") && pair[0].depth == 0);
         match object.value().as_str() {
             "schema" if drops => Err(not_allowed(tokens, 2)),
             _ if drops => Ok(()),
-            "table"
-                if tokens[0].is("alter")
-                    && sets_options
-                    && rest.iter().any(|token| token.is_any("filename program")) =>
-            {
-                Err(not_allowed(tokens, 2))
-            }
-            "extension" => match rest.first().map(|name| name.value()) {
-                Some(name) if name.ends_with("_fdw") || is_listed(FORBIDDEN_EXTENSIONS, &name) => {
-                    Err(Error::refused(format!(
-                        "{name} reaches files, other servers or an untrusted language. Ask a person to install it."
-                    )))
-                }
-                _ => Ok(()),
-            },
+            "table" if tokens[0].is("alter") && sets_file_options(rest) => Err(not_allowed(tokens, 2)),
+            "extension" => check_extension(rest),
             "function" | "procedure" | "routine" => self.check_routine(tokens),
             "operator" | "aggregate" | "cast" | "conversion" => mentions::check_references(rest),
             // Only base and range types name functions, as in `subtype_diff = f`.
@@ -106,11 +91,34 @@ fn check_grant(tokens: Tokens) -> Result<()> {
     check_not_system(objects)
 }
 
-/// Looks everywhere, since rules, WITH and PL/pgSQL loops all hold data-changing statements.
+/// Refuses a change to the rows of a system catalog. It looks at every token, since rules, WITH and PL/pgSQL loops
+/// all hold data-changing statements.
 fn check_catalog_targets(tokens: Tokens) -> Result<()> {
-    let verbs = (0..tokens.len()).filter(|&index| tokens[index].is_any("insert update delete merge"));
-    let nearby = |index: usize| &tokens[index..tokens.len().min(index + 12)];
-    verbs.filter_map(|index| shape::target(nearby(index))).try_for_each(|(name, _)| check_not_system(name))
+    for (index, token) in tokens.iter().enumerate() {
+        // A dozen tokens hold any verb and table name. The limit keeps repetitive text linear.
+        if token.is_any("insert update delete merge")
+            && let Some((name, _)) = shape::target(&tokens[index..tokens.len().min(index + 12)])
+        {
+            check_not_system(name)?;
+        }
+    }
+    Ok(())
+}
+
+/// ALTER TABLE accepts a foreign table too, whose options can name a file or a program.
+fn sets_file_options(tokens: Tokens) -> bool {
+    tokens.windows(2).any(|pair| pair[0].depth == 0 && shape::starts_with(pair, "options ("))
+        && tokens.iter().any(|token| token.is_any("filename program"))
+}
+
+fn check_extension(tokens: Tokens) -> Result<()> {
+    let name = tokens.first().map(Token::value).unwrap_or_default();
+    if name.ends_with("_fdw") || is_listed(FORBIDDEN_EXTENSIONS, &name) {
+        return Err(Error::refused(format!(
+            "{name} reaches files, other servers or an untrusted language. Ask a person to install it."
+        )));
+    }
+    Ok(())
 }
 
 fn check_not_system(names: Tokens) -> Result<()> {
@@ -126,6 +134,7 @@ fn check_not_system(names: Tokens) -> Result<()> {
     Ok(())
 }
 
+/// Names the statement by its first few words.
 fn not_allowed(tokens: Tokens, words: usize) -> Error {
     let command: Vec<String> = tokens.iter().take(words).map(Token::shown).collect();
     Error::refused(format!(
