@@ -27,7 +27,7 @@ pub enum Cell {
     Prefix(String, usize),
 }
 
-/// A value still inside the message that brought it.
+/// A value that borrows its text from the server's message. A `Cell` is the owned form.
 #[derive(Clone, Copy)]
 pub enum Field<'a> {
     Null,
@@ -50,21 +50,30 @@ impl Cell {
             Field::Integer(value) if value.unsigned_abs() <= MAX_SAFE_INTEGER => Self::Integer(value),
             Field::Integer(value) => Self::Text(value.to_string()),
             // PostgreSQL's digits are kept. NaN and the infinities are not JSON numbers, so they stay text.
-            Field::Float(digits) => digits.parse().map_or_else(|_| Self::Text(digits.into()), Self::Float),
+            Field::Float(digits) => match digits.parse() {
+                Ok(number) => Self::Float(number),
+                Err(_) => Self::Text(digits.into()),
+            },
+            // A text has no more characters than bytes, so a short one need not be counted.
             Field::Text(whole) if whole.len() <= max_chars => Self::Text(whole.into()),
-            Field::Text(whole) => Self::new(Field::Prefix(whole, whole.chars().count()), max_chars),
-            Field::Prefix(start, full_chars) if start.chars().count().min(max_chars) >= full_chars => {
-                Self::Text(start.into())
-            }
-            Field::Prefix(start, full_chars) => Self::Prefix(prefix(start, max_chars).into(), full_chars),
+            Field::Text(whole) => Self::from_text(whole, whole.chars().count(), max_chars),
+            Field::Prefix(start, full_chars) => Self::from_text(start, full_chars, max_chars),
         }
     }
 
-    /// With at most `max_chars` of its text, if that makes it shorter.
+    /// `start` is the whole or the beginning of a text of `full_chars` characters.
+    fn from_text(start: &str, full_chars: usize, max_chars: usize) -> Self {
+        if full_chars <= max_chars && full_chars <= start.chars().count() {
+            return Self::Text(start.into());
+        }
+        Self::Prefix(prefix(start, max_chars).into(), full_chars)
+    }
+
+    /// A copy with its text cut to `max_chars`, unless the marker would take more room than the cut saves.
     pub fn narrowed(&self, max_chars: usize) -> Self {
         let narrowed = match self {
             Self::Text(text) => Self::new(Field::Text(text), max_chars),
-            Self::Prefix(start, full_chars) => Self::new(Field::Prefix(start, *full_chars), max_chars),
+            Self::Prefix(start, full_chars) => Self::from_text(start, *full_chars, max_chars),
             _ => return self.clone(),
         };
         if narrowed.chars() < self.chars() { narrowed } else { self.clone() }
@@ -86,7 +95,7 @@ impl Cell {
         match self {
             Self::Null | Self::Bool(true) => 4,
             Self::Bool(false) => 5,
-            Self::Integer(value) => value.unsigned_abs().max(1).ilog10() as usize + 1 + usize::from(*value < 0),
+            Self::Integer(value) => integer_chars(*value),
             Self::Float(value) => value.as_str().len(),
             Self::Text(text) => escaped_chars(text) + 2,
             Self::Prefix(start, full_chars) => escaped_chars(start) + escaped_chars(&marker(*full_chars)) + 2,
@@ -96,34 +105,52 @@ impl Cell {
 
 /// The characters that a row takes in a JSON list, with its comma.
 pub fn row_chars(row: &[Cell]) -> usize {
-    row.iter().map(Cell::chars).sum::<usize>() + row.len().max(1) + 2
+    let cells: usize = row.iter().map(Cell::chars).sum();
+    let inner_commas = row.len().saturating_sub(1);
+    cells + inner_commas + "[],".len()
 }
 
 /// `text`, or its start and a marker when it has more than `max_chars`.
 pub fn cut(text: &str, max_chars: usize) -> String {
-    match prefix(text, max_chars) {
-        whole if whole.len() == text.len() => whole.to_owned(),
-        kept => format!("{kept}{}", marker(text.chars().count())),
+    let kept = prefix(text, max_chars);
+    if kept.len() == text.len() {
+        return text.to_owned();
     }
+    format!("{kept}{}", marker(text.chars().count()))
 }
 
+/// The first `max_chars` characters of `text`.
 pub fn prefix(text: &str, max_chars: usize) -> &str {
     if text.len() <= max_chars {
         return text;
     }
-    text.char_indices().nth(max_chars).map_or(text, |(end, _)| &text[..end])
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => &text[..end],
+        None => text,
+    }
 }
 
 fn marker(full_chars: usize) -> String {
     format!("…[truncated, {full_chars} chars]")
 }
 
+fn integer_chars(value: i64) -> usize {
+    let digits = value.unsigned_abs().max(1).ilog10() as usize + 1;
+    if value < 0 { digits + 1 } else { digits }
+}
+
+/// The characters that `text` takes inside a JSON string.
 fn escaped_chars(text: &str) -> usize {
-    let width = |byte: u8| match byte {
-        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => 2,
-        ..0x20 => 6,
-        0x80..0xc0 => 0,
-        _ => 1,
-    };
-    text.bytes().map(width).sum()
+    let mut chars = 0;
+    for byte in text.bytes() {
+        chars += match byte {
+            b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => 2,
+            // Other control characters are written as `\u0001`.
+            ..0x20 => 6,
+            // These bytes continue a character that has already been counted.
+            0x80..0xc0 => 0,
+            _ => 1,
+        };
+    }
+    chars
 }

@@ -1,4 +1,4 @@
-//! Writes tables in the few characters that let a whole database fit in one result.
+//! Describes tables in a compact form, so that a whole database fits in one result.
 
 use crate::catalog::relations::{Relation, Relations};
 use crate::catalog::structure::{Column, ForeignKey, UniqueKey};
@@ -21,7 +21,7 @@ const SHORT_TYPES: &[(&str, &str)] = &[
     ("time without time zone", "time"),
 ];
 
-/// Everything that an outline draws on, for any of the relations.
+/// The catalog data of all the relations that may be described.
 pub struct Outline<'a> {
     pub relations: &'a Relations,
     pub columns: &'a [Column],
@@ -36,44 +36,76 @@ pub enum Detail {
     Columns,
 }
 
+/// The keys of one table.
+struct TableKeys<'a> {
+    unique: Vec<&'a UniqueKey>,
+    foreign: Vec<&'a ForeignKey>,
+}
+
 impl Outline<'_> {
     pub fn table(&self, relation: &Relation, detail: Detail) -> Value {
-        let unique: Vec<&UniqueKey> = self.unique_keys.iter().filter(|key| key.table == relation.oid).collect();
-        let foreign: Vec<&ForeignKey> = self.foreign_keys.iter().filter(|key| key.child == relation.oid).collect();
-        let column = |column: &Column| {
-            let is_only = |columns: &[String]| columns == std::slice::from_ref(&column.name);
-            let mut text = quote_name(&column.name);
-            if detail == Detail::Full {
-                // Every column of a view is nullable, which says nothing.
-                let nullable = if column.nullable && !"vm".contains(relation.kind) { "?" } else { "" };
-                text += &format!(" {}{nullable}", short_type(&column.type_name, &self.relations.search_path));
-            }
-            if unique.iter().any(|key| key.primary && key.columns.contains(&column.name)) {
-                text += " PK";
-            } else if unique.iter().any(|key| is_only(&key.columns)) {
-                text += " UQ";
-            }
-            for key in foreign.iter().filter(|key| is_only(&key.columns)) {
-                text += &format!(" -> {}", self.target(key));
-            }
-            if let Some(comment) = column.comment.as_ref().filter(|_| detail == Detail::Full) {
-                text += &format!(" /* {} */", cut(comment, COMMENT_CHARS));
-            }
-            text
+        let keys = TableKeys {
+            unique: self.unique_keys.iter().filter(|key| key.table == relation.oid).collect(),
+            foreign: self.foreign_keys.iter().filter(|key| key.child == relation.oid).collect(),
         };
-        let columns: Vec<String> = self.columns.iter().filter(|each| each.table == relation.oid).map(column).collect();
-        let composite_unique = unique.iter().filter(|key| !key.primary && key.columns.len() > 1);
-        let composite_foreign = foreign.iter().filter(|key| key.columns.len() > 1);
-        let keys: Vec<String> = (composite_unique.map(|key| format!("UQ ({})", quote_list(&key.columns))))
-            .chain(composite_foreign.map(|key| format!("({}) -> {}", quote_list(&key.columns), self.target(key))))
-            .collect();
-
+        let mut columns = Vec::new();
+        for column in self.columns {
+            if column.table == relation.oid {
+                columns.push(self.column(column, relation, &keys, detail));
+            }
+        }
         let mut table = heading(relation, detail);
         table.insert("columns".into(), columns.join(", ").into());
-        if !keys.is_empty() {
-            table.insert("keys".into(), keys.into());
+        let composite_keys = self.composite_keys(&keys);
+        if !composite_keys.is_empty() {
+            table.insert("keys".into(), composite_keys.into());
         }
         table.into()
+    }
+
+    fn column(&self, column: &Column, relation: &Relation, keys: &TableKeys, detail: Detail) -> String {
+        let mut text = quote_name(&column.name);
+        if detail == Detail::Full {
+            text += &format!(" {}", short_type(&column.type_name, &self.relations.search_path));
+            // The catalog calls every column of a view nullable, so the mark would tell the reader nothing.
+            let is_view = matches!(relation.kind, 'v' | 'm');
+            if column.nullable && !is_view {
+                text += "?";
+            }
+        }
+        let only_this_column = [column.name.as_str()];
+        if keys.unique.iter().any(|key| key.primary && key.columns.contains(&column.name)) {
+            text += " PK";
+        } else if keys.unique.iter().any(|key| key.columns == only_this_column) {
+            text += " UQ";
+        }
+        for key in &keys.foreign {
+            if key.columns == only_this_column {
+                text += &format!(" -> {}", self.target(key));
+            }
+        }
+        if detail == Detail::Full
+            && let Some(comment) = &column.comment
+        {
+            text += &format!(" /* {} */", cut(comment, COMMENT_CHARS));
+        }
+        text
+    }
+
+    /// Keys over several columns. A primary key is not among them, since each of its columns is marked.
+    fn composite_keys(&self, keys: &TableKeys) -> Vec<String> {
+        let mut lines = Vec::new();
+        for key in &keys.unique {
+            if !key.primary && key.columns.len() > 1 {
+                lines.push(format!("UQ ({})", quote_list(&key.columns)));
+            }
+        }
+        for key in &keys.foreign {
+            if key.columns.len() > 1 {
+                lines.push(format!("({}) -> {}", quote_list(&key.columns), self.target(key)));
+            }
+        }
+        lines
     }
 
     fn target(&self, key: &ForeignKey) -> String {
@@ -83,25 +115,34 @@ impl Outline<'_> {
 }
 
 fn heading(relation: &Relation, detail: Detail) -> Map<String, Value> {
-    let comment = relation.comment.as_ref().filter(|_| detail == Detail::Full);
-    let members = [
-        ("name", Some(relation.sql_name().into())),
-        ("kind", (relation.kind != 'r').then(|| relation.kind_name().into())),
-        ("rows", relation.estimated_rows.map(Value::from)),
-        ("comment", comment.map(|comment| cut(comment, COMMENT_CHARS).into())),
-    ];
-    members.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+    let mut heading = Map::new();
+    heading.insert("name".into(), relation.sql_name().into());
+    if relation.kind != 'r' {
+        heading.insert("kind".into(), relation.kind_name().into());
+    }
+    if let Some(rows) = relation.estimated_rows {
+        heading.insert("rows".into(), rows.into());
+    }
+    if detail == Detail::Full
+        && let Some(comment) = &relation.comment
+    {
+        heading.insert("comment".into(), cut(comment, COMMENT_CHARS).into());
+    }
+    heading
 }
 
 /// The type as people write it, without the schema if that is first on the search path.
 pub fn short_type(type_name: &str, search_path: &[String]) -> String {
-    let first_schema =
-        search_path.iter().find(|schema| !schema.starts_with("pg_")).map(|schema| quote_name(schema) + ".");
-    let shortened = SHORT_TYPES.iter().find_map(|(long, short)| {
-        let rest = type_name.strip_prefix(long).filter(|rest| rest.is_empty() || rest.starts_with(['(', '[']))?;
-        Some(format!("{short}{rest}"))
-    });
-    shortened.unwrap_or_else(|| {
-        first_schema.and_then(|prefix| type_name.strip_prefix(&prefix)).unwrap_or(type_name).to_owned()
-    })
+    for (long, short) in SHORT_TYPES {
+        if let Some(rest) = type_name.strip_prefix(long)
+            && (rest.is_empty() || rest.starts_with(['(', '[']))
+        {
+            return format!("{short}{rest}");
+        }
+    }
+    let Some(first_schema) = search_path.iter().find(|schema| !schema.starts_with("pg_")) else {
+        return type_name.to_owned();
+    };
+    let qualifier = format!("{}.", quote_name(first_schema));
+    type_name.strip_prefix(&qualifier).unwrap_or(type_name).to_owned()
 }

@@ -1,72 +1,98 @@
 //! Ranks the database's objects against a few search words, keeping only the best.
 
 use super::words::{word_match, words};
+use crate::rows::prefix;
 
+const MAX_QUERY_CHARS: usize = 200;
 const MAX_TERMS: usize = 12;
 const COMMENT_WEIGHT: f64 = 0.6;
 const OWNER_WEIGHT: f64 = 0.5;
+const COVERAGE_WEIGHT: f64 = 0.3;
 
 pub struct Search<T> {
     terms: Vec<String>,
-    most: usize,
+    max_matches: usize,
+    /// The best matches so far with their scores, best first.
     best: Vec<(f64, T)>,
-    total: usize,
+    total_matches: usize,
 }
 
 pub struct Candidate<'a> {
     pub name: &'a str,
-    /// A column's table, or a table's schema. It supports a match, but makes none alone.
+    /// A column's table, or a table's schema. It raises the score of a match, but is never a match by itself.
     pub owner: &'a str,
     /// A comment, or an enum's labels.
     pub text: Option<&'a str>,
-    /// Breaks ties between kinds of object.
+    /// Multiplies the score, so that a table ranks above a column of the same name.
     pub weight: f64,
 }
 
 impl<T> Search<T> {
-    pub fn new(query: &str, most: usize) -> Self {
-        let terms = words(crate::rows::prefix(query, 200)).into_iter().take(MAX_TERMS).collect();
-        Self { terms, most, best: Vec::new(), total: 0 }
+    pub fn new(query: &str, max_matches: usize) -> Self {
+        let mut terms = words(prefix(query, MAX_QUERY_CHARS));
+        terms.truncate(MAX_TERMS);
+        Self { terms, max_matches, best: Vec::new(), total_matches: 0 }
     }
 
-    pub fn offer(&mut self, candidate: &Candidate, item: impl FnOnce() -> T) {
+    /// `make_item` is called only if the candidate is among the best so far.
+    pub fn offer(&mut self, candidate: &Candidate, make_item: impl FnOnce() -> T) {
         let Some(score) = self.score(candidate) else { return };
-        self.total += 1;
+        self.total_matches += 1;
         let rank = self.best.partition_point(|(better, _)| *better >= score);
-        if rank < self.most {
-            self.best.insert(rank, (score, item()));
-            self.best.truncate(self.most);
+        if rank < self.max_matches {
+            self.best.insert(rank, (score, make_item()));
+            self.best.truncate(self.max_matches);
         }
     }
 
     /// The best matches, best first, and how many there were in all.
     pub fn finish(self) -> (Vec<T>, usize) {
-        (self.best.into_iter().map(|(_, item)| item).collect(), self.total)
+        (self.best.into_iter().map(|(_, item)| item).collect(), self.total_matches)
     }
 
+    /// None if no term matches the candidate's name or text.
     fn score(&self, candidate: &Candidate) -> Option<f64> {
         let name = words(candidate.name);
-        let text = candidate.text.map(words).unwrap_or_default();
-        let best =
-            |term: &String, words: &[String]| words.iter().map(|word| word_match(term, word)).fold(0.0, f64::max);
-        // `filmactor` finds `film_actor`, and the other way round.
-        let joined =
-            if name.len() + self.terms.len() > 2 { word_match(&self.terms.concat(), &name.concat()) } else { 0.0 };
-        let joined = if name.concat().len().abs_diff(self.terms.concat().len()) <= 2 { joined } else { 0.0 };
-        let own: Vec<f64> = self
-            .terms
-            .iter()
-            .map(|term| best(term, &name).max(joined).max(COMMENT_WEIGHT * best(term, &text)))
-            .collect();
-        if own.iter().all(|score| *score == 0.0) {
+        let text = words(candidate.text.unwrap_or_default());
+        let whole_name_score = self.whole_name_score(&name);
+        let mut term_scores = Vec::new();
+        for term in &self.terms {
+            let name_score = best_match(term, &name).max(whole_name_score);
+            term_scores.push(name_score.max(COMMENT_WEIGHT * best_match(term, &text)));
+        }
+        if term_scores.iter().all(|score| *score == 0.0) {
             return None;
         }
+
         let owner = words(candidate.owner);
-        let found: f64 = self.terms.iter().zip(own).map(|(term, own)| own.max(OWNER_WEIGHT * best(term, &owner))).sum();
+        let mut sum = 0.0;
+        for (term, score) in self.terms.iter().zip(term_scores) {
+            sum += score.max(OWNER_WEIGHT * best_match(term, &owner));
+        }
         // A name with nothing in it but the search words beats one that merely contains them.
-        let explained =
-            name.iter().filter(|word| joined > 0.0 || self.terms.iter().any(|term| word_match(term, word) > 0.0));
-        let coverage = explained.count() as f64 / name.len().max(1) as f64;
-        Some((found / self.terms.len() as f64 + 0.3 * coverage) * candidate.weight)
+        let matched_words = if whole_name_score > 0.0 { name.len() } else { self.count_matched(&name) };
+        let coverage = matched_words as f64 / name.len().max(1) as f64;
+        Some((sum / self.terms.len() as f64 + COVERAGE_WEIGHT * coverage) * candidate.weight)
     }
+
+    /// Compares the query and the name with their words run together, so that `filmactor` finds `film_actor`,
+    /// and the other way round.
+    fn whole_name_score(&self, name: &[String]) -> f64 {
+        if name.len() + self.terms.len() <= 2 {
+            return 0.0;
+        }
+        let (query, name) = (self.terms.concat(), name.concat());
+        if query.len().abs_diff(name.len()) > 2 {
+            return 0.0;
+        }
+        word_match(&query, &name)
+    }
+
+    fn count_matched(&self, name: &[String]) -> usize {
+        name.iter().filter(|word| self.terms.iter().any(|term| word_match(term, word) > 0.0)).count()
+    }
+}
+
+fn best_match(term: &str, words: &[String]) -> f64 {
+    words.iter().map(|word| word_match(term, word)).fold(0.0, f64::max)
 }

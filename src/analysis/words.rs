@@ -1,7 +1,13 @@
-//! Compares names as people mistype them: in another case, in the plural, or with a slip of the finger.
+//! Compares names as people mistype them: in another case, in the plural, or with a typo.
+
+use crate::rows::prefix;
 
 const MAX_NEAREST: usize = 5;
+/// Comparing spellings takes time in proportion to both lengths, so a longer name is cut first.
+const MAX_NAME_CHARS: usize = 128;
 const LEAST_LIKENESS: f64 = 0.55;
+/// For names that differ only in letter case, separators or plurals.
+const SAME_WORDS_LIKENESS: f64 = 0.95;
 
 /// The lower-case, singular words of a name or a sentence. `OrderItems` gives `order` and `item`.
 pub fn words(text: &str) -> Vec<String> {
@@ -17,63 +23,91 @@ pub fn words(text: &str) -> Vec<String> {
     spaced.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()).map(singular).collect()
 }
 
-/// Rough, but the same for both sides of a comparison: `categories` and `category` both give `categori`.
+/// Gives the singular and the plural the same stem, which need not be a real word: `categories` and `category`
+/// both give `categori`.
 fn singular(word: &str) -> String {
-    let stem = match word {
-        "people" => "person",
-        "children" => "child",
-        _ if word.len() <= 3 => word,
-        _ => {
-            let stem = word.strip_suffix('s').filter(|stem| !stem.ends_with(['s', 'u'])).unwrap_or(word);
-            stem.strip_suffix('e').filter(|stem| stem.len() > 2).unwrap_or(stem)
-        }
-    };
-    stem.strip_suffix('y').filter(|rest| rest.len() > 2).map_or_else(|| stem.to_owned(), |rest| format!("{rest}i"))
-}
-
-/// From 0 to 1: how well a word from `words` answers a search term from `words`.
-pub fn word_match(term: &str, word: &str) -> f64 {
-    let slips_allowed = usize::from(term.len() >= 4) + usize::from(term.len() >= 8);
-    let is_slip = || {
-        term.is_ascii()
-            && !term.bytes().all(|byte| byte.is_ascii_digit())
-            && term.len().abs_diff(word.len()) <= slips_allowed
-            && strsim::osa_distance(term, word) <= slips_allowed
-    };
-    match () {
-        () if term == word => 1.0,
-        () if term.len() >= 3 && word.starts_with(term) => 0.8,
-        () if slips_allowed > 0 && is_slip() => 0.7,
-        () if term.len() >= 4 && word.contains(term) => 0.6,
-        () => 0.0,
+    match word {
+        "people" => return "person".to_owned(),
+        "children" => return "child".to_owned(),
+        _ if word.len() <= 3 => return word.to_owned(),
+        _ => {}
+    }
+    let mut stem = word;
+    // `address` and `status` are not plurals.
+    if let Some(rest) = stem.strip_suffix('s')
+        && !rest.ends_with(['s', 'u'])
+    {
+        stem = rest;
+    }
+    if let Some(rest) = stem.strip_suffix('e')
+        && rest.len() > 2
+    {
+        stem = rest;
+    }
+    match stem.strip_suffix('y') {
+        Some(rest) if rest.len() > 2 => format!("{rest}i"),
+        _ => stem.to_owned(),
     }
 }
 
-/// What to show for the few candidates most like `wanted`. Each candidate is a name and how to show it.
-pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = (&'a str, String)>) -> Vec<String> {
-    let wanted = crate::rows::prefix(wanted, 128).to_lowercase();
-    let wanted_stem = words(&wanted).concat();
-    let likeness = |name: &str| {
-        let (name, stem) = (name.to_lowercase(), words(name).concat());
-        let spelling = strsim::normalized_damerau_levenshtein(&wanted, &name);
-        let is_part =
-            stem.len().min(wanted_stem.len()) >= 3 && (stem.contains(&wanted_stem) || wanted_stem.contains(&stem));
-        let one_slip = wanted.len() >= 2 && strsim::osa_distance(&wanted, &name) == 1;
-        let floor = if stem == wanted_stem {
-            0.95
-        } else if is_part || one_slip {
-            LEAST_LIKENESS + spelling / 10.0
-        } else {
-            0.0
-        };
-        spelling.max(floor)
+/// How well a word matches a search term, from 0 to 1. Both must come from `words`.
+pub fn word_match(term: &str, word: &str) -> f64 {
+    if term == word {
+        1.0
+    } else if term.len() >= 3 && word.starts_with(term) {
+        0.8
+    } else if is_typo(term, word) {
+        0.7
+    } else if term.len() >= 4 && word.contains(term) {
+        0.6
+    } else {
+        0.0
+    }
+}
+
+fn is_typo(term: &str, word: &str) -> bool {
+    let edits_allowed = match term.len() {
+        0..4 => return false,
+        4..8 => 1,
+        _ => 2,
     };
-    let mut ranked: Vec<(f64, String)> = candidates
-        .into_iter()
-        .map(|(name, shown)| (likeness(name), shown))
-        .filter(|(score, _)| *score >= LEAST_LIKENESS)
-        .collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| (a.1.len(), &a.1).cmp(&(b.1.len(), &b.1))));
+    // A number with one digit changed, such as a year, is another number and not a typo.
+    let is_number = term.bytes().all(|byte| byte.is_ascii_digit());
+    term.is_ascii()
+        && !is_number
+        && term.len().abs_diff(word.len()) <= edits_allowed
+        && strsim::osa_distance(term, word) <= edits_allowed
+}
+
+/// The few names most like `wanted`, best first. Each candidate is a name to compare and the text to return for it.
+pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = (&'a str, String)>) -> Vec<String> {
+    let wanted = prefix(wanted, MAX_NAME_CHARS).to_lowercase();
+    let wanted_stem = words(&wanted).concat();
+    let mut ranked = Vec::new();
+    for (name, shown) in candidates {
+        let score = likeness(&wanted, &wanted_stem, name);
+        if score >= LEAST_LIKENESS {
+            ranked.push((score, shown));
+        }
+    }
+    ranked.sort_by(|(score_a, a), (score_b, b)| score_b.total_cmp(score_a).then(a.len().cmp(&b.len())).then(a.cmp(b)));
     ranked.dedup();
     ranked.into_iter().take(MAX_NEAREST).map(|(_, shown)| shown).collect()
+}
+
+/// From 0 to 1. `wanted` is in lower case, and `wanted_stem` is its words run together.
+fn likeness(wanted: &str, wanted_stem: &str, name: &str) -> f64 {
+    let stem = words(name).concat();
+    let name = name.to_lowercase();
+    let spelling = strsim::normalized_damerau_levenshtein(wanted, &name);
+    if stem == wanted_stem {
+        return spelling.max(SAME_WORDS_LIKENESS);
+    }
+    // Spelling alone would miss a part of a long name, and one typo in a very short name.
+    let is_part = stem.len().min(wanted_stem.len()) >= 3 && (stem.contains(wanted_stem) || wanted_stem.contains(&stem));
+    let is_one_edit_away = wanted.len() >= 2 && strsim::osa_distance(wanted, &name) == 1;
+    if is_part || is_one_edit_away {
+        return spelling.max(LEAST_LIKENESS + spelling / 10.0);
+    }
+    spelling
 }

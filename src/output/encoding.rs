@@ -1,6 +1,8 @@
 //! Writes rows as CSV or JSON Lines.
 
 use crate::rows::{Cell, Column, Field};
+use serde_json::Value;
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 /// Types whose text never needs quoting or escaping, and is never a formula, though it may start with a sign.
@@ -8,6 +10,7 @@ const PLAIN_TYPES: &[&str] = &["numeric", "date", "time", "timetz", "timestamp",
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
+    /// Puts a `'` before text that a spreadsheet would run as a formula.
     Csv,
     /// Leaves formulas as they are.
     RawCsv,
@@ -16,9 +19,15 @@ pub enum Format {
 
 pub struct Encoder {
     pub format: Format,
-    /// For each column: what goes before its value, and whether its type is plain.
-    columns: Vec<(String, bool)>,
+    columns: Vec<ColumnEncoding>,
     pub escaped_cells: u64,
+}
+
+struct ColumnEncoding {
+    /// What is written before the value: a comma after the first column and, in JSON, the member's name.
+    before_value: String,
+    /// Its type is one of `PLAIN_TYPES`.
+    is_plain: bool,
 }
 
 impl Encoder {
@@ -26,21 +35,22 @@ impl Encoder {
         Self { format, columns: Vec::new(), escaped_cells: 0 }
     }
 
+    /// Takes note of the columns, and writes the header of a CSV file.
     pub fn start(&mut self, out: &mut impl Write, columns: &[Column]) -> io::Result<()> {
-        let lead = |(index, name): (usize, String)| {
-            let key = if self.format == Format::JsonLines {
-                format!("{}:", serde_json::Value::from(name))
-            } else {
-                String::new()
-            };
-            (format!("{}{key}", if index == 0 { "" } else { "," }), false)
-        };
-        self.columns = distinct_names(columns).into_iter().enumerate().map(lead).collect();
+        self.columns.clear();
+        for (index, name) in distinct_names(columns).into_iter().enumerate() {
+            let mut before_value = if index == 0 { String::new() } else { ",".to_owned() };
+            if self.format == Format::JsonLines {
+                before_value += &format!("{}:", Value::from(name));
+            }
+            self.columns.push(ColumnEncoding { before_value, is_plain: false });
+        }
         if self.format != Format::JsonLines {
             self.row(out, columns.iter().map(|column| Field::Text(&column.name)))?;
         }
-        for ((_, is_plain), column) in self.columns.iter_mut().zip(columns) {
-            *is_plain = PLAIN_TYPES.contains(&column.type_name.as_str());
+        // This comes after the header, because a column's name may need quoting whatever its type is.
+        for (encoding, column) in self.columns.iter_mut().zip(columns) {
+            encoding.is_plain = PLAIN_TYPES.contains(&column.type_name.as_str());
         }
         Ok(())
     }
@@ -50,54 +60,70 @@ impl Encoder {
         if is_json {
             out.write_all(b"{")?;
         }
-        for ((lead, is_plain), field) in self.columns.iter().zip(fields) {
-            out.write_all(lead.as_bytes())?;
+        for (column, field) in self.columns.iter().zip(fields) {
+            out.write_all(column.before_value.as_bytes())?;
             if is_json {
-                write_json(out, field, *is_plain)?;
-            } else {
-                self.escaped_cells += u64::from(write_csv(out, field, *is_plain, self.format == Format::Csv)?);
+                write_json(out, field, column.is_plain)?;
+                continue;
+            }
+            let was_escaped = write_csv(out, field, column.is_plain, self.format == Format::Csv)?;
+            if was_escaped {
+                self.escaped_cells += 1;
             }
         }
         out.write_all(if is_json { b"}\n" } else { b"\n" })
     }
 }
 
-/// The same values as in a result.
+/// Writes the value as a tool's result would show it. Text and integers skip building a `Value`, for speed.
 #[inline(always)]
 fn write_json(out: &mut impl Write, field: Field, is_plain: bool) -> io::Result<()> {
     match field {
-        Field::Text(text) if is_plain => ["\"", text, "\""].iter().try_for_each(|part| out.write_all(part.as_bytes())),
-        Field::Text(text) => Ok(serde_json::to_writer(out, text)?),
+        Field::Text(text) if is_plain => {
+            out.write_all(b"\"")?;
+            out.write_all(text.as_bytes())?;
+            out.write_all(b"\"")?;
+        }
+        Field::Text(text) => serde_json::to_writer(out, text)?,
         _ => match Cell::new(field, usize::MAX) {
-            Cell::Integer(value) => Ok(serde_json::to_writer(out, &value)?),
-            cell => Ok(serde_json::to_writer(out, &cell.to_json())?),
+            Cell::Integer(value) => serde_json::to_writer(out, &value)?,
+            cell => serde_json::to_writer(out, &cell.to_json())?,
         },
     }
+    Ok(())
 }
 
 /// Writes as COPY does, so that NULL and the empty string stay apart. Returns whether it escaped a formula.
 #[inline(always)]
 fn write_csv(out: &mut impl Write, field: Field, is_plain: bool, escapes_formulas: bool) -> io::Result<bool> {
-    let text = match field {
-        Field::Integer(value) => return Ok(serde_json::to_writer(out, &value).map(|()| false)?),
-        Field::Null => "",
-        Field::Bool(value) => ["f", "t"][usize::from(value)],
-        Field::Float(text) | Field::Text(text) | Field::Prefix(text, _) => text,
-    };
-    if is_plain || !matches!(field, Field::Text(_)) {
-        return out.write_all(text.as_bytes()).map(|()| false);
+    match field {
+        Field::Text(text) if !is_plain => return write_csv_text(out, text, escapes_formulas),
+        Field::Null => {}
+        Field::Bool(value) => out.write_all(if value { b"t" } else { b"f" })?,
+        Field::Integer(value) => serde_json::to_writer(out, &value)?,
+        Field::Float(text) | Field::Text(text) | Field::Prefix(text, _) => out.write_all(text.as_bytes())?,
     }
-    let escape = if escapes_formulas && is_formula(text) { "'" } else { "" };
-    if text.is_empty() || text == "\\." || text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
+    Ok(false)
+}
+
+/// Returns whether it escaped a formula.
+#[inline(always)]
+fn write_csv_text(out: &mut impl Write, text: &str, escapes_formulas: bool) -> io::Result<bool> {
+    let needs_escape = escapes_formulas && is_formula(text);
+    let escape = if needs_escape { "'" } else { "" };
+    // COPY reads a bare `\.` as the end of the data.
+    let needs_quotes =
+        text.is_empty() || text == "\\." || text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r'));
+    if needs_quotes {
         write!(out, "\"{escape}{}\"", text.replace('"', "\"\""))?;
     } else {
         out.write_all(escape.as_bytes())?;
         out.write_all(text.as_bytes())?;
     }
-    Ok(!escape.is_empty())
+    Ok(needs_escape)
 }
 
-/// A signed number or amount is read as just that, so it stays as it is.
+/// Whether a spreadsheet would run the text. It reads a signed number or amount, such as `-$5`, as a number.
 fn is_formula(text: &str) -> bool {
     match text.trim_start_matches([' ', '\n']).as_bytes() {
         [b'=' | b'@' | b'\t' | b'\r', ..] => true,
@@ -108,12 +134,19 @@ fn is_formula(text: &str) -> bool {
 
 /// A repeated name gets a number, since a JSON reader would keep only one of the two.
 fn distinct_names(columns: &[Column]) -> Vec<String> {
-    let mut taken: std::collections::HashSet<String> = columns.iter().map(|column| column.name.clone()).collect();
-    let mut names: Vec<String> = Vec::new();
-    for Column { name, .. } in columns {
-        let mut numbered = (2..).map(|number| format!("{name}_{number}"));
-        let free = names.contains(name).then(|| numbered.find(|numbered| taken.insert(numbered.clone()))).flatten();
-        names.push(free.unwrap_or(name.clone()));
+    let mut taken: HashSet<String> = columns.iter().map(|column| column.name.clone()).collect();
+    let mut names = Vec::new();
+    for column in columns {
+        let mut name = column.name.clone();
+        if names.contains(&name) {
+            let mut number = 1;
+            while taken.contains(&name) {
+                number += 1;
+                name = format!("{}_{number}", column.name);
+            }
+            taken.insert(name.clone());
+        }
+        names.push(name);
     }
     names
 }

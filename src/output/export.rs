@@ -22,44 +22,22 @@ pub struct Exported {
     pub path: PathBuf,
     pub rows: u64,
     pub bytes: u64,
-    /// None where nothing would be escaped.
+    /// How many formulas were escaped. None for a format that does not escape them.
     pub escaped_cells: Option<u64>,
 }
 
 impl<'a> Export<'a> {
     /// `progress` is told the row count after each row.
     pub fn create(directory: &Path, name: &str, raw: bool, progress: &'a mut dyn FnMut(u64)) -> Result<Self> {
-        let relative =
-            Path::new(name).strip_prefix(directory).or(Path::new(name).strip_prefix(".")).unwrap_or(Path::new(name));
-        // With no directory in the name, there is no `..` and no link to follow.
-        let is_plain = matches!(relative.components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
-        if !is_plain
-            || relative
-                .to_string_lossy()
-                .contains(|character: char| character.is_control() || "/\\:".contains(character))
-        {
-            return Err(Error::arguments(
-                "file must be a plain name such as orders.csv; it is written in PG_EXPORT_DIR.",
-            ));
-        }
-        let format = match relative.extension().map(|extension| extension.to_ascii_lowercase()) {
-            Some(extension) if extension == "csv" => {
-                if raw {
-                    Format::RawCsv
-                } else {
-                    Format::Csv
-                }
-            }
-            Some(extension) if extension == "jsonl" => Format::JsonLines,
-            _ => return Err(Error::arguments("file must end in .csv or .jsonl.")),
-        };
-        let path = directory.join(relative);
+        let name = plain_file_name(directory, name)?;
+        let format = format_of(name, raw)?;
+        let path = directory.join(name);
         match path.symlink_metadata() {
-            Ok(_) => return Err(failure(io::ErrorKind::AlreadyExists.into())),
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(failure(error)),
+            Ok(_) => return Err(file_error(io::ErrorKind::AlreadyExists.into())),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(file_error(error)),
             Err(_) => {}
         }
-        let file = tempfile::Builder::new().prefix(".partial-").tempfile_in(directory).map_err(failure)?;
+        let file = tempfile::Builder::new().prefix(".partial-").tempfile_in(directory).map_err(file_error)?;
         Ok(Self {
             path,
             file: BufWriter::with_capacity(BUFFER_BYTES, file),
@@ -70,13 +48,13 @@ impl<'a> Export<'a> {
     }
 
     pub fn finish(self) -> Result<Exported> {
-        let file = self.file.into_inner().map_err(|error| failure(error.into_error()))?;
-        file.as_file().sync_data().map_err(failure)?;
-        let file = file.persist_noclobber(&self.path).map_err(|error| failure(error.error))?;
+        let file = self.file.into_inner().map_err(|error| file_error(error.into_error()))?;
+        file.as_file().sync_data().map_err(file_error)?;
+        let file = file.persist_noclobber(&self.path).map_err(|error| file_error(error.error))?;
         Ok(Exported {
             path: self.path,
             rows: self.rows,
-            bytes: file.metadata().map_err(failure)?.len(),
+            bytes: file.metadata().map_err(file_error)?.len(),
             escaped_cells: (self.encoder.format == Format::Csv).then_some(self.encoder.escaped_cells),
         })
     }
@@ -84,18 +62,45 @@ impl<'a> Export<'a> {
 
 impl Sink for Export<'_> {
     fn columns(&mut self, columns: &[Column]) -> Result<()> {
-        self.encoder.start(&mut self.file, columns).map_err(failure)
+        self.encoder.start(&mut self.file, columns).map_err(file_error)
     }
 
     fn row<'f>(&mut self, fields: impl Iterator<Item = Field<'f>>) -> Result<()> {
-        self.encoder.row(&mut self.file, fields).map_err(failure)?;
+        self.encoder.row(&mut self.file, fields).map_err(file_error)?;
         self.rows += 1;
         (self.progress)(self.rows);
         Ok(())
     }
 }
 
-fn failure(error: io::Error) -> Error {
+/// Refuses a name with a directory in it, which could leave `directory` through `..` or a link.
+/// Only `./` or `directory` itself may stand before the name, and is removed.
+fn plain_file_name<'a>(directory: &Path, name: &'a str) -> Result<&'a Path> {
+    let given = Path::new(name);
+    let name = given.strip_prefix(directory).or(given.strip_prefix(".")).unwrap_or(given);
+    let components: Vec<Component> = name.components().collect();
+    let is_one_component = matches!(components[..], [Component::Normal(_)]);
+    if !is_one_component || name.to_string_lossy().contains(is_forbidden_in_name) {
+        return Err(Error::arguments("file must be a plain name such as orders.csv; it is written in PG_EXPORT_DIR."));
+    }
+    Ok(name)
+}
+
+fn is_forbidden_in_name(character: char) -> bool {
+    character.is_control() || matches!(character, '/' | '\\' | ':')
+}
+
+fn format_of(name: &Path, raw: bool) -> Result<Format> {
+    let extension = name.extension().unwrap_or_default().to_ascii_lowercase();
+    match extension.to_str() {
+        Some("csv") if raw => Ok(Format::RawCsv),
+        Some("csv") => Ok(Format::Csv),
+        Some("jsonl") => Ok(Format::JsonLines),
+        _ => Err(Error::arguments("file must end in .csv or .jsonl.")),
+    }
+}
+
+fn file_error(error: io::Error) -> Error {
     match error.kind() {
         io::ErrorKind::AlreadyExists => {
             Error::arguments("That file exists, and is never overwritten. Choose another name.")

@@ -6,14 +6,19 @@ use serde_json::{Map, Value};
 
 /// One long comment must not push out a list's other items.
 const LISTED_TEXT_CHARS: usize = 1000;
+/// About the length of the marker that `cut` adds. Cutting off fewer characters than this saves nothing.
+const MARKER_CHARS: usize = 30;
+/// Room for the value of an `x_omitted` member, with its colon and comma.
+const OMITTED_COUNT_CHARS: usize = 9;
 
+/// The length of `value` as compact JSON.
 pub fn chars(value: &impl Serialize) -> usize {
-    let mut counter = Counter(0);
+    let mut counter = CharCounter(0);
     serde_json::to_writer(&mut counter, value).expect("counting cannot fail");
     counter.0
 }
 
-/// The largest number up to `most` that fits, given that all smaller ones then fit too.
+/// The largest number up to `most` that fits, by binary search. If a number fits, all smaller ones must fit too.
 pub fn largest_fitting(most: usize, fits: impl Fn(usize) -> bool) -> Option<usize> {
     let (mut low, mut high) = (0, most + 1);
     while low < high {
@@ -66,66 +71,99 @@ pub fn shrink(value: &mut Value, budget: usize) -> usize {
 }
 
 fn shrink_object(object: &mut Map<String, Value>, budget: usize) {
-    let names: usize = object.keys().map(|name| chars(name) + 2).sum();
+    // Each member has a colon and a comma. The last has a brace for its comma, which leaves the opening brace.
+    let overhead = 1 + object.keys().map(|name| chars(name) + 2).sum::<usize>();
     let needs: Vec<usize> = object.values().map(chars).collect();
-    let members = std::mem::take(object);
-    for ((name, mut value), share) in members.into_iter().zip(shares(&needs, budget.saturating_sub(names + 1))) {
+    let shares = shares(&needs, budget.saturating_sub(overhead));
+    for ((name, mut value), mut share) in std::mem::take(object).into_iter().zip(shares) {
         let count_name = format!("{name}_omitted");
-        let is_cut_list = value.is_array() && chars(&value) > share;
-        let omitted = shrink(&mut value, share.saturating_sub(if is_cut_list { chars(&count_name) + 9 } else { 0 }));
+        if value.is_array() && chars(&value) > share {
+            share = share.saturating_sub(chars(&count_name) + OMITTED_COUNT_CHARS);
+        }
+        let omitted = shrink(&mut value, share);
         object.insert(name, value);
         if omitted > 0 {
             object.insert(count_name, omitted.into());
         }
     }
-    // Only a tiny limit gets here, where even the markers do not fit.
+    // Under a tiny limit even the markers do not fit, so whole members have to go.
     while chars(object) > budget {
-        let Some(longest) = object.iter().max_by_key(|(name, value)| name.len() + chars(value)) else {
+        let Some((longest, _)) = object.iter().max_by_key(|(name, value)| name.len() + chars(value)) else {
             break;
         };
-        object.shift_remove(&longest.0.clone());
+        object.shift_remove(&longest.clone());
     }
 }
 
+/// Returns how many items were dropped.
 fn shrink_list(items: &mut Vec<Value>, budget: usize) -> usize {
     let total = items.len();
     if total > 1 {
-        items.iter_mut().for_each(|item| cut_texts(item, LISTED_TEXT_CHARS));
+        for item in items.iter_mut() {
+            cut_texts(item, LISTED_TEXT_CHARS);
+        }
     }
-    let mut used = 1;
-    let fitting = items.iter().take_while(|item| {
-        used += chars(item) + 1;
-        used <= budget
-    });
-    let kept = fitting.count();
-    items.truncate(kept.max(1));
-    if let ([first], 0) = (items.as_mut_slice(), kept) {
-        shrink(first, budget.saturating_sub(2));
-        items.retain(|first| chars(first) + 2 <= budget && chars(first) > 2);
+    // A part of the first item is of more use than an empty list.
+    items.truncate(count_fitting(items, budget).max(1));
+    if let [only] = items.as_mut_slice() {
+        let room = budget.saturating_sub("[]".len());
+        if chars(only) > room {
+            shrink(only, room);
+            let is_emptied = chars(only) <= "{}".len();
+            if is_emptied || chars(only) > room {
+                items.clear();
+            }
+        }
     }
     total - items.len()
 }
 
-/// Cuts every string inside `value` that a marker would make shorter.
+/// How many of the first items fit in a list of `budget` characters.
+fn count_fitting(items: &[Value], budget: usize) -> usize {
+    // The list opens with a bracket, and each item is followed by a comma or the closing bracket.
+    let mut used = 1;
+    for (index, item) in items.iter().enumerate() {
+        used += chars(item) + 1;
+        if used > budget {
+            return index;
+        }
+    }
+    items.len()
+}
+
+/// Cuts every string inside `value` to `max_chars`, unless the marker would take up what that saves.
 pub fn cut_texts(value: &mut Value, max_chars: usize) {
     match value {
-        Value::String(text) if text.chars().count() > max_chars + 30 => *text = cut(text, max_chars),
-        Value::Array(items) => items.iter_mut().for_each(|item| cut_texts(item, max_chars)),
-        Value::Object(object) => object.values_mut().for_each(|member| cut_texts(member, max_chars)),
+        Value::String(text) if text.chars().count() > max_chars + MARKER_CHARS => *text = cut(text, max_chars),
+        Value::Array(items) => {
+            for item in items {
+                cut_texts(item, max_chars);
+            }
+        }
+        Value::Object(object) => {
+            for member in object.values_mut() {
+                cut_texts(member, max_chars);
+            }
+        }
         _ => {}
     }
 }
 
-struct Counter(usize);
+/// A writer that counts the characters of UTF-8 text, and keeps nothing.
+struct CharCounter(usize);
 
-impl std::io::Write for Counter {
+impl std::io::Write for CharCounter {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        let is_continuation = |byte: &&u8| **byte & 0xc0 == 0x80;
-        self.0 += bytes.len() - bytes.iter().filter(is_continuation).count();
+        self.0 += bytes.iter().filter(|byte| starts_character(**byte)).count();
         Ok(bytes.len())
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
         Ok(())
     }
+}
+
+/// In UTF-8, every byte of a character but the first has the form `10xxxxxx`.
+fn starts_character(byte: u8) -> bool {
+    byte & 0b1100_0000 != 0b1000_0000
 }

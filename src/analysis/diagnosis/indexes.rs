@@ -5,7 +5,7 @@ use crate::catalog::relations::Relations;
 use crate::catalog::structure::{ForeignKey, Index};
 use crate::sql::names::{qualified, quote_list};
 use serde_json::json;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// Smaller ones are reported only when this topic is asked for.
 const NOTABLE_UNUSED_BYTES: i64 = MEGABYTE;
@@ -22,102 +22,141 @@ pub struct Facts<'a> {
 }
 
 pub fn findings(facts: &Facts, thorough: bool) -> Vec<Finding> {
-    // By topmost parent, since a key declared on partitions is served by the partitions' indexes.
-    let mut by_table: HashMap<usize, Vec<&Index>> = HashMap::new();
-    for index in facts.indexes {
-        facts
-            .relations
-            .index_of(index.table)
-            .into_iter()
-            .for_each(|table| by_table.entry(table).or_default().push(index));
-    }
-    let family =
-        |oid| facts.relations.index_of(oid).and_then(|table| by_table.get(&table)).map_or(&[][..], Vec::as_slice);
+    let indexes_by_table = IndexesByTable::new(facts);
     let mut findings = Vec::new();
-    let mut serving_keys = Vec::new();
+    let mut needed_by_keys = HashSet::new();
     for key in facts.foreign_keys {
-        let serving: Vec<&str> =
-            family(key.child).iter().filter(|index| serves(index, key)).map(|index| index.name.as_str()).collect();
-        if serving.is_empty() {
-            findings.extend(
-                unindexed(key, facts.relations).filter(|finding| thorough || finding.size >= NOTABLE_CHILD_ROWS),
-            );
+        let mut is_served = false;
+        for index in indexes_by_table.get(key.child) {
+            if serves(index, key) {
+                is_served = true;
+                needed_by_keys.insert(&index.name);
+            }
         }
-        serving_keys.extend(serving);
+        if !is_served {
+            findings.extend(unindexed(key, facts.relations, thorough));
+        }
     }
-    serving_keys.sort_unstable();
-    for index in facts.indexes.iter().filter(|index| !index.inherited && !index.building) {
-        let is_unused = index.scans == 0
-            && !index.enforces
-            && !index.partitioned
-            && serving_keys.binary_search(&index.name.as_str()).is_err();
-        let unused = || {
-            facts
-                .counting_since
-                .filter(|_| is_unused && (thorough || index.bytes >= NOTABLE_UNUSED_BYTES))
-                .map(|since| unused(index, since))
-        };
-        findings.extend(invalid(index).or_else(|| redundant(index, family(index.table))).or_else(unused));
+    for index in facts.indexes {
+        if index.inherited || index.building {
+            continue;
+        }
+        if !index.valid {
+            findings.push(invalid(index));
+        } else if let Some(finding) = redundant(index, indexes_by_table.get(index.table)) {
+            findings.push(finding);
+        } else if !needed_by_keys.contains(&index.name) {
+            findings.extend(unused(index, facts.counting_since, thorough));
+        }
     }
     findings
 }
 
-/// The key's columns lead the index in any order, or a unique index already narrows them to one row.
-fn serves(index: &Index, key: &ForeignKey) -> bool {
-    let is_in_key = |column: &Option<String>| column.as_ref().is_some_and(|column| key.columns.contains(column));
-    let leading = index.columns.iter().take_while(|column| is_in_key(column)).count();
-    index.valid && !index.partial && (leading >= key.columns.len() || (index.unique && leading == index.columns.len()))
+/// A partitioned table shares one list with its partitions, since their indexes can serve its foreign keys.
+struct IndexesByTable<'a> {
+    relations: &'a Relations,
+    /// By position in `Relations::list`.
+    lists: HashMap<usize, Vec<&'a Index>>,
 }
 
-fn unindexed(key: &ForeignKey, relations: &Relations) -> Option<Finding> {
+impl<'a> IndexesByTable<'a> {
+    fn new(facts: &Facts<'a>) -> Self {
+        let mut lists: HashMap<usize, Vec<&Index>> = HashMap::new();
+        for index in facts.indexes {
+            if let Some(table) = facts.relations.index_of(index.table) {
+                lists.entry(table).or_default().push(index);
+            }
+        }
+        Self { relations: facts.relations, lists }
+    }
+
+    fn get(&self, table_oid: u32) -> &[&'a Index] {
+        let Some(table) = self.relations.index_of(table_oid) else { return &[] };
+        self.lists.get(&table).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Whether the index finds the rows that refer to one parent. It does if it starts with the key's columns, in any
+/// order, or if it is unique over some of them.
+fn serves(index: &Index, key: &ForeignKey) -> bool {
+    if !index.valid || index.partial {
+        return false;
+    }
+    let mut leading_key_columns = 0;
+    for column in &index.columns {
+        match column {
+            Some(name) if key.columns.contains(name) => leading_key_columns += 1,
+            _ => break,
+        }
+    }
+    leading_key_columns >= key.columns.len() || (index.unique && leading_key_columns == index.columns.len())
+}
+
+fn unindexed(key: &ForeignKey, relations: &Relations, thorough: bool) -> Option<Finding> {
     let table = relations.get(key.child)?;
-    let (name, columns) = (qualified(&table.schema, &table.name), quote_list(&key.columns));
     let rows = table.estimated_rows.unwrap_or(0);
+    if !thorough && rows < NOTABLE_CHILD_ROWS {
+        return None;
+    }
+    let (name, columns) = (qualified(&table.schema, &table.name), quote_list(&key.columns));
+    let concurrently = if table.kind == 'p' { "" } else { "CONCURRENTLY " };
     Some(Finding {
-        severity: Severity::by(rows, WARNING_CHILD_ROWS, NEVER),
+        severity: Severity::from_thresholds(rows, WARNING_CHILD_ROWS, NEVER),
         finding: format!("Unindexed foreign key {name} ({columns}): each delete from its parent scans the table"),
         evidence: json!({"constraint": key.name, "estimated_rows": table.estimated_rows}),
-        fix: format!("CREATE INDEX {}ON {name} ({columns});", if table.kind == 'p' { "" } else { "CONCURRENTLY " }),
+        fix: format!("CREATE INDEX {concurrently}ON {name} ({columns});"),
         size: rows,
     })
 }
 
-fn invalid(index: &Index) -> Option<Finding> {
-    (!index.valid).then(|| {
-        dropping(index, Severity::Warning, "is invalid: no query uses it; create it again if it is wanted".into())
-    })
+fn invalid(index: &Index) -> Finding {
+    advise_drop(index, Severity::Warning, "is invalid: no query uses it; create it again if it is wanted")
 }
 
-/// Of two equal indexes the younger goes, unless only it enforces something.
-fn redundant(index: &Index, family: &[&Index]) -> Option<Finding> {
-    let position = |wanted: &Index| family.iter().position(|each| each.name == wanted.name);
-    let replaces = |other: &&&Index| {
-        let alike = other.table == index.table
-            && other.valid
-            && other.method == index.method
-            && other.expressions == index.expressions;
-        if other.signature == index.signature {
-            let rank = |each: &Index| (!each.primary, !each.enforces, position(each));
-            return alike && rank(other) < rank(index) && (other.unique || !index.enforces);
-        }
-        alike
-            && !index.enforces
-            && index.method == "btree"
-            && other.signature[..other.columns.len()].starts_with(&index.signature)
-    };
-    let other = family.iter().find(replaces)?;
-    Some(match other.signature == index.signature {
-        true => dropping(index, Severity::Warning, format!("is a duplicate of {}", other.name)),
-        false => dropping(index, Severity::Info, format!("is redundant: {} starts with the same columns", other.name)),
-    })
+/// `siblings` are all the indexes of the same table, oldest first.
+fn redundant(index: &Index, siblings: &[&Index]) -> Option<Finding> {
+    let other = siblings.iter().find(|other| replaces(other, index, siblings))?;
+    if other.signature == index.signature {
+        return Some(advise_drop(index, Severity::Warning, &format!("is a duplicate of {}", other.name)));
+    }
+    Some(advise_drop(index, Severity::Info, &format!("is redundant: {} starts with the same columns", other.name)))
 }
 
-fn unused(index: &Index, since: &str) -> Finding {
-    let severity = Severity::by(index.bytes, WARNING_UNUSED_BYTES, NEVER);
-    dropping(index, severity, format!("is unused on this server since {since}; a standby may still use it"))
+/// Whether `other` does all that `index` does, and is the one to keep.
+fn replaces(other: &Index, index: &Index, siblings: &[&Index]) -> bool {
+    let is_comparable = other.table == index.table
+        && other.valid
+        && other.method == index.method
+        && other.expressions == index.expressions;
+    if !is_comparable {
+        return false;
+    }
+    if other.signature == index.signature {
+        return keep_order(other, siblings) < keep_order(index, siblings) && (other.unique || !index.enforces);
+    }
+    !index.enforces && index.method == "btree" && other.signature[..other.columns.len()].starts_with(&index.signature)
 }
 
-fn dropping(index: &Index, severity: Severity, verdict: String) -> Finding {
+/// Of two equal indexes, the one that sorts first is kept: a primary key, then a constraint, then the older.
+fn keep_order(index: &Index, siblings: &[&Index]) -> (bool, bool, Option<usize>) {
+    let position = siblings.iter().position(|sibling| sibling.name == index.name);
+    (!index.primary, !index.enforces, position)
+}
+
+fn unused(index: &Index, counting_since: Option<&str>, thorough: bool) -> Option<Finding> {
+    let since = counting_since?;
+    // A constraint is at work without any scan, and a partitioned index's scans are counted on its partitions.
+    if index.scans != 0 || index.enforces || index.partitioned {
+        return None;
+    }
+    if !thorough && index.bytes < NOTABLE_UNUSED_BYTES {
+        return None;
+    }
+    let severity = Severity::from_thresholds(index.bytes, WARNING_UNUSED_BYTES, NEVER);
+    Some(advise_drop(index, severity, &format!("is unused on this server since {since}; a standby may still use it")))
+}
+
+fn advise_drop(index: &Index, severity: Severity, verdict: &str) -> Finding {
     let concurrently = if index.partitioned { "" } else { "CONCURRENTLY " };
     let note = if index.enforces && index.valid { " -- or DROP CONSTRAINT, if one owns it" } else { "" };
     Finding {
@@ -125,6 +164,7 @@ fn dropping(index: &Index, severity: Severity, verdict: String) -> Finding {
         finding: format!("Index {} {verdict}", index.name),
         evidence: json!({"columns": index.columns, "scans": index.scans, "size": readable_bytes(index.bytes)}),
         fix: format!("DROP INDEX {concurrently}{};{note}", index.name),
+        // Unindexed keys are sized in rows, and a row is taken as 100 bytes so that both sort together.
         size: index.bytes / 100,
     }
 }

@@ -32,22 +32,27 @@ pub enum Severity {
 }
 
 impl Severity {
-    fn by(size: i64, warning_from: i64, critical_from: i64) -> Self {
-        match size {
-            _ if size >= critical_from => Self::Critical,
-            _ if size >= warning_from => Self::Warning,
-            _ => Self::Info,
+    fn from_thresholds(size: i64, warning_from: i64, critical_from: i64) -> Self {
+        if size >= critical_from {
+            Self::Critical
+        } else if size >= warning_from {
+            Self::Warning
+        } else {
+            Self::Info
         }
     }
 }
 
+/// A threshold for a severity that a kind of finding never has.
 const NEVER: i64 = i64::MAX;
 const MEGABYTE: i64 = 1 << 20;
 
+/// Rounds to the largest unit that leaves at least two digits.
 pub fn readable_bytes(bytes: i64) -> String {
-    let units = [("GB", 1 << 30), ("MB", MEGABYTE), ("kB", 1 << 10)];
-    match units.iter().find(|(_, size)| bytes >= 10 * size) {
-        Some((unit, size)) => format!("{} {unit}", (bytes + size / 2) / size),
-        None => format!("{bytes} bytes"),
+    for (unit, unit_bytes) in [("GB", 1 << 30), ("MB", MEGABYTE), ("kB", 1 << 10)] {
+        if bytes >= 10 * unit_bytes {
+            return format!("{} {unit}", (bytes + unit_bytes / 2) / unit_bytes);
+        }
     }
+    format!("{bytes} bytes")
 }

@@ -9,20 +9,21 @@ const LAG_BYTES: i64 = 16 * MEGABYTE;
 const CRITICAL_BYTES: i64 = 1024 * MEGABYTE;
 
 pub fn findings(slots: &[Slot], replicas: &[Replica]) -> Vec<Finding> {
-    let idle = slots.iter().filter(|slot| !slot.active).map(|slot| {
-        let bytes = slot.retained_bytes.unwrap_or(0);
-        Finding {
-            severity: Severity::by(bytes, 0, CRITICAL_BYTES),
-            finding: format!("Replication slot {} is inactive, and keeps {} of WAL", slot.name, readable_bytes(bytes)),
-            evidence: json!(slot),
-            fix: format!(
-                "SELECT pg_drop_replication_slot({}); -- for a person to run, if its consumer is gone",
-                quote_text(&slot.name)
-            ),
-            size: bytes,
-        }
-    });
-    idle.chain(replicas.iter().filter_map(lagging)).collect()
+    let mut findings: Vec<Finding> = slots.iter().filter(|slot| !slot.active).map(inactive_slot).collect();
+    findings.extend(replicas.iter().filter_map(lagging));
+    findings
+}
+
+fn inactive_slot(slot: &Slot) -> Finding {
+    let bytes = slot.retained_bytes.unwrap_or(0);
+    let name = quote_text(&slot.name);
+    Finding {
+        severity: Severity::from_thresholds(bytes, 0, CRITICAL_BYTES),
+        finding: format!("Replication slot {} is inactive, and keeps {} of WAL", slot.name, readable_bytes(bytes)),
+        evidence: json!(slot),
+        fix: format!("SELECT pg_drop_replication_slot({name}); -- for a person to run, if its consumer is gone"),
+        size: bytes,
+    }
 }
 
 fn lagging(replica: &Replica) -> Option<Finding> {
@@ -34,7 +35,7 @@ fn lagging(replica: &Replica) -> Option<Finding> {
         _ => return None,
     };
     Some(Finding {
-        severity: Severity::by(bytes, 0, CRITICAL_BYTES),
+        severity: Severity::from_thresholds(bytes, 0, CRITICAL_BYTES),
         finding: format!("Replica ({}) {problem}, with {} of WAL to replay", replica.name, readable_bytes(bytes)),
         evidence: json!(replica),
         fix: fix.into(),

@@ -18,46 +18,59 @@ const WARNING_BLOAT_BYTES: i64 = 100 * MEGABYTE;
 const ROW_OVERHEAD_BYTES: f64 = 32.0;
 
 pub fn vacuum(tables: &[TableStatistics], databases: &[DatabaseAge], overview: &Overview) -> Vec<Finding> {
-    let wraparound = databases.iter().filter(|database| database.age > CRITICAL_AGE.min(2 * overview.freeze_max_age));
-    let wraparound = wraparound.map(|database| Finding {
-        severity: Severity::by(database.age, 0, CRITICAL_AGE),
-        finding: format!(
-            "Database {} is {}% of the way to wraparound",
-            quote_name(&database.name),
-            database.age * 100 / i64::from(i32::MAX)
-        ),
-        evidence: json!({"age": database.age, "autovacuum_freeze_max_age": overview.freeze_max_age}),
-        fix: "VACUUM FREEZE; -- in that database, once old transactions and slots are gone".into(),
-        size: database.age,
-    });
-    let per_table = tables.iter().flat_map(|table| [dead_rows(table, overview), stale_statistics(table)]).flatten();
-    wraparound.chain(per_table).collect()
+    let mut findings = Vec::new();
+    for database in databases {
+        findings.extend(wraparound(database, overview));
+    }
+    for table in tables {
+        findings.extend(dead_rows(table, overview));
+        findings.extend(stale_statistics(table));
+    }
+    findings
 }
 
 pub fn bloat(tables: &[TableStatistics]) -> Vec<Finding> {
-    let finding = |table: &TableStatistics| {
-        let needed = table.analysed_rows as f64 * (table.row_bytes? + ROW_OVERHEAD_BYTES);
-        let wasted = table.bytes - needed as i64;
-        (table.bytes as f64 > needed * BLOAT_FACTOR).then(|| Finding {
-            severity: Severity::by(wasted, WARNING_BLOAT_BYTES, NEVER),
-            finding: format!(
-                "Table {} is bloated: about {} of its {} is empty",
-                table.name,
-                readable_bytes(wasted),
-                readable_bytes(table.bytes)
-            ),
-            evidence: json!({"bytes": table.bytes, "estimated_rows": table.analysed_rows}),
-            fix: format!("VACUUM FULL {}; -- locks the table while it runs", table.name),
-            size: wasted,
-        })
-    };
-    tables.iter().filter_map(finding).collect()
+    tables.iter().filter_map(bloated_table).collect()
+}
+
+fn wraparound(database: &DatabaseAge, overview: &Overview) -> Option<Finding> {
+    // Autovacuum starts freezing at `freeze_max_age`, so twice that age means that it is not succeeding.
+    if database.age <= CRITICAL_AGE.min(2 * overview.freeze_max_age) {
+        return None;
+    }
+    let percent = database.age * 100 / i64::from(i32::MAX);
+    Some(Finding {
+        severity: Severity::from_thresholds(database.age, 0, CRITICAL_AGE),
+        finding: format!("Database {} is {percent}% of the way to wraparound", quote_name(&database.name)),
+        evidence: json!({"age": database.age, "autovacuum_freeze_max_age": overview.freeze_max_age}),
+        fix: "VACUUM FREEZE; -- in that database, once old transactions and slots are gone".into(),
+        size: database.age,
+    })
+}
+
+fn bloated_table(table: &TableStatistics) -> Option<Finding> {
+    let needed_bytes = table.analysed_rows as f64 * (table.row_bytes? + ROW_OVERHEAD_BYTES);
+    if table.bytes as f64 <= needed_bytes * BLOAT_FACTOR {
+        return None;
+    }
+    let wasted_bytes = table.bytes - needed_bytes as i64;
+    let (wasted, total) = (readable_bytes(wasted_bytes), readable_bytes(table.bytes));
+    Some(Finding {
+        severity: Severity::from_thresholds(wasted_bytes, WARNING_BLOAT_BYTES, NEVER),
+        finding: format!("Table {} is bloated: about {wasted} of its {total} is empty", table.name),
+        evidence: json!({"bytes": table.bytes, "estimated_rows": table.analysed_rows}),
+        fix: format!("VACUUM FULL {}; -- locks the table while it runs", table.name),
+        size: wasted_bytes,
+    })
 }
 
 fn dead_rows(table: &TableStatistics, overview: &Overview) -> Option<Finding> {
     let TableStatistics { name, live_rows, dead_rows, .. } = table;
-    (*dead_rows >= LEAST_ROWS && dead_rows * 100 >= live_rows * DEAD_PERCENT).then(|| Finding {
-        severity: Severity::by(*dead_rows, WARNING_ROWS, NEVER),
+    if *dead_rows < LEAST_ROWS || dead_rows * 100 < live_rows * DEAD_PERCENT {
+        return None;
+    }
+    Some(Finding {
+        severity: Severity::from_thresholds(*dead_rows, WARNING_ROWS, NEVER),
         finding: format!("Table {name} has {dead_rows} dead rows beside {live_rows} live ones"),
         evidence: json!({"last_vacuum": table.last_vacuum, "autovacuum": overview.autovacuum}),
         fix: format!("VACUUM ANALYZE {name};"),
@@ -68,8 +81,11 @@ fn dead_rows(table: &TableStatistics, overview: &Overview) -> Option<Finding> {
 fn stale_statistics(table: &TableStatistics) -> Option<Finding> {
     let TableStatistics { name, changed_rows, analysed_rows, .. } = table;
     let changed_much = *changed_rows >= LEAST_ROWS && changed_rows * 100 >= analysed_rows * CHANGED_PERCENT;
-    (changed_much && !table.unchanged_since_analysis).then(|| Finding {
-        severity: Severity::by(*changed_rows, WARNING_ROWS, NEVER),
+    if !changed_much || table.unchanged_since_analysis {
+        return None;
+    }
+    Some(Finding {
+        severity: Severity::from_thresholds(*changed_rows, WARNING_ROWS, NEVER),
         finding: format!("Table {name} has stale statistics: {changed_rows} rows changed since it was analysed"),
         evidence: json!({"last_analyze": table.last_analyze, "rows_then": analysed_rows}),
         fix: format!("ANALYZE {name};"),

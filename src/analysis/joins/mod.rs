@@ -25,18 +25,21 @@ pub struct Link {
 
 impl Link {
     pub fn declared(relations: &Relations, keys: Vec<ForeignKey>, unique_keys: &UniqueKeys) -> Vec<Self> {
-        let link = |key: ForeignKey| {
-            Some(Self {
-                child: relations.index_of(key.child)?,
-                parent: relations.index_of(key.parent)?,
-                one_to_one: unique_keys.cover(key.child, &key.columns),
+        let mut links = Vec::new();
+        for key in keys {
+            let Some(child) = relations.index_of(key.child) else { continue };
+            let Some(parent) = relations.index_of(key.parent) else { continue };
+            links.push(Self {
+                child,
+                parent,
+                one_to_one: unique_keys.are_unique(key.child, &key.columns),
                 columns: key.columns,
                 parent_columns: key.parent_columns,
                 nullable: key.nullable,
                 guessed: false,
-            })
-        };
-        keys.into_iter().filter_map(link).collect()
+            });
+        }
+        links
     }
 
     fn other_end(&self, table: usize) -> usize {
@@ -44,7 +47,7 @@ impl Link {
     }
 }
 
-/// Unique keys, sorted by table.
+/// Unique keys, sorted by table, with each table's primary key first.
 pub struct UniqueKeys(Vec<UniqueKey>);
 
 impl UniqueKeys {
@@ -53,13 +56,18 @@ impl UniqueKeys {
         Self(keys)
     }
 
-    /// The primary key comes first.
-    fn of(&self, table: u32) -> impl Iterator<Item = &UniqueKey> {
-        self.0[self.0.partition_point(|key| key.table < table)..].iter().take_while(move |key| key.table == table)
+    fn primary(&self, table: u32) -> Option<&UniqueKey> {
+        self.of(table).first().filter(|key| key.primary)
     }
 
     /// Whether no two rows can agree on all these columns.
-    fn cover(&self, table: u32, columns: &[String]) -> bool {
-        self.of(table).any(|key| key.columns.iter().all(|column| columns.contains(column)))
+    fn are_unique(&self, table: u32, columns: &[String]) -> bool {
+        self.of(table).iter().any(|key| key.columns.iter().all(|column| columns.contains(column)))
+    }
+
+    fn of(&self, table: u32) -> &[UniqueKey] {
+        let start = self.0.partition_point(|key| key.table < table);
+        let end = self.0.partition_point(|key| key.table <= table);
+        &self.0[start..end]
     }
 }

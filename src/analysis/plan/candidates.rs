@@ -1,7 +1,7 @@
 //! Derives the indexes that might serve a plan's filters, joins and sorts.
 
 use super::Node;
-use super::conditions::{Conditions, Key, Reader, Term, Test};
+use super::conditions::{ConditionReader, Conditions, Key, Term, Test};
 use crate::catalog::structure::Index;
 use crate::sql::names::qualified;
 use serde_json::Value;
@@ -15,6 +15,8 @@ const SELECTIVE_SHARE: f64 = 0.05;
 /// What the planner divides a parallel scan's rows by, with its default two workers.
 const PARALLEL_DIVISOR: f64 = 2.4;
 
+const TABLE_SCANS: &[&str] = &["Seq Scan", "Index Scan", "Index Only Scan", "Bitmap Heap Scan"];
+
 pub struct Scan<'a> {
     pub schema: &'a str,
     pub table: &'a str,
@@ -27,6 +29,7 @@ pub struct Scan<'a> {
 pub struct Table<'a> {
     pub rows: Option<f64>,
     pub indexes: &'a [Index],
+    /// For each analysed column, a number that grows with its count of distinct values.
     pub distinct_ranks: &'a HashMap<String, f64>,
 }
 
@@ -35,18 +38,34 @@ pub struct Candidate {
     /// What follows the table's name in CREATE INDEX.
     pub definition: String,
     pub serves: &'static str,
-    /// The plan's own estimates speak for it. Without HypoPG that is all there is to go on.
+    /// The plan's row estimates suggest that it would help. Without HypoPG, only these candidates are advised.
     pub promising: bool,
 }
 
+/// The indexes for one way to serve a scan. That is one index, except that an OR needs one for every arm.
+struct Strategy {
+    /// The plan's row estimates suggest that it would help.
+    is_likely: bool,
+    indexes: Vec<Candidate>,
+}
+
+/// The order in which a node above a scan wants its rows.
+struct WantedOrder {
+    keys: Vec<Key>,
+    /// Only the first few rows are read.
+    is_limited: bool,
+}
+
+/// The scans of the user's tables that cost enough for an index to matter.
 pub fn scans(plan: &Value) -> Vec<Scan<'_>> {
     let mut scans = Vec::new();
     let mut pending = vec![(Node::root(plan), Vec::new())];
     while let Some((node, ancestors)) = pending.pop() {
-        pending.extend(node.children().rev().map(|child| (child, [ancestors.as_slice(), &[node]].concat())));
-        let is_table_scan = ["Seq Scan", "Index Scan", "Index Only Scan", "Bitmap Heap Scan"].contains(&node.kind());
+        for child in node.children().rev() {
+            pending.push((child, [ancestors.as_slice(), &[node]].concat()));
+        }
         if let (Some(schema), Some(table)) = (node.text("Schema"), node.text("Relation Name"))
-            && is_table_scan
+            && TABLE_SCANS.contains(&node.kind())
             && node.cost() >= LEAST_SCAN_COST
             && schema != "pg_catalog"
         {
@@ -58,163 +77,282 @@ pub fn scans(plan: &Value) -> Vec<Scan<'_>> {
 
 /// The likeliest first. Those that an existing index covers are left out.
 pub fn candidates(scan: &Scan, table: &Table) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
+    let mut has_promising = false;
+    for strategy in strategies(scan, table) {
+        // One strategy is enough for a scan, so only the first likely one is marked.
+        let promising = strategy.is_likely && !has_promising;
+        for candidate in strategy.indexes {
+            has_promising |= promising;
+            candidates.push(Candidate { promising, ..candidate });
+        }
+    }
+    candidates
+}
+
+fn strategies(scan: &Scan, table: &Table) -> Vec<Strategy> {
     let aliases = scan.aliases();
-    let reader = Reader { aliases: &aliases };
-    let mut conditions = Conditions::default();
-    let own = ["Filter", "Index Cond", "Recheck Cond"].iter().filter_map(|name| scan.node.text(name));
-    let joins =
-        scan.ancestors.iter().flat_map(|node| ["Hash Cond", "Merge Cond", "Join Filter"].map(|name| node.text(name)));
-    own.for_each(|condition| reader.read(condition, &mut conditions));
-    // The scan's own conditions see another table's column as a constant, as in a correlated subquery.
-    conditions.terms.iter_mut().filter(|term| term.test == Test::Join).for_each(|term| term.test = Test::Equal);
-    joins.flatten().for_each(|condition| reader.read(condition, &mut conditions));
+    let reader = ConditionReader { aliases: &aliases };
+    let conditions = scan.conditions(&reader);
+    let builder = IndexBuilder { table, used_indexes: scan.used_indexes() };
+    let equal_keys = builder.keys(&conditions.terms, Test::Equal);
+    let range_keys = builder.list_and_range_keys(&conditions.terms);
+    let mut strategies = Vec::new();
 
-    let parallel = |node: Node| if node.0["Parallel Aware"] == true { PARALLEL_DIVISOR } else { 1.0 };
-    let is_few = |node: Node| {
-        let rows = node.number("Plan Rows").unwrap_or(f64::MAX) * parallel(scan.node);
-        table.rows.is_some_and(|total| rows <= total * SELECTIVE_SHARE)
-    };
-    let filters_much = is_few(scan.node) && scan.node.text("Filter").is_some();
-    let nearest_join =
-        scan.ancestors.iter().rev().find(|node| node.kind().contains("Join") || node.kind() == "Nested Loop");
-    let joins_few = scan.node.kind() == "Seq Scan" && nearest_join.is_some_and(|join| is_few(*join));
-
-    let used = scan.node.all().into_iter().filter_map(|node| node.text("Index Name"));
-    // Old servers quote the name even in JSON.
-    let used_indexes = used.map(|name| qualified(scan.schema, name.trim_matches('"'))).collect();
-    let builder = Builder { table, used_indexes };
-    let terms = conditions.terms.as_slice();
-    let keys = |test| builder.keys(terms, test);
-    let (equal, filter) = (keys(Test::Equal), builder.filter_keys(terms));
-    // Each group is one way to serve the scan; an OR needs an index for every arm.
-    let mut groups: Vec<(bool, Vec<Candidate>)> = Vec::new();
     // Reading a whole table in an index's order is hardly quicker than sorting it.
-    if let Some((order, is_limited)) = scan.order(&reader).filter(|(_, is_limited)| *is_limited || !equal.is_empty()) {
-        groups.push((is_limited, builder.btree(&equal, &order, "filter and sort")));
+    if let Some(order) = scan.wanted_order(&reader)
+        && (order.is_limited || !equal_keys.is_empty())
+    {
+        strategies.push(Strategy::new(order.is_limited, builder.btree(&equal_keys, &order.keys, "filter and sort")));
     }
-    groups.push((filters_much, builder.btree(&equal, &filter, "filter")));
-    for arms in &conditions.alternatives {
-        let arm = |arm: &Vec<Term>| {
-            builder.btree(&builder.keys(arm, Test::Equal), &builder.filter_keys(arm), "one arm of an OR")
-        };
-        groups.push((filters_much, arms.iter().flat_map(arm).collect()));
-    }
-    groups.extend(keys(Test::Contains).iter().map(|key| (filters_much, builder.gin(key))));
-    let join_keys = keys(Test::Join);
-    if !join_keys.is_empty() {
-        groups.push((joins_few, builder.btree(&[join_keys.as_slice(), &equal].concat(), &filter, "join")));
-    }
-    groups.extend(join_keys.iter().map(|key| (joins_few, builder.btree(std::slice::from_ref(key), &[], "join"))));
 
-    let best = groups.iter().position(|(likely, group)| *likely && !group.is_empty());
-    let flagged = |(index, (_, group)): (usize, (bool, Vec<Candidate>))| {
-        group.into_iter().map(move |candidate| Candidate { promising: Some(index) == best, ..candidate })
-    };
-    groups.into_iter().enumerate().flat_map(flagged).collect()
+    let is_filter_selective = scan.has_selective_filter(table);
+    strategies.push(Strategy::new(is_filter_selective, builder.btree(&equal_keys, &range_keys, "filter")));
+    for arms in &conditions.alternatives {
+        strategies.push(Strategy::new(is_filter_selective, arms.iter().filter_map(|arm| builder.btree_for_arm(arm))));
+    }
+    for key in builder.keys(&conditions.terms, Test::Contains) {
+        strategies.push(Strategy::new(is_filter_selective, builder.gin(&key)));
+    }
+
+    let is_join_selective = scan.feeds_selective_join(table);
+    let join_keys = builder.keys(&conditions.terms, Test::Join);
+    if !join_keys.is_empty() {
+        let leading_keys = [join_keys.as_slice(), &equal_keys].concat();
+        strategies.push(Strategy::new(is_join_selective, builder.btree(&leading_keys, &range_keys, "join")));
+    }
+    for key in join_keys {
+        strategies.push(Strategy::new(is_join_selective, builder.btree(&[key], &[], "join")));
+    }
+    strategies
+}
+
+impl Strategy {
+    fn new(is_likely: bool, indexes: impl IntoIterator<Item = Candidate>) -> Self {
+        Self { is_likely, indexes: indexes.into_iter().collect() }
+    }
 }
 
 impl Scan<'_> {
     /// A partition is scanned as `payment_3`, while joins and sorts above it say `payment`.
     fn aliases(&self) -> Vec<String> {
         let alias = self.node.text("Alias").unwrap_or(self.table);
-        let appended = self.ancestors.last().is_some_and(|parent| parent.kind().contains("Append"));
-        let unnumbered = alias.rsplit_once('_').filter(|(_, number)| appended && number.parse::<u32>().is_ok());
-        [Some(alias), unnumbered.map(|(alias, _)| alias)].into_iter().flatten().map(str::to_owned).collect()
+        let mut aliases = vec![alias.to_owned()];
+        let is_partition = self.ancestors.last().is_some_and(|parent| parent.kind().contains("Append"));
+        if is_partition
+            && let Some((parent_alias, number)) = alias.rsplit_once('_')
+            && number.parse::<u32>().is_ok()
+        {
+            aliases.push(parent_alias.to_owned());
+        }
+        aliases
     }
 
-    /// The order that a sort, min or max above wants these rows in, and whether only the first few are read.
-    fn order(&self, reader: &Reader) -> Option<(Vec<Key>, bool)> {
-        let consumes_all = |node: &Node| node.kind().ends_with("Sort") || node.kind() == "Aggregate";
-        let at = self.ancestors.iter().rposition(consumes_all)?;
-        let above = self.ancestors[at];
-        if above.kind() == "Aggregate" {
-            let extremes: Vec<Key> =
-                above.texts("Output").map(|output| reader.extreme(output)).collect::<Option<_>>()?;
-            return Some((vec![extremes.first()?.clone()], true));
+    /// What the scan itself and the joins above it ask of its rows.
+    fn conditions(&self, reader: &ConditionReader) -> Conditions {
+        let mut conditions = Conditions::default();
+        for name in ["Filter", "Index Cond", "Recheck Cond"] {
+            if let Some(condition) = self.node.text(name) {
+                reader.read(condition, &mut conditions);
+            }
         }
-        let keys: Vec<(Key, String)> =
-            above.texts("Sort Key").map(|key| reader.sort_key(key)).collect::<Option<_>>()?;
-        // An index is read backwards as easily, so only mixed directions need spelling out.
-        let is_uniform = keys.iter().all(|(_, order)| *order == keys[0].1 && !order.contains("NULLS"));
-        let spelled = |(key, order): (Key, String)| match is_uniform || order.is_empty() {
-            true => key,
-            false => key.followed_by(&order),
-        };
-        let passes_rows_on = |node: &&Node| node.kind().starts_with("Gather") || node.kind() == "Result";
-        let is_limited = self.ancestors[..at]
-            .iter()
-            .rev()
-            .find(|node| !passes_rows_on(node))
-            .is_some_and(|node| node.kind() == "Limit");
-        Some((keys.into_iter().map(spelled).collect(), is_limited))
+        // In the scan's own conditions, another table's column is a constant, as in a correlated subquery.
+        for term in &mut conditions.terms {
+            if term.test == Test::Join {
+                term.test = Test::Equal;
+            }
+        }
+        for ancestor in &self.ancestors {
+            for name in ["Hash Cond", "Merge Cond", "Join Filter"] {
+                if let Some(condition) = ancestor.text(name) {
+                    reader.read(condition, &mut conditions);
+                }
+            }
+        }
+        conditions
+    }
+
+    /// The qualified names of the indexes that the scan already uses.
+    fn used_indexes(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for node in self.node.all() {
+            if let Some(name) = node.text("Index Name") {
+                // Old servers quote the name even in JSON.
+                names.push(qualified(self.schema, name.trim_matches('"')));
+            }
+        }
+        names
+    }
+
+    fn has_selective_filter(&self, table: &Table) -> bool {
+        self.node.text("Filter").is_some() && self.returns_few_rows(self.node, table)
+    }
+
+    /// Whether the whole table is read for a join that keeps little of it.
+    fn feeds_selective_join(&self, table: &Table) -> bool {
+        let nearest_join =
+            self.ancestors.iter().rfind(|node| node.kind().contains("Join") || node.kind() == "Nested Loop");
+        self.node.kind() == "Seq Scan" && nearest_join.is_some_and(|join| self.returns_few_rows(*join, table))
+    }
+
+    /// Whether `node`, which is the scan or one above it, is expected to return a small share of the table.
+    fn returns_few_rows(&self, node: Node, table: &Table) -> bool {
+        let (Some(mut rows), Some(table_rows)) = (node.number("Plan Rows"), table.rows) else { return false };
+        if self.node.is_parallel() {
+            rows *= PARALLEL_DIVISOR;
+        }
+        rows <= table_rows * SELECTIVE_SHARE
+    }
+
+    /// The order in which the nearest sort, min or max above would like the rows.
+    fn wanted_order(&self, reader: &ConditionReader) -> Option<WantedOrder> {
+        let position =
+            self.ancestors.iter().rposition(|node| node.kind().ends_with("Sort") || node.kind() == "Aggregate")?;
+        let node = self.ancestors[position];
+        if node.kind() == "Aggregate" {
+            return min_or_max_order(node, reader);
+        }
+        Some(WantedOrder { keys: sort_keys(node, reader)?, is_limited: ends_in_limit(&self.ancestors[..position]) })
     }
 }
 
-struct Builder<'a> {
+/// None unless every output is a min or a max, since any other aggregate needs all the rows.
+fn min_or_max_order(aggregate: Node, reader: &ConditionReader) -> Option<WantedOrder> {
+    let mut keys = Vec::new();
+    for output in aggregate.texts("Output") {
+        keys.push(reader.min_or_max_key(output)?);
+    }
+    let first = keys.into_iter().next()?;
+    Some(WantedOrder { keys: vec![first], is_limited: true })
+}
+
+/// None unless every key of the sort belongs to the scanned table.
+fn sort_keys(sort: Node, reader: &ConditionReader) -> Option<Vec<Key>> {
+    let mut keys_and_orders = Vec::new();
+    for text in sort.texts("Sort Key") {
+        keys_and_orders.push(reader.sort_key(text)?);
+    }
+    // An index is read backwards as easily, so only mixed directions need spelling out.
+    let is_uniform =
+        keys_and_orders.iter().all(|(_, order)| *order == keys_and_orders[0].1 && !order.contains("NULLS"));
+    let mut keys = Vec::new();
+    for (key, order) in keys_and_orders {
+        keys.push(if is_uniform || order.is_empty() { key } else { key.followed_by(&order) });
+    }
+    Some(keys)
+}
+
+/// Whether the last of these ancestors is a LIMIT, not counting nodes that only pass rows on.
+fn ends_in_limit(ancestors: &[Node]) -> bool {
+    for node in ancestors.iter().rev() {
+        let passes_rows_on = node.kind().starts_with("Gather") || node.kind() == "Result";
+        if !passes_rows_on {
+            return node.kind() == "Limit";
+        }
+    }
+    false
+}
+
+/// Turns keys into index definitions, unless the table already has such an index.
+struct IndexBuilder<'a> {
     table: &'a Table<'a>,
     used_indexes: Vec<String>,
 }
 
-impl Builder<'_> {
+impl IndexBuilder<'_> {
     /// The keys under one kind of test, those with the most distinct values first.
     fn keys(&self, terms: &[Term], test: Test) -> Vec<Key> {
-        let mut keys = distinct(terms.iter().filter(|term| term.test == test).map(|term| term.key.clone()));
-        let rank = |key: &Key| {
-            key.column.as_ref().and_then(|column| self.table.distinct_ranks.get(column)).copied().unwrap_or(f64::MAX)
-        };
-        keys.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+        let mut keys = distinct(terms.iter().filter(|term| term.test == test).map(|term| &term.key));
+        keys.sort_by(|a, b| self.distinct_rank(b).total_cmp(&self.distinct_rank(a)));
         keys
     }
 
-    /// What follows the equalities: lists, then one range, since a B-tree narrows by nothing after a range.
-    fn filter_keys(&self, terms: &[Term]) -> Vec<Key> {
-        let pattern = |key: Key| key.followed_by("text_pattern_ops");
-        let range = self.keys(terms, Test::Prefix).into_iter().map(pattern).chain(self.keys(terms, Test::Range)).next();
-        self.keys(terms, Test::OneOf).into_iter().chain(range).collect()
+    /// A key without statistics is taken to have the most distinct values.
+    fn distinct_rank(&self, key: &Key) -> f64 {
+        let Some(column) = &key.column else { return f64::MAX };
+        self.table.distinct_ranks.get(column).copied().unwrap_or(f64::MAX)
+    }
+
+    /// The keys that follow the equalities: IN lists, then one range. A B-tree cannot narrow its search by a column
+    /// that comes after a range.
+    fn list_and_range_keys(&self, terms: &[Term]) -> Vec<Key> {
+        let mut keys = self.keys(terms, Test::OneOf);
+        if let Some(key) = self.keys(terms, Test::Prefix).into_iter().next() {
+            keys.push(key.followed_by("text_pattern_ops"));
+        } else if let Some(key) = self.keys(terms, Test::Range).into_iter().next() {
+            keys.push(key);
+        }
+        keys
+    }
+
+    fn btree_for_arm(&self, arm: &[Term]) -> Option<Candidate> {
+        self.btree(&self.keys(arm, Test::Equal), &self.list_and_range_keys(arm), "one arm of an OR")
     }
 
     /// The `equal` keys may stand in any order, and the `rest` must follow in theirs.
-    fn btree(&self, equal: &[Key], rest: &[Key], serves: &'static str) -> Vec<Candidate> {
-        let equal = distinct(equal.iter().cloned());
-        let keys: Vec<Key> = distinct(equal.iter().chain(rest).cloned()).into_iter().take(MAX_COLUMNS).collect();
-        let covers = |index: &Index| {
-            // That an index has the right expression, order or operator class shows only in the plan's using it.
-            let is_used = self.used_indexes.contains(&index.name);
-            let is_at =
-                |key: &Key, places: &[Option<String>]| (key.is_plain || is_used) && places.contains(&key.column);
-            let leading = index.columns.get(..equal.len().min(keys.len())).unwrap_or_default();
-            let pins_one_row = index.unique
-                && index.columns.iter().all(|column| equal.iter().any(|key| is_at(key, std::slice::from_ref(column))));
-            let in_place = |(at, key): (usize, &Key)| {
-                is_at(key, if at < equal.len() { leading } else { index.columns.get(at..=at).unwrap_or_default() })
-            };
-            pins_one_row || keys.iter().enumerate().all(in_place)
-        };
-        if keys.is_empty() || self.usable("btree").any(covers) {
-            return Vec::new();
+    fn btree(&self, equal: &[Key], rest: &[Key], serves: &'static str) -> Option<Candidate> {
+        let equal = distinct(equal.iter());
+        let mut keys = distinct(equal.iter().chain(rest));
+        keys.truncate(MAX_COLUMNS);
+        if keys.is_empty() {
+            return None;
+        }
+        for index in self.usable_indexes("btree") {
+            if self.finds_one_row(index, &equal) || self.starts_with_keys(index, &keys, equal.len()) {
+                return None;
+            }
         }
         let columns: Vec<&str> = keys.iter().map(|key| key.sql.as_str()).collect();
-        vec![Candidate { definition: format!("({})", columns.join(", ")), serves, promising: false }]
+        Some(Candidate { definition: format!("({})", columns.join(", ")), serves, promising: false })
     }
 
-    fn gin(&self, key: &Key) -> Vec<Candidate> {
-        let is_covered = self.usable("gin").chain(self.usable("gist")).any(|index| index.columns.contains(&key.column));
-        let candidate = Candidate {
-            definition: format!("USING gin ({})", key.sql),
-            serves: "containment filter",
-            promising: false,
-        };
-        if is_covered { Vec::new() } else { vec![candidate] }
+    /// Whether the index is unique, and the `equal` keys fix all its columns.
+    fn finds_one_row(&self, index: &Index, equal: &[Key]) -> bool {
+        index.unique && index.columns.iter().all(|column| equal.iter().any(|key| self.is_key(index, column, key)))
     }
 
-    fn usable(&self, method: &str) -> impl Iterator<Item = &Index> {
+    /// Whether the index starts with `keys`, of which the first `equal_count` may stand in any order.
+    fn starts_with_keys(&self, index: &Index, keys: &[Key], equal_count: usize) -> bool {
+        if index.columns.len() < keys.len() {
+            return false;
+        }
+        let (equal_keys, ordered_keys) = keys.split_at(equal_count.min(keys.len()));
+        let (leading_columns, later_columns) = index.columns.split_at(equal_keys.len());
+        for key in equal_keys {
+            if !leading_columns.iter().any(|column| self.is_key(index, column, key)) {
+                return false;
+            }
+        }
+        later_columns.iter().zip(ordered_keys).all(|(column, key)| self.is_key(index, column, key))
+    }
+
+    /// Whether this column of the index is `key`. Expressions, sort orders and operator classes are not compared:
+    /// they are taken to be right only if the plan already uses the index.
+    fn is_key(&self, index: &Index, column: &Option<String>, key: &Key) -> bool {
+        *column == key.column && (key.is_plain || self.used_indexes.contains(&index.name))
+    }
+
+    fn gin(&self, key: &Key) -> Option<Candidate> {
+        let mut existing = self.usable_indexes("gin").chain(self.usable_indexes("gist"));
+        if existing.any(|index| index.columns.contains(&key.column)) {
+            return None;
+        }
+        let definition = format!("USING gin ({})", key.sql);
+        Some(Candidate { definition, serves: "containment filter", promising: false })
+    }
+
+    fn usable_indexes(&self, method: &str) -> impl Iterator<Item = &Index> {
         self.table.indexes.iter().filter(move |index| index.method == method && index.valid && !index.partial)
     }
 }
 
-fn distinct(keys: impl Iterator<Item = Key>) -> Vec<Key> {
-    keys.fold(Vec::new(), |mut seen, key| {
-        seen.extend((!seen.contains(&key)).then_some(key));
-        seen
-    })
+/// The first of each key, in their order.
+fn distinct<'a>(keys: impl Iterator<Item = &'a Key>) -> Vec<Key> {
+    let mut distinct = Vec::new();
+    for key in keys {
+        if !distinct.contains(key) {
+            distinct.push(key.clone());
+        }
+    }
+    distinct
 }

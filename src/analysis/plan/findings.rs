@@ -14,10 +14,16 @@ const ESTIMATE_FACTOR: f64 = 10.0;
 const LEAST_MISESTIMATED_ROWS: f64 = 100.0;
 const DISCARDED_SHARE: f64 = 0.9;
 const LEAST_DISCARDED_ROWS: f64 = 1000.0;
+const CONDITION_CHARS: usize = 200;
+
+/// These nodes report no rows, or count them in another way than they estimate them. Text plans name a
+/// ModifyTable node after its statement.
+const NODES_WITHOUT_ROW_COUNTS: &[&str] =
+    &["BitmapAnd", "BitmapOr", "ModifyTable", "Insert on", "Update on", "Delete on"];
 
 #[derive(Serialize)]
-pub struct Finding {
-    kind: &'static str,
+pub struct PlanFinding {
+    kind: FindingKind,
     node: String,
     finding: String,
     /// Orders the findings of one kind.
@@ -25,161 +31,202 @@ pub struct Finding {
     size: f64,
 }
 
+/// Findings are listed in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum FindingKind {
+    Time,
+    Cost,
+    Spill,
+    Filter,
+    Estimate,
+}
+
 /// What a node's ancestors mean for its numbers.
 #[derive(Clone, Copy)]
 struct Context {
-    /// Processes that run it side by side, each counted as a loop.
+    /// How many processes run the node side by side. The plan counts each of them as a loop.
     processes: f64,
     /// An ancestor may stop reading early, so fewer rows than estimated prove nothing.
     may_stop_early: bool,
 }
 
 struct Review {
-    findings: Vec<Finding>,
-    timed: bool,
+    findings: Vec<PlanFinding>,
+    /// The plan has measured times. Without them, estimated costs stand in.
+    is_timed: bool,
+    /// The milliseconds or the cost that each node's share is taken of.
     total: f64,
 }
 
-pub fn findings(plan: &Value) -> Vec<Finding> {
+pub fn findings(plan: &Value) -> Vec<PlanFinding> {
     let root = Node::root(plan);
-    let context = Context { processes: 1.0, may_stop_early: false };
-    let timed = root.number("Actual Total Time").is_some();
-    let mut review = Review { findings: Vec::new(), timed, total: 0.0 };
-    review.total =
-        root.all().iter().filter(|_| !timed).map(|node| node.cost()).fold(review.spent(root, context), f64::max);
-    review.visit(root, context);
-    // Under a LIMIT the whole is cheap though its parts look dear.
-    if !timed && root.cost() < LEAST_COST {
-        review.findings.clear();
+    let is_timed = root.number("Actual Total Time").is_some();
+    // The root's cost decides, since under a LIMIT the whole is cheap though its parts look expensive.
+    if !is_timed && root.cost() < LEAST_COST {
+        return Vec::new();
     }
+    let context = Context { processes: 1.0, may_stop_early: false };
+    let total = if is_timed { milliseconds(root, context) } else { highest_cost(root) };
+    let mut review = Review { findings: Vec::new(), is_timed, total };
+    review.visit(root, context);
+    largest_of_each_kind(review.findings)
+}
 
-    let mut findings = review.findings;
-    let rank = |finding: &Finding| {
-        ["time", "cost", "spill", "filter", "estimate"].iter().position(|kind| *kind == finding.kind)
-    };
-    findings.sort_by(|a, b| rank(a).cmp(&rank(b)).then(b.size.total_cmp(&a.size)));
-    let keep: Vec<bool> = (0..findings.len())
-        .map(|at| at < MAX_OF_A_KIND || findings[at - MAX_OF_A_KIND].kind != findings[at].kind)
-        .collect();
-    findings.into_iter().zip(keep).filter_map(|(finding, keep)| keep.then_some(finding)).collect()
+fn largest_of_each_kind(mut findings: Vec<PlanFinding>) -> Vec<PlanFinding> {
+    findings.sort_by(|a, b| a.kind.cmp(&b.kind).then(b.size.total_cmp(&a.size)));
+    let mut kept: Vec<PlanFinding> = Vec::new();
+    for finding in findings {
+        if kept.iter().filter(|earlier| earlier.kind == finding.kind).count() < MAX_OF_A_KIND {
+            kept.push(finding);
+        }
+    }
+    kept
 }
 
 impl Review {
     /// Returns whether the node, or one below it, was badly estimated.
     fn visit(&mut self, node: Node, context: Context) -> bool {
-        let (mut spent_below, mut misestimated_below) = (0.0, false);
+        let mut spent_below = 0.0;
+        let mut is_misestimated_below = false;
         for child in node.children() {
-            let context = context.below(node, child);
-            spent_below += self.spent(child, context);
-            misestimated_below |= self.visit(child, context);
+            let child_context = context.below(node, child);
+            spent_below += self.spent(child, child_context);
+            is_misestimated_below |= self.visit(child, child_context);
         }
         self.check_share(node, self.spent(node, context) - spent_below);
-        self.check_filters(node);
+        self.check_filter(node, "Filter", "Rows Removed by Filter");
+        self.check_filter(node, "Join Filter", "Rows Removed by Join Filter");
         self.check_spill(node);
-        // An error is reported where it starts, not in every node that inherits it.
-        misestimated_below || self.check_estimate(node, context)
-    }
-
-    /// Milliseconds or cost, with everything below the node.
-    fn spent(&self, node: Node, context: Context) -> f64 {
-        match self.timed {
-            true => node.number("Actual Total Time").unwrap_or(0.0) * loops(node) / context.processes,
-            false => node.cost(),
+        // A bad estimate is reported where it starts, not in every node that inherits it.
+        if is_misestimated_below {
+            return true;
         }
+        self.check_estimate(node, context)
     }
 
+    /// The milliseconds or the cost of the node, including everything below it.
+    fn spent(&self, node: Node, context: Context) -> f64 {
+        if self.is_timed { milliseconds(node, context) } else { node.cost() }
+    }
+
+    /// `own` is what the node spent without its children.
     fn check_share(&mut self, node: Node, own: f64) {
         let share = (own / self.total).min(1.0);
+        if share < HOT_SHARE {
+            return;
+        }
         let percent = (share * 100.0).round();
-        if share >= HOT_SHARE && self.timed && self.total >= LEAST_MILLISECONDS {
+        if !self.is_timed {
+            let text = format!("Makes {percent}% of the estimated cost; analyze measures it.");
+            self.add(FindingKind::Cost, node, share, text);
+        } else if self.total >= LEAST_MILLISECONDS {
             let repeats = if loops(node) >= 100.0 { format!(", over {} loops", loops(node)) } else { String::new() };
-            self.note("time", node, share, format!("Takes {percent}% of the time ({own:.1} ms{repeats})."));
-        } else if share >= HOT_SHARE && !self.timed {
-            self.note("cost", node, share, format!("Makes {percent}% of the estimated cost; analyze measures it."));
+            self.add(FindingKind::Time, node, share, format!("Takes {percent}% of the time ({own:.1} ms{repeats})."));
         }
     }
 
-    fn check_filters(&mut self, node: Node) {
-        for (counter, condition) in
-            [("Rows Removed by Filter", "Filter"), ("Rows Removed by Join Filter", "Join Filter")]
-        {
-            let discarded = node.number(counter).unwrap_or(0.0) * loops(node);
-            let read = discarded + node.number("Actual Rows").unwrap_or(0.0) * loops(node);
-            if discarded >= LEAST_DISCARDED_ROWS && discarded / read >= DISCARDED_SHARE {
-                let condition = cut(node.text(condition).unwrap_or_default(), 200);
-                let text = format!(
-                    "{condition} discards {discarded:.0} of {read:.0} rows. pg_advise_indexes may find an index."
-                );
-                self.note("filter", node, discarded, text);
-            }
+    fn check_filter(&mut self, node: Node, condition_name: &str, counter_name: &str) {
+        let discarded = node.number(counter_name).unwrap_or(0.0) * loops(node);
+        let read = discarded + node.number("Actual Rows").unwrap_or(0.0) * loops(node);
+        if discarded < LEAST_DISCARDED_ROWS || discarded / read < DISCARDED_SHARE {
+            return;
         }
+        let condition = cut(node.text(condition_name).unwrap_or_default(), CONDITION_CHARS);
+        let text =
+            format!("{condition} discards {discarded:.0} of {read:.0} rows. pg_advise_indexes may find an index.");
+        self.add(FindingKind::Filter, node, discarded, text);
     }
 
     fn check_spill(&mut self, node: Node) {
-        let workers = node.0["Workers"].as_array().into_iter().flatten().map(Node);
-        let on_disk = |part: Node| match part.text("Sort Space Type") {
-            Some("Disk") => part.number("Sort Space Used"),
-            _ => part.number("Disk Usage"),
-        };
-        let kilobytes: f64 = workers.chain([node]).filter_map(on_disk).sum();
+        let kilobytes = node.workers().map(kilobytes_on_disk).sum::<f64>() + kilobytes_on_disk(node);
         let batches = node.number("Hash Batches").unwrap_or(1.0);
         let lossy_blocks = node.number("Lossy Heap Blocks").unwrap_or(0.0);
-        let what = match () {
-            () if kilobytes > 0.0 => format!("Spills {kilobytes} kB to disk"),
-            () if batches > 1.0 => format!("Spills to disk in {batches} batches"),
-            () if lossy_blocks > 0.0 => format!("Outgrows memory and rechecks {lossy_blocks} whole pages"),
-            () => return,
+        let problem = if kilobytes > 0.0 {
+            format!("Spills {kilobytes} kB to disk")
+        } else if batches > 1.0 {
+            format!("Spills to disk in {batches} batches")
+        } else if lossy_blocks > 0.0 {
+            format!("Outgrows memory and rechecks {lossy_blocks} whole pages")
+        } else {
+            return;
         };
-        self.note(
-            "spill",
-            node,
-            kilobytes + batches,
-            format!("{what}. Raise work_mem, or give it fewer or narrower rows."),
-        );
+        let text = format!("{problem}. Raise work_mem, or give it fewer or narrower rows.");
+        self.add(FindingKind::Spill, node, kilobytes + batches, text);
     }
 
+    /// Returns whether the node was badly estimated.
     fn check_estimate(&mut self, node: Node, context: Context) -> bool {
         let (Some(expected), Some(actual)) = (node.number("Plan Rows"), node.number("Actual Rows")) else {
             return false;
         };
-        let factor = actual.max(expected) / actual.min(expected).max(1.0);
-        // These report no rows, or count them in another way than they estimate them.
-        let is_exempt = ["BitmapAnd", "BitmapOr", "ModifyTable", "Insert on", "Update on", "Delete on"]
-            .iter()
-            .any(|kind| node.kind().starts_with(kind));
-        let is_bad = factor >= ESTIMATE_FACTOR && actual.max(expected) >= LEAST_MISESTIMATED_ROWS && loops(node) > 0.0;
-        let is_bad = is_bad && !is_exempt && (actual > expected || !context.may_stop_early);
-        if is_bad {
-            let text = format!(
-                "Estimated {expected} rows, got {actual}. Run ANALYZE; correlated columns need CREATE STATISTICS."
-            );
-            self.note("estimate", node, factor, text);
+        if loops(node) <= 0.0 || NODES_WITHOUT_ROW_COUNTS.iter().any(|kind| node.kind().starts_with(kind)) {
+            return false;
         }
-        is_bad
+        if context.may_stop_early && actual <= expected {
+            return false;
+        }
+        let larger = actual.max(expected);
+        let factor = larger / actual.min(expected).max(1.0);
+        if factor < ESTIMATE_FACTOR || larger < LEAST_MISESTIMATED_ROWS {
+            return false;
+        }
+        let text =
+            format!("Estimated {expected} rows, got {actual}. Run ANALYZE; correlated columns need CREATE STATISTICS.");
+        self.add(FindingKind::Estimate, node, factor, text);
+        true
     }
 
-    fn note(&mut self, kind: &'static str, node: Node, size: f64, finding: String) {
-        let on = node.text("Relation Name").or(node.text("Index Name")).or(node.text("CTE Name"));
-        let node = on.map_or_else(|| node.kind().to_owned(), |name| format!("{} on {name}", node.kind()));
-        self.findings.push(Finding { kind, node, finding, size });
+    fn add(&mut self, kind: FindingKind, node: Node, size: f64, finding: String) {
+        let node = match node.text("Relation Name").or(node.text("Index Name")).or(node.text("CTE Name")) {
+            Some(name) => format!("{} on {name}", node.kind()),
+            None => node.kind().to_owned(),
+        };
+        self.findings.push(PlanFinding { kind, node, finding, size });
     }
 }
 
 impl Context {
+    /// The context of `child`, where `self` is that of its `parent`.
     fn below(self, parent: Node, child: Node) -> Self {
-        let kind = parent.kind();
-        let gathers = kind.starts_with("Gather") && loops(parent) > 0.0;
-        let reads_all = kind == "Hash" || kind.starts_with("Sort") || kind.contains("Aggregate");
-        let join = format!("{kind} {}", parent.text("Join Type").unwrap_or_default());
-        let stops = ["Limit", "Merge", "Semi", "Anti"].iter().any(|word| join.contains(word))
-            || child.text("Parent Relationship").is_some_and(|relation| relation.ends_with("Plan"));
-        // A sort reads all its input, though a LIMIT may take little of its output.
-        let may_stop_early = stops || (self.may_stop_early && !reads_all);
-        Self {
-            processes: if gathers { (loops(child) / loops(parent)).max(1.0) } else { self.processes },
-            may_stop_early,
+        let mut context = self;
+        if parent.kind().starts_with("Gather") && loops(parent) > 0.0 {
+            context.processes = (loops(child) / loops(parent)).max(1.0);
         }
+        if may_stop_reading(parent, child) {
+            context.may_stop_early = true;
+        } else if reads_all_input(parent) {
+            context.may_stop_early = false;
+        }
+        context
     }
+}
+
+fn may_stop_reading(parent: Node, child: Node) -> bool {
+    // A text plan has the join type in the node's name, and a JSON plan has it apart.
+    let title = format!("{} {}", parent.kind(), parent.text("Join Type").unwrap_or_default());
+    let is_subquery = child.text("Parent Relationship").is_some_and(|relationship| relationship.ends_with("Plan"));
+    is_subquery || ["Limit", "Merge", "Semi", "Anti"].iter().any(|word| title.contains(word))
+}
+
+/// Such a node reads all its input, even if a LIMIT above it takes little of its output.
+fn reads_all_input(node: Node) -> bool {
+    let kind = node.kind();
+    kind == "Hash" || kind.starts_with("Sort") || kind.contains("Aggregate")
+}
+
+fn milliseconds(node: Node, context: Context) -> f64 {
+    node.number("Actual Total Time").unwrap_or(0.0) * loops(node) / context.processes
+}
+
+/// This is not always the root's: a LIMIT costs less than the node below it.
+fn highest_cost(root: Node) -> f64 {
+    root.all().into_iter().map(Node::cost).fold(0.0, f64::max)
+}
+
+fn kilobytes_on_disk(node: Node) -> f64 {
+    let name = if node.text("Sort Space Type") == Some("Disk") { "Sort Space Used" } else { "Disk Usage" };
+    node.number(name).unwrap_or(0.0)
 }
 
 fn loops(node: Node) -> f64 {

@@ -14,7 +14,8 @@ use serde_json::Value;
 #[derive(Clone, Copy)]
 pub struct Node<'a>(&'a Value);
 
-/// A join of seventy tables nests deeper than serde_json allows by default. The server's stack bounds it.
+/// Parses without serde_json's limit on nesting, which a join of seventy tables would exceed. The depth is still
+/// bounded, since the server could only make the plan within its own stack limit.
 pub fn parse_json(text: &str) -> serde_json::Result<Value> {
     let mut parser = serde_json::Deserializer::from_str(text);
     parser.disable_recursion_limit();
@@ -46,6 +47,15 @@ impl<'a> Node<'a> {
 
     fn number(self, name: &str) -> Option<f64> {
         self.0[name].as_f64()
+    }
+
+    fn is_parallel(self) -> bool {
+        self.0["Parallel Aware"] == true
+    }
+
+    /// The figures of each parallel worker, which have the same names as a node's.
+    fn workers(self) -> impl Iterator<Item = Self> {
+        self.0["Workers"].as_array().into_iter().flatten().map(Self)
     }
 
     fn texts(self, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
