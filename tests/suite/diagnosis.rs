@@ -8,14 +8,20 @@ use serde_json::{Value, json};
 
 const IDLE: &str = "state = 'idle in transaction' AND query !~ '^BEGIN'";
 
+/// The findings of a call that must succeed.
+#[track_caller]
+fn findings(client: &mut Client, topic: &str) -> Vec<Value> {
+    let result = client.call("pg_diagnose", json!({"topic": topic}));
+    result["findings"].as_array().unwrap_or_else(|| panic!("{result}")).clone()
+}
+
 /// Statistics arrive a moment late, so this asks until a finding has these words.
 #[track_caller]
 fn finding(client: &mut Client, topic: &str, words: &str) -> Value {
     let mut found = None;
     eventually(&format!("{topic} reports {words}"), || {
-        let result = client.call("pg_diagnose", json!({"topic": topic}));
-        let findings = result["findings"].as_array().unwrap_or_else(|| panic!("{result}"));
-        found = findings.iter().find(|each| matches(Some(each), &json!({"finding": format!("~{words}")}))).cloned();
+        let pattern = json!({"finding": format!("~{words}")});
+        found = findings(client, topic).into_iter().find(|each| matches(Some(each), &pattern));
         found.is_some()
     });
     found.unwrap()
@@ -25,9 +31,7 @@ fn finding(client: &mut Client, topic: &str, words: &str) -> Value {
 #[track_caller]
 fn cure(database: &Database, client: &mut Client, topic: &str, words: &str) {
     database.sql(finding(client, topic, words)["fix"].as_str().unwrap());
-    eventually("it is cured", || {
-        !client.call("pg_diagnose", json!({"topic": topic}))["findings"].to_string().contains(words)
-    });
+    eventually("it is cured", || !json!(findings(client, topic)).to_string().contains(words));
 }
 
 #[test]
@@ -92,7 +96,9 @@ fn slow_queries_are_found_where_the_extension_is() {
         cluster.control("restart");
         database.sql("SELECT pg_sleep(0.6); CREATE ROLE ada PASSWORD 'private'");
         assert_like!(finding(&mut client, "queries", "on average"), {"evidence": {"query": "~pg_sleep", "calls": 1}});
-        assert!(!client.call("pg_diagnose", json!({"topic": "queries"})).to_string().contains("private"));
+        let result = client.call("pg_diagnose", json!({"topic": "queries"}));
+        assert_like!(result, {"findings": ["...", {"evidence": {"query": "~pg_sleep"}}]});
+        assert!(!result.to_string().contains("private"), "{result}");
     }
 }
 

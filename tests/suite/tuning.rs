@@ -60,7 +60,7 @@ fn advice_fits_the_query_with_and_without_hypopg() {
         let pooler = PgBouncer::start(&database, "pool_size=1");
         for mut client in [database.launch().start(), pooler.launch().env("PG_READ_ONLY", true).start()] {
             assert_advice(&mut client, true);
-            client.query("SELECT hypopg_create_index('CREATE INDEX ON visit (at)')");
+            assert_like!(client.query("SELECT hypopg_create_index('CREATE INDEX ON visit (at)')"), {"row_count": 1});
             assert_eq!(client.value("SELECT count(*) FROM hypopg()"), 0);
         }
     }
@@ -82,7 +82,8 @@ fn advice_fits_the_query_with_and_without_hypopg() {
         let advice = client.call("pg_advise_indexes", arguments.clone());
         assert_like!(advice, {"indexes": [{}]});
         assert_like!(client.execute(advice["indexes"][0]["create"].as_str().unwrap()), {"committed": true});
-        assert!(client.call("pg_explain", arguments.clone()).to_string().contains("Index Scan"), "{sql}");
+        let explained = client.call("pg_explain", arguments.clone());
+        assert!(explained["plan"].to_string().contains("Index Scan"), "{sql}\n{explained}");
         assert_like!(client.call("pg_advise_indexes", arguments), {"indexes": []});
     }
 }
@@ -101,7 +102,9 @@ fn findings_say_what_stands_out_in_both_formats() {
         assert_like!(explain("SELECT * FROM visit WHERE at % 2 = 0", true), ["...", {"kind": "estimate", "finding": "~Estimated 500 rows, got 50000"}]);
         assert_like!(explain("SELECT * FROM visit ORDER BY \"Page\"", true), ["...", {"kind": "spill", "node": "Sort"}]);
         assert_like!(explain("SELECT count(*) FROM visit a JOIN visit b USING (at)", true), ["...", {"kind": "spill"}]);
-        assert!(!explain("SELECT * FROM visit ORDER BY at + 1 LIMIT 1", true).to_string().contains("estimate"));
+        let limited = explain("SELECT * FROM visit ORDER BY at + 1 LIMIT 1", true);
+        assert_like!(limited, ["...", {"kind": "time"}]);
+        assert!(!limited.to_string().contains("estimate"), "{limited}");
         assert_like!(explain("SELECT * FROM visit WHERE id = 7", false), []);
     }
 }
