@@ -8,11 +8,13 @@ use serde_json::{Value, json};
 
 const IDLE: &str = "state = 'idle in transaction' AND query !~ '^BEGIN'";
 
-/// The findings of a call that must succeed.
+/// The findings of a topic that must be checked in full. One whose SQL fails has no findings either, and only
+/// `not_checked` tells the two apart.
 #[track_caller]
 fn findings(client: &mut Client, topic: &str) -> Vec<Value> {
     let result = client.call("pg_diagnose", json!({"topic": topic}));
-    result["findings"].as_array().unwrap_or_else(|| panic!("{result}")).clone()
+    assert_like!(result, {"findings": ["..."], "not_checked": "!"});
+    result["findings"].as_array().unwrap().clone()
 }
 
 /// Statistics arrive a moment late, so this asks until a finding has these words.
@@ -43,9 +45,17 @@ fn a_healthy_database_yields_nothing() {
     );
     let mut client = cluster.postgres().launch().start();
     assert_like!(client.call("pg_diagnose", json!({})), {"findings": [], "not_checked": ["...", "~queries: pg_stat_statements is not installed"]});
-    for topic in ["locks", "activity", "queries", "indexes", "vacuum", "sequences", "replication", "storage"] {
-        assert_like!(client.call("pg_diagnose", json!({"topic": topic})), {"findings": []});
+    let mut topics = vec!["activity", "indexes", "vacuum", "replication", "storage"];
+    if *VERSION >= 90600 {
+        topics.push("locks");
     }
+    if *VERSION >= 100000 {
+        topics.push("sequences");
+    }
+    for topic in topics {
+        assert_like!(json!(findings(&mut client, topic)), []);
+    }
+    assert_like!(client.call("pg_diagnose", json!({"topic": "queries"})), {"findings": [], "not_checked": ["~is not installed"]});
 }
 
 #[test]
@@ -125,7 +135,7 @@ fn bad_indexes_are_found_and_their_fixes_work() {
     ] {
         cure(&database, &mut client, "indexes", words);
     }
-    assert_like!(client.call("pg_diagnose", json!({"topic": "indexes"})), {"findings": []});
+    assert_like!(json!(findings(&mut client, "indexes")), []);
 }
 
 #[test]
@@ -162,7 +172,7 @@ fn sequences_that_run_out_are_found_and_their_fixes_work() {
     for words in ["a_id_seq has used 93%", "wide has used 79%", "down has used 98%"] {
         cure(&database, &mut client, "sequences", words);
     }
-    assert_like!(client.call("pg_diagnose", json!({"topic": "sequences"})), {"findings": []});
+    assert_like!(json!(findings(&mut client, "sequences")), []);
 }
 
 #[test]
