@@ -45,8 +45,11 @@ pub struct AuditLine {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct TableRows {
     pub table: String,
+    #[serde(skip_serializing_if = "is_zero")]
     pub inserted: u64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub updated: u64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub deleted: u64,
 }
 
@@ -86,8 +89,10 @@ impl AuditFile {
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let file = options.open(&self.path)?;
-        if !file.metadata()?.is_file() {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file, so it cannot be synced"));
+        // A pipe would block us when it is full, and may be the one that carries the protocol.
+        #[cfg(unix)]
+        if std::os::unix::fs::FileTypeExt::is_fifo(&file.metadata()?.file_type()) {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "a pipe cannot be synced to disk"));
         }
         Ok(file)
     }
@@ -192,4 +197,8 @@ impl<'a> StoredLine<'a> {
             duration_ms: line.duration.as_millis(),
         }
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }

@@ -21,7 +21,9 @@ pub enum Kind {
     Connection,
     Timeout,
     UnexpectedRows,
+    NeedsConfirmation,
     Declined,
+    Conflict,
     OutcomeUnknown,
 }
 
@@ -60,6 +62,10 @@ impl Error {
         self.fields.get("sqlstate")?.as_str()
     }
 
+    pub fn is_lock_timeout(&self) -> bool {
+        self.sqlstate() == Some("55P03")
+    }
+
     pub fn into_json(self) -> Value {
         let mut object = Map::new();
         object.insert("kind".into(), self.kind.name().into());
@@ -88,7 +94,9 @@ impl Kind {
             Self::Connection => "connection",
             Self::Timeout => "timeout",
             Self::UnexpectedRows => "unexpected_rows",
+            Self::NeedsConfirmation => "needs_confirmation",
             Self::Declined => "declined",
+            Self::Conflict => "conflict",
             Self::OutcomeUnknown => "outcome_unknown",
         }
     }

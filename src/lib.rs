@@ -24,6 +24,12 @@ pub mod catalog;
 
 pub mod analysis;
 
+pub mod journal;
+
+pub mod write;
+
+pub mod target;
+
 pub mod output;
 
 pub mod tools;

@@ -1,6 +1,6 @@
 use mcp_postgresql::cli::{self, bad_usage, help};
 use mcp_postgresql::config::Config;
-use mcp_postgresql::db::Pools;
+use mcp_postgresql::target::Target;
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -22,22 +22,21 @@ fn run(arguments: &[String]) -> u8 {
         cli::print(help::VERSION);
         return 0;
     }
-    let config = match Config::load(arguments) {
-        Ok(config) => Arc::new(config),
+    let target = match Config::load(arguments).and_then(|config| Target::new("default", config)) {
+        Ok(target) => Arc::new(target),
         Err(problem) => return bad_usage(&problem),
     };
-    cli::logging::start(&config);
-    let pools = Pools::new(config.clone());
-    let words: Vec<&str> = config.sources.words.iter().map(String::as_str).collect();
+    cli::logging::start(&target.config);
+    let words: Vec<&str> = target.config.sources.words.iter().map(String::as_str).collect();
     let status = match words[..] {
-        [] => cli::serve::run(config.clone(), &pools),
-        ["check"] => cli::check::run(config.clone(), &pools),
-        ["call", tool] => cli::call::run(config.clone(), &pools, tool, None),
-        ["call", tool, json] => cli::call::run(config.clone(), &pools, tool, Some(json)),
+        [] => cli::serve::run(&target),
+        ["check"] => cli::check::run(&target),
+        ["call", tool] => cli::call::run(&target, tool, None),
+        ["call", tool, json] => cli::call::run(&target, tool, Some(json)),
         ["call", ..] => bad_usage("call takes a tool's name and, in quotes, one JSON object"),
         // The word is not repeated: it may be a password that lost its flag.
         _ => bad_usage("an argument is not a flag, a postgresql:// URL, or the command call or check"),
     };
-    pools.close();
+    target.pools.close();
     status
 }

@@ -17,7 +17,7 @@ const TERMINATE_AFTER: Duration = Duration::from_millis(400);
 pub const ABANDON_AFTER: Duration = Duration::from_millis(1500);
 
 #[derive(Default)]
-pub struct Watch(Mutex<State>);
+pub struct Watch(Mutex<WatchState>);
 
 /// Ways to stop what a connection is running. Neither blocks.
 pub trait Interrupt: Send + Sync {
@@ -26,19 +26,27 @@ pub trait Interrupt: Send + Sync {
 }
 
 #[derive(Default)]
-struct State {
+struct WatchState {
     target: Option<Arc<dyn Interrupt>>,
     limit: Option<(Instant, Duration)>,
     stopping_since: Option<Instant>,
     cancelled: bool,
     terminated: bool,
     committing: bool,
+    last_word: Option<LastWord>,
 }
+
+type LastWord = Box<dyn FnOnce(&Error, bool) + Send>;
 
 impl Watch {
     /// Names the connection that the call is using, if any.
-    pub fn aim(&self, target: Option<Arc<dyn Interrupt>>) {
+    pub fn stop_through(&self, target: Option<Arc<dyn Interrupt>>) {
         self.state().target = target;
+    }
+
+    /// `last_word` gets the call's answer, and whether it was cancelled, if its worker is given up.
+    pub fn when_given_up(&self, last_word: impl FnOnce(&Error, bool) + Send + 'static) {
+        self.state().last_word = Some(Box::new(last_word));
     }
 
     /// Starts the clock for one step, unless the call has been stopped.
@@ -92,17 +100,26 @@ impl Watch {
         let stopping_for = state.stopping_since?.elapsed();
         if stopping_for > TERMINATE_AFTER && !state.terminated {
             state.terminated = true;
-            state.target.iter().for_each(|target| target.terminate());
+            if let Some(target) = &state.target {
+                target.terminate();
+            }
         }
-        (stopping_for > ABANDON_AFTER).then(|| state.reason())
+        if stopping_for <= ABANDON_AFTER {
+            return None;
+        }
+        let reason = state.reason();
+        if let Some(last_word) = state.last_word.take() {
+            last_word(&reason, state.cancelled);
+        }
+        Some(reason)
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, WatchState> {
         lock(&self.0)
     }
 }
 
-impl State {
+impl WatchState {
     fn step(&mut self, limit: Option<Duration>) -> Result<()> {
         if self.stopping_since.is_some() {
             return Err(self.reason());
@@ -114,7 +131,9 @@ impl State {
     fn stop(&mut self) {
         if self.stopping_since.is_none() {
             self.stopping_since = Some(Instant::now());
-            self.target.iter().for_each(|target| target.cancel());
+            if let Some(target) = &self.target {
+                target.cancel();
+            }
         }
     }
 

@@ -1,7 +1,6 @@
 //! Judgements on facts from the catalog and on plans. Pure: it never talks to a server.
 
 pub mod diagnosis;
-pub mod effects;
 pub mod joins;
 pub mod outline;
 pub mod plan;

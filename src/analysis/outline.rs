@@ -1,7 +1,7 @@
 //! Describes tables in a compact form, so that a whole database fits in one result.
 
 use crate::catalog::relations::{Relation, Relations};
-use crate::catalog::structure::{Column, ForeignKey, UniqueKey};
+use crate::catalog::structure::{ForeignKey, TableColumn, UniqueKey};
 use crate::rows::cut;
 use crate::sql::names::{quote_list, quote_name};
 use serde_json::{Map, Value};
@@ -24,7 +24,7 @@ const SHORT_TYPES: &[(&str, &str)] = &[
 /// The catalog data of all the relations that may be described.
 pub struct Outline<'a> {
     pub relations: &'a Relations,
-    pub columns: &'a [Column],
+    pub columns: &'a [TableColumn],
     pub unique_keys: &'a [UniqueKey],
     pub foreign_keys: &'a [ForeignKey],
 }
@@ -32,7 +32,7 @@ pub struct Outline<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
     Full,
-    /// Column names and keys, without types or comments.
+    /// TableColumn names and keys, without types or comments.
     Columns,
 }
 
@@ -63,7 +63,7 @@ impl Outline<'_> {
         table.into()
     }
 
-    fn column(&self, column: &Column, relation: &Relation, keys: &TableKeys, detail: Detail) -> String {
+    fn column(&self, column: &TableColumn, relation: &Relation, keys: &TableKeys, detail: Detail) -> String {
         let mut text = quote_name(&column.name);
         if detail == Detail::Full {
             text += &format!(" {}", short_type(&column.type_name, &self.relations.search_path));

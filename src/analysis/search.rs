@@ -17,7 +17,7 @@ pub struct Search<T> {
     total_matches: usize,
 }
 
-pub struct Candidate<'a> {
+pub struct Searchable<'a> {
     pub name: &'a str,
     /// A column's table, or a table's schema. It raises the score of a match, but is never a match by itself.
     pub owner: &'a str,
@@ -35,7 +35,7 @@ impl<T> Search<T> {
     }
 
     /// `make_item` is called only if the candidate is among the best so far.
-    pub fn offer(&mut self, candidate: &Candidate, make_item: impl FnOnce() -> T) {
+    pub fn offer(&mut self, candidate: &Searchable, make_item: impl FnOnce() -> T) {
         let Some(score) = self.score(candidate) else { return };
         self.total_matches += 1;
         let rank = self.best.partition_point(|(better, _)| *better >= score);
@@ -51,7 +51,7 @@ impl<T> Search<T> {
     }
 
     /// None if no term matches the candidate's name or text.
-    fn score(&self, candidate: &Candidate) -> Option<f64> {
+    fn score(&self, candidate: &Searchable) -> Option<f64> {
         let name = words(candidate.name);
         let text = words(candidate.text.unwrap_or_default());
         let whole_name_score = self.whole_name_score(&name);

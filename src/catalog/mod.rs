@@ -1,9 +1,12 @@
 //! Typed facts about the database, each from a `.sql` file beside its module. It never judges them.
 
+pub mod counting;
 pub mod describe;
 pub mod footprint;
 pub mod health;
 pub mod hypothetical;
+pub mod inventory;
+pub mod preview;
 pub mod relations;
 pub mod server;
 pub mod structure;

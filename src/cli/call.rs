@@ -1,15 +1,14 @@
 //! `call TOOL [JSON]`: runs one tool and prints its result.
 
 use super::{FAILURE, bad_usage, print, single_call, table};
-use crate::config::Config;
-use crate::db::Pools;
+use crate::target::Target;
 use crate::tools::{self, Outcome, Unattended};
 use serde_json::Value;
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-pub fn run(config: Arc<Config>, pools: &Arc<Pools>, name: &str, json: Option<&str>) -> u8 {
-    let tool = match tools::find(&config, name) {
+pub fn run(target: &Arc<Target>, name: &str, json: Option<&str>) -> u8 {
+    let tool = match tools::find(&target.config, name) {
         Ok(tool) => tool,
         Err(problem) => return bad_usage(&problem),
     };
@@ -17,8 +16,9 @@ pub fn run(config: Arc<Config>, pools: &Arc<Pools>, name: &str, json: Option<&st
         Ok(arguments) => arguments,
         Err(problem) => return bad_usage(&problem),
     };
-    let outcome =
-        single_call::run_supervised(pools, move |session| Ok(tool.run(&arguments, session, &config, &mut Unattended)));
+    let outcome = single_call::run_supervised(target, move |session, target| {
+        Ok(tool.run(&arguments, session, target, &Unattended))
+    });
     let Outcome { result, text, failed } = outcome.unwrap_or_else(|error| Outcome::new(error.into_json(), true));
     if std::io::stdout().is_terminal() {
         print(&table::render(&result).unwrap_or_else(|| format!("{result:#}")));

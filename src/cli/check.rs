@@ -3,9 +3,10 @@
 use super::{FAILURE, print, printable, single_call};
 use crate::catalog::server::{self, Powers};
 use crate::config::{Config, DEFAULT, Password, Sourced, SslMode};
-use crate::db::{Facts, Pools, Session};
+use crate::db::{ServerFacts, Transaction};
 use crate::error::Result;
 use crate::sql::names::quote_name;
+use crate::target::Target;
 use std::sync::Arc;
 
 const ROLE: &str = "mcp_reader";
@@ -17,9 +18,9 @@ const EXTENSIONS: &[(&str, &str)] = &[
     ("hypopg", "pg_advise_indexes cannot cost its advice"),
 ];
 
-pub fn run(config: Arc<Config>, pools: &Arc<Pools>) -> u8 {
-    print(&section("Settings", &settings(&config)));
-    match single_call::run_supervised(pools, move |session| findings(session, &config)) {
+pub fn run(target: &Arc<Target>) -> u8 {
+    print(&section("Settings", &settings(&target.config)));
+    match single_call::run_supervised(target, |session, target| findings(&mut session.read()?, &target.config)) {
         Ok(text) => {
             print(&text);
             0
@@ -53,8 +54,9 @@ fn setting_line(name: &str, value: &Sourced) -> String {
     format!("{name} = {shown}, {origin}")
 }
 
-fn findings(session: &mut Session, config: &Config) -> Result<String> {
-    let (identity, powers, facts) = (server::identity(session)?, server::powers(session)?, session.facts()?);
+fn findings(transaction: &mut Transaction, config: &Config) -> Result<String> {
+    let (identity, powers, facts) =
+        (server::identity(transaction)?, server::powers(transaction)?, transaction.facts().clone());
     let mut connection = vec![
         format!(
             "Connected to database {} at {} as {}: PostgreSQL {}.",
@@ -76,7 +78,7 @@ fn findings(session: &mut Session, config: &Config) -> Result<String> {
 
     let mut extensions = Vec::new();
     for (name, without_it) in EXTENSIONS {
-        extensions.push(match server::extension_schema(session, name)? {
+        extensions.push(match server::extension_schema(transaction, name)? {
             Some(_) => format!("{name} is installed."),
             None => format!("{name} is missing, so {without_it}."),
         });
@@ -85,13 +87,15 @@ fn findings(session: &mut Session, config: &Config) -> Result<String> {
         vec![section("Connection", &connection), section("Role", &role), section("Optional extensions", &extensions)];
     if !powers.beyond_data.is_empty() || (config.read_only && writable > 0) {
         let title = "This role has more power than it needs. For one that can only read, run this as an administrator";
-        sections
-            .push(format!("{title}:\n\n{}", reader_role_sql(session, &identity.database, facts.version)?.join("\n")));
+        sections.push(format!(
+            "{title}:\n\n{}",
+            reader_role_sql(transaction, &identity.database, facts.version)?.join("\n")
+        ));
     }
     Ok(sections.join("\n"))
 }
 
-fn encryption(facts: &Facts, config: &Config) -> &'static str {
+fn encryption(facts: &ServerFacts, config: &Config) -> &'static str {
     let tls = &config.server.tls;
     match tls.mode {
         _ if facts.endpoint.is_socket() => "TLS is off, as always on a Unix socket.",
@@ -104,7 +108,7 @@ fn encryption(facts: &Facts, config: &Config) -> &'static str {
     }
 }
 
-fn reader_role_sql(session: &mut Session, database: &str, version: u32) -> Result<Vec<String>> {
+fn reader_role_sql(transaction: &mut Transaction, database: &str, version: u32) -> Result<Vec<String>> {
     let mut sql = vec![
         format!("CREATE ROLE {ROLE} LOGIN; -- then give it a password, in psql with: \\password {ROLE}"),
         format!("ALTER ROLE {ROLE} SET default_transaction_read_only = on;"),
@@ -113,7 +117,7 @@ fn reader_role_sql(session: &mut Session, database: &str, version: u32) -> Resul
     if version >= 100000 {
         sql.push(format!("GRANT pg_read_all_stats TO {ROLE}; -- lets pg_diagnose see other sessions"));
     }
-    for schema in server::schemas(session)?.iter().filter(|schema| !schema.system) {
+    for schema in server::schemas(transaction)?.iter().filter(|schema| !schema.system) {
         let name = quote_name(&schema.name);
         sql.push(format!("GRANT USAGE ON SCHEMA {name} TO {ROLE};"));
         for objects in ["TABLES", "SEQUENCES"] {

@@ -1,24 +1,25 @@
 //! Runs the one call of `call` or `check`, with the time limits and cancellation that the server gives a request.
 
 use super::signals;
-use crate::db::{Pools, Session};
+use crate::db::Session;
 use crate::error::{Error, Kind, Result};
 use crate::mcp::spawn_worker;
+use crate::target::Target;
 use crate::watch::{TICK, Watch};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 
 pub fn run_supervised<T: Send + 'static>(
-    pools: &Arc<Pools>,
-    work: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
+    target: &Arc<Target>,
+    work: impl FnOnce(&mut Session, &Target) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let watch = Arc::new(Watch::default());
-    let mut session = Session::new(pools, watch.clone());
+    let (mut session, target) = (target.session(watch.clone()), target.clone());
     let stoppable = watch.clone();
     signals::on_stop(move |_| stoppable.cancel());
     let (sender, receiver) = mpsc::channel();
     spawn_worker(move || {
-        let _ = sender.send(work(&mut session));
+        let _ = sender.send(work(&mut session, &target));
         // Dropping the session resets its connection. Only then is the sender dropped, which closes the channel.
         drop(session);
     });

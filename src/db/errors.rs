@@ -36,8 +36,11 @@ const DEFAULT_CONNECT_FIX: &str = "Check PG_HOST and PG_PORT, and that PostgreSQ
 pub fn connect_failure(endpoint: &Endpoint, cause: &str, sqlstate: Option<&str>) -> Error {
     let applies = |(sign, _): &&(&str, &str)| sqlstate == Some(*sign) || cause.contains(sign);
     let fix = CONNECT_FIXES.iter().find(applies).map_or(DEFAULT_CONNECT_FIX, |(_, fix)| fix);
-    let error = Error::new(Kind::Connection, format!("Cannot connect to {endpoint}: {cause}"));
-    sqlstate.into_iter().fold(error, |error, code| error.with("sqlstate", code)).hint(fix)
+    let mut error = Error::new(Kind::Connection, format!("Cannot connect to {endpoint}: {cause}"));
+    if let Some(code) = sqlstate {
+        error = error.with("sqlstate", code);
+    }
+    error.hint(fix)
 }
 
 pub fn cause(error: &postgres::Error) -> String {

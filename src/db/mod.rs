@@ -1,25 +1,18 @@
 //! Connections, transactions and the ways to run a statement. The only module that imports the driver.
 
-mod certificate;
 mod connect;
-mod describe;
 mod errors;
 mod interrupt;
-mod lookup;
+mod link;
 mod notices;
-mod params;
-mod password;
 mod pool;
-mod read;
+mod run;
 mod session;
-mod tls;
 mod transaction;
-mod wrapper;
-mod write;
 
-pub use connect::Facts;
-pub use params::Param;
+pub use connect::ServerFacts;
+pub use notices::Notices;
 pub use pool::Pools;
-pub use read::Sink;
+pub use run::{Answers, Batch, Param, Prepared, SideQuery, SideRow, Sink, Written};
 pub use session::Session;
-pub use write::Written;
+pub use transaction::{Transaction, WriteTransaction};

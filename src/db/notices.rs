@@ -3,13 +3,18 @@
 use crate::lock::lock;
 use crate::rows::cut;
 use postgres::error::DbError;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 const MAX_NOTICES: usize = 20;
 const MAX_NOTICE_CHARS: usize = 500;
 
+/// One call's notices. Its clones share them.
 #[derive(Clone, Default)]
 pub struct Notices(Arc<Mutex<Kept>>);
+
+/// Leads a connection's notices to the call that is using it.
+#[derive(Clone, Default)]
+pub struct NoticeRoute(Arc<Mutex<Option<Notices>>>);
 
 #[derive(Default)]
 struct Kept {
@@ -18,27 +23,42 @@ struct Kept {
 }
 
 impl Notices {
-    pub fn collector(&self) -> impl Fn(DbError) + use<> {
-        let notices = self.clone();
-        move |notice| {
-            let mut kept = notices.kept();
-            if kept.texts.len() == MAX_NOTICES {
-                kept.dropped += 1;
-                return;
-            }
-            let parts: Vec<&str> =
-                [Some(notice.message()), notice.detail(), notice.hint()].into_iter().flatten().collect();
-            kept.texts.push(format!("{}: {}", notice.severity(), cut(&parts.join(" | "), MAX_NOTICE_CHARS)));
+    pub fn list(&self) -> Vec<String> {
+        let kept = lock(&self.0);
+        let mut texts = kept.texts.clone();
+        if kept.dropped > 0 {
+            texts.push(format!("…[{} more notices]", kept.dropped));
         }
-    }
-
-    pub fn take(&self) -> Vec<String> {
-        let Kept { mut texts, dropped } = std::mem::take(&mut *self.kept());
-        texts.extend((dropped > 0).then(|| format!("…[{dropped} more notices]")));
         texts
     }
 
-    fn kept(&self) -> MutexGuard<'_, Kept> {
-        lock(&self.0)
+    pub fn clear(&self) {
+        *lock(&self.0) = Kept::default();
+    }
+
+    fn add(&self, notice: &DbError) {
+        let mut kept = lock(&self.0);
+        if kept.texts.len() == MAX_NOTICES {
+            kept.dropped += 1;
+            return;
+        }
+        let parts: Vec<&str> = [Some(notice.message()), notice.detail(), notice.hint()].into_iter().flatten().collect();
+        kept.texts.push(format!("{}: {}", notice.severity(), cut(&parts.join(" | "), MAX_NOTICE_CHARS)));
+    }
+}
+
+impl NoticeRoute {
+    /// With None, notices are dropped.
+    pub fn lead_to(&self, notices: Option<Notices>) {
+        *lock(&self.0) = notices;
+    }
+
+    pub fn collector(&self) -> impl Fn(DbError) + use<> {
+        let route = self.clone();
+        move |notice| {
+            if let Some(notices) = &*lock(&route.0) {
+                notices.add(&notice);
+            }
+        }
     }
 }

@@ -142,7 +142,9 @@ impl Pools {
         // Collected first, so that closing sockets holds no lock.
         let closed: Vec<_> =
             lock(&self.by_database).extract_if(|_, entry| is_due(entry) && !is_in_use(&entry.pool)).collect();
-        closed.iter().for_each(|(database, _)| log::debug!("Closing the idle connection to {database}"));
+        for (database, _) in &closed {
+            log::debug!("Closing the idle connection to {database}");
+        }
     }
 }
 

@@ -1,144 +1,266 @@
-//! Begins and commits a session's transaction, with the settings that it runs under.
+//! Transactions as values. Any can read; only a `WriteTransaction` can write, and ending it consumes it.
+//!
+//! One that is dropped is rolled back by its session: before the next begins, or after the reply.
 
-use super::connect::{Backend, Facts};
+use super::connect::ServerFacts;
 use super::errors::{self, statement_error};
 use super::interrupt::Borrowed;
-use super::session::{RESET, Session, Transaction, UNLOCK, leftovers};
+use super::link::{FoundSettings, Link, Mode, Residue, at_most};
+use super::run::{Answers, Batch};
+use super::session::Session;
 use crate::config::Limits;
 use crate::error::{Error, Kind, Result};
-use crate::sql::names::{quote_list, quote_text};
-use postgres::SimpleQueryRow;
+use crate::sql::guard::Statement;
 use std::hash::{BuildHasher, RandomState};
-use std::time::Duration;
+use std::ops::{Deref, DerefMut};
 
-/// What a pooler has set for its clients, as calls that set it again after RESET ALL.
-const POOLER_SETTINGS: &str = "\
-    SELECT pg_catalog.format('SELECT pg_catalog.set_config(%L, %L, false);', name, setting) \
-    FROM pg_catalog.pg_settings WHERE source = 'session' AND name NOT LIKE 'transaction%';";
+pub struct Transaction<'s> {
+    pub(super) session: &'s mut Session,
+    pub(super) mode: Mode,
+    pub(super) facts: ServerFacts,
+    pub(super) progress: Progress,
+    /// The caller's schemas, while catalog queries have put a safe search path in their place.
+    pub(super) hidden_path: Option<Vec<String>>,
+}
+
+/// What has run so far, which decides how to recover when the server rejects a statement's text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Progress {
+    /// Beginning again loses nothing.
+    Nothing,
+    /// Nothing has run since the savepoint `mcp_step`.
+    AtSavepoint,
+    Something,
+}
+
+pub struct WriteTransaction<'s> {
+    transaction: Transaction<'s>,
+    found_settings: FoundSettings,
+    /// The savepoint `mcp_step` exists.
+    has_savepoint: bool,
+    next_checkpoint: Batch,
+}
 
 impl Session {
-    pub fn facts(&mut self) -> Result<Facts> {
-        self.ensure_transaction()?;
-        Ok(self.connection().facts.clone())
+    /// Begins a READ ONLY transaction.
+    pub fn read(&mut self) -> Result<Transaction<'_>> {
+        self.begin(Mode::Read, &|_| Batch::default())?;
+        Ok(Transaction::new(self, Mode::Read, Progress::Nothing))
     }
 
-    /// Whatever runs from here on may write, until `commit` or `release`. Otherwise all is READ ONLY.
-    pub fn begin_write(&mut self) -> Result<()> {
-        self.release();
-        self.begin(true)
-    }
-
-    /// Raises now what COMMIT would.
-    pub fn check_deferred_constraints(&mut self) -> Result<()> {
-        self.restore_search_path()?;
-        self.batch("SET CONSTRAINTS ALL IMMEDIATE").map(drop)
-    }
-
-    pub fn commit(&mut self) -> Result<()> {
-        self.ensure_transaction()?.prepared.clear();
-        // Deferred triggers run here, so that COMMIT itself has little left that could fail or hang.
-        self.check_deferred_constraints()?;
-        let facts = self.facts()?;
-        let commit = if facts.pooled { self.reset_before_commit(&facts)? } else { "COMMIT".to_owned() };
-        self.watch.point_of_no_return(self.limits().statement_timeout)?;
-        let Err(error) = self.connection().client.batch_execute(&commit) else {
-            self.transaction = None;
-            return Ok(());
+    /// Begins a transaction that may write. The lookups of `first` share the round trip of its BEGIN.
+    pub fn write(
+        &mut self,
+        first: &dyn Fn(&ServerFacts) -> Batch,
+        with_savepoint: bool,
+    ) -> Result<(WriteTransaction<'_>, Answers)> {
+        let first = |facts: &ServerFacts| {
+            let mut batch = first(facts);
+            if with_savepoint {
+                batch.command("SAVEPOINT mcp_step");
+            }
+            batch
         };
-        let refused_commit = |code: &str| !facts.pooled || code.starts_with("40") || code.starts_with("23");
-        if statement_error(&error).is_some_and(|server| refused_commit(server.code().code())) {
-            return Err(errors::convert(&error, None));
-        }
-        self.retire();
-        Err(Error::outcome_unknown(&errors::cause(&error)))
+        let (answers, found_settings) = self.begin(Mode::Write, &first)?;
+        let progress = if with_savepoint { Progress::AtSavepoint } else { Progress::Something };
+        let transaction = Transaction::new(self, Mode::Write, progress);
+        let next_checkpoint = Batch::default();
+        Ok((WriteTransaction { transaction, found_settings, has_savepoint: with_savepoint, next_checkpoint }, answers))
     }
 
-    /// Right after COMMIT a pooler lends the backend to others, so the reset comes first. Returns how to commit.
-    fn reset_before_commit(&mut self, facts: &Facts) -> Result<String> {
-        let pooler_settings = std::mem::take(&mut self.ensure_transaction()?.pooler_settings);
-        let rows =
-            self.batch(&format!("SHOW synchronous_commit; {RESET}{pooler_settings}{}", leftovers(facts, true)))?;
-        let durability = quote_text(rows.first().and_then(|row| row.get(0)).unwrap_or("on"));
-        // An advisory lock may guard this very write, so it is held until the write is visible.
-        Ok(format!("SET LOCAL synchronous_commit = {durability}; COMMIT; {UNLOCK}"))
-    }
-
-    pub(super) fn ensure_transaction(&mut self) -> Result<&mut Transaction> {
-        if self.transaction.is_none() {
-            self.release();
-            self.begin(false)?;
-        }
-        Ok(self.transaction.get_or_insert_default())
-    }
-
-    /// Replaces a transaction in which nothing has run.
-    pub(super) fn begin_again(&mut self) -> Result<()> {
-        let writes = self.transaction.as_ref().is_some_and(|transaction| transaction.writes);
-        self.release();
-        self.begin(writes)
-    }
-
-    /// Leaves the connection outside any transaction, once it has proved to be alive. Returns what the next
-    /// statement must start with, so that it can be found and stopped behind a pooler.
-    pub(super) fn leave_transaction(&mut self) -> Result<String> {
-        self.begin_write()?;
-        self.batch("ROLLBACK")?;
-        self.transaction = None;
+    /// For VACUUM and its kind, which commit as they go. `on_start` has the last word before it is sent.
+    pub fn write_outside_transaction(
+        &mut self,
+        statement: &Statement,
+        on_start: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        // Beginning a transaction proves the connection alive, which is safe to repeat. The statement is not.
+        self.read()?;
+        self.send("ROLLBACK")?;
+        self.held().residue = Residue::Committed;
+        // Behind a pooler, a statement outside a transaction can be found only by its text.
         let tag = format!("/* {:016x} */ ", RandomState::new().hash_one(()));
-        self.aim(Borrowed::Statement(tag.clone()));
-        Ok(tag)
+        let tagged = statement.clone().prefixed(&tag);
+        self.make_stoppable(Borrowed::Statement(tag));
+        let link = Link::of(&self.connection().facts);
+        if let Some(settings) = link.session_settings(&self.limits(), &self.pools.server) {
+            self.send(&settings)?;
+        }
+        on_start()?;
+        self.watch.point_of_no_return(self.limits().statement_timeout)?;
+        let Err(error) = self.connection().client.execute_typed(tagged.text(), &[]) else { return Ok(()) };
+        if statement_error(&error).is_none() {
+            self.close_afterwards();
+            return Err(Error::outcome_unknown(&errors::cause(&error)));
+        }
+        Err(errors::convert(&error, Some(&tagged)))
     }
 
-    /// SET statements for the timeouts. A limit of 0 leaves the role's own in force.
-    pub(super) fn timeouts(&mut self, scope: &str, writes: bool) -> String {
-        let Limits { statement_timeout, lock_timeout, .. } = self.limits();
-        let lock_timeout = lock_timeout.filter(|_| writes && self.connection().facts.version >= 90300);
-        let limits = [("statement_timeout", statement_timeout), ("lock_timeout", lock_timeout)];
-        let set =
-            |(name, limit): (&str, Option<Duration>)| Some(format!("SET {scope} {name} = {};", limit?.as_millis()));
-        limits.into_iter().filter_map(set).collect()
-    }
-
-    /// SET statements for what the lexer and the results assume, and for a URL's schemas.
-    pub(super) fn pinned_settings(&self, scope: &str) -> String {
-        let schemas = &self.pools.server.search_path;
-        let path = (!schemas.is_empty()).then(|| format!("search_path = {}", quote_list(schemas)));
-        let pinned = ["standard_conforming_strings = on", "DateStyle = ISO", "extra_float_digits = 3"];
-        pinned.into_iter().chain(path.as_deref()).map(|setting| format!("SET {scope} {setting};")).collect()
-    }
-
-    fn begin(&mut self, writes: bool) -> Result<()> {
-        self.check_out(writes)?;
-        // Nothing has run yet, so on a connection that died while idle this is safe to repeat.
-        match self.open_transaction(writes) {
+    pub(super) fn begin(
+        &mut self,
+        mode: Mode,
+        first: &dyn Fn(&ServerFacts) -> Batch,
+    ) -> Result<(Answers, FoundSettings)> {
+        self.check_out(mode)?;
+        match self.send_begin(mode, first) {
+            // Nothing has run yet, so on a connection that died while idle this is safe to repeat.
             Err(error) if error.kind == Kind::Connection => {
-                self.release();
-                self.check_out(writes)?;
-                self.open_transaction(writes)
+                self.check_out(mode)?;
+                self.send_begin(mode, first)
             }
             outcome => outcome,
         }
     }
 
-    /// Uses SET LOCAL, because a pooler shares everything else.
-    fn open_transaction(&mut self, writes: bool) -> Result<()> {
-        let pooled = self.connection().facts.pooled;
-        let mut sql = String::from(if writes { "BEGIN;" } else { "BEGIN READ ONLY;" });
-        if pooled {
-            sql.push_str("DEALLOCATE ALL; SELECT pg_catalog.pg_backend_pid(), EXTRACT(epoch FROM pg_catalog.now());");
-            if writes {
-                sql.push_str(POOLER_SETTINGS);
+    fn send_begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch) -> Result<(Answers, FoundSettings)> {
+        let facts = &self.connection().facts;
+        let (link, version, first) = (Link::of(facts), facts.version, first(facts));
+        let mut batch = link.begin(mode, &self.limits(), &self.pools.server);
+        batch.append(first);
+        let answers = Answers::new(self.send(&batch.sql(version, false))?);
+        let Some((backend, found_settings)) = Link::lent_backend(&answers)? else {
+            return Ok((answers, FoundSettings::default()));
+        };
+        self.make_stoppable(backend);
+        Ok((answers, found_settings))
+    }
+}
+
+impl<'s> Transaction<'s> {
+    fn new(session: &'s mut Session, mode: Mode, progress: Progress) -> Self {
+        let facts = session.connection().facts.clone();
+        Self { session, mode, facts, progress, hidden_path: None }
+    }
+
+    pub fn facts(&self) -> &ServerFacts {
+        &self.facts
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.session.limits()
+    }
+
+    pub fn database(&self) -> &str {
+        self.session.database()
+    }
+
+    /// For state that no rollback clears: the connection is closed when the call ends.
+    pub fn close_connection_afterwards(&mut self) {
+        self.session.close_afterwards();
+    }
+
+    /// Runs `work` and takes back whatever it did, its locks included. None if the server refused it or
+    /// timed it out; the transaction goes on either way.
+    pub fn tentatively<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+        let progress = self.progress;
+        self.send(Batch::of("SAVEPOINT mcp_tentative"))?;
+        self.progress = Progress::Something;
+        let value = match work(self) {
+            Ok(value) => Some(value),
+            Err(error)
+                if error.kind == Kind::Arguments || error.sqlstate().is_some() && error.kind != Kind::Connection =>
+            {
+                None
             }
-        }
-        sql.push_str(&self.timeouts("LOCAL", writes));
-        sql.push_str(&self.pinned_settings("LOCAL"));
-        let rows = self.batch(&sql).inspect_err(|_| self.retire())?;
-        let field = |row: &SimpleQueryRow, index: usize| row.get(index).unwrap_or_default().to_owned();
-        let pooler_settings = rows.iter().skip(1).map(|row| field(row, 0)).collect();
-        self.transaction = Some(Transaction { writes, pooler_settings, ..Transaction::default() });
-        if let Some(row) = rows.first() {
-            self.aim(Borrowed::Transaction(Backend { pid: field(row, 0), ours_at: field(row, 1) }));
-        }
+            Err(error) => return Err(error),
+        };
+        // The rollback also brings the caller's search path back.
+        self.hidden_path = None;
+        self.send(Batch::of("ROLLBACK TO mcp_tentative; RELEASE mcp_tentative"))?;
+        self.progress = progress;
+        Ok(value)
+    }
+
+    /// Lowers the time that each statement may take, until the end of the `tentatively` that this is called in.
+    pub fn limit_statements_to(&mut self, limit: &str) -> Result<()> {
+        self.send(Batch::of(at_most("statement_timeout", limit)))?;
         Ok(())
+    }
+
+    /// Goes on in a new read transaction, after a failure that has made this one useless.
+    pub fn start_over(&mut self) -> Result<()> {
+        assert!(self.mode == Mode::Read, "a write never starts over");
+        self.session.begin(Mode::Read, &|_| Batch::default())?;
+        self.facts = self.session.connection().facts.clone();
+        (self.hidden_path, self.progress) = (None, Progress::Nothing);
+        Ok(())
+    }
+}
+
+impl WriteTransaction<'_> {
+    /// Keeps what has run so far, sends `batch`, and sets a savepoint for the next statement if it wants one.
+    pub fn checkpoint(&mut self, batch: Batch, with_savepoint: bool) -> Result<Answers> {
+        let mut whole = std::mem::take(&mut self.next_checkpoint);
+        if std::mem::take(&mut self.has_savepoint) {
+            whole.command("RELEASE mcp_step");
+        }
+        whole.append(batch);
+        if with_savepoint {
+            whole.command("SAVEPOINT mcp_step");
+        }
+        let answers = self.send(whole)?;
+        self.has_savepoint = with_savepoint;
+        self.progress = if with_savepoint { Progress::AtSavepoint } else { Progress::Something };
+        Ok(answers)
+    }
+
+    /// For a command that can wait, and so needs no round trip of its own.
+    pub fn send_with_next_checkpoint(&mut self, command: &str) {
+        self.next_checkpoint.command(command);
+    }
+
+    /// Takes back what ran since the last checkpoint, even if it failed, and then sends `batch`.
+    pub fn back_to_checkpoint(&mut self, batch: Batch) -> Result<Answers> {
+        let mut whole = Batch::default();
+        if self.has_savepoint {
+            whole.command("ROLLBACK TO mcp_step");
+            self.progress = Progress::AtSavepoint;
+            self.hidden_path = None;
+        }
+        whole.append(batch);
+        self.send(whole)
+    }
+
+    /// `on_commit` has the last word: if it fails, COMMIT is not sent.
+    pub fn commit(mut self, on_commit: impl FnOnce() -> Result<()>) -> Result<()> {
+        let link = Link::of(&self.facts);
+        self.session.held().prepared.clear();
+        // Deferred triggers may still be due, and they count on the caller's search path.
+        self.restore_search_path()?;
+        let cleanup = match link.before_commit(&self.found_settings) {
+            Some(batch) => Some(self.send(batch)?),
+            None => None,
+        };
+        on_commit()?;
+        let session = self.transaction.session;
+        session.watch.point_of_no_return(session.limits().statement_timeout)?;
+        let Err(error) = session.connection().client.batch_execute(&link.commit(cleanup.as_ref())) else {
+            session.held().residue = Residue::Committed;
+            return Ok(());
+        };
+        if statement_error(&error).is_some_and(|server| link.proves_rollback(server.code().code())) {
+            return Err(errors::convert(&error, None));
+        }
+        session.close_afterwards();
+        Err(Error::outcome_unknown(&errors::cause(&error)))
+    }
+
+    /// Rolls back now, so that the locks are gone before anyone is told or asked.
+    pub fn rollback(self) {
+        self.transaction.session.release();
+    }
+}
+
+impl<'s> Deref for WriteTransaction<'s> {
+    type Target = Transaction<'s>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.transaction
+    }
+}
+
+impl DerefMut for WriteTransaction<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.transaction
     }
 }

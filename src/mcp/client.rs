@@ -2,9 +2,9 @@
 
 use super::exchange::Exchange;
 use super::request::{Request, notification};
-use crate::tools::Client;
+use crate::write::{Answer, Caller};
 use serde_json::{Value, json};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::cell::Cell;
 
 const ELICIT: &str = "elicitation/create";
 
@@ -12,47 +12,41 @@ pub struct RemoteClient<'a> {
     request: &'a Request,
     exchange: &'a Exchange<'a>,
     /// The stateless revision asks by ending the call with this result; the client then calls again.
-    pub input_required: Option<Value>,
+    pub input_required: Cell<Option<Value>>,
 }
 
 impl<'a> RemoteClient<'a> {
     pub fn new(request: &'a Request, exchange: &'a Exchange<'a>) -> Self {
-        Self { request, exchange, input_required: None }
-    }
-
-    /// The key under which the client returns its answer. It is a hash of the call, so an answer fits no other call
-    /// and we need to remember nothing in between.
-    fn answer_key(&self) -> String {
-        let mut call = json!([self.request.params["name"], self.request.params["arguments"]]);
-        call.sort_all_objects();
-        let mut hasher = DefaultHasher::new();
-        call.to_string().hash(&mut hasher);
-        format!("confirm-{:016x}", hasher.finish())
+        Self { request, exchange, input_required: Cell::new(None) }
     }
 }
 
-impl Client for RemoteClient<'_> {
-    fn can_ask(&self) -> bool {
+impl Caller for RemoteClient<'_> {
+    fn name(&self) -> Option<&str> {
+        self.request.peer.client_name.as_deref()
+    }
+
+    fn can_ask_person(&self) -> bool {
         self.request.peer.can_elicit
     }
 
-    fn confirm(&mut self, question: &str) -> bool {
-        let field = json!({"type": "boolean", "title": "Run it", "description": "This cannot be undone"});
+    fn ask_person(&self, id: &str, question: &str) -> Answer {
+        let field = json!({"type": "boolean", "title": "Run it"});
         let schema = json!({"type": "object", "properties": {"ok": field}, "required": ["ok"]});
         let form = json!({"message": question, "requestedSchema": schema});
         if !self.request.peer.revision.is_stateless() {
-            return self.exchange.ask(ELICIT, form).is_some_and(|response| is_yes(&response["result"]));
+            return self.exchange.ask(ELICIT, form).map_or(Answer::No, |response| read_answer(&response["result"]));
         }
-        let key = self.answer_key();
-        if let Some(answer) = self.request.params["inputResponses"].get(&key) {
-            return is_yes(answer);
-        }
-        let requests = json!({key: {"method": ELICIT, "params": form}});
-        self.input_required = Some(json!({"resultType": "input_required", "inputRequests": requests}));
-        false
+        let requests = json!({format!("confirm-{id}"): {"method": ELICIT, "params": form}});
+        self.input_required.set(Some(json!({"resultType": "input_required", "inputRequests": requests})));
+        Answer::Later
     }
 
-    fn progress(&mut self, rows: u64) {
+    fn earlier_answer(&self, id: &str) -> Option<Answer> {
+        self.request.params["inputResponses"].get(format!("confirm-{id}")).map(read_answer)
+    }
+
+    fn report_progress(&self, rows: u64) {
         if let token @ (Value::String(_) | Value::Number(_)) = &self.request.params["_meta"]["progressToken"] {
             self.exchange
                 .notify(&notification("notifications/progress", json!({"progressToken": token, "progress": rows})));
@@ -60,6 +54,11 @@ impl Client for RemoteClient<'_> {
     }
 }
 
-fn is_yes(answer: &Value) -> bool {
-    answer["action"] == "accept" && answer["content"]["ok"] == true
+/// A client that could not put the question sends an error, which has no action.
+fn read_answer(answer: &Value) -> Answer {
+    match answer["action"].as_str() {
+        Some("accept") if answer["content"]["ok"] == true => Answer::Yes,
+        Some(_) => Answer::No,
+        None => Answer::Failed,
+    }
 }

@@ -7,10 +7,10 @@ use super::request::{
 };
 use super::revision::Revision;
 use super::server::Handler;
-use crate::config::Config;
-use crate::db::{Pools, Session};
+use crate::db::Session;
 use crate::error::Kind;
 use crate::rows::cut;
+use crate::target::Target;
 use crate::tools::{self, Effect, Tool, resources};
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -18,14 +18,13 @@ use std::sync::Arc;
 const JSON_TYPE: &str = "application/json";
 
 pub struct Dispatcher {
-    pub config: Arc<Config>,
-    pub pools: Arc<Pools>,
+    pub target: Arc<Target>,
 }
 
 impl Handler for Dispatcher {
     fn handle(&self, request: &Request, exchange: &Exchange) {
         // The session is dropped after the reply is sent, so the client does not wait for its rollback and reset.
-        let mut session = Session::new(&self.pools, exchange.watch.clone());
+        let mut session = self.target.session(exchange.watch.clone());
         let revision = request.peer.revision;
         let reply = match request.method.as_str() {
             "initialize" => request
@@ -38,7 +37,7 @@ impl Handler for Dispatcher {
             "tools/call" => self.call_tool(request, exchange, &mut session),
             "resources/list" => list_resources(request, &mut session),
             "resources/templates/list" => list_templates(request),
-            "resources/read" => self.read_resource(request, &mut session),
+            "resources/read" => self.read_resource(request, exchange, &mut session),
             "subscriptions/listen" if revision.is_stateless() => return listen(request, exchange),
             method => request.error(METHOD_NOT_FOUND, &format!("Method not found: {}", cut(method, 100))),
         };
@@ -49,9 +48,12 @@ impl Handler for Dispatcher {
 impl Dispatcher {
     /// Adds our capabilities and instructions to the result of `initialize` or `server/discover`.
     fn introduction(&self, mut result: Value) -> Value {
-        let writes = match self.config.read_only {
+        let writes = match self.target.config.read_only {
             true => "This server is read-only.",
-            false => "Each write call commits by itself: try risky ones with dry_run, and guard them with expect_rows.",
+            false => {
+                "Each write call commits by itself: try risky ones with dry_run, guard them with expect_rows, and \
+                      reverse a wrong one with pg_undo."
+            }
         };
         result["capabilities"] = json!({"tools": {}, "resources": {}});
         result["instructions"] = format!(
@@ -67,7 +69,7 @@ impl Dispatcher {
         if request.params["cursor"].as_str().is_some_and(|cursor| !cursor.is_empty()) {
             return request.error(INVALID_PARAMS, "There is only one page of tools.");
         }
-        let listings = tools::registered(&self.config).map(|tool| tool_listing(tool, request.peer.revision));
+        let listings = tools::registered(&self.target.config).map(|tool| tool_listing(tool, request.peer.revision));
         uncached_result(request, json!({"tools": listings.collect::<Value>()}))
     }
 
@@ -75,7 +77,7 @@ impl Dispatcher {
         let Some(name) = request.params["name"].as_str() else {
             return request.error(INVALID_PARAMS, "params.name must name a tool.");
         };
-        let tool = match tools::find(&self.config, name) {
+        let tool = match tools::find(&self.target.config, name) {
             Ok(tool) => tool,
             Err(why) => return request.error(INVALID_PARAMS, &why),
         };
@@ -83,20 +85,20 @@ impl Dispatcher {
         if !(arguments.is_object() || arguments.is_null() || arguments.is_string()) {
             return request.error(INVALID_PARAMS, "params.arguments must be an object.");
         }
-        let mut client = RemoteClient::new(request, exchange);
-        let outcome = tool.run(arguments, session, &self.config, &mut client);
-        match client.input_required {
+        let client = RemoteClient::new(request, exchange);
+        let outcome = tool.run(arguments, session, &self.target, &client);
+        match client.input_required.take() {
             Some(question) => request.result(question),
             None => request.tool_result(outcome.text, outcome.failed),
         }
     }
 
-    fn read_resource(&self, request: &Request, session: &mut Session) -> Value {
+    fn read_resource(&self, request: &Request, exchange: &Exchange, session: &mut Session) -> Value {
         let Some(uri) = request.params["uri"].as_str() else {
             return request.error(INVALID_PARAMS, "params.uri must be a string.");
         };
         let not_found = if request.peer.revision.is_stateless() { INVALID_PARAMS } else { RESOURCE_NOT_FOUND };
-        let Some(outcome) = resources::read(uri, session, &self.config) else {
+        let Some(outcome) = resources::read(uri, session, &self.target, &RemoteClient::new(request, exchange)) else {
             return request
                 .error(not_found, &format!("Resource not found. URIs look like {}.", resources::URI_TEMPLATE));
         };

@@ -5,3 +5,4 @@ pub mod export;
 pub mod plan;
 pub mod size;
 pub mod table;
+pub mod write;

@@ -1,6 +1,5 @@
 //! Everything that reads or writes SQL text. Pure: it never talks to a server.
 
-pub mod change;
 pub mod command;
 mod expression;
 pub mod guard;

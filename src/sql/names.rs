@@ -26,6 +26,22 @@ pub fn quote_text(text: &str) -> String {
     format!("{prefix}'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
 }
 
+/// An array's text, as in `{"a","b"}`.
+pub fn text_array<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
+    let mut array = String::from("{");
+    for item in items {
+        array += if array.len() == 1 { "\"" } else { ",\"" };
+        for character in item.chars() {
+            if character == '"' || character == '\\' {
+                array.push('\\');
+            }
+            array.push(character);
+        }
+        array.push('"');
+    }
+    array + "}"
+}
+
 /// The parts of a dotted name such as `app."Order Items"`, or None if SQL would not read it as one.
 pub fn parse_name(text: &str) -> Option<Vec<String>> {
     let tokens = tokenize(text).ok()?;

@@ -1,11 +1,11 @@
-use super::arguments::{PARAMS, SQL};
+use super::shared::arguments::{PARAMS, SQL};
 use super::{Call, Effect, Tool, explain};
 use crate::analysis::plan::Node;
-use crate::analysis::plan::candidates::{self, Candidate, Table};
+use crate::analysis::plan::candidates::{self, IndexCandidate, ScannedTable};
 use crate::catalog::hypothetical::HypoPg;
 use crate::catalog::relations::{self, Relation, Relations};
 use crate::catalog::structure;
-use crate::db::{Param, Session};
+use crate::db::{Param, Session, Transaction};
 use crate::error::Result;
 use crate::sql::guard::Statement;
 use crate::sql::names::qualified;
@@ -28,29 +28,30 @@ const NEEDED_FACTOR: f64 = 1.15;
 /// A candidate for one table.
 struct Proposal {
     table: Relation,
-    candidate: Candidate,
+    candidate: IndexCandidate,
     /// What the plan scans: the table itself, or some of its partitions.
     scanned: Vec<String>,
 }
 
 /// Plans the statement as if some of the proposals were built.
-struct Trial<'a> {
-    session: &'a mut Session,
+struct Trial<'a, 's> {
+    transaction: &'a mut Transaction<'s>,
     hypopg: HypoPg,
     explain: &'a Statement,
     params: &'a [Param],
 }
 
-fn handler(call: &mut Call) -> Result<Value> {
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let (statement, params) = (explain::statement(call, "FORMAT JSON, VERBOSE")?, call.arguments.params());
-    let plan = explain::parse(&call.session.report(&statement, &params)?)?;
+    let transaction = &mut session.read()?;
+    let plan = explain::parse(&transaction.report(&statement, &params)?)?;
     let cost_before = Node::root(&plan).cost();
-    let proposals = propose(call.session, &plan)?;
+    let proposals = propose(transaction, &plan)?;
     let (mut verified, mut unmodelled, mut cost_after) = (Vec::new(), proposals.iter().collect(), None);
-    let hypopg = HypoPg::find(call.session)?;
+    let hypopg = HypoPg::find(transaction)?;
     let has_hypopg = hypopg.is_some();
     if let Some(hypopg) = hypopg {
-        let mut trial = Trial { session: call.session, hypopg, explain: &statement, params: &params };
+        let mut trial = Trial { transaction, hypopg, explain: &statement, params: &params };
         let cost;
         (verified, unmodelled, cost) = trial.choose(&proposals, cost_before)?;
         cost_after = Some(cost);
@@ -74,20 +75,25 @@ fn handler(call: &mut Call) -> Result<Value> {
         false => None,
     };
     let mut result = json!({"indexes": indexes, "cost_before": cost_before, "cost_after": cost_after});
-    note.into_iter().for_each(|note| result["note"] = note.into());
+    if let Some(note) = note {
+        result["note"] = note.into();
+    }
     Ok(result)
 }
 
-fn propose(session: &mut Session, plan: &Value) -> Result<Vec<Proposal>> {
-    let all = Relations::load(session)?;
+fn propose(transaction: &mut Transaction, plan: &Value) -> Result<Vec<Proposal>> {
+    let all = Relations::load(transaction)?;
     let mut proposals: Vec<Proposal> = Vec::new();
     for scan in candidates::scans(plan) {
-        let Some(scanned) = relations::find(session, Some(scan.schema), scan.table)? else { continue };
+        let Some(scanned) = relations::find(transaction, Some(scan.schema), scan.table)? else { continue };
         let Some(root) = all.get(scanned.oid) else { continue };
-        let table = Table {
-            rows: relations::size(session, &scanned)?.estimated_rows.filter(|rows| *rows > 0).map(|rows| rows as f64),
-            indexes: &structure::indexes(session, &[scanned.oid])?,
-            distinct_ranks: &structure::distinct_ranks(session, &scanned)?,
+        let table = ScannedTable {
+            rows: relations::size(transaction, &scanned)?
+                .estimated_rows
+                .filter(|rows| *rows > 0)
+                .map(|rows| rows as f64),
+            indexes: &structure::indexes(transaction, &[scanned.oid])?,
+            distinct_ranks: &structure::distinct_ranks(transaction, &scanned)?,
         };
         let name = qualified(scan.schema, scan.table);
         for candidate in candidates::candidates(&scan, &table) {
@@ -108,7 +114,7 @@ fn propose(session: &mut Session, plan: &Value) -> Result<Vec<Proposal>> {
     Ok(proposals)
 }
 
-impl Trial<'_> {
+impl Trial<'_, '_> {
     /// Starts from all the proposals, since some help only together, and drops each that is not needed.
     /// Returns those chosen, those that HypoPG cannot model, and the cost with the former.
     fn choose<'p>(
@@ -129,7 +135,7 @@ impl Trial<'_> {
                 (chosen, cost) = (others, cost_without);
             }
         }
-        self.hypopg.reset(self.session)?;
+        self.hypopg.reset(self.transaction)?;
         Ok(if cost <= cost_before * WORTHWHILE_COST {
             (chosen, unmodelled, cost)
         } else {
@@ -138,16 +144,16 @@ impl Trial<'_> {
     }
 
     fn cost_with(&mut self, proposals: &[&Proposal]) -> Result<f64> {
-        self.hypopg.reset(self.session)?;
+        self.hypopg.reset(self.transaction)?;
         for proposal in proposals {
             self.imagine(proposal)?;
         }
-        Ok(Node::root(&explain::parse(&self.session.report(self.explain, self.params)?)?).cost())
+        Ok(Node::root(&explain::parse(&self.transaction.report(self.explain, self.params)?)?).cost())
     }
 
     fn imagine(&mut self, proposal: &Proposal) -> Result<bool> {
         let create = |table: &String| format!("CREATE INDEX ON {table} {}", proposal.candidate.definition);
-        self.hypopg.create(self.session, &proposal.scanned.iter().map(create).collect::<Vec<_>>().join(";"))
+        self.hypopg.create(self.transaction, &proposal.scanned.iter().map(create).collect::<Vec<_>>().join(";"))
     }
 }
 

@@ -1,6 +1,8 @@
-use super::arguments::{Shape, optional, required};
-use super::{Call, Effect, Tool, names};
+use super::shared::arguments::{Shape, optional, required};
+use super::shared::names;
+use super::{Call, Effect, Tool};
 use crate::catalog::describe::describe;
+use crate::db::Session;
 use crate::error::Result;
 use crate::output::size;
 use serde_json::Value;
@@ -17,10 +19,11 @@ pub const TOOL: Tool = Tool {
     handler,
 };
 
-fn handler(call: &mut Call) -> Result<Value> {
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+    let transaction = &mut session.read()?;
     let table = call.arguments.text("table").unwrap_or_default();
-    let relation = names::table(call.session, call.arguments.text("schema"), table)?;
-    let mut description = Value::from(describe(call.session, &relation)?);
+    let relation = names::table(transaction, call.arguments.text("schema"), table)?;
+    let mut description = Value::from(describe(transaction, &relation)?);
     let offset = call.arguments.count("offset").unwrap_or(0) as usize;
     if let Some(columns) = description["columns"].as_array_mut() {
         columns.drain(..offset.min(columns.len()));

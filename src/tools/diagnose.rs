@@ -1,10 +1,10 @@
-use super::arguments::{Shape, optional};
+use super::shared::arguments::{Shape, optional};
 use super::{Call, Effect, Tool};
 use crate::analysis::diagnosis::{self, Finding};
 use crate::catalog::health::{self, Overview};
 use crate::catalog::relations::Relations;
 use crate::catalog::{server, structure};
-use crate::db::Session;
+use crate::db::{Session, Transaction};
 use crate::error::{Kind, Result};
 use serde_json::{Map, Value, json};
 
@@ -27,26 +27,27 @@ const SEE_ALL: &str = "GRANT pg_read_all_stats to this role";
 
 type Check = fn(&mut Checkup) -> Result<Vec<Finding>>;
 
-struct Checkup<'a> {
-    session: &'a mut Session,
+struct Checkup<'a, 's> {
+    transaction: &'a mut Transaction<'s>,
     overview: &'a Overview,
     version: u32,
     thorough: bool,
     /// What could not be looked at, and so must not pass for healthy.
     unseen: Vec<String>,
-    /// Facts that are worth showing with the topic, though they are no faults.
+    /// IndexCatalog that are worth showing with the topic, though they are no faults.
     details: Map<String, Value>,
 }
 
-fn handler(call: &mut Call) -> Result<Value> {
-    let overview = health::overview(call.session)?;
-    let version = call.session.facts()?.version;
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+    let mut transaction = session.read()?;
+    let overview = health::overview(&mut transaction)?;
+    let version = transaction.facts().version;
     let wanted = call.arguments.text("topic");
     let most = if wanted.is_some() { THOROUGH_FINDINGS } else { BRIEF_FINDINGS };
     let (mut findings, mut not_checked, mut omitted, mut details) = (Vec::new(), Vec::new(), Map::new(), Map::new());
     for (topic, check) in TOPICS.iter().zip(CHECKS).filter(|(topic, _)| wanted.is_none_or(|wanted| wanted == **topic)) {
         let mut checkup = Checkup {
-            session: call.session,
+            transaction: &mut transaction,
             overview: &overview,
             version,
             thorough: wanted.is_some(),
@@ -57,7 +58,7 @@ fn handler(call: &mut Call) -> Result<Value> {
             Ok(found) => found,
             // One topic that is closed to this role, or waits for a lock, must not hide the others.
             Err(error) if error.kind == Kind::Sql || error.sqlstate() == Some("55P03") => {
-                checkup.session.release();
+                checkup.transaction.start_over()?;
                 checkup.unseen.push(error.message);
                 Vec::new()
             }
@@ -94,7 +95,7 @@ fn handler(call: &mut Call) -> Result<Value> {
     Ok(result.into())
 }
 
-impl Checkup<'_> {
+impl Checkup<'_, '_> {
     fn show(&mut self, name: &str, items: impl IntoIterator<Item = Value>) {
         self.details.insert(name.into(), items.into_iter().take(MAX_DETAILS).collect());
     }
@@ -110,7 +111,7 @@ impl Checkup<'_> {
 }
 
 fn locks(checkup: &mut Checkup) -> Result<Vec<Finding>> {
-    let sessions = health::activity(checkup.session)?;
+    let sessions = health::activity(checkup.transaction)?;
     let waiting = sessions.iter().filter(|session| session.waits_for.is_some()).count();
     checkup.unless(
         checkup.version >= 90600,
@@ -123,7 +124,7 @@ fn locks(checkup: &mut Checkup) -> Result<Vec<Finding>> {
 }
 
 fn activity(checkup: &mut Checkup) -> Result<Vec<Finding>> {
-    let sessions = health::activity(checkup.session)?;
+    let sessions = health::activity(checkup.transaction)?;
     checkup.needs_all_sessions("other roles' transactions");
     let Overview { connections, connection_limit, .. } = checkup.overview;
     checkup.details.insert("connections".into(), json!({"used": connections, "limit": connection_limit}));
@@ -131,18 +132,18 @@ fn activity(checkup: &mut Checkup) -> Result<Vec<Finding>> {
         "oldest_transactions",
         sessions.iter().filter(|session| !session.background).map(diagnosis::activity::summary),
     );
-    Ok(diagnosis::activity::findings(&sessions, &health::prepared_transactions(checkup.session)?, checkup.overview))
+    Ok(diagnosis::activity::findings(&sessions, &health::prepared_transactions(checkup.transaction)?, checkup.overview))
 }
 
 fn queries(checkup: &mut Checkup) -> Result<Vec<Finding>> {
-    let Some(schema) = server::extension_schema(checkup.session, "pg_stat_statements")? else {
+    let Some(schema) = server::extension_schema(checkup.transaction, "pg_stat_statements")? else {
         checkup.unseen.push(
             "pg_stat_statements is not installed; add it to shared_preload_libraries, then CREATE EXTENSION".into(),
         );
         return Ok(Vec::new());
     };
     checkup.needs_all_sessions("other roles' statements");
-    let statements = health::statements(checkup.session, &schema)?;
+    let statements = health::statements(checkup.transaction, &schema)?;
     checkup.show("top_by_total_time", statements.iter().map(|statement| json!(statement)));
     Ok(diagnosis::queries::findings(&statements))
 }
@@ -150,10 +151,10 @@ fn queries(checkup: &mut Checkup) -> Result<Vec<Finding>> {
 fn indexes(checkup: &mut Checkup) -> Result<Vec<Finding>> {
     let is_counted =
         checkup.unless(checkup.overview.tracks_counts, "track_counts is off, so unused indexes cannot be told");
-    let facts = diagnosis::indexes::Facts {
-        relations: &Relations::load(checkup.session)?,
-        indexes: &structure::indexes(checkup.session, &[])?,
-        foreign_keys: &structure::foreign_keys(checkup.session, None)?,
+    let facts = diagnosis::indexes::IndexCatalog {
+        relations: &Relations::load(checkup.transaction)?,
+        indexes: &structure::indexes(checkup.transaction, &[])?,
+        foreign_keys: &structure::foreign_keys(checkup.transaction, None)?,
         counting_since: is_counted
             .then(|| checkup.overview.counting_since.as_deref().unwrap_or("its statistics began")),
     };
@@ -161,13 +162,13 @@ fn indexes(checkup: &mut Checkup) -> Result<Vec<Finding>> {
 }
 
 fn vacuum(checkup: &mut Checkup) -> Result<Vec<Finding>> {
-    let is_standby = checkup.session.facts()?.standby;
+    let is_standby = checkup.transaction.facts().standby;
     checkup.unless(!is_standby, "a standby keeps no counts of dead or changed rows; ask the primary");
     checkup.unless(checkup.overview.tracks_counts, "track_counts is off, so dead and changed rows are not counted");
     checkup.details.insert("autovacuum".into(), checkup.overview.autovacuum.into());
     Ok(diagnosis::tables::vacuum(
-        &health::tables(checkup.session)?,
-        &health::database_ages(checkup.session)?,
+        &health::tables(checkup.transaction)?,
+        &health::database_ages(checkup.transaction)?,
         checkup.overview,
     ))
 }
@@ -176,14 +177,14 @@ fn sequences(checkup: &mut Checkup) -> Result<Vec<Finding>> {
     if !checkup.unless(checkup.version >= 100000, "needs PostgreSQL 10") {
         return Ok(Vec::new());
     }
-    let sequences = health::sequences(checkup.session)?;
+    let sequences = health::sequences(checkup.transaction)?;
     let hidden = sequences.iter().filter(|sequence| !sequence.readable).count();
     checkup.unless(hidden == 0, format!("this role cannot read {hidden} sequence(s); GRANT SELECT on them"));
     Ok(diagnosis::sequences::findings(&sequences))
 }
 
 fn replication(checkup: &mut Checkup) -> Result<Vec<Finding>> {
-    let (slots, replicas) = (health::slots(checkup.session)?, health::replicas(checkup.session)?);
+    let (slots, replicas) = (health::slots(checkup.transaction)?, health::replicas(checkup.transaction)?);
     if replicas.iter().any(|replica| replica.state.is_none()) {
         checkup.needs_all_sessions("how far the replicas lag");
     }
@@ -193,13 +194,13 @@ fn replication(checkup: &mut Checkup) -> Result<Vec<Finding>> {
 }
 
 fn storage(checkup: &mut Checkup) -> Result<Vec<Finding>> {
-    let tables = health::tables(checkup.session)?;
+    let tables = health::tables(checkup.transaction)?;
     let hidden = tables.iter().filter(|table| table.hides_widths).count();
     checkup.unless(hidden == 0, format!("this role cannot read {hidden} large table(s), so their bloat is unknown"));
     if checkup.thorough {
-        let largest = health::largest_tables(checkup.session)?;
+        let largest = health::largest_tables(checkup.transaction)?;
         checkup.show("largest_tables", largest);
-        checkup.details.insert("database_bytes".into(), health::database_bytes(checkup.session)?.into());
+        checkup.details.insert("database_bytes".into(), health::database_bytes(checkup.transaction)?.into());
     }
     Ok(diagnosis::tables::bloat(&tables))
 }

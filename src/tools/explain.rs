@@ -1,6 +1,7 @@
-use super::arguments::{PARAMS, SQL, Shape, optional};
+use super::shared::arguments::{PARAMS, SQL, Shape, optional};
 use super::{Call, Effect, Tool};
 use crate::analysis::plan::{self, findings::findings};
+use crate::db::Session;
 use crate::error::{Error, Kind, Result};
 use crate::output::{self, size};
 use crate::sql::guard::Statement;
@@ -22,14 +23,15 @@ pub const TOOL: Tool = Tool {
 
 const CUT_HINT: &str = "The plan was cut to fit, least costly parts first; findings cover all of it. Try format text.";
 
-fn handler(call: &mut Call) -> Result<Value> {
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let analyze = call.arguments.flag("analyze");
     let format = call.arguments.text("format").unwrap_or("json").to_owned();
     let options = |buffers: bool| format!("FORMAT {format}, ANALYZE {analyze}, BUFFERS {buffers}");
     // Checked before connecting, so that a refusal needs no server.
     statement(call, &options(true))?;
-    let buffers = analyze || call.session.facts()?.version >= 130000;
-    let report = call.session.report(&statement(call, &options(buffers))?, &call.arguments.params())?;
+    let transaction = &mut session.read()?;
+    let buffers = analyze || transaction.facts().version >= 130000;
+    let report = transaction.report(&statement(call, &options(buffers))?, &call.arguments.params())?;
     if format == "text" {
         return Ok(json!({"findings": findings(&plan::parse_text(&report)), "plan": report}));
     }

@@ -1,5 +1,6 @@
-use super::arguments::{PARAMS, SQL, Shape, optional, required};
+use super::shared::arguments::{PARAMS, SQL, Shape, optional, required};
 use super::{Call, Effect, Tool};
+use crate::db::Session;
 use crate::error::Result;
 use crate::output::export::Export;
 use serde_json::{Value, json};
@@ -19,21 +20,23 @@ pub const TOOL: Tool = Tool {
 
 const ROWS_PER_PROGRESS: u64 = 10_000;
 
-fn handler(call: &mut Call) -> Result<Value> {
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let (statement, params) = call.read_statement()?;
     let directory = call.config.export_dir.as_deref().expect("the tool is registered only with a directory");
     let mut progress = |rows: u64| {
         if rows == 1 || rows.is_multiple_of(ROWS_PER_PROGRESS) {
-            call.client.progress(rows);
+            call.caller.report_progress(rows);
         }
     };
     let name = call.arguments.text("file").unwrap_or_default().trim();
     let mut export = Export::create(directory, name, call.arguments.flag("raw"), &mut progress)?;
-    call.session.stream(&statement, &params, &mut export)?;
+    session.read()?.stream(&statement, &params, &mut export)?;
     let exported = export.finish()?;
 
     let mut result =
         json!({"path": exported.path.to_string_lossy(), "row_count": exported.rows, "bytes": exported.bytes});
-    exported.escaped_cells.into_iter().for_each(|count| result["escaped_cells"] = count.into());
+    if let Some(count) = exported.escaped_cells {
+        result["escaped_cells"] = count.into();
+    }
     Ok(result)
 }

@@ -1,5 +1,6 @@
 use super::{Call, Effect, Tool};
 use crate::catalog::server;
+use crate::db::Session;
 use crate::error::Result;
 use serde_json::{Value, json};
 
@@ -11,9 +12,10 @@ pub const TOOL: Tool = Tool {
     handler,
 };
 
-fn handler(call: &mut Call) -> Result<Value> {
-    let identity = server::identity(call.session)?;
-    let facts = call.session.facts()?;
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+    let transaction = &mut session.read()?;
+    let identity = server::identity(transaction)?;
+    let facts = transaction.facts();
     Ok(json!({
         "version": format!("PostgreSQL {}", identity.version),
         "database": identity.database,

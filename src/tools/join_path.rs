@@ -1,9 +1,11 @@
-use super::arguments::{Shape, required};
-use super::{Call, Effect, Tool, names};
+use super::shared::arguments::{Shape, required};
+use super::shared::names;
+use super::{Call, Effect, Tool};
 use crate::analysis::joins::guess::Guesser;
 use crate::analysis::joins::{Link, Tree, UniqueKeys, connect, render};
 use crate::catalog::relations::Relations;
 use crate::catalog::structure;
+use crate::db::Session;
 use crate::error::{Error, Kind, Result};
 use serde_json::{Value, json};
 
@@ -19,20 +21,21 @@ pub const TOOL: Tool = Tool {
 const MAX_TABLES: usize = 12;
 const MAX_PATHS: usize = 5;
 
-fn handler(call: &mut Call) -> Result<Value> {
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let wanted: Option<Vec<&str>> = call.arguments.list("tables").iter().map(Value::as_str).collect();
     let wanted = wanted.filter(|names| (2..=MAX_TABLES).contains(&names.len()) && !names.concat().contains('\0'));
     let wanted = wanted.ok_or_else(|| Error::arguments(format!("tables must be 2 to {MAX_TABLES} table names.")))?;
-    let relations = Relations::load(call.session)?;
+    let transaction = &mut session.read()?;
+    let relations = Relations::load(transaction)?;
     let mut tables = Vec::new();
     for name in &wanted {
-        let index = relations.index_of(names::table(call.session, None, name)?.oid);
+        let index = relations.index_of(names::table(transaction, None, name)?.oid);
         tables.push(index.ok_or_else(|| {
             Error::arguments(format!("{name} is a system table, which declares no keys. Join it by hand."))
         })?);
     }
-    let unique_keys = UniqueKeys::new(structure::unique_keys(call.session)?);
-    let mut links = Link::declared(&relations, structure::foreign_keys(call.session, None)?, &unique_keys);
+    let unique_keys = UniqueKeys::new(structure::unique_keys(transaction)?);
+    let mut links = Link::declared(&relations, structure::foreign_keys(transaction, None)?, &unique_keys);
     let mut trees = connect(&links, &tables, false);
 
     // Nothing is shorter than one join for each further table.
@@ -45,7 +48,7 @@ fn handler(call: &mut Call) -> Result<Value> {
             .iter()
             .enumerate()
             .filter(|(index, table)| !"vm".contains(table.kind) || tables.contains(index));
-        structure::each_column(call.session, &joinable.map(|(_, table)| table.oid).collect::<Vec<_>>(), |column| {
+        structure::each_column(transaction, &joinable.map(|(_, table)| table.oid).collect::<Vec<_>>(), |column| {
             guesser.offer(column)
         })?;
         links.extend(guesser.links(&links));

@@ -1,9 +1,11 @@
 //! The three lists, which share the rows shape and its paging.
 
-use super::arguments::{Argument, Shape, optional};
-use super::{Call, Effect, Tool, names};
+use super::shared::arguments::{Argument, Shape, optional};
+use super::shared::names;
+use super::{Call, Effect, Tool};
 use crate::catalog::relations::{Relation, Relations};
 use crate::catalog::server;
+use crate::db::Session;
 use crate::error::Result;
 use crate::output::table::{Rest, table};
 use crate::rows::{Cell, Column, Field, Rows};
@@ -42,8 +44,9 @@ pub const TABLES: Tool = Tool {
     handler: tables,
 };
 
-fn databases(call: &mut Call) -> Result<Value> {
-    let mut databases = server::databases(call.session)?;
+fn databases(call: &Call, session: &mut Session) -> Result<Value> {
+    let transaction = &mut session.read()?;
+    let mut databases = server::databases(transaction)?;
     databases.retain(|database| call.config.allows(&database.name));
     let columns = [("name", "name"), ("owner", "name"), ("size_bytes", "int8"), ("accepts_connections", "bool")];
     Ok(page(call, &databases, columns, |database| {
@@ -56,18 +59,20 @@ fn databases(call: &mut Call) -> Result<Value> {
     }))
 }
 
-fn schemas(call: &mut Call) -> Result<Value> {
-    let mut schemas = server::schemas(call.session)?;
+fn schemas(call: &Call, session: &mut Session) -> Result<Value> {
+    let transaction = &mut session.read()?;
+    let mut schemas = server::schemas(transaction)?;
     schemas.retain(|schema| !schema.system);
     Ok(page(call, &schemas, [("name", "name"), ("owner", "name"), ("comment", "text")], |schema| {
         [Field::Text(&schema.name), Field::Text(&schema.owner), text(&schema.comment)]
     }))
 }
 
-fn tables(call: &mut Call) -> Result<Value> {
+fn tables(call: &Call, session: &mut Session) -> Result<Value> {
+    let transaction = &mut session.read()?;
     let default = call.config.server.search_path.first().map_or("public", String::as_str);
-    let schema = names::schema(call.session, call.arguments.text("schema").unwrap_or(default))?;
-    let mut tables = Relations::load_with(call.session, &schema)?.list;
+    let schema = names::schema(transaction, call.arguments.text("schema").unwrap_or(default))?;
+    let mut tables = Relations::load_with(transaction, &schema)?.list;
     let pattern = call.arguments.text("pattern").map(|pattern| pattern.to_lowercase().replace('*', "%"));
     let pattern = pattern.map(|pattern| if pattern.contains('%') { pattern } else { format!("%{pattern}%") });
     tables.retain(|table| {
@@ -88,7 +93,7 @@ fn tables(call: &mut Call) -> Result<Value> {
 }
 
 fn page<T, const N: usize>(
-    call: &mut Call,
+    call: &Call,
     items: &[T],
     columns: [(&str, &str); N],
     fields: fn(&T) -> [Field; N],

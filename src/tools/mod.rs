@@ -1,42 +1,39 @@
 //! The registry of tools. Each has a file with its name, schema, access level and handler.
 
 mod advise_indexes;
-mod arguments;
-mod call;
-mod confirm;
 mod describe_table;
 mod diagnose;
-mod dry_run;
 mod execute;
 mod explain;
 mod export;
 mod health;
 mod join_path;
 mod lists;
-mod names;
 mod query;
-mod report;
-pub mod resources;
 mod schema;
-mod search;
+mod shared;
 mod transaction;
-mod writes;
+mod undo;
 
-pub use call::{Client, Outcome, Unattended};
+pub use shared::call::{Outcome, Unattended};
+pub use shared::resources;
 
 use crate::config::Config;
 use crate::db::Session;
 use crate::error::Result;
-use arguments::Argument;
-use call::Call;
+use crate::target::Target;
+use crate::write::Caller;
 use serde_json::Value;
+use shared::arguments::{self, Argument, Arguments};
+use shared::call::Call;
+use shared::names;
 
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
     pub effect: Effect,
     arguments: &'static [Argument],
-    handler: fn(&mut Call) -> Result<Value>,
+    handler: fn(&Call, &mut Session) -> Result<Value>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,6 +53,7 @@ const TOOLS: &[Tool] = &[
     explain::TOOL,
     execute::TOOL,
     transaction::TOOL,
+    undo::TOOL,
     schema::TOOL,
     join_path::TOOL,
     diagnose::TOOL,
@@ -92,15 +90,21 @@ impl Tool {
     }
 
     /// The session still holds its connection afterwards: drop it once the outcome has been sent.
-    pub fn run(&self, arguments: &Value, session: &mut Session, config: &Config, client: &mut dyn Client) -> Outcome {
-        let mut call = Call::new(session, config, client);
-        let result = call.accept(arguments, self.arguments).and_then(|()| (self.handler)(&mut call));
-        let outcome = call.finish(result);
-        log::debug!(
-            "{}: {}",
-            self.name,
-            outcome.result.get("kind").filter(|_| outcome.failed).and_then(Value::as_str).unwrap_or("done")
-        );
-        outcome
+    pub fn run(&self, given: &Value, session: &mut Session, target: &Target, caller: &dyn Caller) -> Outcome {
+        let mut call = Call::new(self.name, target, caller, session);
+        let result = self.handle(given, &mut call, session);
+        log::debug!("{}: {}", self.name, result.as_ref().map_or_else(|error| error.kind.name(), |_| "done"));
+        call.finish(result, session)
+    }
+
+    fn handle(&self, given: &Value, call: &mut Call, session: &mut Session) -> Result<Value> {
+        call.accept(Arguments::read(given, self.arguments.iter().chain([&arguments::DATABASE]))?, session);
+        match (self.handler)(call, session) {
+            // A write knows which of its statements an error is about, and has looked already.
+            Err(error) if self.effect != Effect::ChangesDatabase => {
+                Err(names::with_nearest(session, error, call.arguments.sql()))
+            }
+            result => result,
+        }
     }
 }

@@ -1,5 +1,6 @@
-use super::arguments::{PARAMS, SQL, Shape, optional};
+use super::shared::arguments::{PARAMS, SQL, Shape, optional};
 use super::{Call, Effect, Tool};
+use crate::db::Session;
 use crate::error::Result;
 use crate::output::table::{Rest, table};
 use serde_json::Value;
@@ -18,10 +19,10 @@ pub const TOOL: Tool = Tool {
     handler,
 };
 
-fn handler(call: &mut Call) -> Result<Value> {
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let (statement, params) = call.read_statement()?;
     let limit = call.arguments.count("limit").and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
     let offset = call.arguments.count("offset").unwrap_or(0);
-    let rows = call.session.read(&statement, &params, limit, offset)?;
+    let rows = session.read()?.read(&statement, &params, limit, offset)?;
     Ok(table(&rows, Rest::FromOffset(offset), call.budget()).into())
 }

@@ -1,9 +1,11 @@
-use super::arguments::{Argument, Arguments, PARAMS, SQL, Shape, required, unstringified};
-use super::writes::{self, DRY_RUN, EXPECT_ROWS, Write};
+use super::shared::arguments::{Argument, Arguments, PARAMS, SQL, Shape, required, unstringified};
+use super::shared::writing::{self, CONFIRM, DRY_RUN, EXPECT_ROWS};
 use super::{Call, Effect, Tool};
+use crate::db::Session;
 use crate::error::{Error, Result};
-use crate::output::size::{chars, shares};
+use crate::output;
 use crate::sql::guard::Access;
+use crate::write::WriteRequest;
 use serde_json::{Value, json};
 
 const STATEMENT: &[Argument] = &[SQL, PARAMS, EXPECT_ROWS];
@@ -12,11 +14,15 @@ pub const TOOL: Tool = Tool {
     name: "pg_execute_transaction",
     description: "Run several statements in one transaction: all commit, or none. SET LOCAL is allowed.",
     effect: Effect::ChangesDatabase,
-    arguments: &[required("statements", Shape::Objects(STATEMENT), "In order; a plain SQL string also works"), DRY_RUN],
+    arguments: &[
+        required("statements", Shape::Objects(STATEMENT), "In order; a plain SQL string also works"),
+        DRY_RUN,
+        CONFIRM,
+    ],
     handler,
 };
 
-fn handler(call: &mut Call) -> Result<Value> {
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let given = call.arguments.list("statements");
     let most = call.config.limits.statements;
     if !(1..=most).contains(&given.len()) {
@@ -25,23 +31,22 @@ fn handler(call: &mut Call) -> Result<Value> {
             given.len()
         )));
     }
-    let check = |item: &Value| {
-        let item = unstringified(item);
-        let item = if item.is_string() { json!({"sql": item}) } else { item };
-        Write::check(&Arguments::read(&item, STATEMENT.iter())?, Access::Transaction, call.config)
-    };
-    let checked =
-        given.iter().enumerate().map(|(index, item)| check(item).map_err(|error| error.with("statement_index", index)));
-    let reports = writes::run(call, &checked.collect::<Result<Vec<_>>>()?, Access::Transaction)?;
-
-    let mut result = writes::ending(call);
-    let budget = call.budget().saturating_sub(chars(&result) + r#","results":[]"#.len() + reports.len());
-    let mut results: Vec<Value> = reports.iter().map(|report| report.to_json(budget).into()).collect();
-    let needs: Vec<usize> = results.iter().map(chars).collect();
-    for (index, share) in shares(&needs, budget).into_iter().enumerate().filter(|(index, share)| *share < needs[*index])
-    {
-        results[index] = reports[index].to_json(share).into();
+    let mut statements = Vec::new();
+    for (index, item) in given.iter().enumerate() {
+        statements.push(read_statement(item).map_err(|error| error.with("statement_index", index))?);
     }
-    result.insert("results".into(), results.into());
-    Ok(result.into())
+    call.journal.note(|line| line.sql = statements.iter().map(|statement| statement.sql().to_owned()).collect());
+    let mut steps = Vec::new();
+    for (index, statement) in statements.iter().enumerate() {
+        let step = writing::checked_step(call, statement, Access::Transaction);
+        steps.push(step.map_err(|error| error.with("statement_index", index))?);
+    }
+    let record = writing::run(call, session, &WriteRequest { is_list: true, ..writing::request(call, steps) })?;
+    Ok(output::write::several_statements(&record, call.budget()))
+}
+
+fn read_statement(item: &Value) -> Result<Arguments> {
+    let item = unstringified(item);
+    let item = if item.is_string() { json!({"sql": item}) } else { item };
+    Arguments::read(&item, STATEMENT.iter())
 }

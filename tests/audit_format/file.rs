@@ -64,7 +64,7 @@ fn the_format_is_exactly_this() {
         "\n",
         r#"{"v":1,"time":"T","call":"2","server":"default","database":"shop","user":"app","client":"editor","#,
         r#""tool":"pg_execute_transaction","sql":"UPDATE t SET password = '[masked]';\nTRUNCATE u","outcome":"sql","#,
-        r#""sqlstate":"40001","rows":[{"table":"public.t","inserted":0,"updated":2,"deleted":0}],"#,
+        r#""sqlstate":"40001","rows":[{"table":"public.t","updated":2}],"#,
         r#""emptied":["public.u"],"dropped":["public.v"],"confirmed_by":"person","undoes":"u1","undo":"u2","#,
         r#""duration_ms":12}"#,
         "\n",

@@ -1,7 +1,7 @@
 //! Reading a plan's conditions, and the indexes that follow from them.
 
 use crate::build;
-use mcp_postgresql::analysis::plan::candidates::{Table, candidates, scans};
+use mcp_postgresql::analysis::plan::candidates::{ScannedTable, candidates, scans};
 use mcp_postgresql::catalog::structure::Index;
 use serde_json::{Value, json};
 use std::collections::HashMap;
@@ -25,7 +25,7 @@ fn btree(columns: &[&str], unique: bool) -> Index {
 fn advice(root: Value, indexes: &[Index]) -> Vec<String> {
     let plan = json!([{"Plan": root}]);
     let distinct_ranks = HashMap::from([("a".to_owned(), 2.0), ("b".to_owned(), 50.0)]);
-    let table = Table { rows: Some(10_000.0), indexes, distinct_ranks: &distinct_ranks };
+    let table = ScannedTable { rows: Some(10_000.0), indexes, distinct_ranks: &distinct_ranks };
     let mut definitions = Vec::new();
     for scan in scans(&plan) {
         for candidate in candidates(&scan, &table) {

@@ -2,7 +2,9 @@
 
 mod diagnosis;
 mod export_files;
+mod fixtures;
 mod index_candidates;
+mod join_clauses;
 mod joins;
 mod outline;
 mod plan_cutting;
@@ -25,3 +27,4 @@ fn build<T: DeserializeOwned>(mut defaults: Value, changes: Value) -> T {
     }
     serde_json::from_value(defaults).unwrap()
 }
+mod writes;

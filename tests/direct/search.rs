@@ -1,6 +1,6 @@
 //! Ranking a database's objects against search words.
 
-use mcp_postgresql::analysis::search::{Candidate, Search};
+use mcp_postgresql::analysis::search::{Search, Searchable};
 
 /// The owner, name and comment of each object.
 const OBJECTS: &[(&str, &str, Option<&str>)] = &[
@@ -15,7 +15,7 @@ const OBJECTS: &[(&str, &str, Option<&str>)] = &[
 fn search(query: &str, max_matches: usize) -> (Vec<String>, usize) {
     let mut search = Search::new(query, max_matches);
     for &(owner, name, text) in OBJECTS {
-        search.offer(&Candidate { name, owner, text, weight: 1.0 }, || format!("{owner}.{name}"));
+        search.offer(&Searchable { name, owner, text, weight: 1.0 }, || format!("{owner}.{name}"));
     }
     search.finish()
 }
@@ -47,7 +47,7 @@ fn matches_beyond_the_limit_are_counted() {
 #[test]
 fn the_weight_decides_between_equal_names() {
     let mut search = Search::new("film", 10);
-    search.offer(&Candidate { name: "film", owner: "", text: None, weight: 0.9 }, || "column");
-    search.offer(&Candidate { name: "film", owner: "", text: None, weight: 1.0 }, || "table");
+    search.offer(&Searchable { name: "film", owner: "", text: None, weight: 0.9 }, || "column");
+    search.offer(&Searchable { name: "film", owner: "", text: None, weight: 1.0 }, || "table");
     assert_eq!(search.finish().0, ["table", "column"]);
 }

@@ -13,7 +13,7 @@ const NOTABLE_CHILD_ROWS: i64 = 1000;
 const WARNING_UNUSED_BYTES: i64 = 100 * MEGABYTE;
 const WARNING_CHILD_ROWS: i64 = 100_000;
 
-pub struct Facts<'a> {
+pub struct IndexCatalog<'a> {
     pub relations: &'a Relations,
     pub indexes: &'a [Index],
     pub foreign_keys: &'a [ForeignKey],
@@ -21,7 +21,7 @@ pub struct Facts<'a> {
     pub counting_since: Option<&'a str>,
 }
 
-pub fn findings(facts: &Facts, thorough: bool) -> Vec<Finding> {
+pub fn findings(facts: &IndexCatalog, thorough: bool) -> Vec<Finding> {
     let indexes_by_table = IndexesByTable::new(facts);
     let mut findings = Vec::new();
     let mut needed_by_keys = HashSet::new();
@@ -60,7 +60,7 @@ struct IndexesByTable<'a> {
 }
 
 impl<'a> IndexesByTable<'a> {
-    fn new(facts: &Facts<'a>) -> Self {
+    fn new(facts: &IndexCatalog<'a>) -> Self {
         let mut lists: HashMap<usize, Vec<&Index>> = HashMap::new();
         for index in facts.indexes {
             if let Some(table) = facts.relations.index_of(index.table) {

@@ -3,7 +3,7 @@
 use super::{Link, UniqueKeys};
 use crate::analysis::words::words;
 use crate::catalog::relations::{Relation, Relations};
-use crate::catalog::structure::Column;
+use crate::catalog::structure::TableColumn;
 use std::collections::{HashMap, HashSet};
 
 /// When more tables than this fit a column, as with one schema for each tenant, only those in its own schema count.
@@ -17,9 +17,9 @@ pub struct Guesser<'a> {
     relations: &'a Relations,
     unique_keys: &'a UniqueKeys,
     /// Key columns, by the name that a reference to them would end in, such as `customerid`.
-    keys: HashMap<String, Vec<Column>>,
+    keys: HashMap<String, Vec<TableColumn>>,
     /// Columns whose names look like references to a key.
-    references: Vec<Column>,
+    references: Vec<TableColumn>,
 }
 
 impl<'a> Guesser<'a> {
@@ -27,7 +27,7 @@ impl<'a> Guesser<'a> {
         Self { relations, unique_keys, keys: HashMap::new(), references: Vec::new() }
     }
 
-    pub fn offer(&mut self, mut column: Column) {
+    pub fn offer(&mut self, mut column: TableColumn) {
         let Some(table) = self.relations.get(column.table) else { return };
         // Comments play no part here, and would only take memory.
         column.comment = None;
@@ -80,7 +80,7 @@ impl<'a> Guesser<'a> {
     }
 
     /// The keys that fit this column of `table` by name and by type. Those in its own schema are preferred.
-    fn likely_keys(&self, column: &Column, table: &Relation) -> Vec<&Column> {
+    fn likely_keys(&self, column: &TableColumn, table: &Relation) -> Vec<&TableColumn> {
         let mut in_same_schema = Vec::new();
         let mut in_other_schemas = Vec::new();
         for key in self.keys_by_name(column, table) {
@@ -100,7 +100,7 @@ impl<'a> Guesser<'a> {
         in_same_schema
     }
 
-    fn keys_by_name(&self, column: &Column, table: &Relation) -> &[Column] {
+    fn keys_by_name(&self, column: &TableColumn, table: &Relation) -> &[TableColumn] {
         // The longest ending wins: `billing_address_id` refers to `billing_address`, or else to `address`.
         let parts = words(&column.name);
         for skipped in 0..parts.len() {

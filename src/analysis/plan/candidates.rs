@@ -26,7 +26,7 @@ pub struct Scan<'a> {
 }
 
 /// What the catalog knows about a scanned table.
-pub struct Table<'a> {
+pub struct ScannedTable<'a> {
     pub rows: Option<f64>,
     pub indexes: &'a [Index],
     /// For each analysed column, a number that grows with its count of distinct values.
@@ -34,7 +34,7 @@ pub struct Table<'a> {
 }
 
 #[derive(Clone)]
-pub struct Candidate {
+pub struct IndexCandidate {
     /// What follows the table's name in CREATE INDEX.
     pub definition: String,
     pub serves: &'static str,
@@ -46,7 +46,7 @@ pub struct Candidate {
 struct Strategy {
     /// The plan's row estimates suggest that it would help.
     is_likely: bool,
-    indexes: Vec<Candidate>,
+    indexes: Vec<IndexCandidate>,
 }
 
 /// The order in which a node above a scan wants its rows.
@@ -76,7 +76,7 @@ pub fn scans(plan: &Value) -> Vec<Scan<'_>> {
 }
 
 /// The likeliest first. Those that an existing index covers are left out.
-pub fn candidates(scan: &Scan, table: &Table) -> Vec<Candidate> {
+pub fn candidates(scan: &Scan, table: &ScannedTable) -> Vec<IndexCandidate> {
     let mut candidates = Vec::new();
     let mut has_promising = false;
     for strategy in strategies(scan, table) {
@@ -84,13 +84,13 @@ pub fn candidates(scan: &Scan, table: &Table) -> Vec<Candidate> {
         let promising = strategy.is_likely && !has_promising;
         for candidate in strategy.indexes {
             has_promising |= promising;
-            candidates.push(Candidate { promising, ..candidate });
+            candidates.push(IndexCandidate { promising, ..candidate });
         }
     }
     candidates
 }
 
-fn strategies(scan: &Scan, table: &Table) -> Vec<Strategy> {
+fn strategies(scan: &Scan, table: &ScannedTable) -> Vec<Strategy> {
     let aliases = scan.aliases();
     let reader = ConditionReader { aliases: &aliases };
     let conditions = scan.conditions(&reader);
@@ -128,7 +128,7 @@ fn strategies(scan: &Scan, table: &Table) -> Vec<Strategy> {
 }
 
 impl Strategy {
-    fn new(is_likely: bool, indexes: impl IntoIterator<Item = Candidate>) -> Self {
+    fn new(is_likely: bool, indexes: impl IntoIterator<Item = IndexCandidate>) -> Self {
         Self { is_likely, indexes: indexes.into_iter().collect() }
     }
 }
@@ -184,19 +184,19 @@ impl Scan<'_> {
         names
     }
 
-    fn has_selective_filter(&self, table: &Table) -> bool {
+    fn has_selective_filter(&self, table: &ScannedTable) -> bool {
         self.node.text("Filter").is_some() && self.returns_few_rows(self.node, table)
     }
 
     /// Whether the whole table is read for a join that keeps little of it.
-    fn feeds_selective_join(&self, table: &Table) -> bool {
+    fn feeds_selective_join(&self, table: &ScannedTable) -> bool {
         let nearest_join =
             self.ancestors.iter().rfind(|node| node.kind().contains("Join") || node.kind() == "Nested Loop");
         self.node.kind() == "Seq Scan" && nearest_join.is_some_and(|join| self.returns_few_rows(*join, table))
     }
 
     /// Whether `node`, which is the scan or one above it, is expected to return a small share of the table.
-    fn returns_few_rows(&self, node: Node, table: &Table) -> bool {
+    fn returns_few_rows(&self, node: Node, table: &ScannedTable) -> bool {
         let (Some(mut rows), Some(table_rows)) = (node.number("Plan Rows"), table.rows) else { return false };
         if self.node.is_parallel() {
             rows *= PARALLEL_DIVISOR;
@@ -255,7 +255,7 @@ fn ends_in_limit(ancestors: &[Node]) -> bool {
 
 /// Turns keys into index definitions, unless the table already has such an index.
 struct IndexBuilder<'a> {
-    table: &'a Table<'a>,
+    table: &'a ScannedTable<'a>,
     used_indexes: Vec<String>,
 }
 
@@ -285,12 +285,12 @@ impl IndexBuilder<'_> {
         keys
     }
 
-    fn btree_for_arm(&self, arm: &[Term]) -> Option<Candidate> {
+    fn btree_for_arm(&self, arm: &[Term]) -> Option<IndexCandidate> {
         self.btree(&self.keys(arm, Test::Equal), &self.list_and_range_keys(arm), "one arm of an OR")
     }
 
     /// The `equal` keys may stand in any order, and the `rest` must follow in theirs.
-    fn btree(&self, equal: &[Key], rest: &[Key], serves: &'static str) -> Option<Candidate> {
+    fn btree(&self, equal: &[Key], rest: &[Key], serves: &'static str) -> Option<IndexCandidate> {
         let equal = distinct(equal.iter());
         let mut keys = distinct(equal.iter().chain(rest));
         keys.truncate(MAX_COLUMNS);
@@ -303,7 +303,7 @@ impl IndexBuilder<'_> {
             }
         }
         let columns: Vec<&str> = keys.iter().map(|key| key.sql.as_str()).collect();
-        Some(Candidate { definition: format!("({})", columns.join(", ")), serves, promising: false })
+        Some(IndexCandidate { definition: format!("({})", columns.join(", ")), serves, promising: false })
     }
 
     /// Whether the index is unique, and the `equal` keys fix all its columns.
@@ -332,13 +332,13 @@ impl IndexBuilder<'_> {
         *column == key.column && (key.is_plain || self.used_indexes.contains(&index.name))
     }
 
-    fn gin(&self, key: &Key) -> Option<Candidate> {
+    fn gin(&self, key: &Key) -> Option<IndexCandidate> {
         let mut existing = self.usable_indexes("gin").chain(self.usable_indexes("gist"));
         if existing.any(|index| index.columns.contains(&key.column)) {
             return None;
         }
         let definition = format!("USING gin ({})", key.sql);
-        Some(Candidate { definition, serves: "containment filter", promising: false })
+        Some(IndexCandidate { definition, serves: "containment filter", promising: false })
     }
 
     fn usable_indexes(&self, method: &str) -> impl Iterator<Item = &Index> {

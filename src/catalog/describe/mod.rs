@@ -2,22 +2,22 @@
 
 use super::relations::Relation;
 use super::structure::{ForeignKey, foreign_keys};
-use crate::db::Session;
+use crate::db::Transaction;
 use crate::error::Result;
 use serde_json::{Map, Value, json};
 
 type Object = Map<String, Value>;
 
 /// Members that are null or empty are left out.
-pub fn describe(session: &mut Session, relation: &Relation) -> Result<Object> {
+pub fn describe(transaction: &mut Transaction, relation: &Relation) -> Result<Object> {
     let oid = relation.oid.to_string();
     let mut description = Object::new();
     description.insert("schema".into(), relation.schema.as_str().into());
     description.insert("table".into(), relation.name.as_str().into());
     description.insert("kind".into(), relation.kind_name().into());
-    description.extend(session.look_up_one::<Object>(include_str!("relation.sql"), &[&oid])?);
+    description.extend(transaction.look_up_one::<Object>(include_str!("relation.sql"), &[&oid])?);
 
-    let has_policies = session.facts()?.version >= 90500;
+    let has_policies = transaction.facts().version >= 90500;
     let lists = [
         ("columns", include_str!("columns.sql")),
         ("constraints", include_str!("constraints.sql")),
@@ -26,9 +26,9 @@ pub fn describe(session: &mut Session, relation: &Relation) -> Result<Object> {
         ("policies", include_str!("policies.sql")),
     ];
     for (name, sql) in lists.into_iter().filter(|(name, _)| has_policies || *name != "policies") {
-        description.insert(name.into(), session.look_up(sql, &[&oid])?.into_iter().map(without_blanks).collect());
+        description.insert(name.into(), transaction.look_up(sql, &[&oid])?.into_iter().map(without_blanks).collect());
     }
-    let keys = foreign_keys(session, Some(relation.oid))?;
+    let keys = foreign_keys(transaction, Some(relation.oid))?;
     let outgoing = keys.iter().filter(|key| key.outgoing).map(|key| foreign_key(key, None));
     description.insert("foreign_keys".into(), outgoing.collect());
     let incoming =

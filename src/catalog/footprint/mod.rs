@@ -1,42 +1,118 @@
-//! What the open transaction has done so far to each table, for a dry run to compare.
+//! What the open transaction has done so far to each table, from its own locks and PostgreSQL's row counters.
 
-use crate::db::Session;
+use crate::db::{Answers, Batch};
 use crate::error::Result;
 use serde::Deserialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
+pub struct RowCounts {
+    pub inserted: u64,
+    pub updated: u64,
+    pub deleted: u64,
+}
+
+#[derive(Clone, Default)]
 pub struct Footprint {
-    pub tables: BTreeMap<u32, Table>,
-    pub locks: Vec<Lock>,
+    pub relations: BTreeMap<u32, LockedRelation>,
+    pub catalogs: Vec<Counter>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+pub struct LockedRelation {
+    pub oid: u32,
+    pub modes: Vec<String>,
+    /// `pg_class.relkind`; None if the relation is gone.
+    pub kind: Option<char>,
+    /// Qualified and quoted.
+    pub name: String,
+    pub bare_name: Option<String>,
+    /// Changes when the relation is emptied or written anew.
+    pub file: Option<u32>,
+    pub temporary: bool,
+    /// Its topmost parent if it is a partition, or else itself.
+    pub root: u32,
+    pub root_name: String,
+    /// They may include earlier transactions, so only a difference means anything.
+    #[serde(flatten)]
+    pub counts: RowCounts,
+    pub owned: bool,
+    /// One for each deferrable trigger: its qualified name, or None for a constraint's own.
+    pub deferrable: Vec<Option<String>>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Counter {
+    pub oid: u32,
+    #[serde(default)]
+    pub name: String,
+    #[serde(flatten)]
+    pub counts: RowCounts,
 }
 
 #[derive(Deserialize)]
-pub struct Table {
-    pub oid: u32,
-    /// Qualified and quoted.
+pub struct UsedSequence {
     pub name: String,
-    /// Changes when the table is written anew.
-    pub file: u32,
-    /// Its topmost parent if it is a partition, or else itself.
-    pub root: u32,
-    pub inserted: i64,
-    pub updated: i64,
-    pub deleted: i64,
+    pub readable: bool,
 }
 
-#[derive(Deserialize, PartialEq, Eq, Hash)]
-pub struct Lock {
-    pub relation: u32,
-    pub mode: String,
+impl RowCounts {
+    pub fn total(self) -> u64 {
+        self.inserted + self.updated + self.deleted
+    }
+
+    /// Rows that are no longer as they were.
+    pub fn lost(self) -> u64 {
+        self.updated + self.deleted
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.inserted += other.inserted;
+        self.updated += other.updated;
+        self.deleted += other.deleted;
+    }
+
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            inserted: self.inserted.saturating_sub(earlier.inserted),
+            updated: self.updated.saturating_sub(earlier.updated),
+            deleted: self.deleted.saturating_sub(earlier.deleted),
+        }
+    }
+
+    /// The counts that are not zero, each with its word.
+    pub fn named(self) -> impl Iterator<Item = (&'static str, u64)> {
+        let all = [("inserted", self.inserted), ("updated", self.updated), ("deleted", self.deleted)];
+        all.into_iter().filter(|(_, count)| *count > 0)
+    }
 }
 
-pub fn footprint(session: &mut Session) -> Result<Footprint> {
-    let tables: Vec<Table> = session.look_up(include_str!("tables.sql"), &[])?;
-    let locks = session.look_up(include_str!("locks.sql"), &[])?;
-    Ok(Footprint { tables: tables.into_iter().map(|table| (table.oid, table)).collect(), locks })
+impl Footprint {
+    pub fn ask(batch: &mut Batch) {
+        batch.look_up("footprint", include_str!("relations.sql"), &[]);
+        batch.look_up("catalogs", include_str!("catalogs.sql"), &[]);
+    }
+
+    pub fn read(answers: &Answers) -> Result<Self> {
+        let relations: Vec<LockedRelation> = answers.rows("footprint")?;
+        let relations = relations.into_iter().map(|relation| (relation.oid, relation)).collect();
+        Ok(Self { relations, catalogs: answers.rows("catalogs")? })
+    }
 }
 
-/// Without it the counters stand still.
-pub fn counts_are_tracked(session: &mut Session) -> Result<bool> {
-    session.look_up_value("current_setting('track_counts')::bool")
+pub fn ask_carried_over(batch: &mut Batch) {
+    batch.look_up("carried_over", include_str!("carried_over.sql"), &[]);
+}
+
+pub fn carried_over(answers: &Answers) -> Result<HashMap<u32, RowCounts>> {
+    let counters: Vec<Counter> = answers.rows("carried_over")?;
+    Ok(counters.into_iter().map(|counter| (counter.oid, counter.counts)).collect())
+}
+
+pub fn ask_used_sequences(batch: &mut Batch) {
+    batch.look_up("used_sequences", include_str!("sequences.sql"), &[]);
+}
+
+pub fn used_sequences(answers: &Answers) -> Result<Vec<UsedSequence>> {
+    answers.rows("used_sequences")
 }

@@ -1,6 +1,6 @@
 //! What the server's statistics say right now.
 
-use crate::db::Session;
+use crate::db::Transaction;
 use crate::error::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -106,47 +106,47 @@ pub struct Replica {
     pub behind_bytes: Option<i64>,
 }
 
-pub fn overview(session: &mut Session) -> Result<Overview> {
-    session.look_up_one(include_str!("overview.sql"), &[])
+pub fn overview(transaction: &mut Transaction) -> Result<Overview> {
+    transaction.look_up_one(include_str!("overview.sql"), &[])
 }
 
-pub fn activity(session: &mut Session) -> Result<Vec<Activity>> {
-    session.look_up(include_str!("sessions.sql"), &[])
+pub fn activity(transaction: &mut Transaction) -> Result<Vec<Activity>> {
+    transaction.look_up(include_str!("sessions.sql"), &[])
 }
 
-pub fn prepared_transactions(session: &mut Session) -> Result<Vec<PreparedTransaction>> {
-    session.look_up(include_str!("prepared_transactions.sql"), &[])
+pub fn prepared_transactions(transaction: &mut Transaction) -> Result<Vec<PreparedTransaction>> {
+    transaction.look_up(include_str!("prepared_transactions.sql"), &[])
 }
 
 /// The dearest first. `schema` is the extension's, quoted.
-pub fn statements(session: &mut Session, schema: &str) -> Result<Vec<StatementStatistics>> {
-    session.look_up(&include_str!("statements.sql").replace("{schema}.", &format!("{schema}.")), &[])
+pub fn statements(transaction: &mut Transaction, schema: &str) -> Result<Vec<StatementStatistics>> {
+    transaction.look_up(&include_str!("statements.sql").replace("{schema}.", &format!("{schema}.")), &[])
 }
 
-pub fn tables(session: &mut Session) -> Result<Vec<TableStatistics>> {
-    session.look_up(include_str!("tables.sql"), &[])
+pub fn tables(transaction: &mut Transaction) -> Result<Vec<TableStatistics>> {
+    transaction.look_up(include_str!("tables.sql"), &[])
 }
 
-pub fn largest_tables(session: &mut Session) -> Result<Vec<Value>> {
-    session.look_up(include_str!("largest_tables.sql"), &[])
+pub fn largest_tables(transaction: &mut Transaction) -> Result<Vec<Value>> {
+    transaction.look_up(include_str!("largest_tables.sql"), &[])
 }
 
-pub fn database_bytes(session: &mut Session) -> Result<i64> {
-    session.look_up_value("pg_database_size(current_database())")
+pub fn database_bytes(transaction: &mut Transaction) -> Result<i64> {
+    transaction.look_up_value("pg_database_size(current_database())")
 }
 
-pub fn database_ages(session: &mut Session) -> Result<Vec<DatabaseAge>> {
-    session.look_up(include_str!("database_ages.sql"), &[])
+pub fn database_ages(transaction: &mut Transaction) -> Result<Vec<DatabaseAge>> {
+    transaction.look_up(include_str!("database_ages.sql"), &[])
 }
 
-pub fn sequences(session: &mut Session) -> Result<Vec<Sequence>> {
-    session.look_up(include_str!("sequences.sql"), &[])
+pub fn sequences(transaction: &mut Transaction) -> Result<Vec<Sequence>> {
+    transaction.look_up(include_str!("sequences.sql"), &[])
 }
 
-pub fn slots(session: &mut Session) -> Result<Vec<Slot>> {
-    session.look_up(include_str!("slots.sql"), &[])
+pub fn slots(transaction: &mut Transaction) -> Result<Vec<Slot>> {
+    transaction.look_up(include_str!("slots.sql"), &[])
 }
 
-pub fn replicas(session: &mut Session) -> Result<Vec<Replica>> {
-    session.look_up(include_str!("replicas.sql"), &[])
+pub fn replicas(transaction: &mut Transaction) -> Result<Vec<Replica>> {
+    transaction.look_up(include_str!("replicas.sql"), &[])
 }

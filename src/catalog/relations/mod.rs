@@ -1,6 +1,6 @@
 //! Tables, views and their like: all of them with partitions folded, or one by name.
 
-use crate::db::Session;
+use crate::db::Transaction;
 use crate::error::Result;
 use crate::sql::names::{qualified, quote_name};
 use serde::Deserialize;
@@ -59,16 +59,16 @@ impl Relation {
 }
 
 impl Relations {
-    pub fn load(session: &mut Session) -> Result<Self> {
-        Self::load_with(session, "")
+    pub fn load(transaction: &mut Transaction) -> Result<Self> {
+        Self::load_with(transaction, "")
     }
 
     /// Also loads `schema` if it is one of the system's.
-    pub fn load_with(session: &mut Session, schema: &str) -> Result<Self> {
-        Ok(Self::fold(session.look_up(include_str!("all.sql"), &[schema])?, session.search_path()?))
+    pub fn load_with(transaction: &mut Transaction, schema: &str) -> Result<Self> {
+        Ok(Self::fold(transaction.look_up(include_str!("all.sql"), &[schema])?, transaction.search_path()?))
     }
 
-    fn fold(all: Vec<Relation>, search_path: Vec<String>) -> Self {
+    pub fn fold(all: Vec<Relation>, search_path: Vec<String>) -> Self {
         let parents: HashMap<u32, u32> = all.iter().filter_map(|each| Some((each.oid, each.parent?))).collect();
         let (partitions, mut list): (Vec<_>, Vec<_>) = all.into_iter().partition(|each| each.parent.is_some());
         list.sort_by(|a, b| (&a.schema, &a.name).cmp(&(&b.schema, &b.name)));
@@ -102,10 +102,10 @@ impl Relations {
 }
 
 /// The relation with exactly this name: in `schema`, or else the first along the search path.
-pub fn find(session: &mut Session, schema: Option<&str>, name: &str) -> Result<Option<Relation>> {
-    let found: Vec<Relation> = session.look_up(include_str!("named.sql"), &[name])?;
+pub fn find(transaction: &mut Transaction, schema: Option<&str>, name: &str) -> Result<Option<Relation>> {
+    let found: Vec<Relation> = transaction.look_up(include_str!("named.sql"), &[name])?;
     let in_schema = |schema: &str| found.iter().find(|relation| relation.schema == schema);
-    let first_on_path = session.search_path()?.iter().find_map(|schema| in_schema(schema));
+    let first_on_path = transaction.search_path()?.iter().find_map(|schema| in_schema(schema));
     let relation = schema.map_or(first_on_path, in_schema);
     Ok(relation.map(|relation| Relation {
         visible: first_on_path.is_some_and(|first| first.oid == relation.oid),
@@ -114,25 +114,15 @@ pub fn find(session: &mut Session, schema: Option<&str>, name: &str) -> Result<O
 }
 
 /// The relation that SQL means by the parts of a dotted name.
-pub fn find_dotted(session: &mut Session, parts: &[String]) -> Result<Option<Relation>> {
+pub fn find_dotted(transaction: &mut Transaction, parts: &[String]) -> Result<Option<Relation>> {
     match parts {
-        [name] => find(session, None, name),
-        [schema, name] => find(session, Some(schema), name),
-        [database, schema, name] if database == session.database() => find(session, Some(schema), name),
+        [name] => find(transaction, None, name),
+        [schema, name] => find(transaction, Some(schema), name),
+        [database, schema, name] if database == transaction.database() => find(transaction, Some(schema), name),
         _ => Ok(None),
     }
 }
 
-pub fn size(session: &mut Session, relation: &Relation) -> Result<Size> {
-    session.look_up_one(include_str!("size.sql"), &[&relation.oid.to_string()])
-}
-
-pub fn count_rows(session: &mut Session, relation: &Relation) -> Result<i64> {
-    session.look_up_value(&format!("SELECT count(*) FROM {}", qualified(&relation.schema, &relation.name)))
-}
-
-/// Whether policies limit the rows that this role sees.
-pub fn has_row_security(session: &mut Session, relation: &Relation) -> Result<bool> {
-    Ok(session.facts()?.version >= 90500
-        && session.look_up_value(&format!("row_security_active({}::oid)", relation.oid))?)
+pub fn size(transaction: &mut Transaction, relation: &Relation) -> Result<Size> {
+    transaction.look_up_one(include_str!("size.sql"), &[&relation.oid.to_string()])
 }

@@ -1,6 +1,6 @@
 //! The server, its databases and schemas, and the role that we are.
 
-use crate::db::Session;
+use crate::db::Transaction;
 use crate::error::Result;
 use serde::Deserialize;
 
@@ -38,27 +38,27 @@ pub struct Schema {
     pub system: bool,
 }
 
-pub fn identity(session: &mut Session) -> Result<Identity> {
-    session.look_up_one(include_str!("identity.sql"), &[])
+pub fn identity(transaction: &mut Transaction) -> Result<Identity> {
+    transaction.look_up_one(include_str!("identity.sql"), &[])
 }
 
-pub fn powers(session: &mut Session) -> Result<Powers> {
-    session.look_up_one(include_str!("powers.sql"), &[])
+pub fn powers(transaction: &mut Transaction) -> Result<Powers> {
+    transaction.look_up_one(include_str!("powers.sql"), &[])
 }
 
-pub fn databases(session: &mut Session) -> Result<Vec<Database>> {
-    session.look_up(include_str!("databases.sql"), &[])
+pub fn databases(transaction: &mut Transaction) -> Result<Vec<Database>> {
+    transaction.look_up(include_str!("databases.sql"), &[])
 }
 
-pub fn schemas(session: &mut Session) -> Result<Vec<Schema>> {
-    session.look_up(include_str!("schemas.sql"), &[])
+pub fn schemas(transaction: &mut Transaction) -> Result<Vec<Schema>> {
+    transaction.look_up(include_str!("schemas.sql"), &[])
 }
 
 /// The quoted schema that an extension is installed in, if it is.
-pub fn extension_schema(session: &mut Session, extension: &str) -> Result<Option<String>> {
+pub fn extension_schema(transaction: &mut Transaction, extension: &str) -> Result<Option<String>> {
     #[derive(Deserialize)]
     struct Row {
         schema: String,
     }
-    Ok(session.look_up::<Row>(include_str!("extension.sql"), &[extension])?.pop().map(|row| row.schema))
+    Ok(transaction.look_up::<Row>(include_str!("extension.sql"), &[extension])?.pop().map(|row| row.schema))
 }

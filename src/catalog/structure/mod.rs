@@ -2,13 +2,13 @@
 
 use super::oid_array;
 use super::relations::Relation;
-use crate::db::Session;
+use crate::db::Transaction;
 use crate::error::Result;
 use serde::Deserialize;
 use std::collections::HashMap;
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct Column {
+pub struct TableColumn {
     pub table: u32,
     pub name: String,
     #[serde(rename = "type")]
@@ -86,43 +86,43 @@ pub struct Function {
 }
 
 /// Streams, since a large database has hundreds of thousands.
-pub fn each_column(session: &mut Session, tables: &[u32], take: impl FnMut(Column)) -> Result<()> {
-    session.look_up_each(include_str!("columns.sql"), &[&oid_array(tables)], take)
+pub fn each_column(transaction: &mut Transaction, tables: &[u32], take: impl FnMut(TableColumn)) -> Result<()> {
+    transaction.look_up_each(include_str!("columns.sql"), &[&oid_array(tables)], take)
 }
 
 /// One table's keys in both directions, or everyone's. A key repeated over partitions comes once.
-pub fn foreign_keys(session: &mut Session, table: Option<u32>) -> Result<Vec<ForeignKey>> {
+pub fn foreign_keys(transaction: &mut Transaction, table: Option<u32>) -> Result<Vec<ForeignKey>> {
     let mut keys: Vec<ForeignKey> =
-        session.look_up(include_str!("foreign_keys.sql"), &[&table.unwrap_or(0).to_string()])?;
+        transaction.look_up(include_str!("foreign_keys.sql"), &[&table.unwrap_or(0).to_string()])?;
     let mut seen = std::collections::HashSet::new();
     keys.retain(|key| seen.insert((key.child, key.columns.clone(), key.parent, key.parent_columns.clone())));
     Ok(keys)
 }
 
-pub fn unique_keys(session: &mut Session) -> Result<Vec<UniqueKey>> {
-    session.look_up(include_str!("unique_keys.sql"), &[])
+pub fn unique_keys(transaction: &mut Transaction) -> Result<Vec<UniqueKey>> {
+    transaction.look_up(include_str!("unique_keys.sql"), &[])
 }
 
 /// With no tables, every index outside the system's schemas.
-pub fn indexes(session: &mut Session, tables: &[u32]) -> Result<Vec<Index>> {
-    session.look_up(include_str!("indexes.sql"), &[&oid_array(tables)])
+pub fn indexes(transaction: &mut Transaction, tables: &[u32]) -> Result<Vec<Index>> {
+    transaction.look_up(include_str!("indexes.sql"), &[&oid_array(tables)])
 }
 
-pub fn enums(session: &mut Session) -> Result<Vec<Enum>> {
-    session.look_up(include_str!("enums.sql"), &[])
+pub fn enums(transaction: &mut Transaction) -> Result<Vec<Enum>> {
+    transaction.look_up(include_str!("enums.sql"), &[])
 }
 
-pub fn functions(session: &mut Session, with_system: bool) -> Result<Vec<Function>> {
-    session.look_up(include_str!("functions.sql"), &[&with_system.to_string()])
+pub fn functions(transaction: &mut Transaction, with_system: bool) -> Result<Vec<Function>> {
+    transaction.look_up(include_str!("functions.sql"), &[&with_system.to_string()])
 }
 
 /// For each analysed column, a number that grows with its count of distinct values.
-pub fn distinct_ranks(session: &mut Session, table: &Relation) -> Result<HashMap<String, f64>> {
+pub fn distinct_ranks(transaction: &mut Transaction, table: &Relation) -> Result<HashMap<String, f64>> {
     #[derive(Deserialize)]
     struct Row {
         column: String,
         rank: f64,
     }
-    let rows: Vec<Row> = session.look_up(include_str!("distinct_values.sql"), &[&table.schema, &table.name])?;
+    let rows: Vec<Row> = transaction.look_up(include_str!("distinct_values.sql"), &[&table.schema, &table.name])?;
     Ok(rows.into_iter().map(|row| (row.column, row.rank)).collect())
 }

@@ -1,18 +1,14 @@
 //! The first layer of safety. Only this module makes the statements that `db` will run.
 
 mod body;
-mod destruction;
 pub mod functions;
 mod lifetime;
 mod mentions;
 mod read;
 mod settings;
-mod traits;
 mod write;
 
 pub use super::command::Form;
-pub use destruction::Destruction;
-pub use traits::Traits;
 
 use super::command::Command;
 use super::lexer::tokenize;
@@ -28,7 +24,6 @@ pub struct Statement {
     /// Bytes of `numbered.text` up to the end of the last token, so without a final semicolon or comment.
     length: usize,
     pub command: Command,
-    pub traits: Traits,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,7 +39,6 @@ pub enum Access {
 struct Inspection<'a> {
     limits: &'a Limits,
     command: Command,
-    destroys: Vec<Destruction>,
     /// How many bodies enclose the text being checked.
     nesting: usize,
     /// The text is part of a routine that is being created, so it does not run now.
@@ -105,14 +99,14 @@ fn check_with_prefix(
     let mut tokens = numbered.relocate(tokens);
     tokens.splice(..0, tokenize(explain)?);
 
-    let Inspection { command, destroys, .. } = inspect(&numbered.text, &tokens, access, limits)?;
+    let Inspection { command, .. } = inspect(&numbered.text, &tokens, access, limits)?;
     let length = tokens[tokens.len() - 1].end();
-    Ok(Statement { numbered, length, traits: Traits::of(&command, destroys), command })
+    Ok(Statement { numbered, length, command })
 }
 
 fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) -> Result<Inspection<'a>> {
     let command = Command::of(sql, tokens);
-    let mut inspection = Inspection { limits, command, destroys: Vec::new(), nesting: 0, in_routine: false };
+    let mut inspection = Inspection { limits, command, nesting: 0, in_routine: false };
     refuse_anywhere(tokens)?;
     if access == Access::Read {
         inspection.check_read(tokens)?;
@@ -123,9 +117,6 @@ fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) ->
         lifetime::check_set_config(tokens)?;
         if access == Access::Write {
             lifetime::check_lone_select(tokens)?;
-        }
-        if shape::explained(tokens).is_some_and(|(_, runs)| !runs) {
-            inspection.destroys.clear();
         }
     }
     Ok(inspection)

@@ -28,9 +28,6 @@ impl Inspection<'_> {
         let Some((verb, rest)) = tokens.split_first() else { return Ok(()) };
         super::refuse_anywhere(tokens)?;
         check_catalog_targets(tokens)?;
-        if !self.in_routine {
-            self.note_destruction(tokens);
-        }
         match verb.value().as_str() {
             _ if !verb.is_name() && !verb.is("(") => Err(not_allowed(tokens, 1)),
             _ if verb.is_any(QUERY_STARTS) || verb.is_any(DATA_COMMANDS) => Ok(()),

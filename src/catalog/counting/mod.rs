@@ -1,0 +1,120 @@
+//! How much there is to lose: the relations that go with one, and how many rows a table really has.
+
+use super::oid_array;
+use crate::db::{Answers, Batch, Transaction};
+use crate::error::Result;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// Which relations share the fate of another.
+pub struct Reach {
+    pub children: bool,
+    pub referring_tables: bool,
+    pub views: bool,
+}
+
+#[derive(Deserialize)]
+pub struct DoomedRelation {
+    pub oid: u32,
+    pub name: String,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct CountableTable {
+    pub oid: u32,
+    own_rows: String,
+    pub readable: bool,
+    #[serde(default)]
+    pub row_security: bool,
+    pub bytes: Option<u64>,
+    pub estimated_rows: u64,
+}
+
+#[derive(Deserialize)]
+pub struct SequenceState {
+    #[serde(default)]
+    pub name: String,
+    pub last_value: i64,
+    pub is_called: bool,
+    pub increment: i64,
+    pub start_value: i64,
+}
+
+#[derive(Deserialize)]
+struct Count {
+    rows: u64,
+}
+
+/// The relation that the caller's SQL means by `name`, then those within reach. Partitions are folded.
+pub fn doomed(transaction: &mut Transaction, name: String, reach: &Reach) -> Result<Vec<DoomedRelation>> {
+    let flags = [reach.children, reach.referring_tables, reach.views].map(|flag| if flag { "true" } else { "false" });
+    let mut batch = Batch::default();
+    batch.look_up_about(vec![name], "doomed", include_str!("doomed.sql"), &flags);
+    transaction.send(batch)?.rows("doomed")
+}
+
+/// Those of these relations that store rows.
+pub fn tables(transaction: &mut Transaction, oids: &[u32], with_sizes: bool) -> Result<Vec<CountableTable>> {
+    let mut batch = Batch::default();
+    batch.look_up("tables", include_str!("tables.sql"), &[&oid_array(oids), &with_sizes.to_string()]);
+    transaction.send(batch)?.rows("tables")
+}
+
+/// The rows that this role sees in each table, counted no further than its limit.
+pub fn count_up_to(transaction: &mut Transaction, tables: &[(&CountableTable, u64)]) -> Result<Vec<u64>> {
+    let mut batch = Batch::default();
+    for (table, limit) in tables {
+        // A table's name must not be searched for `$1`, as a lookup's SQL is.
+        batch.command(format!(
+            "SELECT pg_catalog.row_to_json(r) AS count \
+             FROM (SELECT pg_catalog.count(*) AS rows FROM (SELECT 1 FROM {} LIMIT {limit}) t) r",
+            table.own_rows
+        ));
+    }
+    let counts: Vec<Count> = transaction.send(batch)?.rows("count")?;
+    Ok(counts.iter().map(|count| count.rows).collect())
+}
+
+/// All of a table's rows, though policies hide some: a plan reports what its filter removed. None if the policies
+/// spare the scan altogether. It changes planner settings, so run it tentatively.
+pub fn count_despite_row_security(transaction: &mut Transaction, table: &CountableTable) -> Result<Option<u64>> {
+    let mut batch = Batch::of("SET LOCAL enable_indexscan = off; SET LOCAL enable_bitmapscan = off");
+    if transaction.facts().version >= 90600 {
+        batch.command("SET LOCAL max_parallel_workers_per_gather = 0");
+    }
+    batch.command(format!("EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) SELECT 1 FROM {}", table.own_rows));
+    let answers: Answers = transaction.send(batch)?;
+    Ok(answers.rows::<Value>("QUERY PLAN")?.first().and_then(|plan| rows_scanned(&plan[0]["Plan"])))
+}
+
+/// Of the sequence that the caller's SQL means by `name`.
+pub fn sequence_state(transaction: &mut Transaction, name: &str) -> Result<Option<SequenceState>> {
+    let Some(sequence) = super::inventory::named(transaction, name.to_owned())? else { return Ok(None) };
+    let (name, oid) = (sequence.name, sequence.oid);
+    let state: Option<SequenceState> = match transaction.facts().version {
+        100000.. => transaction.look_up(
+            &format!(
+                "SELECT last_value, is_called, seqincrement AS increment, seqstart AS start_value \
+                 FROM {name}, pg_sequence WHERE seqrelid = {oid}"
+            ),
+            &[],
+        )?,
+        _ => transaction.look_up(&format!("SELECT *, increment_by AS increment FROM {name}"), &[])?,
+    }
+    .pop();
+    Ok(state.map(|state| SequenceState { name, ..state }))
+}
+
+fn rows_scanned(node: &Value) -> Option<u64> {
+    if node["Node Type"] == "Seq Scan" && node["Actual Loops"] == 1 {
+        return Some((node["Actual Rows"].as_f64()? + node["Rows Removed by Filter"].as_f64().unwrap_or(0.0)) as u64);
+    }
+    let mut total = None;
+    for child in node["Plans"].as_array()? {
+        // The other children are subqueries of a policy.
+        if child["Parent Relationship"] == "Outer" || child["Parent Relationship"] == "Member" {
+            total = Some(total.unwrap_or(0) + rows_scanned(child)?);
+        }
+    }
+    total
+}

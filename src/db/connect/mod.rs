@@ -1,0 +1,252 @@
+//! Opens one connection as libpq would, with one login attempt, and learns what is on the other end.
+
+mod certificate;
+mod password;
+mod tls;
+
+use super::errors::{cause, connect_failure};
+use super::notices::NoticeRoute;
+use crate::config::{Endpoint, Server, SslMode, Wanted};
+use crate::error::{Error, Result};
+use postgres::config::{ChannelBinding, SslMode as Encryption, SslNegotiation};
+use postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
+use r2d2::ManageConnection;
+use r2d2_postgres::PostgresConnectionManager;
+use std::net::{IpAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+const KEEPALIVE_IDLE: Duration = Duration::from_secs(60);
+
+/// A start-up parameter becomes the setting's default. A pooler can only SET it afterwards, and so shows itself.
+const PROBE: &str = "\
+    BEGIN READ ONLY; SET LOCAL application_name TO DEFAULT; \
+    SELECT pg_catalog.pg_backend_pid(), EXTRACT(epoch FROM pg_catalog.now()), \
+        pg_catalog.current_setting('server_version_num'), pg_catalog.current_setting('server_encoding'), \
+        pg_catalog.current_setting('application_name'), pg_catalog.pg_is_in_recovery(), \
+        pg_catalog.current_setting('default_transaction_read_only'); \
+    ROLLBACK";
+
+pub struct Connection {
+    pub client: Client,
+    pub tls: MakeRustlsConnect,
+    pub facts: ServerFacts,
+    pub backend: Backend,
+    pub notices: NoticeRoute,
+    /// The driver has prepared its statements for looking up custom types, and counts on finding them again.
+    pub has_type_statements: bool,
+}
+
+#[derive(Clone)]
+pub struct ServerFacts {
+    pub endpoint: Endpoint,
+    /// As in `server_version_num`.
+    pub version: u32,
+    pub encrypted: bool,
+    /// Each transaction may run on another backend, shared with other clients.
+    pub pooled: bool,
+    /// The server counts bytes where we need characters.
+    pub sql_ascii: bool,
+    pub standby: bool,
+    read_only: bool,
+}
+
+/// A server process, and a time at which it was ours, in seconds since 1970.
+#[derive(Clone, Default)]
+pub struct Backend {
+    pub pid: String,
+    pub ours_at: String,
+}
+
+pub fn connect(server: &Arc<Server>, database: &str) -> Result<Connection> {
+    let mut second_best = None;
+    let mut failure = None;
+    for endpoint in &server.endpoints {
+        match connect_to(server, endpoint, database) {
+            Ok(connection) if connection.facts.is(server.wanted) => return Ok(connection),
+            Ok(connection) if server.wanted == Wanted::PreferStandby => second_best = second_best.or(Some(connection)),
+            Ok(_) => {
+                let message = format!("{endpoint} is not the kind of server that target_session_attrs asks for");
+                failure = Some(Error::connection(message, "Name a host of that kind, or remove the parameter."));
+            }
+            // As in libpq, a server that turns the login down ends the search.
+            Err(error) if error.sqlstate().is_some_and(|code| code.starts_with("28")) => return Err(error),
+            Err(error) => failure = Some(error),
+        }
+    }
+    second_best.ok_or_else(|| failure.expect("there is at least one endpoint"))
+}
+
+/// The driver's own timeout covers only TCP, so the attempt runs on a thread that can be left behind.
+pub fn connect_to(server: &Arc<Server>, endpoint: &Endpoint, database: &str) -> Result<Connection> {
+    let attempt = Attempt {
+        password: password::find(server, endpoint, database)?,
+        server: server.clone(),
+        endpoint: endpoint.clone(),
+        database: database.to_owned(),
+    };
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || drop(sender.send(attempt.run())));
+    let limit = server.connect_timeout.unwrap_or(Duration::MAX);
+    receiver.recv_timeout(limit).unwrap_or_else(|error| {
+        let cause = match error {
+            RecvTimeoutError::Timeout => format!("timed out after {} s (PG_CONNECT_TIMEOUT)", limit.as_secs()),
+            RecvTimeoutError::Disconnected => "internal error while logging in".to_owned(),
+        };
+        Err(connect_failure(endpoint, &cause, None))
+    })
+}
+
+pub fn rows(messages: Vec<SimpleQueryMessage>) -> impl Iterator<Item = SimpleQueryRow> {
+    messages.into_iter().filter_map(|message| match message {
+        SimpleQueryMessage::Row(row) => Some(row),
+        _ => None,
+    })
+}
+
+struct Attempt {
+    server: Arc<Server>,
+    endpoint: Endpoint,
+    database: String,
+    password: Option<String>,
+}
+
+/// A failed login, and whether libpq would try again with encryption the other way.
+struct Refusal {
+    error: Error,
+    other_way_may_work: bool,
+}
+
+impl Attempt {
+    /// The driver would send a wrong password to every address of a name, so they are tried here.
+    fn run(&self) -> Result<Connection> {
+        let addresses = self.addresses()?;
+        let mut result = Err(connect_failure(&self.endpoint, "the name has no address", None));
+        for address in &addresses {
+            let tcp_limit = self.server.connect_timeout.map(|limit| limit / addresses.len() as u32);
+            result = self.negotiate(*address, tcp_limit);
+            if !result.as_ref().is_err_and(|error| error.message.contains("error connecting to server")) {
+                break;
+            }
+        }
+        result
+    }
+
+    fn addresses(&self) -> Result<Vec<Option<IpAddr>>> {
+        if self.endpoint.is_socket() {
+            return Ok(vec![None]);
+        }
+        let name = self.endpoint.address.as_ref().unwrap_or(&self.endpoint.host);
+        match (name.as_str(), self.endpoint.port).to_socket_addrs() {
+            Ok(addresses) => Ok(addresses.map(|address| Some(address.ip())).collect()),
+            Err(error) => Err(connect_failure(&self.endpoint, &error.to_string(), None)),
+        }
+    }
+
+    fn negotiate(&self, address: Option<IpAddr>, tcp_limit: Option<Duration>) -> Result<Connection> {
+        let (first, fallback) = match self.server.tls.mode {
+            _ if self.endpoint.is_socket() => (Encryption::Disable, None),
+            SslMode::Disable => (Encryption::Disable, None),
+            SslMode::Allow => (Encryption::Disable, Some(Encryption::Require)),
+            SslMode::Prefer => (Encryption::Prefer, Some(Encryption::Disable)),
+            _ => (Encryption::Require, None),
+        };
+        let log_in = |encryption| self.log_in(self.driver_config(address, tcp_limit, encryption));
+        match (log_in(first), fallback) {
+            (Err(refusal), Some(fallback)) if refusal.other_way_may_work => {
+                log_in(fallback).map_err(|second| {
+                    // "No entry in pg_hba.conf" for the way that it does not allow would hide the real cause.
+                    let says_less = second.error.sqlstate().is_none_or(|code| code == "28000");
+                    if says_less { refusal.error } else { second.error }
+                })
+            }
+            (result, _) => result.map_err(|refusal| refusal.error),
+        }
+    }
+
+    fn driver_config(
+        &self,
+        address: Option<IpAddr>,
+        tcp_limit: Option<Duration>,
+        encryption: Encryption,
+    ) -> postgres::Config {
+        let server = &self.server;
+        let mut config = postgres::Config::new();
+        config.host(&self.endpoint.host).port(self.endpoint.port).dbname(&self.database).user(&server.user);
+        config.application_name(&server.application_name).ssl_mode(encryption).keepalives_idle(KEEPALIVE_IDLE);
+        config.channel_binding(match server.tls.channel_binding {
+            Some(true) => ChannelBinding::Require,
+            Some(false) => ChannelBinding::Disable,
+            None => ChannelBinding::Prefer,
+        });
+        if server.tls.direct {
+            config.ssl_negotiation(SslNegotiation::Direct);
+        }
+        if let Some(address) = address {
+            config.hostaddr(address);
+        }
+        if let Some(limit) = tcp_limit {
+            config.connect_timeout(limit);
+        }
+        if let Some(password) = &self.password {
+            config.password(password);
+        }
+        if let Some(options) = &server.options {
+            config.options(options);
+        }
+        config
+    }
+
+    fn log_in(&self, mut config: postgres::Config) -> std::result::Result<Connection, Refusal> {
+        let may_encrypt = config.get_ssl_mode() != Encryption::Disable;
+        let connector = tls::Connector::new(&self.server.tls, may_encrypt)
+            .map_err(|error| Refusal { error, other_way_may_work: false })?;
+        let refusal = |error: postgres::Error| {
+            let sqlstate = error.code().map(|code| code.code());
+            let cause = cause(&error);
+            let handshake_failed = error.to_string().contains("TLS") || cause.contains("fatal alert");
+            let rejected = sqlstate == Some("28000") || cause.contains("SSL required");
+            Refusal {
+                error: connect_failure(&self.endpoint, &cause, sqlstate),
+                other_way_may_work: handshake_failed || (rejected && connector.was_used() == may_encrypt),
+            }
+        };
+        let notices = NoticeRoute::default();
+        config.notice_callback(notices.collector());
+        let mut client = PostgresConnectionManager::new(config, connector.driver.clone()).connect().map_err(refusal)?;
+
+        let row = rows(client.simple_query(PROBE).map_err(refusal)?).next();
+        let field = |index| row.as_ref().and_then(|row| row.try_get(index).ok().flatten()).unwrap_or_default();
+        let facts = ServerFacts {
+            endpoint: self.endpoint.clone(),
+            version: field(2).parse().unwrap_or_default(),
+            encrypted: connector.was_used(),
+            pooled: self.server.declared_pooler || field(4) != self.server.application_name,
+            sql_ascii: field(3) == "SQL_ASCII",
+            standby: field(5) == "t",
+            read_only: field(5) == "t" || field(6) == "on",
+        };
+        let backend = Backend { pid: field(0).into(), ours_at: field(1).into() };
+        Ok(Connection { client, tls: connector.driver, facts, backend, notices, has_type_statements: false })
+    }
+}
+
+impl ServerFacts {
+    /// Whether the backend's row counters are at zero when a transaction begins. They carry over from earlier
+    /// transactions unless they are flushed, which we can ask for from version 15, on a backend of our own.
+    pub fn counters_start_at_zero(&self) -> bool {
+        !self.pooled && self.version >= 150000
+    }
+
+    fn is(&self, wanted: Wanted) -> bool {
+        match wanted {
+            Wanted::Any => true,
+            Wanted::ReadWrite => !self.read_only,
+            Wanted::ReadOnly => self.read_only,
+            Wanted::Primary => !self.standby,
+            Wanted::Standby | Wanted::PreferStandby => self.standby,
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! How a transaction begins, commits and is cleaned up after, on a direct link and through a pooler.
+//!
+//! A direct backend is ours alone, so it is reset after the reply. A pooler lends its backend to others the moment
+//! that our transaction ends. There we clean up before COMMIT, and put back the settings that we found.
+
+use super::connect::{Backend, Connection, ServerFacts};
+use super::interrupt::Borrowed;
+use super::run::{Answers, Batch};
+use crate::config::{Limits, Server};
+use crate::error::Result;
+use crate::sql::names::{quote_list, quote_text, text_array};
+use serde::Deserialize;
+
+/// A write that hears nothing from us for this long is ended by the server, which frees its locks.
+const IDLE_IN_TRANSACTION: &str = "10s";
+
+const CLEAR_OBJECTS: &str = "CLOSE ALL; UNLISTEN *; DISCARD TEMP;";
+const CLEAR_SETTINGS: &str = "SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL;";
+const UNLOCK: &str = "SELECT pg_catalog.pg_advisory_unlock_all();";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Read,
+    Write,
+}
+
+/// What a call has left on its connection.
+#[derive(Clone, Copy)]
+pub enum Residue {
+    Open(Mode),
+    Committed,
+}
+
+#[derive(Clone, Copy)]
+pub struct Link {
+    pooled: bool,
+    version: u32,
+    flushes_counters: bool,
+}
+
+/// The settings of a pooler's backend when it was lent to us.
+#[derive(Default)]
+pub struct FoundSettings {
+    identity: Vec<String>,
+    others: Vec<Setting>,
+}
+
+#[derive(Deserialize)]
+struct Setting {
+    name: String,
+    value: String,
+    custom: bool,
+}
+
+impl Link {
+    pub fn of(facts: &ServerFacts) -> Self {
+        Self { pooled: facts.pooled, version: facts.version, flushes_counters: facts.counters_start_at_zero() }
+    }
+
+    /// Behind a pooler the driver's type statements are gone, and a write cannot start again when it misses them.
+    pub fn can_serve(self, connection: &Connection, mode: Mode) -> bool {
+        !(self.pooled && mode == Mode::Write && connection.has_type_statements)
+    }
+
+    /// Every setting is LOCAL, because a pooler shares anything else.
+    pub fn begin(self, mode: Mode, limits: &Limits, server: &Server) -> Batch {
+        let mut batch = Batch::default();
+        batch.command(if mode == Mode::Write { "BEGIN" } else { "BEGIN READ ONLY" });
+        if self.pooled {
+            batch.command("DEALLOCATE ALL");
+            batch.command("SELECT pg_catalog.pg_backend_pid() AS backend, EXTRACT(epoch FROM pg_catalog.now())");
+        }
+        if self.pooled && mode == Mode::Write {
+            batch.command(
+                "SELECT session_user AS identity, pg_catalog.current_setting('role'), \
+                 pg_catalog.current_setting('search_path')",
+            );
+            batch.look_up("found_settings", include_str!("found_settings.sql"), &[]);
+        }
+        batch.command(self.timeouts("LOCAL", mode, limits) + &pinned_settings("LOCAL", server));
+        if mode == Mode::Write {
+            batch.command(self.idle_limit() + self.no_jit());
+        }
+        batch
+    }
+
+    /// From the answers to `begin`: how to recognise a pooler's backend, and what was set on it.
+    pub fn lent_backend(answers: &Answers) -> Result<Option<(Borrowed, FoundSettings)>> {
+        let Ok([pid, ours_at]) = <[String; 2]>::try_from(answers.texts("backend")) else { return Ok(None) };
+        let found = FoundSettings { identity: answers.texts("identity"), others: answers.rows("found_settings")? };
+        Ok(Some((Borrowed::Transaction(Backend { pid, ours_at }), found)))
+    }
+
+    /// What must run ahead of COMMIT, in a round trip of its own. None on a direct link.
+    pub fn before_commit(self, found: &FoundSettings) -> Option<Batch> {
+        let [session_user, role, search_path] = found.identity.as_slice() else { return None };
+        let mut batch = Batch::default();
+        batch.command("SELECT pg_catalog.current_setting('synchronous_commit') AS durability");
+        batch.command(format!("{CLEAR_OBJECTS}{}", self.clear_leftovers(Mode::Write)));
+        batch.command(put_back("session_authorization", session_user));
+        batch.command(format!("SELECT pg_catalog.set_config('role', {}, false)", quote_text(role)));
+        let listed: Vec<&Setting> = found.others.iter().filter(|setting| !setting.custom).collect();
+        let names = text_array(listed.iter().map(|setting| setting.name.as_str()));
+        let values = text_array(listed.iter().map(|setting| setting.value.as_str()));
+        batch.look_up("restored", include_str!("restore_settings.sql"), &[&names, &values]);
+        for Setting { name, value, .. } in found.others.iter().filter(|setting| setting.custom) {
+            batch.command(put_back(name, value));
+        }
+        batch.command(format!("RESET search_path; {}; {}", put_back("search_path", search_path), self.idle_limit()));
+        Some(batch)
+    }
+
+    /// `cleanup` holds the answers to `before_commit`.
+    pub fn commit(self, cleanup: Option<&Answers>) -> String {
+        let Some(cleanup) = cleanup else { return "COMMIT".to_owned() };
+        // The cleanup has reset the write's own durability. An advisory lock may guard this very write, so it is
+        // held until the write is visible.
+        let durability = quote_text(&cleanup.texts("durability").concat());
+        format!("SET LOCAL synchronous_commit = {durability}; COMMIT; {UNLOCK}")
+    }
+
+    /// Whether this error in answer to `commit` proves that nothing was committed. Behind a pooler it may
+    /// have come from what follows COMMIT.
+    pub fn proves_rollback(self, sqlstate: &str) -> bool {
+        !self.pooled || sqlstate.starts_with("40") || sqlstate.starts_with("23")
+    }
+
+    pub fn reset(self, residue: Residue) -> Option<String> {
+        match residue {
+            Residue::Open(mode) => Some(format!("ROLLBACK; {}{UNLOCK}", self.clear_leftovers(mode))),
+            Residue::Committed if self.pooled => None,
+            Residue::Committed => {
+                Some(format!("{CLEAR_OBJECTS}{CLEAR_SETTINGS}{}{UNLOCK}", self.clear_leftovers(Mode::Write)))
+            }
+        }
+    }
+
+    /// The settings for a statement that runs outside any transaction. Behind a pooler they would reach other
+    /// clients, so there only the watch limits it.
+    pub fn session_settings(self, limits: &Limits, server: &Server) -> Option<String> {
+        (!self.pooled).then(|| self.timeouts("SESSION", Mode::Write, limits) + &pinned_settings("SESSION", server))
+    }
+
+    /// SET statements for the timeouts. A limit of 0 leaves the role's own in force.
+    pub fn timeouts(self, scope: &str, mode: Mode, limits: &Limits) -> String {
+        let mut sql = String::new();
+        if let Some(limit) = limits.statement_timeout {
+            sql += &format!("SET {scope} statement_timeout = {};", limit.as_millis());
+        }
+        if let Some(limit) = limits.lock_timeout.filter(|_| mode == Mode::Write && self.version >= 90300) {
+            sql += &format!("SET {scope} lock_timeout = {};", limit.as_millis());
+        }
+        sql
+    }
+
+    /// Compiling a catalog query takes longer than running it.
+    pub fn no_jit(self) -> &'static str {
+        if self.version >= 110000 { "SET LOCAL jit = off;" } else { "" }
+    }
+
+    fn idle_limit(self) -> String {
+        if self.version < 90600 {
+            return String::new();
+        }
+        at_most("idle_in_transaction_session_timeout", IDLE_IN_TRANSACTION)
+    }
+
+    /// Clears what outlives a rollback. DISCARD ALL would also break the driver's type statements.
+    fn clear_leftovers(self, mode: Mode) -> String {
+        let mut sql = String::new();
+        if mode == Mode::Write && self.version >= 90400 {
+            sql += "DISCARD SEQUENCES;";
+        }
+        if mode == Mode::Write && self.flushes_counters {
+            sql += "SELECT pg_catalog.pg_stat_force_next_flush();";
+        }
+        if self.pooled {
+            sql += "DEALLOCATE ALL;";
+        }
+        sql
+    }
+}
+
+/// SQL that lowers a timeout for the transaction, and keeps one that is lower already. `limit` has a unit.
+pub fn at_most(timeout: &str, limit: &str) -> String {
+    let found = format!("pg_catalog.current_setting('{timeout}')::pg_catalog.interval");
+    format!(
+        "SELECT pg_catalog.set_config('{timeout}', '{limit}', true) \
+         WHERE {found} OPERATOR(pg_catalog.=) '0' OR {found} OPERATOR(pg_catalog.>) '{limit}';"
+    )
+}
+
+/// SET statements for what the lexer and the results assume, and for a URL's schemas.
+fn pinned_settings(scope: &str, server: &Server) -> String {
+    let mut sql = String::new();
+    for setting in ["standard_conforming_strings = on", "DateStyle = ISO", "extra_float_digits = 3"] {
+        sql += &format!("SET {scope} {setting};");
+    }
+    if !server.search_path.is_empty() {
+        sql += &format!("SET {scope} search_path = {};", quote_list(&server.search_path));
+    }
+    sql
+}
+
+/// Sets a value for the session, unless it is in force already. A custom setting that was never set stays so.
+fn put_back(name: &str, value: &str) -> String {
+    let missing_ok = if name.contains('.') { ", true" } else { "" };
+    let (name, value) = (quote_text(name), quote_text(value));
+    format!(
+        "SELECT pg_catalog.set_config({name}, {value}, false) \
+         WHERE pg_catalog.current_setting({name}{missing_ok}) OPERATOR(pg_catalog.<>) {value}"
+    )
+}

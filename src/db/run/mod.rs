@@ -1,0 +1,16 @@
+//! What a transaction can run: the caller's reads and writes, and our own catalog queries.
+
+mod batch;
+mod binary;
+mod lookup;
+mod params;
+mod prepare;
+mod read;
+mod wrapper;
+mod write;
+
+pub use batch::{Answers, Batch};
+pub use params::Param;
+pub use prepare::Prepared;
+pub use read::Sink;
+pub use write::{SideQuery, SideRow, Written};

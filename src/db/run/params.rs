@@ -1,0 +1,179 @@
+//! Binds JSON values as text, so that PostgreSQL reads them with its own rules and keeps every digit.
+
+use crate::error::{Error, Result};
+use postgres::types::private::BytesMut;
+use postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
+use serde_json::{Number, Value};
+
+const DECLARED_TYPES: &str = "int, long, double, bool, date, time, timestamp, json, jsonb or string";
+
+#[derive(Clone, Debug)]
+pub struct Param {
+    value: Value,
+    /// None lets PostgreSQL infer it.
+    pub(super) declared: Option<Type>,
+}
+
+/// A parameter's bytes, ready to send.
+#[derive(Debug)]
+pub(super) enum Bound {
+    Text(Option<String>),
+    Binary(Option<Vec<u8>>),
+}
+
+impl Param {
+    /// Reads a JSON value, or `{"type":T,"value":V}`.
+    pub fn new(value: &Value) -> Self {
+        let Some((name, inner)) = as_declaration(value) else {
+            return Self { value: value.clone(), declared: None };
+        };
+        let declared = match name.trim().to_ascii_lowercase().as_str() {
+            "int" => Some(Type::INT4),
+            "long" => Some(Type::INT8),
+            "double" => Some(Type::FLOAT8),
+            "bool" => Some(Type::BOOL),
+            "date" => Some(Type::DATE),
+            "time" => Some(Type::TIME),
+            // A plain timestamp would drop the zone without a word.
+            "timestamp" if inner.as_str().is_some_and(has_zone) => Some(Type::TIMESTAMPTZ),
+            "timestamp" => Some(Type::TIMESTAMP),
+            "json" => Some(Type::JSON),
+            "jsonb" => Some(Type::JSONB),
+            "string" => None,
+            _ => return Self { value: value.clone(), declared: None },
+        };
+        Self { value: inner.clone(), declared }
+    }
+
+    /// The value as JSON text, for a person to read.
+    pub fn text(&self) -> String {
+        self.value.to_string()
+    }
+
+    /// The type that the JSON value suggests, for when the statement suggests none.
+    pub(super) fn natural_type(&self) -> Type {
+        match &self.value {
+            Value::Array(items) => match items.iter().find(|item| !item.is_null()).map(scalar_type) {
+                Some(Type::INT4 | Type::INT8) if items.iter().all(|item| item.is_i64() || item.is_null()) => {
+                    Type::INT8_ARRAY
+                }
+                Some(Type::INT4 | Type::INT8 | Type::NUMERIC) => Type::NUMERIC_ARRAY,
+                Some(Type::BOOL) => Type::BOOL_ARRAY,
+                Some(Type::JSON) => Type::JSON,
+                _ => Type::TEXT_ARRAY,
+            },
+            value => scalar_type(value),
+        }
+    }
+
+    pub(super) fn bind(&self, target: &Type) -> Result<Bound> {
+        let target = base_type(target);
+        let text = match (&self.value, target.kind()) {
+            (Value::Null, _) => return Ok(Bound::Text(None)),
+            (Value::Array(items), Kind::Array(element)) => array_literal(items, element),
+            // Clients that follow the input schema send an array as its JSON text.
+            (Value::String(text), Kind::Array(element)) => serde_json::from_str::<Vec<Value>>(text)
+                .map_or_else(|_| text.clone(), |items| array_literal(&items, element)),
+            (Value::String(text), _) => text.clone(),
+            (Value::Number(number), _) => number_text(number, target).to_owned(),
+            (value, _) if as_declaration(value).is_some() && !is_json(target) => {
+                return Err(Error::arguments(format!(
+                    "A parameter's type must be {DECLARED_TYPES}. Or cast it: ?::uuid."
+                )));
+            }
+            (value, _) => value.to_string(),
+        };
+        if text.contains('\0') {
+            return Err(Error::arguments("PostgreSQL text cannot hold a NUL character. Pass bytes as bytea: \\x00."));
+        }
+        Ok(Bound::Text(Some(text)))
+    }
+}
+
+fn as_declaration(value: &Value) -> Option<(&str, &Value)> {
+    let object = value.as_object().filter(|object| object.len() == 2)?;
+    Some((object.get("type")?.as_str()?, object.get("value")?))
+}
+
+/// Whether anything but AM or PM follows the time of day.
+fn has_zone(timestamp: &str) -> bool {
+    timestamp.split_once(':').is_some_and(|(_, time)| {
+        let suffix = time.trim_start_matches(|character: char| character.is_ascii_digit() || ":.".contains(character));
+        !["", "am", "pm", "bc", "ad"].iter().any(|plain| suffix.trim().eq_ignore_ascii_case(plain))
+    })
+}
+
+fn scalar_type(value: &Value) -> Type {
+    match value {
+        Value::Bool(_) => Type::BOOL,
+        Value::Number(number) => match number.as_i64() {
+            Some(integer) if i32::try_from(integer).is_ok() => Type::INT4,
+            Some(_) => Type::INT8,
+            None => Type::NUMERIC,
+        },
+        Value::Array(_) | Value::Object(_) => Type::JSON,
+        Value::Null | Value::String(_) => Type::TEXT,
+    }
+}
+
+fn base_type(mut target: &Type) -> &Type {
+    while let Kind::Domain(base) = target.kind() {
+        target = base;
+    }
+    target
+}
+
+fn is_json(target: &Type) -> bool {
+    matches!(*base_type(target), Type::JSON | Type::JSONB)
+}
+
+/// Spreadsheets and data frames write whole numbers as 1.0, which an integer would refuse.
+fn number_text<'a>(number: &'a Number, target: &Type) -> &'a str {
+    let is_integer = matches!(*base_type(target), Type::INT2 | Type::INT4 | Type::INT8);
+    match number.as_str().split_once('.') {
+        Some((whole, fraction)) if is_integer && fraction.bytes().all(|digit| digit == b'0') => whole,
+        _ => number.as_str(),
+    }
+}
+
+fn array_literal(items: &[Value], element: &Type) -> String {
+    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
+    let item = |item: &Value| match item {
+        Value::Null => "NULL".to_owned(),
+        Value::Array(inner) if !is_json(element) => array_literal(inner, element),
+        Value::String(text) => quoted(text),
+        Value::Number(number) => quoted(number_text(number, element)),
+        other => quoted(&other.to_string()),
+    };
+    let delimiter = if *element == Type::BOX { ";" } else { "," };
+    format!("{{{}}}", items.iter().map(item).collect::<Vec<_>>().join(delimiter))
+}
+
+pub(super) fn bind_texts(texts: impl IntoIterator<Item = String>) -> Vec<(Bound, Type)> {
+    texts.into_iter().map(|text| (Bound::Text(Some(text)), Type::TEXT)).collect()
+}
+
+impl ToSql for Bound {
+    fn to_sql(
+        &self,
+        _: &Type,
+        out: &mut BytesMut,
+    ) -> std::result::Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+        let bytes = match self {
+            Self::Text(text) => text.as_deref().map(str::as_bytes),
+            Self::Binary(bytes) => bytes.as_deref(),
+        };
+        out.extend_from_slice(bytes.unwrap_or_default());
+        Ok(if bytes.is_some() { IsNull::No } else { IsNull::Yes })
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    fn encode_format(&self, _: &Type) -> Format {
+        if matches!(self, Self::Text(_)) { Format::Text } else { Format::Binary }
+    }
+
+    to_sql_checked!();
+}

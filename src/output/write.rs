@@ -1,0 +1,180 @@
+//! A write's record as a result.
+
+use super::size::{chars, shares, shrink};
+use super::table::{Rest, table};
+use crate::error::{Error, Kind};
+use crate::rows::Rows;
+use crate::write::judge::Impact;
+use crate::write::record::{Ending, Purpose, Record, StatementRecord, TableChange, add_change};
+use serde_json::{Map, Value, json};
+
+type Object = Map<String, Value>;
+
+/// What a `needs_confirmation` error needs besides its lists. The token must never be cut.
+const CONFIRMATION_FRAME_CHARS: usize = 340;
+
+pub fn one_statement(record: &Record, budget: usize) -> Value {
+    let (mut result, closing) = (opening(record), closing(record));
+    let budget = budget.saturating_sub(chars(&result) + chars(&closing));
+    for each in &record.statements {
+        result.extend(statement(each, is_dry(record), budget));
+    }
+    result.extend(closing);
+    result.into()
+}
+
+pub fn several_statements(record: &Record, budget: usize) -> Value {
+    let (mut result, closing) = (opening(record), closing(record));
+    let frame = chars(&result) + chars(&closing) + r#","results":[]"#.len() + record.statements.len();
+    let budget = budget.saturating_sub(frame);
+    let mut results: Vec<Object> =
+        record.statements.iter().map(|each| statement(each, is_dry(record), budget)).collect();
+    let needs: Vec<usize> = results.iter().map(chars).collect();
+    for (index, share) in shares(&needs, budget).into_iter().enumerate() {
+        if share < needs[index] {
+            results[index] = statement(&record.statements[index], is_dry(record), share);
+        }
+    }
+    result.insert("results".into(), results.into());
+    result.extend(closing);
+    result.into()
+}
+
+pub fn undone(record: &Record, id: &str) -> Value {
+    let mut result = opening(record);
+    result.insert("undone".into(), id.into());
+    result.insert("tables".into(), changes(&record.restored));
+    let mut by_triggers = Vec::new();
+    for change in record.statements.iter().flat_map(|each| each.effects.other_tables.iter().flatten()) {
+        add_change(&mut by_triggers, change.clone());
+    }
+    insert_list(&mut result, "other_tables", changes(&by_triggers), false);
+    let differences =
+        record.left_different.iter().map(|it| json!({"table": it.table, "rows": it.rows, "columns": it.columns}));
+    insert_list(&mut result, "left_different", differences.collect(), false);
+    result.extend(closing(record));
+    result.into()
+}
+
+pub fn confirmation_needed(impact: &Impact, token: &str, budget: usize) -> Error {
+    let mut effects: Vec<Value> = impact.changes.iter().map(change).collect();
+    for concern in &impact.concerns {
+        let Some(size) = concern.size else { continue };
+        let effect =
+            json!({"table": concern.subject, if size.is_exact { "rows" } else { "estimated_rows" }: size.rows});
+        if !effects.contains(&effect) {
+            effects.push(effect);
+        }
+    }
+    let mut lists = json!({"reasons": reasons(impact), "effects": effects});
+    shrink(&mut lists, budget.saturating_sub(CONFIRMATION_FRAME_CHARS));
+    let mut error =
+        Error::new(Kind::NeedsConfirmation, "Nothing was committed: this write needs the person's agreement");
+    if let Value::Object(lists) = lists {
+        error.fields.extend(lists);
+    }
+    error.with("confirm", token).hint(
+        "Show the person these reasons and effects. Only if they agree, repeat the same call with confirm set to this token.",
+    )
+}
+
+pub fn with_surviving_sequences(error: Error, record: &Record) -> Error {
+    if record.surviving_sequences.is_empty() { error } else { error.with("not_rolled_back", sequences(record)) }
+}
+
+fn is_dry(record: &Record) -> bool {
+    matches!(record.ending, Ending::DryRun)
+}
+
+fn opening(record: &Record) -> Object {
+    let mut opening = Object::new();
+    opening.insert("committed".into(), (!is_dry(record)).into());
+    if is_dry(record) {
+        opening.insert("dry_run".into(), true.into());
+        opening.insert("note".into(), "Rolled back. Sequences may have advanced.".into());
+    }
+    opening
+}
+
+fn closing(record: &Record) -> Object {
+    let mut closing = Object::new();
+    if record.would_ask {
+        closing.insert("would_ask".into(), reasons(&record.impact));
+    }
+    insert_list(&mut closing, "not_rolled_back", sequences(record), false);
+    match &record.undo {
+        Some(Ok(id)) => closing.insert("undo".into(), id.as_str().into()),
+        Some(Err(reason)) => closing.insert("undo_unavailable".into(), reason.as_str().into()),
+        None => None,
+    };
+    closing
+}
+
+/// A dry run is asked what would happen, so there an empty list is an answer. A real run leaves it out.
+fn statement(record: &StatementRecord, is_dry: bool, budget: usize) -> Object {
+    let StatementRecord { command, purpose, written, effects, before, after } = record;
+    let (about_data, about_structure) = (is_dry && *purpose == Purpose::Data, is_dry && *purpose == Purpose::Structure);
+    let mut result = Object::new();
+    result.insert("command".into(), command.as_str().into());
+    result.insert("rows_affected".into(), written.rows_affected.into());
+    match &effects.other_tables {
+        Some(others) => insert_list(&mut result, "other_tables", changes(others), about_data),
+        None if *purpose == Purpose::Data => {
+            drop(result.insert("other_tables".into(), "unknown: track_counts is off".into()))
+        }
+        None => {}
+    }
+    if is_dry {
+        let locks =
+            effects.locks.iter().map(|lock| json!({"table": lock.table, "mode": lock.mode, "blocks": lock.blocks}));
+        insert_list(&mut result, "locks", locks.collect(), about_structure);
+    }
+    insert_list(&mut result, "rewritten", json!(effects.rewritten), about_structure && effects.emptied.is_empty());
+    insert_list(&mut result, "emptied", json!(effects.emptied), false);
+    insert_list(&mut result, "dropped", json!(effects.dropped), false);
+
+    let mut tables: Vec<(Option<&str>, &Rows)> = Vec::new();
+    for (name, rows) in [(None, &written.rows), (Some("before"), before), (Some("after"), after)] {
+        tables.extend(rows.as_ref().map(|rows| (name, rows)));
+    }
+    let samples = tables.iter().filter(|(name, _)| name.is_some()).count();
+    let budget = budget.saturating_sub(chars(&result) + samples * r#","before":"#.len());
+    let needs: Vec<usize> = tables.iter().map(|(_, rows)| chars(&table(rows, Rest::Unavailable, budget))).collect();
+    for ((name, rows), share) in tables.into_iter().zip(shares(&needs, budget)) {
+        let mut shown = table(rows, Rest::Unavailable, share);
+        let Some(name) = name else {
+            result.extend(shown);
+            continue;
+        };
+        // A sample is never all the rows, and the reader knows the types.
+        shown.retain(|member, _| member.starts_with("columns") || member == "rows");
+        result.insert(name.into(), shown.into());
+    }
+    result
+}
+
+fn insert_list(object: &mut Object, name: &str, items: Value, even_if_empty: bool) {
+    if even_if_empty || items.as_array().is_some_and(|items| !items.is_empty()) {
+        object.insert(name.into(), items);
+    }
+}
+
+fn changes(changes: &[TableChange]) -> Value {
+    changes.iter().map(change).collect()
+}
+
+fn change(change: &TableChange) -> Value {
+    let mut entry = json!({"table": change.table});
+    for (word, count) in change.rows.named() {
+        entry[word] = count.into();
+    }
+    entry
+}
+
+fn reasons(impact: &Impact) -> Value {
+    impact.concerns.iter().map(ToString::to_string).collect()
+}
+
+fn sequences(record: &Record) -> Value {
+    record.surviving_sequences.iter().map(|it| json!({"sequence": it.name, "last_value": it.last_value})).collect()
+}

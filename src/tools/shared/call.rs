@@ -1,0 +1,136 @@
+//! What a handler works with, and what happens to every result on its way out.
+
+use super::arguments::Arguments;
+use crate::audit::AuditLine;
+use crate::config::Config;
+use crate::db::{Notices, Param, Session};
+use crate::error::Result;
+use crate::journal::Journal;
+use crate::output::size;
+use crate::sql::guard::{self, Access, Statement};
+use crate::target::Target;
+use crate::write::{Answer, Caller, random_id};
+use serde_json::{Value, json};
+
+/// A script, which cannot be asked or told anything.
+pub struct Unattended;
+
+pub struct Outcome {
+    /// Within the size limit.
+    pub result: Value,
+    /// The result as compact JSON.
+    pub text: String,
+    pub failed: bool,
+}
+
+pub struct Call<'a> {
+    pub target: &'a Target,
+    pub config: &'a Config,
+    pub caller: &'a dyn Caller,
+    pub arguments: Arguments,
+    pub journal: Journal,
+    notices: Notices,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(tool: &str, target: &'a Target, caller: &'a dyn Caller, session: &Session) -> Self {
+        let mut journal = Journal::default();
+        if let Some(file) = &target.audit {
+            let line = AuditLine {
+                call: random_id(16),
+                server: target.name.clone(),
+                database: session.database().to_owned(),
+                user: target.config.server.user.clone(),
+                client: caller.name().map(str::to_owned),
+                tool: tool.to_owned(),
+                ..AuditLine::default()
+            };
+            journal = Journal::new(file.clone(), line);
+            let last_word = journal.clone();
+            session
+                .watch()
+                .when_given_up(move |error, was_cancelled| last_word.finish_with_error(error, was_cancelled));
+        }
+        Self {
+            target,
+            config: &target.config,
+            caller,
+            arguments: Arguments::default(),
+            journal,
+            notices: session.notices(),
+        }
+    }
+
+    pub fn accept(&mut self, arguments: Arguments, session: &mut Session) {
+        if let Some(database) = arguments.text("database") {
+            session.use_database(database);
+        }
+        self.journal.note(|line| {
+            line.database = session.database().to_owned();
+            line.sql.extend(arguments.text("sql").map(str::to_owned));
+        });
+        self.arguments = arguments;
+    }
+
+    /// The `sql` and `params` arguments, checked as a read.
+    pub fn read_statement(&self) -> Result<(Statement, Vec<Param>)> {
+        let params = self.arguments.params();
+        Ok((guard::check(self.arguments.sql(), params.len(), Access::Read, &self.config.limits)?, params))
+    }
+
+    /// The characters that the handler's result may take, once the statements have run.
+    pub fn budget(&self) -> usize {
+        self.config.limits.result_chars - self.notices().map_or(0, |notices| size::chars(&notices))
+    }
+
+    pub fn finish(self, result: Result<Value>, session: &Session) -> Outcome {
+        let failed = result.is_err();
+        match &result {
+            Ok(_) => self.journal.finish("done", None),
+            Err(error) => self.journal.finish_with_error(error, session.watch().is_cancelled()),
+        }
+        let mut result = result.unwrap_or_else(|error| error.into_json());
+        if let (Value::Object(result), Some(Value::Object(notices))) = (&mut result, self.notices()) {
+            result.extend(notices);
+        }
+        let (outcome, limit) = (Outcome::new(result, failed), self.config.limits.result_chars);
+        if outcome.text.chars().count() <= limit {
+            return outcome;
+        }
+        Outcome::new(size::fit(outcome.result, limit), failed)
+    }
+
+    /// They get a quarter of the result at most.
+    fn notices(&self) -> Option<Value> {
+        let texts = Some(self.notices.list()).filter(|texts| !texts.is_empty())?;
+        let mut notices = json!({"notices": texts});
+        size::shrink(&mut notices, self.config.limits.result_chars / 4);
+        Some(notices)
+    }
+}
+
+impl Outcome {
+    pub fn new(result: Value, failed: bool) -> Self {
+        Self { text: serde_json::to_string(&result).expect("a Value always serializes"), result, failed }
+    }
+}
+
+impl Caller for Unattended {
+    fn name(&self) -> Option<&str> {
+        None
+    }
+
+    fn can_ask_person(&self) -> bool {
+        false
+    }
+
+    fn ask_person(&self, _: &str, _: &str) -> Answer {
+        Answer::Failed
+    }
+
+    fn earlier_answer(&self, _: &str) -> Option<Answer> {
+        None
+    }
+
+    fn report_progress(&self, _: u64) {}
+}

@@ -1,0 +1,7 @@
+//! What the tools have in common. Every other file or folder in `tools` is a tool.
+
+pub mod arguments;
+pub mod call;
+pub mod names;
+pub mod resources;
+pub mod writing;

@@ -1,0 +1,127 @@
+//! Finds the object that a caller names or, failing that, the nearest real names.
+
+use crate::analysis::words::nearest;
+use crate::catalog::relations::{self, Relation, Relations};
+use crate::catalog::{server, structure};
+use crate::db::{Session, Transaction};
+use crate::error::{Error, Kind, Result};
+use crate::rows::cut;
+use crate::sql::lexer::{Token, tokenize};
+use crate::sql::names::{parse_name, qualified, quote_name};
+use crate::sql::shape;
+use std::collections::BTreeMap;
+
+/// Tries the exact name first, then an exact `schema.name`, then the text as SQL would read it.
+pub fn table(transaction: &mut Transaction, schema: Option<&str>, table: &str) -> Result<Relation> {
+    let schema = schema.map(|schema| self::schema(transaction, schema)).transpose()?;
+    let schema = schema.as_deref();
+    if let Some(found) = relations::find(transaction, schema, table)? {
+        return Ok(found);
+    }
+    let exact_splits =
+        table.match_indices('.').take(8).map(|(at, _)| vec![table[..at].to_owned(), table[at + 1..].to_owned()]);
+    let as_sql = parse_name(table).map(|parts| match (schema, parts.as_slice()) {
+        (Some(schema), [name]) => vec![schema.to_owned(), name.clone()],
+        _ => parts,
+    });
+    for parts in exact_splits.chain(as_sql) {
+        if let Some(found) = relations::find_dotted(transaction, &parts)? {
+            return Ok(found);
+        }
+    }
+    let bare_name = table.rsplit('.').next().unwrap_or(table).trim_matches(['"', ' ']);
+    Err(not_found(
+        "table or view",
+        table,
+        nearest_tables(transaction, bare_name)?,
+        "pg_schema with search finds tables.",
+    ))
+}
+
+pub fn schema(transaction: &mut Transaction, wanted: &str) -> Result<String> {
+    let schemas = server::schemas(transaction)?;
+    let as_sql = parse_name(wanted).filter(|parts| parts.len() == 1).and_then(|mut parts| parts.pop());
+    let exists = |name: &String| schemas.iter().any(|schema| schema.name == *name);
+    [wanted.to_owned()].into_iter().chain(as_sql).find(exists).ok_or_else(|| {
+        let near = nearest(wanted, schemas.iter().map(|schema| (schema.name.as_str(), schema.name.clone())));
+        not_found("schema", wanted, near, "pg_list_schemas lists them.")
+    })
+}
+
+/// Adds the nearest real names to an error about an unknown table, column, function or schema.
+pub fn with_nearest(session: &mut Session, error: Error, sql: &str) -> Error {
+    let Some(code @ ("42P01" | "42703" | "42883" | "3F000")) = error.sqlstate() else { return error };
+    let tokens = tokenize(sql).unwrap_or_default();
+    let Some(wanted) = unknown_name(&error, sql, &tokens) else { return error };
+    let Ok(mut transaction) = session.read() else { return error };
+    let transaction = &mut transaction;
+    let found = match code {
+        "42P01" => nearest_tables(transaction, &wanted),
+        "42703" => nearest_columns(transaction, &wanted, &tokens),
+        "42883" => nearest_functions(transaction, &wanted),
+        _ => server::schemas(transaction)
+            .map(|all| nearest(&wanted, all.iter().map(|each| (each.name.as_str(), quote_name(&each.name))))),
+    };
+    match found {
+        Ok(names) if !names.is_empty() => error.with("nearest", names),
+        _ => error,
+    }
+}
+
+/// Messages are translated, so the position is trusted first, and then only their quotes and parentheses.
+fn unknown_name(error: &Error, sql: &str, tokens: &[Token]) -> Option<String> {
+    if let Some(position) = error.fields.get("position").and_then(|position| position.as_u64()) {
+        let (offset, _) = sql.char_indices().nth(position.checked_sub(1)? as usize)?;
+        let (name, _) = shape::dotted_name(&tokens[tokens.iter().position(|token| token.start == offset)?..]);
+        // With a column of a table that is not in FROM, the message is about the table.
+        return shape::name_parts(name).into_iter().rev().find(|part| error.message.contains(part.as_str()));
+    }
+    let quoted = error.message.split(['"', '«', '»']).nth(1);
+    let called = || error.message.split_once('(')?.0.rsplit(' ').next();
+    let dotted = || error.message.split(' ').find(|word| word.contains('.'));
+    Some(quoted.or_else(called).or_else(dotted)?.rsplit('.').next()?.trim().to_owned())
+}
+
+fn nearest_tables(transaction: &mut Transaction, wanted: &str) -> Result<Vec<String>> {
+    let relations = Relations::load(transaction)?;
+    Ok(nearest(wanted, relations.list.iter().map(|relation| (relation.name.as_str(), relation.sql_name()))))
+}
+
+/// Looks in the tables that the statement names and, if none of their columns comes near, in all.
+fn nearest_columns(transaction: &mut Transaction, wanted: &str, tokens: &[Token]) -> Result<Vec<String>> {
+    let relations = Relations::load(transaction)?;
+    let mentioned: std::collections::HashSet<String> =
+        tokens.iter().filter(|token| token.is_name()).map(Token::value).collect();
+    let (named, others): (Vec<&Relation>, _) =
+        relations.list.iter().partition(|relation| mentioned.contains(&relation.name));
+    for tables in [named, others] {
+        // Each name once, with the first table that has it, keeps this small on a large database.
+        let mut owners: BTreeMap<String, u32> = BTreeMap::new();
+        let oids: Vec<u32> = tables.iter().map(|table| table.oid).collect();
+        structure::each_column(transaction, &oids, |column| {
+            owners.entry(column.name).or_insert(column.table);
+        })?;
+        let shown = |name, oid: &u32| Some(format!("{}.{}", relations.get(*oid)?.sql_name(), quote_name(name)));
+        let near = nearest(wanted, owners.iter().filter_map(|(name, oid)| Some((name.as_str(), shown(name, oid)?))));
+        if !near.is_empty() {
+            return Ok(near);
+        }
+    }
+    Ok(Vec::new())
+}
+
+fn nearest_functions(transaction: &mut Transaction, wanted: &str) -> Result<Vec<String>> {
+    let path = transaction.search_path()?;
+    let functions = structure::functions(transaction, true)?;
+    let shown = |function: &structure::Function| match path.contains(&function.schema) {
+        true => format!("{}({})", quote_name(&function.name), function.arguments),
+        false => format!("{}({})", qualified(&function.schema, &function.name), function.arguments),
+    };
+    Ok(nearest(wanted, functions.iter().map(|function| (function.name.as_str(), shown(function)))))
+}
+
+fn not_found(what: &str, wanted: &str, nearest: Vec<String>, next_step: &str) -> Error {
+    Error::new(Kind::NotFound, format!("No {what} is named {}", cut(wanted, 200)))
+        .with("nearest", nearest)
+        .hint(next_step)
+}

@@ -1,0 +1,60 @@
+//! What the write tools share: their arguments, and the way into the write pipeline and out of it.
+
+use super::arguments::{Argument, Arguments, Shape, optional};
+use super::call::Call;
+use super::names;
+use crate::db::Session;
+use crate::error::{Error, Kind, Result};
+use crate::output;
+use crate::sql::guard::{self, Access};
+use crate::write::record::{Ending, Record};
+use crate::write::{self, SqlStep, Step, Surroundings, WriteRequest};
+
+pub const DRY_RUN: Argument =
+    optional("dry_run", Shape::Flag, "Run it, report rows, cascades and locks, then roll back");
+pub const EXPECT_ROWS: Argument =
+    optional("expect_rows", Shape::Count, "Roll back unless exactly this many rows change");
+pub const CONFIRM: Argument = optional("confirm", Shape::Text, "A needs_confirmation token, once the person agreed");
+
+pub fn checked_step(call: &Call, arguments: &Arguments, access: Access) -> Result<Step> {
+    let (sql, params) = (arguments.sql().to_owned(), arguments.params());
+    let statement = guard::check(&sql, params.len(), access, &call.config.limits)?;
+    Ok(Step::Sql(Box::new(SqlStep { sql, statement, params, expect_rows: arguments.count("expect_rows") })))
+}
+
+pub fn request(call: &Call, steps: Vec<Step>) -> WriteRequest {
+    let (is_dry, token) = (call.arguments.flag("dry_run"), call.arguments.text("confirm").map(str::to_owned));
+    WriteRequest { steps, is_dry, is_list: false, token, undoes: None }
+}
+
+/// The record of a call that was committed, or tried as a dry run. Any other ending is an error.
+pub fn run(call: &Call, session: &mut Session, request: &WriteRequest) -> Result<Record> {
+    let Call { target, config, caller, journal, .. } = call;
+    let surroundings =
+        Surroundings { server_name: &target.name, config, memory: &target.writes, caller: *caller, journal };
+    let record = write::run(session, request, &surroundings);
+    let error = match &record.ending {
+        Ending::Committed | Ending::DryRun => {
+            journal.finish(if request.is_dry { "dry_run" } else { "committed" }, None);
+            return Ok(record);
+        }
+        Ending::Asked => {
+            journal.finish("asked", None);
+            Error::new(Kind::NeedsConfirmation, "The person is being asked")
+        }
+        Ending::NeedsConfirmation { token } => output::write::confirmation_needed(&record.impact, token, call.budget()),
+        Ending::Failed(error) => explained(error.clone(), record.failed_at, request, session),
+    };
+    Err(output::write::with_surviving_sequences(error, &record))
+}
+
+fn explained(mut error: Error, failed_at: Option<usize>, request: &WriteRequest, session: &mut Session) -> Error {
+    let Some(index) = failed_at else { return error };
+    if request.is_list {
+        error = error.with("statement_index", index);
+    }
+    match request.steps[index].as_sql() {
+        Some(step) => names::with_nearest(session, error, &step.sql),
+        None => error,
+    }
+}

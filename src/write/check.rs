@@ -1,0 +1,66 @@
+//! Refuses, before anything runs, what this call could not honestly do.
+
+use super::pipeline::WriteRequest;
+use super::step::{SqlStep, Step};
+use crate::config::WritePolicy;
+use crate::error::{Error, Result};
+use crate::sql::command::{Command, Form, Verb};
+
+pub fn check_step(request: &WriteRequest, index: usize, policy: &WritePolicy) -> Result<()> {
+    let Step::Sql(step) = &request.steps[index] else { return Ok(()) };
+    let command = step.command();
+    if command.changes_structure && !policy.allow_ddl {
+        return Err(ddl_is_off(&command.tag));
+    }
+    if command.form == Form::NonTransactional && !stands_alone(request, step) {
+        return Err(Error::refused("This cannot run in a transaction. Send it alone to pg_execute, with only sql."));
+    }
+    if command.creates_temporary && request.steps.len() == 1 && !request.is_dry {
+        return Err(Error::refused(
+            "A temporary object is gone when the call ends. Create and use it in one pg_execute_transaction, or \
+             create an ordinary table.",
+        ));
+    }
+    match lasting_effect(command) {
+        Some(what) if request.is_dry => Err(not_reversible(what)),
+        _ => Ok(()),
+    }
+}
+
+/// The part of the check that depends on the server.
+pub fn check_dry_run_on(command: &Command, version: u32) -> Result<()> {
+    if command.verb == Verb::AlterSequence && version < 100000 {
+        return Err(not_reversible("Before PostgreSQL 10, ALTER SEQUENCE takes effect at once"));
+    }
+    Ok(())
+}
+
+/// Whether nothing else in the call needs a transaction.
+pub fn stands_alone(request: &WriteRequest, step: &SqlStep) -> bool {
+    !request.is_list && step.expect_rows.is_none() && step.params.is_empty()
+}
+
+pub fn ddl_is_off(what: &str) -> Error {
+    Error::refused(format!(
+        "{what} changes the database's structure, and this server allows only data changes (PG_ALLOW_DDL). \
+         Ask a person to run it."
+    ))
+}
+
+fn lasting_effect(command: &Command) -> Option<&'static str> {
+    if command.form == Form::NonTransactional {
+        Some("It runs outside any transaction")
+    } else if command.sets_sequence {
+        Some("setval changes its sequence for good")
+    } else if command.keeps_statistics {
+        Some("ANALYZE keeps its row estimates")
+    } else if command.builds_index && command.body_changes_rows {
+        Some("An index that is built in the block that changed the rows leaves its row count with the planner")
+    } else {
+        None
+    }
+}
+
+fn not_reversible(what: &str) -> Error {
+    Error::refused(format!("{what}, so a dry run cannot roll it back. Run it for real, or leave it out."))
+}

@@ -1,0 +1,39 @@
+//! The text that a person is asked.
+
+use super::impact::Impact;
+use crate::db::Param;
+use crate::rows::cut;
+use crate::write::step::Step;
+
+const SHOWN_SQL_CHARS: usize = 1000;
+const SHOWN_PARAMS_CHARS: usize = 500;
+const SHOWN_STATEMENTS: usize = 50;
+
+/// `place` names the server and the database.
+pub fn question(place: &str, steps: &[Step], undoes: Option<&str>, impact: &Impact) -> String {
+    let mut text = format!("Allow this write on {place}?\n");
+    if let Some(id) = undoes {
+        text += &format!("\nUndo of the write {id}\n");
+    }
+    for step in steps.iter().filter_map(Step::as_sql).take(SHOWN_STATEMENTS) {
+        text += &format!("\n{}\n", cut(step.sql.trim(), SHOWN_SQL_CHARS));
+        if !step.params.is_empty() {
+            let values: Vec<String> = step.params.iter().map(Param::text).collect();
+            text += &format!("Parameters: {}\n", cut(&values.join(", "), SHOWN_PARAMS_CHARS));
+        }
+    }
+    if steps.len() > SHOWN_STATEMENTS {
+        text += &format!("\n…and {} more statements\n", steps.len() - SHOWN_STATEMENTS);
+    }
+    for concern in &impact.concerns {
+        text += &format!("\n- {concern}");
+    }
+    for change in &impact.changes {
+        let counts: Vec<String> = change.rows.named().map(|(word, count)| format!("{count} rows {word}")).collect();
+        text += &format!("\n- {}: {}", change.table, counts.join(", "));
+    }
+    if impact.is_forecast {
+        text += "\n\nIt has not run yet. If it turns out to do more, you will be asked again.";
+    }
+    text
+}

@@ -1,0 +1,147 @@
+//! What one statement did beyond its own rows, from the transaction's footprint before and after it.
+
+use super::Measurement;
+use crate::catalog::footprint::{Footprint, LockedRelation, RowCounts};
+use crate::catalog::inventory::Inventory;
+use crate::sql::command::{Command, Form, Verb};
+use crate::write::record::{StatementEffects, TableChange, TableLock};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The modes that DDL takes, weakest first, with what each holds up.
+const LOCKS: &[(&str, &str)] = &[
+    ("ShareUpdateExclusiveLock", "VACUUM and DDL"),
+    ("ShareLock", "writes"),
+    ("ShareRowExclusiveLock", "writes"),
+    ("ExclusiveLock", "writes"),
+    ("AccessExclusiveLock", "reads and writes"),
+];
+
+/// Tables and views of all sorts, as `pg_class.relkind` has them.
+const TABLE_KINDS: &str = "rpvmf";
+
+/// The rows that a statement's own count covers.
+#[derive(Clone, Copy)]
+pub struct OwnRows {
+    pub root: u32,
+    pub verb: Verb,
+    pub count: u64,
+}
+
+/// What was there before a statement.
+pub struct Past<'a> {
+    pub footprint: &'a Footprint,
+    /// The catalog before and after the whole call; None if the call left it alone.
+    pub inventories: Option<&'a [Inventory; 2]>,
+}
+
+struct OldRelation<'a> {
+    name: &'a str,
+    root_name: &'a str,
+    kind: char,
+    file: Option<u32>,
+    parent: Option<u32>,
+}
+
+/// PostgreSQL moves a row between partitions by a delete and an insert. To the caller it is one updated row.
+pub fn count_moves_as_updates(changes: &mut [TableChange], own: OwnRows) {
+    let Some(change) = changes.iter_mut().find(|change| change.oid == own.root && own.verb == Verb::Update) else {
+        return;
+    };
+    let RowCounts { inserted, updated, deleted } = change.rows;
+    let moved = own.count.saturating_sub(updated).min(inserted).min(deleted);
+    change.rows = RowCounts { inserted: inserted - moved, updated: updated + moved, deleted: deleted - moved };
+}
+
+pub fn without_own_rows(changes: &[TableChange], own: &[OwnRows]) -> Vec<TableChange> {
+    let mut others = changes.to_vec();
+    for &OwnRows { root, verb, mut count } in own {
+        let Some(change) = others.iter_mut().find(|change| change.oid == root) else { continue };
+        let RowCounts { inserted, updated, deleted } = &mut change.rows;
+        let covered = match verb {
+            // An upsert's count covers its updates.
+            Verb::Insert => vec![inserted, updated],
+            Verb::Update => vec![updated],
+            Verb::Delete => vec![deleted],
+            _ => vec![inserted, updated, deleted],
+        };
+        for counter in covered {
+            let part = count.min(*counter);
+            (*counter, count) = (*counter - part, count - part);
+        }
+    }
+    others.retain(|change| change.rows.total() > 0);
+    others
+}
+
+/// Everything but `other_tables`.
+pub fn structure_effects(past: &Past, after: &Measurement, command: &Command) -> StatementEffects {
+    let mut strongest_locks: BTreeMap<&str, usize> = BTreeMap::new();
+    let (mut emptied, mut rewritten, mut dropped) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+    let is_gone = |oid: u32| after.footprint.relations.get(&oid).is_some_and(|relation| relation.kind.is_none());
+    let has_scratch_copy = after.footprint.relations.values().any(|relation| past.is_scratch_copy(relation));
+    for relation in after.footprint.relations.values().filter(|relation| !relation.temporary) {
+        let Some(old) = past.relation(relation).filter(|old| TABLE_KINDS.contains(old.kind)) else { continue };
+        let has_new_file = relation.kind.is_some() && relation.file != old.file;
+        if relation.kind.is_none() && !old.parent.is_some_and(is_gone) {
+            dropped.push(old.name.to_owned());
+        } else if has_new_file && was_emptied(command, relation, after, has_scratch_copy) {
+            emptied.insert(past.topmost_name(relation));
+        } else if has_new_file {
+            rewritten.insert(past.topmost_name(relation));
+        }
+        // A lock that an earlier statement took shows again where this one plainly needs it too.
+        let is_named = command.targets.iter().any(|name| Some(name.last()) == relation.bare_name.as_deref());
+        let needs_it_again = has_new_file || (is_named && command.form == Form::Utility);
+        let held = past.footprint.relations.get(&relation.oid).filter(|_| !needs_it_again);
+        for mode in relation.modes.iter().filter(|mode| held.is_none_or(|held| !held.modes.contains(mode))) {
+            if let Some(strength) = LOCKS.iter().position(|(name, _)| name == mode) {
+                let strongest = strongest_locks.entry(old.root_name).or_default();
+                *strongest = strength.max(*strongest);
+            }
+        }
+    }
+    let mut locks = Vec::new();
+    for (table, strength) in strongest_locks {
+        locks.push(TableLock { table: table.to_owned(), mode: LOCKS[strength].0, blocks: LOCKS[strength].1 });
+    }
+    let (rewritten, emptied) = (rewritten.into_iter().collect(), emptied.into_iter().collect());
+    StatementEffects { other_tables: None, locks, rewritten, emptied, dropped }
+}
+
+/// TRUNCATE and a rewrite both give a table a new file. Only a rewrite fills a scratch copy first, and its rows
+/// are not counted as inserted into the table.
+fn was_emptied(command: &Command, table: &LockedRelation, after: &Measurement, has_scratch_copy: bool) -> bool {
+    let truncates = |danger: &_| matches!(danger, crate::sql::command::Danger::Truncate { .. });
+    if table.kind != Some('r') || command.form == Form::Utility {
+        return command.verb == Verb::Truncate;
+    }
+    let was_refilled = after.changes.iter().any(|change| change.oid == table.root && change.rows.inserted > 0);
+    !has_scratch_copy || was_refilled || command.dynamic_sql || command.dangers.iter().any(truncates)
+}
+
+impl<'a> Past<'a> {
+    /// None if the statement created it, or if it was gone already.
+    fn relation(&self, now: &'a LockedRelation) -> Option<OldRelation<'a>> {
+        let known = self.footprint.relations.get(&now.oid);
+        let Some([before, _]) = self.inventories.filter(|_| known.is_none()) else {
+            let LockedRelation { oid, name, root, root_name, kind, file, .. } = known.unwrap_or(now);
+            let parent = Some(*root).filter(|root| root != oid);
+            return Some(OldRelation { name, root_name, kind: (*kind)?, file: *file, parent });
+        };
+        // A relation with only a writer's lock is not in the inventory, and has nothing to report.
+        let old = before.relations.get(&now.oid).filter(|old| !old.temporary)?;
+        let root_name = if now.kind.is_some() { &now.root_name } else { &before.topmost(old).name };
+        Some(OldRelation { name: &old.name, root_name, kind: old.kind, file: Some(old.file), parent: old.parent })
+    }
+
+    fn is_scratch_copy(&self, now: &LockedRelation) -> bool {
+        let existed = self.inventories.is_some_and(|[before, _]| before.relations.contains_key(&now.oid));
+        now.kind.is_none() && !existed && !self.footprint.relations.contains_key(&now.oid)
+    }
+
+    /// A partition is named as its parent only if the parent was part of the change.
+    fn topmost_name(&self, relation: &LockedRelation) -> String {
+        let listed = self.inventories.and_then(|[_, after]| Some(after.topmost(after.relations.get(&relation.oid)?)));
+        listed.map_or(&relation.name, |topmost| &topmost.name).clone()
+    }
+}

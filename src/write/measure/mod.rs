@@ -1,0 +1,9 @@
+//! Measures what a write does, whatever does it: from the transaction's locks, PostgreSQL's row counters, and the
+//! catalog before and after.
+
+pub mod effects;
+pub mod losses;
+mod meter;
+pub mod type_change;
+
+pub use meter::{Measurement, Meter};

@@ -1,0 +1,251 @@
+//! Takes a write call to its end: tries it, asks if it must and tries again, then commits or rolls back.
+
+use super::attempt::{Attempt, Verdict};
+use super::judge::{self, Caller, Forecast, Gate, Impact, Reply};
+use super::measure::Meter;
+use super::record::{Ending, Record, StatementRecord};
+use super::step::{SqlStep, Step};
+use super::undo::{KeptWrite, conflict};
+use super::{WriteMemory, check, random_id};
+use crate::audit::TableRows;
+use crate::catalog::preview::Preview;
+use crate::config::Config;
+use crate::db::{Param, Session, WriteTransaction};
+use crate::error::{Error, Kind, Result};
+use crate::journal::Journal;
+use crate::sql::command::Form;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+const UNDO_ID_DIGITS: usize = 8;
+
+pub struct WriteRequest {
+    pub steps: Vec<Step>,
+    pub is_dry: bool,
+    /// The steps came as a list, even if of one.
+    pub is_list: bool,
+    /// The `confirm` argument.
+    pub token: Option<String>,
+    /// The id of the write that this reverses.
+    pub undoes: Option<String>,
+}
+
+pub struct Surroundings<'a> {
+    pub server_name: &'a str,
+    pub config: &'a Config,
+    pub memory: &'a WriteMemory,
+    pub caller: &'a dyn Caller,
+    pub journal: &'a Journal,
+}
+
+struct Pipeline<'a> {
+    request: &'a WriteRequest,
+    surroundings: &'a Surroundings<'a>,
+    record: Record,
+}
+
+pub fn run(session: &mut Session, request: &WriteRequest, surroundings: &Surroundings) -> Record {
+    let mut pipeline = Pipeline { request, surroundings, record: Record::default() };
+    pipeline.record.ending = match pipeline.run(session) {
+        Ok(ending) => ending,
+        // The old rows met their constraints once, so what stands in their way is a later change.
+        Err(error) if request.undoes.is_some() && error.sqlstate().is_some_and(|code| code.starts_with("23")) => {
+            Ending::Failed(conflict(&format!("other rows have changed: {}", error.message)))
+        }
+        Err(error) => Ending::Failed(error),
+    };
+    pipeline.record
+}
+
+impl Pipeline<'_> {
+    fn run(&mut self, session: &mut Session) -> Result<Ending> {
+        let Surroundings { config, memory, caller, .. } = *self.surroundings;
+        for index in 0..self.request.steps.len() {
+            check::check_step(self.request, index, &config.policy)
+                .inspect_err(|_| self.record.failed_at = Some(index))?;
+        }
+        let call = self.fingerprint(session.database());
+        let mut gate =
+            Gate::new(caller, &memory.questions, call, config.confirm_destructive, self.request.token.as_deref())?;
+        loop {
+            if let Some(ending) = self.try_once(session, &gate)? {
+                return Ok(ending);
+            }
+            // The rollback has brought back whatever was dropped or emptied, so now it can be counted.
+            if self.record.impact.concerns.iter().any(|concern| concern.table.is_some())
+                && !self.record.impact.is_forecast
+            {
+                judge::add_table_sizes(&mut self.record.impact, &mut session.read()?)?;
+            }
+            session.release();
+            self.note_in_journal(None);
+            let (steps, undoes) = (&self.request.steps, self.request.undoes.as_deref());
+            let question = judge::question(&self.place(session.database()), steps, undoes, &self.record.impact);
+            match gate.ask(&self.record.impact, &question)? {
+                Reply::RunAgain => session.notices().clear(),
+                Reply::Token(token) => return Ok(Ending::NeedsConfirmation { token }),
+                Reply::Later => return Ok(Ending::Asked),
+            }
+        }
+    }
+
+    /// None if it was stopped for want of confirmation. Either way, no transaction stays open.
+    fn try_once(&mut self, session: &mut Session, gate: &Gate) -> Result<Option<Ending>> {
+        self.record = Record::default();
+        let alone = self.request.steps[0].as_sql().filter(|step| check::stands_alone(self.request, step));
+        if let Some(step) = alone.filter(|step| step.command().form == Form::NonTransactional) {
+            return self.run_outside_transaction(session, gate, step);
+        }
+        let database = session.database().to_owned();
+        let (mut transaction, meter, preview) = Meter::begin(session, &self.request.steps, self.request.is_dry)?;
+        let mut attempt = Attempt::new(self.request, &self.surroundings.config.policy, gate, meter, &mut self.record);
+        let verdict = attempt.run(&mut transaction, preview);
+        let (draft, may_have_set_sequence) = (attempt.draft, attempt.may_have_set_sequence);
+        if matches!(verdict, Ok(Verdict::GoAhead)) && !self.request.is_dry {
+            self.commit(transaction, gate, draft.finish(&database), &database)?;
+            return Ok(Some(Ending::Committed));
+        }
+        if may_have_set_sequence && !verdict.as_ref().is_err_and(|error| error.kind == Kind::Connection) {
+            self.record.surviving_sequences = Meter::used_sequences(&mut transaction).unwrap_or_default();
+        }
+        transaction.rollback();
+        match (verdict, alone) {
+            (Ok(Verdict::Stop), _) => Ok(None),
+            (Ok(Verdict::GoAhead), _) => {
+                self.record.undo = draft.finish(&database).and_then(|kept| kept.err()).map(Err);
+                self.note_in_journal(None);
+                Ok(Some(Ending::DryRun))
+            }
+            (Err(error), Some(step)) if !self.request.is_dry && needs_no_transaction(step, &error) => {
+                self.run_outside_transaction(session, gate, step)
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    fn commit(
+        &mut self,
+        transaction: WriteTransaction,
+        gate: &Gate,
+        kept: Option<std::result::Result<KeptWrite, String>>,
+        database: &str,
+    ) -> Result<()> {
+        let undo = kept.map(|kept| kept.map(|kept| (random_id(UNDO_ID_DIGITS), kept)));
+        self.record.undo = undo.as_ref().map(|undo| undo.as_ref().map(|(id, _)| id.clone()).map_err(String::clone));
+        self.note_in_journal(undo.as_ref().and_then(|undo| Some(undo.as_ref().ok()?.0.as_str())));
+        let outcome = transaction.commit(|| self.surroundings.journal.before_commit());
+        self.remember(&outcome, gate, undo, database);
+        outcome
+    }
+
+    /// For VACUUM and its kind, which cannot be measured, and so are judged by their text alone.
+    fn run_outside_transaction(
+        &mut self,
+        session: &mut Session,
+        gate: &Gate,
+        step: &SqlStep,
+    ) -> Result<Option<Ending>> {
+        self.record = Record::default();
+        let (steps, row_limit) = (&self.request.steps, self.surroundings.config.policy.confirm_rows);
+        let forecast = Forecast { steps, next: 0, preview: &Preview::default(), row_limit };
+        if forecast.text_is_alarming() {
+            self.record.impact = forecast.impact(&mut session.read()?, Vec::new())?;
+        }
+        let Some(approver) = gate.approval(&self.record.impact, false) else { return Ok(None) };
+        self.record.confirmed_by = approver;
+        self.note_in_journal(None);
+        let outcome = session.write_outside_transaction(&step.statement, || self.surroundings.journal.before_commit());
+        let reason = step.command().changes_structure.then(|| super::attempt::CHANGED_STRUCTURE.to_owned());
+        self.record.undo = reason.clone().map(Err);
+        self.remember(&outcome, gate, reason.map(Err), session.database());
+        outcome.map_err(|error| with_invalid_index_hint(error, step))?;
+        self.record.statements = vec![StatementRecord::of_unmeasured(step.command())];
+        Ok(Some(Ending::Committed))
+    }
+
+    /// Brings the history and the log up to date once COMMIT has been tried.
+    fn remember(
+        &self,
+        outcome: &Result<()>,
+        gate: &Gate,
+        undo: Option<std::result::Result<(String, KeptWrite), String>>,
+        database: &str,
+    ) {
+        let history = &self.surroundings.memory.history;
+        match outcome {
+            Ok(()) => {
+                if let Some(id) = &self.request.undoes {
+                    history.remove(id);
+                }
+                if let Some(undo) = undo {
+                    history.add(undo, self.request.undoes.is_some());
+                }
+                self.surroundings.journal.log_commit(&self.place(database), &summary(&self.record.impact));
+            }
+            Err(error) if error.kind == Kind::OutcomeUnknown => {
+                history.add(Err("Its outcome is unknown".to_owned()), false)
+            }
+            Err(_) => return,
+        }
+        gate.use_up_agreement();
+    }
+
+    fn note_in_journal(&self, undo_id: Option<&str>) {
+        let Record { statements, impact, confirmed_by, .. } = &self.record;
+        self.surroundings.journal.note(|line| {
+            line.rows.clear();
+            for change in &impact.changes {
+                let (table, rows) = (change.table.clone(), change.rows);
+                line.rows.push(TableRows {
+                    table,
+                    inserted: rows.inserted,
+                    updated: rows.updated,
+                    deleted: rows.deleted,
+                });
+            }
+            line.emptied = statements.iter().flat_map(|statement| statement.effects.emptied.clone()).collect();
+            line.dropped = statements.iter().flat_map(|statement| statement.effects.dropped.clone()).collect();
+            line.confirmed_by = confirmed_by.map(|approver| approver.name().to_owned());
+            line.undoes.clone_from(&self.request.undoes);
+            line.undo = undo_id.map(str::to_owned);
+        });
+    }
+
+    fn place(&self, database: &str) -> String {
+        let Surroundings { server_name, config, .. } = self.surroundings;
+        let addresses: Vec<String> = config.server.endpoints.iter().map(ToString::to_string).collect();
+        format!("server {server_name} ({}), database {database}", addresses.join(", "))
+    }
+
+    /// Ties a confirmation to the call that it was given for.
+    fn fingerprint(&self, database: &str) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (database, &self.request.undoes).hash(&mut hasher);
+        for step in self.request.steps.iter().filter_map(Step::as_sql) {
+            (step.sql.trim(), step.params.iter().map(Param::text).collect::<Vec<_>>()).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+}
+
+/// Which forms of CLUSTER, REINDEX and ALTER TYPE cannot run in one varies, and the server says so before it acts.
+/// With a context, the complaint comes from inside a function, and so something has run.
+fn needs_no_transaction(step: &SqlStep, error: &Error) -> bool {
+    step.command().form == Form::Utility && error.sqlstate() == Some("25001") && !error.fields.contains_key("context")
+}
+
+fn with_invalid_index_hint(error: Error, step: &SqlStep) -> Error {
+    let failed_midway = error.kind == Kind::Timeout || error.sqlstate().is_some_and(|code| code.starts_with('2'));
+    let drops_index = step.command().verb == crate::sql::command::Verb::Drop;
+    if failed_midway && (step.command().builds_index || drops_index) {
+        return error.hint("An invalid index may be left behind: pg_describe_table shows it. Drop it, then try again.");
+    }
+    error
+}
+
+fn summary(impact: &Impact) -> String {
+    let mut total = super::record::RowCounts::default();
+    for change in &impact.changes {
+        total.add(change.rows);
+    }
+    format!("{} rows inserted, {} updated and {} deleted", total.inserted, total.updated, total.deleted)
+}
