@@ -1,4 +1,4 @@
-# Shows each reply under its request. A request's id says what it is for.
+# Shows each tool's reply under its request. A request's id says what it is for.
 def plain: if type == "string" then . else tojson end;
 def members($indent):
   to_entries[]
@@ -8,6 +8,6 @@ def members($indent):
     end;
 
 .id as $id
-| ($requests[] | select(.id == $id) | .params) as $call
+| ($requests[] | select(.id == $id) | select(.method == "tools/call") | .params) as $call
 | "", "== \($id)", "> \($call.name)", ($call.arguments | members("    ")),
   (if .result.isError then "< error" else "< result" end), (.result.content[0].text | fromjson | members("    "))

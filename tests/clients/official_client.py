@@ -36,16 +36,20 @@ async def exercise(binary: str, mode: str, revision: str, export_dir: str) -> No
     server = StdioServerParameters(command=binary, env=environment)
     async with Client(server, mode=mode, elicitation_callback=answer) as client:
         assert client.protocol_version == revision
-        assert len((await client.list_tools()).tools) == 14
+        assert len((await client.list_tools()).tools) == 15
 
         price = await call(client, "pg_query", sql="SELECT price FROM products WHERE id = ?", params=[1])
         assert price["rows"] == [["24.90"]]
         assert (await call(client, "pg_query", sql="TABLE product"))["nearest"] == ["products"]
 
-        update = "UPDATE products SET stock = stock + 1"
+        small = await call(client, "pg_execute", sql="UPDATE products SET stock = stock + 1")
+        assert small["rows_affected"] == 4 and not questions
+        assert (await call(client, "pg_undo", id=small["undo"]))["undone"] == small["undo"]
+
+        update = "UPDATE customers SET country = upper(country) WHERE id > 0"
         assert (await call(client, "pg_execute", sql=update))["kind"] == "declined"
-        assert (await call(client, "pg_execute", sql=update))["rows_affected"] == 4
-        assert len(questions) == 2 and "products (4 rows" in questions[0]
+        assert (await call(client, "pg_execute", sql=update))["rows_affected"] == 2000
+        assert len(questions) == 2 and "customers" in questions[0] and "2000" in questions[0]
 
         resources = (await client.list_resources()).resources
         [content] = (await client.read_resource(str(resources[0].uri))).contents

@@ -79,11 +79,12 @@ fn check_prints_a_role_that_can_read_everything_and_write_nothing() {
         "TRUNCATE later",
         "DROP TABLE later",
         "CREATE TABLE made ()",
-        "CREATE TEMP TABLE made ()",
         "SELECT nextval('later_id_seq')",
     ] {
         assert_like!(client.execute(sql), {"kind": "sql"});
     }
+    let temporary = json!({"statements": ["CREATE TEMP TABLE made ()", "SELECT 1"]});
+    assert_like!(client.call("pg_execute_transaction", temporary), {"kind": "sql"});
     // The privileges hold without the read-only default too.
     let mut unguarded =
         database.launch().with("PG_USERNAME=mcp_reader PGOPTIONS=-cdefault_transaction_read_only=off").start();

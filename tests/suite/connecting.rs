@@ -184,7 +184,7 @@ fn one_connection_serves_each_database_until_it_is_idle() {
 fn a_warm_read_takes_three_round_trips() {
     let relay = Relay::start(SHARED.port);
     let mut client = Launch::new(relay.port).env("PG_SSLMODE", "disable").start();
-    client.query("SELECT 1");
+    assert_eq!(client.value("SELECT 1"), 1);
     // The reset follows the reply, and the next request follows the reset.
     client.request("ping", json!({}));
     relay.reset(None);
@@ -195,7 +195,8 @@ fn a_warm_read_takes_three_round_trips() {
 #[test]
 fn the_log_has_no_sql_or_values_and_one_line_for_each_record() {
     let mut client = database().launch().env("LOG_LEVEL", "trace").start();
-    client.call("pg_query", json!({"sql": "SELECT ?::int AS private_name", "params": ["private_value"]}));
+    let call = json!({"sql": "SELECT ?::int AS private_name", "params": ["private_value"]});
+    assert_like!(client.call("pg_query", call), {"sqlstate": "22P02"});
     client.request("ping", json!({}));
     let log = client.log();
     assert!(log.contains("Connected to") && log.contains("pg_query: sql") && !log.contains("private"), "{log}");

@@ -132,7 +132,7 @@ fn big_values_and_long_inputs_are_never_held() {
     let database = database();
     database.sql("CREATE TABLE many (n int)");
     let mut client = database.launch().start();
-    client.query("SELECT 1");
+    assert_eq!(client.value("SELECT 1"), 1);
     let baseline = client.process_status("VmHWM");
     assert_like!(client.query("SELECT repeat('x', 50000000)"), {"rows": [["~…[truncated, 50000000 chars]"]]});
     assert_like!(client.execute("INSERT INTO many SELECT generate_series(1, 300000) RETURNING n, repeat('x', 200)"), {"rows_affected": 300000});

@@ -22,3 +22,4 @@ mod stopping;
 mod tls;
 mod tuning;
 mod values;
+mod writes;

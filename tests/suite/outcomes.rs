@@ -1,25 +1,51 @@
-//! Whatever happens to the connection, a write's reply is true.
+//! Whatever happens to the connection, a write's reply, its audit lines and the data agree.
 
+use crate::support::audit::AuditFile;
 use crate::support::client::Launch;
-use crate::support::cluster::{database, driver};
+use crate::support::cluster::{Database, database, driver};
 use crate::support::eventually;
+use crate::support::pgbouncer::PgBouncer;
 use crate::support::relay::Relay;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
 #[test]
 fn a_connection_cut_at_any_message_never_misreports() {
     let database = database();
-    // A sequence keeps count through rollbacks, and so shows a statement that ran twice.
-    database.sql("CREATE TABLE item (round int, step int); CREATE SEQUENCE runs; SELECT nextval('runs')");
     let relay = Relay::start(database.cluster.port);
-    let mut client = Launch::new(relay.port).env("PG_DATABASE", &database.name).env("PG_SSLMODE", "disable").start();
+    cut_at_every_message(&database, &relay, relay.launch(&database));
+}
+
+#[test]
+fn nor_does_a_cut_in_front_of_a_pooler() {
+    let database = database();
+    let pooler = PgBouncer::start(&database, "pool_size=1");
+    let relay = Relay::start(pooler.port);
+    cut_at_every_message(&database, &relay, Launch::new(relay.port).env("PG_SSLMODE", "disable"));
+}
+
+/// Here the pooler answers a lost COMMIT with an error of its own, which says nothing about the outcome.
+#[test]
+fn nor_does_a_cut_behind_a_pooler() {
+    let database = database();
+    let relay = Relay::start(database.cluster.port);
+    let pooler = PgBouncer::start_through(relay.port, &database, "pool_size=1");
+    cut_at_every_message(&database, &relay, pooler.launch());
+}
+
+fn cut_at_every_message(database: &Database, relay: &Relay, launch: Launch) {
+    // A sequence keeps count through rollbacks, and so shows a statement that ran twice.
+    database.sql(
+        "CREATE TABLE item (round int, step int, PRIMARY KEY (round, step)); CREATE SEQUENCE runs; SELECT nextval('runs')",
+    );
+    let audit = AuditFile::new();
+    let mut client = launch.env("PG_AUDIT_FILE", audit.path()).start();
     let mut observer = driver(database.cluster.port, &database.name);
     let mut number = |sql: &str| observer.query_one(sql, &[]).unwrap().get::<_, i64>(0);
     let mut outcomes = BTreeSet::new();
     for round in 1.. {
         assert_eq!(client.value("SELECT 1"), 1);
-        client.request("ping", json!({}));
+        let earlier_lines = audit.lines(&mut client).len();
         let runs = number("SELECT last_value FROM runs");
         relay.reset(Some(round));
         let statements = json!([
@@ -28,7 +54,7 @@ fn a_connection_cut_at_any_message_never_misreports() {
             format!("INSERT INTO item VALUES ({round}, 3)"),
         ]);
         let result = client.call("pg_execute_transaction", json!({"statements": statements}));
-        client.request("ping", json!({}));
+        let lines = audit.lines(&mut client).split_off(earlier_lines);
         let (was_cut, saw_commit) = {
             let traffic = relay.traffic();
             (traffic.messages >= round, traffic.saw_commit)
@@ -48,8 +74,11 @@ fn a_connection_cut_at_any_message_never_misreports() {
             "outcome_unknown" => (rows == 0 || rows == 3) && saw_commit,
             _ => false,
         };
-        assert!(is_true, "cut at {round}: {rows} rows, COMMIT sent: {saw_commit}, {result}");
-        assert!(number("SELECT last_value FROM runs") - runs <= 1, "cut at {round}: it ran twice");
+        let story =
+            format!("cut at {round}: {rows} rows, COMMIT sent: {saw_commit}, {result}, audit: {}", json!(lines));
+        assert!(is_true, "{story}");
+        assert!(is_recorded(&lines, &outcome, saw_commit), "{story}");
+        assert!(number("SELECT last_value FROM runs") - runs <= 1, "it ran twice; {story}");
         outcomes.insert((outcome, rows));
         if !was_cut {
             break;
@@ -57,6 +86,20 @@ fn a_connection_cut_at_any_message_never_misreports() {
     }
     let expected = [("committed", 3), ("connection", 0), ("outcome_unknown", 0), ("outcome_unknown", 3)];
     assert_eq!(outcomes, expected.map(|(outcome, rows)| (outcome.to_owned(), rows)).into());
+}
+
+/// The last line has the reply's outcome, and no COMMIT is sent without a line before it.
+fn is_recorded(lines: &[Value], outcome: &str, saw_commit: bool) -> bool {
+    match lines {
+        [only] => only["outcome"] == outcome && !saw_commit,
+        [first, last] => {
+            first["outcome"] == "committing"
+                && first["rows"] == json!([{"table": "public.item", "inserted": 3}])
+                && last["outcome"] == outcome
+                && last["call"] == first["call"]
+        }
+        _ => false,
+    }
 }
 
 #[test]

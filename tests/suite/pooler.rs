@@ -70,6 +70,47 @@ fn other_clients_see_nothing_of_ours_and_keep_what_the_pooler_set() {
 }
 
 #[test]
+fn a_write_keeps_the_role_and_settings_that_the_pooler_gave_its_connection() {
+    let database = database();
+    database
+        .sql("CREATE ROLE pooled_tenant; CREATE TABLE item (id int PRIMARY KEY); GRANT ALL ON item TO pooled_tenant");
+    let pooler = PgBouncer::start(&database, "pool_size=1 connect_query='SET ROLE pooled_tenant; SET app.tenant = 7'");
+    let mut other = driver(pooler.port, "postgres");
+    let mut client = pooler.launch().start();
+    for (tool, arguments) in [
+        ("pg_execute", json!({"sql": "INSERT INTO item VALUES (1)"})),
+        ("pg_execute", json!({"sql": "DELETE FROM item", "dry_run": true})),
+        ("pg_undo", json!({})),
+    ] {
+        assert_like!(client.call(tool, arguments.clone()), {"error": "!"});
+        client.finish_earlier_calls();
+        let state = other.query_typed_one("SELECT current_user || ' ' || current_setting('app.tenant')", &[]).unwrap();
+        assert_eq!(state.get::<_, &str>(0), "pooled_tenant 7", "after {tool} {arguments}");
+    }
+    assert_eq!(database.sql("SELECT count(*) FROM item"), "0");
+}
+
+/// PostgreSQL's counters of changed rows carry over from whoever used the backend before.
+#[test]
+fn another_clients_writes_are_not_counted_as_ours() {
+    let database = database();
+    database.sql(
+        "CREATE TABLE item (id int PRIMARY KEY); CREATE TABLE part (id int PRIMARY KEY REFERENCES item ON DELETE CASCADE);
+         INSERT INTO item SELECT generate_series(1, 100); INSERT INTO part TABLE item",
+    );
+    let pooler = PgBouncer::start(&database, "pool_size=1");
+    let mut other = driver(pooler.port, "postgres");
+    let mut client = pooler.launch().start().initialize("2025-11-25", json!({}));
+    for id in 1..=3 {
+        other.batch_execute("UPDATE part SET id = id").unwrap();
+        let result = client.execute(&format!("DELETE FROM item WHERE id = {id}"));
+        assert_like!(result, {"other_tables": [{"table": "public.part", "deleted": 1, "updated": "!"}], "undo": "~"});
+    }
+    assert_like!(client.call("pg_undo", json!({})), {"committed": true});
+    assert_eq!(database.sql("SELECT min(id) FROM part"), "3");
+}
+
+#[test]
 fn queries_can_be_stopped_through_it() {
     let database = database();
     database.sql(&format!("{STUBBORN} IMMUTABLE; CREATE TABLE item AS SELECT 1 n"));
@@ -92,7 +133,7 @@ fn a_pooler_that_shows_itself_late_costs_no_call() {
     database.sql("CREATE TYPE a AS ENUM ('a'); CREATE TYPE b AS ENUM ('b'); CREATE FUNCTION forget() RETURNS void LANGUAGE sql AS 'DEALLOCATE ALL'");
     let mut client = database.launch().start();
     assert_eq!(client.value("SELECT 'a'::a"), "a");
-    client.query("SELECT forget()");
+    assert_eq!(client.value("SELECT forget()"), "");
     assert_eq!(client.value("SELECT 'b'::b"), "b");
     assert_like!(client.call("pg_health", json!({})), {"pooler": true});
 }

@@ -8,12 +8,17 @@ use std::sync::mpsc::{self, Receiver};
 
 pub const SLOW: &str = "SELECT count(*) FROM generate_series(1,100000) a, generate_series(1,100000) b";
 
+/// The guard refuses this, so it never reaches the database.
+pub const IDLE_CALL: &str = "SAVEPOINT idle_call";
+
 pub struct Launch(pub Command);
 
 pub struct Client {
     pub child: Child,
     stdin: Option<ChildStdin>,
     lines: Receiver<String>,
+    /// A line that `has_message` took, and `receive` has yet to give.
+    peeked: Option<String>,
     log: std::fs::File,
     next_id: u64,
 }
@@ -65,7 +70,7 @@ impl Launch {
         let (sender, lines) = mpsc::channel();
         let stdout = BufReader::new(child.stdout.take().unwrap());
         std::thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        Client { stdin: child.stdin.take(), child, lines, log, next_id: 0 }
+        Client { stdin: child.stdin.take(), child, lines, peeked: None, log, next_id: 0 }
     }
 
     /// As `mcp-postgresql < file` does.
@@ -95,8 +100,19 @@ impl Client {
 
     #[track_caller]
     pub fn receive(&mut self) -> Value {
-        let line = self.lines.recv_timeout(PATIENCE).unwrap_or_else(|error| panic!("{error}; log: {}", self.log()));
-        serde_json::from_str(&line).unwrap()
+        let line = self.peeked.take().map_or_else(|| self.lines.recv_timeout(PATIENCE), Ok);
+        serde_json::from_str(&line.unwrap_or_else(|error| panic!("{error}; log: {}", self.log()))).unwrap()
+    }
+
+    /// Whether `receive` would return at once.
+    pub fn has_message(&mut self) -> bool {
+        self.peeked = self.peeked.take().or_else(|| self.lines.try_recv().ok());
+        self.peeked.is_some()
+    }
+
+    /// Waits for what earlier calls do after their replies. Calls run in order, so one more is enough.
+    pub fn finish_earlier_calls(&mut self) {
+        assert_eq!(self.query(IDLE_CALL)["kind"], "refused");
     }
 
     /// Sends a request without waiting, and gives its id.

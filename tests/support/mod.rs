@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each program that includes this uses a part of it")]
 
+pub mod audit;
 pub mod certificates;
 pub mod client;
 pub mod cluster;

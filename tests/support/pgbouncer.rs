@@ -15,13 +15,19 @@ pub struct PgBouncer {
 impl PgBouncer {
     /// `options` follow the database's address in the configuration, as in `pool_size=1`.
     pub fn start(database: &Database, options: &str) -> Self {
+        Self::start_through(database.cluster.port, database, options)
+    }
+
+    /// Reaches the database at another port, such as a relay's.
+    pub fn start_through(server_port: u16, database: &Database, options: &str) -> Self {
         let (scratch, port) = (Scratch::new(), free_port());
         let users = scratch.write("users", "\"postgres\" \"\"\n");
         let config = format!(
-            "[databases]\npostgres = host=127.0.0.1 port={} dbname={} {options}\n\
+            "[databases]\npostgres = host=127.0.0.1 port={server_port} dbname={} {options}\n\
              [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\npool_mode = transaction\n\
-             auth_type = trust\nauth_file = {users}\npidfile = pgbouncer.pid\n",
-            database.cluster.port, database.name
+             auth_type = trust\nauth_file = {users}\npidfile = pgbouncer.pid\n\
+             server_tls_sslmode = disable\nserver_login_retry = 1\n",
+            database.name
         );
         let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
         let mut command = scratch.command("pgbouncer");

@@ -1,8 +1,12 @@
 //! Stands between a client and PostgreSQL, to count messages and round trips, or to cut the line at one.
 
+use super::client::{Client, Launch};
+use super::cluster::Database;
+use serde_json::Value;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 /// It reads the protocol, so clients must not use TLS.
 pub struct Relay {
@@ -22,6 +26,8 @@ pub struct Traffic {
     pub round_trips: usize,
     /// The round trip in which the client last sent an Execute.
     pub last_execute: usize,
+    /// How long the client's messages are held before they are counted and passed on.
+    latency: Duration,
     client_spoke_last: bool,
 }
 
@@ -54,6 +60,27 @@ impl Relay {
         relay
     }
 
+    pub fn launch(&self, database: &Database) -> Launch {
+        Launch::new(self.port).env("PG_DATABASE", &database.name).env("PG_SSLMODE", "disable")
+    }
+
+    /// The round trips that a call takes before its reply, on a warm connection. The call is made several times, and
+    /// must succeed.
+    ///
+    /// The latency lets the reply arrive before what follows it is counted. A busy machine can still make a count too
+    /// high, but never too low, so the least is taken.
+    pub fn round_trips(&self, client: &mut Client, tool: &str, arguments: &Value) -> usize {
+        let mut least = usize::MAX;
+        for _ in 0..4 {
+            client.finish_earlier_calls();
+            *self.traffic() = Traffic { latency: Duration::from_millis(4), ..Traffic::default() };
+            let result = client.call(tool, arguments.clone());
+            least = least.min(self.traffic().answered());
+            assert!(result.get("error").is_none(), "{arguments}: {result}");
+        }
+        least
+    }
+
     pub fn traffic(&self) -> MutexGuard<'_, Traffic> {
         self.traffic.lock().unwrap()
     }
@@ -63,6 +90,11 @@ impl Relay {
     }
 }
 
+/// Whether COMMIT is among the statements of a simple query.
+fn commits(query: &[u8]) -> bool {
+    query.split(|byte| *byte == b';').any(|statement| statement.trim_ascii_start().starts_with(b"COMMIT"))
+}
+
 fn pump(from: &mut TcpStream, to: &mut TcpStream, from_client: bool, traffic: &Mutex<Traffic>) -> Option<()> {
     // The client's first message has no type byte.
     let mut type_bytes = usize::from(!from_client);
@@ -70,6 +102,10 @@ fn pump(from: &mut TcpStream, to: &mut TcpStream, from_client: bool, traffic: &M
     loop {
         let count = from.read(&mut chunk).ok().filter(|count| *count > 0)?;
         pending.extend_from_slice(&chunk[..count]);
+        if from_client {
+            let latency = traffic.lock().unwrap().latency;
+            std::thread::sleep(latency);
+        }
         // What arrived together is judged together, so that a pipeline counts as one trip.
         let mut traffic = traffic.lock().unwrap();
         traffic.round_trips += usize::from(from_client && !traffic.client_spoke_last);
@@ -81,7 +117,7 @@ fn pump(from: &mut TcpStream, to: &mut TcpStream, from_client: bool, traffic: &M
             && !is_cut
         {
             traffic.messages += 1;
-            traffic.saw_commit |= from_client && message[0] == b'Q' && message[5..].starts_with(b"COMMIT");
+            traffic.saw_commit |= from_client && message[0] == b'Q' && commits(&message[5..]);
             if from_client && message[0] == b'E' {
                 traffic.last_execute = traffic.round_trips;
             }

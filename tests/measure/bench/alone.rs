@@ -6,7 +6,7 @@ use crate::support::run;
 use crate::{interleaved, megabytes, milliseconds};
 use serde_json::{Value, json};
 
-fn succeed(client: &mut Client, tool: &str, arguments: &Value) -> Value {
+pub fn succeed(client: &mut Client, tool: &str, arguments: &Value) -> Value {
     let result = client.call(tool, arguments.clone());
     assert!(result.get("error").is_none(), "{tool}: {result}");
     result
@@ -68,18 +68,21 @@ pub fn export(database: &Database) {
 }
 
 /// Each table has six columns, a primary key, and a foreign key to an earlier table.
-pub fn catalog_growth(cluster: &Cluster) {
-    let table = |at: usize| {
+pub fn many_tables(cluster: &Cluster, count: usize) -> Database<'_> {
+    let mut script = String::new();
+    for at in 0..count {
         let key = if at == 0 { String::new() } else { format!("REFERENCES t{}", at / 2) };
-        format!(
+        script += &format!(
             "CREATE TABLE t{at} (id int PRIMARY KEY, ref int {key}, name text, price_{at} numeric, made date, kept bool);\n"
-        )
-    };
-    let mut clients = [1000, 10_000].map(|count| {
-        let database = cluster.database("");
-        database.sql(&((0..count).map(table).collect::<String>() + "ANALYZE"));
-        database.launch().start()
-    });
+        );
+    }
+    let database = cluster.database("");
+    database.sql(&(script + "ANALYZE"));
+    database
+}
+
+pub fn catalog_growth(cluster: &Cluster) {
+    let mut clients = [1000, 10_000].map(|count| many_tables(cluster, count).launch().start());
     println!("\n| Tool | 1,000 tables (ms) | 10,000 tables (ms) | Growth |\n|---|--:|--:|--:|");
     for (name, tool, arguments) in [
         ("", "pg_list_tables", json!({})),

@@ -1,19 +1,48 @@
 //! The figures of docs/performance.md, as Markdown. `scripts/bench` runs it.
 //!
-//! Arguments: Pagila's directory, the `node` program, and the `node_modules` that holds the peers.
+//! Arguments: Pagila's directory, the `node` program, and the `node_modules` that holds the peers. A last
+//! argument names the one section to run. `writes` needs none of the others, so it can be the only argument.
 
 #[path = "../../support/mod.rs"]
 mod support;
 
 mod alone;
 mod peers;
+mod writes;
 
 use std::time::Instant;
-use support::cluster::Cluster;
+use support::cluster::{Cluster, Database};
+
+const SECTIONS: [&str; 5] = ["peers", "memory", "export", "catalog", "writes"];
 
 fn main() {
-    let [_, pagila, node, modules] = &std::env::args().collect::<Vec<_>>()[..] else { panic!("run scripts/bench") };
+    let mut arguments: Vec<String> = std::env::args().skip(1).collect();
+    let only = arguments.pop_if(|last| SECTIONS.contains(&last.as_str()));
     let cluster = Cluster::start("shared_buffers = 128MB");
+    println!("PostgreSQL {}", cluster.sql("SHOW server_version"));
+    let mut pagila_database = None;
+    for section in SECTIONS {
+        if only.as_ref().is_some_and(|only| only != section) {
+            continue;
+        }
+        if section == "writes" {
+            writes::measure(&cluster);
+            continue;
+        }
+        let [pagila, node, modules] = &arguments[..] else {
+            panic!("run scripts/bench; its sections are {SECTIONS:?}")
+        };
+        let database = pagila_database.get_or_insert_with(|| load_pagila(&cluster, pagila));
+        match section {
+            "peers" => peers::compare(database, node, modules),
+            "memory" => alone::memory(database),
+            "export" => alone::export(database),
+            _ => alone::catalog_growth(&cluster),
+        }
+    }
+}
+
+fn load_pagila<'a>(cluster: &'a Cluster, pagila: &str) -> Database<'a> {
     let database = cluster.database("");
     for file in ["pagila-schema.sql", "pagila-data.sql"] {
         support::run(database.psql().args(["-f", &format!("{pagila}/{file}")]));
@@ -23,11 +52,7 @@ fn main() {
              timestamptz '2025-01-01' + g * interval '9 s' AS at, (g % 5000 / 100.0)::numeric(8,2) AS amount
          FROM generate_series(1, 1000000) g; VACUUM ANALYZE",
     );
-    println!("PostgreSQL {}", cluster.sql("SHOW server_version"));
-    peers::compare(&database, node, modules);
-    alone::memory(&database);
-    alone::export(&database);
-    alone::catalog_growth(&cluster);
+    database
 }
 
 fn milliseconds<T>(work: impl FnOnce() -> T) -> (f64, T) {

@@ -1,0 +1,44 @@
+//! How many undos are kept, and where.
+
+use crate::pattern::assert_like;
+use crate::support::cluster::database;
+use serde_json::json;
+
+#[test]
+fn the_last_twenty_are_kept() {
+    let database = database();
+    database.sql("CREATE TABLE item (id int PRIMARY KEY)");
+    let mut client = database.launch().start();
+    let ids: Vec<_> =
+        (1..=21).map(|id| client.execute(&format!("INSERT INTO item VALUES ({id})"))["undo"].clone()).collect();
+    assert_like!(client.call("pg_undo", json!({"id": ids[0], "dry_run": true})), {"kind": "not_found"});
+    for id in &ids[1..] {
+        assert_like!(client.call("pg_undo", json!({"id": id, "dry_run": true})), {"tables": [{"deleted": 1}]});
+    }
+    assert_like!(client.call("pg_undo", json!({"id": ids[1]})), {"committed": true, "undone": ids[1]});
+    assert_eq!(database.sql("SELECT count(*), count(*) FILTER (WHERE id = 2) FROM item"), "20|0");
+    assert_like!(database.launch().start().call("pg_undo", json!({"id": ids[20]})), {"kind": "not_found"});
+}
+
+#[test]
+fn old_rows_leave_no_file_even_when_the_process_is_killed() {
+    let (database, directory) = (database(), tempfile::tempdir().unwrap());
+    database.sql("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item SELECT generate_series(1, 5000)");
+    let mut client = database.launch().env("TMPDIR", directory.path().display()).start();
+    assert_like!(client.execute("DELETE FROM item"), {"undo": "~"});
+    drop(client);
+    assert_eq!(std::fs::read_dir(directory.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn an_undo_goes_to_the_database_that_was_written() {
+    let (first, second) = (database(), database());
+    for database in [&first, &second] {
+        database.sql("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)");
+    }
+    let mut client = first.launch().start();
+    client.call("pg_execute", json!({"sql": "UPDATE item SET id = 2", "database": second.name}));
+    first.sql("UPDATE item SET id = 2");
+    assert_like!(client.call("pg_undo", json!({})), {"committed": true});
+    assert_eq!([first.sql("TABLE item"), second.sql("TABLE item")], ["2", "1"]);
+}
