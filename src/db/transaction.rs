@@ -224,11 +224,14 @@ impl WriteTransaction<'_> {
     /// `on_commit` has the last word: if it fails, COMMIT is not sent.
     pub fn commit(mut self, on_commit: impl FnOnce() -> Result<()>) -> Result<()> {
         let link = Link::of(&self.facts);
-        self.session.held().prepared.clear();
         // Deferred triggers may still be due, and they count on the caller's search path.
         self.restore_search_path()?;
         let cleanup = match link.before_commit(&self.found_settings) {
-            Some(batch) => Some(self.send(batch)?),
+            Some(batch) => {
+                // Their Close messages go with this trip. Nothing may travel ahead of COMMIT in its own.
+                self.session.held().prepared.clear();
+                Some(self.send(batch)?)
+            }
             None => None,
         };
         on_commit()?;

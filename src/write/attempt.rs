@@ -300,7 +300,10 @@ impl<'a> Attempt<'a> {
             impact.add_concern(concern);
         }
         for change in &mut impact.changes {
-            change.is_expendable = is_new_or_refreshed(change, Some(inventories));
+            let is_gone =
+                |last: &Measurement| last.footprint.relations.get(&change.oid).is_some_and(|it| it.kind.is_none());
+            let came_and_went = measurements.last().is_some_and(is_gone) && !before.relations.contains_key(&change.oid);
+            change.is_expendable = came_and_went || is_new_or_refreshed(change, Some(inventories));
         }
         Ok(())
     }

@@ -133,7 +133,7 @@ fn a_pooler_that_shows_itself_late_costs_no_call() {
     database.sql("CREATE TYPE a AS ENUM ('a'); CREATE TYPE b AS ENUM ('b'); CREATE FUNCTION forget() RETURNS void LANGUAGE sql AS 'DEALLOCATE ALL'");
     let mut client = database.launch().start();
     assert_eq!(client.value("SELECT 'a'::a"), "a");
-    assert_eq!(client.value("SELECT forget()"), "");
+    assert_like!(client.query("SELECT forget()"), {"row_count": 1});
     assert_eq!(client.value("SELECT 'b'::b"), "b");
     assert_like!(client.call("pg_health", json!({})), {"pooler": true});
 }

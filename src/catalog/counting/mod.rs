@@ -112,7 +112,7 @@ fn rows_scanned(node: &Value) -> Option<u64> {
     let mut total = None;
     for child in node["Plans"].as_array()? {
         // The other children are subqueries of a policy.
-        if child["Parent Relationship"] == "Outer" || child["Parent Relationship"] == "Member" {
+        if ["Outer", "Member", "Subquery"].iter().any(|input| child["Parent Relationship"] == *input) {
             total = Some(total.unwrap_or(0) + rows_scanned(child)?);
         }
     }

@@ -96,7 +96,8 @@ impl Collector<'_> {
 
 /// SQL for the text of the row `alias`, as PostgreSQL prints a record.
 fn image_of(alias: &str) -> String {
-    format!("pg_catalog.left(pg_catalog.concat({alias}.*), {MAX_ROW_CHARS})")
+    // Unlike `left`, this cast does not count the characters of a text that is short enough anyway.
+    format!("pg_catalog.concat({alias}.*)::pg_catalog.varchar({MAX_ROW_CHARS})::pg_catalog.text")
 }
 
 /// SQL for where the row `alias` is stored, which tells it from every other row and version.
