@@ -37,6 +37,9 @@ pub struct Limits {
     pub statements: usize,
     pub statement_timeout: Option<Duration>,
     pub lock_timeout: Option<Duration>,
+    /// Whether each timeout was set by the user, and is not just our default.
+    pub statement_timeout_given: bool,
+    pub lock_timeout_given: bool,
 }
 
 /// What a write may do, and how much of it is kept for undo.
@@ -87,6 +90,8 @@ impl Config {
                 statements: sources.count("PG_TRANSACTION_MAX_STATEMENTS", 1)?,
                 statement_timeout: sources.timeout("PG_STATEMENT_TIMEOUT")?,
                 lock_timeout: sources.timeout("PG_LOCK_TIMEOUT")?,
+                statement_timeout_given: !sources.is_default("PG_STATEMENT_TIMEOUT"),
+                lock_timeout_given: !sources.is_default("PG_LOCK_TIMEOUT"),
             },
             read_only: sources.boolean("PG_READ_ONLY")?,
             confirm_destructive: sources.boolean("PG_CONFIRM_DESTRUCTIVE")?,

@@ -13,7 +13,16 @@ fn check(sql: &str) -> Statement {
 }
 
 fn limits() -> Limits {
-    Limits { rows: 9, cell_chars: 9, result_chars: 999, statements: 9, statement_timeout: None, lock_timeout: None }
+    Limits {
+        rows: 9,
+        cell_chars: 9,
+        result_chars: 999,
+        statements: 9,
+        statement_timeout: None,
+        lock_timeout: None,
+        statement_timeout_given: false,
+        lock_timeout_given: false,
+    }
 }
 
 /// A case is a line of SQL, and then an indented line with all of its facts, or with "nothing".

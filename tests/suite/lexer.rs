@@ -8,8 +8,16 @@ use mcp_postgresql::sql::lexer::{TokenKind, tokenize};
 use mcp_postgresql::sql::shape::{Tokens, statements};
 use postgres::SimpleQueryMessage;
 
-const LIMITS: Limits =
-    Limits { rows: 9, cell_chars: 9, result_chars: 999, statements: 9, statement_timeout: None, lock_timeout: None };
+const LIMITS: Limits = Limits {
+    rows: 9,
+    cell_chars: 9,
+    result_chars: 999,
+    statements: 9,
+    statement_timeout: None,
+    lock_timeout: None,
+    statement_timeout_given: false,
+    lock_timeout_given: false,
+};
 
 /// What might end a literal or a comment early, or keep it open.
 const TRICKY: &[&str] = &[
