@@ -1,6 +1,7 @@
 //! Connections, transactions and the ways to run a statement. The only module that imports the driver.
 
 mod connect;
+mod context;
 mod errors;
 mod interrupt;
 mod link;
@@ -11,6 +12,7 @@ mod session;
 mod transaction;
 
 pub use connect::ServerFacts;
+pub use context::ReadContext;
 pub use notices::Notices;
 pub use pool::Pools;
 pub use run::{Answers, Batch, Param, Prepared, SideQuery, SideRow, Sink, Written};

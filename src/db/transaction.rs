@@ -3,6 +3,7 @@
 //! One that is dropped is rolled back by its session: before the next begins, or after the reply.
 
 use super::connect::ServerFacts;
+use super::context::ReadContext;
 use super::errors::{self, statement_error};
 use super::interrupt::Borrowed;
 use super::link::{FoundSettings, Link, Mode, Residue, at_most};
@@ -21,6 +22,7 @@ pub struct Transaction<'s> {
     pub(super) progress: Progress,
     /// The caller's schemas, while catalog queries have put a safe search path in their place.
     pub(super) hidden_path: Option<Vec<String>>,
+    pub(super) context: ReadContext,
 }
 
 /// What has run so far, which decides how to recover when the server rejects a statement's text.
@@ -44,8 +46,18 @@ pub struct WriteTransaction<'s> {
 impl Session {
     /// Begins a READ ONLY transaction.
     pub fn read(&mut self) -> Result<Transaction<'_>> {
-        self.begin(Mode::Read, &|_| Batch::default())?;
-        Ok(Transaction::new(self, Mode::Read, Progress::Nothing))
+        self.read_as(&ReadContext::default())
+    }
+
+    /// Begins a READ ONLY transaction under a role and settings, which also hold if it starts over.
+    pub fn read_as(&mut self, context: &ReadContext) -> Result<Transaction<'_>> {
+        self.begin_read(context)?;
+        Ok(Transaction { context: context.clone(), ..Transaction::new(self, Mode::Read, Progress::Nothing) })
+    }
+
+    fn begin_read(&mut self, context: &ReadContext) -> Result<()> {
+        let (answers, _) = self.begin(Mode::Read, &|facts| context.batch(facts))?;
+        context.check(&answers)
     }
 
     /// Begins a transaction that may write. The lookups of `first` share the round trip of its BEGIN.
@@ -129,7 +141,7 @@ impl Session {
 impl<'s> Transaction<'s> {
     fn new(session: &'s mut Session, mode: Mode, progress: Progress) -> Self {
         let facts = session.connection().facts.clone();
-        Self { session, mode, facts, progress, hidden_path: None }
+        Self { session, mode, facts, progress, hidden_path: None, context: ReadContext::default() }
     }
 
     pub fn facts(&self) -> &ServerFacts {
@@ -180,7 +192,7 @@ impl<'s> Transaction<'s> {
     /// Goes on in a new read transaction, after a failure that has made this one useless.
     pub fn start_over(&mut self) -> Result<()> {
         assert!(self.mode == Mode::Read, "a write never starts over");
-        self.session.begin(Mode::Read, &|_| Batch::default())?;
+        self.session.begin_read(&self.context)?;
         self.facts = self.session.connection().facts.clone();
         (self.hidden_path, self.progress) = (None, Progress::Nothing);
         Ok(())

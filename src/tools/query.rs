@@ -1,4 +1,5 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional};
+use super::shared::reading::{self, ROLE, SETTINGS};
 use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::Result;
@@ -15,6 +16,8 @@ pub const TOOL: Tool = Tool {
         PARAMS,
         optional("limit", Shape::Count, "Most rows to return, within the server's cap"),
         optional("offset", Shape::Count, "Rows to skip"),
+        ROLE,
+        SETTINGS,
     ],
     handler,
 };
@@ -23,6 +26,6 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let (statement, params) = call.read_statement()?;
     let limit = call.arguments.count("limit").and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
     let offset = call.arguments.count("offset").unwrap_or(0);
-    let rows = session.read()?.read(&statement, &params, limit, offset)?;
+    let rows = session.read_as(&reading::context(call)?)?.read(&statement, &params, limit, offset)?;
     Ok(table(&rows, Rest::FromOffset(offset), call.budget()).into())
 }

@@ -3,5 +3,6 @@
 pub mod arguments;
 pub mod call;
 pub mod names;
+pub mod reading;
 pub mod resources;
 pub mod writing;
