@@ -125,11 +125,11 @@ impl Session {
     }
 
     fn send_begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch) -> Result<(Answers, FoundSettings)> {
-        let facts = &self.connection().facts;
-        let (link, version, first) = (Link::of(facts), facts.version, first(facts));
+        let facts = &self.connection().facts.clone();
+        let (link, first) = (Link::of(facts), first(facts));
         let mut batch = link.begin(mode, &self.limits(), &self.pools.server);
         batch.append(first);
-        let answers = Answers::new(self.send(&batch.sql(version, false))?);
+        let answers = Answers::new(self.send(&batch.sql(facts, false))?);
         let Some((backend, found_settings)) = Link::lent_backend(&answers)? else {
             return Ok((answers, FoundSettings::default()));
         };

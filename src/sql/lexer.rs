@@ -28,6 +28,11 @@ pub enum TokenKind {
 }
 
 pub fn tokenize(sql: &str) -> Result<Vec<Token<'_>>> {
+    tokenize_with(sql, |_| {})
+}
+
+/// `revise` sees the tokens each time that one has been added.
+pub(super) fn tokenize_with<'a>(sql: &'a str, mut revise: impl FnMut(&mut Vec<Token<'a>>)) -> Result<Vec<Token<'a>>> {
     let mut tokens: Vec<Token> = Vec::new();
     let mut depth = 0u32;
     let mut at = 0;
@@ -47,6 +52,7 @@ pub fn tokenize(sql: &str) -> Result<Vec<Token<'_>>> {
             depth += 1;
         }
         fold_uescape(sql, &mut tokens)?;
+        revise(&mut tokens);
     }
 }
 
@@ -70,6 +76,12 @@ impl Token<'_> {
     pub fn is_identifier(&self) -> bool {
         self.kind == TokenKind::QuotedName
             || (self.kind == TokenKind::Word && !is_keyword(&self.text.to_ascii_lowercase()))
+    }
+
+    /// 0 for `$1`.
+    pub fn parameter_index(&self) -> Option<usize> {
+        let digits = self.text.strip_prefix('$').filter(|_| self.kind == TokenKind::Parameter)?;
+        digits.parse::<usize>().ok()?.checked_sub(1)
     }
 
     pub fn end(&self) -> usize {

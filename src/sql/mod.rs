@@ -3,6 +3,7 @@
 pub mod command;
 mod expression;
 pub mod guard;
+pub mod invisible;
 mod keywords;
 pub mod lexer;
 mod literal;
@@ -10,3 +11,5 @@ pub mod names;
 pub mod placeholders;
 mod plpgsql;
 pub mod shape;
+pub mod thinning;
+pub mod usage;

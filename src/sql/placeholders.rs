@@ -63,6 +63,22 @@ impl Numbered {
         }
     }
 
+    /// The byte of `text` for a 1-based character position in the caller's text.
+    pub fn offset_of(&self, original_position: usize) -> usize {
+        let own_text = &self.text[self.prefix_length..];
+        let mut edits = self.edits.iter().peekable();
+        let (mut added, mut removed) = (0, 0);
+        for (count, (offset, _)) in own_text.char_indices().enumerate() {
+            if let Some(edit) = edits.next_if(|edit| edit.replacement.end <= offset) {
+                (added, removed) = (edit.replacement.end, edit.original.end);
+            }
+            if count + 1 + removed >= original_position + added {
+                return self.prefix_length + offset;
+            }
+        }
+        self.text.len()
+    }
+
     pub fn add_prefix(&mut self, ascii: &str) {
         self.text.insert_str(0, ascii);
         self.prefix_length += ascii.len();

@@ -14,6 +14,7 @@ mod guard;
 mod lexer;
 mod limits;
 mod outcomes;
+mod params;
 mod pattern;
 mod pooler;
 mod protocol;

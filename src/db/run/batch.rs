@@ -4,7 +4,7 @@
 //! operator could have it run by our role, which is often a superuser. The caller's path has to come back in the same
 //! round trip, so it is parked inside the safe one, as the name of a schema that cannot exist.
 
-use crate::db::Transaction;
+use crate::db::{ServerFacts, Transaction};
 use crate::error::{Error, Kind, Result};
 use crate::sql::names::quote_text;
 use postgres::SimpleQueryRow;
@@ -71,7 +71,7 @@ impl Batch {
     }
 
     /// It ends under the caller's search path.
-    pub(in crate::db) fn sql(&self, version: u32, mut path_is_hidden: bool) -> String {
+    pub(in crate::db) fn sql(&self, facts: &ServerFacts, mut path_is_hidden: bool) -> String {
         let mut whole = String::new();
         for item in &self.0 {
             let needs_callers_path = match item {
@@ -90,8 +90,9 @@ impl Batch {
                     if *is_cursor {
                         whole += &format!("DECLARE mcp_{label} NO SCROLL CURSOR FOR ");
                     }
-                    let sql = for_version(sql, version).replace(RELATIONS, PARKED_RELATIONS);
-                    whole += &format!("SELECT row_to_json(r) AS {label} FROM ({}\n) r", with_params(&sql, params));
+                    let sql = for_version(sql, facts.version).replace(RELATIONS, PARKED_RELATIONS);
+                    whole +=
+                        &format!("SELECT {} AS {label} FROM ({}\n) r", row_as_json(facts), with_params(&sql, params));
                 }
             }
             if !whole.ends_with(';') {
@@ -131,7 +132,7 @@ impl Answers {
 
 impl Transaction<'_> {
     pub fn send(&mut self, batch: Batch) -> Result<Answers> {
-        let sql = batch.sql(self.facts.version, self.hidden_path.take().is_some());
+        let sql = batch.sql(&self.facts, self.hidden_path.take().is_some());
         Ok(Answers(self.session.send(&sql)?))
     }
 
@@ -153,6 +154,20 @@ pub(super) fn hide_path(relations: &[String]) -> String {
     format!(
         "SELECT pg_catalog.set_config('search_path', pg_catalog.concat('pg_catalog,pg_temp,pg_', pg_catalog.encode(\
          pg_catalog.convert_to(pg_catalog.current_setting('search_path'), 'SQL_ASCII'), 'hex'), '_'{oids}), true);"
+    )
+}
+
+/// SQL for the row `r` as JSON. SQL_ASCII holds any bytes, and the server refuses to send those that are not UTF-8,
+/// so there each becomes U+FFFD. The first pass puts them between two control characters, which JSON never holds.
+pub(super) fn row_as_json(facts: &ServerFacts) -> &'static str {
+    if !facts.sql_ascii {
+        return "row_to_json(r)";
+    }
+    concat!(
+        r"translate(regexp_replace(regexp_replace(row_to_json(r)::text, $$([\xC2-\xDF][\x80-\xBF]|",
+        r"(?:\xE0[\xA0-\xBF]|[\xE1-\xEC\xEE\xEF][\x80-\xBF]|\xED[\x80-\x9F])[\x80-\xBF]|",
+        r"(?:\xF0[\x90-\xBF]|[\xF1-\xF3][\x80-\xBF]|\xF4[\x80-\x8F])[\x80-\xBF]{2})|([\x80-\xFF])$$, ",
+        r"E'\\1\x01\\2\x02', 'g'), $$\x01[\x80-\xFF]\x02$$, $$\\ufffd$$, 'g'), E'\x01\x02', '')"
     )
 }
 

@@ -1,6 +1,6 @@
 //! Runs one catalog query at a time, under the safe search path, and streams its rows as Rust values.
 
-use super::batch::{for_version, hide_path, unexpected_shape};
+use super::batch::{for_version, hide_path, row_as_json, unexpected_shape};
 use super::params::bind_texts;
 use super::wrapper::raw;
 use crate::db::Transaction;
@@ -62,7 +62,7 @@ impl Transaction<'_> {
         take: &mut dyn FnMut(&[u8]) -> serde_json::Result<()>,
     ) -> Result<()> {
         self.search_path()?;
-        let sql = format!("SELECT row_to_json(r) FROM ({}\n) r", for_version(sql, self.facts.version));
+        let sql = format!("SELECT {} FROM ({}\n) r", row_as_json(&self.facts), for_version(sql, self.facts.version));
         let bound = bind_texts(params.iter().map(|text| (*text).to_owned()));
         self.each_row(&sql, &bound, &mut |row| take(raw(row, 0).unwrap_or_default()).map_err(unexpected_shape))?;
         Ok(())

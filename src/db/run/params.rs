@@ -39,6 +39,9 @@ impl Param {
             "timestamp" => Some(Type::TIMESTAMP),
             "json" => Some(Type::JSON),
             "jsonb" => Some(Type::JSONB),
+            "string" if inner.is_number() || inner.is_boolean() => {
+                return Self { value: inner.to_string().into(), declared: None };
+            }
             "string" => None,
             _ => return Self { value: value.clone(), declared: None },
         };
@@ -50,30 +53,52 @@ impl Param {
         self.value.to_string()
     }
 
-    /// The type that the JSON value suggests, for when the statement suggests none.
-    pub(super) fn natural_type(&self) -> Type {
-        match &self.value {
-            Value::Array(items) => match items.iter().find(|item| !item.is_null()).map(scalar_type) {
-                Some(Type::INT4 | Type::INT8) if items.iter().all(|item| item.is_i64() || item.is_null()) => {
-                    Type::INT8_ARRAY
-                }
-                Some(Type::INT4 | Type::INT8 | Type::NUMERIC) => Type::NUMERIC_ARRAY,
-                Some(Type::BOOL) => Type::BOOL_ARRAY,
-                Some(Type::JSON) => Type::JSON,
-                _ => Type::TEXT_ARRAY,
-            },
-            value => scalar_type(value),
+    /// The value, with a string as it is.
+    pub(super) fn plain_text(&self) -> String {
+        self.value.as_str().map_or_else(|| self.text(), str::to_owned)
+    }
+
+    pub(super) fn is_array(&self) -> bool {
+        self.value.is_array()
+    }
+
+    /// The type of the literal, such as `1.5` or `ARRAY[1, 2]`. A string, NULL or object has none.
+    pub(super) fn literal_type(&self) -> Option<Type> {
+        let element = element_type(&self.value)?;
+        match (self.is_array(), element) {
+            (_, Type::JSON) | (false, Type::TEXT) => None,
+            (false, scalar) => Some(scalar),
+            (true, Type::BOOL) => Some(Type::BOOL_ARRAY),
+            (true, Type::INT4) => Some(Type::INT4_ARRAY),
+            (true, Type::INT8) => Some(Type::INT8_ARRAY),
+            (true, Type::NUMERIC) => Some(Type::NUMERIC_ARRAY),
+            (true, _) => Some(Type::TEXT_ARRAY),
         }
     }
 
-    pub(super) fn bind(&self, target: &Type) -> Result<Bound> {
+    /// The type that the JSON value suggests, for when the statement suggests none.
+    pub(super) fn natural_type(&self) -> Type {
+        self.literal_type().unwrap_or_else(|| match element_type(&self.value) {
+            Some(Type::JSON) => Type::JSON,
+            _ if self.is_array() => Type::TEXT_ARRAY,
+            _ => Type::TEXT,
+        })
+    }
+
+    /// Whether reading the value as this type gives what converting its literal would.
+    pub(super) fn fits(&self, target: &Type) -> bool {
+        fits(&self.value, target)
+    }
+
+    /// `delimiter` stands between the items, should the target be an array.
+    pub(super) fn bind(&self, target: &Type, delimiter: char) -> Result<Bound> {
         let target = base_type(target);
         let text = match (&self.value, target.kind()) {
             (Value::Null, _) => return Ok(Bound::Text(None)),
-            (Value::Array(items), Kind::Array(element)) => array_literal(items, element),
+            (Value::Array(items), Kind::Array(element)) => array_literal(items, element, delimiter),
             // Clients that follow the input schema send an array as its JSON text.
             (Value::String(text), Kind::Array(element)) => serde_json::from_str::<Vec<Value>>(text)
-                .map_or_else(|_| text.clone(), |items| array_literal(&items, element)),
+                .map_or_else(|_| text.clone(), |items| array_literal(&items, element, delimiter)),
             (Value::String(text), _) => text.clone(),
             (Value::Number(number), _) => number_text(number, target).to_owned(),
             (value, _) if as_declaration(value).is_some() && !is_json(target) => {
@@ -103,17 +128,53 @@ fn has_zone(timestamp: &str) -> bool {
     })
 }
 
-fn scalar_type(value: &Value) -> Type {
+/// The type of a value, or the one that all the items of an array share. None if there is nothing but NULL.
+fn element_type(value: &Value) -> Option<Type> {
     match value {
-        Value::Bool(_) => Type::BOOL,
-        Value::Number(number) => match number.as_i64() {
+        Value::Null => None,
+        Value::Bool(_) => Some(Type::BOOL),
+        Value::Number(number) => Some(match number.as_i64() {
             Some(integer) if i32::try_from(integer).is_ok() => Type::INT4,
             Some(_) => Type::INT8,
             None => Type::NUMERIC,
-        },
-        Value::Array(_) | Value::Object(_) => Type::JSON,
-        Value::Null | Value::String(_) => Type::TEXT,
+        }),
+        Value::String(_) => Some(Type::TEXT),
+        Value::Object(_) => Some(Type::JSON),
+        Value::Array(items) => items.iter().filter_map(element_type).reduce(wider),
     }
+}
+
+fn wider(one: Type, other: Type) -> Type {
+    let order = [Type::BOOL, Type::INT4, Type::INT8, Type::NUMERIC, Type::TEXT, Type::JSON];
+    order.into_iter().rfind(|candidate| *candidate == one || *candidate == other).unwrap_or(one)
+}
+
+fn fits(value: &Value, target: &Type) -> bool {
+    let target = base_type(target);
+    let number = match (value, target.kind()) {
+        (Value::Array(items), Kind::Array(element)) => {
+            return items.iter().all(|item| fits(item, if item.is_array() { target } else { element }));
+        }
+        (Value::Number(number), _) => number,
+        _ => return true,
+    };
+    let text = number_text(number, target);
+    match *target {
+        Type::INT2 => text.parse::<i16>().is_ok(),
+        Type::INT4 => text.parse::<i32>().is_ok(),
+        Type::INT8 => text.parse::<i64>().is_ok(),
+        // A real is compared with a literal in double precision.
+        Type::FLOAT4 => text.parse::<f32>().ok().map(f64::from) == text.parse().ok(),
+        // Money is read by the rules of a locale, in which a point may separate thousands.
+        Type::MONEY | Type::OID => number.is_u64(),
+        Type::TEXT | Type::VARCHAR | Type::BPCHAR => !text.contains(['e', 'E']),
+        _ => true,
+    }
+}
+
+/// The type of the items, if this is an array.
+pub(super) fn item_type(target: &Type) -> Option<&Type> {
+    if let Kind::Array(element) = base_type(target).kind() { Some(base_type(element)) } else { None }
 }
 
 fn base_type(mut target: &Type) -> &Type {
@@ -136,17 +197,25 @@ fn number_text<'a>(number: &'a Number, target: &Type) -> &'a str {
     }
 }
 
-fn array_literal(items: &[Value], element: &Type) -> String {
-    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
-    let item = |item: &Value| match item {
-        Value::Null => "NULL".to_owned(),
-        Value::Array(inner) if !is_json(element) => array_literal(inner, element),
-        Value::String(text) => quoted(text),
-        Value::Number(number) => quoted(number_text(number, element)),
-        other => quoted(&other.to_string()),
-    };
-    let delimiter = if *element == Type::BOX { ";" } else { "," };
-    format!("{{{}}}", items.iter().map(item).collect::<Vec<_>>().join(delimiter))
+fn array_literal(items: &[Value], element: &Type, delimiter: char) -> String {
+    let mut literal = String::from("{");
+    for (index, item) in items.iter().enumerate() {
+        if index > 0 {
+            literal.push(delimiter);
+        }
+        literal += &match item {
+            Value::Null => "NULL".to_owned(),
+            Value::Array(inner) if !is_json(element) => array_literal(inner, element, delimiter),
+            Value::String(text) => quoted_item(text),
+            Value::Number(number) => quoted_item(number_text(number, element)),
+            other => quoted_item(&other.to_string()),
+        };
+    }
+    literal + "}"
+}
+
+fn quoted_item(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
 pub(super) fn bind_texts(texts: impl IntoIterator<Item = String>) -> Vec<(Bound, Type)> {

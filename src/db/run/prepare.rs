@@ -1,7 +1,8 @@
 //! Has the server parse the caller's text. That proves it one whole statement, gives errors the caller's
 //! positions, and tells the types of its columns and parameters.
 
-use super::params::{Bound, Param};
+use super::params::{Bound, Param, item_type};
+use super::typing::{Typing, position};
 use crate::db::Transaction;
 use crate::db::errors::statement_error;
 use crate::db::transaction::Progress;
@@ -12,11 +13,22 @@ use crate::sql::placeholders::count_mismatch;
 use postgres::types::{Kind as TypeKind, Type};
 use std::sync::atomic::Ordering;
 
+/// The driver keeps buffers as large as the largest message, so a connection that sent more than this is closed.
+const MAX_KEPT_BYTES: usize = 2 << 20;
+
 /// A statement that the server has accepted, with its parameters ready to send.
 pub struct Prepared<'a> {
     pub statement: &'a Statement,
     pub(super) handle: postgres::Statement,
     pub(super) bound: Vec<(Bound, Type)>,
+    custom_types: Vec<CustomType>,
+}
+
+/// What the catalog says now about a type that is not built in. The driver remembers names, and knows no delimiters.
+struct CustomType {
+    oid: u32,
+    name: String,
+    delimiter: char,
 }
 
 impl Prepared<'_> {
@@ -27,7 +39,9 @@ impl Prepared<'_> {
     pub(super) fn columns(&self) -> Vec<Column> {
         let mut columns = Vec::new();
         for column in self.handle.columns() {
-            columns.push(Column { name: column.name().into(), type_name: column.type_().name().into() });
+            let custom = self.custom_types.iter().find(|custom| custom.oid == column.type_().oid());
+            let type_name = custom.map_or(column.type_().name(), |custom| &custom.name).into();
+            columns.push(Column { name: column.name().into(), type_name });
         }
         columns
     }
@@ -36,43 +50,103 @@ impl Prepared<'_> {
 impl Transaction<'_> {
     pub fn prepare<'a>(&mut self, statement: &'a Statement, params: &[Param]) -> Result<Prepared<'a>> {
         self.restore_search_path()?;
-        let mut types: Vec<Option<Type>> = params.iter().map(|param| param.declared.clone()).collect();
+        statement.check_values(|index| params.get(index).map(Param::plain_text))?;
         // Each guess at the types that the server rejects aborts the transaction, unless a savepoint catches it.
-        let needs_savepoint = types.contains(&None) && self.progress == Progress::Something;
+        let needs_savepoint =
+            params.iter().any(|param| param.declared.is_none()) && self.progress == Progress::Something;
         if needs_savepoint {
             self.session.send("SAVEPOINT mcp_prepare")?;
         }
-        let mut first_error = None;
-        let handle = loop {
-            match self.parse(statement.text(), &types, Some(statement)) {
-                Ok(handle) => break handle,
-                Err(error) if error.kind != Kind::Sql => return Err(error),
-                Err(error) if use_natural_types(&error, params, &mut types) => {
-                    self.recover_from_parse()?;
-                    first_error.get_or_insert(error);
-                }
-                Err(error)
-                    if params.is_empty() && error.sqlstate() == Some("42601") && statement.text().contains('?') =>
-                {
-                    return Err(error.hint("Correct the syntax. A ? is a placeholder only when params has values."));
-                }
-                Err(error) => return Err(first_error.unwrap_or(error)),
-            }
-        };
+        let parsed = self.parse_with_types(statement, params);
+        if statement.text().len() > MAX_KEPT_BYTES {
+            self.close_connection_afterwards();
+        }
+        let handle = parsed.map_err(|error| explained(error, statement))?;
         if needs_savepoint {
             self.session.send("RELEASE mcp_prepare")?;
         }
         if handle.params().len() != params.len() {
             return Err(count_mismatch(handle.params().len(), params.len()));
         }
-        let mut bound = Vec::new();
+        let custom_types = self.custom_types(&handle)?;
+        let (mut bound, mut bytes) = (Vec::new(), 0);
         for (param, target) in params.iter().zip(handle.params()) {
-            bound.push((param.bind(target)?, target.clone()));
+            let value = param.bind(target, delimiter(target, &custom_types))?;
+            if let Bound::Text(Some(text)) = &value {
+                bytes += text.len();
+            }
+            bound.push((value, target.clone()));
         }
-        if statement.command.lingers {
+        if statement.command.lingers || bytes > MAX_KEPT_BYTES {
             self.close_connection_afterwards();
         }
-        Ok(Prepared { statement, handle, bound })
+        Ok(Prepared { statement, handle, bound, custom_types })
+    }
+
+    /// If no choice of types helps, the error is the one that the literals would get.
+    fn parse_with_types(&mut self, statement: &Statement, params: &[Param]) -> Result<postgres::Statement> {
+        let mut typing = Typing::new(statement, params);
+        let mut first_error = None;
+        let mut has_probed = false;
+        loop {
+            let error = match self.parse(statement.text(), &typing.types(), Some(statement)) {
+                Ok(handle) if typing.accepts(handle.params()) => return Ok(handle),
+                Ok(_) => continue,
+                Err(error) if error.kind != Kind::Sql => return Err(error),
+                Err(error) => error,
+            };
+            let is_tested = typing.undetermined(&error).is_some_and(|at| !statement.usages[at].null_tests.is_empty());
+            if is_tested && !std::mem::replace(&mut has_probed, true) {
+                self.recover_from_parse()?;
+                self.infer_without_null_tests(statement, &mut typing)?;
+            } else if typing.adapt(&error) {
+                self.recover_from_parse()?;
+                first_error.get_or_insert(error);
+            } else {
+                // An error further on is a new one, which no type has caused.
+                return Err(first_error.filter(|first| position(first) >= position(&error)).unwrap_or(error));
+            }
+        }
+    }
+
+    /// In `$1 IS NULL OR day = $1` the server gives up at the first use, though the second tells the type.
+    fn infer_without_null_tests(&mut self, statement: &Statement, typing: &mut Typing) -> Result<()> {
+        let mut sql = statement.text().to_owned();
+        for span in statement.usages.iter().flat_map(|usage| &usage.null_tests) {
+            sql.replace_range(span.clone(), &format!("{:1$}", "''", span.len()));
+        }
+        let types = typing.types();
+        let handle = match self.parse(&sql, &types, None) {
+            Err(error) if error.kind == Kind::Sql => return self.recover_from_parse(),
+            outcome => outcome?,
+        };
+        for (index, (usage, inferred)) in statement.usages.iter().zip(handle.params()).enumerate() {
+            if types[index].is_none() && !usage.null_tests.is_empty() {
+                typing.settle(index, inferred.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn custom_types(&mut self, handle: &postgres::Statement) -> Result<Vec<CustomType>> {
+        // Only a base type can choose its delimiter.
+        let items = handle.params().iter().filter_map(item_type).filter(|item| *item.kind() == TypeKind::Simple);
+        let used = handle.columns().iter().map(|column| column.type_()).chain(items).map(Type::oid);
+        let oids: Vec<String> = used.filter(|oid| Type::from_oid(*oid).is_none()).map(|oid| oid.to_string()).collect();
+        let mut types = Vec::new();
+        if oids.is_empty() {
+            return Ok(types);
+        }
+        let sql = format!(
+            "SELECT oid, typname, typdelim FROM pg_catalog.pg_type WHERE oid OPERATOR(pg_catalog.=) ANY ('{{{}}}')",
+            oids.join(",")
+        );
+        for row in self.session.send(&sql)? {
+            let field = |index| row.get::<usize>(index).unwrap_or_default();
+            let (oid, delimiter) = (field(0).parse().unwrap_or_default(), field(2).chars().next().unwrap_or(','));
+            types.push(CustomType { oid, name: field(1).to_owned(), delimiter });
+        }
+        Ok(types)
     }
 
     /// The oid and modifier of the type that the caller's SQL means by this text, as in `numeric(8, 2)`.
@@ -130,28 +204,22 @@ impl Transaction<'_> {
     }
 }
 
-/// In `? IS NULL` or `generate_series(?, ?)` the statement suggests no type, so the JSON value must.
-/// Returns whether any type changed.
-fn use_natural_types(error: &Error, params: &[Param], types: &mut [Option<Type>]) -> bool {
-    let untyped = || (0..params.len()).filter(|&index| types[index].is_none());
-    let chosen: Vec<usize> = match error.sqlstate() {
-        Some("42P18" | "42P08") => {
-            let digits =
-                error.message.split('$').nth(1).and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
-            let number = digits.and_then(|digits| digits.parse::<usize>().ok());
-            untyped().filter(|index| Some(index + 1) == number).collect()
+/// Adds the likely cause to the server's error, where the text shows one.
+fn explained(error: Error, statement: &Statement) -> Error {
+    match (error.sqlstate(), statement.invisible) {
+        (Some(code), Some(invisible)) if code.starts_with("42") => invisible.explain(error),
+        (Some("42601"), _) if statement.usages.is_empty() && statement.text().contains('?') => {
+            error.hint("Correct the syntax. A ? is a placeholder only when params has values.")
         }
-        // Strings stay open to inference for as long as typing the others may be enough.
-        Some("42725" | "42804") => {
-            match untyped().filter(|&index| params[index].natural_type() != Type::TEXT).collect::<Vec<_>>() {
-                others if others.is_empty() => untyped().collect(),
-                others => others,
-            }
-        }
-        _ => Vec::new(),
-    };
-    for &index in &chosen {
-        types[index] = Some(params[index].natural_type());
+        _ => error,
     }
-    !chosen.is_empty()
+}
+
+/// What stands between the items of an array of this type.
+fn delimiter(array: &Type, custom_types: &[CustomType]) -> char {
+    match item_type(array) {
+        Some(&Type::BOX) => ';',
+        Some(item) => custom_types.iter().find(|custom| custom.oid == item.oid()).map_or(',', |item| item.delimiter),
+        None => ',',
+    }
 }

@@ -72,7 +72,9 @@ impl Inspection<'_> {
         }
         let body = string.value();
         let tokens = tokenize(&body).map_err(without_position)?;
+        self.in_sql_body = matches!(language, Language::Sql);
         self.check_mentions(&tokens, true)?;
+        self.in_sql_body = false;
         self.nesting += 1;
         match language {
             Language::Sql => {

@@ -7,7 +7,7 @@ use super::Access;
 use super::functions::is_listed;
 use crate::error::{Error, Result};
 use crate::sql::expression;
-use crate::sql::lexer::{Token, TokenKind};
+use crate::sql::lexer::TokenKind;
 use crate::sql::shape::{self, Tokens};
 
 const SESSION_LOCKS: &str = "pg_advisory_lock pg_advisory_lock_shared pg_try_advisory_lock pg_try_advisory_lock_shared";
@@ -23,22 +23,48 @@ pub fn check_set(tokens: Tokens, access: Access) -> Result<()> {
     Ok(())
 }
 
-/// With `false` as its third argument, `set_config` asks for the rest of the session.
-pub fn check_set_config(tokens: Tokens) -> Result<()> {
+/// Unless its third argument is true, `set_config` asks for the rest of the session. Returns the parameters that
+/// stand there, whose values are checked later.
+pub fn check_set_config(tokens: Tokens) -> Result<Vec<usize>> {
+    let mut flags = Vec::new();
     if !shape::runs_its_calls(tokens) {
-        return Ok(());
+        return Ok(flags);
     }
-    for (index, pair) in tokens.windows(2).enumerate() {
-        if pair[1].is("(")
-            && pair[0].is_name()
-            && pair[0].value() == "set_config"
-            && let [_, _, is_local] = expression::arguments(&tokens[index + 1..])[..]
-            && is_false(is_local)
-        {
-            return Err(setting_would_be_lost());
+    // For each call that is open, its depth and where its latest argument starts, once it has more than one.
+    let mut calls: Vec<(u32, Option<usize>)> = Vec::new();
+    for (index, token) in tokens.iter().enumerate().skip(1) {
+        if token.is("(") && tokens[index - 1].is_name() && tokens[index - 1].value() == "set_config" {
+            calls.push((token.depth, None));
+        } else if let Some((depth, start)) = calls.last_mut() {
+            if token.is(",") && token.depth == *depth + 1 {
+                *start = Some(index + 1);
+            } else if token.depth <= *depth
+                && let Some((_, Some(start))) = calls.pop()
+            {
+                flags.extend(check_flag(&tokens[start..index])?);
+            }
         }
     }
-    Ok(())
+    Ok(flags)
+}
+
+/// `text` is the value of the third argument of `set_config`.
+pub fn check_is_local(text: &str) -> Result<()> {
+    match is_listed("t tr tru true y ye yes on 1", &text.trim().to_ascii_lowercase()) {
+        true => Ok(()),
+        false => Err(setting_would_be_lost()),
+    }
+}
+
+/// The parameter's index, if the argument is one.
+fn check_flag(argument: Tokens) -> Result<Option<usize>> {
+    let argument = expression::without_parentheses(argument);
+    let value = expression::cast(argument).map_or(argument, |(value, _)| value);
+    match expression::without_parentheses(value) {
+        [parameter] if parameter.kind == TokenKind::Parameter => Ok(parameter.parameter_index()),
+        [literal] if !literal.is_identifier() => check_is_local(&literal.value()).map(|()| None),
+        _ => Err(setting_would_be_lost()),
+    }
 }
 
 /// A SELECT that only changes settings or takes session locks has no effect in a call of its own.
@@ -66,18 +92,4 @@ fn setting_would_be_lost() -> Error {
         "No setting outlives a call. Use SET LOCAL, or set_config with true as its third argument, in \
          pg_execute_transaction, before the statements that need it.",
     )
-}
-
-/// Whether the expression is a literal that `set_config` takes as false, which includes NULL.
-fn is_false(expression: Tokens) -> bool {
-    let expression = expression::without_parentheses(expression);
-    match expression::cast(expression).map_or(expression, |(value, _)| value) {
-        [literal] => literal.is_any("false null 0") || is_false_text(literal),
-        _ => false,
-    }
-}
-
-fn is_false_text(token: &Token) -> bool {
-    token.kind == TokenKind::String
-        && is_listed("f fa fal fals false n no of off 0", &token.value().trim().to_ascii_lowercase())
 }

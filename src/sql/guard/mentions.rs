@@ -1,5 +1,6 @@
 //! Rules on the functions and relations that a statement names, wherever they stand in it.
 
+use super::aliases::ValueNames;
 use super::functions::{Class, SECRET_RELATIONS, classify, is_listed};
 use super::{Inspection, settings};
 use crate::error::{Error, Result};
@@ -10,11 +11,18 @@ use crate::sql::shape::{self, Tokens};
 impl Inspection<'_> {
     /// With `may_write` false, functions that change something are refused too.
     pub(super) fn check_mentions(&mut self, tokens: Tokens, may_write: bool) -> Result<()> {
+        let mut value_names = None;
         for (index, token) in tokens.iter().enumerate().filter(|(_, token)| token.is_name()) {
             let (before, following) = (&tokens[..index], &tokens[index + 1..]);
             let name = token.value();
-            // PostgreSQL also reads `x.f` as the call f(x).
-            if shape::starts_with(following, "(") || ends_with(before, ".") {
+            let is_call = match before {
+                _ if shape::starts_with(following, "(") => true,
+                [.., qualifier, dot] if dot.is(".") && classify(&name).is_some() => {
+                    self.in_sql_body || value_names.get_or_insert_with(|| ValueNames::of(tokens)).may_hold(qualifier)
+                }
+                _ => false,
+            };
+            if is_call {
                 self.check_call(&name, before, following, may_write)?;
             }
             if is_secret_relation(&name) && !ends_with(before, "as") {

@@ -1,5 +1,6 @@
 //! The first layer of safety. Only this module makes the statements that `db` will run.
 
+mod aliases;
 mod body;
 pub mod functions;
 mod lifetime;
@@ -11,9 +12,12 @@ mod write;
 pub use super::command::Form;
 
 use super::command::Command;
+use super::invisible::Invisible;
 use super::lexer::tokenize;
 use super::placeholders::Numbered;
 use super::shape::{self, Tokens};
+use super::thinning::tokenize_thinly;
+use super::usage::{self, Usage};
 use crate::config::Limits;
 use crate::error::{Error, Result};
 
@@ -24,6 +28,11 @@ pub struct Statement {
     /// Bytes of `numbered.text` up to the end of the last token, so without a final semicolon or comment.
     length: usize,
     pub command: Command,
+    /// One for each parameter.
+    pub usages: Vec<Usage>,
+    pub invisible: Option<Invisible>,
+    /// The parameters that say whether a `set_config` is local.
+    local_flags: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +52,9 @@ struct Inspection<'a> {
     nesting: usize,
     /// The text is part of a routine that is being created, so it does not run now.
     in_routine: bool,
+    /// The text is the body of an SQL routine, whose arguments have names.
+    in_sql_body: bool,
+    local_flags: Vec<usize>,
 }
 
 pub fn check(sql: &str, parameters: usize, access: Access, limits: &Limits) -> Result<Statement> {
@@ -58,6 +70,19 @@ impl Statement {
     /// Turns a 1-based character position in `text` into one in the caller's text.
     pub fn original_position(&self, position: usize) -> Option<usize> {
         self.numbered.original_position(position)
+    }
+
+    /// The byte of `text` for a 1-based character position in the caller's text.
+    pub fn offset_of(&self, original_position: usize) -> usize {
+        self.numbered.offset_of(original_position)
+    }
+
+    /// The rules that depend on the parameters' values. `text_of` gives the one with this index.
+    pub fn check_values(&self, text_of: impl Fn(usize) -> Option<String>) -> Result<()> {
+        for &index in &self.local_flags {
+            lifetime::check_is_local(&text_of(index).unwrap_or_default())?;
+        }
+        Ok(())
     }
 
     /// With an ASCII comment in front, which error positions do not count. The spans in `command` do not move.
@@ -82,7 +107,8 @@ fn check_with_prefix(
     access: Access,
     limits: &Limits,
 ) -> Result<Statement> {
-    let mut tokens = tokenize(sql)?;
+    let mut tokens = tokenize_thinly(sql)?;
+    let invisible = Invisible::find(sql, &tokens);
     let mut numbered = Numbered::new(sql, &tokens, parameters)?;
     let statement = single_statement(&tokens)?;
     if !explain.is_empty() && shape::starts_with(statement, "explain") {
@@ -99,14 +125,19 @@ fn check_with_prefix(
     let mut tokens = numbered.relocate(tokens);
     tokens.splice(..0, tokenize(explain)?);
 
-    let Inspection { command, .. } = inspect(&numbered.text, &tokens, access, limits)?;
+    let Inspection { command, local_flags, .. } = match (inspect(&numbered.text, &tokens, access, limits), invisible) {
+        (Err(error), Some(invisible)) => return Err(invisible.explain(error)),
+        (outcome, _) => outcome?,
+    };
+    let usages = usage::of(&tokens, parameters);
     let length = tokens[tokens.len() - 1].end();
-    Ok(Statement { numbered, length, command })
+    Ok(Statement { numbered, length, command, usages, invisible, local_flags })
 }
 
 fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) -> Result<Inspection<'a>> {
     let command = Command::of(sql, tokens);
-    let mut inspection = Inspection { limits, command, nesting: 0, in_routine: false };
+    let mut inspection =
+        Inspection { limits, command, nesting: 0, in_routine: false, in_sql_body: false, local_flags: Vec::new() };
     refuse_anywhere(tokens)?;
     if access == Access::Read {
         inspection.check_read(tokens)?;
@@ -114,7 +145,7 @@ fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) ->
         lifetime::check_set(tokens, access)?;
         inspection.check_write(tokens)?;
         inspection.check_mentions(tokens, true)?;
-        lifetime::check_set_config(tokens)?;
+        inspection.local_flags = lifetime::check_set_config(tokens)?;
         if access == Access::Write {
             lifetime::check_lone_select(tokens)?;
         }

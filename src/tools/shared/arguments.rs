@@ -6,6 +6,13 @@ use crate::error::{Error, Result};
 use crate::rows::cut;
 use serde_json::{Map, Value, json};
 
+/// What clients add to every call for their own use, in lower case and without punctuation. Any other unknown name
+/// may be a misspelling or ask for restraint, so it stops the call.
+const CLIENT_ARGUMENTS: &str = "\
+    toolcallid tooluseid callid requestid sessionid conversationid threadid runid traceid correlationid chatinput \
+    waitforprevious waitforprevioustools taskprogress toolaction toolsummary explanation reason reasoning rationale \
+    thought intent description meta randomstring";
+
 pub struct Argument {
     name: &'static str,
     shape: Shape,
@@ -64,18 +71,22 @@ pub fn schema(arguments: Vec<&Argument>) -> Value {
 
 impl Arguments {
     pub fn read<'a>(given: &Value, declared: impl Iterator<Item = &'a Argument> + Clone) -> Result<Self> {
-        let given = match unstringified(given) {
+        let (parsed, none) = (parsed_text(given), Map::new());
+        let given = match parsed.as_ref().unwrap_or(given) {
             Value::Object(given) => given,
-            Value::Null => Map::new(),
+            Value::Null => &none,
             _ => return Err(Error::arguments("The arguments must be a JSON object.")),
         };
         let mut checked = Map::new();
         for (name, value) in given {
             let Some(argument) = declared.clone().find(|argument| argument.name == name) else {
+                if is_clients_own(name, value) {
+                    continue;
+                }
                 let known: Vec<&str> = declared.map(|argument| argument.name).collect();
                 return Err(Error::arguments(format!(
                     "Unknown argument {}. Nothing was run. Use: {}.",
-                    cut(&name, 64),
+                    cut(name, 64),
                     known.join(", ")
                 )));
             };
@@ -83,7 +94,7 @@ impl Arguments {
             let is_blank =
                 value.as_str().is_some_and(|text| text.trim().is_empty()) && !matches!(argument.shape, Shape::Flag);
             if !value.is_null() && !is_blank {
-                checked.insert(name, argument.coerce(value)?);
+                checked.insert(name.clone(), argument.coerce(value)?);
             }
         }
         match declared.clone().find(|argument| argument.required && !checked.contains_key(argument.name)) {
@@ -118,7 +129,7 @@ impl Arguments {
 }
 
 impl Argument {
-    fn coerce(&self, value: Value) -> Result<Value> {
+    fn coerce(&self, value: &Value) -> Result<Value> {
         let plain = || value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let (coerced, expected) = match self.shape {
             Shape::Text => {
@@ -143,7 +154,7 @@ impl Argument {
             }
             Shape::Flag => (boolean(&plain()).map(Value::from), "true or false".to_owned()),
             Shape::List | Shape::Objects(_) => {
-                (Some(unstringified(&value)).filter(Value::is_array), "an array".to_owned())
+                (Some(unstringified(value)).filter(Value::is_array), "an array".to_owned())
             }
         };
         coerced.ok_or_else(|| Error::arguments(format!("{} must be {expected}.", self.name)))
@@ -152,6 +163,16 @@ impl Argument {
 
 /// Some clients send an array or object as its JSON text.
 pub fn unstringified(value: &Value) -> Value {
-    let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
-    parsed.filter(|parsed| parsed.is_array() || parsed.is_object()).unwrap_or_else(|| value.clone())
+    parsed_text(value).unwrap_or_else(|| value.clone())
+}
+
+fn parsed_text(value: &Value) -> Option<Value> {
+    serde_json::from_str::<Value>(value.as_str()?).ok().filter(|parsed| parsed.is_array() || parsed.is_object())
+}
+
+fn is_clients_own(name: &str, value: &Value) -> bool {
+    let letters = name.replace(['_', '-'], "");
+    // n8n passes on its chat trigger's action. Another action could be "preview".
+    (name == "action" && value == "sendMessage")
+        || CLIENT_ARGUMENTS.split(' ').any(|known| known.eq_ignore_ascii_case(&letters))
 }

@@ -6,9 +6,10 @@ use crate::catalog::{server, structure};
 use crate::db::{Session, Transaction};
 use crate::error::{Error, Kind, Result};
 use crate::rows::cut;
-use crate::sql::lexer::{Token, tokenize};
+use crate::sql::lexer::Token;
 use crate::sql::names::{parse_name, qualified, quote_name};
 use crate::sql::shape;
+use crate::sql::thinning::tokenize_thinly;
 use std::collections::BTreeMap;
 
 /// Tries the exact name first, then an exact `schema.name`, then the text as SQL would read it.
@@ -51,7 +52,7 @@ pub fn schema(transaction: &mut Transaction, wanted: &str) -> Result<String> {
 /// Adds the nearest real names to an error about an unknown table, column, function or schema.
 pub fn with_nearest(session: &mut Session, error: Error, sql: &str) -> Error {
     let Some(code @ ("42P01" | "42703" | "42883" | "3F000")) = error.sqlstate() else { return error };
-    let tokens = tokenize(sql).unwrap_or_default();
+    let tokens = tokenize_thinly(sql).unwrap_or_default();
     let Some(wanted) = unknown_name(&error, sql, &tokens) else { return error };
     let Ok(mut transaction) = session.read() else { return error };
     let transaction = &mut transaction;

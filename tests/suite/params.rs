@@ -1,0 +1,109 @@
+//! A parameter means what its literal would, and large statements stay cheap.
+
+use crate::support::cluster::{Cluster, SHARED, database};
+use serde_json::{Value, json};
+
+const EXPRESSIONS: &str = "\
+    ? + ?; ? / ?; ? > ?; ? = ?; ? || ?; ? % ?; 7 / ?; i * ?; b - ?; n / ?; r * ?; i = ?; b >= ?; r = ?; n < ?; s = ?; \
+    i IN (?, ?); r IN (?, ?); i = ANY(?); ? = ANY(?); i BETWEEN ? AND ?; substring(s from ? for ?); substring(s from ?); \
+    j ->> ?; j -> ?; j - ?; d + ?; d - ?; round(?, ?); abs(?); power(?, ?); trunc(?); left(s, ?); length(?); \
+    coalesce(?, ?); greatest(?, i); nullif(?, ?); CASE WHEN f THEN ? ELSE ? END; ?::int; ?::text = s; ?::bool; \
+    a || ?; a @> ?; a[?]; cardinality(?); f AND ?; f = ?; ? IS NULL; concat(?, ?); to_json(?); which(?); to_hex(?)";
+
+const VALUES: &str = r#"[0, 1, 2, 10, 9, -3, 2.0, 1.5, 0.1, 1e2, 40000, 3000000000, 12345678901234567890,
+    true, false, null, "2", "10", "b", [1, 2], [1.5], [3000000000], ["b"], [true]]"#;
+
+fn literal(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("'{text}'"),
+        Value::Array(items) => format!("(ARRAY[{}])", items.iter().map(literal).collect::<Vec<_>>().join(",")),
+        other => format!("({other})"),
+    }
+}
+
+#[test]
+fn parameters_give_what_psql_gives_for_their_literals() {
+    let database = database();
+    database.sql(
+        r#"CREATE TABLE t AS SELECT 2 i, 10::int8 b, 1.5 n, 0.1::real r, 'ab2cdef'::text s, true f, ARRAY[1, 2] a,
+             '["x", "b", 2]'::jsonb j, date '2025-01-31' d;
+           CREATE FUNCTION which(int) RETURNS text LANGUAGE sql AS $$SELECT 'int'::text$$;
+           CREATE FUNCTION which(numeric) RETURNS text LANGUAGE sql AS $$SELECT 'numeric'::text$$;
+           CREATE FUNCTION which(bool) RETURNS text LANGUAGE sql AS $$SELECT 'bool'::text$$;
+           CREATE FUNCTION which(text) RETURNS text LANGUAGE sql AS $$SELECT 'text'::text$$"#,
+    );
+    let values: Vec<Value> = serde_json::from_str(VALUES).unwrap();
+    let mut random = fastrand::Rng::with_seed(9);
+    let (mut cases, mut script) = (Vec::new(), String::from("\\set ON_ERROR_STOP off\n"));
+    for expression in EXPRESSIONS.split("; ") {
+        for _ in 0..25 {
+            let params: Vec<&Value> = expression.matches('?').map(|_| random.choice(&values).unwrap()).collect();
+            let sql = format!("SELECT concat('=', {expression}) FROM t");
+            let mut written = sql.clone();
+            for value in &params {
+                written = written.replacen('?', &literal(value), 1);
+            }
+            script += &format!("SELECT {}, * FROM ({written}) q;\n", cases.len());
+            cases.push(json!({"sql": sql, "params": params}));
+        }
+    }
+    let printed = database.sql(&script);
+    let mut client = database.launch().start();
+    let mut failures = Vec::new();
+    // psql prints nothing for the literals that the server rejects.
+    for (number, expected) in printed.lines().filter_map(|line| line.split_once('|')) {
+        let case = &cases[number.parse::<usize>().unwrap()];
+        let result = client.call("pg_query", case.clone());
+        if result["rows"][0][0] != expected {
+            failures.push(format!("{case}: {expected}, but {result}"));
+        }
+    }
+    assert!(printed.lines().count() > 500);
+    assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+}
+
+#[test]
+fn types_cost_few_attempts() {
+    let cluster = Cluster::start("");
+    let database = cluster.postgres();
+    database.sql("CREATE TABLE t (id int, code text, extra jsonb, label text)");
+    let mut client = database.launch().start();
+    let sql = "SELECT 1 FROM t WHERE (? IS NULL OR id = ?) AND (? IS NULL OR code = ?) AND (? IS NULL OR label = ?)";
+    let result = client.call("pg_query", json!({"sql": sql, "params": [null, null, 5, 5, "a", "a"]}));
+    assert_eq!(result["row_count"], 0, "{result}");
+    assert_eq!(cluster.log().matches("ERROR:").count(), 0);
+
+    let sql = format!("INSERT INTO t VALUES {}", ["(?, ?, ?, lower(?))"; 900].join(","));
+    let params: Vec<Value> = (0..900).flat_map(|n| [json!(n.to_string()), json!(n), json!(n), json!(n)]).collect();
+    let result = client.call("pg_execute", json!({"sql": sql, "params": params}));
+    assert_eq!(result["rows_affected"], 900, "{result}");
+    assert!(cluster.log().matches("ERROR:").count() <= 4);
+    assert_eq!(database.sql("SELECT count(*) FROM t WHERE code = label AND extra::text = id::text"), "900");
+}
+
+#[test]
+fn a_byte_that_is_not_utf8_is_replaced_in_lookups() {
+    let database = SHARED.database("ENCODING 'SQL_ASCII'");
+    database.sql(r"CREATE TABLE t (id int PRIMARY KEY); COMMENT ON TABLE t IS E'caf\xe9 é界😀\xe9\xe9'");
+    let mut client = database.launch().start();
+    let described = client.call("pg_describe_table", json!({"table": "t"})).to_string();
+    assert!(described.contains("caf\u{fffd} é界😀\u{fffd}\u{fffd}"), "{described}");
+    for tool in ["pg_list_tables", "pg_schema"] {
+        assert_eq!(client.call(tool, json!({}))["error"], Value::Null);
+    }
+    assert_eq!(client.execute("INSERT INTO t VALUES (1)")["rows_affected"], 1);
+}
+
+#[test]
+fn the_guard_reads_to_the_end_of_long_lists() {
+    let mut client = database().launch().start();
+    let list = "abs(1), 2, ".repeat(20_000);
+    for (item, reason) in
+        [("pg_sleep(0)", "sleeps"), ("set_config('a.b', '', true), set_config('a.b', '', false)", "outlives")]
+    {
+        let result = client.execute(&format!("SELECT ARRAY[{list} {item}, {list} 1]"));
+        assert!(result["error"].as_str().unwrap().contains(reason), "{result}");
+    }
+    let sql = format!("SELECT set_config('a.b', ARRAY[{list} 1]::text, false)");
+    assert_eq!(client.call("pg_execute_transaction", json!({"statements": [sql]}))["kind"], "refused");
+}
