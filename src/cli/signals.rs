@@ -1,4 +1,4 @@
-//! Notices SIGTERM, SIGINT and a closed stdout.
+//! Notices SIGTERM, SIGINT, SIGHUP and a closed stdout.
 
 #[cfg(unix)]
 use std::os::unix::net::UnixStream;
@@ -22,12 +22,21 @@ pub fn on_stop(stop: impl FnOnce(u8) + Send + 'static) {
 #[cfg(unix)]
 fn signal_pipes() -> std::io::Result<Vec<(i32, UnixStream)>> {
     let mut pipes = Vec::new();
-    for signal in [signal_hook::consts::SIGTERM, signal_hook::consts::SIGINT] {
+    let hang_up = hang_up_is_fatal().then_some(signal_hook::consts::SIGHUP);
+    for signal in [signal_hook::consts::SIGTERM, signal_hook::consts::SIGINT].into_iter().chain(hang_up) {
         let (reader, writer) = UnixStream::pair()?;
         signal_hook::low_level::pipe::register(signal, writer)?;
         pipes.push((signal, reader));
     }
     Ok(pipes)
+}
+
+/// Listening for SIGHUP would undo `nohup`, so we do it only where the system says that it is not being ignored.
+#[cfg(unix)]
+fn hang_up_is_fatal() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|mask| mask & (1 << (signal_hook::consts::SIGHUP - 1)) == 0)
 }
 
 /// Returns the signal that arrived, or SIGPIPE if stdout was closed.

@@ -4,15 +4,15 @@ use super::encoding::{Encoder, Format};
 use crate::db::Sink;
 use crate::error::{Error, Result};
 use crate::rows::{Column, Field};
-use std::io::{self, BufWriter};
+use std::fs::File;
+use std::io::{self, BufWriter, Seek};
 use std::path::{Component, Path, PathBuf};
-use tempfile::NamedTempFile;
 
 const BUFFER_BYTES: usize = 128 * 1024;
 
 pub struct Export<'a> {
     path: PathBuf,
-    file: BufWriter<NamedTempFile>,
+    file: BufWriter<File>,
     encoder: Encoder,
     progress: &'a mut dyn FnMut(u64),
     rows: u64,
@@ -37,7 +37,8 @@ impl<'a> Export<'a> {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(file_error(error)),
             Err(_) => {}
         }
-        let file = tempfile::Builder::new().prefix(".partial-").tempfile_in(directory).map_err(file_error)?;
+        // The file has no name until it is whole, so the system removes it however this process ends.
+        let file = tempfile::tempfile_in(directory).map_err(file_error)?;
         Ok(Self {
             path,
             file: BufWriter::with_capacity(BUFFER_BYTES, file),
@@ -48,9 +49,8 @@ impl<'a> Export<'a> {
     }
 
     pub fn finish(self) -> Result<Exported> {
-        let file = self.file.into_inner().map_err(|error| file_error(error.into_error()))?;
-        file.as_file().sync_data().map_err(file_error)?;
-        let file = file.persist_noclobber(&self.path).map_err(|error| file_error(error.error))?;
+        let mut file = self.file.into_inner().map_err(|error| file_error(error.into_error()))?;
+        publish(&mut file, &self.path).map_err(file_error)?;
         Ok(Exported {
             path: self.path,
             rows: self.rows,
@@ -71,6 +71,30 @@ impl Sink for Export<'_> {
         (self.progress)(self.rows);
         Ok(())
     }
+}
+
+/// Gives the nameless file its name. Where the system cannot do that, a copy gets it.
+fn publish(file: &mut File, path: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if link(file, path).is_ok() {
+        return Ok(());
+    }
+    let mut copy = tempfile::Builder::new().prefix(".partial-").tempfile_in(path.parent().unwrap_or(path))?;
+    file.rewind()?;
+    io::copy(file, copy.as_file_mut())?;
+    copy.as_file().sync_data()?;
+    copy.persist_noclobber(path)?;
+    Ok(())
+}
+
+#[cfg(target_os = "linux")]
+fn link(file: &File, path: &Path) -> io::Result<()> {
+    use rustix::fs::{AtFlags, CWD, Mode, fchmod, linkat};
+    use std::os::fd::AsRawFd;
+
+    fchmod(file, Mode::RUSR | Mode::WUSR)?;
+    file.sync_data()?;
+    Ok(linkat(CWD, format!("/proc/self/fd/{}", file.as_raw_fd()), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
 }
 
 /// Refuses a name with a directory in it, which could leave `directory` through `..` or a link.

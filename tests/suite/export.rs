@@ -93,6 +93,19 @@ fn the_file_appears_whole_and_new_or_not_at_all() {
     assert_eq!((count(&directory), count(&outside), read(&directory, "mine.csv").as_str()), (3, 0, "mine"));
 }
 
+#[test]
+fn a_killed_export_leaves_nothing() {
+    for name in ["HUP", "KILL"] {
+        let database = database();
+        let (mut client, directory) = exporting(&database);
+        client.begin_call("pg_export", json!({"sql": "SELECT generate_series(1, 2000000000)", "file": "x.csv"}));
+        eventually("it runs", || database.sessions(RUNNING) == 1);
+        signal(client.child.id(), name);
+        client.child.wait().unwrap();
+        assert_eq!(directory.path().read_dir().unwrap().count(), 0, "{name}");
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_file_that_cannot_grow_stops_the_query_and_leaves_nothing() {
