@@ -25,8 +25,19 @@ impl Handler for Dispatcher {
     fn handle(&self, request: &Request, exchange: &Exchange) {
         // The session is dropped after the reply is sent, so the client does not wait for its rollback and reset.
         let mut session = self.target.session(exchange.watch.clone());
-        let revision = request.peer.revision;
         let reply = match request.method.as_str() {
+            "tools/call" => self.call_tool(request, exchange, &mut session),
+            "resources/list" => list_resources(request, &mut session),
+            "resources/read" => self.read_resource(request, exchange, &mut session),
+            "subscriptions/listen" if request.peer.revision.is_stateless() => return listen(request, exchange),
+            _ => self.answer_at_once(request),
+        };
+        exchange.reply(reply);
+    }
+
+    fn answer_at_once(&self, request: &Request) -> Value {
+        let revision = request.peer.revision;
+        match request.method.as_str() {
             "initialize" => request
                 .result(self.introduction(json!({"protocolVersion": revision.date(), "serverInfo": server_info()}))),
             "server/discover" => {
@@ -34,14 +45,9 @@ impl Handler for Dispatcher {
             }
             "ping" => request.result(json!({})),
             "tools/list" => self.list_tools(request),
-            "tools/call" => self.call_tool(request, exchange, &mut session),
-            "resources/list" => list_resources(request, &mut session),
             "resources/templates/list" => list_templates(request),
-            "resources/read" => self.read_resource(request, exchange, &mut session),
-            "subscriptions/listen" if revision.is_stateless() => return listen(request, exchange),
             method => request.error(METHOD_NOT_FOUND, &format!("Method not found: {}", cut(method, 100))),
-        };
-        exchange.reply(reply);
+        }
     }
 }
 

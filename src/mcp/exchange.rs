@@ -1,6 +1,7 @@
 //! A handler's link to the client, for one request.
 
 use super::queue::{Phase, QueueState};
+use super::request::notification;
 use super::scheduler::Scheduler;
 use crate::watch::Watch;
 use serde_json::{Value, json};
@@ -53,13 +54,22 @@ impl<'a> Exchange<'a> {
         state.questions_asked += 1;
         let id = state.question_id();
         drop(state);
-        self.notify(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
+        if self.watch.stopped().is_some() {
+            return None;
+        }
+        self.scheduler.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
         let mut state = self
             .scheduler
             .wake_worker
             .wait_while(self.scheduler.state(), |state| self.answer_may_still_come(state))
             .unwrap_or_else(PoisonError::into_inner);
-        state.running.as_mut()?.answer.take()
+        let answer = state.running.as_mut().and_then(|running| running.answer.take());
+        drop(state);
+        // Otherwise the person would go on looking at a question whose answer changes nothing.
+        if answer.is_none() && self.watch.stopped().is_some() {
+            self.scheduler.send(&notification("notifications/cancelled", json!({"requestId": id})));
+        }
+        answer
     }
 
     fn answer_may_still_come(&self, state: &QueueState) -> bool {

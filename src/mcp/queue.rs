@@ -3,7 +3,7 @@
 use super::request::Request;
 use crate::error::Error;
 use crate::watch::Watch;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 /// The reader waits when it is this far ahead, which bounds memory for a request file of any length.
 const MAX_QUEUED_JOBS: usize = 512;
 const MAX_QUEUED_BYTES: usize = 4 << 20;
-/// A client may take an unanswered ping for a dead server, so pings skip the queue behind a slow request.
-const PING_OVERTAKES_AFTER: Duration = Duration::from_millis(500);
+/// A client may take silence for a dead server, so what needs no database skips the queue behind a slow request.
+const OVERTAKE_AFTER: Duration = Duration::from_millis(500);
 
 pub struct Job {
     pub work: Work,
@@ -70,7 +70,8 @@ pub enum Phase {
 
 /// What the supervisor has to do next.
 pub enum SupervisorAction {
-    Send(Vec<Value>),
+    /// Answer these ahead of the running request.
+    Overtake(Vec<Arc<Request>>),
     /// The old worker is stuck. Send `reply` for its request, if there is one, and then start this worker.
     ReplaceWorker {
         worker: u64,
@@ -80,8 +81,8 @@ pub enum SupervisorAction {
 }
 
 impl Job {
-    fn is_unbatched_ping(&self) -> bool {
-        !self.batched && matches!(&self.work, Work::Request(request) if request.method == "ping")
+    fn may_overtake(&self) -> bool {
+        !self.batched && matches!(&self.work, Work::Request(request) if !request.needs_worker())
     }
 }
 
@@ -140,10 +141,11 @@ impl QueueState {
         if let Some(error) = stuck_error {
             return self.replace_worker(error);
         }
-        if running.since.elapsed() < PING_OVERTAKES_AFTER {
+        // A request file gets its replies in order. It shows itself by having ended, or by filling the queue.
+        if running.since.elapsed() < OVERTAKE_AFTER || self.input_ended || self.reader_waits {
             return None;
         }
-        self.answer_queued_pings()
+        self.take_overtakers()
     }
 
     fn replace_worker(&mut self, error: Error) -> Option<SupervisorAction> {
@@ -156,17 +158,17 @@ impl QueueState {
         Some(SupervisorAction::ReplaceWorker { worker: self.worker, reply })
     }
 
-    fn answer_queued_pings(&mut self) -> Option<SupervisorAction> {
-        let mut replies = Vec::new();
-        for job in self.remove_queued(Job::is_unbatched_ping) {
-            if let Work::Request(ping) = job.work {
-                replies.push(ping.result(json!({})));
+    fn take_overtakers(&mut self) -> Option<SupervisorAction> {
+        let mut requests = Vec::new();
+        for job in self.remove_queued(Job::may_overtake) {
+            if let Work::Request(request) = job.work {
+                requests.push(request);
             }
         }
-        if replies.is_empty() {
+        if requests.is_empty() {
             return None;
         }
-        Some(SupervisorAction::Send(replies))
+        Some(SupervisorAction::Overtake(requests))
     }
 
     /// The id of our latest request to the client.

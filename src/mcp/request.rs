@@ -60,6 +60,11 @@ impl Peer {
 }
 
 impl Request {
+    /// Whether it uses the database or stays open. Any other request can be answered at once, by any thread.
+    pub fn needs_worker(&self) -> bool {
+        matches!(self.method.as_str(), "tools/call" | "resources/list" | "resources/read" | "subscriptions/listen")
+    }
+
     /// Whether a cancellation of `id` applies to this request. MCP does not let a client cancel `initialize`.
     pub fn is_cancelled_by(&self, id: &Value) -> bool {
         self.id == *id && self.method != "initialize"

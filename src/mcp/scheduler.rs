@@ -140,8 +140,6 @@ impl Scheduler {
                 return SupervisorAction::Exit(state.stop_status.unwrap_or(0));
             }
             if let Some(action) = state.due_action() {
-                // Answering pings may have made room in the queue.
-                self.wake_reader.notify_one();
                 return action;
             }
             let started_before = state.jobs_started;

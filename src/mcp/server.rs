@@ -19,6 +19,9 @@ const WORKER_STACK_BYTES: usize = 64 << 20;
 pub trait Handler: Send + Sync + 'static {
     /// Must answer through `exchange`, and may go on working afterwards.
     fn handle(&self, request: &Request, exchange: &Exchange);
+
+    /// The reply to a request that does not need the worker.
+    fn answer_at_once(&self, request: &Request) -> Value;
 }
 
 #[derive(Clone)]
@@ -39,9 +42,9 @@ impl McpServer {
         self.start_worker(0);
         loop {
             match self.scheduler.next_supervisor_action() {
-                SupervisorAction::Send(replies) => {
-                    for reply in &replies {
-                        self.scheduler.send(reply);
+                SupervisorAction::Overtake(requests) => {
+                    for request in &requests {
+                        self.scheduler.send(&self.handler.answer_at_once(request));
                     }
                 }
                 SupervisorAction::ReplaceWorker { worker, reply } => {

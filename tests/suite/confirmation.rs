@@ -120,7 +120,11 @@ fn only_a_yes_runs_it() {
     // A late yes to a cancelled call answers nothing else.
     let cancelled = client.begin_call("pg_execute", delete.clone());
     let old_question = client.receive();
+    assert_like!(client.request("tools/list", json!({})), {"result": {}});
     client.cancel(cancelled);
+    let withdrawal = client.receive();
+    assert_eq!(withdrawal["method"], "notifications/cancelled");
+    assert_eq!(withdrawal["params"]["requestId"], old_question["id"]);
     client.begin_call("pg_execute", delete.clone());
     let question = client.receive();
     client.send(&json!({"jsonrpc": "2.0", "id": old_question["id"], "result": yes()["result"]}));

@@ -220,6 +220,10 @@ fn no_line_stops_the_loop() {
 fn a_panic_in_a_handler_costs_one_call() {
     struct Fragile;
     impl Handler for Fragile {
+        fn answer_at_once(&self, request: &Request) -> Value {
+            request.result(json!({}))
+        }
+
         fn handle(&self, request: &Request, exchange: &Exchange) {
             assert_ne!(request.method, "break");
             exchange.reply(request.result(json!({})));
@@ -233,6 +237,10 @@ fn a_panic_in_a_handler_costs_one_call() {
 fn a_client_is_known_by_its_client_info_and_a_script_has_none() {
     struct EchoName;
     impl Handler for EchoName {
+        fn answer_at_once(&self, request: &Request) -> Value {
+            request.result(json!({}))
+        }
+
         fn handle(&self, request: &Request, exchange: &Exchange) {
             exchange.reply(request.result(json!({"name": request.peer.client_name.as_deref()})));
         }

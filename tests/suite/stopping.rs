@@ -40,16 +40,34 @@ fn a_cancelled_call_stops_rolls_back_and_gets_no_reply() {
 }
 
 #[test]
-fn only_a_ping_overtakes_and_only_a_long_call() {
+fn only_what_needs_no_database_overtakes_and_only_a_long_call() {
     let database = database();
     let mut client = database.launch().env("PG_STATEMENT_TIMEOUT", 0).start();
     let slow = client.begin_call("pg_query", json!({"sql": SLOW}));
-    let list = client.begin("tools/list", json!({}));
-    assert_like!(client.request("ping", json!({})), {"result": {}});
+    let list = client.begin("resources/list", json!({}));
+    for method in ["ping", "tools/list", "resources/templates/list"] {
+        assert_like!(client.request(method, json!({})), {"result": {}});
+    }
+    assert_like!(client.request("prompts/list", json!({})), {"error": {"code": -32601}});
     client.cancel(slow);
     assert_eq!(client.receive()["id"], list);
     let ids = [client.begin("tools/list", json!({})), client.begin("ping", json!({}))];
     assert_eq!([client.receive()["id"].clone(), client.receive()["id"].clone()], ids);
+}
+
+#[test]
+fn nothing_overtakes_in_a_request_file() {
+    let database = database();
+    for count in [3, 1500] {
+        let slow = json!({"name": "pg_query", "arguments": {"sql": SLOW}});
+        let mut file = format!("{}\n", json!({"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": slow}));
+        for id in 1..count {
+            let method = if id == 1 { "tools/list" } else { "ping" };
+            file += &format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "method": method}));
+        }
+        let replies = database.launch().env("PG_STATEMENT_TIMEOUT", 1).feed(file).replies();
+        assert!(replies.iter().map(|reply| reply["id"].as_u64().unwrap()).eq(0..count));
+    }
 }
 
 #[test]
