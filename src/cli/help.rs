@@ -13,7 +13,7 @@ Usage:
   mcp-postgresql check [URL] [FLAGS]             Test the connection and explain the set-up
   mcp-postgresql --help | --version
 
-Settings (a flag beats its variable, then come PG_URL, DATABASE_URL and libpq's PGHOST and the like):";
+Settings (a flag beats its variable, then come PG_URL, DATABASE_URL, a service and libpq's PGHOST and the like):";
 
 pub fn text() -> String {
     let mut text = format!("{VERSION}\n{USAGE}");

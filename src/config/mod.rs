@@ -1,6 +1,10 @@
 //! Settings: from flags, variables and URLs to checked values.
 
+mod duration;
+mod keywords;
+mod near_miss;
 mod server;
+mod service;
 pub mod settings;
 mod sources;
 mod url;
@@ -9,7 +13,6 @@ pub use server::{Endpoint, Password, Server, SslMode, Tls, Wanted};
 pub use sources::{DEFAULT, Sourced, Sources};
 
 use log::LevelFilter;
-use sources::MAX_NUMBER;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -76,7 +79,6 @@ impl Config {
     /// The error names the setting at fault.
     pub fn load(arguments: &[String]) -> Result<Self, String> {
         let sources = Sources::gather(arguments)?;
-        let idle_seconds = sources.number("PG_CONN_IDLE_TIMEOUT", -MAX_NUMBER, MAX_NUMBER)?;
         let allowed_databases: Vec<String> = sources.list("PG_ALLOWED_DATABASES").map(str::to_owned).collect();
         if allowed_databases.is_empty() && sources.get("PG_ALLOWED_DATABASES").is_some() {
             return Err(sources.invalid("PG_ALLOWED_DATABASES", "database names with commas between them"));
@@ -100,7 +102,7 @@ impl Config {
             allowed_databases,
             export_dir: sources.existing_directory("PG_EXPORT_DIR")?,
             max_connections: sources.number("PG_MAX_CONNECTIONS", 1, 10_000)? as u32,
-            idle_timeout: (idle_seconds > 0).then(|| Duration::from_secs(idle_seconds.unsigned_abs())),
+            idle_timeout: sources.interval("PG_CONN_IDLE_TIMEOUT")?,
             log_level: sources.keyword("LOG_LEVEL", LOG_LEVELS)?.unwrap_or(LevelFilter::Info),
             sources,
         })

@@ -18,6 +18,8 @@ pub struct Server {
     pub options: Option<String>,
     /// Schemas that a URL puts on the search path, as written there.
     pub search_path: Vec<String>,
+    /// What PGTZ and its kin ask for. Each transaction sets them, since a pooler may drop start-up options.
+    pub session_defaults: Vec<(&'static str, String)>,
     pub declared_pooler: bool,
 }
 
@@ -106,6 +108,7 @@ impl Server {
             application_name: sources.text("application_name").unwrap_or(env!("CARGO_PKG_NAME")).to_owned(),
             options: sources.text("options").map(str::to_owned),
             search_path: sources.list("schema").map(|name| name.trim_matches('"').into()).collect(),
+            session_defaults: session_defaults(sources),
             declared_pooler: sources.boolean("pgbouncer")?,
         })
     }
@@ -174,6 +177,16 @@ impl Tls {
     }
 }
 
+fn session_defaults(sources: &Sources) -> Vec<(&'static str, String)> {
+    let mut defaults = Vec::new();
+    for name in ["timezone", "datestyle", "geqo"] {
+        if let Some(value) = sources.text(name).filter(|value| !value.eq_ignore_ascii_case("default")) {
+            defaults.push((name, value.to_owned()));
+        }
+    }
+    defaults
+}
+
 fn client_identity(sources: &Sources) -> Option<(PathBuf, PathBuf)> {
     let certificate = tls_file(sources, "PG_SSLCERT", "postgresql.crt")?;
     // One PEM file may hold both the certificate and its key.
@@ -193,9 +206,6 @@ fn refuse_unsupported(sources: &Sources) -> Result<(), String> {
         if sources.get(key).is_some() {
             return Err(sources.invalid(key, "unset: that check is not supported, and will not be skipped silently"));
         }
-    }
-    if sources.get("service").is_some() && sources.is_default("PG_HOST") {
-        return Err(sources.invalid("service", "replaced by PG_URL or PG_HOST: service files are not read"));
     }
     Ok(())
 }
@@ -253,7 +263,7 @@ fn default_password_file() -> Option<PathBuf> {
 }
 
 /// A file in the directory where libpq looks by default.
-fn libpq_file(name: &str) -> Option<PathBuf> {
+pub(super) fn libpq_file(name: &str) -> Option<PathBuf> {
     let directory = match cfg!(windows) {
         true => PathBuf::from(std::env::var_os("APPDATA")?).join("postgresql"),
         false => std::env::home_dir()?.join(".postgresql"),

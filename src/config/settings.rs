@@ -14,7 +14,7 @@ const fn setting(variable: &'static str, default: &'static str, meaning: &'stati
 
 #[rustfmt::skip]
 pub const SETTINGS: &[Setting] = &[
-    setting("PG_URL", "", "A postgresql:// URL; also DATABASE_URL, or a bare argument"),
+    setting("PG_URL", "", "A postgresql:// URL or key=value string; also DATABASE_URL, or a bare argument"),
     setting("PG_HOST", "127.0.0.1", "Name, IPv4, IPv6 or socket directory").with_libpq("PGHOST"),
     setting("PG_PORT", "5432", "Port").with_libpq("PGPORT"),
     setting("PG_DATABASE", "postgres", "Database for calls that name none").with_libpq("PGDATABASE"),
@@ -50,6 +50,8 @@ pub const SETTINGS: &[Setting] = &[
 pub const LIBPQ_PARAMETERS: &[(&str, &str)] = &[
     ("application_name", "PGAPPNAME"),
     ("channel_binding", "PGCHANNELBINDING"),
+    ("datestyle", "PGDATESTYLE"),
+    ("geqo", "PGGEQO"),
     ("gssencmode", "PGGSSENCMODE"),
     ("hostaddr", "PGHOSTADDR"),
     ("options", "PGOPTIONS"),
@@ -58,12 +60,14 @@ pub const LIBPQ_PARAMETERS: &[(&str, &str)] = &[
     ("requirepeer", "PGREQUIREPEER"),
     ("requiressl", "PGREQUIRESSL"),
     ("service", "PGSERVICE"),
+    ("servicefile", "PGSERVICEFILE"),
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
     ("sslcertmode", "PGSSLCERTMODE"),
     ("sslcrl", "PGSSLCRL"),
     ("sslcrldir", "PGSSLCRLDIR"),
     ("sslnegotiation", "PGSSLNEGOTIATION"),
     ("target_session_attrs", "PGTARGETSESSIONATTRS"),
+    ("timezone", "PGTZ"),
 ];
 
 impl Setting {

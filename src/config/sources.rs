@@ -1,7 +1,8 @@
 //! Gathers each setting's text from flags, variables and URLs, and remembers where it came from.
 
 use super::settings::{LIBPQ_PARAMETERS, SETTINGS, Setting, boolean};
-use super::url;
+use super::url::{self, Url};
+use super::{duration, keywords, near_miss, service};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -22,7 +23,7 @@ pub struct Sourced {
 }
 
 pub const DEFAULT: &str = "default";
-pub const MAX_NUMBER: i64 = i32::MAX as i64;
+const MAX_NUMBER: i64 = i32::MAX as i64;
 
 impl Sources {
     /// Reads the sources strongest first; the first to name a field keeps it.
@@ -37,11 +38,12 @@ impl Sources {
         }
         sources.read_url(&variable("PG_URL")?, "PG_URL")?;
         // DATABASE_URL may be meant for another program. Its password must not go to a host that was named elsewhere.
-        if sources.get("PG_HOST").is_none() && sources.get("hostaddr").is_none() {
+        if ["PG_HOST", "hostaddr", "service"].iter().all(|key| sources.get(key).is_none()) {
             sources.read_url(&variable("DATABASE_URL")?, "DATABASE_URL")?;
         } else if std::env::var_os("DATABASE_URL").is_some_and(|url| !url.is_empty()) {
             sources.ignored.push("DATABASE_URL, because another setting names the host".into());
         }
+        sources.read_service()?;
         let shared = SETTINGS.iter().filter_map(|setting| Some((setting.variable, setting.libpq?)));
         for (key, name) in shared.chain(LIBPQ_PARAMETERS.iter().copied()) {
             sources.set_if_unset(key, &variable(name)?, name);
@@ -49,6 +51,8 @@ impl Sources {
         for setting in SETTINGS {
             sources.set_if_unset(setting.variable, setting.default, DEFAULT);
         }
+        let near_misses = near_miss::check(&sources)?;
+        sources.ignored.extend(near_misses);
         Ok(sources)
     }
 
@@ -104,10 +108,25 @@ impl Sources {
         Ok(self.number(key, least, MAX_NUMBER)? as usize)
     }
 
-    /// Reads seconds, where 0 means no limit. PostgreSQL keeps timeouts as 32-bit milliseconds, hence the maximum.
+    /// 0 means no limit. PostgreSQL keeps timeouts as 32-bit milliseconds, hence the maximum.
     pub fn timeout(&self, key: &str) -> Result<Option<Duration>, String> {
-        let seconds = self.number(key, 0, MAX_NUMBER / 1000)?;
-        Ok((seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs())))
+        self.duration(key, Duration::from_millis(MAX_NUMBER.unsigned_abs()))
+    }
+
+    /// 0 or less means never.
+    pub fn interval(&self, key: &str) -> Result<Option<Duration>, String> {
+        if self.text(key).and_then(|text| duration::parse(text.strip_prefix('-')?)).is_some() {
+            return Ok(None);
+        }
+        self.duration(key, Duration::from_secs(MAX_NUMBER.unsigned_abs()))
+    }
+
+    fn duration(&self, key: &str, most: Duration) -> Result<Option<Duration>, String> {
+        let Some(duration) = self.text(key).and_then(duration::parse).filter(|duration| *duration <= most) else {
+            let days = most.as_secs() / 86400;
+            return Err(self.invalid(key, &format!("seconds, or a time such as 500ms, 30s, 5min or 1h, up to {days}d")));
+        };
+        Ok((!duration.is_zero()).then_some(duration))
     }
 
     pub fn list<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -140,8 +159,14 @@ impl Sources {
 
     fn read_flags(&mut self, arguments: &[String]) -> Result<(), String> {
         let mut given = Vec::new();
+        let mut pairs = Vec::new();
         let mut arguments = arguments.iter().peekable();
         while let Some(argument) = arguments.next() {
+            // Without quotes, a shell hands over `host=a dbname=b` as two arguments.
+            if keywords::is_connection_string(argument) {
+                pairs.push(argument.as_str());
+                continue;
+            }
             if is_url(argument) {
                 given.push(("PG_URL", argument.as_str(), "the URL argument".to_owned()));
                 continue;
@@ -167,6 +192,11 @@ impl Sources {
             };
             given.push((setting.variable, value, setting.flag()));
         }
+        let connection_string = pairs.join(" ");
+        if !pairs.is_empty() && given.iter().any(|(key, ..)| *key == "PG_URL") {
+            return Err("give either a URL or keyword=value arguments, not both".into());
+        }
+        given.push(("PG_URL", &connection_string, "the connection string argument".to_owned()));
         // The first value to be set is kept, so going backwards lets the last of a repeated flag win.
         for (key, text, origin) in given.into_iter().rev() {
             self.set_if_unset(key, text, &origin);
@@ -178,12 +208,26 @@ impl Sources {
         if text.trim().is_empty() {
             return Ok(());
         }
-        let url = url::parse(text).map_err(|problem| format!("{origin} {problem}"))?;
+        let url = if keywords::is_connection_string(text) { keywords::parse(text) } else { url::parse(text) };
+        self.add(&url.map_err(|problem| format!("{origin} {problem}"))?, origin);
+        Ok(())
+    }
+
+    /// As in libpq, a service is weaker than a connection string and stronger than PGHOST and its kin.
+    fn read_service(&mut self) -> Result<(), String> {
+        self.set_if_unset("service", &variable("PGSERVICE")?, "PGSERVICE");
+        self.set_if_unset("servicefile", &variable("PGSERVICEFILE")?, "PGSERVICEFILE");
+        let Some(name) = self.text("service") else { return Ok(()) };
+        let (url, origin) = service::find(name, self)?;
+        self.add(&url, &origin);
+        Ok(())
+    }
+
+    fn add(&mut self, url: &Url, origin: &str) {
         for (key, text) in &url.fields {
             self.set_if_unset(key, text, origin);
         }
         self.ignored.extend(url.ignored.iter().map(|name| format!("the parameter {name} in {origin}")));
-        Ok(())
     }
 }
 
@@ -209,7 +253,9 @@ fn is_url(argument: &str) -> bool {
 /// A boolean flag may stand alone, before another flag, the URL or a command's words.
 fn takes_as_value(setting: &Setting, next: &str) -> bool {
     if setting.is_boolean() {
-        return !is_url(next) && !["-", "{", "pg_", "call", "check"].iter().any(|start| next.starts_with(start));
+        return !is_url(next)
+            && !keywords::is_connection_string(next)
+            && !["-", "{", "pg_", "call", "check"].iter().any(|start| next.starts_with(start));
     }
     !next.starts_with("--pg.") && !next.starts_with("--log.")
 }

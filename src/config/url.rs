@@ -43,6 +43,23 @@ const PARAMETERS: &[(&str, &str)] = &[
 const HARMLESS_TLS_PARAMETERS: &[&str] =
     &["sslcompression", "sslsni", "ssl_max_protocol_version", "sslresponsetimeout", "sslkeylogfile"];
 
+/// libpq's keywords that change nothing here.
+const IGNORED_KEYWORDS: &[&str] = &[
+    "client_encoding",
+    "fallback_application_name",
+    "gssdelegation",
+    "gsslib",
+    "keepalives",
+    "keepalives_count",
+    "keepalives_idle",
+    "keepalives_interval",
+    "krbsrvname",
+    "load_balance_hosts",
+    "max_protocol_version",
+    "min_protocol_version",
+    "tcp_user_timeout",
+];
+
 pub fn parse(text: &str) -> Result<Url, String> {
     let rest = without_scheme(text.trim().trim_matches(['"', '\'']))?;
     let (credentials, rest) = split_credentials(&rest)?;
@@ -76,13 +93,33 @@ impl Url {
             .split_once('=')
             .filter(|(name, _)| is_parameter_name(name))
             .ok_or("has a parameter that is not name=value; percent-encode any & in a value")?;
+        let value = match field_of(&name.to_ascii_lowercase()) {
+            // Some providers write the spaces between server options as `+`, as in a web form.
+            Some("options") => decode(&value.replace("+-", " -").replace("-c+", "-c "))?,
+            Some(_) => decode(value)?,
+            None => String::new(),
+        };
+        self.set(name, value)
+    }
+
+    /// For connection strings and service files. False if libpq has no such keyword, which there is an error.
+    pub fn read_keyword(&mut self, name: &str, value: String) -> Result<bool, String> {
+        let is_known = field_of(name).is_some_and(|key| !["ssl", "sslaccept", "sslfactory"].contains(&key))
+            || IGNORED_KEYWORDS.contains(&name)
+            || HARMLESS_TLS_PARAMETERS.contains(&name)
+            || name == "sslpassword";
+        if is_known {
+            self.set(name, value)?;
+        }
+        Ok(is_known)
+    }
+
+    fn set(&mut self, name: &str, value: String) -> Result<(), String> {
         let lower = name.to_ascii_lowercase();
         match field_of(&lower) {
-            // Some providers write the spaces between server options as `+`, as in a web form.
-            Some("options") => self.fields.push(("options", decode(&value.replace("+-", " -").replace("-c+", "-c "))?)),
             // A URL can turn read-only mode on, but never off.
-            Some("PG_READ_ONLY") if boolean(value) == Some(false) => {}
-            Some(key) => self.fields.push((key, decode(value)?)),
+            Some("PG_READ_ONLY") if boolean(&value) == Some(false) => {}
+            Some(key) => self.fields.push((key, value)),
             None if asks_for_security(&lower) => {
                 return Err(format!(
                     "has the security parameter {name}, which is not supported; \
@@ -150,7 +187,10 @@ fn without_scheme(text: &str) -> Result<String, String> {
     match (scheme.as_str(), rest.strip_prefix("//")) {
         ("postgres" | "postgresql", Some(rest)) => Ok(rest.to_owned()),
         ("postgresql", None) if jdbc.is_some() => Ok(format!("/{rest}")),
-        _ => Err("is not a PostgreSQL URL; write postgresql://user:password@host:5432/database".into()),
+        _ => {
+            Err("is not a PostgreSQL URL; write postgresql://user:password@host:5432/database, or host=… dbname=…"
+                .into())
+        }
     }
 }
 

@@ -192,7 +192,8 @@ pub fn at_most(timeout: &str, limit: &str) -> String {
 
 /// SET statements for what the lexer and the results assume, and for a URL's schemas.
 fn pinned_settings(scope: &str, server: &Server) -> String {
-    let mut sql = String::new();
+    // These come first, so that PGDATESTYLE decides the order of day and month but not the form of the output.
+    let mut sql = super::connect::session_defaults(scope, server);
     for setting in ["standard_conforming_strings = on", "DateStyle = ISO", "extra_float_digits = 3"] {
         sql += &format!("SET {scope} {setting};");
     }

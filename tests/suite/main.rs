@@ -12,6 +12,7 @@ mod docs;
 mod export;
 mod guard;
 mod lexer;
+mod libpq_settings;
 mod limits;
 mod outcomes;
 mod params;

@@ -1,8 +1,9 @@
 //! The six modes, and the certificates that PostgreSQL's manual makes.
 
 use crate::connecting::health;
+use crate::libpq_settings::psql_answer;
 use crate::pattern::assert_like;
-use crate::support::certificates::{make, serve};
+use crate::support::certificates::{Reissuer, make, serve};
 use crate::support::client::{Launch, SLOW};
 use crate::support::cluster::{Cluster, SHARED, VERSION};
 use crate::support::eventually;
@@ -57,7 +58,7 @@ fn modes_mean_what_they_do_in_libpq() {
             ("PG_SSLMODE=require", "tls"),
             ("PG_SSLMODE=require PG_SSLROOTCERT=@other.crt", "PG_SSLROOTCERT"),
             ("PG_SSLMODE=prefer PG_SSLROOTCERT=@other.crt", "plain"),
-            ("PG_SSLMODE=verify-ca", "PG_SSLROOTCERT"),
+            ("PG_SSLMODE=verify-ca SSL_CERT_FILE=@self.crt", "needs a root certificate"),
             ("PG_SSLMODE=verify-ca PG_SSLROOTCERT=@self.crt", "tls"),
             ("PG_SSLMODE=verify-ca PG_SSLROOTCERT=@notepad.crt", "tls"),
             ("PG_SSLMODE=verify-ca PG_SSLROOTCERT=@self.key", "holds no certificate"),
@@ -124,6 +125,44 @@ fn chains_and_names_are_judged_as_in_libpq() {
             );
         }
         expect(&cluster, &[("PG_SSLMODE=require", "tls")]);
+    }
+}
+
+#[test]
+fn limits_in_a_chain_get_the_verdict_of_libpq() {
+    let Some(cluster) = cluster_with_tls() else { return };
+    let (plain, named) = ("basicConstraints = CA:false", "subjectAltName = DNS:db.example.test");
+    let authority = |more: &str| format!("{AUTHORITY}{more}");
+    // Each case is the extensions of the root, of the intermediate and of the leaves, and the expected verdict.
+    // A leaf with none is version 1, which takes another way through our code.
+    let all = ["", plain, named];
+    let cases: &[(&str, &str, &[&str], bool)] = &[
+        (", pathlen:1", ", pathlen:0\nkeyUsage = critical, keyCertSign", &["", named, AUTHORITY], true),
+        (", pathlen:0", "", &["", named], false),
+        ("", "\nkeyUsage = digitalSignature", &["", named], false),
+        ("\nkeyUsage = digitalSignature", "", &["", named], false),
+        ("\nextendedKeyUsage = clientAuth", "", &["", named], false),
+        ("", "", &["keyUsage = cRLSign", "extendedKeyUsage = clientAuth", "1.2.3.4 = critical, ASN1:NULL"], false),
+        ("", "\nnameConstraints = critical, permitted;DNS:example.test", &all, true),
+        ("", "\nnameConstraints = critical, permitted;DNS:ample.test", &all, false),
+        ("\nnameConstraints = critical, excluded;DNS:.example.test", "", &all, false),
+    ];
+    let keys = Reissuer::new(&cluster.scratch, &["root", "middle", "db.example.test"]);
+    for (root, middle, leaves, is_trusted) in cases {
+        keys.issue("root", "root", &authority(root));
+        keys.issue("middle", "root", &authority(middle));
+        for leaf in *leaves {
+            keys.issue("db.example.test", "middle", leaf);
+            serve(&cluster, &["db.example.test", "middle"], "");
+            let launch = Launch::new(cluster.port)
+                .with("PGHOST=db.example.test PGHOSTADDR=127.0.0.1 PGUSER=postgres PGSSLMODE=verify-full")
+                .env("PGSSLROOTCERT", cluster.scratch.file("root.crt"));
+            let case = format!("{root:?} {middle:?} {leaf:?}");
+            assert_eq!(psql_answer(&launch, "SELECT 1").is_some(), *is_trusted, "psql: {case}");
+            let result = health(launch);
+            let expected = if *is_trusted { r#""tls":true"# } else { "invalid peer certificate" };
+            assert!(result.to_string().contains(expected), "{case}: {result}");
+        }
     }
 }
 

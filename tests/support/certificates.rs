@@ -26,6 +26,32 @@ pub fn make(scratch: &Scratch, name: &str, common_name: &str, issuer: Option<&st
     };
 }
 
+/// Makes many certificates for the same few keys, since making a key is slow.
+pub struct Reissuer<'a>(&'a Scratch);
+
+impl<'a> Reissuer<'a> {
+    /// Each name is a CN, and the stem of its files.
+    pub fn new(scratch: &'a Scratch, names: &[&str]) -> Self {
+        for name in names {
+            let request = format!("req -new -nodes -keyout {name}.key -subj /CN={name} -out {name}.csr");
+            run(scratch.command("openssl").args(request.split_whitespace()));
+        }
+        Self(scratch)
+    }
+
+    pub fn issue(&self, name: &str, issuer: &str, extensions: &str) {
+        let mut arguments = format!("x509 -req -in {name}.csr -days 30 -out {name}.crt");
+        arguments += &match name == issuer {
+            true => format!(" -signkey {name}.key"),
+            false => format!(" -CA {issuer}.crt -CAkey {issuer}.key -CAcreateserial"),
+        };
+        if !extensions.is_empty() {
+            arguments += &format!(" -extfile {}", self.0.write("extensions", extensions));
+        }
+        run(self.0.command("openssl").args(arguments.split_whitespace()));
+    }
+}
+
 /// Restarts the server with TLS, showing these certificates and holding the first one's key.
 pub fn serve(cluster: &Cluster, chain: &[&str], settings: &str) {
     let read = |name: String| std::fs::read(cluster.scratch.file(&name)).unwrap();

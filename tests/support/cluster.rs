@@ -26,7 +26,7 @@ pub struct Psql(Child);
 pub static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(""));
 
 /// `scripts/test` names the directory. Without it, the same search is made here.
-static BIN: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static BIN: LazyLock<PathBuf> = LazyLock::new(|| {
     let search = || {
         run(Command::new("bash")
             .args(["-c", ". scripts/lib.sh && find_postgres"])

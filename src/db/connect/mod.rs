@@ -1,6 +1,7 @@
 //! Opens one connection as libpq would, with one login attempt, and learns what is on the other end.
 
 mod certificate;
+mod chain;
 mod password;
 mod tls;
 
@@ -88,15 +89,26 @@ pub fn connect_to(server: &Arc<Server>, endpoint: &Endpoint, database: &str) -> 
         database: database.to_owned(),
     };
     let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || drop(sender.send(attempt.run())));
+    std::thread::spawn(move || {
+        drop(sender.send(attempt.run().map_err(|error| password::explain(error, attempt.password.as_deref()))))
+    });
     let limit = server.connect_timeout.unwrap_or(Duration::MAX);
     receiver.recv_timeout(limit).unwrap_or_else(|error| {
         let cause = match error {
-            RecvTimeoutError::Timeout => format!("timed out after {} s (PG_CONNECT_TIMEOUT)", limit.as_secs()),
+            RecvTimeoutError::Timeout => format!("timed out after {} s (PG_CONNECT_TIMEOUT)", limit.as_secs_f64()),
             RecvTimeoutError::Disconnected => "internal error while logging in".to_owned(),
         };
         Err(connect_failure(endpoint, &cause, None))
     })
+}
+
+/// SET statements for PGTZ and its kin.
+pub fn session_defaults(scope: &str, server: &Server) -> String {
+    let mut sql = String::new();
+    for (name, value) in &server.session_defaults {
+        sql += &format!("SET {scope} {name} = {};", crate::sql::names::quote_text(value));
+    }
+    sql
 }
 
 pub fn rows(messages: Vec<SimpleQueryMessage>) -> impl Iterator<Item = SimpleQueryRow> {
@@ -216,6 +228,11 @@ impl Attempt {
         let notices = NoticeRoute::default();
         config.notice_callback(notices.collector());
         let mut client = PostgresConnectionManager::new(config, connector.driver.clone()).connect().map_err(refusal)?;
+        // A bad value is reported here, where it cannot be taken for a fault in the caller's statement.
+        let defaults = session_defaults("LOCAL", &self.server);
+        if !defaults.is_empty() {
+            client.batch_execute(&format!("BEGIN READ ONLY; {defaults} ROLLBACK")).map_err(refusal)?;
+        }
 
         let row = rows(client.simple_query(PROBE).map_err(refusal)?).next();
         let field = |index| row.as_ref().and_then(|row| row.try_get(index).ok().flatten()).unwrap_or_default();

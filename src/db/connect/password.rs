@@ -21,6 +21,35 @@ pub fn find(server: &Server, endpoint: &Endpoint, database: &str) -> Result<Opti
     }
 }
 
+/// Adds to a failed login what is visibly wrong with the password, without repeating any of it.
+pub fn explain(error: Error, password: Option<&str>) -> Error {
+    let was_refused = error.sqlstate() == Some("28P01") || error.message.contains("authentication failed");
+    match password.filter(|_| was_refused).and_then(likely_mistake) {
+        Some(hint) => error.hint(hint),
+        None => error,
+    }
+}
+
+fn likely_mistake(password: &str) -> Option<&'static str> {
+    let is_between = |start: &str, end: &str| password.strip_prefix(start).is_some_and(|rest| rest.ends_with(end));
+    let is_variable = password
+        .strip_prefix('$')
+        .is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_'));
+    if password.ends_with(['\r', '\n']) {
+        Some("The password ends in a line break, as from a file with Windows line endings (CR). Remove it.")
+    } else if is_variable
+        || [("${", "}"), ("$(", ")"), ("%", "%"), ("{{", "}}")].iter().any(|(start, end)| is_between(start, end))
+    {
+        Some("The password looks like a variable that was never expanded. Give its value, or use PG_PASSWORD_COMMAND.")
+    } else if password.trim() != password {
+        Some("The password starts or ends with a space, which counts. Remove it if it is a mistake.")
+    } else if is_between("\"", "\"") || is_between("'", "'") {
+        Some("The password is in quotes, which count. Remove them if they are a mistake.")
+    } else {
+        None
+    }
+}
+
 /// Neither the command nor anything that it prints is repeated: both may hold secrets.
 fn run(command: &str, limit: Option<Duration>) -> std::result::Result<String, String> {
     let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
@@ -59,25 +88,41 @@ fn look_up(path: &Path, endpoint: &Endpoint, database: &str, user: &str) -> Opti
     let is_local = endpoint.is_socket() || endpoint.host == "127.0.0.1";
     let wanted = [endpoint.host.as_str(), &endpoint.port.to_string(), database, user];
     let text = String::from_utf8_lossy(&bytes);
-    text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#')).find_map(|line| {
-        let mut fields = split_fields(line).into_iter();
-        let matches = wanted.iter().enumerate().all(|(index, wanted)| {
-            fields.next().is_some_and(|field| {
-                field == "*" || field == *wanted || (index == 0 && is_local && field == "localhost")
-            })
-        });
-        fields.next().filter(|_| matches)
-    })
+    for line in text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#')) {
+        let fields = split_fields(line);
+        let [host, port, database, user, password, ..] = fields.as_slice() else { continue };
+        let host_matches = host.matches(wanted[0]) || (is_local && host.text == "localhost");
+        if host_matches && port.matches(wanted[1]) && database.matches(wanted[2]) && user.matches(wanted[3]) {
+            return Some(password.text.clone());
+        }
+    }
+    None
 }
 
-fn split_fields(line: &str) -> Vec<String> {
-    let (mut fields, mut field) = (Vec::new(), String::new());
-    let mut characters = line.chars();
+#[derive(Default)]
+struct Field {
+    text: String,
+    has_escape: bool,
+}
+
+impl Field {
+    /// `*` matches anything, but `\*` only a star.
+    fn matches(&self, wanted: &str) -> bool {
+        self.text == wanted || (self.text == "*" && !self.has_escape)
+    }
+}
+
+fn split_fields(line: &str) -> Vec<Field> {
+    let (mut fields, mut field) = (Vec::new(), Field::default());
+    let mut characters = line.trim_end_matches('\r').chars();
     while let Some(character) = characters.next() {
         match character {
             ':' => fields.push(std::mem::take(&mut field)),
-            '\\' => field.push(characters.next().unwrap_or('\\')),
-            _ => field.push(character),
+            '\\' => {
+                field.has_escape = true;
+                field.text.push(characters.next().unwrap_or('\\'));
+            }
+            _ => field.text.push(character),
         }
     }
     fields.push(field);

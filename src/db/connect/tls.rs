@@ -1,6 +1,7 @@
 //! Builds the TLS connector for one connection.
 
 use super::certificate;
+use super::chain::Chain;
 use crate::config::{SslMode, Tls};
 use crate::error::{Error, Result};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -38,7 +39,14 @@ impl Connector {
         let roots = match &tls.roots {
             _ if !may_encrypt => None,
             Some(path) => Some(read_certificates(path, "PG_SSLROOTCERT")?),
-            None if tls.mode >= SslMode::VerifyCa => Some(rustls_native_certs::load_native_certs().certs),
+            // Anyone can get a certificate from a public authority, so it proves nothing unless its name is checked.
+            None if tls.mode == SslMode::VerifyCa => {
+                return Err(Error::connection(
+                    "verify-ca needs a root certificate, and ~/.postgresql/root.crt does not exist",
+                    "Set PG_SSLROOTCERT, or use PG_SSLMODE=verify-full with the system's roots.",
+                ));
+            }
+            None if tls.mode == SslMode::VerifyFull => Some(rustls_native_certs::load_native_certs().certs),
             None => None,
         };
         let verifier = Arc::new(Verifier {
@@ -80,7 +88,7 @@ impl ServerCertVerifier for Verifier {
     ) -> std::result::Result<ServerCertVerified, rustls::Error> {
         self.was_used.store(true, Ordering::Relaxed);
         if let Some(roots) = &self.roots {
-            certificate::Chain { leaf, intermediates, roots, now, algorithms: &self.algorithms }.check()?;
+            Chain { leaf, intermediates, roots, now, algorithms: &self.algorithms }.check()?;
         }
         if self.checks_name {
             certificate::check_name(leaf, host)?;

@@ -35,7 +35,7 @@ pub fn check(name: &str, value: Tokens, limits: &Limits) -> Result<()> {
         [value] if duration(&value.value()).is_some_and(|wanted| wanted <= limit && wanted.as_millis() > 0) => Ok(()),
         _ => Err(Error::refused(format!(
             "{name} can only be lowered, to a plain value such as '1s'. {variable} sets the most: {} s.",
-            limit.as_secs()
+            limit.as_secs_f64()
         ))),
     }
 }

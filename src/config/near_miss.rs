@@ -1,0 +1,114 @@
+//! Notices variables that were meant for us but are not ours, since ignoring `PG_READONLY` would leave writes on.
+
+use super::settings::{LIBPQ_PARAMETERS, SETTINGS};
+use super::sources::Sources;
+
+/// Other words for our settings, which no comparison of spellings would find. They are written without `_`.
+const SYNONYMS: &[(&str, &[&str])] = &[
+    ("PG_URL", &["PGURI", "PGDSN", "PGCONNECTIONSTRING", "PGDATABASEURL"]),
+    ("PG_HOST", &["PGHOSTNAME"]),
+    ("PG_DATABASE", &["PGDB", "PGDBNAME", "PGDATABASENAME"]),
+    ("PG_PASSWORD", &["PGPASS", "PGPASSWD", "PGPWD"]),
+    ("PG_SSLMODE", &["PGSSL"]),
+    ("PG_READ_ONLY", &["PGREADONLYMODE"]),
+    ("PG_ALLOWED_DATABASES", &["PGALLOWEDDBS"]),
+];
+
+/// Where other MCP servers and hosting platforms expect the server to be named.
+const OTHER_PROGRAMS: &[&str] = &[
+    "DATABASE_URI",
+    "DATABASE_CONNECTION_STRING",
+    "DB_URL",
+    "DSN",
+    "POSTGRES_CONNECTION_STRING",
+    "POSTGRES_DSN",
+    "POSTGRES_HOST",
+    "POSTGRES_URI",
+    "POSTGRES_URL",
+    "POSTGRESQL_CONNECTION_STRING",
+    "POSTGRESQL_HOST",
+    "POSTGRESQL_URI",
+    "POSTGRESQL_URL",
+];
+
+/// A variable that we read.
+struct Known {
+    spelling: &'static str,
+    /// Its key in `Sources`.
+    key: &'static str,
+    /// The variable that the user is told to set.
+    advised: &'static str,
+}
+
+/// Fails if a near miss stands in for a setting that was not given. Returns the ones that do no harm, for the log.
+pub fn check(sources: &Sources) -> Result<Vec<String>, String> {
+    let known = known_variables();
+    let names_server = !sources.is_default("PG_HOST") || !sources.is_default("hostaddr");
+    let mut ignored = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+        if value.trim().is_empty() {
+            continue;
+        }
+        if let Some(meant) = meant_by(&name, &known) {
+            let is_given = if meant.key == "PG_URL" { names_server } else { !sources.is_default(meant.key) };
+            if !is_given {
+                return Err(format!("{name} is not a setting; set {}, or unset {name}", meant.advised));
+            }
+            ignored.push(format!("{name}, which is not a setting; {} is", meant.advised));
+        } else if !names_server && names_server_for_others(&name, &value) {
+            if sources.is_default("PG_DATABASE") && sources.is_default("PG_USERNAME") {
+                return Err(format!("{name} is not read, and nothing else names a server; set PG_URL or PG_HOST"));
+            }
+            ignored.push(format!("{name}, which is not a setting; PG_URL is"));
+        }
+    }
+    Ok(ignored)
+}
+
+fn known_variables() -> Vec<Known> {
+    let mut known = Vec::new();
+    for setting in SETTINGS.iter().filter(|setting| setting.variable.starts_with("PG_")) {
+        for spelling in [setting.variable].into_iter().chain(setting.libpq) {
+            known.push(Known { spelling, key: setting.variable, advised: setting.variable });
+        }
+    }
+    for (key, variable) in LIBPQ_PARAMETERS {
+        known.push(Known { spelling: variable, key, advised: variable });
+    }
+    known
+}
+
+fn meant_by<'a>(name: &str, known: &'a [Known]) -> Option<&'a Known> {
+    // Windows ignores case in the names of variables.
+    let name = if cfg!(windows) { name.to_ascii_uppercase() } else { name.to_owned() };
+    let typed = letters(&name);
+    // `PG_HOST2` is a name that somebody chose on purpose.
+    if !typed.starts_with("PG") || typed.ends_with(|last: char| last.is_ascii_digit()) {
+        return None;
+    }
+    let stem = name.split("__").next().unwrap_or_default();
+    if known.iter().any(|each| each.spelling == stem) {
+        return None;
+    }
+    if let Some((variable, _)) = SYNONYMS.iter().find(|(_, words)| words.contains(&typed.as_str())) {
+        return known.iter().find(|each| each.spelling == *variable);
+    }
+    let distance = |each: &&Known| strsim::osa_distance(&letters(each.spelling), &typed);
+    // Among short names, one changed letter makes another word.
+    let allowed = match typed.len() {
+        0..=7 => 0,
+        8..=14 => 1,
+        _ => 2,
+    };
+    known.iter().min_by_key(distance).filter(|nearest| distance(nearest) <= allowed)
+}
+
+fn letters(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_uppercase()
+}
+
+fn names_server_for_others(name: &str, value: &str) -> bool {
+    OTHER_PROGRAMS.contains(&name)
+        && ["POSTGRES", "postgres", "host="].iter().any(|sign| name.contains(sign) || value.contains(sign))
+}
