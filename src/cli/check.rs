@@ -74,6 +74,9 @@ fn findings(transaction: &mut Transaction, config: &Config) -> Result<String> {
     let Powers { tables, readable, writable, .. } = powers;
     let mut role = vec![format!("It can read {readable} and change {writable} of the {tables} tables and views.")];
     role.extend(powers.beyond_data.iter().map(|power| format!("It can {power}.")));
+    if powers.roles_hidden {
+        role.push("Its other powers are unknown, since it may not read pg_roles.".to_owned());
+    }
     role.push(format!("The write tools are {} (PG_READ_ONLY).", if config.read_only { "off" } else { "on" }));
 
     let mut extensions = Vec::new();

@@ -11,7 +11,7 @@ const IDLE: &str = "state = 'idle in transaction' AND query !~ '^BEGIN'";
 /// The findings of a topic that must be checked in full. One whose SQL fails has no findings either, and only
 /// `not_checked` tells the two apart.
 #[track_caller]
-fn findings(client: &mut Client, topic: &str) -> Vec<Value> {
+pub fn findings(client: &mut Client, topic: &str) -> Vec<Value> {
     let result = client.call("pg_diagnose", json!({"topic": topic}));
     assert_like!(result, {"findings": ["..."], "not_checked": "!"});
     result["findings"].as_array().unwrap().clone()
@@ -19,7 +19,7 @@ fn findings(client: &mut Client, topic: &str) -> Vec<Value> {
 
 /// Statistics arrive a moment late, so this asks until a finding has these words.
 #[track_caller]
-fn finding(client: &mut Client, topic: &str, words: &str) -> Value {
+pub fn finding(client: &mut Client, topic: &str, words: &str) -> Value {
     let mut found = None;
     eventually(&format!("{topic} reports {words}"), || {
         let pattern = json!({"finding": format!("~{words}")});
@@ -110,32 +110,6 @@ fn slow_queries_are_found_where_the_extension_is() {
         assert_like!(result, {"findings": ["...", {"evidence": {"query": "~pg_sleep"}}]});
         assert!(!result.to_string().contains("private"), "{result}");
     }
-}
-
-#[test]
-fn bad_indexes_are_found_and_their_fixes_work() {
-    let database = database();
-    database.sql(
-        "CREATE TABLE maker (id int PRIMARY KEY); CREATE TABLE \"Toy\" (id int PRIMARY KEY, maker int REFERENCES maker, a int, b int);
-         INSERT INTO \"Toy\" SELECT g, NULL, 1, 1 FROM generate_series(1, 9) g;
-         CREATE INDEX twin ON \"Toy\" (id); CREATE INDEX short ON \"Toy\" (a); CREATE INDEX long ON \"Toy\" (a, b);
-         CREATE INDEX part ON \"Toy\" (a) WHERE b > 0; CREATE INDEX plus ON \"Toy\" ((a + 1)); CREATE INDEX minus ON \"Toy\" ((a - 1))",
-    );
-    let mut client = database.launch().start();
-    assert_like!(client.execute("CREATE UNIQUE INDEX CONCURRENTLY broken ON \"Toy\" (b)"), {"sqlstate": "23505"});
-    for words in [
-        "broken is invalid",
-        "twin is a duplicate",
-        "short is redundant",
-        "Unindexed foreign key",
-        "long is unused",
-        "part is unused",
-        "minus is unused",
-        "plus is unused",
-    ] {
-        cure(&database, &mut client, "indexes", words);
-    }
-    assert_like!(json!(findings(&mut client, "indexes")), []);
 }
 
 #[test]

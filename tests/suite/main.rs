@@ -8,6 +8,8 @@ mod commands;
 mod confirmation;
 mod connecting;
 mod diagnosis;
+mod diagnosis_advice;
+mod diagnosis_guest;
 mod docs;
 mod export;
 mod guard;

@@ -12,10 +12,9 @@ const CRITICAL_SECONDS: i64 = 3600;
 const WARNING_CONNECTION_PERCENT: i64 = 80;
 const CRITICAL_CONNECTION_PERCENT: i64 = 95;
 
-pub fn findings(sessions: &[Activity], prepared: &[PreparedTransaction], overview: &Overview) -> Vec<Finding> {
+pub fn findings(sessions: &[Activity], prepared: &[PreparedTransaction]) -> Vec<Finding> {
     let mut findings: Vec<Finding> = sessions.iter().filter_map(open_transaction).collect();
     findings.extend(prepared.iter().filter_map(forgotten_transaction));
-    findings.extend(scarce_connections(overview));
     findings
 }
 
@@ -73,8 +72,8 @@ fn forgotten_transaction(prepared: &PreparedTransaction) -> Option<Finding> {
     })
 }
 
-fn scarce_connections(overview: &Overview) -> Option<Finding> {
-    let (connections, limit) = (overview.connections, overview.connection_limit);
+pub fn scarce_connections(connections: i64, overview: &Overview) -> Option<Finding> {
+    let limit = overview.connection_limit;
     let percent = connections * 100 / limit.max(1);
     if percent < WARNING_CONNECTION_PERCENT {
         return None;
@@ -83,7 +82,10 @@ fn scarce_connections(overview: &Overview) -> Option<Finding> {
         severity: Severity::from_thresholds(percent, WARNING_CONNECTION_PERCENT, CRITICAL_CONNECTION_PERCENT),
         finding: format!("{connections} of {limit} connections are in use"),
         evidence: json!({"connections": connections, "limit": limit}),
-        fix: format!("ALTER SYSTEM SET max_connections = {}; -- needs a restart; a pooler is often better", limit * 2),
+        fix: format!(
+            "ALTER SYSTEM SET max_connections = {}; -- on standbys first; needs a restart; a pooler is often better",
+            overview.max_connections * 2
+        ),
         size: percent,
     })
 }

@@ -1,170 +1,143 @@
-//! Indexes that are invalid, redundant or unused, and foreign keys that have none.
+//! Indexes that are invalid, redundant or unused. All of the advice can be followed at once: an index goes only in
+//! favour of one that stays.
 
-use super::{Finding, MEGABYTE, NEVER, Severity, readable_bytes};
-use crate::catalog::relations::Relations;
-use crate::catalog::structure::{ForeignKey, Index};
-use crate::sql::names::{qualified, quote_list};
+use super::foreign_keys::serving_indexes;
+use super::schema::Schema;
+use super::{Finding, LEAST_ROWS, MEGABYTE, NEVER, Severity, comment, readable_bytes};
+use crate::catalog::health::{ReferringKey, TableStatistics};
+use crate::catalog::structure::Index;
 use serde_json::json;
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
 
+pub const DAY_SECONDS: i64 = 86_400;
+/// Weekly jobs need indexes too.
+pub const LEAST_STATISTICS_DAYS: i64 = 7;
 /// Smaller ones are reported only when this topic is asked for.
 const NOTABLE_UNUSED_BYTES: i64 = MEGABYTE;
-const NOTABLE_CHILD_ROWS: i64 = 1000;
 const WARNING_UNUSED_BYTES: i64 = 100 * MEGABYTE;
-const WARNING_CHILD_ROWS: i64 = 100_000;
+/// Queries that use an index would be slowed by moving to one that is more than this many times its size.
+const MOST_GROWTH: i64 = 2;
 
-pub struct IndexCatalog<'a> {
-    pub relations: &'a Relations,
-    pub indexes: &'a [Index],
-    pub foreign_keys: &'a [ForeignKey],
-    /// When the scan counters were last reset, or None if they are not kept.
-    pub counting_since: Option<&'a str>,
+/// Indexes with nothing wrong but that they were never scanned are left to `unused`.
+#[derive(Default)]
+pub struct Review<'a> {
+    pub invalid: Vec<Finding>,
+    pub redundant: Vec<Finding>,
+    pub unscanned: Vec<&'a Index>,
 }
 
-pub fn findings(facts: &IndexCatalog, thorough: bool) -> Vec<Finding> {
-    let indexes_by_table = IndexesByTable::new(facts);
-    let mut findings = Vec::new();
-    let mut needed_by_keys = HashSet::new();
-    for key in facts.foreign_keys {
-        let mut is_served = false;
-        for index in indexes_by_table.get(key.child) {
-            if serves(index, key) {
-                is_served = true;
-                needed_by_keys.insert(&index.name);
-            }
+pub fn review<'a>(schema: &Schema<'a>, tables: &'a [TableStatistics], keys: &[ReferringKey]) -> Review<'a> {
+    let serving = serving_indexes(schema, keys);
+    let mut review = Review::default();
+    for table in tables {
+        let indexes = schema.indexes_of(table);
+        // An index is also invalid while it is being built.
+        for index in indexes.iter().filter(|index| !index.valid && !index.partitioned && !table.in_maintenance) {
+            review.invalid.push(invalid(schema, index, indexes));
         }
-        if !is_served {
-            findings.extend(unindexed(key, facts.relations, thorough));
-        }
-    }
-    for index in facts.indexes {
-        if index.inherited || index.building {
+        if schema.rows(table) < LEAST_ROWS || awaits_attachment(schema, table) {
             continue;
         }
-        if !index.valid {
-            findings.push(invalid(index));
-        } else if let Some(finding) = redundant(index, indexes_by_table.get(index.table)) {
-            findings.push(finding);
-        } else if !needed_by_keys.contains(&index.name) {
-            findings.extend(unused(index, facts.counting_since, thorough));
-        }
-    }
-    findings
-}
-
-/// A partitioned table shares one list with its partitions, since their indexes can serve its foreign keys.
-struct IndexesByTable<'a> {
-    relations: &'a Relations,
-    /// By position in `Relations::list`.
-    lists: HashMap<usize, Vec<&'a Index>>,
-}
-
-impl<'a> IndexesByTable<'a> {
-    fn new(facts: &IndexCatalog<'a>) -> Self {
-        let mut lists: HashMap<usize, Vec<&Index>> = HashMap::new();
-        for index in facts.indexes {
-            if let Some(table) = facts.relations.index_of(index.table) {
-                lists.entry(table).or_default().push(index);
+        let mut kept: Vec<&Index> = Vec::new();
+        for index in best_first(schema, indexes) {
+            if let Some(other) = kept.iter().find(|other| replaces(schema, other, index)) {
+                review.redundant.push(redundant(schema, index, other));
+                continue;
+            }
+            kept.push(index);
+            // A constraint is at work without any scan.
+            let is_idle = index.scans == 0 && !index.enforces && !serving.contains(&index.oid);
+            if is_idle && !index.partitioned && !must_stay(schema, index) {
+                review.unscanned.push(index);
             }
         }
-        Self { relations: facts.relations, lists }
     }
-
-    fn get(&self, table_oid: u32) -> &[&'a Index] {
-        let Some(table) = self.relations.index_of(table_oid) else { return &[] };
-        self.lists.get(&table).map_or(&[], Vec::as_slice)
-    }
+    review
 }
 
-/// Whether the index finds the rows that refer to one parent. It does if it starts with the key's columns, in any
-/// order, or if it is unique over some of them.
-fn serves(index: &Index, key: &ForeignKey) -> bool {
-    if !index.valid || index.partial {
-        return false;
-    }
-    let mut leading_key_columns = 0;
-    for column in &index.columns {
-        match column {
-            Some(name) if key.columns.contains(name) => leading_key_columns += 1,
-            _ => break,
-        }
-    }
-    leading_key_columns >= key.columns.len() || (index.unique && leading_key_columns == index.columns.len())
+pub fn is_notable(index: &Index) -> bool {
+    index.bytes >= NOTABLE_UNUSED_BYTES
 }
 
-fn unindexed(key: &ForeignKey, relations: &Relations, thorough: bool) -> Option<Finding> {
-    let table = relations.get(key.child)?;
-    let rows = table.estimated_rows.unwrap_or(0);
-    if !thorough && rows < NOTABLE_CHILD_ROWS {
-        return None;
-    }
-    let (name, columns) = (qualified(&table.schema, &table.name), quote_list(&key.columns));
-    let concurrently = if table.kind == 'p' { "" } else { "CONCURRENTLY " };
-    Some(Finding {
-        severity: Severity::from_thresholds(rows, WARNING_CHILD_ROWS, NEVER),
-        finding: format!("Unindexed foreign key {name} ({columns}): each delete from its parent scans the table"),
-        evidence: json!({"constraint": key.name, "estimated_rows": table.estimated_rows}),
-        fix: format!("CREATE INDEX {concurrently}ON {name} ({columns});"),
-        size: rows,
-    })
-}
-
-fn invalid(index: &Index) -> Finding {
-    advise_drop(index, Severity::Warning, "is invalid: no query uses it; create it again if it is wanted")
-}
-
-/// `siblings` are all the indexes of the same table, oldest first.
-fn redundant(index: &Index, siblings: &[&Index]) -> Option<Finding> {
-    let other = siblings.iter().find(|other| replaces(other, index, siblings))?;
-    if other.signature == index.signature {
-        return Some(advise_drop(index, Severity::Warning, &format!("is a duplicate of {}", other.name)));
-    }
-    Some(advise_drop(index, Severity::Info, &format!("is redundant: {} starts with the same columns", other.name)))
-}
-
-/// Whether `other` does all that `index` does, and is the one to keep.
-fn replaces(other: &Index, index: &Index, siblings: &[&Index]) -> bool {
-    let is_comparable = other.table == index.table
-        && other.valid
-        && other.method == index.method
-        && other.expressions == index.expressions;
-    if !is_comparable {
-        return false;
-    }
-    if other.signature == index.signature {
-        return keep_order(other, siblings) < keep_order(index, siblings) && (other.unique || !index.enforces);
-    }
-    !index.enforces && index.method == "btree" && other.signature[..other.columns.len()].starts_with(&index.signature)
-}
-
-/// Of two equal indexes, the one that sorts first is kept: a primary key, then a constraint, then the older.
-fn keep_order(index: &Index, siblings: &[&Index]) -> (bool, bool, Option<usize>) {
-    let position = siblings.iter().position(|sibling| sibling.name == index.name);
-    (!index.primary, !index.enforces, position)
-}
-
-fn unused(index: &Index, counting_since: Option<&str>, thorough: bool) -> Option<Finding> {
-    let since = counting_since?;
-    // A constraint is at work without any scan, and a partitioned index's scans are counted on its partitions.
-    if index.scans != 0 || index.enforces || index.partitioned {
-        return None;
-    }
-    if !thorough && index.bytes < NOTABLE_UNUSED_BYTES {
-        return None;
-    }
+pub fn unused(schema: &Schema, index: &Index, days: i64, has_replicas: bool) -> Finding {
     let severity = Severity::from_thresholds(index.bytes, WARNING_UNUSED_BYTES, NEVER);
-    Some(advise_drop(index, severity, &format!("is unused on this server since {since}; a standby may still use it")))
+    let verdict = format!("is unused in {days} days of statistics; keep it if it is newer than that");
+    let mut finding = advise_drop(schema, index, severity, &verdict);
+    if has_replicas {
+        finding.fix = comment(&format!("each standby counts its own scans; if none uses it: {}", finding.fix));
+    }
+    finding
 }
 
-fn advise_drop(index: &Index, severity: Severity, verdict: &str) -> Finding {
+/// After CREATE INDEX ON ONLY, the parent's index is invalid until one from each partition has been attached.
+fn awaits_attachment<'a>(schema: &Schema<'a>, table: &'a TableStatistics) -> bool {
+    schema.lineage(table).flat_map(|each| schema.indexes_of(each)).any(|index| index.partitioned && !index.valid)
+}
+
+fn must_stay(schema: &Schema, index: &Index) -> bool {
+    index.parent.is_some() || schema.usage(index).required
+}
+
+/// The valid indexes, each after all that could replace it.
+fn best_first<'a>(schema: &Schema, indexes: &[&'a Index]) -> Vec<&'a Index> {
+    let mut valid: Vec<&Index> = indexes.iter().copied().filter(|index| index.valid).collect();
+    valid.sort_by_cached_key(|index| {
+        Reverse((index.columns.len(), must_stay(schema, index), index.enforces, schema.usage(index).scans))
+    });
+    valid
+}
+
+/// Whether `other` does all that `index` does.
+fn replaces(schema: &Schema, other: &Index, index: &Index) -> bool {
+    if !is_comparable(other, index) || must_stay(schema, index) {
+        return false;
+    }
+    let (usage, other_usage) = (schema.usage(index), schema.usage(other));
+    // An index in use never gives way to one that may be dropped as unused.
+    if usage.scans > 0 && other_usage.scans == 0 && !other.enforces && !must_stay(schema, other) {
+        return false;
+    }
+    if other.signature == index.signature {
+        return !index.enforces || other.rules == index.rules;
+    }
+    let is_prefix = index.method == "btree" && other.signature[..other.columns.len()].starts_with(&index.signature);
+    is_prefix && !index.enforces && (usage.scans == 0 || other_usage.bytes <= usage.bytes * MOST_GROWTH)
+}
+
+fn is_comparable(other: &Index, index: &Index) -> bool {
+    other.method == index.method && other.expressions == index.expressions && other.options == index.options
+}
+
+fn invalid(schema: &Schema, index: &Index, siblings: &[&Index]) -> Finding {
+    let has_valid_twin = siblings.iter().any(|other| {
+        other.valid && is_comparable(other, index) && other.signature == index.signature && other.rules == index.rules
+    });
+    let is_at_work = index.enforces && index.ready && !has_valid_twin;
+    if !is_at_work && !must_stay(schema, index) {
+        let verdict = "is invalid: no query uses it; create it again if it is wanted";
+        return advise_drop(schema, index, Severity::Warning, verdict);
+    }
+    let verdict = "is invalid: no query uses it, but the table's rules depend on it";
+    let fix = format!("REINDEX INDEX {}; -- locks the table while it runs", index.name);
+    Finding { fix, ..advise_drop(schema, index, Severity::Warning, verdict) }
+}
+
+fn redundant(schema: &Schema, index: &Index, other: &Index) -> Finding {
+    if other.signature == index.signature {
+        return advise_drop(schema, index, Severity::Warning, &format!("is a duplicate of {}", other.name));
+    }
+    advise_drop(schema, index, Severity::Info, &format!("is redundant: {} starts with the same columns", other.name))
+}
+
+fn advise_drop(schema: &Schema, index: &Index, severity: Severity, verdict: &str) -> Finding {
+    let usage = schema.usage(index);
     let concurrently = if index.partitioned { "" } else { "CONCURRENTLY " };
-    let note = if index.enforces && index.valid { " -- or DROP CONSTRAINT, if one owns it" } else { "" };
     Finding {
         severity,
         finding: format!("Index {} {verdict}", index.name),
-        evidence: json!({"columns": index.columns, "scans": index.scans, "size": readable_bytes(index.bytes)}),
-        fix: format!("DROP INDEX {concurrently}{};{note}", index.name),
+        evidence: json!({"columns": index.columns, "scans": usage.scans, "size": readable_bytes(usage.bytes)}),
+        fix: format!("DROP INDEX {concurrently}{};", index.name),
         // Unindexed keys are sized in rows, and a row is taken as 100 bytes so that both sort together.
-        size: index.bytes / 100,
+        size: usage.bytes / 100,
     }
 }

@@ -1,10 +1,12 @@
 //! Turns the server's statistics into findings. Each file is one topic, with its thresholds at the top.
 
 pub mod activity;
+pub mod foreign_keys;
 pub mod indexes;
 pub mod locks;
 pub mod queries;
 pub mod replication;
+pub mod schema;
 pub mod sequences;
 pub mod tables;
 
@@ -46,6 +48,8 @@ impl Severity {
 /// A threshold for a severity that a kind of finding never has.
 const NEVER: i64 = i64::MAX;
 const MEGABYTE: i64 = 1 << 20;
+/// A smaller table is read whole in no time, so nothing about its indexes or statistics is worth a finding.
+const LEAST_ROWS: i64 = 1000;
 
 /// Rounds to the largest unit that leaves at least two digits.
 pub fn readable_bytes(bytes: i64) -> String {
@@ -55,4 +59,9 @@ pub fn readable_bytes(bytes: i64) -> String {
         }
     }
     format!("{bytes} bytes")
+}
+
+/// A fix that needs a decision first, and does nothing if it is run. A name in it may hold a line break.
+fn comment(text: &str) -> String {
+    format!("-- {}", text.replace(['\n', '\r'], " "))
 }

@@ -1,22 +1,34 @@
-//! Statements that are slow on average.
+//! Statements that are slow on average, or that take most of the time by being run often.
 
 use super::{Finding, NEVER, Severity};
 use crate::catalog::health::StatementStatistics;
 use serde_json::json;
 
 const SLOW_MILLISECONDS: f64 = 500.0;
+const DOMINANT_PERCENT: i64 = 50;
+/// On an idle server some statement always has the largest share.
+const DOMINANT_CALLS: i64 = 100;
+const DOMINANT_MILLISECONDS: i64 = 100;
 const WARNING_TOTAL_MILLISECONDS: i64 = 60_000;
 
 pub fn findings(statements: &[StatementStatistics]) -> Vec<Finding> {
-    statements.iter().filter(|statement| statement.mean_ms >= SLOW_MILLISECONDS).map(slow_statement).collect()
+    statements.iter().filter_map(dear_statement).collect()
 }
 
-fn slow_statement(statement: &StatementStatistics) -> Finding {
-    Finding {
-        severity: Severity::from_thresholds(statement.total_ms, WARNING_TOTAL_MILLISECONDS, NEVER),
-        finding: format!("A statement takes {} ms on average, over {} call(s)", statement.mean_ms, statement.calls),
+fn dear_statement(statement: &StatementStatistics) -> Option<Finding> {
+    let StatementStatistics { calls, mean_ms, total_ms, percent_of_time, .. } = *statement;
+    let finding = if mean_ms >= SLOW_MILLISECONDS {
+        format!("A statement takes {mean_ms} ms on average, over {calls} call(s)")
+    } else if percent_of_time >= DOMINANT_PERCENT && calls >= DOMINANT_CALLS && total_ms >= DOMINANT_MILLISECONDS {
+        format!("A statement takes {percent_of_time}% of all statements' time, over {calls} calls")
+    } else {
+        return None;
+    };
+    Some(Finding {
+        severity: Severity::from_thresholds(total_ms, WARNING_TOTAL_MILLISECONDS, NEVER),
+        finding,
         evidence: json!(statement),
-        fix: "-- pass it, with typical params, to pg_explain and pg_advise_indexes".into(),
-        size: statement.total_ms,
-    }
+        fix: "-- pass it to pg_explain and pg_advise_indexes".into(),
+        size: total_ms,
+    })
 }

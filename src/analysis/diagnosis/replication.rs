@@ -9,7 +9,8 @@ const LAG_BYTES: i64 = 16 * MEGABYTE;
 const CRITICAL_BYTES: i64 = 1024 * MEGABYTE;
 
 pub fn findings(slots: &[Slot], replicas: &[Replica]) -> Vec<Finding> {
-    let mut findings: Vec<Finding> = slots.iter().filter(|slot| !slot.active).map(inactive_slot).collect();
+    let mut findings: Vec<Finding> =
+        slots.iter().filter(|slot| !slot.active && !slot.synced).map(inactive_slot).collect();
     findings.extend(replicas.iter().filter_map(lagging));
     findings
 }

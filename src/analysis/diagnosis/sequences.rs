@@ -1,7 +1,7 @@
-//! Sequences that are running out, by their own limit or by that of the column they feed.
+//! Sequences that are running out, by their own limit or by that of a column that holds their values.
 
-use super::{Finding, Severity};
-use crate::catalog::health::Sequence;
+use super::{Finding, Severity, comment};
+use crate::catalog::health::{Sequence, SequenceColumn};
 use serde_json::json;
 
 const WARNING_PERCENT: i64 = 75;
@@ -14,10 +14,7 @@ pub fn findings(sequences: &[Sequence]) -> Vec<Finding> {
 fn finding(sequence: &Sequence) -> Option<Finding> {
     let last = sequence.last_value?;
     let (start, end) = usable_range(sequence);
-    // The distance between two bigints can overflow one.
-    let used = i128::from(last) - i128::from(start);
-    let available = i128::from(end) - i128::from(start);
-    let percent = (used * 100).checked_div(available)?.min(100) as i64;
+    let percent = percent_used(last, (start, end))?;
     if percent < WARNING_PERCENT {
         return None;
     }
@@ -28,42 +25,60 @@ fn finding(sequence: &Sequence) -> Option<Finding> {
         evidence: json!({
             "last_value": last.to_string(),
             "limit": end.to_string(),
-            "column_type": sequence.column_type,
+            "column_type": sequence.columns.iter().min_by_key(|column| type_max(column)).map(|column| &column.type_name),
         }),
-        fix: widening_sql(sequence, end),
+        fix: widening_sql(sequence, last),
         size: percent,
     })
 }
 
-/// Where the sequence starts counting, and the last value that both it and its column can hold.
+fn percent_used(last: i64, (start, end): (i64, i64)) -> Option<i64> {
+    // The distance between two bigints can overflow one.
+    let used = i128::from(last) - i128::from(start);
+    let available = i128::from(end) - i128::from(start);
+    Some((used * 100).checked_div(available)?.min(100) as i64)
+}
+
+/// Where the sequence starts counting, and where it ends.
+fn own_range(sequence: &Sequence) -> (i64, i64) {
+    if sequence.ascending { (sequence.least.max(0), sequence.most) } else { (sequence.most.min(0), sequence.least) }
+}
+
+/// It ends at the last value that both the sequence and its columns can hold.
 fn usable_range(sequence: &Sequence) -> (i64, i64) {
-    let column_max = column_max(sequence);
-    if sequence.ascending {
-        return (sequence.least.max(0), sequence.most.min(column_max));
-    }
-    let column_min = -column_max - 1;
-    (sequence.most.min(0), sequence.least.max(column_min))
+    let ((start, end), column_max) = (own_range(sequence), column_max(sequence));
+    (start, end.clamp(-column_max - 1, column_max))
 }
 
 fn column_max(sequence: &Sequence) -> i64 {
-    match sequence.column_type.as_deref() {
-        Some("smallint") => i16::MAX.into(),
-        Some("integer") => i32::MAX.into(),
-        _ => i64::MAX,
-    }
+    sequence.columns.iter().map(type_max).min().unwrap_or(i64::MAX)
 }
 
-/// Widens the column, the sequence or both, so that values can go past `end`.
-fn widening_sql(sequence: &Sequence, end: i64) -> String {
-    let column_max = column_max(sequence);
-    let is_column_the_limit = column_max < i64::MAX && end.unsigned_abs() >= column_max.unsigned_abs();
-    let mut statements = Vec::new();
-    if is_column_the_limit && let (Some(table), Some(column)) = (&sequence.table, &sequence.column) {
-        statements.push(format!("ALTER TABLE {table} ALTER {column} TYPE bigint;"));
+fn type_max(column: &SequenceColumn) -> i64 {
+    if column.type_name == "smallint" { i16::MAX.into() } else { i32::MAX.into() }
+}
+
+/// Widens the columns and then the sequence, so that no value appears before every column can hold it.
+fn widening_sql(sequence: &Sequence, last: i64) -> String {
+    let (mut statements, mut obstacles) = (Vec::new(), Vec::new());
+    for column in &sequence.columns {
+        // A column that is far from its end need not be rewritten.
+        if i128::from(last).abs() * 100 >= i128::from(type_max(column) * WARNING_PERCENT) {
+            statements.push(format!("ALTER TABLE {} ALTER {} TYPE bigint;", column.table, column.column));
+            obstacles.extend(column.obstacles.iter().map(String::as_str));
+        }
     }
-    if statements.is_empty() || sequence.type_name != "bigint" {
+    let rewrites = !statements.is_empty();
+    if percent_used(last, own_range(sequence)).is_some_and(|percent| percent >= WARNING_PERCENT) {
+        if sequence.most == i64::MAX && sequence.ascending || sequence.least == i64::MIN && !sequence.ascending {
+            return "-- no integer type is wider; the keys must be renumbered".into();
+        }
         let bound = if sequence.ascending { "MAXVALUE" } else { "MINVALUE" };
         statements.push(format!("ALTER SEQUENCE {} AS bigint NO {bound};", sequence.name));
     }
-    statements.join(" ")
+    let sql = statements.join(" ");
+    if !obstacles.is_empty() {
+        return comment(&format!("{} must be rebuilt around this: {sql}", obstacles.join(", ")));
+    }
+    if rewrites { sql + " -- locks and rewrites each table; on logical subscribers first" } else { sql }
 }

@@ -1,11 +1,12 @@
 //! What VACUUM and ANALYZE have left undone, and the space that it costs.
 
-use super::{Finding, MEGABYTE, NEVER, Severity, readable_bytes};
+use super::{Finding, LEAST_ROWS, MEGABYTE, NEVER, Severity, readable_bytes};
 use crate::catalog::health::{DatabaseAge, Overview, TableStatistics};
 use crate::sql::names::quote_name;
 use serde_json::json;
 
-const LEAST_ROWS: i64 = 1000;
+/// A tiny table with fewer dead rows than this is still tiny.
+const MANY_DEAD_ROWS: i64 = 10_000;
 /// Autovacuum's own default thresholds are 20% dead and 10% changed, so these mean that it has not kept up.
 const DEAD_PERCENT: i64 = 25;
 const CHANGED_PERCENT: i64 = 25;
@@ -22,7 +23,7 @@ pub fn vacuum(tables: &[TableStatistics], databases: &[DatabaseAge], overview: &
     for database in databases {
         findings.extend(wraparound(database, overview));
     }
-    for table in tables {
+    for table in tables.iter().filter(|table| !table.partitioned) {
         findings.extend(dead_rows(table, overview));
         findings.extend(stale_statistics(table));
     }
@@ -49,7 +50,9 @@ fn wraparound(database: &DatabaseAge, overview: &Overview) -> Option<Finding> {
 }
 
 fn bloated_table(table: &TableStatistics) -> Option<Finding> {
-    let needed_bytes = table.analysed_rows as f64 * (table.row_bytes? + ROW_OVERHEAD_BYTES);
+    // The room that a fillfactor keeps free is wanted, and VACUUM FULL would keep it too.
+    let filled_share = table.fillfactor.unwrap_or(100.0) / 100.0;
+    let needed_bytes = table.analysed_rows as f64 * (table.row_bytes? + ROW_OVERHEAD_BYTES) / filled_share;
     if table.bytes as f64 <= needed_bytes * BLOAT_FACTOR {
         return None;
     }
@@ -66,7 +69,8 @@ fn bloated_table(table: &TableStatistics) -> Option<Finding> {
 
 fn dead_rows(table: &TableStatistics, overview: &Overview) -> Option<Finding> {
     let TableStatistics { name, live_rows, dead_rows, .. } = table;
-    if *dead_rows < LEAST_ROWS || dead_rows * 100 < live_rows * DEAD_PERCENT {
+    let least_dead = if *live_rows < LEAST_ROWS { MANY_DEAD_ROWS } else { LEAST_ROWS };
+    if *dead_rows < least_dead || dead_rows * 100 < live_rows * DEAD_PERCENT {
         return None;
     }
     Some(Finding {
@@ -81,7 +85,8 @@ fn dead_rows(table: &TableStatistics, overview: &Overview) -> Option<Finding> {
 fn stale_statistics(table: &TableStatistics) -> Option<Finding> {
     let TableStatistics { name, changed_rows, analysed_rows, .. } = table;
     let changed_much = *changed_rows >= LEAST_ROWS && changed_rows * 100 >= analysed_rows * CHANGED_PERCENT;
-    if !changed_much || table.unchanged_since_analysis {
+    let is_tiny = table.live_rows.max(*analysed_rows) < LEAST_ROWS;
+    if is_tiny || !changed_much || table.unchanged_since_analysis {
         return None;
     }
     Some(Finding {

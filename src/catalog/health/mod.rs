@@ -1,19 +1,40 @@
 //! What the server's statistics say right now.
 
-use crate::db::Transaction;
-use crate::error::Result;
+mod sequences;
+mod snapshot;
+
+pub use sequences::{Sequence, SequenceColumn};
+pub use snapshot::{Fact, Snapshot, Source};
+
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 #[derive(Deserialize)]
 pub struct Overview {
     pub sees_all_sessions: bool,
+    pub sees_locks: bool,
     pub tracks_counts: bool,
     pub autovacuum: bool,
-    pub connections: i64,
+    pub max_connections: i64,
+    /// What is left for ordinary roles.
     pub connection_limit: i64,
     pub freeze_max_age: i64,
-    pub counting_since: Option<String>,
+    pub locks_per_transaction: usize,
+    /// Where pg_stat_statements is installed, quoted.
+    pub statements_schema: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Counters {
+    pub connections: i64,
+    /// For how long this database's statistics have been gathered.
+    pub age_seconds: Option<i64>,
+}
+
+#[derive(Deserialize)]
+pub struct ReferringKey {
+    pub name: String,
+    pub table: u32,
+    pub columns: Vec<String>,
 }
 
 /// What is None is hidden from this role, or does not apply.
@@ -47,16 +68,24 @@ pub struct StatementStatistics {
     pub total_ms: i64,
     pub mean_ms: f64,
     pub rows: i64,
+    pub percent_of_time: i64,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct TableStatistics {
+    pub oid: u32,
+    pub partitioned: bool,
+    /// Set for a partition.
+    pub parent: Option<u32>,
+    /// It is locked as CREATE INDEX CONCURRENTLY and VACUUM lock it.
+    pub in_maintenance: bool,
+    pub fillfactor: Option<f64>,
     /// Qualified and quoted.
     pub name: String,
     pub live_rows: i64,
     pub dead_rows: i64,
     pub analysed_rows: i64,
-    #[serde(default)]
     pub changed_rows: i64,
     /// True overrules `changed_rows`.
     pub unchanged_since_analysis: bool,
@@ -74,28 +103,15 @@ pub struct DatabaseAge {
     pub age: i64,
 }
 
-#[derive(Deserialize)]
-pub struct Sequence {
-    pub name: String,
-    #[serde(rename = "type")]
-    pub type_name: String,
-    pub least: i64,
-    pub most: i64,
-    pub ascending: bool,
-    pub readable: bool,
-    pub last_value: Option<i64>,
-    /// The narrowest column that it feeds.
-    pub table: Option<String>,
-    pub column: Option<String>,
-    pub column_type: Option<String>,
-}
-
 #[derive(Deserialize, Serialize)]
 pub struct Slot {
     pub name: String,
     #[serde(rename = "type")]
     pub kind: String,
     pub active: bool,
+    /// A standby's copy of a failover slot, which is never active there.
+    #[serde(default, skip_serializing)]
+    pub synced: bool,
     pub retained_bytes: Option<i64>,
 }
 
@@ -104,49 +120,4 @@ pub struct Replica {
     pub name: String,
     pub state: Option<String>,
     pub behind_bytes: Option<i64>,
-}
-
-pub fn overview(transaction: &mut Transaction) -> Result<Overview> {
-    transaction.look_up_one(include_str!("overview.sql"), &[])
-}
-
-pub fn activity(transaction: &mut Transaction) -> Result<Vec<Activity>> {
-    transaction.look_up(include_str!("sessions.sql"), &[])
-}
-
-pub fn prepared_transactions(transaction: &mut Transaction) -> Result<Vec<PreparedTransaction>> {
-    transaction.look_up(include_str!("prepared_transactions.sql"), &[])
-}
-
-/// The dearest first. `schema` is the extension's, quoted.
-pub fn statements(transaction: &mut Transaction, schema: &str) -> Result<Vec<StatementStatistics>> {
-    transaction.look_up(&include_str!("statements.sql").replace("{schema}.", &format!("{schema}.")), &[])
-}
-
-pub fn tables(transaction: &mut Transaction) -> Result<Vec<TableStatistics>> {
-    transaction.look_up(include_str!("tables.sql"), &[])
-}
-
-pub fn largest_tables(transaction: &mut Transaction) -> Result<Vec<Value>> {
-    transaction.look_up(include_str!("largest_tables.sql"), &[])
-}
-
-pub fn database_bytes(transaction: &mut Transaction) -> Result<i64> {
-    transaction.look_up_value("pg_database_size(current_database())")
-}
-
-pub fn database_ages(transaction: &mut Transaction) -> Result<Vec<DatabaseAge>> {
-    transaction.look_up(include_str!("database_ages.sql"), &[])
-}
-
-pub fn sequences(transaction: &mut Transaction) -> Result<Vec<Sequence>> {
-    transaction.look_up(include_str!("sequences.sql"), &[])
-}
-
-pub fn slots(transaction: &mut Transaction) -> Result<Vec<Slot>> {
-    transaction.look_up(include_str!("slots.sql"), &[])
-}
-
-pub fn replicas(transaction: &mut Transaction) -> Result<Vec<Replica>> {
-    transaction.look_up(include_str!("replicas.sql"), &[])
 }

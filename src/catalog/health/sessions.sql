@@ -4,7 +4,7 @@ WITH waits AS (
     SELECT pid, '{}'::int[] AS blocked_by, mode, -- before 9.6
            locktype, CASE WHEN database = (SELECT oid FROM pg_database WHERE datname = current_database())
                           THEN relation END AS relation
-    FROM pg_locks WHERE NOT granted
+    FROM {locks} l WHERE NOT granted
 )
 SELECT a.pid, a.usename AS "user", a.datname AS database, a.state,
        CASE WHEN a.state IS NOT NULL THEN left(a.query, 300) END AS query,
@@ -12,7 +12,7 @@ SELECT a.pid, a.usename AS "user", a.datname AS database, a.state,
        EXTRACT(epoch FROM now() - a.state_change)::int8 AS state_seconds,
        COALESCE(w.blocked_by, '{}') AS blocked_by, w.mode || ' on ' || w.locktype AS waits_for,
        -- A wait for a row is a wait for a transaction; the tuple lock taken on the way names the table.
-       COALESCE(w.relation, (SELECT l.relation FROM pg_locks l
+       COALESCE(w.relation, (SELECT l.relation FROM {locks} l
                              WHERE w.pid IS NOT NULL AND l.pid = a.pid AND a.datname = current_database()
                                AND (l.locktype = 'tuple' OR l.mode = 'RowExclusiveLock')
                              ORDER BY l.locktype <> 'tuple', l.relation LIMIT 1))::regclass::text AS relation,

@@ -1,5 +1,10 @@
 -- {schema} is pg_stat_statements's. Its columns were renamed in version 1.8, which an upgraded server may lack.
-SELECT left(query, 500) AS query, calls, round(ms::numeric) AS total_ms, round((ms / calls)::numeric, 1) AS mean_ms, rows
+-- A statement that went through our wrapper is the user's, and is shown without it.
+SELECT left(CASE WHEN query ~ '^SELECT .*\) q\(c1[,)]'
+                 THEN regexp_replace(substr(query, strpos(query, ' FROM (') + 7), '\) q\(c1[,)].*', '')
+                 ELSE query END, 500) AS query,
+       calls, round(ms::numeric) AS total_ms, round((ms / calls)::numeric, 1) AS mean_ms, rows,
+       COALESCE(floor(100 * ms / NULLIF(sum(ms) OVER (), 0)), 0)::int8 AS percent_of_time
 FROM (
     SELECT query, calls, rows,
            COALESCE(row_to_json(s) ->> 'total_exec_time', row_to_json(s) ->> 'total_time')::float8 AS ms
@@ -7,9 +12,15 @@ FROM (
     WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND calls > 0
       -- Utility commands are not tuned, and their text keeps literals such as passwords.
       AND query !~* '^(\s|/\*([^*]|\*[^/])*\*/|--[^\n]*\n)*'
-          '(<insufficient|(alter|analy[sz]e|begin|checkpoint|cluster|commit|copy|create|do|drop|explain|lock|refresh|'
-          'reindex|set|truncate|vacuum)\M)'
-      AND query NOT LIKE 'SELECT row_to_json(r) FROM (%'
+          '(<insufficient|(alter|analy[sz]e|begin|checkpoint|close|cluster|comment|commit|copy|create|deallocate|'
+          'discard|do|drop|explain|grant|listen|lock|refresh|reindex|release|reset|revoke|rollback|savepoint|set|show|'
+          'start|truncate|unlisten|vacuum)\M)'
+      -- Our catalog queries. Applications call row_to_json in the same way, but on their own tables.
+      AND NOT (query ~ '^(DECLARE mcp_\w+ NO SCROLL CURSOR FOR )?SELECT row_to_json\(r\) (AS \w+ )?FROM \(.*\n\) r;?$'
+               AND query ~ '\m(pg_|current_)')
+      -- What we send to connect, to begin and to clean up. None of it reads a table.
+      AND query !~ '^\s*(FETCH ALL FROM mcp_|SELECT set_config\(\S+\s+convert_from\(|SELECT session_user AS identity)'
+      AND NOT (query ~ '^\s*SELECT (pg_catalog\.|current_setting\()' AND query !~* '\mFROM\s+(?!pg_)')
 ) s
 ORDER BY ms DESC
 LIMIT 200

@@ -1,5 +1,10 @@
 -- Measuring a table waits for its lock, so sizes come from the last VACUUM or ANALYZE.
-SELECT oid::regclass::text AS name, bytes, greatest(reltuples, 0)::int8 AS analysed_rows,
+SELECT oid::int8, oid::regclass::text AS name, relkind = 'p' AS partitioned,
+       (SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = t.oid AND relispartition) AS parent, -- since 10
+       oid IN (SELECT relation FROM {locks} l
+               WHERE mode = 'ShareUpdateExclusiveLock' AND relation IS NOT NULL) AS in_maintenance,
+       (SELECT option_value::float8 FROM pg_options_to_table(reloptions) WHERE option_name = 'fillfactor') AS fillfactor,
+       bytes, greatest(reltuples, 0)::int8 AS analysed_rows,
        pg_stat_get_live_tuples(oid) AS live_rows, pg_stat_get_dead_tuples(oid) AS dead_rows,
        vacuumed::timestamptz(0)::text AS last_vacuum, analysed::timestamptz(0)::text AS last_analyze,
        pg_stat_get_mod_since_analyze(oid) AS changed_rows, -- since 9.4
@@ -7,7 +12,7 @@ SELECT oid::regclass::text AS name, bytes, greatest(reltuples, 0)::int8 AS analy
        CASE WHEN pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid) > 0 THEN false
             WHEN analysed IS NULL OR analysed < vacuumed THEN false
             WHEN pg_stat_get_mod_since_analyze(oid) = 0 THEN true -- since 9.4
-            WHEN oid IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock') THEN false
+            WHEN oid IN (SELECT relation FROM {locks} l WHERE mode = 'AccessExclusiveLock') THEN false
             ELSE COALESCE(pg_relation_size(oid) = bytes, false)
        END AS unchanged_since_analysis,
        CASE WHEN is_large THEN
@@ -18,11 +23,12 @@ SELECT oid::regclass::text AS name, bytes, greatest(reltuples, 0)::int8 AS analy
        END AS row_bytes,
        is_large AND NOT has_table_privilege(oid, 'SELECT') AS hides_widths
 FROM (
-    SELECT c.oid, n.nspname, c.relname, c.reltuples, c.relpages >= 512 AS is_large,
+    SELECT c.oid, n.nspname, c.relname, c.relkind, c.reloptions, c.reltuples, c.relpages >= 512 AS is_large,
+           c.relispartition, -- since 10
            c.relpages::int8 * current_setting('block_size')::int8 AS bytes,
            greatest(pg_stat_get_last_vacuum_time(c.oid), pg_stat_get_last_autovacuum_time(c.oid)) AS vacuumed,
            greatest(pg_stat_get_last_analyze_time(c.oid), pg_stat_get_last_autoanalyze_time(c.oid)) AS analysed
     FROM pg_class c
     JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.relkind IN ('r', 'm') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+    WHERE c.relkind IN ('r', 'm', 'p') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
 ) t

@@ -1,5 +1,5 @@
 SELECT datname AS name, pg_get_userbyid(datdba) AS owner, datallowconn AS accepts_connections,
-       CASE WHEN has_database_privilege(oid, 'CONNECT') THEN pg_database_size(oid) END AS bytes
+       CASE WHEN has_database_privilege(oid, 'CONNECT') THEN {size} END AS bytes
 FROM pg_database
 WHERE NOT datistemplate
 ORDER BY datname

@@ -4,6 +4,8 @@ use crate::db::Transaction;
 use crate::error::Result;
 use serde::Deserialize;
 
+const DENIED: &str = "42501";
+
 #[derive(Deserialize)]
 pub struct Identity {
     pub version: String,
@@ -16,7 +18,11 @@ pub struct Identity {
 #[derive(Deserialize)]
 pub struct Powers {
     /// Each completes "It can …".
+    #[serde(default)]
     pub beyond_data: Vec<String>,
+    /// `pg_roles` is denied, so `beyond_data` may be incomplete.
+    #[serde(default)]
+    pub roles_hidden: bool,
     pub tables: u64,
     pub readable: u64,
     pub writable: u64,
@@ -43,11 +49,31 @@ pub fn identity(transaction: &mut Transaction) -> Result<Identity> {
 }
 
 pub fn powers(transaction: &mut Transaction) -> Result<Powers> {
-    transaction.look_up_one(include_str!("powers.sql"), &[])
+    #[derive(Deserialize)]
+    struct Row {
+        value: Vec<String>,
+    }
+    let mut powers: Powers = transaction.look_up_one(include_str!("table_access.sql"), &[])?;
+    match transaction.look_up_one::<Row>(include_str!("powers.sql"), &[]) {
+        Ok(row) => powers.beyond_data = row.value,
+        Err(error) if error.sqlstate() == Some(DENIED) => {
+            transaction.start_over()?;
+            powers.roles_hidden = true;
+        }
+        Err(error) => return Err(error),
+    }
+    Ok(powers)
 }
 
 pub fn databases(transaction: &mut Transaction) -> Result<Vec<Database>> {
-    transaction.look_up(include_str!("databases.sql"), &[])
+    let sql = include_str!("databases.sql");
+    match transaction.look_up(&sql.replace("{size}", "pg_database_size(oid)"), &[]) {
+        Err(error) if error.sqlstate() == Some(DENIED) => {
+            transaction.start_over()?;
+            transaction.look_up(&sql.replace("{size}", "NULL::int8"), &[])
+        }
+        outcome => outcome,
+    }
 }
 
 pub fn schemas(transaction: &mut Transaction) -> Result<Vec<Schema>> {

@@ -40,8 +40,10 @@ pub struct UniqueKey {
     pub columns: Vec<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Index {
+    pub oid: u32,
     pub table: u32,
     /// Qualified and quoted.
     pub name: String,
@@ -58,11 +60,18 @@ pub struct Index {
     pub enforces: bool,
     pub partial: bool,
     pub valid: bool,
-    #[serde(default)]
-    pub building: bool,
-    /// Part of a partitioned table's index.
-    #[serde(default)]
-    pub inherited: bool,
+    /// Writes keep it up to date. If it is unique it then refuses duplicates, even while it is invalid.
+    pub ready: bool,
+    /// For comparing indexes: storage parameters, for methods whose searches they change.
+    pub options: Option<String>,
+    /// For comparing indexes: what it enforces, and when.
+    pub rules: String,
+    /// A constraint, a foreign key, the replica identity or CLUSTER names this very index.
+    pub required: bool,
+    /// Set if the predicate says only that these columns are not null.
+    pub not_null_columns: Option<Vec<String>>,
+    /// The partitioned index that it is a part of.
+    pub parent: Option<u32>,
     pub partitioned: bool,
     pub scans: i64,
     pub bytes: i64,

@@ -6,6 +6,7 @@ mod lookup;
 mod params;
 mod prepare;
 mod read;
+mod renewal;
 mod typing;
 mod wrapper;
 mod write;

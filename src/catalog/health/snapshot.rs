@@ -1,0 +1,198 @@
+//! Reads all that a diagnosis needs in one round trip. If that fails, it asks for each part alone, so that one which
+//! is denied or locked does not hide the others.
+
+use super::sequences::{self, Sequence};
+use super::{
+    Activity, Counters, DatabaseAge, Overview, PreparedTransaction, ReferringKey, Replica, Slot, StatementStatistics,
+    TableStatistics,
+};
+use crate::catalog::structure::Index;
+use crate::db::{Answers, Transaction};
+use crate::error::{Error, Kind, Result};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// Stands in for `pg_locks` where that is denied.
+const NO_LOCKS: &str = "(SELECT 0 AS pid, ''::text AS mode, ''::text AS locktype, 0::oid AS database, \
+                        0::oid AS relation, true AS granted WHERE false)";
+
+/// Its rows, or why they could not be read. One that was not asked for has no rows.
+pub type Fact<T> = Result<Vec<T>>;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Sessions,
+    Counters,
+    Prepared,
+    Statements,
+    Tables,
+    Indexes,
+    Keys,
+    DatabaseAges,
+    Slots,
+    Replicas,
+    LargestTables,
+    DatabaseSize,
+    /// Last, since reading them ends the transaction.
+    Sequences,
+}
+
+pub struct Snapshot {
+    pub overview: Overview,
+    pub sessions: Fact<Activity>,
+    pub counters: Fact<Counters>,
+    pub prepared: Fact<PreparedTransaction>,
+    /// The dearest first.
+    pub statements: Fact<StatementStatistics>,
+    pub tables: Fact<TableStatistics>,
+    pub indexes: Fact<Index>,
+    /// The widest first.
+    pub keys: Fact<ReferringKey>,
+    pub database_ages: Fact<DatabaseAge>,
+    pub slots: Fact<Slot>,
+    pub replicas: Fact<Replica>,
+    pub largest_tables: Fact<Value>,
+    pub database_size: Fact<Value>,
+    pub sequences: Fact<Sequence>,
+}
+
+/// Each round trip, with the sources that it asked for.
+struct Replies(Vec<(Vec<Source>, Result<Answers>)>);
+
+impl Snapshot {
+    pub fn take(transaction: &mut Transaction, mut sources: Vec<Source>) -> Result<Self> {
+        sources.sort();
+        sources.dedup();
+        let (overview, mut sequences) = first_look(transaction, &sources)?;
+        let listed = sequences.as_deref().unwrap_or_default();
+        let together = ask(transaction, &sources, &overview, listed)?;
+        let mut replies = Replies(Vec::new());
+        if together.is_ok() || sources.len() == 1 {
+            replies.0.push((sources, together));
+        } else {
+            for source in sources {
+                replies.0.push((vec![source], ask(transaction, &[source], &overview, listed)?));
+            }
+        }
+        if let (Ok(listed), Some(reply)) = (&mut sequences, replies.to(Source::Sequences)) {
+            let outcome = match reply {
+                Ok(answers) => sequences::complete(transaction, listed, answers),
+                Err(error) => Err(error.clone()),
+            };
+            if let Err(error) = recover(transaction, outcome)? {
+                sequences = Err(error);
+            }
+        }
+        Ok(Self {
+            overview,
+            sessions: replies.rows(Source::Sessions),
+            counters: replies.rows(Source::Counters),
+            prepared: replies.rows(Source::Prepared),
+            statements: replies.rows(Source::Statements),
+            tables: replies.rows(Source::Tables),
+            indexes: replies.rows(Source::Indexes),
+            keys: replies.rows(Source::Keys),
+            database_ages: replies.rows(Source::DatabaseAges),
+            slots: replies.rows(Source::Slots),
+            replicas: replies.rows(Source::Replicas),
+            largest_tables: replies.rows(Source::LargestTables),
+            database_size: replies.rows(Source::DatabaseSize),
+            sequences,
+        })
+    }
+}
+
+impl Source {
+    fn label_and_sql(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Sessions => ("sessions", include_str!("sessions.sql")),
+            Self::Counters => ("counters", include_str!("counters.sql")),
+            Self::Prepared => ("prepared", include_str!("prepared_transactions.sql")),
+            Self::Statements => ("statements", include_str!("statements.sql")),
+            Self::Tables => ("tables", include_str!("tables.sql")),
+            Self::Indexes => ("indexes", include_str!("../structure/indexes.sql")),
+            Self::Keys => ("keys", include_str!("keys.sql")),
+            Self::DatabaseAges => ("database_ages", include_str!("database_ages.sql")),
+            Self::Slots => ("slots", include_str!("slots.sql")),
+            Self::Replicas => ("replicas", include_str!("replicas.sql")),
+            Self::LargestTables => ("largest_tables", include_str!("largest_tables.sql")),
+            Self::DatabaseSize => ("database_size", "SELECT pg_database_size(current_database()) AS bytes"),
+            Self::Sequences => ("sequences", include_str!("sequences.sql")),
+        }
+    }
+}
+
+impl Replies {
+    fn to(&self, source: Source) -> Option<&Result<Answers>> {
+        self.0.iter().find(|(sources, _)| sources.contains(&source)).map(|(_, reply)| reply)
+    }
+
+    fn rows<T: DeserializeOwned>(&self, source: Source) -> Fact<T> {
+        match self.to(source) {
+            Some(Ok(answers)) => answers.rows(source.label_and_sql().0),
+            Some(Err(error)) => Err(error.clone()),
+            None => Ok(Vec::new()),
+        }
+    }
+}
+
+/// What the other queries are built from: the settings, and the list of sequences.
+fn first_look(transaction: &mut Transaction, sources: &[Source]) -> Result<(Overview, Fact<Sequence>)> {
+    let (label, sql) = Source::Sequences.label_and_sql();
+    let mut batch = transaction.catalog_limits();
+    batch.look_up("overview", include_str!("overview.sql"), &[]);
+    let wants_sequences = sources.contains(&Source::Sequences) && transaction.facts().version >= 100000;
+    if wants_sequences {
+        batch.look_up(label, sql, &[]);
+    }
+    let outcome = transaction.send(batch);
+    match recover(transaction, outcome)? {
+        Ok(answers) => {
+            let overview = answers.rows("overview")?.pop().expect("a query without FROM has one row");
+            Ok((overview, answers.rows(label)))
+        }
+        Err(error) if wants_sequences => Ok((first_look(transaction, &[])?.0, Err(error))),
+        Err(error) => Err(error),
+    }
+}
+
+fn ask(
+    transaction: &mut Transaction,
+    sources: &[Source],
+    overview: &Overview,
+    sequences: &[Sequence],
+) -> Result<Result<Answers>> {
+    let mut batch = transaction.catalog_limits();
+    for source in sources {
+        let (label, sql) = source.label_and_sql();
+        match (source, &overview.statements_schema) {
+            (Source::Sequences, _) => {
+                batch.append(sequences::values_batch(transaction, sequences, overview.locks_per_transaction));
+            }
+            (Source::Statements, None) => {}
+            (Source::Statements, Some(schema)) => {
+                batch.look_up(label, &sql.replace("{schema}.", &format!("{schema}.")), &[]);
+            }
+            (Source::Indexes, _) => batch.look_up(label, sql, &["{}"]),
+            _ => {
+                let locks = if overview.sees_locks { "pg_locks" } else { NO_LOCKS };
+                batch.look_up(label, &sql.replace("{locks}", locks), &[]);
+            }
+        }
+    }
+    let outcome = transaction.send(batch);
+    recover(transaction, outcome)
+}
+
+/// The outer error ends the call. After the inner one, the transaction has begun again.
+fn recover<T>(transaction: &mut Transaction, outcome: Result<T>) -> Result<Result<T>> {
+    match outcome {
+        Err(error) if !concerns_one_query(&error) => Err(error),
+        Err(error) => transaction.start_over().map(|()| Err(error)),
+        answered => Ok(answered),
+    }
+}
+
+fn concerns_one_query(error: &Error) -> bool {
+    error.kind == Kind::Sql || error.is_lock_timeout()
+}

@@ -1,0 +1,211 @@
+//! What each topic reads, and what it must admit that it could not see.
+
+use crate::analysis::diagnosis::indexes::{DAY_SECONDS, LEAST_STATISTICS_DAYS};
+use crate::analysis::diagnosis::schema::Schema;
+use crate::analysis::diagnosis::{self, Finding};
+use crate::catalog::health::{Fact, Snapshot, Source};
+use crate::db::ServerFacts;
+use serde_json::{Map, Value, json};
+
+const MAX_DETAILS: usize = 10;
+/// Errors that say something about the server or the role: denied, locked, not loaded, not supported.
+const EXPECTED_SQLSTATES: &[&str] = &["42501", "55P03", "55000", "0A000"];
+
+pub struct Topic {
+    pub name: &'static str,
+    pub sources: &'static [Source],
+    /// Read only when this topic is asked for.
+    pub detail_sources: &'static [Source],
+    pub check: fn(&mut Checkup) -> Vec<Finding>,
+}
+
+pub const TOPICS: &[Topic] = &[
+    topic("locks", &[Source::Sessions], locks),
+    topic("activity", &[Source::Sessions, Source::Prepared, Source::Counters], activity),
+    topic("queries", &[Source::Statements], queries),
+    topic("indexes", &[Source::Tables, Source::Indexes, Source::Keys, Source::Counters, Source::Replicas], indexes),
+    topic("vacuum", &[Source::Tables, Source::DatabaseAges], vacuum),
+    topic("sequences", &[Source::Sequences], sequences),
+    topic("replication", &[Source::Slots, Source::Replicas], replication),
+    Topic {
+        detail_sources: &[Source::LargestTables, Source::DatabaseSize],
+        ..topic("storage", &[Source::Tables], storage)
+    },
+];
+
+pub struct Checkup<'a> {
+    snapshot: &'a Snapshot,
+    server: &'a ServerFacts,
+    pub thorough: bool,
+    /// What could not be looked at, and so must not pass for healthy.
+    pub unseen: Vec<String>,
+    /// Facts that are worth showing with the topic, though they are no faults.
+    pub details: Map<String, Value>,
+}
+
+const fn topic(name: &'static str, sources: &'static [Source], check: fn(&mut Checkup) -> Vec<Finding>) -> Topic {
+    Topic { name, sources, detail_sources: &[], check }
+}
+
+impl<'a> Checkup<'a> {
+    pub fn new(snapshot: &'a Snapshot, server: &'a ServerFacts, thorough: bool) -> Self {
+        Self { snapshot, server, thorough, unseen: Vec::new(), details: Map::new() }
+    }
+
+    /// The fact's rows. If it could not be read there are none, and the reason is noted.
+    fn read<T>(&mut self, fact: &'a Fact<T>) -> &'a [T] {
+        let error = match fact {
+            Ok(rows) => return rows,
+            Err(error) => error,
+        };
+        let is_expected = error.sqlstate().is_some_and(|code| EXPECTED_SQLSTATES.contains(&code));
+        self.unseen.push(format!("{}{}", if is_expected { "" } else { "our query failed: " }, error.message));
+        &[]
+    }
+
+    fn show(&mut self, name: &str, items: impl IntoIterator<Item = Value>) {
+        self.details.insert(name.into(), items.into_iter().take(MAX_DETAILS).collect());
+    }
+
+    /// Notes the reason unless the condition holds, and returns the condition.
+    fn require(&mut self, condition: bool, reason: impl Into<String>) -> bool {
+        if !condition {
+            self.unseen.push(reason.into());
+        }
+        condition
+    }
+
+    fn require_all_sessions(&mut self, what: &str) {
+        let reason = format!("this role cannot see {what}; GRANT pg_read_all_stats to this role");
+        self.require(self.snapshot.overview.sees_all_sessions, reason);
+    }
+}
+
+fn locks(checkup: &mut Checkup) -> Vec<Finding> {
+    let snapshot = checkup.snapshot;
+    checkup.require(snapshot.overview.sees_locks, "this role may not read pg_locks");
+    let sessions = checkup.read(&snapshot.sessions);
+    let waiting = sessions.iter().filter(|session| session.waits_for.is_some()).count();
+    checkup.require(
+        checkup.server.version >= 90600,
+        format!("{waiting} session(s) wait for a lock; naming blockers needs PostgreSQL 9.6"),
+    );
+    if waiting > 0 {
+        checkup.require_all_sessions("other roles' states and queries");
+    }
+    diagnosis::locks::findings(sessions)
+}
+
+fn activity(checkup: &mut Checkup) -> Vec<Finding> {
+    let snapshot = checkup.snapshot;
+    let sessions = checkup.read(&snapshot.sessions);
+    checkup.require_all_sessions("other roles' transactions");
+    let mut findings = diagnosis::activity::findings(sessions, checkup.read(&snapshot.prepared));
+    if let Some(counters) = checkup.read(&snapshot.counters).first() {
+        let connections = json!({"used": counters.connections, "limit": snapshot.overview.connection_limit});
+        checkup.details.insert("connections".into(), connections);
+        findings.extend(diagnosis::activity::scarce_connections(counters.connections, &snapshot.overview));
+    }
+    let clients = sessions.iter().filter(|session| !session.background);
+    checkup.show("oldest_transactions", clients.map(diagnosis::activity::summary));
+    findings
+}
+
+fn queries(checkup: &mut Checkup) -> Vec<Finding> {
+    let snapshot = checkup.snapshot;
+    let advice = "pg_stat_statements is not installed; add it to shared_preload_libraries, then CREATE EXTENSION";
+    if !checkup.require(snapshot.overview.statements_schema.is_some(), advice) {
+        return Vec::new();
+    }
+    checkup.require_all_sessions("other roles' statements");
+    let statements = checkup.read(&snapshot.statements);
+    checkup.show("top_by_total_time", statements.iter().map(|statement| json!(statement)));
+    diagnosis::queries::findings(statements)
+}
+
+fn indexes(checkup: &mut Checkup) -> Vec<Finding> {
+    let snapshot = checkup.snapshot;
+    let (tables, indexes) = (checkup.read(&snapshot.tables), checkup.read(&snapshot.indexes));
+    let keys = checkup.read(&snapshot.keys);
+    // Advice from a part of these would be wrong.
+    if !checkup.unseen.is_empty() {
+        return Vec::new();
+    }
+    let schema = Schema::new(tables, indexes);
+    let mut review = diagnosis::indexes::review(&schema, tables, keys);
+    let mut findings = diagnosis::foreign_keys::findings(&schema, keys);
+    findings.append(&mut review.redundant);
+    let can_tell_invalid = review.invalid.is_empty() || (snapshot.overview.sees_locks && !checkup.server.standby);
+    if checkup.require(can_tell_invalid, "some indexes are invalid or still being built; the primary's pg_locks tells")
+    {
+        findings.append(&mut review.invalid);
+    }
+    review.unscanned.retain(|index| checkup.thorough || diagnosis::indexes::is_notable(index));
+    if !review.unscanned.is_empty()
+        && let Some(days) = days_of_scan_counts(checkup)
+    {
+        let has_replicas = !snapshot.replicas.as_ref().is_ok_and(Vec::is_empty);
+        for index in review.unscanned {
+            findings.push(diagnosis::indexes::unused(&schema, index, days, has_replicas));
+        }
+    }
+    findings
+}
+
+/// None, with the reason noted, if the counts cannot show that an index is unused.
+fn days_of_scan_counts(checkup: &mut Checkup) -> Option<i64> {
+    let snapshot = checkup.snapshot;
+    let seconds = checkup.read(&snapshot.counters).first()?.age_seconds.unwrap_or(0);
+    let obstacle = if !snapshot.overview.tracks_counts {
+        "track_counts is off".to_owned()
+    } else if checkup.server.standby {
+        "a standby counts only its own scans".to_owned()
+    } else if seconds < LEAST_STATISTICS_DAYS * DAY_SECONDS {
+        format!("the statistics are {} hour(s) old, less than a week", seconds / 3600)
+    } else {
+        return Some(seconds / DAY_SECONDS);
+    };
+    checkup.unseen.push(format!("{obstacle}, so unused indexes cannot be told"));
+    None
+}
+
+fn vacuum(checkup: &mut Checkup) -> Vec<Finding> {
+    let Snapshot { overview, tables, database_ages, .. } = checkup.snapshot;
+    checkup.require(!checkup.server.standby, "a standby keeps no counts of dead or changed rows; ask the primary");
+    checkup.require(overview.tracks_counts, "track_counts is off, so dead and changed rows are not counted");
+    checkup.details.insert("autovacuum".into(), overview.autovacuum.into());
+    diagnosis::tables::vacuum(checkup.read(tables), checkup.read(database_ages), overview)
+}
+
+fn sequences(checkup: &mut Checkup) -> Vec<Finding> {
+    let snapshot = checkup.snapshot;
+    checkup.require(checkup.server.version >= 100000, "needs PostgreSQL 10");
+    let sequences = checkup.read(&snapshot.sequences);
+    let hidden = sequences.iter().filter(|sequence| !sequence.readable).count();
+    checkup.require(hidden == 0, format!("this role cannot read {hidden} sequence(s); GRANT SELECT on them"));
+    diagnosis::sequences::findings(sequences)
+}
+
+fn replication(checkup: &mut Checkup) -> Vec<Finding> {
+    let snapshot = checkup.snapshot;
+    let (slots, replicas) = (checkup.read(&snapshot.slots), checkup.read(&snapshot.replicas));
+    if replicas.iter().any(|replica| replica.state.is_none()) {
+        checkup.require_all_sessions("how far the replicas lag");
+    }
+    checkup.show("replicas", replicas.iter().map(|replica| json!(replica)));
+    checkup.show("slots", slots.iter().map(|slot| json!(slot)));
+    diagnosis::replication::findings(slots, replicas)
+}
+
+fn storage(checkup: &mut Checkup) -> Vec<Finding> {
+    let snapshot = checkup.snapshot;
+    let tables = checkup.read(&snapshot.tables);
+    let hidden = tables.iter().filter(|table| table.hides_widths).count();
+    checkup.require(hidden == 0, format!("this role cannot read {hidden} large table(s), so their bloat is unknown"));
+    let largest = checkup.read(&snapshot.largest_tables);
+    checkup.show("largest_tables", largest.iter().cloned());
+    if let Some(size) = checkup.read(&snapshot.database_size).first() {
+        checkup.details.insert("database_bytes".into(), size["bytes"].clone());
+    }
+    diagnosis::tables::bloat(tables)
+}
