@@ -3,7 +3,7 @@
 use crate::connecting::health;
 use crate::pattern::assert_like;
 use crate::support::client::{Launch, SLOW};
-use crate::support::cluster::{BIN, Cluster, SHARED, database};
+use crate::support::cluster::{BIN, Cluster, SHARED, VERSION, database};
 use crate::support::pgbouncer::PgBouncer;
 use crate::support::scratch::Scratch;
 use mcp_postgresql::config::settings::SETTINGS;
@@ -28,7 +28,10 @@ fn launch(port: u16) -> Launch {
 #[track_caller]
 fn assert_agrees_with_psql(launch: Launch, expected: Option<&str>) {
     let described = format!("{:?}", launch.0);
-    assert_eq!(psql_answer(&launch, WHO).as_deref(), expected, "psql: {described}");
+    // The oldest libpq keeps the spaces and CR at the end of a line.
+    if *VERSION >= 120000 {
+        assert_eq!(psql_answer(&launch, WHO).as_deref(), expected, "psql: {described}");
+    }
     let finished = launch.args(&["call", "pg_query", &json!({"sql": WHO}).to_string()]).feed("");
     assert!(!finished.stderr.contains("SECRET"), "{}", finished.stderr);
     let ours = finished.replies().first().and_then(|result| result["rows"][0][0].as_str().map(str::to_owned));
@@ -78,7 +81,10 @@ fn service_files_are_read_as_by_libpq() {
         let given = launch(SHARED.port).env("PGSYSCONFDIR", scratch.file("")).env("PGSERVICE", "prod");
         assert_agrees_with_psql(given.env("PGSERVICEFILE", scratch.write("mine.conf", text)), expected);
     }
-    scratch.write(".pg_service.conf", "[prod]\napplication_name=home\n");
+    let file = scratch.write(".pg_service.conf", "[prod]\napplication_name=home\n");
+    // An old libpq takes the home directory from the system and not from HOME, so psql cannot judge this one.
+    let at_home = launch(SHARED.port).env("HOME", scratch.file("")).env("PGSERVICE", "prod");
+    assert_eq!(at_home.start().value(WHO), "postgres/home");
     for (settings, expected) in [
         ("PGSERVICE=prod", Some("postgres/home")),
         ("PGSERVICE=absent service=prod", Some("postgres/home")),
@@ -86,7 +92,7 @@ fn service_files_are_read_as_by_libpq() {
         ("PGSERVICE=absent", None),
         ("PGSERVICE=prod PGSERVICEFILE=/nonexistent", None),
     ] {
-        assert_agrees_with_psql(launch(SHARED.port).env("HOME", scratch.file("")).with(settings), expected);
+        assert_agrees_with_psql(launch(SHARED.port).env("PGSERVICEFILE", &file).with(settings), expected);
     }
 }
 

@@ -158,7 +158,10 @@ fn limits_in_a_chain_get_the_verdict_of_libpq() {
                 .with("PGHOST=db.example.test PGHOSTADDR=127.0.0.1 PGUSER=postgres PGSSLMODE=verify-full")
                 .env("PGSSLROOTCERT", cluster.scratch.file("root.crt"));
             let case = format!("{root:?} {middle:?} {leaf:?}");
-            assert_eq!(psql_answer(&launch, "SELECT 1").is_some(), *is_trusted, "psql: {case}");
+            // The oldest psql comes with OpenSSL 1.0, which ignores a root's path length.
+            if *VERSION >= 120000 {
+                assert_eq!(psql_answer(&launch, "SELECT 1").is_some(), *is_trusted, "psql: {case}");
+            }
             let result = health(launch);
             let expected = if *is_trusted { r#""tls":true"# } else { "invalid peer certificate" };
             assert!(result.to_string().contains(expected), "{case}: {result}");
