@@ -6,8 +6,15 @@ SELECT c.oid::int8, CASE WHEN c.relkind = 'p' THEN '' ELSE 'ONLY ' END || c.oid:
        sum(CASE WHEN m.relkind = 'p' THEN 0 WHEN pg_stat_get_live_tuples(m.oid) > 0 THEN pg_stat_get_live_tuples(m.oid)
                 ELSE GREATEST(m.reltuples, 0)::int8 END)::int8 AS estimated_rows
 FROM pg_class c
-JOIN LATERAL (SELECT oid, relkind, reltuples FROM pg_class WHERE oid = ANY (ARRAY( -- since 12
-    SELECT c.oid UNION SELECT relid::oid FROM pg_partition_tree(c.oid))) OFFSET 0) m ON true -- since 12
-JOIN pg_class m ON m.oid = c.oid -- before 12
+-- pg_partition_tree would keep a lock on every partition.
+JOIN LATERAL (
+    SELECT oid, relkind, reltuples FROM pg_class WHERE oid = ANY (ARRAY(
+        WITH RECURSIVE family(oid) AS (
+            SELECT c.oid
+            UNION ALL
+            SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = family.oid)) FROM family WHERE c.relkind = 'p'
+        ) SELECT oid FROM family))
+    OFFSET 0
+) m ON true
 WHERE c.oid = ANY ($1::oid[]) AND c.relkind IN ('r', 'p', 'm')
 GROUP BY c.oid, c.relkind, c.relnamespace

@@ -31,8 +31,11 @@ SELECT c.oid::int8, c.oid::regclass::text AS name, c.relkind AS kind, c.relpersi
        (SELECT bool_or((SELECT prosrc FROM pg_proc p WHERE p.oid = tgfoid) ~* 'setval')
         FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal) AS triggers_set_sequence,
        CASE WHEN c.relkind = 'r' AND NOT c.relhassubclass THEN pg_relation_size(c.oid)
-            WHEN c.relkind = 'p' AND '*' = ANY ($2::name[]) -- since 12
-            THEN (SELECT sum(pg_relation_size(relid))::int8 FROM pg_partition_tree(c.oid)) -- since 12
+            WHEN c.relkind = 'p' AND '*' = ANY ($2::name[]) THEN (
+                -- pg_partition_tree would keep a lock on every partition.
+                WITH RECURSIVE family(oid) AS (
+                    SELECT c.oid UNION ALL SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = family.oid)) FROM family
+                ) SELECT sum(pg_relation_size(oid))::int8 FROM family)
        END AS bytes,
        ARRAY(SELECT row_to_json(a) FROM (
            SELECT attname AS name, atttypid::int8 AS type_oid, atttypmod AS modifier,
