@@ -22,6 +22,10 @@ fn run(arguments: &[String]) -> u8 {
         cli::print(help::VERSION);
         return 0;
     }
+    // This comes before the settings are read, since a file that is a pipe can be read only once.
+    if !arguments.iter().any(|argument| argument == "call" || argument == "check") {
+        cli::allocator::restart_with_fixed_thresholds();
+    }
     let target = match Config::load(arguments).and_then(|config| Target::new("default", config)) {
         Ok(target) => Arc::new(target),
         Err(problem) => return bad_usage(&problem),

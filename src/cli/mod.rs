@@ -1,5 +1,6 @@
 //! The commands, and the process around them: usage, logging and signals.
 
+pub mod allocator;
 pub mod call;
 pub mod check;
 pub mod help;
