@@ -77,7 +77,7 @@ impl Link {
             );
             batch.look_up("found_settings", include_str!("found_settings.sql"), &[]);
         }
-        batch.command(self.timeouts("LOCAL", mode, limits) + &pinned_settings("LOCAL", server));
+        batch.command(self.timeouts("LOCAL", mode, limits) + &pinned_settings("LOCAL", server, self.version));
         if mode == Mode::Write {
             batch.command(self.idle_limit() + self.no_jit());
         }
@@ -138,7 +138,8 @@ impl Link {
     /// The settings for a statement that runs outside any transaction. Behind a pooler they would reach other
     /// clients, so there only the watch limits it.
     pub fn session_settings(self, limits: &Limits, server: &Server) -> Option<String> {
-        (!self.pooled).then(|| self.timeouts("SESSION", Mode::Write, limits) + &pinned_settings("SESSION", server))
+        (!self.pooled)
+            .then(|| self.timeouts("SESSION", Mode::Write, limits) + &pinned_settings("SESSION", server, self.version))
     }
 
     /// SET statements for the timeouts. A limit of 0 leaves the role's own in force.
@@ -191,10 +192,11 @@ pub fn at_most(timeout: &str, limit: &str) -> String {
 }
 
 /// SET statements for what the lexer and the results assume, and for a URL's schemas.
-fn pinned_settings(scope: &str, server: &Server) -> String {
+fn pinned_settings(scope: &str, server: &Server, version: u32) -> String {
     // These come first, so that PGDATESTYLE decides the order of day and month but not the form of the output.
     let mut sql = super::connect::session_defaults(scope, server);
-    for setting in ["standard_conforming_strings = on", "DateStyle = ISO", "extra_float_digits = 3"] {
+    let float_digits = format!("extra_float_digits = {}", super::floats::default_digits(version));
+    for setting in ["standard_conforming_strings = on", "DateStyle = ISO", &float_digits] {
         sql += &format!("SET {scope} {setting};");
     }
     if !server.search_path.is_empty() {

@@ -3,6 +3,7 @@
 mod connect;
 mod context;
 mod errors;
+mod floats;
 mod interrupt;
 mod link;
 mod notices;
@@ -13,6 +14,7 @@ mod transaction;
 
 pub use connect::ServerFacts;
 pub use context::ReadContext;
+pub use floats::{EXACT_FLOAT_DIGITS, with_exact_floats};
 pub use notices::Notices;
 pub use pool::Pools;
 pub use run::{Answers, Batch, Param, Prepared, SideQuery, SideRow, Sink, Written};

@@ -5,6 +5,7 @@
 
 use super::write::SideQuery;
 use crate::db::ServerFacts;
+use crate::db::floats::{EXACT_FLOAT_DIGITS, default_digits, may_hold_float, with_exact_floats};
 use crate::rows::Field;
 use crate::sql::guard::Statement;
 use postgres::types::{FromSql, Type};
@@ -19,6 +20,8 @@ pub struct Wrapper {
     cell_chars: Option<usize>,
     sql_ascii: bool,
     has_lateral: bool,
+    /// The columns whose floats would lose digits under the transaction's settings.
+    rounded: Vec<usize>,
 }
 
 /// How one column travels.
@@ -48,11 +51,13 @@ impl Wrapper {
             Wire::Long(printer) if cell_chars.is_none() => Wire::Short(printer),
             wire => wire,
         };
+        let rounds = default_digits(facts.version) != EXACT_FLOAT_DIGITS;
         Self {
             wires: columns.iter().map(wire).collect(),
             cell_chars,
             sql_ascii: facts.sql_ascii,
             has_lateral: facts.version >= 90300,
+            rounded: (0..columns.len()).filter(|&at| rounds && may_hold_float(columns[at].type_())).collect(),
         }
     }
 
@@ -63,6 +68,7 @@ impl Wrapper {
             cell_chars: None,
             sql_ascii: false,
             has_lateral: false,
+            rounded: Vec::new(),
         }
     }
 
@@ -127,8 +133,11 @@ impl Wrapper {
             }
             _ => (most.to_string(), String::new()),
         };
-        let cells: Vec<String> =
+        let mut cells: Vec<String> =
             self.wires.iter().zip(&names).map(|(wire, name)| self.cell(*wire, name, &most)).collect();
+        for &at in &self.rounded {
+            cells[at] = with_exact_floats(&cells[at]);
+        }
         format!("SELECT {}{extra_columns} FROM ({source}) q({}){share}", cells.join(","), names.join(","))
     }
 

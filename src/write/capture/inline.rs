@@ -2,7 +2,7 @@
 //! around it still sees the old ones.
 
 use super::cascade::CascadeGraph;
-use super::{Collector, calls_something_with_effects, image_of, obstacle_in, replaced_by_us};
+use super::{Collector, calls_something_with_effects, exactly, image_of, obstacle_in, replaced_by_us};
 use crate::catalog::preview::{Preview, WriteTable};
 use crate::db::{Prepared, SideQuery, SideRow, WriteTransaction, Written};
 use crate::error::Result;
@@ -42,7 +42,7 @@ pub fn run(
     let written =
         transaction.run_wrapped(prepared, Some(&side), &mut |row| take(row, &graph, &mut reached, collector))?;
     if written.is_some() && collector.draft.as_ref().is_some_and(|draft| draft.is_alive()) {
-        follow_updates(transaction, &preview.tables, reached.updated, collector)?;
+        follow_updates(transaction, preview, reached.updated, collector)?;
     }
     Ok(written)
 }
@@ -66,7 +66,7 @@ fn take(row: SideRow, graph: &CascadeGraph, reached: &mut Reached, collector: &m
 /// The cascades run after the statement's last row, so what they made of a row takes another query.
 fn follow_updates(
     transaction: &mut WriteTransaction,
-    tables: &[WriteTable],
+    preview: &Preview,
     updated: BTreeMap<usize, Vec<String>>,
     collector: &mut Collector,
 ) -> Result<()> {
@@ -83,8 +83,8 @@ fn follow_updates(
                    FROM ROWS FROM (pg_catalog.unnest(${oids}::pg_catalog.oid[]), \
                                    pg_catalog.unnest(${places}::pg_catalog.tid[])) old(oid, place) \
                    WHERE pg_catalog.has_table_privilege(oid, 'SELECT') OFFSET 0) p",
-            image = image_of("t"),
-            name = tables[table].own_rows(),
+            image = image_of("t", preview),
+            name = preview.tables[table].own_rows(),
             oids = params.len() - 1,
             places = params.len(),
         ));
@@ -108,7 +108,7 @@ fn side_query(
     limit: u64,
 ) -> SideQuery {
     let (alias, verb) = (&change.alias, statement.command.verb);
-    let mut returning = vec![format!("{} AS \"mcp image\"", image_of(alias))];
+    let mut returning = vec![format!("{} AS \"mcp image\"", image_of(alias, preview))];
     let returned = format!("\"mcp image\" FROM \"mcp result\" LIMIT {limit}");
     let mut selects = Vec::new();
     if verb != Verb::Delete {
@@ -129,7 +129,7 @@ fn side_query(
     {
         Some(matching)
     } else {
-        old_rows_by_key(target, alias, &mut returning)
+        old_rows_by_key(target, preview, alias, &mut returning)
     };
     let rows = match old_rows {
         None => selects.join(" UNION ALL "),
@@ -137,8 +137,8 @@ fn side_query(
             selects.push("SELECT 0, NULL::pg_catalog.text, image FROM \"mcp old\"".to_owned());
             let mut members = format!("\"mcp old\"(oid, place, image) AS (SELECT * FROM ({old_rows}) o LIMIT {limit})");
             if graph.has_cascades() {
-                let roots = cascading_rows(graph, target, alias, verb, &mut returning);
-                members += &format!(", {}", graph.reached_sql(&roots, Some(&image_of("c"))));
+                let roots = cascading_rows(graph, target, preview, alias, verb, &mut returning);
+                members += &format!(", {}", graph.reached_sql(&roots, Some(&image_of("c", preview))));
                 selects.push(format!(
                     "(SELECT state, pg_catalog.concat(oid, place), image FROM \"mcp reached\" \
                      WHERE image IS NOT NULL LIMIT {limit})"
@@ -169,7 +169,7 @@ pub fn matching_rows(statement: &Statement, preview: &Preview, replaced: bool) -
     let mut image = "NULL".to_owned();
     if replaced {
         filter += &format!(" AND {}", replaced_by_us(alias));
-        image = image_of(alias);
+        image = image_of(alias, preview);
     }
     let with = command.with.as_ref().map_or("", |with| &sql[..with.main_start]);
     Some(format!(
@@ -179,7 +179,7 @@ pub fn matching_rows(statement: &Statement, preview: &Preview, replaced: bool) -
 }
 
 /// Finds each returned row's old version through the key's index, in the order in which they were changed.
-fn old_rows_by_key(target: &WriteTable, alias: &str, returning: &mut Vec<String>) -> Option<String> {
+fn old_rows_by_key(target: &WriteTable, preview: &Preview, alias: &str, returning: &mut Vec<String>) -> Option<String> {
     let mut conditions = Vec::new();
     for (number, column) in target.key.iter().enumerate() {
         returning.push(format!("{alias}.{} AS \"mcp key {number}\"", quote_name(&column.name)));
@@ -189,7 +189,7 @@ fn old_rows_by_key(target: &WriteTable, alias: &str, returning: &mut Vec<String>
         format!(
             "SELECT o.* FROM \"mcp result\" r, \
              LATERAL (SELECT t.tableoid, t.ctid, {} FROM {} t WHERE {} AND {} OFFSET 0) o",
-            image_of("t"),
+            image_of("t", preview),
             target.own_rows(),
             conditions.join(" AND "),
             replaced_by_us("t"),
@@ -201,6 +201,7 @@ fn old_rows_by_key(target: &WriteTable, alias: &str, returning: &mut Vec<String>
 fn cascading_rows(
     graph: &CascadeGraph,
     target: &WriteTable,
+    preview: &Preview,
     alias: &str,
     verb: Verb,
     returning: &mut Vec<String>,
@@ -211,7 +212,7 @@ fn cascading_rows(
     let referenced = |alias: &str| {
         let columns: Vec<String> =
             graph.referenced_columns().map(|name| format!("{alias}.{}", quote_name(name))).collect();
-        format!("pg_catalog.concat(ROW({}))", columns.join(", "))
+        exactly(format!("pg_catalog.concat(ROW({}))", columns.join(", ")), preview)
     };
     returning.push(format!("{} AS \"mcp referenced\"", referenced(alias)));
     format!(

@@ -13,7 +13,7 @@ use super::measure::Meter;
 use super::step::SqlStep;
 use super::undo::{Side, UndoDraft};
 use crate::catalog::preview::{Preview, WriteTable};
-use crate::db::{Prepared, WriteTransaction, Written};
+use crate::db::{EXACT_FLOAT_DIGITS, Prepared, WriteTransaction, Written, with_exact_floats};
 use crate::error::{Error, Result};
 use crate::rows::Rows;
 use crate::sql::command::{Command, Verb};
@@ -95,9 +95,14 @@ impl Collector<'_> {
 }
 
 /// SQL for the text of the row `alias`, as PostgreSQL prints a record.
-fn image_of(alias: &str) -> String {
+fn image_of(alias: &str, preview: &Preview) -> String {
     // Unlike `left`, this cast does not count the characters of a text that is short enough anyway.
-    format!("pg_catalog.concat({alias}.*)::pg_catalog.varchar({MAX_ROW_CHARS})::pg_catalog.text")
+    exactly(format!("pg_catalog.concat({alias}.*)::pg_catalog.varchar({MAX_ROW_CHARS})::pg_catalog.text"), preview)
+}
+
+/// Makes SQL that prints a value keep every digit of its floats.
+fn exactly(text: String, preview: &Preview) -> String {
+    if preview.setting("extra_float_digits") == EXACT_FLOAT_DIGITS { text } else { with_exact_floats(&text) }
 }
 
 /// SQL for where the row `alias` is stored, which tells it from every other row and version.
@@ -145,9 +150,7 @@ fn obstacle_to_undo(step: &SqlStep, preview: &Preview) -> Option<String> {
         };
         return Some(format!("{} {obstacle}", table.name));
     }
-    let prints_exactly =
-        preview.setting("DateStyle").starts_with("ISO") && preview.setting("extra_float_digits") == "3";
-    (!prints_exactly).then(|| "DateStyle or extra_float_digits was changed".to_owned())
+    (!preview.setting("DateStyle").starts_with("ISO")).then(|| "DateStyle was changed".to_owned())
 }
 
 /// Why a table's rows cannot be read and put back. It completes a sentence that starts with the table's name.

@@ -27,7 +27,7 @@ pub fn run(
             Some(narrowed) if index == 0 => narrowed,
             _ => continue,
         };
-        let (place, image, replaced) = (place_of(alias), image_of(alias), replaced_by_us(alias));
+        let (place, image, replaced) = (place_of(alias), image_of(alias, preview), replaced_by_us(alias));
         let from = format!("FROM {} {alias} WHERE {narrowing}", table.own_rows());
         old_rows.push(format!("SELECT {index}, {place}, {image} {from} AND {replaced}"));
         // A row that we only locked looks replaced too. It comes without an image, to show that it is still there.

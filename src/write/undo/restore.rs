@@ -59,6 +59,7 @@ impl RestoreStep {
                  WHERE pg_catalog.current_setting({name}) OPERATOR(pg_catalog.<>) {value}"
             ));
         }
+        batch.command(format!("SET LOCAL extra_float_digits = {}", crate::db::EXACT_FLOAT_DIGITS));
         batch.command(PLANNER_SETTINGS);
         let targets =
             self.step().tables.iter().filter(|table| table.can_select).map(|table| table.name.clone()).collect();
