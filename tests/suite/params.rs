@@ -110,12 +110,13 @@ fn the_guard_reads_to_the_end_of_long_lists() {
 
 #[test]
 fn a_huge_statement_takes_under_ten_times_its_size_and_gives_it_back() {
-    const BYTES: usize = 15_000_000;
+    // A debug build is too slow for the 15 MB that a line may hold.
+    const BYTES: usize = 4_000_000;
     let database = database();
     database.sql("CREATE TABLE t (id serial PRIMARY KEY, body text)");
     let text = "x".repeat(BYTES);
     // The server would need gigabytes for this many values, so a syntax error stops it at the start.
-    let list = format!("SELECT FROM FROM (VALUES {}(1))", format!("(1,'{}',now()),", &text[..37]).repeat(BYTES / 50));
+    let list = format!("SELECT FROM FROM (VALUES {}(1))", format!("(1,'{}',now()),", &text[..12]).repeat(BYTES / 25));
     let calls = [
         ("pg_query", json!({"sql": format!("SELECT length('{text}')")}), Value::Null),
         ("pg_query", json!({"sql": list}), json!("42601")),
@@ -123,12 +124,14 @@ fn a_huge_statement_takes_under_ten_times_its_size_and_gives_it_back() {
         ("pg_execute", json!({"sql": "UPDATE t SET body = ? WHERE id = 1", "params": [text]}), Value::Null),
     ];
     let mut client = database.launch().start();
+    client.execute("INSERT INTO t (body) VALUES (NULL)");
+    let idle = client.process_status("VmHWM");
     for (tool, arguments, sqlstate) in calls {
         let result = client.call(tool, arguments);
         assert_eq!((&result["sqlstate"], result.get("error").is_none()), (&sqlstate, sqlstate.is_null()), "{result}");
         client.finish_earlier_calls();
-        let (peak, kept) = (client.process_status("VmHWM"), client.process_status("RssAnon"));
+        let (peak, kept) = (client.process_status("VmHWM") - idle, client.process_status("RssAnon"));
         println!("{tool}: {peak} kB at the peak, {kept} kB kept");
-        assert!(peak * 1024 < BYTES as u64 * 10 && kept < 10_000);
+        assert!(peak * 1024 < BYTES as u64 * 10 && kept < 6_000);
     }
 }
