@@ -8,6 +8,8 @@ pub mod rows;
 
 mod lock;
 
+pub mod paging;
+
 pub mod watch;
 
 pub mod config;

@@ -16,7 +16,7 @@ pub struct Column {
     pub type_name: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Cell {
     Null,
     Bool(bool),
@@ -41,6 +41,9 @@ pub enum Field<'a> {
 
 /// The largest integer that a JavaScript client reads without rounding.
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
+
+const MARKER_START: &str = "…[truncated, ";
+const MARKER_END: &str = " chars]";
 
 impl Cell {
     pub fn new(field: Field, max_chars: usize) -> Self {
@@ -77,6 +80,10 @@ impl Cell {
             _ => return self.clone(),
         };
         if narrowed.chars() < self.chars() { narrowed } else { self.clone() }
+    }
+
+    pub fn is_cut(&self) -> bool {
+        matches!(self, Self::Prefix(..))
     }
 
     pub fn to_json(&self) -> Value {
@@ -130,8 +137,16 @@ pub fn prefix(text: &str, max_chars: usize) -> &str {
     }
 }
 
+/// Whether `text` holds the marker that ends a cut value.
+pub fn holds_cut_marker(text: &str) -> bool {
+    text.split(MARKER_START).skip(1).any(|rest| {
+        let after_length = rest.trim_start_matches(|character: char| character.is_ascii_digit());
+        after_length.len() < rest.len() && after_length.starts_with(MARKER_END)
+    })
+}
+
 fn marker(full_chars: usize) -> String {
-    format!("…[truncated, {full_chars} chars]")
+    format!("{MARKER_START}{full_chars}{MARKER_END}")
 }
 
 fn integer_chars(value: i64) -> usize {

@@ -1,8 +1,9 @@
-//! A server that we can be asked to work on: its settings, its connections, and what its writes have left.
+//! A server that we can be asked to work on: its settings, its connections, and what its calls have left.
 
 use crate::audit::AuditFile;
 use crate::config::Config;
 use crate::db::{Pools, Session};
+use crate::paging::Paging;
 use crate::watch::Watch;
 use crate::write::WriteMemory;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ pub struct Target {
     pub config: Arc<Config>,
     pub pools: Arc<Pools>,
     pub writes: WriteMemory,
+    pub paging: Paging,
     pub audit: Option<Arc<AuditFile>>,
 }
 
@@ -27,6 +29,7 @@ impl Target {
             pools: Pools::new(config.clone()),
             config,
             writes: WriteMemory::default(),
+            paging: Paging::default(),
             audit,
         })
     }

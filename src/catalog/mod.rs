@@ -6,6 +6,7 @@ pub mod footprint;
 pub mod health;
 pub mod hypothetical;
 pub mod inventory;
+pub mod keyword_tables;
 pub mod preview;
 pub mod relations;
 pub mod server;

@@ -13,6 +13,7 @@ pub fn run_supervised<T: Send + 'static>(
     target: &Arc<Target>,
     work: impl FnOnce(&mut Session, &Target) -> Result<T> + Send + 'static,
 ) -> Result<T> {
+    target.paging.expect_no_more_calls();
     let watch = Arc::new(Watch::default());
     let (mut session, target) = (target.session(watch.clone()), target.clone());
     let stoppable = watch.clone();

@@ -1,5 +1,6 @@
 //! The role and settings that one read runs under. They are LOCAL, and travel with its BEGIN.
 
+use super::Transaction;
 use super::connect::ServerFacts;
 use super::run::{Answers, Batch};
 use crate::error::{Error, Result};
@@ -22,6 +23,8 @@ const GUARDING_EXTENSIONS: &str = "pgaudit.* anon.* auto_explain.* pg_stat_state
 pub struct ReadContext {
     role: Option<String>,
     settings: Vec<(String, String)>,
+    scans_from_the_start: bool,
+    uses_no_workers: bool,
 }
 
 impl ReadContext {
@@ -43,7 +46,17 @@ impl ReadContext {
         Ok(context)
     }
 
-    pub(super) fn batch(&self, _facts: &ServerFacts) -> Batch {
+    /// A scan of a large table otherwise starts where the last one stopped, so that pages would not fit together.
+    pub fn scan_from_the_start(&mut self) {
+        self.scans_from_the_start = true;
+    }
+
+    /// Parallel workers deliver rows in another order each time.
+    pub fn use_no_workers(&mut self) {
+        self.uses_no_workers = true;
+    }
+
+    pub(super) fn batch(&self, facts: &ServerFacts) -> Batch {
         let mut batch = Batch::default();
         if let Some(role) = &self.role {
             // SET ROLE asks only about the login, so it could leave a lesser role that the connection was given.
@@ -63,6 +76,12 @@ impl ReadContext {
             }
             batch.command(format!("SELECT pg_catalog.set_config({name}, {value}, true)"));
         }
+        if self.scans_from_the_start {
+            batch.command("SET LOCAL synchronize_seqscans = off");
+        }
+        if self.uses_no_workers {
+            batch.append(no_workers(facts));
+        }
         batch
     }
 
@@ -79,6 +98,23 @@ impl ReadContext {
             Some(name) => Err(not_allowed(name)),
             None => Ok(()),
         }
+    }
+}
+
+impl Transaction<'_> {
+    pub fn use_no_workers(&mut self) -> Result<()> {
+        self.context.use_no_workers();
+        self.send(no_workers(&self.facts))?;
+        Ok(())
+    }
+}
+
+fn no_workers(facts: &ServerFacts) -> Batch {
+    match facts.version {
+        // This keeps the plan, and has the leader run all of it.
+        100000.. => Batch::of("SET LOCAL max_parallel_workers = 0"),
+        90600.. => Batch::of("SET LOCAL max_parallel_workers_per_gather = 0"),
+        _ => Batch::default(),
     }
 }
 

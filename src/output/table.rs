@@ -93,6 +93,14 @@ impl Layout<'_> {
         }
     }
 
+    fn count_cut_cells(&self, row_count: usize) -> usize {
+        let cells = self.rows.rows[..row_count].iter().flat_map(|row| row.iter().take(self.column_count));
+        match self.max_cell_chars {
+            Some(max_chars) => cells.filter(|cell| cell.narrowed(max_chars).is_cut()).count(),
+            None => cells.filter(|cell| cell.is_cut()).count(),
+        }
+    }
+
     /// The result for `row_count` rows, with `rows` still empty.
     fn frame(&self, row_count: usize) -> Map<String, Value> {
         let columns = &self.rows.columns[..self.column_count];
@@ -117,6 +125,10 @@ impl Layout<'_> {
         frame.insert("rows".into(), Value::Array(Vec::new()));
         frame.insert("row_count".into(), row_count.into());
         frame.insert("truncated".into(), (!hints.is_empty()).into());
+        let cut_cells = self.count_cut_cells(row_count);
+        if cut_cells > 0 {
+            frame.insert("cut_cells".into(), cut_cells.into());
+        }
         if omitted_columns > 0 {
             frame.insert("columns_omitted".into(), omitted_columns.into());
         }

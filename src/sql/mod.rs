@@ -11,5 +11,6 @@ pub mod names;
 pub mod placeholders;
 mod plpgsql;
 pub mod shape;
+pub mod tables;
 pub mod thinning;
 pub mod usage;

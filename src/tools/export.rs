@@ -1,4 +1,5 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional, required};
+use super::shared::reading;
 use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::Result;
@@ -30,13 +31,18 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     };
     let name = call.arguments.text("file").unwrap_or_default().trim();
     let mut export = Export::create(directory, name, call.arguments.flag("raw"), &mut progress)?;
-    session.read()?.stream(&statement, &params, &mut export)?;
+    let transaction = &mut session.read()?;
+    let touched = transaction.stream(&statement, &params, &mut export)?;
+    let remarks = reading::remarks(call, transaction, &statement, &touched)?;
     let exported = export.finish()?;
 
     let mut result =
         json!({"path": exported.path.to_string_lossy(), "row_count": exported.rows, "bytes": exported.bytes});
     if let Some(count) = exported.escaped_cells {
         result["escaped_cells"] = count.into();
+    }
+    for (name, remark) in remarks {
+        result[name] = remark;
     }
     Ok(result)
 }

@@ -4,6 +4,7 @@ use super::pipeline::WriteRequest;
 use super::step::{SqlStep, Step};
 use crate::config::WritePolicy;
 use crate::error::{Error, Result};
+use crate::rows::holds_cut_marker;
 use crate::sql::command::{Command, Form, Verb};
 
 pub fn check_step(request: &WriteRequest, index: usize, policy: &WritePolicy) -> Result<()> {
@@ -11,6 +12,10 @@ pub fn check_step(request: &WriteRequest, index: usize, policy: &WritePolicy) ->
     let command = step.command();
     if command.changes_structure && !policy.allow_ddl {
         return Err(ddl_is_off(&command.tag));
+    }
+    check_markers(&step.sql)?;
+    for param in &step.params {
+        check_markers(&param.text())?;
     }
     if command.form == Form::NonTransactional && !stands_alone(request, step) {
         return Err(Error::refused("This cannot run in a transaction. Send it alone to pg_execute, with only sql."));
@@ -45,6 +50,17 @@ pub fn ddl_is_off(what: &str) -> Error {
         "{what} changes the database's structure, and this server allows only data changes (PG_ALLOW_DDL). \
          Ask a person to run it."
     ))
+}
+
+/// A value that we showed in part must not be stored as if it were whole.
+fn check_markers(text: &str) -> Result<()> {
+    if holds_cut_marker(text) {
+        return Err(Error::refused(
+            "This write holds the marker of a cut value, so storing it would lose the rest. Change the value in SQL, \
+             as with replace(), or read all of it in parts with substr().",
+        ));
+    }
+    Ok(())
 }
 
 fn lasting_effect(command: &Command) -> Option<&'static str> {

@@ -17,6 +17,7 @@ mod lexer;
 mod libpq_settings;
 mod limits;
 mod outcomes;
+mod paging;
 mod params;
 mod pattern;
 mod pooler;

@@ -28,7 +28,7 @@ impl WriteTransaction<'_> {
             for (at, column) in row.columns().iter().enumerate() {
                 values.push(expression(raw(row, at), column.type_(), &mut params));
             }
-            selects.push(wrapper.around_query(&format!("SELECT {}", values.join(",")), None));
+            selects.push(wrapper.around_query(&format!("SELECT {}", values.join(","))));
             if index + 1 == kept.len() || params.len() >= PARAMS_PER_QUERY || selects.len() == SELECTS_PER_QUERY {
                 self.each_row(&selects.join(" UNION ALL "), &params, &mut |row| {
                     window.push(wrapper.fields(row));

@@ -2,6 +2,7 @@
 
 use super::params::{Bound, Param};
 use super::prepare::Prepared;
+use super::touched::Touched;
 use super::wrapper::{Wrapper, raw, text};
 use crate::config::Limits;
 use crate::db::Transaction;
@@ -12,6 +13,21 @@ use crate::sql::guard::{Form, Statement};
 use postgres::Row;
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::Type;
+
+/// The most that PostgreSQL lets a query select.
+const MAX_COLUMNS: usize = 1664;
+
+/// Which of a statement's rows are wanted.
+#[derive(Clone, Copy)]
+pub struct Slice {
+    pub limit: usize,
+    pub offset: u64,
+}
+
+pub struct Read {
+    pub rows: Rows,
+    pub touched: Touched,
+}
 
 /// Takes a whole result, row by row.
 pub trait Sink {
@@ -36,28 +52,74 @@ pub(super) enum Sent {
 }
 
 impl Transaction<'_> {
-    pub fn read(&mut self, statement: &Statement, params: &[Param], limit: usize, offset: u64) -> Result<Rows> {
-        let prepared = self.prepare(statement, params)?;
-        let mut window = Window::new(prepared.columns(), limit, &self.session.limits());
-        let (wrapper, sql, mut to_skip) = if statement.command.form == Form::Report {
-            (Wrapper::unwrapped(window.rows.columns.len()), statement.text().to_owned(), offset)
-        } else {
-            let wrapper = self.wrapper(&prepared, Some(window.cell_chars));
-            // One row more than the limit tells a full result from a cut one.
-            let sql = wrapper.around_query(statement.text(), Some((window.limit + 1, offset)));
-            (wrapper, sql, 0)
+    pub fn read(&mut self, prepared: &Prepared, slice: Slice) -> Result<Read> {
+        self.read_except(prepared, slice, 0, &mut |_, _| false)
+    }
+
+    /// Leaves out the rows for which `skips` holds, which must be `most_skipped` at most. It gets each row's position.
+    pub fn read_except(
+        &mut self,
+        prepared: &Prepared,
+        slice: Slice,
+        most_skipped: usize,
+        skips: &mut dyn FnMut(u64, &[Cell]) -> bool,
+    ) -> Result<Read> {
+        self.restore_search_path()?;
+        let mut window = Window::new(prepared.columns(), slice.limit, &self.session.limits());
+        let text = prepared.statement.text();
+        if prepared.statement.command.form == Form::Report {
+            return self.read_report(prepared, window, slice.offset);
+        }
+        let wrapper = self.wrapper(prepared, Some(window.cell_chars));
+        // One row more than the limit tells a full result from a cut one.
+        let (limit, cell_chars) = (window.limit + 1 + most_skipped, window.cell_chars);
+        let has_room = wrapper.width() < MAX_COLUMNS;
+        let question = Touched::query(&self.facts).filter(|_| has_room);
+        let (mut touched, mut position) = (Touched::default(), slice.offset);
+        let mut take = |row: &Row| {
+            if row.len() > wrapper.width()
+                && let Some(json) = raw(row, wrapper.width())
+            {
+                return touched.add(json);
+            }
+            let cells: Vec<Cell> = wrapper.fields(row).map(|field| Cell::new(field, cell_chars)).collect();
+            if !skips(position, &cells) {
+                window.push_cells(cells);
+            }
+            position += 1;
+            Ok(())
         };
-        self.each_row(&sql, &prepared.bound, &mut |row| {
+        let sql = wrapper.around_slice(text, limit, slice.offset, question.as_deref());
+        match self.try_each_row(&sql, &prepared.bound, &mut take)? {
+            Sent::Ran(_) => {}
+            Sent::Rejected(error) if Touched::is_withheld(&error) => {
+                self.start_over()?;
+                self.each_row(&wrapper.around_slice(text, limit, slice.offset, None), &prepared.bound, &mut take)?;
+            }
+            Sent::Rejected(error) => return Err(error),
+        }
+        Ok(Read { rows: window.rows, touched: if has_room { touched } else { self.ask_touched()? } })
+    }
+
+    fn read_report(&mut self, prepared: &Prepared, mut window: Window, mut to_skip: u64) -> Result<Read> {
+        let wrapper = Wrapper::unwrapped(window.rows.columns.len());
+        self.each_row(prepared.statement.text(), &prepared.bound, &mut |row| {
             match to_skip {
                 0 => window.push(wrapper.fields(row)),
                 _ => to_skip -= 1,
             }
             Ok(())
         })?;
-        Ok(window.rows)
+        Ok(Read { rows: window.rows, touched: Touched::default() })
     }
 
-    pub fn stream(&mut self, statement: &Statement, params: &[Param], sink: &mut impl Sink) -> Result<()> {
+    /// Whether the query's plan has a part for parallel workers.
+    pub fn plans_workers(&mut self, prepared: &Prepared) -> Result<bool> {
+        let plan = self.read_derived(prepared, &format!("EXPLAIN {}", prepared.statement.text()))?;
+        Ok(plan.iter().flatten().any(|line| line.trim_start().starts_with("Workers Planned:")))
+    }
+
+    pub fn stream(&mut self, statement: &Statement, params: &[Param], sink: &mut impl Sink) -> Result<Touched> {
         let prepared = self.prepare(statement, params)?;
         let columns = prepared.columns();
         sink.columns(&columns)?;
@@ -65,11 +127,11 @@ impl Transaction<'_> {
             (Wrapper::unwrapped(columns.len()), statement.text().to_owned())
         } else {
             let wrapper = self.wrapper(&prepared, None);
-            let sql = wrapper.around_query(statement.text(), None);
+            let sql = wrapper.around_query(statement.text());
             (wrapper, sql)
         };
         self.each_row(&sql, &prepared.bound, &mut |row| sink.row(wrapper.fields(row)))?;
-        Ok(())
+        self.ask_touched()
     }
 
     /// The whole text of a SHOW or EXPLAIN, a line for each row.
@@ -165,11 +227,22 @@ impl Window {
     }
 
     pub fn push<'a>(&mut self, fields: impl Iterator<Item = Field<'a>>) {
-        if self.rows.rows.len() == self.limit || self.chars_left == 0 {
+        if self.is_full() {
             self.rows.more = true;
             return;
         }
-        let row: Vec<Cell> = fields.map(|field| Cell::new(field, self.cell_chars)).collect();
+        self.push_cells(fields.map(|field| Cell::new(field, self.cell_chars)).collect());
+    }
+
+    fn is_full(&self) -> bool {
+        self.rows.rows.len() == self.limit || self.chars_left == 0
+    }
+
+    fn push_cells(&mut self, row: Vec<Cell>) {
+        if self.is_full() {
+            self.rows.more = true;
+            return;
+        }
         self.chars_left = self.chars_left.saturating_sub(row_chars(&row));
         self.rows.rows.push(row);
     }

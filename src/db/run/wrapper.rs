@@ -22,6 +22,7 @@ pub struct Wrapper {
     has_lateral: bool,
     /// The columns whose floats would lose digits under the transaction's settings.
     rounded: Vec<usize>,
+    inlines_with: bool,
 }
 
 /// How one column travels.
@@ -58,6 +59,7 @@ impl Wrapper {
             sql_ascii: facts.sql_ascii,
             has_lateral: facts.version >= 90300,
             rounded: (0..columns.len()).filter(|&at| rounds && may_hold_float(columns[at].type_())).collect(),
+            inlines_with: facts.version >= 120000,
         }
     }
 
@@ -69,20 +71,29 @@ impl Wrapper {
             sql_ascii: false,
             has_lateral: false,
             rounded: Vec::new(),
+            inlines_with: false,
         }
     }
 
     /// A subquery keeps parallel plans, which cursors and portal row limits lose.
-    pub fn around_query(&self, sql: &str, limit_and_offset: Option<(usize, u64)>) -> String {
-        let Some((limit, offset)) = limit_and_offset else { return self.select("", &format!("{sql}\n")) };
-        // A query takes only one of each clause. Without any, it can take ours and save the planner a level.
-        let lower = sql.to_ascii_lowercase();
-        let source = match ["limit", "offset", "fetch"].iter().any(|clause| lower.contains(clause)) {
-            true => format!("SELECT * FROM ({sql}\n) q"),
-            false => format!("({sql}\n)"),
-        };
-        let offset = if offset > 0 { format!(" OFFSET {offset}") } else { String::new() };
-        self.select("", &format!("{source} LIMIT {limit}{offset}"))
+    pub fn around_query(&self, sql: &str) -> String {
+        self.select("", &format!("{sql}\n"))
+    }
+
+    /// A materialized WITH query is planned as if it stood alone, whatever limit follows, yet runs only as far as it
+    /// is read. The rows of `afterwards`, a query of one text column, come last, in a column after the cells.
+    pub fn around_slice(&self, sql: &str, limit: usize, offset: u64, afterwards: Option<&str>) -> String {
+        let materialized = if self.inlines_with { "MATERIALIZED " } else { "" };
+        let with = format!("WITH \"mcp rows\" AS {materialized}({sql}\n)");
+        let slice = format!("SELECT * FROM \"mcp rows\" LIMIT {limit} OFFSET {offset}");
+        let Some(afterwards) = afterwards else { return format!("{with} {}", self.select("", &slice)) };
+        let (own_rows, no_cells) = (self.select(", NULL", &slice), "NULL, ".repeat(self.width()));
+        format!("{with} {own_rows} UNION ALL SELECT {no_cells} afterwards.* FROM ({afterwards}) afterwards")
+    }
+
+    /// The columns that the cells take.
+    pub fn width(&self) -> usize {
+        self.wires.len().max(1)
     }
 
     /// After the cells comes the count of all returned rows, which makes the statement run to its end.
@@ -102,7 +113,7 @@ impl Wrapper {
         let has_returning = command.change.as_ref().is_some_and(|change| change.has_returning);
         let returning = format!("{} {}", if has_returning { "," } else { "RETURNING" }, side.returning.join(", "));
         let own_rows = self.select(&format!("{count}, NULL, NULL, NULL"), &shown);
-        let no_cells = "NULL, ".repeat(self.wires.len().max(1) + 1);
+        let no_cells = "NULL, ".repeat(self.width() + 1);
         format!(
             "{head} \"mcp result\" AS ({main}\n{returning}) {own_rows} UNION ALL SELECT {no_cells} side.* FROM ({}) side",
             side.rows

@@ -2,8 +2,14 @@
 
 use super::arguments::{Argument, Shape, optional};
 use super::call::Call;
-use crate::db::ReadContext;
+use crate::catalog::keyword_tables;
+use crate::db::{ReadContext, Touched, Transaction};
 use crate::error::{Error, Result};
+use crate::output::size;
+use crate::sql::guard::Statement;
+use crate::sql::names::qualified;
+use crate::sql::tables::keywords_in_place_of_tables;
+use serde_json::{Map, Value, json};
 
 pub const ROLE: Argument = optional("role", Shape::Text, "Run as this role");
 pub const SETTINGS: Argument = optional("settings", Shape::List, "name=value: custom, search_path, TimeZone, planner");
@@ -18,4 +24,36 @@ pub fn context(call: &Call) -> Result<ReadContext> {
         }
     }
     ReadContext::new(call.arguments.text("role"), &settings)
+}
+
+/// The members that say why a read's rows may not be the ones that were meant. They take a quarter of the result at most.
+pub fn remarks(
+    call: &Call,
+    transaction: &mut Transaction,
+    statement: &Statement,
+    touched: &Touched,
+) -> Result<Map<String, Value>> {
+    let mut remarks = json!({});
+    let secured = touched.row_security(statement);
+    if !secured.is_empty() {
+        remarks["row_security"] = secured.into();
+    }
+    if let Some(note) = keyword_note(transaction, statement)? {
+        remarks["note"] = note.into();
+    }
+    size::shrink(&mut remarks, call.config.limits.result_chars / 4);
+    Ok(remarks.as_object().cloned().unwrap_or_default())
+}
+
+fn keyword_note(transaction: &mut Transaction, statement: &Statement) -> Result<Option<String>> {
+    let keywords = keywords_in_place_of_tables(statement.text());
+    if keywords.is_empty() {
+        return Ok(None);
+    }
+    let mut sentences = Vec::new();
+    for table in keyword_tables::named_like(transaction, &keywords)? {
+        let (keyword, name) = (table.keyword.to_uppercase(), qualified(&table.schema, &table.name));
+        sentences.push(format!("{keyword} without quotes is a keyword. To read the table, write {name}."));
+    }
+    Ok((!sentences.is_empty()).then(|| sentences.join(" ")))
 }
