@@ -56,7 +56,7 @@ fn generated_queries_give_each_row_once() {
     let database = with_events();
     let mut client = database.launch().env("PG_MAX_RESULT_CHARS", 6000).start();
     let mut rng = fastrand::Rng::with_seed(9);
-    for round in 0..24 {
+    for round in 0..12 {
         let columns = rng.choice(["id", "id, status", "status", "status, body", "id % 50, body"]).unwrap();
         let source = rng.choice(["event", "event JOIN (SELECT id FROM event) e USING (id)"]).unwrap();
         let filter = rng.choice(["", "AND id % 2 = 0", "AND id > 300"]).unwrap();

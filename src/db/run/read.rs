@@ -65,43 +65,56 @@ impl Transaction<'_> {
         skips: &mut dyn FnMut(u64, &[Cell]) -> bool,
     ) -> Result<Read> {
         self.restore_search_path()?;
-        let mut window = Window::new(prepared.columns(), slice.limit, &self.session.limits());
-        let text = prepared.statement.text();
         if prepared.statement.command.form == Form::Report {
-            return self.read_report(prepared, window, slice.offset);
+            return self.read_report(prepared, slice);
         }
+        if prepared.handle.columns().len() >= MAX_COLUMNS {
+            let rows = self.read_query(prepared, slice, most_skipped, skips, None)?.rows;
+            return Ok(Read { rows, touched: self.ask_touched()? });
+        }
+        let question = Touched::query(&self.facts);
+        match self.read_query(prepared, slice, most_skipped, skips, question.as_deref()) {
+            Err(error) if Touched::is_withheld(&error) => {
+                self.start_over()?;
+                self.read_query(prepared, slice, most_skipped, skips, None)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn read_query(
+        &mut self,
+        prepared: &Prepared,
+        slice: Slice,
+        most_skipped: usize,
+        skips: &mut dyn FnMut(u64, &[Cell]) -> bool,
+        question: Option<&str>,
+    ) -> Result<Read> {
+        let mut window = Window::new(prepared.columns(), slice.limit, &self.session.limits());
         let wrapper = self.wrapper(prepared, Some(window.cell_chars));
         // One row more than the limit tells a full result from a cut one.
-        let (limit, cell_chars) = (window.limit + 1 + most_skipped, window.cell_chars);
-        let has_room = wrapper.width() < MAX_COLUMNS;
-        let question = Touched::query(&self.facts).filter(|_| has_room);
+        let limit = window.limit + 1 + most_skipped;
+        let sql = wrapper.around_slice(prepared.statement.text(), limit, slice.offset, question);
         let (mut touched, mut position) = (Touched::default(), slice.offset);
-        let mut take = |row: &Row| {
-            if row.len() > wrapper.width()
+        self.each_row(&sql, &prepared.bound, &mut |row| {
+            if question.is_some()
                 && let Some(json) = raw(row, wrapper.width())
             {
                 return touched.add(json);
             }
-            let cells: Vec<Cell> = wrapper.fields(row).map(|field| Cell::new(field, cell_chars)).collect();
+            let cells: Vec<Cell> = wrapper.fields(row).map(|field| Cell::new(field, window.cell_chars)).collect();
             if !skips(position, &cells) {
                 window.push_cells(cells);
             }
             position += 1;
             Ok(())
-        };
-        let sql = wrapper.around_slice(text, limit, slice.offset, question.as_deref());
-        match self.try_each_row(&sql, &prepared.bound, &mut take)? {
-            Sent::Ran(_) => {}
-            Sent::Rejected(error) if Touched::is_withheld(&error) => {
-                self.start_over()?;
-                self.each_row(&wrapper.around_slice(text, limit, slice.offset, None), &prepared.bound, &mut take)?;
-            }
-            Sent::Rejected(error) => return Err(error),
-        }
-        Ok(Read { rows: window.rows, touched: if has_room { touched } else { self.ask_touched()? } })
+        })?;
+        Ok(Read { rows: window.rows, touched })
     }
 
-    fn read_report(&mut self, prepared: &Prepared, mut window: Window, mut to_skip: u64) -> Result<Read> {
+    fn read_report(&mut self, prepared: &Prepared, slice: Slice) -> Result<Read> {
+        let mut window = Window::new(prepared.columns(), slice.limit, &self.session.limits());
+        let mut to_skip = slice.offset;
         let wrapper = Wrapper::unwrapped(window.rows.columns.len());
         self.each_row(prepared.statement.text(), &prepared.bound, &mut |row| {
             match to_skip {
