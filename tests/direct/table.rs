@@ -47,11 +47,11 @@ fn a_write_says_not_to_repeat_it() {
 #[test]
 fn a_row_that_is_too_wide_loses_text_and_then_columns() {
     let text = "x".repeat(900);
-    let expected = json!({"rows": [["xxx…[truncated, 900 chars]"]], "row_count": 1, "hint": TOO_WIDE});
+    let expected = json!({"rows": [["xxx…[truncated, 900 chars]"]], "row_count": 1, "cut_cells": 1, "hint": TOO_WIDE});
     check(&rows(1, 1, &text), Rest::FromOffset(0), expected);
 
     let cell = format!("{}…[truncated, 900 chars]", "x".repeat(20));
-    let expected = json!({"rows": [[cell]], "row_count": 1, "columns_omitted": 49, "hint": TOO_WIDE});
+    let expected = json!({"rows": [[cell]], "row_count": 1, "cut_cells": 1, "columns_omitted": 49, "hint": TOO_WIDE});
     check(&rows(1, 50, &text), Rest::FromOffset(0), expected);
 }
 
