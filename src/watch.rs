@@ -15,14 +15,21 @@ const SERVER_GRACE: Duration = Duration::from_millis(750);
 pub const TICK: Duration = Duration::from_millis(50);
 const TERMINATE_AFTER: Duration = Duration::from_millis(400);
 pub const ABANDON_AFTER: Duration = Duration::from_millis(1500);
+/// Looking for a blocker takes a connection, so it starts only this long before a wait could time out.
+const LOOK_AHEAD: Duration = Duration::from_secs(1);
+const LOOK_EVERY: Duration = Duration::from_millis(400);
 
 #[derive(Default)]
 pub struct Watch(Mutex<WatchState>);
 
-/// Ways to stop what a connection is running. Neither blocks.
+/// Ways to watch and stop what a connection is running. None blocks.
 pub trait Interrupt: Send + Sync {
     fn cancel(&self);
     fn terminate(&self);
+    fn look_for_blocker(&self);
+    /// A sentence on the lock that a recent look saw it waiting for.
+    fn blocker(&self) -> Option<String>;
+    fn pid(&self) -> Option<u32>;
 }
 
 #[derive(Default)]
@@ -30,6 +37,8 @@ struct WatchState {
     target: Option<Arc<dyn Interrupt>>,
     limit: Option<(Instant, Duration)>,
     stopping_since: Option<Instant>,
+    wait_limit: Option<Duration>,
+    next_look: Option<Instant>,
     cancelled: bool,
     terminated: bool,
     committing: bool,
@@ -42,6 +51,15 @@ impl Watch {
     /// Names the connection that the call is using, if any.
     pub fn stop_through(&self, target: Option<Arc<dyn Interrupt>>) {
         self.state().target = target;
+    }
+
+    /// Says how soon the server may cut short a wait for a lock, in the steps to come.
+    pub fn expect_waits_up_to(&self, limit: Option<Duration>) {
+        self.state().wait_limit = limit;
+    }
+
+    pub fn blocker(&self) -> Option<String> {
+        self.state().target.as_ref()?.blocker()
     }
 
     /// `last_word` gets the call's answer, and whether it was cancelled, if its worker is given up.
@@ -63,7 +81,8 @@ impl Watch {
     }
 
     pub fn pause(&self) {
-        self.state().limit = None;
+        let mut state = self.state();
+        (state.limit, state.next_look) = (None, None);
     }
 
     /// Why the call was stopped, if it was.
@@ -97,6 +116,7 @@ impl Watch {
         if state.limit.is_some_and(|(since, limit)| since.elapsed() > limit + SERVER_GRACE) {
             state.stop();
         }
+        state.look_if_due();
         let stopping_for = state.stopping_since?.elapsed();
         if stopping_for > TERMINATE_AFTER && !state.terminated {
             state.terminated = true;
@@ -107,7 +127,7 @@ impl Watch {
         if stopping_for <= ABANDON_AFTER {
             return None;
         }
-        let reason = state.reason();
+        let reason = state.reason_for_giving_up();
         if let Some(last_word) = state.last_word.take() {
             last_word(&reason, state.cancelled);
         }
@@ -125,7 +145,17 @@ impl WatchState {
             return Err(self.reason());
         }
         self.limit = limit.map(|limit| (Instant::now(), limit));
+        self.next_look = self.wait_limit.map(|limit| Instant::now() + (limit - LOOK_AHEAD.min(limit / 2)));
         Ok(())
+    }
+
+    fn look_if_due(&mut self) {
+        if let (Some(target), None) = (&self.target, self.stopping_since)
+            && self.next_look.is_some_and(|due| due <= Instant::now())
+        {
+            target.look_for_blocker();
+            self.next_look = Some(Instant::now() + LOOK_EVERY);
+        }
     }
 
     fn stop(&mut self) {
@@ -137,17 +167,31 @@ impl WatchState {
         }
     }
 
-    fn reason(&self) -> Error {
-        let cause = match self.limit {
+    fn cause(&self) -> String {
+        match self.limit {
             Some((_, limit)) if !self.cancelled => {
                 format!("the database did not answer within {} s", limit.as_secs_f64())
             }
             _ => "the call was cancelled".to_owned(),
-        };
+        }
+    }
+
+    fn reason(&self) -> Error {
+        if self.committing {
+            return Error::outcome_unknown(&self.cause());
+        }
+        Error::new(Kind::Timeout, format!("Stopped, and nothing was committed: {}", self.cause()))
+            .hint("Narrow the statement, or raise PG_STATEMENT_TIMEOUT. The next call gets a new connection.")
+    }
+
+    /// The server has answered no attempt to stop the statement, so we cannot say that it has stopped.
+    fn reason_for_giving_up(&self) -> Error {
+        let Some(pid) = self.target.as_ref().and_then(|target| target.pid()) else { return self.reason() };
+        let cause = format!("{}, and the statement may still be running as pid {pid}", self.cause());
         if self.committing {
             return Error::outcome_unknown(&cause);
         }
-        Error::new(Kind::Timeout, format!("Stopped, and nothing was committed: {cause}"))
-            .hint("Narrow the statement, or raise PG_STATEMENT_TIMEOUT. The next call gets a new connection.")
+        Error::new(Kind::Timeout, format!("Gave up, and nothing was committed: {cause}"))
+            .hint("It may still hold locks. Look for that pid with pg_diagnose before running it again.")
     }
 }

@@ -1,5 +1,6 @@
 //! Turns the driver's errors into ours, each with its likely fix.
 
+use super::link::Timeouts;
 use crate::config::Endpoint;
 use crate::error::{Error, Kind};
 use crate::sql::guard::Statement;
@@ -65,7 +66,11 @@ pub fn statement_error(error: &postgres::Error) -> Option<&DbError> {
 }
 
 /// `statement` is the text that was sent, when it is the caller's and so has positions worth reporting.
-pub fn convert(error: &postgres::Error, statement: Option<&Statement>) -> Error {
+/// `lead` counts the characters that were sent ahead of it.
+pub fn convert(error: &postgres::Error, statement: Option<&Statement>, lead: usize) -> Error {
+    if cause(error).contains("statement pooling mode") {
+        return statement_mode();
+    }
     let Some(server) = statement_error(error) else {
         let message = format!("The connection was lost, and nothing was committed: {}", cause(error));
         return Error::connection(message, "Try again; the next call reconnects.");
@@ -77,7 +82,7 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>) -> Error 
         converted = converted.with("detail", detail);
     }
     if let (Some(ErrorPosition::Original(position)), Some(statement)) = (server.position(), statement)
-        && let Some(position) = statement.original_position(*position as usize)
+        && let Some(position) = statement.original_position((*position as usize).saturating_sub(lead))
     {
         converted = converted.with("position", position);
     }
@@ -88,10 +93,38 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>) -> Error 
     converted.hint(server.hint().unwrap_or(next_step))
 }
 
+/// For a pooler that lets us log in, and then hangs up at BEGIN. The driver may lose its last words.
+pub fn refused_begin(error: Error) -> Error {
+    if error.message.ends_with("connection closed") { statement_mode() } else { error }
+}
+
+fn statement_mode() -> Error {
+    Error::connection(
+        "The pooler hangs up on a transaction, as PgBouncer does in statement mode, and every call needs one",
+        "Use a pool with pool_mode = transaction or session, or connect directly.",
+    )
+}
+
+/// Adds the limit that applied to a timeout, and `blocker`: what the statement was seen waiting for.
+pub fn explain_timeout(error: Error, timeouts: &Timeouts, blocker: Option<String>) -> Error {
+    let limit = match error.sqlstate() {
+        // These codes also stand for NOWAIT, and for a cancellation by somebody else.
+        Some("55P03") if !error.message.starts_with("could not obtain") => timeouts.lock.describe(),
+        Some("57014") if !error.message.contains("user request") => timeouts.statement.describe(),
+        Some("57014") => return error.hint("Another session cancelled it. Find out why before trying again."),
+        _ => return error,
+    };
+    let advice = match blocker {
+        Some(blocker) => format!("{blocker} Try again when that transaction has ended."),
+        None => next_step(error.sqlstate().unwrap_or_default()).1.to_owned(),
+    };
+    error.hint(limit.map_or(advice.clone(), |limit| format!("{advice} {limit}")))
+}
+
 fn next_step(sqlstate: &str) -> (Kind, &'static str) {
     let next_step = match sqlstate {
         "57014" => {
-            return (Kind::Timeout, "Narrow the statement or check its plan; PG_STATEMENT_TIMEOUT is the limit.");
+            return (Kind::Timeout, "Narrow the statement or check its plan.");
         }
         "55P03" => {
             return (Kind::Timeout, "Another session holds the lock; pg_diagnose names it. Try again later.");

@@ -1,12 +1,18 @@
-//! Stops what one of our connections is running, from other connections.
+//! Watches and stops what one of our connections is running, from other connections.
 
+use super::blockers;
 use super::connect::{Backend, Connection, connect_to};
 use crate::config::{Endpoint, Server};
+use crate::lock::lock;
 use crate::sql::names::quote_text;
 use crate::watch::Interrupt;
 use postgres::CancelToken;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 use tokio_postgres_rustls::MakeRustlsConnect;
+
+/// An older sighting says nothing about why a statement has just timed out.
+const SIGHTING_LASTS: Duration = Duration::from_millis(1200);
 
 #[derive(Clone)]
 pub struct Interrupter {
@@ -20,6 +26,9 @@ pub struct Interrupter {
     /// None behind a pooler.
     own: Option<Backend>,
     borrowed: Borrowed,
+    /// The connection that looks for blockers, once it is needed. Err if it could not be opened.
+    lookout: Arc<Mutex<Option<crate::error::Result<Connection>>>>,
+    sighting: Arc<Mutex<Option<(Instant, String)>>>,
 }
 
 /// How to recognise the backend that a pooler has lent us.
@@ -41,6 +50,8 @@ impl Interrupter {
             database,
             own: (!connection.facts.pooled).then(|| connection.backend.clone()),
             borrowed,
+            lookout: Arc::default(),
+            sighting: Arc::default(),
         }
     }
 
@@ -54,9 +65,20 @@ impl Interrupter {
             (Some(backend), _) => Some(ours_since(backend, "backend_start")),
             (None, Borrowed::Nothing) => None,
             (None, Borrowed::Transaction(backend)) => Some(ours_since(backend, "xact_start")),
-            (None, Borrowed::Statement(tag)) => {
-                Some(format!("state = 'active' AND strpos(query, {}) = 1", quote_text(tag)))
-            }
+            (None, Borrowed::Statement(tag)) => Some(format!(
+                "state = 'active' AND pid <> pg_backend_pid() AND strpos(query, {}) BETWEEN 1 AND 30",
+                quote_text(tag)
+            )),
+        }
+    }
+
+    fn note_blocker(&self) {
+        // The last look may still be under way.
+        let (Ok(mut lookout), Some(ours)) = (self.lookout.try_lock(), self.condition()) else { return };
+        if let Ok(helper) = lookout.get_or_insert_with(|| connect_to(&self.server, &self.endpoint, &self.database))
+            && let Some(blocker) = blockers::find(helper, &ours)
+        {
+            *lock(&self.sighting) = Some((Instant::now(), blocker));
         }
     }
 
@@ -87,5 +109,22 @@ impl Interrupt for Interrupter {
     /// A function can catch a cancellation, but not this.
     fn terminate(&self) {
         self.signal("pg_terminate_backend");
+    }
+
+    fn look_for_blocker(&self) {
+        let this = self.clone();
+        std::thread::spawn(move || this.note_blocker());
+    }
+
+    fn blocker(&self) -> Option<String> {
+        let (seen_at, blocker) = lock(&self.sighting).clone()?;
+        (seen_at.elapsed() < SIGHTING_LASTS).then_some(blocker)
+    }
+
+    fn pid(&self) -> Option<u32> {
+        match (&self.own, &self.borrowed) {
+            (Some(backend), _) | (None, Borrowed::Transaction(backend)) => backend.pid.parse().ok(),
+            _ => None,
+        }
     }
 }

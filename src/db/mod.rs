@@ -1,5 +1,6 @@
 //! Connections, transactions and the ways to run a statement. The only module that imports the driver.
 
+mod blockers;
 mod connect;
 mod context;
 mod errors;
@@ -10,6 +11,7 @@ mod notices;
 mod pool;
 mod run;
 mod session;
+mod statement_names;
 mod transaction;
 
 pub use connect::ServerFacts;

@@ -15,6 +15,8 @@ use std::time::{Duration, Instant};
 
 /// How long an exit waits for the start-up probe, so that `mcp-postgresql </dev/null` still logs it.
 const PROBE_GRACE: Duration = Duration::from_millis(500);
+/// A backend frees its place a moment after its client has left.
+const BACKEND_EXIT: Duration = Duration::from_millis(200);
 
 pub struct Pools {
     pub(super) config: Arc<Config>,
@@ -112,12 +114,38 @@ impl Pools {
         let mut lease =
             self.pool(database).get().map_err(|error| Error::connection(error.to_string(), "Try again."))?;
         if lease.is_none() {
+            self.keep_idle(self.config.max_connections as usize - 1);
             // A mistyped name must not leave a pool behind.
             let forget = |_: &Error| drop(lock(&self.by_database).remove(database));
-            let connection = lease.insert(connect(&self.server, database).inspect_err(forget)?);
+            let connection = lease.insert(self.connect(database).inspect_err(forget)?);
             connection.facts.pooled |= self.saw_pooler.load(Ordering::Relaxed);
         }
         Ok(lease)
+    }
+
+    fn connect(&self, database: &str) -> Result<Connection> {
+        match connect(&self.server, database) {
+            // The server or the role is out of connections, and some are our own idle ones.
+            Err(error) if error.sqlstate() == Some("53300") && self.keep_idle(0) > 0 => {
+                std::thread::sleep(BACKEND_EXIT);
+                connect(&self.server, database)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Closes all idle connections but the `count` that were used last. Returns how many it closed.
+    fn keep_idle(&self, count: usize) -> usize {
+        let mut last_uses = Vec::new();
+        for entry in lock(&self.by_database).values() {
+            if entry.pool.state().idle_connections > 0 && !is_in_use(&entry.pool) {
+                last_uses.push(entry.last_used);
+            }
+        }
+        last_uses.sort_unstable();
+        last_uses.truncate(last_uses.len().saturating_sub(count));
+        self.close_where(|entry| last_uses.contains(&entry.last_used));
+        last_uses.len()
     }
 
     fn pool(&self, database: &str) -> Pool<Slots> {

@@ -3,19 +3,23 @@
 use super::connect::{Connection, rows};
 use super::errors;
 use super::interrupt::{Borrowed, Interrupter};
-use super::link::{Link, Mode, Residue};
+use super::link::{Found, Link, Mode, Residue, Timeouts};
 use super::notices::Notices;
 use super::pool::{Lease, Pools};
+use super::run::Answers;
 use crate::config::Limits;
 use crate::error::{Error, Kind, Result};
 use crate::sql::guard::Statement;
 use crate::watch::Watch;
 use postgres::SimpleQueryRow;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
 /// A reset that takes longer costs the connection, not the next call.
 const RESET_LIMIT: Duration = Duration::from_secs(2);
+/// A firewall may drop an idle connection without a word. One that has been idle this long must prove itself.
+const TRUSTED_FOR: Duration = Duration::from_millis(500);
+const PROOF_LIMIT: Duration = Duration::from_secs(3);
 
 /// Connects when a transaction begins. Dropping it rolls back and resets, so drop it after the reply has gone out.
 pub struct Session {
@@ -32,6 +36,9 @@ pub(super) struct Held {
     pub residue: Residue,
     /// Closing a statement is a message to the server, so it waits until the reply has gone out.
     pub prepared: Vec<postgres::Statement>,
+    /// Some while a pooler's backend is on loan to us.
+    pub found: Option<Found>,
+    timeouts: Timeouts,
     must_close: bool,
 }
 
@@ -60,13 +67,15 @@ impl Session {
 
     /// Ends what is open, resets the connection, and gives it back. The session can be used again.
     pub fn release(&mut self) {
-        let Some(Held { mut lease, residue, prepared, must_close }) = self.held.take() else { return };
+        let Some(Held { mut lease, residue, prepared, found, must_close, .. }) = self.held.take() else { return };
         drop(prepared);
-        let may_reset = self.watch.step(Some(RESET_LIMIT)).is_ok() && !must_close;
-        let is_clean = may_reset && lease.as_mut().is_some_and(|connection| reset(connection, residue));
+        self.watch.expect_waits_up_to(None);
+        // Closing our connection would not clean a pooler's backend.
+        let may_reset = self.watch.step(Some(RESET_LIMIT)).is_ok() && (!must_close || found.is_some());
+        let is_clean = may_reset && lease.as_mut().is_some_and(|connection| reset(connection, residue, found));
         self.watch.stop_through(None);
         // A cancellation that is still on its way could land on the next call's statement.
-        if !is_clean || self.watch.stopped().is_some() {
+        if !is_clean || must_close || self.watch.stopped().is_some() {
             *lease = None;
         }
         self.pools.give_back(&self.database, lease);
@@ -81,7 +90,17 @@ impl Session {
             drop(lease);
             lease = self.pools.lease(&self.database)?;
         }
-        self.held = Some(Held { lease, residue: Residue::Open(mode), prepared: Vec::new(), must_close: false });
+        let facts = &lease.as_ref().expect("a lease starts connected").facts;
+        let timeouts = Timeouts::new(&self.limits(), facts, mode == Mode::Write);
+        self.watch.expect_waits_up_to(timeouts.soonest());
+        self.held = Some(Held {
+            lease,
+            residue: Residue::Open(mode),
+            prepared: Vec::new(),
+            found: None,
+            timeouts,
+            must_close: false,
+        });
         let notices = self.notices();
         self.connection().notices.lead_to(Some(notices));
         self.make_stoppable(Borrowed::Nothing);
@@ -104,6 +123,18 @@ impl Session {
         self.pools.config.limits
     }
 
+    pub(super) fn timeouts(&mut self) -> Timeouts {
+        self.held().timeouts
+    }
+
+    /// The timeouts of a write, which the caller is about to put in force.
+    pub(super) fn limit_lock_waits(&mut self) -> Timeouts {
+        let timeouts = Timeouts::new(&self.limits(), &self.connection().facts, true);
+        self.watch.expect_waits_up_to(timeouts.soonest());
+        self.held().timeouts = timeouts;
+        timeouts
+    }
+
     pub(super) fn held(&mut self) -> &mut Held {
         self.held.as_mut().expect("a transaction has a connection")
     }
@@ -115,10 +146,36 @@ impl Session {
     /// Runs SQL of our own, which may be several statements, in one round trip.
     pub(super) fn send(&mut self, sql: &str) -> Result<Vec<SimpleQueryRow>> {
         self.start_step()?;
-        match self.connection().client.simple_query(sql) {
+        let connection = self.connection();
+        match connection.client.simple_query(&connection.facts.routed(sql)) {
             Ok(messages) => Ok(rows(messages).collect()),
             Err(error) => Err(self.failure(&error, None)),
         }
+    }
+
+    pub(super) fn has_been_idle(&mut self) -> bool {
+        self.connection().idle_since.elapsed() > TRUSTED_FOR
+    }
+
+    /// Like `send`, for SQL that a live server answers at once. The driver has no deadline, so the connection goes
+    /// to a thread that can be left behind with it.
+    pub(super) fn send_as_proof_of_life(&mut self, sql: &str) -> Result<Vec<SimpleQueryRow>> {
+        self.watch.step(None)?;
+        let mut connection = self.held().lease.take().expect("a lease starts connected");
+        let sql = connection.facts.routed(sql).into_owned();
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || {
+            let outcome = connection.client.simple_query(&sql);
+            if let Err(mpsc::SendError((mut late, _))) = sender.send((connection, outcome)) {
+                // A busy pooler was only slow. It would throw away a backend that is left in a transaction.
+                drop(late.client.batch_execute("ROLLBACK"));
+            }
+        });
+        let Ok((connection, outcome)) = receiver.recv_timeout(PROOF_LIMIT) else {
+            return Err(Error::connection("The idle connection no longer answers", "Try again."));
+        };
+        *self.held().lease = Some(connection);
+        outcome.map(|messages| rows(messages).collect()).map_err(|error| self.failure(&error, None))
     }
 
     pub(super) fn start_step(&self) -> Result<()> {
@@ -126,11 +183,25 @@ impl Session {
     }
 
     pub(super) fn failure(&mut self, error: &postgres::Error, statement: Option<&Statement>) -> Error {
-        let error = self.watch.stopped().unwrap_or_else(|| errors::convert(error, statement));
+        let error = self.watch.stopped().unwrap_or_else(|| self.server_error(error, statement));
         if error.kind == Kind::Connection {
             self.close_afterwards();
         }
         error
+    }
+
+    /// The server's own account of a failure, whether or not the call was stopped.
+    pub(super) fn server_error(&mut self, error: &postgres::Error, statement: Option<&Statement>) -> Error {
+        let error = errors::convert(error, statement, self.connection().facts.routing_comment.len());
+        if error.sqlstate() == Some("25006") && !matches!(self.held().residue, Residue::Open(Mode::Read)) {
+            // A new connection looks for a server that suits target_session_attrs.
+            self.close_afterwards();
+            return error.hint(
+                "This server or role is read-only; writes need a primary. After a failover, try again: \
+                 the next call connects anew.",
+            );
+        }
+        errors::explain_timeout(error, &self.timeouts(), self.watch.blocker())
     }
 }
 
@@ -141,10 +212,25 @@ impl Drop for Session {
 }
 
 /// Returns whether the connection is fit for the next call.
-fn reset(connection: &mut Connection, residue: Residue) -> bool {
+fn reset(connection: &mut Connection, residue: Residue, found: Option<Found>) -> bool {
     connection.notices.lead_to(None);
-    match Link::of(&connection.facts).reset(residue) {
-        Some(sql) => connection.client.batch_execute(&sql).is_ok(),
-        None => true,
-    }
+    let sql = match found {
+        Some(found) => match prepare_return(connection, &found) {
+            Some(sql) => Some(sql),
+            None => return false,
+        },
+        None => Link::of(&connection.facts).reset(residue),
+    };
+    let is_clean = sql.is_none_or(|sql| connection.client.batch_execute(&connection.facts.routed(&sql)).is_ok());
+    connection.idle_since = Instant::now();
+    is_clean
+}
+
+/// Rolls back, and gives the SQL that returns a pooler's backend as we found it.
+fn prepare_return(connection: &mut Connection, found: &Found) -> Option<String> {
+    let link = Link::of(&connection.facts);
+    let sql = link.before_return().sql(&connection.facts, false);
+    let listed = Answers::new(rows(connection.client.simple_query(&sql).ok()?).collect());
+    connection.removed_statements.extend(found.new_statements(&listed).ok()?);
+    Some(link.return_lent_backend(found, &listed).ok()?.sql(&connection.facts, false))
 }

@@ -6,7 +6,7 @@ use super::connect::ServerFacts;
 use super::context::ReadContext;
 use super::errors::{self, statement_error};
 use super::interrupt::Borrowed;
-use super::link::{FoundSettings, Link, Mode, Residue, at_most};
+use super::link::{Link, Mode, Residue, at_most};
 use super::run::{Answers, Batch};
 use super::session::Session;
 use crate::config::Limits;
@@ -37,7 +37,6 @@ pub(super) enum Progress {
 
 pub struct WriteTransaction<'s> {
     transaction: Transaction<'s>,
-    found_settings: FoundSettings,
     /// The savepoint `mcp_step` exists.
     has_savepoint: bool,
     next_checkpoint: Batch,
@@ -56,7 +55,7 @@ impl Session {
     }
 
     fn begin_read(&mut self, context: &ReadContext) -> Result<()> {
-        let (answers, _) = self.begin(Mode::Read, &|facts| context.batch(facts))?;
+        let answers = self.begin(Mode::Read, &|facts| context.batch(facts))?;
         context.check(&answers)
     }
 
@@ -73,11 +72,11 @@ impl Session {
             }
             batch
         };
-        let (answers, found_settings) = self.begin(Mode::Write, &first)?;
+        let answers = self.begin(Mode::Write, &first)?;
         let progress = if with_savepoint { Progress::AtSavepoint } else { Progress::Something };
         let transaction = Transaction::new(self, Mode::Write, progress);
         let next_checkpoint = Batch::default();
-        Ok((WriteTransaction { transaction, found_settings, has_savepoint: with_savepoint, next_checkpoint }, answers))
+        Ok((WriteTransaction { transaction, has_savepoint: with_savepoint, next_checkpoint }, answers))
     }
 
     /// For VACUUM and its kind, which commit as they go. `on_start` has the last word before it is sent.
@@ -90,51 +89,67 @@ impl Session {
         self.read()?;
         self.send("ROLLBACK")?;
         self.held().residue = Residue::Committed;
+        self.held().found = None;
         // Behind a pooler, a statement outside a transaction can be found only by its text.
         let tag = format!("/* {:016x} */ ", RandomState::new().hash_one(()));
         let tagged = statement.clone().prefixed(&tag);
         self.make_stoppable(Borrowed::Statement(tag));
         let link = Link::of(&self.connection().facts);
-        if let Some(settings) = link.session_settings(&self.limits(), &self.pools.server) {
+        if let Some(settings) = link.session_settings(&self.limit_lock_waits(), &self.pools.server) {
             self.send(&settings)?;
         }
         on_start()?;
         self.watch.point_of_no_return(self.limits().statement_timeout)?;
-        let Err(error) = self.connection().client.execute_typed(tagged.text(), &[]) else { return Ok(()) };
+        let connection = self.connection();
+        let Err(error) = connection.client.execute_typed(&connection.facts.routed(tagged.text()), &[]) else {
+            return Ok(());
+        };
         if statement_error(&error).is_none() {
             self.close_afterwards();
             return Err(Error::outcome_unknown(&errors::cause(&error)));
         }
-        Err(errors::convert(&error, Some(&tagged)))
+        Err(self.server_error(&error, Some(&tagged)))
     }
 
-    pub(super) fn begin(
-        &mut self,
-        mode: Mode,
-        first: &dyn Fn(&ServerFacts) -> Batch,
-    ) -> Result<(Answers, FoundSettings)> {
+    pub(super) fn begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch) -> Result<Answers> {
         self.check_out(mode)?;
         match self.send_begin(mode, first) {
             // Nothing has run yet, so on a connection that died while idle this is safe to repeat.
             Err(error) if error.kind == Kind::Connection => {
                 self.check_out(mode)?;
+                let is_pooled = self.connection().facts.pooled;
                 self.send_begin(mode, first)
+                    .map_err(|error| if is_pooled { errors::refused_begin(error) } else { error })
             }
             outcome => outcome,
         }
     }
 
-    fn send_begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch) -> Result<(Answers, FoundSettings)> {
+    fn send_begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch) -> Result<Answers> {
         let facts = &self.connection().facts.clone();
         let (link, first) = (Link::of(facts), first(facts));
-        let mut batch = link.begin(mode, &self.limits(), &self.pools.server);
+        let mut batch = link.begin(mode, &self.timeouts(), &self.pools.server);
         batch.append(first);
-        let answers = Answers::new(self.send(&batch.sql(facts, false))?);
-        let Some((backend, found_settings)) = Link::lent_backend(&answers)? else {
-            return Ok((answers, FoundSettings::default()));
-        };
+        let sql = batch.sql(&self.connection().facts, false);
+        let answers = Answers::new(match mode {
+            _ if !self.has_been_idle() => self.send(&sql)?,
+            Mode::Read => self.send_as_proof_of_life(&sql)?,
+            // A write's first lookups may wait for a lock, so their silence would prove nothing.
+            Mode::Write => {
+                self.send_as_proof_of_life("SELECT 1")?;
+                self.send(&sql)?
+            }
+        });
+        let Some((backend, found)) = Link::lent_backend(&answers)? else { return Ok(answers) };
         self.make_stoppable(backend);
-        Ok((answers, found_settings))
+        let is_name_reused = self.connection().removed_statements.iter().any(|name| found.statements().contains(name));
+        self.held().found = Some(found);
+        if is_name_reused {
+            // The driver would run the other client's statement in place of its own.
+            self.close_afterwards();
+            return Err(Error::connection("Another client has reused the name of our statement", "Try again."));
+        }
+        Ok(answers)
     }
 }
 
@@ -238,26 +253,35 @@ impl WriteTransaction<'_> {
         let link = Link::of(&self.facts);
         // Deferred triggers may still be due, and they count on the caller's search path.
         self.restore_search_path()?;
-        let cleanup = match link.before_commit(&self.found_settings) {
-            Some(batch) => {
-                // Their Close messages go with this trip. Nothing may travel ahead of COMMIT in its own.
-                self.session.held().prepared.clear();
-                Some(self.send(batch)?)
-            }
-            None => None,
-        };
+        let sql = self.clean_up_for_commit(link)?;
         on_commit()?;
         let session = self.transaction.session;
         session.watch.point_of_no_return(session.limits().statement_timeout)?;
-        let Err(error) = session.connection().client.batch_execute(&link.commit(cleanup.as_ref())) else {
+        // However COMMIT ends, a pooler's backend is no longer ours.
+        session.held().found = None;
+        let Err(error) = session.connection().client.batch_execute(&self.transaction.facts.routed(&sql)) else {
             session.held().residue = Residue::Committed;
             return Ok(());
         };
         if statement_error(&error).is_some_and(|server| link.proves_rollback(server.code().code())) {
-            return Err(errors::convert(&error, None));
+            return Err(session.server_error(&error, None));
         }
         session.close_afterwards();
         Err(Error::outcome_unknown(&errors::cause(&error)))
+    }
+
+    /// Returns the SQL that commits.
+    fn clean_up_for_commit(&mut self, link: Link) -> Result<String> {
+        let Some(batch) = self.session.held().found.as_ref().and_then(|found| link.before_commit(found)) else {
+            return Ok("COMMIT".to_owned());
+        };
+        // Their Close messages go with this trip. Nothing may travel ahead of COMMIT in its own.
+        self.session.held().prepared.clear();
+        let cleanup = self.send(batch)?;
+        let found = self.session.held().found.as_ref().expect("the backend is still on loan");
+        let (removed, commit) = (found.new_statements(&cleanup)?, link.commit_on_lent_backend(found, &cleanup)?);
+        self.session.connection().removed_statements.extend(removed);
+        Ok(commit.sql(&self.facts, false))
     }
 
     /// Rolls back now, so that the locks are gone before anyone is told or asked.

@@ -13,6 +13,7 @@ mod diagnosis_guest;
 mod docs;
 mod export;
 mod guard;
+mod guest;
 mod lexer;
 mod libpq_settings;
 mod limits;

@@ -1,12 +1,13 @@
-//! PgBouncer in transaction mode.
+//! PgBouncer and Pgpool.
 
 use crate::connecting::assert_reads_work;
 use crate::pattern::assert_like;
 use crate::stopping::{RUNNING, STUBBORN};
 use crate::support::client::SLOW;
-use crate::support::cluster::{SHARED, database, driver};
+use crate::support::cluster::{Cluster, SHARED, database, driver};
 use crate::support::eventually;
 use crate::support::pgbouncer::PgBouncer;
+use crate::support::pgpool::Pgpool;
 use serde_json::json;
 
 #[test]
@@ -88,6 +89,87 @@ fn a_write_keeps_the_role_and_settings_that_the_pooler_gave_its_connection() {
         assert_eq!(state.get::<_, &str>(0), "pooled_tenant 7", "after {tool} {arguments}");
     }
     assert_eq!(database.sql("SELECT count(*) FROM item"), "0");
+}
+
+#[test]
+fn what_another_client_left_stays_and_what_we_made_goes() {
+    let database = database();
+    database.sql(
+        "CREATE TYPE mood AS ENUM ('ok'); CREATE TYPE size AS ENUM ('big'); CREATE TYPE hue AS ENUM ('red');
+         CREATE FUNCTION lock_up() RETURNS int LANGUAGE plpgsql AS $$ BEGIN
+             PERFORM pg_advisory_lock(-5), pg_advisory_lock(-5), pg_advisory_lock_shared(-1, 2), pg_advisory_lock_shared(7);
+             PREPARE ours AS SELECT 1; RETURN 1; END $$;
+         CREATE FUNCTION litter() RETURNS int LANGUAGE plpgsql AS $$ BEGIN
+             CREATE TEMP TABLE ours (id serial); LISTEN ours; EXECUTE 'DECLARE ours CURSOR WITH HOLD FOR SELECT 1';
+             RETURN lock_up(); END $$;
+         CREATE SEQUENCE theirs",
+    );
+    let pooler = PgBouncer::start(&database, "pool_size=1");
+    let mut other = driver(pooler.port, "postgres");
+    other
+        .batch_execute(
+            "CREATE TEMP TABLE kept (n int); LISTEN theirs; DECLARE theirs CURSOR WITH HOLD FOR SELECT 1;
+             SELECT pg_advisory_lock(7), nextval('theirs')",
+        )
+        .unwrap();
+    for number in [0, 1, 2, 5, 9] {
+        other.batch_execute(&format!("PREPARE s{number} AS SELECT 1")).unwrap();
+    }
+    let state = |other: &mut postgres::Client| {
+        let sql = "SELECT concat_ws(' ', pg_backend_pid(), currval('theirs'), ARRAY(SELECT pg_listening_channels()),
+            ARRAY(SELECT name FROM pg_prepared_statements ORDER BY 1), ARRAY(SELECT name FROM pg_cursors WHERE is_holdable),
+            ARRAY(SELECT relname FROM pg_class WHERE relnamespace = pg_my_temp_schema()),
+            ARRAY(SELECT objid || mode FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()))";
+        other.query_typed_one(sql, &[]).unwrap().get::<_, String>(0)
+    };
+    let before = state(&mut other);
+    let mut client = pooler.launch().start();
+    for (tool, sql, expected) in [
+        ("pg_query", "SELECT lock_up(), 'ok'::mood", json!({"rows": [[1, "ok"]], "notices": "!"})),
+        ("pg_query", "SELECT lock_up() / 0, 'big'::size", json!({"sqlstate": "22012"})),
+        ("pg_execute", "SELECT litter(), 'red'::hue", json!({"committed": true, "notices": "!"})),
+        ("pg_query", "SELECT 'ok'::mood", json!({"rows": [["ok"]]})),
+    ] {
+        assert_like!(client.call(tool, json!({"sql": sql})), expected);
+        assert_eq!(state(&mut other), before, "after {sql}");
+    }
+    // These take the names that the driver still has for its type statements.
+    for number in 10..60 {
+        other.batch_execute(&format!("PREPARE s{number}(oid) AS SELECT 1")).unwrap();
+    }
+    assert_eq!(client.value("SELECT 'big'::size"), "big");
+}
+
+#[test]
+fn statement_mode_is_named_as_the_cause() {
+    let pooler = PgBouncer::start(&database(), "pool_mode=statement");
+    assert_like!(pooler.launch().start().query("SELECT 1"), {"error": "~statement mode", "hint": "~pool_mode"});
+}
+
+#[test]
+fn a_call_stays_on_one_server_when_pgpool_balances_load() {
+    let primary = Cluster::start("");
+    primary.sql(
+        "CREATE SCHEMA app; CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE item AS SELECT 1 id, 'public'::text place;
+         CREATE TABLE app.item (id int PRIMARY KEY, place text); INSERT INTO app.item VALUES (1, 'app')",
+    );
+    let standby = primary.standby();
+    for settings in ["", "statement_level_load_balance = on\ndisable_load_balance_on_write = off"] {
+        let pgpool = Pgpool::start(&primary, &standby, settings);
+        let mut other = driver(pgpool.port, "postgres");
+        eventually("reads are balanced", || {
+            other.query_typed_one("SELECT inet_server_port()", &[]).unwrap().get::<_, i32>(0) == i32::from(standby.port)
+        });
+        let mut client = pgpool.launch().with("postgres://127.0.0.1/postgres?schema=app").start();
+        assert_like!(client.query("SELECT place, 'ok'::public.mood FROM item"), {"rows": [["app", "ok"]]});
+        assert_like!(client.query("SELECT nothing"), {"position": 8});
+        assert_reads_work(&mut client, "item");
+        assert_like!(client.execute("INSERT INTO item VALUES (2, 'new') RETURNING id"), {"committed": true});
+        assert_like!(client.call("pg_undo", json!({})), {"committed": true});
+        assert_like!(client.execute("VACUUM item"), {"committed": true});
+    }
+    let deaf = Pgpool::start(&primary, &standby, "allow_sql_comments = on");
+    assert_like!(deaf.launch().start().query("TABLE item"), {"kind": "connection", "hint": "~allow_sql_comments"});
 }
 
 /// PostgreSQL's counters of changed rows carry over from whoever used the backend before.

@@ -108,14 +108,16 @@ fn timeouts_cost_one_call() {
 fn a_frozen_backend_costs_one_call_and_never_commits_it() {
     // Its own cluster, since a stopped process holds up CREATE DATABASE.
     let cluster = Cluster::start("");
-    cluster.sql("CREATE TABLE item (n int)");
-    let mut client = cluster.postgres().launch().with("PG_STATEMENT_TIMEOUT=1 PG_MAX_CONNECTIONS=1").start();
+    cluster.sql("CREATE TABLE item (n bigint)");
+    let mut client = cluster.postgres().launch().with("PG_STATEMENT_TIMEOUT=2 PG_MAX_CONNECTIONS=1").start();
     let backend = client.value("SELECT pg_backend_pid()");
-    client.request("ping", json!({}));
+    client.begin_call("pg_execute", json!({"sql": format!("INSERT INTO item {SLOW}")}));
+    eventually("it runs", || cluster.postgres().sessions(RUNNING) == 1);
     signal(&backend, "STOP");
-    let (result, next) = (client.execute("INSERT INTO item VALUES (1)"), client.query("SELECT 1"));
+    let (result, next) = (content(&client.receive()), client.query("SELECT 1"));
     signal(&backend, "CONT");
     assert_like!(result, {"kind": "timeout", "error": "~nothing was committed"});
+    assert_like!(result, {"error": format!("~may still be running as pid {backend}")});
     assert_like!(next, {"rows": [[1]]});
     eventually("the backend has gone", || cluster.postgres().sessions(&format!("pid = {backend}")) == 0);
     assert_eq!(cluster.sql("SELECT count(*) FROM item"), "0");

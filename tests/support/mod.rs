@@ -7,6 +7,7 @@ pub mod certificates;
 pub mod client;
 pub mod cluster;
 pub mod pgbouncer;
+pub mod pgpool;
 pub mod relay;
 pub mod scratch;
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// It reads the protocol, so clients must not use TLS.
 pub struct Relay {
@@ -28,6 +28,8 @@ pub struct Traffic {
     pub last_execute: usize,
     /// How long the client's messages are held before they are counted and passed on.
     latency: Duration,
+    /// Connections that were opened before this are dropped without a word to either end.
+    pub silenced_at: Option<Instant>,
     client_spoke_last: bool,
 }
 
@@ -99,8 +101,12 @@ fn pump(from: &mut TcpStream, to: &mut TcpStream, from_client: bool, traffic: &M
     // The client's first message has no type byte.
     let mut type_bytes = usize::from(!from_client);
     let (mut pending, mut chunk) = (Vec::new(), vec![0; 1 << 16]);
+    let opened_at = Instant::now();
     loop {
         let count = from.read(&mut chunk).ok().filter(|count| *count > 0)?;
+        if traffic.lock().unwrap().silenced_at.is_some_and(|silenced_at| opened_at < silenced_at) {
+            continue;
+        }
         pending.extend_from_slice(&chunk[..count]);
         if from_client {
             let latency = traffic.lock().unwrap().latency;

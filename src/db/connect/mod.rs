@@ -1,5 +1,6 @@
 //! Opens one connection as libpq would, with one login attempt, and learns what is on the other end.
 
+mod balancer;
 mod certificate;
 mod chain;
 mod password;
@@ -7,27 +8,35 @@ mod tls;
 
 use super::errors::{cause, connect_failure};
 use super::notices::NoticeRoute;
+use super::statement_names;
 use crate::config::{Endpoint, Server, SslMode, Wanted};
 use crate::error::{Error, Result};
 use postgres::config::{ChannelBinding, SslMode as Encryption, SslNegotiation};
 use postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
 use r2d2::ManageConnection;
 use r2d2_postgres::PostgresConnectionManager;
+use std::borrow::Cow;
 use std::net::{IpAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 const KEEPALIVE_IDLE: Duration = Duration::from_secs(60);
 
 /// A start-up parameter becomes the setting's default. A pooler can only SET it afterwards, and so shows itself.
 const PROBE: &str = "\
-    BEGIN READ ONLY; SET LOCAL application_name TO DEFAULT; \
+    BEGIN READ ONLY; SELECT pg_catalog.current_setting('application_name'); SET LOCAL application_name TO DEFAULT; \
     SELECT pg_catalog.pg_backend_pid(), EXTRACT(epoch FROM pg_catalog.now()), \
         pg_catalog.current_setting('server_version_num'), pg_catalog.current_setting('server_encoding'), \
         pg_catalog.current_setting('application_name'), pg_catalog.pg_is_in_recovery(), \
-        pg_catalog.current_setting('default_transaction_read_only'); \
+        pg_catalog.current_setting('default_transaction_read_only'), \
+        EXTRACT(epoch FROM pg_catalog.current_setting('statement_timeout')::pg_catalog.interval), \
+        CASE WHEN pg_catalog.current_setting('server_version_num')::pg_catalog.int4 OPERATOR(pg_catalog.>=) 90300 \
+            THEN EXTRACT(epoch FROM pg_catalog.current_setting('lock_timeout')::pg_catalog.interval) END, \
+        pg_catalog.has_function_privilege('pg_catalog.pg_lock_status()', 'EXECUTE'), \
+        pg_catalog.host(pg_catalog.inet_server_addr()), pg_catalog.current_setting('port'), \
+        EXISTS (SELECT FROM pg_catalog.pg_stat_get_wal_senders()); \
     ROLLBACK";
 
 pub struct Connection {
@@ -38,6 +47,9 @@ pub struct Connection {
     pub notices: NoticeRoute,
     /// The driver has prepared its statements for looking up custom types, and counts on finding them again.
     pub has_type_statements: bool,
+    /// The names of statements that we removed from a pooler's backend, which the driver may still ask for.
+    pub removed_statements: Vec<String>,
+    pub idle_since: Instant,
 }
 
 #[derive(Clone)]
@@ -52,6 +64,12 @@ pub struct ServerFacts {
     pub sql_ascii: bool,
     pub standby: bool,
     read_only: bool,
+    /// The limits that the server sets for this role and database.
+    pub(super) statement_timeout: Option<Duration>,
+    pub(super) lock_timeout: Option<Duration>,
+    pub(super) sees_locks: bool,
+    /// What goes ahead of every text that is sent, so that a whole call runs on one server.
+    pub(super) routing_comment: &'static str,
 }
 
 /// A server process, and a time at which it was ours, in seconds since 1970.
@@ -227,6 +245,7 @@ impl Attempt {
         };
         let notices = NoticeRoute::default();
         config.notice_callback(notices.collector());
+        let dialled = config.get_hostaddrs().first().copied();
         let mut client = PostgresConnectionManager::new(config, connector.driver.clone()).connect().map_err(refusal)?;
         // A bad value is reported here, where it cannot be taken for a fault in the caller's statement.
         let defaults = session_defaults("LOCAL", &self.server);
@@ -234,23 +253,65 @@ impl Attempt {
             client.batch_execute(&format!("BEGIN READ ONLY; {defaults} ROLLBACK")).map_err(refusal)?;
         }
 
-        let row = rows(client.simple_query(PROBE).map_err(refusal)?).next();
+        statement_names::count_connection();
+
+        let mut answers = rows(client.simple_query(PROBE).map_err(refusal)?);
+        let (first_row, row) = (answers.next(), answers.next());
+        let name_in_force = first_row.as_ref().and_then(|row| row.try_get(0).ok().flatten()).unwrap_or_default();
         let field = |index| row.as_ref().and_then(|row| row.try_get(index).ok().flatten()).unwrap_or_default();
-        let facts = ServerFacts {
+        let is_direct = name_in_force == field(4) && is_stored_form(field(4), &self.server.application_name);
+        let mut facts = ServerFacts {
             endpoint: self.endpoint.clone(),
             version: field(2).parse().unwrap_or_default(),
             encrypted: connector.was_used(),
-            pooled: self.server.declared_pooler || field(4) != self.server.application_name,
+            pooled: self.server.declared_pooler || !is_direct,
             sql_ascii: field(3) == "SQL_ASCII",
             standby: field(5) == "t",
             read_only: field(5) == "t" || field(6) == "on",
+            statement_timeout: timeout(field(7)),
+            lock_timeout: timeout(field(8)),
+            sees_locks: field(9) == "t",
+            routing_comment: "",
         };
+        let is_relayed = field(10).parse().ok() != dialled || field(11).parse() != Ok(self.endpoint.port);
+        if is_relayed && !facts.pooled && !facts.read_only {
+            facts.routing_comment = balancer::routing_comment(&mut client, field(12) == "t")
+                .map_err(refusal)?
+                .ok_or_else(|| Refusal { error: balancer::refusal(&self.endpoint), other_way_may_work: false })?;
+        }
         let backend = Backend { pid: field(0).into(), ours_at: field(1).into() };
-        Ok(Connection { client, tls: connector.driver, facts, backend, notices, has_type_statements: false })
+        Ok(Connection {
+            client,
+            tls: connector.driver,
+            facts,
+            backend,
+            notices,
+            has_type_statements: false,
+            removed_statements: Vec::new(),
+            idle_since: Instant::now(),
+        })
     }
 }
 
+/// The server cuts an application's name to 63 bytes, and replaces what is not printable ASCII.
+fn is_stored_form(stored: &str, name: &str) -> bool {
+    let kept: String = name.chars().take_while(|c| matches!(c, ' '..='~')).take(63).collect();
+    if kept == name { stored == name } else { !stored.is_empty() && stored.starts_with(&kept) }
+}
+
+fn timeout(seconds: &str) -> Option<Duration> {
+    let millis = (seconds.parse::<f64>().ok()? * 1000.0).round() as u64;
+    (millis > 0).then(|| Duration::from_millis(millis))
+}
+
 impl ServerFacts {
+    pub(super) fn routed<'a>(&self, sql: &'a str) -> Cow<'a, str> {
+        match self.routing_comment {
+            "" => sql.into(),
+            comment => format!("{comment}{sql}").into(),
+        }
+    }
+
     /// Whether the backend's row counters are at zero when a transaction begins. They carry over from earlier
     /// transactions unless they are flushed, which we can ask for from version 15, on a backend of our own.
     pub fn counters_start_at_zero(&self) -> bool {

@@ -46,7 +46,7 @@ impl Transaction<'_> {
         if self.mode == Mode::Read {
             // Describing a table waits for its lock, and should say so as soon as a write would.
             let link = Link::of(&self.facts);
-            sql += &link.timeouts("LOCAL", Mode::Write, &self.session.limits());
+            sql += &self.session.limit_lock_waits().sql(true);
             sql += link.no_jit();
         }
         let schemas = super::Answers::new(self.session.send(&sql)?).texts("schema");

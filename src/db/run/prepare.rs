@@ -5,6 +5,7 @@ use super::params::{Bound, Param, item_type};
 use super::typing::{Typing, position};
 use crate::db::Transaction;
 use crate::db::errors::statement_error;
+use crate::db::statement_names;
 use crate::db::transaction::Progress;
 use crate::error::{Error, Kind, Result};
 use crate::rows::Column;
@@ -166,7 +167,7 @@ impl Transaction<'_> {
         let unspecified = Type::new(String::new(), 0, TypeKind::Pseudo, String::new());
         let types: Vec<Type> = types.iter().map(|declared| declared.as_ref().unwrap_or(&unspecified).clone()).collect();
         self.session.start_step()?;
-        let mut outcome = self.session.connection().client.prepare_typed(sql, &types);
+        let mut outcome = self.send_parse(sql, &types);
         if outcome.as_ref().is_err_and(|error| self.lost_type_statements(error)) {
             self.session.pools.saw_pooler.store(true, Ordering::Relaxed);
             self.close_connection_afterwards();
@@ -175,13 +176,20 @@ impl Transaction<'_> {
                 return Err(Error::connection(message, "Try again; the next call allows for the pooler."));
             }
             self.start_over()?;
-            outcome = self.session.connection().client.prepare_typed(sql, &types);
+            outcome = self.send_parse(sql, &types);
         }
         let handle = outcome.map_err(|error| self.session.failure(&error, statement))?;
         let mut used = handle.params().iter().chain(handle.columns().iter().map(|column| column.type_()));
         self.session.connection().has_type_statements |= used.any(|used| Type::from_oid(used.oid()).is_none());
         self.session.held().prepared.push(handle.clone());
         Ok(handle)
+    }
+
+    fn send_parse(&mut self, sql: &str, types: &[Type]) -> std::result::Result<postgres::Statement, postgres::Error> {
+        let taken = self.session.held().found.as_ref().map(|found| found.statements().to_vec()).unwrap_or_default();
+        let client = &mut self.session.connection().client;
+        statement_names::claim(client, &taken);
+        client.prepare_typed(&self.facts.routed(sql), types)
     }
 
     /// Makes the transaction usable again after the server has rejected a statement before running any of it.

@@ -196,6 +196,7 @@ impl Transaction<'_> {
     ) -> Result<Sent> {
         self.session.start_step()?;
         let (mut has_started, mut count, mut refusal) = (false, 0, None);
+        let sql = &*self.facts.routed(sql);
         let client = &mut self.session.connection().client;
         let mut run = || {
             let mut rows = client.query_typed_raw(sql, bound.iter().map(|(value, target)| (value, target.clone())))?;

@@ -3,12 +3,18 @@
 //! A direct backend is ours alone, so it is reset after the reply. A pooler lends its backend to others the moment
 //! that our transaction ends. There we clean up before COMMIT, and put back the settings that we found.
 
+mod holdings;
+mod timeouts;
+
+pub use timeouts::{Timeouts, at_most};
+
 use super::connect::{Backend, Connection, ServerFacts};
 use super::interrupt::Borrowed;
 use super::run::{Answers, Batch};
-use crate::config::{Limits, Server};
+use crate::config::Server;
 use crate::error::Result;
 use crate::sql::names::{quote_list, quote_text, text_array};
+use holdings::{Holdings, UNLOCK_ALL};
 use serde::Deserialize;
 
 /// A write that hears nothing from us for this long is ended by the server, which frees its locks.
@@ -16,7 +22,6 @@ const IDLE_IN_TRANSACTION: &str = "10s";
 
 const CLEAR_OBJECTS: &str = "CLOSE ALL; UNLISTEN *; DISCARD TEMP;";
 const CLEAR_SETTINGS: &str = "SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL;";
-const UNLOCK: &str = "SELECT pg_catalog.pg_advisory_unlock_all();";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -36,11 +41,12 @@ pub struct Link {
     pooled: bool,
     version: u32,
     flushes_counters: bool,
+    sees_locks: bool,
 }
 
-/// The settings of a pooler's backend when it was lent to us.
-#[derive(Default)]
-pub struct FoundSettings {
+/// A pooler's backend as it was when it was lent to us.
+pub struct Found {
+    holdings: Holdings,
     identity: Vec<String>,
     others: Vec<Setting>,
 }
@@ -52,9 +58,25 @@ struct Setting {
     custom: bool,
 }
 
+impl Found {
+    pub fn statements(&self) -> &[String] {
+        &self.holdings.statements
+    }
+
+    /// The statements that our call has prepared, from the answers to `before_commit` or `before_return`.
+    pub fn new_statements(&self, answers: &Answers) -> Result<Vec<String>> {
+        self.holdings.new_statements(answers)
+    }
+}
+
 impl Link {
     pub fn of(facts: &ServerFacts) -> Self {
-        Self { pooled: facts.pooled, version: facts.version, flushes_counters: facts.counters_start_at_zero() }
+        Self {
+            pooled: facts.pooled,
+            version: facts.version,
+            flushes_counters: facts.counters_start_at_zero(),
+            sees_locks: facts.sees_locks,
+        }
     }
 
     /// Behind a pooler the driver's type statements are gone, and a write cannot start again when it misses them.
@@ -63,12 +85,15 @@ impl Link {
     }
 
     /// Every setting is LOCAL, because a pooler shares anything else.
-    pub fn begin(self, mode: Mode, limits: &Limits, server: &Server) -> Batch {
+    pub fn begin(self, mode: Mode, timeouts: &Timeouts, server: &Server) -> Batch {
         let mut batch = Batch::default();
         batch.command(if mode == Mode::Write { "BEGIN" } else { "BEGIN READ ONLY" });
         if self.pooled {
-            batch.command("DEALLOCATE ALL");
             batch.command("SELECT pg_catalog.pg_backend_pid() AS backend, EXTRACT(epoch FROM pg_catalog.now())");
+            Holdings::list_statements(&mut batch);
+        }
+        if self.pooled && self.sees_locks {
+            Holdings::list_locks(&mut batch);
         }
         if self.pooled && mode == Mode::Write {
             batch.command(
@@ -76,8 +101,9 @@ impl Link {
                  pg_catalog.current_setting('search_path')",
             );
             batch.look_up("found_settings", include_str!("found_settings.sql"), &[]);
+            Holdings::list_objects(&mut batch);
         }
-        batch.command(self.timeouts("LOCAL", mode, limits) + &pinned_settings("LOCAL", server, self.version));
+        batch.command(timeouts.sql(true) + &pinned_settings("LOCAL", server, self.version));
         if mode == Mode::Write {
             batch.command(self.idle_limit() + self.no_jit());
         }
@@ -85,18 +111,24 @@ impl Link {
     }
 
     /// From the answers to `begin`: how to recognise a pooler's backend, and what was set on it.
-    pub fn lent_backend(answers: &Answers) -> Result<Option<(Borrowed, FoundSettings)>> {
+    pub fn lent_backend(answers: &Answers) -> Result<Option<(Borrowed, Found)>> {
         let Ok([pid, ours_at]) = <[String; 2]>::try_from(answers.texts("backend")) else { return Ok(None) };
-        let found = FoundSettings { identity: answers.texts("identity"), others: answers.rows("found_settings")? };
+        let found = Found {
+            holdings: Holdings::read(answers)?,
+            identity: answers.texts("identity"),
+            others: answers.rows("found_settings")?,
+        };
         Ok(Some((Borrowed::Transaction(Backend { pid, ours_at }), found)))
     }
 
-    /// What must run ahead of COMMIT, in a round trip of its own. None on a direct link.
-    pub fn before_commit(self, found: &FoundSettings) -> Option<Batch> {
+    /// What must run ahead of COMMIT, in a round trip of its own, on a pooler's backend.
+    pub fn before_commit(self, found: &Found) -> Option<Batch> {
         let [session_user, role, search_path] = found.identity.as_slice() else { return None };
         let mut batch = Batch::default();
         batch.command("SELECT pg_catalog.current_setting('synchronous_commit') AS durability");
-        batch.command(format!("{CLEAR_OBJECTS}{}", self.clear_leftovers(Mode::Write)));
+        Holdings::list_statements(&mut batch);
+        Holdings::list_objects(&mut batch);
+        Holdings::list_our_cursors(&mut batch);
         batch.command(put_back("session_authorization", session_user));
         batch.command(format!("SELECT pg_catalog.set_config('role', {}, false)", quote_text(role)));
         let listed: Vec<&Setting> = found.others.iter().filter(|setting| !setting.custom).collect();
@@ -111,12 +143,32 @@ impl Link {
     }
 
     /// `cleanup` holds the answers to `before_commit`.
-    pub fn commit(self, cleanup: Option<&Answers>) -> String {
-        let Some(cleanup) = cleanup else { return "COMMIT".to_owned() };
+    pub fn commit_on_lent_backend(self, found: &Found, cleanup: &Answers) -> Result<Batch> {
+        let mut batch = Batch::default();
+        found.holdings.remove_new_statements(cleanup, &mut batch)?;
+        found.holdings.remove_new_objects(cleanup, &mut batch)?;
         // The cleanup has reset the write's own durability. An advisory lock may guard this very write, so it is
         // held until the write is visible.
         let durability = quote_text(&cleanup.texts("durability").concat());
-        format!("SET LOCAL synchronous_commit = {durability}; COMMIT; {UNLOCK}")
+        batch.command(format!("SET LOCAL synchronous_commit = {durability}; COMMIT"));
+        found.holdings.release_new_locks(&mut batch);
+        Ok(batch)
+    }
+
+    /// Rolls back on a pooler's backend, and lists what outlived that. The new transaction keeps the backend ours.
+    pub fn before_return(self) -> Batch {
+        let mut batch = Batch::of("ROLLBACK; BEGIN READ ONLY");
+        Holdings::list_statements(&mut batch);
+        batch
+    }
+
+    /// `listed` holds the answers to `before_return`.
+    pub fn return_lent_backend(self, found: &Found, listed: &Answers) -> Result<Batch> {
+        let mut batch = Batch::default();
+        found.holdings.remove_new_statements(listed, &mut batch)?;
+        found.holdings.release_new_locks(&mut batch);
+        batch.command("ROLLBACK");
+        Ok(batch)
     }
 
     /// Whether this error in answer to `commit` proves that nothing was committed. Behind a pooler it may
@@ -125,33 +177,22 @@ impl Link {
         !self.pooled || sqlstate.starts_with("40") || sqlstate.starts_with("23")
     }
 
+    /// For when no backend is on loan to us.
     pub fn reset(self, residue: Residue) -> Option<String> {
         match residue {
-            Residue::Open(mode) => Some(format!("ROLLBACK; {}{UNLOCK}", self.clear_leftovers(mode))),
+            Residue::Open(_) if self.pooled => Some("ROLLBACK".to_owned()),
             Residue::Committed if self.pooled => None,
+            Residue::Open(mode) => Some(format!("ROLLBACK; {}{UNLOCK_ALL}", self.clear_leftovers(mode))),
             Residue::Committed => {
-                Some(format!("{CLEAR_OBJECTS}{CLEAR_SETTINGS}{}{UNLOCK}", self.clear_leftovers(Mode::Write)))
+                Some(format!("{CLEAR_OBJECTS}{CLEAR_SETTINGS}{}{UNLOCK_ALL}", self.clear_leftovers(Mode::Write)))
             }
         }
     }
 
     /// The settings for a statement that runs outside any transaction. Behind a pooler they would reach other
     /// clients, so there only the watch limits it.
-    pub fn session_settings(self, limits: &Limits, server: &Server) -> Option<String> {
-        (!self.pooled)
-            .then(|| self.timeouts("SESSION", Mode::Write, limits) + &pinned_settings("SESSION", server, self.version))
-    }
-
-    /// SET statements for the timeouts. A limit of 0 leaves the role's own in force.
-    pub fn timeouts(self, scope: &str, mode: Mode, limits: &Limits) -> String {
-        let mut sql = String::new();
-        if let Some(limit) = limits.statement_timeout {
-            sql += &format!("SET {scope} statement_timeout = {};", limit.as_millis());
-        }
-        if let Some(limit) = limits.lock_timeout.filter(|_| mode == Mode::Write && self.version >= 90300) {
-            sql += &format!("SET {scope} lock_timeout = {};", limit.as_millis());
-        }
-        sql
+    pub fn session_settings(self, timeouts: &Timeouts, server: &Server) -> Option<String> {
+        (!self.pooled).then(|| timeouts.sql(false) + &pinned_settings("SESSION", server, self.version))
     }
 
     /// Compiling a catalog query takes longer than running it.
@@ -175,20 +216,8 @@ impl Link {
         if mode == Mode::Write && self.flushes_counters {
             sql += "SELECT pg_catalog.pg_stat_force_next_flush();";
         }
-        if self.pooled {
-            sql += "DEALLOCATE ALL;";
-        }
         sql
     }
-}
-
-/// SQL that lowers a timeout for the transaction, and keeps one that is lower already. `limit` has a unit.
-pub fn at_most(timeout: &str, limit: &str) -> String {
-    let found = format!("pg_catalog.current_setting('{timeout}')::pg_catalog.interval");
-    format!(
-        "SELECT pg_catalog.set_config('{timeout}', '{limit}', true) \
-         WHERE {found} OPERATOR(pg_catalog.=) '0' OR {found} OPERATOR(pg_catalog.>) '{limit}';"
-    )
 }
 
 /// SET statements for what the lexer and the results assume, and for a URL's schemas.

@@ -1,0 +1,32 @@
+//! Finds out who keeps a statement waiting. A wait leaves no trace once it has timed out, so another connection
+//! looks shortly before that.
+
+use super::connect::{Connection, rows};
+use super::run::{Answers, Batch};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+struct Blocker {
+    wanted: String,
+    /// None for a prepared transaction.
+    pid: Option<u32>,
+    granted: bool,
+    mode: String,
+    is_on_table: bool,
+    about: String,
+}
+
+/// A sentence on what the backend waits for, if it does. `ours` picks it out of pg_stat_activity.
+pub fn find(helper: &mut Connection, ours: &str) -> Option<String> {
+    let mut batch = Batch::default();
+    batch.look_up("blocker", &include_str!("blockers.sql").replace("$ours", ours), &[]);
+    let messages = helper.client.simple_query(&batch.sql(&helper.facts, false)).ok()?;
+    let blocker: Blocker = Answers::new(rows(messages).collect()).rows("blocker").ok()?.pop()?;
+    let who = match blocker.pid {
+        Some(pid) => format!("pid {pid} ({})", blocker.about),
+        None => "a prepared transaction".to_owned(),
+    };
+    let verb = if blocker.granted { "holds" } else { "is ahead in the queue for" };
+    let what = if blocker.is_on_table { &blocker.mode } else { "it" };
+    Some(format!("It waited for {}; {who} {verb} {what}.", blocker.wanted))
+}
