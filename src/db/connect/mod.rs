@@ -35,8 +35,7 @@ const PROBE: &str = "\
         CASE WHEN pg_catalog.current_setting('server_version_num')::pg_catalog.int4 OPERATOR(pg_catalog.>=) 90300 \
             THEN EXTRACT(epoch FROM pg_catalog.current_setting('lock_timeout')::pg_catalog.interval) END, \
         pg_catalog.has_function_privilege('pg_catalog.pg_lock_status()', 'EXECUTE'), \
-        pg_catalog.host(pg_catalog.inet_server_addr()), pg_catalog.current_setting('port'), \
-        EXISTS (SELECT FROM pg_catalog.pg_stat_get_wal_senders()); \
+        pg_catalog.host(pg_catalog.inet_server_addr()), pg_catalog.current_setting('port'); \
     ROLLBACK";
 
 pub struct Connection {
@@ -275,7 +274,7 @@ impl Attempt {
         };
         let is_relayed = field(10).parse().ok() != dialled || field(11).parse() != Ok(self.endpoint.port);
         if is_relayed && !facts.pooled && !facts.read_only {
-            facts.routing_comment = balancer::routing_comment(&mut client, field(12) == "t")
+            facts.routing_comment = balancer::routing_comment(&mut client)
                 .map_err(refusal)?
                 .ok_or_else(|| Refusal { error: balancer::refusal(&self.endpoint), other_way_may_work: false })?;
         }
