@@ -5,6 +5,7 @@ pub mod describe;
 pub mod footprint;
 pub mod health;
 pub mod hypothetical;
+pub mod indexing;
 pub mod inventory;
 pub mod keyword_tables;
 pub mod preview;

@@ -1,13 +1,14 @@
 //! Everything that reads or writes SQL text. Pure: it never talks to a server.
 
 pub mod command;
-mod expression;
+pub mod expression;
 pub mod guard;
 pub mod invisible;
 mod keywords;
 pub mod lexer;
 mod literal;
 pub mod names;
+pub mod normalized;
 pub mod placeholders;
 mod plpgsql;
 pub mod shape;

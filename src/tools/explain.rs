@@ -1,10 +1,10 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional};
+use super::shared::planning::Explained;
 use super::{Call, Effect, Tool};
 use crate::analysis::plan::{self, findings::findings};
 use crate::db::Session;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::output::{self, size};
-use crate::sql::guard::Statement;
 use serde_json::{Value, json};
 
 pub const TOOL: Tool = Tool {
@@ -23,21 +23,29 @@ pub const TOOL: Tool = Tool {
 
 const CUT_HINT: &str = "The plan was cut to fit, least costly parts first; findings cover all of it. Try format text.";
 
+const GENERIC_NOTE: &str = "A generic plan, made without values. With params it may differ, and skip partitions.";
+
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let analyze = call.arguments.flag("analyze");
-    let format = call.arguments.text("format").unwrap_or("json").to_owned();
-    let options = |buffers: bool| format!("FORMAT {format}, ANALYZE {analyze}, BUFFERS {buffers}");
+    let format = call.arguments.text("format").unwrap_or("json");
     // Checked before connecting, so that a refusal needs no server.
-    statement(call, &options(true))?;
+    if explained(call, format, true)?.is_generic && analyze {
+        return Err(Error::arguments("analyze runs the statement, so each $n needs a value.")
+            .hint("Give params, or leave analyze out for a generic plan."));
+    }
     let transaction = &mut session.read()?;
-    let buffers = analyze || transaction.facts().version >= 130000;
-    let report = transaction.report(&statement(call, &options(buffers))?, &call.arguments.params())?;
+    let explained = explained(call, format, analyze || transaction.facts().version >= 130000)?;
+    let mut planner = explained.planner(transaction)?;
+    let mut result = if explained.is_generic { json!({"generic": true, "note": GENERIC_NOTE}) } else { json!({}) };
     if format == "text" {
-        return Ok(json!({"findings": findings(&plan::parse_text(&report)), "plan": report}));
+        let report = planner.text(transaction)?;
+        result["findings"] = json!(findings(&plan::parse_text(&report)));
+        result["plan"] = report.into();
+        return Ok(result);
     }
 
-    let mut plan = parse(&report)?;
-    let mut result = json!({"findings": findings(&plan)});
+    let mut plan = planner.json(transaction)?;
+    result["findings"] = json!(findings(&plan));
     let overhead = size::chars(&result) + r#","plan":,"truncated":true,"hint":"""#.len() + CUT_HINT.len();
     let was_cut = output::plan::fit(&mut plan, call.budget().saturating_sub(overhead));
     result["plan"] = plan;
@@ -48,13 +56,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     Ok(result)
 }
 
-pub fn statement(call: &Call, options: &str) -> Result<Statement> {
-    Statement::explain(call.arguments.sql(), call.arguments.list("params").len(), options, &call.config.limits)
-}
-
-/// A statement that has no plan gets a list holding only a remark.
-pub fn parse(report: &str) -> Result<Value> {
-    plan::parse_json(report).ok().filter(|plan| plan[0]["Plan"].is_object()).ok_or_else(|| {
-        Error::new(Kind::Sql, "This statement has no plan").hint("Explain a SELECT, INSERT, UPDATE, DELETE or MERGE.")
-    })
+fn explained(call: &Call, format: &str, buffers: bool) -> Result<Explained> {
+    let options = format!("FORMAT {format}, ANALYZE {}, BUFFERS {buffers}", call.arguments.flag("analyze"));
+    Explained::new(call.arguments.sql(), call.arguments.params(), &options, &call.config.limits)
 }

@@ -1,10 +1,9 @@
 //! Reading a plan's conditions, and the indexes that follow from them.
 
 use crate::build;
-use mcp_postgresql::analysis::plan::candidates::{ScannedTable, candidates, scans};
-use mcp_postgresql::catalog::structure::Index;
+use mcp_postgresql::analysis::plan::candidates::{candidates, scans};
+use mcp_postgresql::catalog::indexing::{IndexableTable, IndexingFacts};
 use serde_json::{Value, json};
-use std::collections::HashMap;
 
 /// A scan of the table `t` that keeps a hundredth of its rows.
 fn scan(members: Value) -> Value {
@@ -13,22 +12,37 @@ fn scan(members: Value) -> Value {
     build(defaults, members)
 }
 
-fn btree(columns: &[&str], unique: bool) -> Index {
-    let defaults = json!({
-        "table": 1, "name": "public.i", "method": "btree", "signature": [], "expressions": "", "primary": false,
-        "partial": false, "valid": true, "partitioned": false, "scans": 0, "bytes": 0,
-    });
-    build(defaults, json!({"columns": columns, "unique": unique, "enforces": unique}))
+fn btree(columns: &[&str], unique: bool) -> Value {
+    json!({"name": "i", "method": "btree", "classes": [], "columns": columns, "unique": unique})
+}
+
+/// Operator classes for text, which is every column's type here.
+fn facts() -> IndexingFacts {
+    let mut facts = IndexingFacts::default();
+    let classes = [("btree", "text_ops", "= > <"), ("btree", "text_pattern_ops", "= ~>=~"), ("gin", "set_ops", "@>")];
+    for (oid, (method, name, names)) in classes.into_iter().enumerate() {
+        let operators: Value =
+            names.split(' ').map(|name| json!({"name": name, "commutator": name, "orders": false})).collect();
+        facts.classes.push(build(
+            json!({"type_oid": 25, "schema": "pg_catalog", "input": "text", "fit": "exact", "operators": operators}),
+            json!({"oid": oid, "method": method, "name": name, "is_default": name != "text_pattern_ops"}),
+        ));
+    }
+    facts
 }
 
 /// The promising indexes. The column `b` has more distinct values than `a`.
-fn advice(root: Value, indexes: &[Index]) -> Vec<String> {
+fn advice(root: Value, indexes: &[Value]) -> Vec<String> {
     let plan = json!([{"Plan": root}]);
-    let distinct_ranks = HashMap::from([("a".to_owned(), 2.0), ("b".to_owned(), 50.0)]);
-    let table = ScannedTable { rows: Some(10_000.0), indexes, distinct_ranks: &distinct_ranks };
+    let columns = [("a", 2), ("b", 50), ("c", 9), ("Name", 9), ("tags", 9)]
+        .map(|(name, rank)| json!({"name": name, "type_oid": 25, "modifier": -1, "distinct_rank": rank}));
+    let table: IndexableTable = build(
+        json!({"schema": "public", "name": "t", "root": "public.t", "is_partition": false, "rows": 10_000}),
+        json!({"columns": columns, "indexes": indexes}),
+    );
     let mut definitions = Vec::new();
     for scan in scans(&plan) {
-        for candidate in candidates(&scan, &table) {
+        for candidate in candidates(&scan, &table, &facts()).indexes {
             if candidate.promising {
                 definitions.push(candidate.definition);
             }

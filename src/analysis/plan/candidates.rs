@@ -1,20 +1,26 @@
 //! Derives the indexes that might serve a plan's filters, joins and sorts.
 
 use super::Node;
+use super::classes::{Classes, is_approximate};
 use super::conditions::{ConditionReader, Conditions, Key, Term, Test};
-use crate::catalog::structure::Index;
-use crate::sql::names::qualified;
+use crate::catalog::indexing::{ExistingIndex, IndexableTable, IndexingFacts};
+use crate::sql::lexer::tokenize;
+use crate::sql::names::quote_name;
 use serde_json::Value;
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 
 const MAX_COLUMNS: usize = 4;
 /// A scan cheaper than this leaves nothing to gain.
 const LEAST_SCAN_COST: f64 = 50.0;
+/// Partitions this much cheaper still count, where together they cost this much more.
+const PARTITION_FACTOR: f64 = 5.0;
 /// Past this share of a table's rows, reading all of it is about as quick.
 const SELECTIVE_SHARE: f64 = 0.05;
 /// What the planner divides a parallel scan's rows by, with its default two workers.
 const PARALLEL_DIVISOR: f64 = 2.4;
 
+const SCAN_CONDITIONS: [&str; 3] = ["Filter", "Index Cond", "Recheck Cond"];
+const JOIN_CONDITIONS: [&str; 3] = ["Hash Cond", "Merge Cond", "Join Filter"];
 const TABLE_SCANS: &[&str] = &["Seq Scan", "Index Scan", "Index Only Scan", "Bitmap Heap Scan"];
 
 pub struct Scan<'a> {
@@ -25,12 +31,11 @@ pub struct Scan<'a> {
     ancestors: Vec<Node<'a>>,
 }
 
-/// What the catalog knows about a scanned table.
-pub struct ScannedTable<'a> {
-    pub rows: Option<f64>,
-    pub indexes: &'a [Index],
-    /// For each analysed column, a number that grows with its count of distinct values.
-    pub distinct_ranks: &'a HashMap<String, f64>,
+pub struct Candidates {
+    /// The likeliest first. Those that an existing index covers are left out.
+    pub indexes: Vec<IndexCandidate>,
+    /// Where no candidate is promising, the conditions for which no index is known.
+    pub unanswered: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -66,7 +71,7 @@ pub fn scans(plan: &Value) -> Vec<Scan<'_>> {
         }
         if let (Some(schema), Some(table)) = (node.text("Schema"), node.text("Relation Name"))
             && TABLE_SCANS.contains(&node.kind())
-            && node.cost() >= LEAST_SCAN_COST
+            && is_costly(node, ancestors.last())
             && schema != "pg_catalog"
         {
             scans.push(Scan { schema, table, node, ancestors });
@@ -75,32 +80,65 @@ pub fn scans(plan: &Value) -> Vec<Scan<'_>> {
     scans
 }
 
-/// The likeliest first. Those that an existing index covers are left out.
-pub fn candidates(scan: &Scan, table: &ScannedTable) -> Vec<IndexCandidate> {
-    let mut candidates = Vec::new();
+fn is_costly(scan: Node, parent: Option<&Node>) -> bool {
+    let adds_up = parent
+        .is_some_and(|parent| parent.kind().contains("Append") && parent.cost() >= LEAST_SCAN_COST * PARTITION_FACTOR);
+    scan.cost() >= if adds_up { LEAST_SCAN_COST / PARTITION_FACTOR } else { LEAST_SCAN_COST }
+}
+
+/// Every name in what the scans are filtered, joined and sorted by, and so each column and function that matters.
+pub fn mentioned_names(scans: &[Scan]) -> BTreeSet<String> {
+    let mut texts = BTreeSet::new();
+    for scan in scans {
+        texts.extend(SCAN_CONDITIONS.iter().filter_map(|name| scan.node.text(name)));
+        for ancestor in &scan.ancestors {
+            texts.extend(JOIN_CONDITIONS.iter().filter_map(|name| ancestor.text(name)));
+            texts.extend(ancestor.texts("Sort Key"));
+            texts.extend(ancestor.texts("Output").filter(|_| ancestor.kind() == "Aggregate"));
+        }
+    }
+    let tokens = texts.into_iter().flat_map(|text| tokenize(text).unwrap_or_default());
+    tokens.filter(|token| token.is_name()).map(|token| token.value()).collect()
+}
+
+pub fn candidates(scan: &Scan, table: &IndexableTable, facts: &IndexingFacts) -> Candidates {
+    let aliases = scan.aliases();
+    let reader = ConditionReader { aliases: &aliases };
+    let mut conditions = scan.conditions(&reader);
+    conditions.terms.extend(scan.wanted_distance(&reader));
+    let builder = IndexBuilder { table, classes: Classes { facts, table }, used_indexes: scan.node.index_names() };
+
+    let mut indexes = Vec::new();
     let mut has_promising = false;
-    for strategy in strategies(scan, table) {
+    for strategy in strategies(scan, &reader, &conditions, &builder) {
         // One strategy is enough for a scan, so only the first likely one is marked.
         let promising = strategy.is_likely && !has_promising;
         for candidate in strategy.indexes {
             has_promising |= promising;
-            candidates.push(IndexCandidate { promising, ..candidate });
+            indexes.push(IndexCandidate { promising, ..candidate });
         }
     }
-    candidates
+    if has_promising {
+        return Candidates { indexes, unanswered: Vec::new() };
+    }
+    let mut unanswered = conditions.unread;
+    for term in conditions.terms.iter().chain(conditions.alternatives.iter().flatten().flatten()) {
+        if !builder.can_answer(term) {
+            unanswered.push(term.text.clone());
+        }
+    }
+    Candidates { indexes, unanswered }
 }
 
-fn strategies(scan: &Scan, table: &ScannedTable) -> Vec<Strategy> {
-    let aliases = scan.aliases();
-    let reader = ConditionReader { aliases: &aliases };
-    let conditions = scan.conditions(&reader);
-    let builder = IndexBuilder { table, used_indexes: scan.used_indexes() };
+fn strategies(scan: &Scan, reader: &ConditionReader, conditions: &Conditions, builder: &IndexBuilder) -> Vec<Strategy> {
+    let table = builder.table;
     let equal_keys = builder.keys(&conditions.terms, Test::Equal);
     let range_keys = builder.list_and_range_keys(&conditions.terms);
     let mut strategies = Vec::new();
 
     // Reading a whole table in an index's order is hardly quicker than sorting it.
-    if let Some(order) = scan.wanted_order(&reader)
+    if let Some(order) = scan.wanted_order(reader)
+        && order.keys.iter().all(|key| builder.classes.can_sort(key))
         && (order.is_limited || !equal_keys.is_empty())
     {
         strategies.push(Strategy::new(order.is_limited, builder.btree(&equal_keys, &order.keys, "filter and sort")));
@@ -109,13 +147,17 @@ fn strategies(scan: &Scan, table: &ScannedTable) -> Vec<Strategy> {
     let is_filter_selective = scan.has_selective_filter(table);
     strategies.push(Strategy::new(is_filter_selective, builder.btree(&equal_keys, &range_keys, "filter")));
     for arms in &conditions.alternatives {
-        strategies.push(Strategy::new(is_filter_selective, arms.iter().filter_map(|arm| builder.btree_for_arm(arm))));
-    }
-    for key in builder.keys(&conditions.terms, Test::Contains) {
-        strategies.push(Strategy::new(is_filter_selective, builder.gin(&key)));
+        // If one arm cannot use an index, the whole table is read anyway.
+        if arms.iter().all(|arm| arm.iter().any(|term| builder.can_answer(term))) {
+            strategies.push(Strategy::new(is_filter_selective, arms.iter().filter_map(|arm| builder.for_arm(arm))));
+        }
     }
 
     let is_join_selective = scan.feeds_selective_join(table);
+    for term in &conditions.terms {
+        let is_likely = term.test == Test::Distance || is_filter_selective || term.joins && is_join_selective;
+        strategies.push(Strategy::new(is_likely, builder.beyond_btree(term)));
+    }
     let join_keys = builder.keys(&conditions.terms, Test::Join);
     if !join_keys.is_empty() {
         let leading_keys = [join_keys.as_slice(), &equal_keys].concat();
@@ -125,6 +167,12 @@ fn strategies(scan: &Scan, table: &ScannedTable) -> Vec<Strategy> {
         strategies.push(Strategy::new(is_join_selective, builder.btree(&[key], &[], "join")));
     }
     strategies
+}
+
+impl IndexCandidate {
+    pub fn is_btree(&self) -> bool {
+        !self.definition.starts_with("USING")
+    }
 }
 
 impl Strategy {
@@ -151,7 +199,7 @@ impl Scan<'_> {
     /// What the scan itself and the joins above it ask of its rows.
     fn conditions(&self, reader: &ConditionReader) -> Conditions {
         let mut conditions = Conditions::default();
-        for name in ["Filter", "Index Cond", "Recheck Cond"] {
+        for name in SCAN_CONDITIONS {
             if let Some(condition) = self.node.text(name) {
                 reader.read(condition, &mut conditions);
             }
@@ -163,7 +211,7 @@ impl Scan<'_> {
             }
         }
         for ancestor in &self.ancestors {
-            for name in ["Hash Cond", "Merge Cond", "Join Filter"] {
+            for name in JOIN_CONDITIONS {
                 if let Some(condition) = ancestor.text(name) {
                     reader.read(condition, &mut conditions);
                 }
@@ -172,36 +220,31 @@ impl Scan<'_> {
         conditions
     }
 
-    /// The qualified names of the indexes that the scan already uses.
-    fn used_indexes(&self) -> Vec<String> {
-        let mut names = Vec::new();
-        for node in self.node.all() {
-            if let Some(name) = node.text("Index Name") {
-                // Old servers quote the name even in JSON.
-                names.push(qualified(self.schema, name.trim_matches('"')));
-            }
-        }
-        names
-    }
-
-    fn has_selective_filter(&self, table: &ScannedTable) -> bool {
+    fn has_selective_filter(&self, table: &IndexableTable) -> bool {
         self.node.text("Filter").is_some() && self.returns_few_rows(self.node, table)
     }
 
     /// Whether the whole table is read for a join that keeps little of it.
-    fn feeds_selective_join(&self, table: &ScannedTable) -> bool {
+    fn feeds_selective_join(&self, table: &IndexableTable) -> bool {
         let nearest_join =
             self.ancestors.iter().rfind(|node| node.kind().contains("Join") || node.kind() == "Nested Loop");
         self.node.kind() == "Seq Scan" && nearest_join.is_some_and(|join| self.returns_few_rows(*join, table))
     }
 
     /// Whether `node`, which is the scan or one above it, is expected to return a small share of the table.
-    fn returns_few_rows(&self, node: Node, table: &ScannedTable) -> bool {
+    fn returns_few_rows(&self, node: Node, table: &IndexableTable) -> bool {
         let (Some(mut rows), Some(table_rows)) = (node.number("Plan Rows"), table.rows) else { return false };
         if self.node.is_parallel() {
             rows *= PARALLEL_DIVISOR;
         }
         rows <= table_rows * SELECTIVE_SHARE
+    }
+
+    /// The distance by which the nearest sort above picks its first few rows.
+    fn wanted_distance(&self, reader: &ConditionReader) -> Option<Term> {
+        let position = self.ancestors.iter().rposition(|node| node.kind().ends_with("Sort"))?;
+        let term = reader.distance(self.ancestors[position].texts("Sort Key").next()?)?;
+        ends_in_limit(&self.ancestors[..position]).then_some(term)
     }
 
     /// The order in which the nearest sort, min or max above would like the rows.
@@ -255,14 +298,17 @@ fn ends_in_limit(ancestors: &[Node]) -> bool {
 
 /// Turns keys into index definitions, unless the table already has such an index.
 struct IndexBuilder<'a> {
-    table: &'a ScannedTable<'a>,
-    used_indexes: Vec<String>,
+    table: &'a IndexableTable,
+    classes: Classes<'a>,
+    used_indexes: Vec<&'a str>,
 }
 
 impl IndexBuilder<'_> {
     /// The keys under one kind of test, those with the most distinct values first.
     fn keys(&self, terms: &[Term], test: Test) -> Vec<Key> {
-        let mut keys = distinct(terms.iter().filter(|term| term.test == test).map(|term| &term.key));
+        let tested = terms.iter().filter(|term| term.test == test);
+        let answered: Vec<Term> = tested.filter_map(|term| self.classes.for_btree(term)).collect();
+        let mut keys = distinct(answered.iter().map(|term| &term.key));
         keys.sort_by(|a, b| self.distinct_rank(b).total_cmp(&self.distinct_rank(a)));
         keys
     }
@@ -270,7 +316,7 @@ impl IndexBuilder<'_> {
     /// A key without statistics is taken to have the most distinct values.
     fn distinct_rank(&self, key: &Key) -> f64 {
         let Some(column) = &key.column else { return f64::MAX };
-        self.table.distinct_ranks.get(column).copied().unwrap_or(f64::MAX)
+        self.table.column(column).and_then(|column| column.distinct_rank).unwrap_or(f64::MAX)
     }
 
     /// The keys that follow the equalities: IN lists, then one range. A B-tree cannot narrow its search by a column
@@ -278,15 +324,20 @@ impl IndexBuilder<'_> {
     fn list_and_range_keys(&self, terms: &[Term]) -> Vec<Key> {
         let mut keys = self.keys(terms, Test::OneOf);
         if let Some(key) = self.keys(terms, Test::Prefix).into_iter().next() {
-            keys.push(key.followed_by("text_pattern_ops"));
+            keys.push(key);
         } else if let Some(key) = self.keys(terms, Test::Range).into_iter().next() {
             keys.push(key);
         }
         keys
     }
 
-    fn btree_for_arm(&self, arm: &[Term]) -> Option<IndexCandidate> {
+    fn can_answer(&self, term: &Term) -> bool {
+        self.classes.for_btree(term).is_some() || !self.classes.beyond_btree(term).is_empty()
+    }
+
+    fn for_arm(&self, arm: &[Term]) -> Option<IndexCandidate> {
         self.btree(&self.keys(arm, Test::Equal), &self.list_and_range_keys(arm), "one arm of an OR")
+            .or_else(|| arm.iter().find_map(|term| self.beyond_btree(term)))
     }
 
     /// The `equal` keys may stand in any order, and the `rest` must follow in theirs.
@@ -297,7 +348,7 @@ impl IndexBuilder<'_> {
         if keys.is_empty() {
             return None;
         }
-        for index in self.usable_indexes("btree") {
+        for index in self.table.indexes.iter().filter(|index| index.method == "btree") {
             if self.finds_one_row(index, &equal) || self.starts_with_keys(index, &keys, equal.len()) {
                 return None;
             }
@@ -307,12 +358,12 @@ impl IndexBuilder<'_> {
     }
 
     /// Whether the index is unique, and the `equal` keys fix all its columns.
-    fn finds_one_row(&self, index: &Index, equal: &[Key]) -> bool {
+    fn finds_one_row(&self, index: &ExistingIndex, equal: &[Key]) -> bool {
         index.unique && index.columns.iter().all(|column| equal.iter().any(|key| self.is_key(index, column, key)))
     }
 
     /// Whether the index starts with `keys`, of which the first `equal_count` may stand in any order.
-    fn starts_with_keys(&self, index: &Index, keys: &[Key], equal_count: usize) -> bool {
+    fn starts_with_keys(&self, index: &ExistingIndex, keys: &[Key], equal_count: usize) -> bool {
         if index.columns.len() < keys.len() {
             return false;
         }
@@ -328,21 +379,35 @@ impl IndexBuilder<'_> {
 
     /// Whether this column of the index is `key`. Expressions, sort orders and operator classes are not compared:
     /// they are taken to be right only if the plan already uses the index.
-    fn is_key(&self, index: &Index, column: &Option<String>, key: &Key) -> bool {
-        *column == key.column && (key.is_plain || self.used_indexes.contains(&index.name))
+    fn is_key(&self, index: &ExistingIndex, column: &Option<String>, key: &Key) -> bool {
+        *column == key.column && (key.is_plain || self.used_indexes.contains(&index.name.as_str()))
     }
 
-    fn gin(&self, key: &Key) -> Option<IndexCandidate> {
-        let mut existing = self.usable_indexes("gin").chain(self.usable_indexes("gist"));
-        if existing.any(|index| index.columns.contains(&key.column)) {
+    /// An index of another method, for a term that no B-tree answers.
+    fn beyond_btree(&self, term: &Term) -> Option<IndexCandidate> {
+        if self.classes.for_btree(term).is_some() {
             return None;
         }
-        let definition = format!("USING gin ({})", key.sql);
-        Some(IndexCandidate { definition, serves: "containment filter", promising: false })
-    }
-
-    fn usable_indexes(&self, method: &str) -> impl Iterator<Item = &Index> {
-        self.table.indexes.iter().filter(move |index| index.method == method && index.valid && !index.partial)
+        let classes = self.classes.beyond_btree(term);
+        for index in &self.table.indexes {
+            for (column, oid) in index.columns.iter().zip(&index.classes) {
+                let is_same_key = *column == term.key.column
+                    && (column.is_some() || self.used_indexes.contains(&index.name.as_str()));
+                if is_same_key && classes.iter().any(|class| class.oid == *oid) {
+                    return None;
+                }
+            }
+        }
+        let class = classes.first()?;
+        let serves = match term.test {
+            Test::Distance if is_approximate(class) => "nearest rows, approximately: the query may then miss some",
+            Test::Distance => "nearest rows",
+            _ if term.joins => "join",
+            _ => "filter",
+        };
+        let definition =
+            format!("USING {} ({})", quote_name(&class.method), self.classes.with_class(&term.key, class).sql);
+        Some(IndexCandidate { definition, serves, promising: false })
     }
 }
 
@@ -350,7 +415,7 @@ impl IndexBuilder<'_> {
 fn distinct<'a>(keys: impl Iterator<Item = &'a Key>) -> Vec<Key> {
     let mut distinct = Vec::new();
     for key in keys {
-        if !distinct.contains(key) {
+        if !distinct.iter().any(|known: &Key| known.sql == key.sql) {
             distinct.push(key.clone());
         }
     }

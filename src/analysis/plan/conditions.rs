@@ -1,11 +1,16 @@
 //! Reads the conditions of a VERBOSE plan, where every operation has its parentheses and every column its table.
 
+use crate::sql::expression::is_type;
 use crate::sql::lexer::{Token, TokenKind, tokenize};
 use crate::sql::names::quote_name;
 use crate::sql::shape::{self, Tokens};
 
 /// Immutable, so an index can hold their results.
-const INDEXABLE_FUNCTIONS: &str = "lower upper btrim md5 abs";
+const TEXT_FUNCTIONS: &str = "lower upper btrim md5";
+/// In a term that needs no operator of its own, such as IS NULL or a sort.
+pub const ANY_OPERATOR: &str = "";
+const TEXT_OID: u32 = 25;
+const TSVECTOR_OID: u32 = 3614;
 
 /// A column of one table, or an expression over its columns.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +21,16 @@ pub struct Key {
     pub column: Option<String>,
     /// A bare column, with no expression, sort order or operator class.
     pub is_plain: bool,
+    pub value_type: ValueType,
+    /// The type that the plan casts it to, without a schema.
+    pub cast: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ValueType {
+    OfColumn(String),
+    BuiltIn(u32),
+    Unknown,
 }
 
 /// One comparison that an index on `key` could answer.
@@ -23,6 +38,14 @@ pub struct Key {
 pub struct Term {
     pub key: Key,
     pub test: Test,
+    /// For a call, the function's name.
+    pub operator: String,
+    /// The key stands to the right of the operator.
+    pub is_commuted: bool,
+    /// The other side is a column of another table.
+    pub joins: bool,
+    /// As the plan has it.
+    pub text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,8 +55,12 @@ pub enum Test {
     Range,
     /// LIKE with a fixed start.
     Prefix,
-    /// What a GIN index answers, such as `@>`.
-    Contains,
+    /// Any other operator, such as `@>`.
+    Other,
+    /// A function that tests the key, such as `st_dwithin`.
+    Call,
+    /// An operator whose result the rows are sorted by, such as `<->`.
+    Distance,
     /// Equal to a column of another table.
     Join,
 }
@@ -45,6 +72,8 @@ pub struct Conditions {
     pub terms: Vec<Term>,
     /// One entry for each OR, with the terms of each of its arms.
     pub alternatives: Vec<Vec<Vec<Term>>>,
+    /// The parts that test the table's columns in a way that gave no term.
+    pub unread: Vec<String>,
 }
 
 /// Reads conditions for the table that has these aliases.
@@ -54,12 +83,20 @@ pub struct ConditionReader<'a> {
 
 impl Key {
     fn column(name: &Token) -> Self {
-        Self { sql: quote_name(&name.value()), column: Some(name.value()), is_plain: true }
+        let name = name.value();
+        let value_type = ValueType::OfColumn(name.clone());
+        Self { sql: quote_name(&name), column: Some(name), is_plain: true, value_type, cast: None }
     }
 
     /// With a sort order or an operator class.
     pub fn followed_by(self, words: &str) -> Self {
-        Self { sql: format!("{} {words}", self.sql), column: self.column, is_plain: false }
+        Self { sql: format!("{} {words}", self.sql), is_plain: false, ..self }
+    }
+}
+
+impl Term {
+    pub fn new(key: Key, test: Test, operator: &str) -> Self {
+        Self { key, test, operator: operator.to_owned(), is_commuted: false, joins: false, text: String::new() }
     }
 }
 
@@ -69,15 +106,28 @@ impl ConditionReader<'_> {
         let tokens = tokenize(condition).unwrap_or_default();
         for part in and_parts(&tokens) {
             if shape::find(part, "or").is_none() {
-                into.terms.extend(self.term(condition, part));
+                match self.term(condition, part) {
+                    Some(term) => into.terms.push(term),
+                    None => self.note_unread(condition, part, into),
+                }
                 continue;
             }
             let arms: Vec<Vec<Term>> = shape::split(part, "or").map(|arm| self.terms(condition, arm)).collect();
             // If one arm cannot use an index, the whole table is read anyway.
             if arms.iter().all(|arm| !arm.is_empty()) {
                 into.alternatives.push(arms);
+            } else {
+                self.note_unread(condition, part, into);
             }
         }
+    }
+
+    /// The term for a sort key such as `t.place <-> '(0,0)'`. An index gives only the nearest first.
+    pub fn distance(&self, text: &str) -> Option<Term> {
+        let tokens = tokenize(text).ok()?;
+        let tokens = without_parentheses(&tokens);
+        split_at_operator(tokens)?;
+        Some(Term { test: Test::Distance, ..self.term(text, tokens).filter(|term| !term.joins)? })
     }
 
     /// A sort key's column, and the words after it, such as DESC.
@@ -106,58 +156,109 @@ impl ConditionReader<'_> {
         and_parts(tokens).filter_map(|part| self.term(sql, part)).collect()
     }
 
+    /// A negation keeps most rows, so no index is missed there.
+    fn note_unread(&self, sql: &str, tokens: Tokens, into: &mut Conditions) {
+        let is_negation = shape::find(tokens, "not").is_some()
+            || split_at_operator(tokens).is_some_and(|(_, operator, _)| is_negated(shape::text(sql, operator)));
+        if !is_negation && self.mentions_own_column(tokens) {
+            into.unread.push(shape::text(sql, tokens).to_owned());
+        }
+    }
+
     fn term(&self, sql: &str, tokens: Tokens) -> Option<Term> {
-        let Some((left, operator, right)) = split_at_operator(tokens) else {
-            // `flag`, `NOT flag` and `column IS NULL` each fix the column's value.
-            let tested = match tokens {
-                [tested @ .., is, null] if is.is("is") && null.is("null") => tested,
-                _ => shape::skip(tokens, "not"),
-            };
-            return Some(Term { key: self.key(sql, tested)?, test: Test::Equal });
+        let term = match split_at_operator(tokens) {
+            Some((left, operator, right)) => self.comparison(sql, left, shape::text(sql, operator), right)?,
+            None => self.fixed_value(sql, tokens).or_else(|| self.call(sql, tokens))?,
         };
-        let (key, other_side) = match self.key(sql, left) {
-            Some(key) => (key, right),
-            None => (self.key(sql, right)?, left),
+        Some(Term { text: shape::text(sql, tokens).to_owned(), ..term })
+    }
+
+    /// `flag`, `NOT flag` and `column IS NULL` each fix the column's value.
+    fn fixed_value(&self, sql: &str, tokens: Tokens) -> Option<Term> {
+        let tested = match tokens {
+            [tested @ .., is, null] if is.is("is") && null.is("null") => tested,
+            _ => shape::skip(tokens, "not"),
         };
-        // An index cannot look up a value that depends on the same row.
-        let other_columns = column_positions(other_side);
-        if other_columns.iter().any(|&position| self.is_own_alias(&other_side[position])) {
+        Some(Term::new(self.key(sql, tested)?, Test::Equal, ANY_OPERATOR))
+    }
+
+    /// A function whose first or second argument is a key.
+    fn call(&self, sql: &str, tokens: Tokens) -> Option<Term> {
+        let (name, rest) = shape::dotted_name(tokens);
+        let Some((inside, [])) = shape::group(rest) else { return None };
+        let arguments: Vec<Tokens> = shape::split(inside, ",").collect();
+        let [left, right, ..] = arguments[..] else { return None };
+        let term = self.comparison(sql, left, &name.last()?.value(), right)?;
+        Some(Term { test: Test::Call, is_commuted: false, ..term })
+    }
+
+    fn comparison(&self, sql: &str, left: Tokens, operator: &str, right: Tokens) -> Option<Term> {
+        let (key, other_side, is_commuted) = match self.key(sql, left) {
+            Some(key) => (key, right, false),
+            None => (self.key(sql, right)?, left, true),
+        };
+        // An index cannot look up a value that depends on the same row, nor one that must hold for a whole list.
+        if self.mentions_own_column(other_side) || is_negated(operator) || shape::starts_with(other_side, "all") {
             return None;
         }
-        let test = match shape::text(sql, operator) {
+        let joins = !column_positions(other_side).is_empty();
+        let test = match operator {
             "=" if shape::starts_with(other_side, "any") => Test::OneOf,
-            "=" if other_columns.is_empty() => Test::Equal,
-            "=" => Test::Join,
+            "=" if joins => Test::Join,
+            "=" => Test::Equal,
             "<" | "<=" | ">" | ">=" => Test::Range,
-            "~~" if has_fixed_start(other_side) => Test::Prefix,
-            "@>" | "&&" | "@@" | "?" | "?|" | "?&" => Test::Contains,
-            _ => return None,
+            "~~" if !is_commuted && has_fixed_start(other_side) => Test::Prefix,
+            _ => Test::Other,
         };
-        Some(Term { key, test })
+        Some(Term { is_commuted, joins, ..Term::new(key, test, operator) })
     }
 
     /// None unless the tokens are a column of this table, or an expression over its columns that can be indexed.
     fn key(&self, sql: &str, tokens: Tokens) -> Option<Key> {
-        let tokens = without_text_cast(without_parentheses(tokens));
+        let (tokens, cast) = without_cast(sql, without_parentheses(tokens));
         let columns = column_positions(tokens);
         if columns.is_empty() || !columns.iter().all(|&position| self.is_own_alias(&tokens[position])) {
             return None;
         }
         if let [_alias, _dot, column] = tokens {
-            return Some(Key::column(column));
+            return Some(Key { cast, ..Key::column(column) });
         }
-        let is_call = shape::starts_with_any(tokens, INDEXABLE_FUNCTIONS) && shape::skip_group(&tokens[1..]).is_empty();
-        let is_json_field = shape::starts_with(shape::tail(tokens, 3), "- >") && columns == [0];
-        let has_parameter = tokens.iter().any(|token| token.kind == TokenKind::Parameter);
-        if !(is_call || is_json_field) || has_parameter {
+        if cast.is_some() || tokens.iter().any(|token| token.kind == TokenKind::Parameter) {
             return None;
         }
-        Some(Key { sql: format!("({})", without_aliases(sql, tokens, &columns)), column: None, is_plain: false })
+        let value_type = expression_type(tokens, &columns)?;
+        let sql = format!("({})", without_aliases(sql, tokens, &columns));
+        Some(Key { sql, column: None, is_plain: false, value_type, cast })
+    }
+
+    fn mentions_own_column(&self, tokens: Tokens) -> bool {
+        column_positions(tokens).iter().any(|&position| self.is_own_alias(&tokens[position]))
     }
 
     fn is_own_alias(&self, token: &Token) -> bool {
         self.aliases.contains(&token.value())
     }
+}
+
+/// None unless an index can hold the expression.
+fn expression_type(tokens: Tokens, columns: &[usize]) -> Option<ValueType> {
+    if columns == [0] && shape::starts_with(shape::tail(tokens, 3), "- >") {
+        let is_text = shape::starts_with(shape::tail(tokens, 5), ">");
+        return Some(if is_text { ValueType::BuiltIn(TEXT_OID) } else { ValueType::OfColumn(tokens[2].value()) });
+    }
+    let Some((arguments, [])) = shape::group(shape::tail(tokens, 1)) else { return None };
+    if tokens[0].is_any(TEXT_FUNCTIONS) {
+        return Some(ValueType::BuiltIn(TEXT_OID));
+    }
+    // It is immutable only when it names its configuration.
+    if tokens[0].is("to_tsvector") && shape::starts_with(shape::tail(arguments, 1), ": : regconfig ,") {
+        return Some(ValueType::BuiltIn(TSVECTOR_OID));
+    }
+    tokens[0].is("abs").then_some(ValueType::Unknown)
+}
+
+fn is_negated(operator: &str) -> bool {
+    operator == "<>" || operator.starts_with("!~")
 }
 
 /// The operands of AND, each without its parentheses.
@@ -168,6 +269,12 @@ fn and_parts<'t, 'a>(tokens: Tokens<'t, 'a>) -> impl Iterator<Item = Tokens<'t, 
 /// What stands before the first operator outside parentheses, that operator, and what stands after it.
 fn split_at_operator<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, Tokens<'t, 'a>, Tokens<'t, 'a>)> {
     let depth = tokens.first()?.depth;
+    // One whose schema is off the search path is written `OPERATOR(schema.&&)`.
+    if let Some(start) = shape::find(tokens, "operator")
+        && let Some((name, right)) = shape::group(&tokens[start + 1..])
+    {
+        return Some((&tokens[..start], shape::tail(name, 2), right));
+    }
     let start = tokens.iter().position(|token| token.depth == depth && is_operator_symbol(token))?;
     let (left, rest) = tokens.split_at(start);
     // Each character of an operator such as `>=` is a token of its own.
@@ -211,16 +318,15 @@ fn without_aliases(sql: &str, tokens: Tokens, column_positions: &[usize]) -> Str
     text + &sql[copy_from..tokens[tokens.len() - 1].end()]
 }
 
-/// A plan shows a varchar column as `(column)::text`, and a plain index on the column still serves it.
-fn without_text_cast<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
-    if let [operand @ .., _first_colon, colon, type_name] = tokens
-        && colon.is(":")
-        && type_name.is("text")
-        && let Some((_, [])) = shape::group(operand)
+/// A plan shows a varchar column as `(column)::text`, and a plain index on the column may still serve it.
+fn without_cast<'t, 'a>(sql: &str, tokens: Tokens<'t, 'a>) -> (Tokens<'t, 'a>, Option<String>) {
+    if let Some((operand, rest)) = shape::group(tokens)
+        && let Some(type_name) = shape::after(rest, ": :").filter(|name| is_type(name))
     {
-        return without_parentheses(operand);
+        let unqualified = shape::following(type_name, ".").unwrap_or(type_name);
+        return (without_parentheses(operand), Some(shape::text(sql, unqualified).to_owned()));
     }
-    tokens
+    (tokens, None)
 }
 
 fn without_parentheses<'t, 'a>(mut tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {

@@ -1,8 +1,10 @@
 //! Reads EXPLAIN's plans: what stands out in one, and which indexes might improve it.
 
 pub mod candidates;
+mod classes;
 mod conditions;
 pub mod findings;
+pub mod proposals;
 mod text;
 
 pub use text::parse_text;
@@ -43,6 +45,17 @@ impl<'a> Node<'a> {
             pending.extend(node.children().rev());
         }
         all
+    }
+
+    /// The indexes that this node and those below it read.
+    pub fn index_names(self) -> Vec<&'a str> {
+        // Old servers quote the name even in JSON.
+        self.all().into_iter().filter_map(|node| Some(node.text("Index Name")?.trim_matches('"'))).collect()
+    }
+
+    /// Whether the planner left out a part that can return no row.
+    pub fn has_impossible_condition(self) -> bool {
+        self.all().into_iter().any(|node| matches!(node.text("One-Time Filter"), Some("false" | "NULL::boolean")))
     }
 
     fn number(self, name: &str) -> Option<f64> {

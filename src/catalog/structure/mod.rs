@@ -1,11 +1,9 @@
 //! Columns, keys, indexes, enums and functions, across the database.
 
 use super::oid_array;
-use super::relations::Relation;
 use crate::db::Transaction;
 use crate::error::Result;
 use serde::Deserialize;
-use std::collections::HashMap;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct TableColumn {
@@ -123,15 +121,4 @@ pub fn enums(transaction: &mut Transaction) -> Result<Vec<Enum>> {
 
 pub fn functions(transaction: &mut Transaction, with_system: bool) -> Result<Vec<Function>> {
     transaction.look_up(include_str!("functions.sql"), &[&with_system.to_string()])
-}
-
-/// For each analysed column, a number that grows with its count of distinct values.
-pub fn distinct_ranks(transaction: &mut Transaction, table: &Relation) -> Result<HashMap<String, f64>> {
-    #[derive(Deserialize)]
-    struct Row {
-        column: String,
-        rank: f64,
-    }
-    let rows: Vec<Row> = transaction.look_up(include_str!("distinct_values.sql"), &[&table.schema, &table.name])?;
-    Ok(rows.into_iter().map(|row| (row.column, row.rank)).collect())
 }

@@ -2,6 +2,7 @@
 
 mod batch;
 mod binary;
+mod generic_plan;
 mod lookup;
 mod params;
 mod prepare;
@@ -13,6 +14,7 @@ mod wrapper;
 mod write;
 
 pub use batch::{Answers, Batch};
+pub use generic_plan::GenericStatement;
 pub use params::Param;
 pub use prepare::Prepared;
 pub use read::{Read, Sink, Slice};

@@ -3,6 +3,7 @@
 pub mod arguments;
 pub mod call;
 pub mod names;
+pub mod planning;
 pub mod reading;
 pub mod resources;
 pub mod writing;

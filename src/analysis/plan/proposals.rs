@@ -1,0 +1,77 @@
+//! Gathers the candidates of one or more plans, with those of partitions folded into their table's.
+
+use super::candidates::{self, IndexCandidate, Scan};
+use crate::catalog::indexing::{IndexableTable, IndexingFacts};
+use crate::sql::names::qualified;
+
+const MAX_PROPOSALS: usize = 20;
+
+#[derive(Default)]
+pub struct Proposals<'a> {
+    /// The promising ones first.
+    pub list: Vec<Proposal<'a>>,
+    /// The conditions of costly scans for which no index is known.
+    pub unanswered: Vec<String>,
+}
+
+/// A candidate for one table.
+pub struct Proposal<'a> {
+    pub candidate: IndexCandidate,
+    /// What the plans scan: the table itself, or some of its partitions. Never empty.
+    scanned: Vec<&'a IndexableTable>,
+}
+
+impl<'a> Proposals<'a> {
+    pub fn gather(scans: &[Scan], facts: &'a IndexingFacts) -> Self {
+        let mut proposals = Self::default();
+        let mut unanswered_tables = Vec::new();
+        for scan in scans {
+            let Some(table) = facts.table(scan.schema, scan.table) else { continue };
+            let found = candidates::candidates(scan, table, facts);
+            for candidate in found.indexes {
+                proposals.add(table, candidate);
+            }
+            // Partitions repeat the same conditions.
+            if !found.unanswered.is_empty() && !unanswered_tables.contains(&&table.root) {
+                unanswered_tables.push(&table.root);
+                proposals.unanswered.extend(found.unanswered);
+            }
+        }
+        proposals.list.sort_by_key(|proposal| !proposal.candidate.promising);
+        proposals.list.truncate(MAX_PROPOSALS);
+        proposals
+    }
+
+    fn add(&mut self, table: &'a IndexableTable, candidate: IndexCandidate) {
+        let mut same_table = self.list.iter_mut().filter(|known| known.table() == table.root);
+        let Some(known) = same_table.find(|known| known.candidate.definition == candidate.definition) else {
+            return self.list.push(Proposal { candidate, scanned: vec![table] });
+        };
+        known.candidate.promising |= candidate.promising;
+        if !known.scanned.iter().any(|scanned| std::ptr::eq(*scanned, table)) {
+            known.scanned.push(table);
+        }
+    }
+}
+
+impl Proposal<'_> {
+    pub fn table(&self) -> &str {
+        &self.scanned[0].root
+    }
+
+    pub fn create(&self) -> String {
+        // A partitioned table cannot be indexed concurrently.
+        let concurrently = if self.scanned[0].is_partition { "" } else { "CONCURRENTLY " };
+        format!("CREATE INDEX {concurrently}ON {} {}", self.table(), self.candidate.definition)
+    }
+
+    /// The statements that would index each scanned partition by itself.
+    pub fn create_on_scanned(&self) -> String {
+        let mut statements = String::new();
+        for table in &self.scanned {
+            let name = qualified(&table.schema, &table.name);
+            statements += &format!("CREATE INDEX ON {name} {};", self.candidate.definition);
+        }
+        statements
+    }
+}
