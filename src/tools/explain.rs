@@ -1,5 +1,6 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional};
 use super::shared::planning::Explained;
+use super::shared::reading::{self, ROLE, SETTINGS};
 use super::{Call, Effect, Tool};
 use crate::analysis::plan::{self, findings::findings};
 use crate::db::Session;
@@ -17,6 +18,8 @@ pub const TOOL: Tool = Tool {
         PARAMS,
         optional("analyze", Shape::Flag, "Run it and measure (reads only)"),
         optional("format", Shape::Choice(&["json", "text"]), "Default json; text is shorter"),
+        ROLE,
+        SETTINGS,
     ],
     handler,
 };
@@ -33,7 +36,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         return Err(Error::arguments("analyze runs the statement, so each $n needs a value.")
             .hint("Give params, or leave analyze out for a generic plan."));
     }
-    let transaction = &mut session.read()?;
+    let transaction = &mut session.read_as(&reading::context(call)?)?;
     let explained = explained(call, format, analyze || transaction.facts().version >= 130000)?;
     let mut planner = explained.planner(transaction)?;
     let mut result = if explained.is_generic { json!({"generic": true, "note": GENERIC_NOTE}) } else { json!({}) };

@@ -50,3 +50,20 @@ fn placeholders_without_values_get_a_generic_plan_and_leave_nothing() {
     let messages = driver(pooler.port, "postgres").simple_query(leftovers).unwrap();
     assert!(!messages.iter().any(|message| matches!(message, postgres::SimpleQueryMessage::Row(_))));
 }
+
+#[test]
+fn a_plan_is_made_under_the_given_role_and_settings() {
+    let database = database();
+    let role = format!("planner_{}", database.name);
+    database.sql(&format!(
+        "CREATE ROLE {role}; CREATE TABLE note (id int PRIMARY KEY, tenant int); GRANT SELECT ON note TO {role};
+         ALTER TABLE note ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON note USING (tenant = 7)"
+    ));
+    let mut client = database.launch().start();
+    for value in if *VERSION >= 120000 { &["1", "$1"][..] } else { &["1"] } {
+        let sql = format!("SELECT * FROM note WHERE id = {value}");
+        let settings = ["enable_indexscan=off", "enable_bitmapscan=off"];
+        let result = client.call("pg_explain", json!({"sql": sql, "role": role, "settings": settings}));
+        assert_like!(result, {"plan": [{"Plan": {"Node Type": "Seq Scan", "Filter": "~tenant = 7"}}]});
+    }
+}

@@ -125,7 +125,8 @@ fn advice_takes_at_most_25_round_trips_however_many_partitions() {
     let sql = arms.join(" UNION ALL ");
     for arguments in [json!({"sql": sql, "params": [5]}), json!({"sql": format!("{sql} AND part = $2")})] {
         let advice = client.call("pg_advise_indexes", arguments.clone());
-        assert_like!(advice, {"indexes": [{"create": "CREATE INDEX ON public.t (c1)", "verified": has_hypopg}, "..."]});
+        let index = json!({"create": "~CREATE INDEX ON public.t (", "verified": has_hypopg});
+        assert_like!(advice, {"indexes": vec![index; 8]});
         assert_like!(advice, {"note": if has_hypopg { "~can still be slower" } else { "~Unverified" }});
         let trips = relay.round_trips(&mut client, "pg_advise_indexes", &arguments);
         assert!(trips <= 25, "{trips} round trips");
