@@ -9,21 +9,24 @@ use serde_json::json;
 /// A column's value for the row `g`, what follows `FROM t`, and what follows the table in the advised index.
 type Case = (&'static str, &'static str, &'static str);
 
-const CONTRIB: &[Case] = &[
+const BUILT_IN: &[Case] = &[
     ("int4range(g, g + 2)", "WHERE c && int4range(5, 7)", "USING gist (c)"),
     ("int4range(g, g + 2)", "WHERE 5 <@ c", "USING gist (c)"),
     ("ARRAY[g::int8]", "WHERE c @> '{5}'", "USING gin (c)"),
     ("point(g, g)", "ORDER BY c <-> '(3,3)' LIMIT 3", "USING gist (c)"),
+    ("md5(g::text)::char(32)", "WHERE c LIKE 'abc%'", "(c bpchar_pattern_ops)"),
+    ("g::positive", "WHERE c = 5", "(c)"),
+    ("'w' || g", "WHERE to_tsvector('simple', c) @@ 'w5'", "USING gin ((to_tsvector('simple'::regconfig, c)))"),
+];
+
+const CONTRIB: &[Case] = &[
     ("md5(g::text)", "WHERE c ILIKE '%abcde%'", "USING gin (c public.gin_trgm_ops)"),
     ("md5(g::text)::varchar(40)", "WHERE c LIKE '%abcde%'", "USING gin (c public.gin_trgm_ops)"),
     ("md5(g::text)", "ORDER BY c <-> 'abcde' LIMIT 3", "USING gist (c public.gist_trgm_ops)"),
-    ("md5(g::text)::char(32)", "WHERE c LIKE 'abc%'", "(c bpchar_pattern_ops)"),
     ("md5(g::text)::citext", "WHERE c = 'ABC'", "(c)"),
     ("md5(g::text)::citext", "WHERE c::text = 'abc'", "(c text_ops)"),
     ("md5(g::text)::citext", "WHERE c::text ILIKE '%abcde%'", "USING gin (c public.gin_trgm_ops)"),
     ("('top.n' || g)::ltree", "WHERE c OPERATOR(public.<@) 'top.n5'", "USING gist (c)"),
-    ("g::positive", "WHERE c = 5", "(c)"),
-    ("'w' || g", "WHERE to_tsvector('simple', c) @@ 'w5'", "USING gin ((to_tsvector('simple'::regconfig, c)))"),
 ];
 
 const POSTGIS: &[Case] = &[
@@ -38,6 +41,11 @@ const VECTOR: &[Case] = &[
     ("ARRAY[g, 1]::vector(2)", "ORDER BY c <-> '[1,2]' LIMIT 3", "USING hnsw (c public.vector_l2_ops)"),
     ("ARRAY[g, 1]::vector(2)", "ORDER BY c <=> '[1,2]' LIMIT 3", "USING hnsw (c public.vector_cosine_ops)"),
 ];
+
+/// The 9.5 that CI uses is built without the contrib extensions.
+fn has_contrib() -> bool {
+    *VERSION >= 120000
+}
 
 fn fill(database: &Database, value: &str) {
     database.sql(&format!(
@@ -63,11 +71,13 @@ fn assert_built_and_used(database: &Database, client: &mut Client, cases: &[Case
 #[test]
 fn the_catalog_gives_the_method_and_class() {
     let database = database();
-    database.sql(
-        "CREATE EXTENSION pg_trgm; CREATE EXTENSION citext; CREATE EXTENSION ltree;
-         CREATE DOMAIN positive AS int CHECK (VALUE > 0)",
-    );
-    assert_built_and_used(&database, &mut database.launch().start(), CONTRIB);
+    database.sql("CREATE DOMAIN positive AS int CHECK (VALUE > 0)");
+    let mut client = database.launch().start();
+    assert_built_and_used(&database, &mut client, BUILT_IN);
+    if has_contrib() {
+        database.sql("CREATE EXTENSION pg_trgm; CREATE EXTENSION citext; CREATE EXTENSION ltree");
+        assert_built_and_used(&database, &mut client, CONTRIB);
+    }
 }
 
 #[test]
@@ -87,7 +97,9 @@ fn postgis_and_pgvector_get_their_indexes_where_installed() {
 #[test]
 fn it_says_when_it_cannot_tell() {
     let database = database();
-    database.sql("CREATE EXTENSION citext");
+    if has_contrib() {
+        database.sql("CREATE EXTENSION citext");
+    }
     let mut client = database.launch().start();
     for (value, condition, params, note) in [
         ("g", "c = ?", json!([null]), "~Cannot tell: a null"),
@@ -97,6 +109,9 @@ fn it_says_when_it_cannot_tell() {
         ("g", "c::text = ?", json!(["1"]), "~Cannot tell which index"),
         ("g", "c <> ?", json!([1]), "~No new index"),
     ] {
+        if value.contains("citext") && !has_contrib() {
+            continue;
+        }
         fill(&database, value);
         let arguments = json!({"sql": format!("SELECT * FROM t WHERE {condition}"), "params": params});
         assert_like!(client.call("pg_advise_indexes", arguments), {"indexes": [], "note": note});
