@@ -20,7 +20,8 @@ SELECT type_oid::int8, o.oid::int8, amname AS method, opcdefault AS is_default,
            FROM pg_amop
            JOIN pg_operator op ON op.oid = amopopr
            LEFT JOIN pg_operator commutator ON commutator.oid = op.oprcom
-           WHERE amopfamily = opcfamily AND amoplefttype = opcintype) p) AS operators
+           -- Before PostgreSQL 10 each array type has its own class, and they share the operators.
+           WHERE amopfamily = opcfamily AND amoplefttype IN (opcintype, 'anyarray'::regtype)) p) AS operators
 FROM types
 JOIN pg_type t ON t.oid = base AND t.typtype <> 'd'
 CROSS JOIN pg_opclass o
