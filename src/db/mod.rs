@@ -19,6 +19,8 @@ pub use context::ReadContext;
 pub use floats::{EXACT_FLOAT_DIGITS, with_exact_floats};
 pub use notices::Notices;
 pub use pool::Pools;
-pub use run::{Answers, Batch, GenericStatement, Param, Prepared, Read, SideQuery, SideRow, Sink, Slice, Touched, Written};
+pub use run::{
+    Answers, Batch, GenericStatement, Param, Prepared, Read, SideQuery, SideRow, Sink, Slice, Touched, Written,
+};
 pub use session::Session;
 pub use transaction::{Transaction, WriteTransaction};

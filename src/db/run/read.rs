@@ -148,10 +148,10 @@ impl Transaction<'_> {
     }
 
     /// The whole text of a SHOW or EXPLAIN, a line for each row.
-    pub fn report(&mut self, statement: &Statement, params: &[Param]) -> Result<String> {
-        let prepared = self.prepare(statement, params)?;
+    pub fn report(&mut self, prepared: &Prepared) -> Result<String> {
+        self.restore_search_path()?;
         let mut lines = Vec::new();
-        self.each_row(statement.text(), &prepared.bound, &mut |row| {
+        self.each_row(prepared.statement.text(), &prepared.bound, &mut |row| {
             lines.push(String::from_utf8_lossy(raw(row, 0).unwrap_or_default()).into_owned());
             Ok(())
         })?;

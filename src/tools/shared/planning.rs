@@ -40,9 +40,7 @@ impl Planner<'_> {
     pub fn text(&mut self, transaction: &mut Transaction) -> Result<String> {
         match self {
             Self::Generic(generic) => transaction.generic_plan(generic),
-            Self::WithValues(prepared) => {
-                Ok(transaction.read_derived(prepared, prepared.statement.text())?.concat().join("\n"))
-            }
+            Self::WithValues(prepared) => transaction.report(prepared),
         }
     }
 
