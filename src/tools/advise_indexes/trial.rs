@@ -13,7 +13,7 @@ const WORTHWHILE_COST: f64 = 0.7;
 /// …and leaving any one index out must raise it by this factor.
 const NEEDED_FACTOR: f64 = 1.15;
 /// Each takes a round trip, and one more for each statement.
-const MAX_OMISSIONS: usize = 6;
+const MAX_OMISSIONS: usize = 5;
 
 pub struct Trial<'a, 's, 'p> {
     pub transaction: &'a mut Transaction<'s>,
