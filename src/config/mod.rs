@@ -2,6 +2,7 @@
 
 mod duration;
 mod keywords;
+mod masks;
 mod near_miss;
 mod server;
 mod service;
@@ -9,6 +10,7 @@ pub mod settings;
 mod sources;
 mod url;
 
+pub use masks::{ColumnPattern, MaskPatterns};
 pub use server::{Endpoint, Password, Server, SslMode, Tls, Wanted};
 pub use sources::{DEFAULT, Sourced, Sources};
 
@@ -23,6 +25,7 @@ pub struct Config {
     pub confirm_destructive: bool,
     pub policy: WritePolicy,
     pub audit_file: Option<PathBuf>,
+    pub masks: MaskPatterns,
     /// An empty list allows every database.
     pub allowed_databases: Vec<String>,
     pub export_dir: Option<PathBuf>,
@@ -99,6 +102,10 @@ impl Config {
             confirm_destructive: sources.boolean("PG_CONFIRM_DESTRUCTIVE")?,
             policy: WritePolicy::read(&sources)?,
             audit_file: sources.path("PG_AUDIT_FILE"),
+            masks: MaskPatterns {
+                mask: column_patterns(&sources, "PG_MASK")?,
+                unmask: column_patterns(&sources, "PG_UNMASK")?,
+            },
             allowed_databases,
             export_dir: sources.existing_directory("PG_EXPORT_DIR")?,
             max_connections: sources.number("PG_MAX_CONNECTIONS", 1, 10_000)? as u32,
@@ -121,4 +128,10 @@ impl WritePolicy {
             allow_ddl: sources.boolean("PG_ALLOW_DDL")?,
         })
     }
+}
+
+fn column_patterns(sources: &Sources, key: &str) -> Result<Vec<ColumnPattern>, String> {
+    ColumnPattern::parse_list(sources.text(key).unwrap_or_default()).ok_or_else(|| {
+        sources.invalid(key, "[[schema.]table.]column patterns with commas between them, as in users.email,*phone*")
+    })
 }

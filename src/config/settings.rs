@@ -32,6 +32,8 @@ pub const SETTINGS: &[Setting] = &[
     setting("PG_CONFIRM_ROWS", "1000", "A call that updates or deletes more rows than this needs confirmation"),
     setting("PG_UNDO_ROWS", "100000", "Most rows of one call that are kept for undo; 0 turns undo off"),
     setting("PG_ALLOW_DDL", "true", "false: the write tools change only data"),
+    setting("PG_MASK", "", "More columns to mask: comma-separated [[schema.]table.]column, with *"),
+    setting("PG_UNMASK", "", "Columns never to mask; * turns all masking off"),
     setting("PG_AUDIT_FILE", "", "File that gets one line of JSON for every call"),
     setting("PG_EXPORT_DIR", "", "Directory that pg_export writes to"),
     setting("PG_MAX_ROWS", "200", "Rows in one result"),

@@ -1,5 +1,6 @@
 //! Recognises credentials, by their name or their shape, and masks them. Pure: it never talks to a server.
 
+pub mod columns;
 pub mod names;
 pub mod shapes;
 pub mod sql;

@@ -1,0 +1,23 @@
+//! Which columns are masked.
+
+use super::names::is_credential;
+use crate::config::MaskPatterns;
+
+/// A column of a table, view or the like.
+#[derive(Clone, Copy)]
+pub struct ColumnName<'a> {
+    pub schema: &'a str,
+    pub table: &'a str,
+    pub column: &'a str,
+    /// Of a type that can hold a credential: text and its kin, bytea, json, uuid, or an array or domain of those.
+    pub is_text_like: bool,
+}
+
+pub fn is_masked(patterns: &MaskPatterns, name: ColumnName) -> bool {
+    let ColumnName { schema, table, column, is_text_like } = name;
+    if patterns.unmask.iter().any(|pattern| pattern.matches(schema, table, column)) {
+        return false;
+    }
+    (is_text_like && is_credential(column))
+        || patterns.mask.iter().any(|pattern| pattern.matches(schema, table, column))
+}
