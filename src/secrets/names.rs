@@ -17,15 +17,15 @@ static FORMS: Endings = Endings::new(&[
 #[rustfmt::skip]
 static CREDENTIALS: Endings = Endings::new(&[
     "password", "passwords", "pass_word", "passwd", "pwd", "passphrase", "pass_phrase", "passcode", "secret",
-    "secrets", "credentials", "jwt", "totp", "seed_phrase", "recovery_phrase",
+    "secrets", "credentials", "jwt", "totp", "seed_phrase", "recovery_phrase", "code_verifier",
 ]);
 
 /// Nouns that mean a credential only after one of the given words.
 static QUALIFIED: Endings = Endings::new(&["key", "keys", "code", "codes", "tokens", "pass", "pw", "seed", "token"]);
 const KEY_KINDS: &str = "api private priv secret access auth authentication signing encryption decryption crypto \
     master session license licence hmac aes jwt otp totp mfa recovery activation reset shared preshared webhook app \
-    application client server account role admin deploy stream subscription";
-const CODE_KINDS: &str = "recovery backup auth authorization verification reset otp totp mfa";
+    application client server account role admin deploy stream subscription hashed encrypted ssh consumer";
+const CODE_KINDS: &str = "recovery backup auth authorization verification reset otp totp mfa 2fa factor";
 const TOKEN_KINDS: &str = "access refresh auth api session oauth bearer";
 const PASSWORD_KINDS: &str =
     "db pg database user admin root smtp mail ftp ldap proxy redis auth login hashed encrypted";
@@ -45,11 +45,16 @@ pub fn is_credential(name: &str) -> bool {
     while let Some((rest, _)) = FORMS.split(stem) {
         stem = rest;
     }
-    if !ends_in_credential(stem) {
+    if !is_whole_credential_name(words) && !ends_in_credential(stem) {
         return false;
     }
     let first_word = words.split(|byte| *byte == b'_').next().unwrap_or_default();
     !QUESTIONS.split(' ').any(|word| word.as_bytes() == first_word)
+}
+
+/// Names that would mislead as endings, as in `cache_key_hash` or `sha1`. `ha1` is HTTP Digest's password hash.
+fn is_whole_credential_name(name: &[u8]) -> bool {
+    matches!(name, b"key_hash" | b"key_digest" | b"ha1" | b"otp" | b"cookie" | b"session_cookie")
 }
 
 fn ends_in_credential(stem: &[u8]) -> bool {
