@@ -25,9 +25,9 @@ impl ColumnPattern {
             let mut parts = vec!["*".to_owned(); 3];
             for part in split_outside_quotes(item, '.') {
                 let name = match part.strip_prefix('"') {
-                    Some(quoted) => quoted.strip_suffix('"')?.replace("\"\"", "\""),
-                    None if part.contains([' ', ';', '"', '\'', '%']) => return None,
-                    None => part.to_owned(),
+                    Some(quoted) => unquote(quoted.strip_suffix('"')?)?,
+                    None if part.chars().all(needs_no_quotes) => part.to_owned(),
+                    None => return None,
                 };
                 parts.push(Some(name.to_lowercase()).filter(|name| !name.is_empty())?);
             }
@@ -43,6 +43,16 @@ impl ColumnPattern {
     pub fn matches(&self, schema: &str, table: &str, column: &str) -> bool {
         self.0.iter().zip([schema, table, column]).all(|(pattern, name)| is_like(&name.to_lowercase(), pattern))
     }
+}
+
+/// Anything else is more likely a LIKE pattern, a regular expression or another kind of list, and would match nothing.
+fn needs_no_quotes(character: char) -> bool {
+    character.is_alphanumeric() || matches!(character, '_' | '*' | '-' | '$')
+}
+
+fn unquote(inside: &str) -> Option<String> {
+    let has_stray_quote = inside.replace("\"\"", "").contains('"');
+    (!has_stray_quote).then(|| inside.replace("\"\"", "\""))
 }
 
 fn split_outside_quotes(text: &str, separator: char) -> Vec<&str> {
