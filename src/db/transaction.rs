@@ -6,7 +6,7 @@ use super::connect::ServerFacts;
 use super::context::ReadContext;
 use super::errors::{self, statement_error};
 use super::interrupt::Borrowed;
-use super::link::{Link, Mode, Residue, at_most};
+use super::link::{Link, Mode, Residue, Timeouts, at_most};
 use super::run::{Answers, Batch};
 use super::session::Session;
 use crate::config::Limits;
@@ -165,6 +165,12 @@ impl<'s> Transaction<'s> {
 
     pub fn limits(&self) -> Limits {
         self.session.limits()
+    }
+
+    /// The limits of a write, with the role's own timeouts where those hold.
+    pub fn write_limits(&self) -> Limits {
+        let Timeouts { statement, lock } = Timeouts::new(&self.limits(), &self.facts, true);
+        Limits { statement_timeout: statement.in_force(), lock_timeout: lock.in_force(), ..self.limits() }
     }
 
     pub fn database(&self) -> &str {

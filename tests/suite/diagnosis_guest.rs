@@ -1,7 +1,8 @@
 //! The tools that walk the catalog take few locks and few round trips, and do with what the role may see.
 
 use crate::pattern::assert_like;
-use crate::support::cluster::{Cluster, VERSION, database};
+use crate::support::cluster::{Cluster, VERSION, database, driver};
+use crate::support::pgbouncer::PgBouncer;
 use crate::support::relay::Relay;
 use serde_json::json;
 
@@ -30,6 +31,33 @@ fn no_tool_needs_a_lock_for_each_sequence() {
     assert!(relay.round_trips(&mut client, "pg_diagnose", &json!({})) <= 5);
     for tool in ["pg_schema", "pg_list_tables", "pg_list_databases", "pg_health"] {
         assert_like!(client.call(tool, json!({})), {"error": "!"});
+    }
+}
+
+#[test]
+fn a_diagnosis_of_several_transactions_leaves_a_poolers_backend_as_it_was() {
+    if *VERSION < 100000 {
+        return;
+    }
+    let database = database();
+    let mut schema = String::new();
+    for number in 0..300 {
+        schema += &format!("CREATE SEQUENCE s{number} MAXVALUE 100000;");
+    }
+    database.sql(&(schema + "SELECT setval('s299', 99000)"));
+    let pooler = PgBouncer::start(&database, "pool_size=1");
+    let mut other = driver(pooler.port, "postgres");
+    other.batch_execute("PREPARE theirs AS SELECT 1; SELECT pg_advisory_lock(7); SET lock_timeout = '7s'").unwrap();
+    let state = "SELECT concat_ws(' ', pg_backend_pid(), ARRAY(SELECT name FROM pg_prepared_statements),
+        ARRAY(SELECT name || setting FROM pg_settings ORDER BY 1),
+        ARRAY(SELECT objid FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()))";
+    let before: String = other.query_typed_one(state, &[]).unwrap().get(0);
+    let mut client = pooler.launch().start();
+    for arguments in [json!({}), json!({"topic": "sequences"})] {
+        let result = client.call("pg_diagnose", arguments);
+        assert_like!(result, {"findings": ["...", {"finding": "~s299 has used 9"}]});
+        assert!(!result.to_string().contains("our query failed"), "{result}");
+        assert_eq!(other.query_typed_one(state, &[]).unwrap().get::<_, String>(0), before);
     }
 }
 

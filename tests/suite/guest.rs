@@ -58,6 +58,30 @@ fn a_roles_lower_timeouts_hold_unless_ours_were_given() {
 }
 
 #[test]
+fn a_caller_cannot_lift_a_roles_lower_timeouts() {
+    let database = database();
+    database.sql(
+        "CREATE ROLE bounded LOGIN; ALTER ROLE bounded SET statement_timeout = '9s';
+         ALTER ROLE bounded SET lock_timeout = '1s'",
+    );
+    let show = "SELECT current_setting('statement_timeout') || ' ' || current_setting('lock_timeout')";
+    let refused = |most: &str| json!({"kind": "refused", "error": format!("~most is {most} s"), "statement_index": 0});
+    let shown = |limits: &str| json!({"results": [{}, {"rows": [[limits]]}]});
+    for (settings, sql, expected) in [
+        ("", "SET LOCAL statement_timeout = '20s'", refused("9")),
+        ("", "SET LOCAL lock_timeout = '3s'", refused("1")),
+        ("", "SELECT set_config('lock_timeout', '3s', true)", refused("1")),
+        ("", "DO $$ BEGIN SET LOCAL lock_timeout = '3s'; END $$", refused("1")),
+        ("", "SET LOCAL statement_timeout = '8s'", shown("8s 1s")),
+        ("PG_STATEMENT_TIMEOUT=0", "SET LOCAL statement_timeout = 0", refused("9")),
+        ("PG_STATEMENT_TIMEOUT=30", "SET LOCAL statement_timeout = '20s'", shown("20s 1s")),
+    ] {
+        let mut client = database.launch().with(&format!("PG_USERNAME=bounded {settings}")).start();
+        assert_like!(client.call("pg_execute_transaction", json!({"statements": [sql, show]})), expected);
+    }
+}
+
+#[test]
 fn a_wait_that_times_out_names_the_lock_and_its_holder() {
     let database = database();
     database.sql("CREATE TABLE item (n int); CREATE VIEW shown AS TABLE item; CREATE TABLE part AS SELECT 1 n");

@@ -63,7 +63,7 @@ impl Timeout {
         })
     }
 
-    fn in_force(&self) -> Option<Duration> {
+    pub fn in_force(&self) -> Option<Duration> {
         match (self.ours, self.servers) {
             (Some(ours), Some(servers)) if !self.is_given => Some(ours.min(servers)),
             (ours, servers) => ours.or(servers),

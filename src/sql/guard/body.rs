@@ -1,6 +1,6 @@
 //! Applies the write rules to the bodies of DO blocks, functions and procedures.
 
-use super::{Inspection, lifetime, mentions, settings};
+use super::{Inspection, lifetime, mentions};
 use crate::error::{Error, Result};
 use crate::sql::lexer::{Token, TokenKind, tokenize};
 use crate::sql::plpgsql;
@@ -41,7 +41,7 @@ impl Inspection<'_> {
         let options = if has_quoted_body { tokens } else { before_atomic_body(tokens) };
         for (index, token) in options.iter().enumerate() {
             if token.depth == 0 && token.is("set") {
-                settings::check_assignment(&options[index + 1..], self.limits)?;
+                self.check_assignment(&options[index + 1..])?;
             }
         }
         if tokens[0].is("alter") {

@@ -1,8 +1,8 @@
 //! Rules on the functions and relations that a statement names, wherever they stand in it.
 
+use super::Inspection;
 use super::aliases::ValueNames;
 use super::functions::{Class, SECRET_RELATIONS, classify, is_listed};
-use super::{Inspection, settings};
 use crate::error::{Error, Result};
 use crate::sql::expression;
 use crate::sql::lexer::TokenKind;
@@ -47,7 +47,7 @@ impl Inspection<'_> {
             }
             Some(Class::Writes) if name == "set_config" => match expression::arguments(following).as_slice() {
                 [[setting], value, ..] if setting.kind == TokenKind::String => {
-                    settings::check(&setting.value(), value, self.limits)
+                    self.check_setting(&setting.value(), value)
                 }
                 _ => Err(Error::refused("set_config needs the setting's name as a plain string. Or use SET LOCAL.")),
             },

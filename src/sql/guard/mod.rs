@@ -31,6 +31,8 @@ pub struct Statement {
     /// One for each parameter.
     pub usages: Vec<Usage>,
     pub invisible: Option<Invisible>,
+    /// It sets `statement_timeout` or `lock_timeout`, so its verdict depends on the limits.
+    pub sets_timeout: bool,
     /// The parameters that say whether a `set_config` is local.
     local_flags: Vec<usize>,
 }
@@ -54,6 +56,7 @@ struct Inspection<'a> {
     in_routine: bool,
     /// The text is the body of an SQL routine, whose arguments have names.
     in_sql_body: bool,
+    sets_timeout: bool,
     local_flags: Vec<usize>,
 }
 
@@ -125,19 +128,27 @@ fn check_with_prefix(
     let mut tokens = numbered.relocate(tokens);
     tokens.splice(..0, tokenize(explain)?);
 
-    let Inspection { command, local_flags, .. } = match (inspect(&numbered.text, &tokens, access, limits), invisible) {
-        (Err(error), Some(invisible)) => return Err(invisible.explain(error)),
-        (outcome, _) => outcome?,
-    };
+    let Inspection { command, sets_timeout, local_flags, .. } =
+        match (inspect(&numbered.text, &tokens, access, limits), invisible) {
+            (Err(error), Some(invisible)) => return Err(invisible.explain(error)),
+            (outcome, _) => outcome?,
+        };
     let usages = usage::of(&tokens, parameters);
     let length = tokens[tokens.len() - 1].end();
-    Ok(Statement { numbered, length, command, usages, invisible, local_flags })
+    Ok(Statement { numbered, length, command, usages, invisible, sets_timeout, local_flags })
 }
 
 fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) -> Result<Inspection<'a>> {
     let command = Command::of(sql, tokens);
-    let mut inspection =
-        Inspection { limits, command, nesting: 0, in_routine: false, in_sql_body: false, local_flags: Vec::new() };
+    let mut inspection = Inspection {
+        limits,
+        command,
+        nesting: 0,
+        in_routine: false,
+        in_sql_body: false,
+        sets_timeout: false,
+        local_flags: Vec::new(),
+    };
     refuse_anywhere(tokens)?;
     if access == Access::Read {
         inspection.check_read(tokens)?;

@@ -1,7 +1,7 @@
 //! Which settings a statement may change for the length of its transaction.
 
+use super::Inspection;
 use super::functions::is_listed;
-use crate::config::Limits;
 use crate::error::{Error, Result};
 use crate::sql::shape::{self, Tokens};
 use std::time::Duration;
@@ -14,29 +14,35 @@ const PROTECTED: &str = "\
     extension_control_path local_preload_libraries session_preload_libraries log_* pgaudit.* \
     zero_damaged_pages ignore_* all";
 
-/// Checks what follows SET or RESET: `[LOCAL] name {TO | =} value`.
-pub fn check_assignment(tokens: Tokens, limits: &Limits) -> Result<()> {
-    let (name, value) = shape::assignment(tokens);
-    check(&name, value, limits)
-}
+impl Inspection<'_> {
+    /// Checks what follows SET or RESET: `[LOCAL] name {TO | =} value`.
+    pub(super) fn check_assignment(&mut self, tokens: Tokens) -> Result<()> {
+        let (name, value) = shape::assignment(tokens);
+        self.check_setting(&name, value)
+    }
 
-pub fn check(name: &str, value: Tokens, limits: &Limits) -> Result<()> {
-    let name = name.to_ascii_lowercase();
-    let (limit, variable) = match name.as_str() {
-        "statement_timeout" => (limits.statement_timeout, "PG_STATEMENT_TIMEOUT"),
-        "lock_timeout" => (limits.lock_timeout, "PG_LOCK_TIMEOUT"),
-        _ if is_listed(PROTECTED, &name) => {
-            return Err(Error::refused(format!("SET {name} would undo this server's safeguards. Leave it out.")));
+    pub(super) fn check_setting(&mut self, name: &str, value: Tokens) -> Result<()> {
+        let name = name.to_ascii_lowercase();
+        let (limit, variable) = match name.as_str() {
+            "statement_timeout" => (self.limits.statement_timeout, "PG_STATEMENT_TIMEOUT"),
+            "lock_timeout" => (self.limits.lock_timeout, "PG_LOCK_TIMEOUT"),
+            _ if is_listed(PROTECTED, &name) => {
+                return Err(Error::refused(format!("SET {name} would undo this server's safeguards. Leave it out.")));
+            }
+            _ => return Ok(()),
+        };
+        self.sets_timeout = true;
+        let Some(limit) = limit else { return Ok(()) };
+        match value {
+            [value] if duration(&value.value()).is_some_and(|wanted| wanted <= limit && wanted.as_millis() > 0) => {
+                Ok(())
+            }
+            _ => Err(Error::refused(format!(
+                "{name} can only be lowered, to a plain value such as '1s'. The most is {} s, from {variable} \
+                 or else the role's own limit.",
+                limit.as_secs_f64()
+            ))),
         }
-        _ => return Ok(()),
-    };
-    let Some(limit) = limit else { return Ok(()) };
-    match value {
-        [value] if duration(&value.value()).is_some_and(|wanted| wanted <= limit && wanted.as_millis() > 0) => Ok(()),
-        _ => Err(Error::refused(format!(
-            "{name} can only be lowered, to a plain value such as '1s'. {variable} sets the most: {} s.",
-            limit.as_secs_f64()
-        ))),
     }
 }
 

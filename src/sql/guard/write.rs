@@ -1,7 +1,7 @@
 //! What the write tools run: an allow-list of data changes and DDL inside one database.
 
 use super::functions::{CATALOG_TABLES, FORBIDDEN_EXTENSIONS, is_listed};
-use super::{Inspection, mentions, settings};
+use super::{Inspection, mentions};
 use crate::error::{Error, Result};
 use crate::sql::lexer::Token;
 use crate::sql::shape::{self, QUERY_STARTS, Tokens};
@@ -40,7 +40,7 @@ impl Inspection<'_> {
             "create" | "alter" | "drop" => self.check_ddl(tokens),
             "do" => self.check_do(rest),
             "set" | "reset" if shape::starts_with(rest, "constraints") => Ok(()),
-            "set" | "reset" => settings::check_assignment(rest, self.limits),
+            "set" | "reset" => self.check_assignment(rest),
             _ => Err(not_allowed(tokens, 1)),
         }
     }

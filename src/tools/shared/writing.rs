@@ -29,6 +29,7 @@ pub fn request(call: &Call, steps: Vec<Step>) -> WriteRequest {
 
 /// The record of a call that was committed, or tried as a dry run. Any other ending is an error.
 pub fn run(call: &Call, session: &mut Session, request: &WriteRequest) -> Result<Record> {
+    check_role_timeouts(session, request)?;
     let Call { target, config, caller, journal, .. } = call;
     let surroundings =
         Surroundings { server_name: &target.name, config, memory: &target.writes, caller: *caller, journal };
@@ -46,6 +47,19 @@ pub fn run(call: &Call, session: &mut Session, request: &WriteRequest) -> Result
         Ending::Failed(error) => explained(error.clone(), record.failed_at, request, session),
     };
     Err(output::write::with_surviving_sequences(error, &record))
+}
+
+/// The guard first runs without a connection, so it cannot know of a lower timeout that the role has.
+fn check_role_timeouts(session: &mut Session, request: &WriteRequest) -> Result<()> {
+    let access = if request.is_list { Access::Transaction } else { Access::Write };
+    for (index, step) in request.steps.iter().enumerate() {
+        let Some(step) = step.as_sql().filter(|step| step.statement.sets_timeout) else { continue };
+        let limits = session.read()?.write_limits();
+        if let Err(error) = guard::check(&step.sql, step.params.len(), access, &limits) {
+            return Err(explained(error, Some(index), request, session));
+        }
+    }
+    Ok(())
 }
 
 fn explained(mut error: Error, failed_at: Option<usize>, request: &WriteRequest, session: &mut Session) -> Error {
