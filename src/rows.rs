@@ -14,6 +14,14 @@ pub struct Rows {
 pub struct Column {
     pub name: String,
     pub type_name: String,
+    /// Its cells, or parts of them, were replaced by the mask.
+    pub is_masked: bool,
+}
+
+impl Column {
+    pub fn new(name: &str, type_name: &str) -> Self {
+        Self { name: name.into(), type_name: type_name.into(), is_masked: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -125,6 +125,10 @@ impl Layout<'_> {
         frame.insert("rows".into(), Value::Array(Vec::new()));
         frame.insert("row_count".into(), row_count.into());
         frame.insert("truncated".into(), (!hints.is_empty()).into());
+        let masked: Vec<&str> = columns.iter().filter(|column| column.is_masked).map(|column| &*column.name).collect();
+        if !masked.is_empty() {
+            frame.insert("masked".into(), masked.into());
+        }
         let cut_cells = self.count_cut_cells(row_count);
         if cut_cells > 0 {
             frame.insert("cut_cells".into(), cut_cells.into());

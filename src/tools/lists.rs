@@ -106,10 +106,7 @@ fn page<T, const N: usize>(
     // No row of a list takes fewer characters than this.
     let most = budget / 12;
     let rows = Rows {
-        columns: columns
-            .iter()
-            .map(|(name, type_name)| Column { name: (*name).into(), type_name: (*type_name).into() })
-            .collect(),
+        columns: columns.iter().map(|(name, type_name)| Column::new(name, type_name)).collect(),
         rows: remaining.iter().take(most).map(cells).collect(),
         more: remaining.len() > most,
     };

@@ -9,8 +9,7 @@ fn export(file: &str, raw: bool, columns: &[(&str, &str)], fields: &[Field]) -> 
     let directory = tempfile::tempdir().unwrap();
     let mut ignore_progress = |_| {};
     let mut export = Export::create(directory.path(), file, raw, &mut ignore_progress).unwrap();
-    let columns: Vec<Column> =
-        columns.iter().map(|&(name, type_name)| Column { name: name.into(), type_name: type_name.into() }).collect();
+    let columns: Vec<Column> = columns.iter().map(|&(name, type_name)| Column::new(name, type_name)).collect();
     export.columns(&columns).unwrap();
     export.row(fields.iter().copied()).unwrap();
     let exported = export.finish().unwrap();

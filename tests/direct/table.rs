@@ -12,7 +12,7 @@ const TOO_WIDE: &str = "Too wide for the size limit; select fewer columns.";
 /// Every cell holds `text`.
 fn rows(row_count: usize, column_count: usize, text: &str) -> Rows {
     Rows {
-        columns: vec![Column { name: "c".into(), type_name: "text".into() }; column_count],
+        columns: vec![Column::new("c", "text"); column_count],
         rows: vec![vec![Cell::Text(text.into()); column_count]; row_count],
         more: false,
     }

@@ -41,8 +41,8 @@ impl Prepared<'_> {
         let mut columns = Vec::new();
         for column in self.handle.columns() {
             let custom = self.custom_types.iter().find(|custom| custom.oid == column.type_().oid());
-            let type_name = custom.map_or(column.type_().name(), |custom| &custom.name).into();
-            columns.push(Column { name: column.name().into(), type_name });
+            let type_name = custom.map_or(column.type_().name(), |custom| &custom.name);
+            columns.push(Column::new(column.name(), type_name));
         }
         columns
     }

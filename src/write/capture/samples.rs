@@ -42,7 +42,7 @@ impl Sampler {
 fn sample(images: &[image::Fields], table: &WriteTable, shown: &[usize], cell_chars: usize) -> Option<Rows> {
     let mut rows = Rows::default();
     for &at in shown {
-        rows.columns.push(Column { name: table.columns[at].name.clone(), type_name: String::new() });
+        rows.columns.push(Column::new(&table.columns[at].name, ""));
     }
     for fields in images {
         let cell = |&at: &usize| Cell::new(field(fields[at].as_deref(), &table.columns[at]), cell_chars);
