@@ -18,6 +18,6 @@ pub fn is_masked(patterns: &MaskPatterns, name: ColumnName) -> bool {
     if patterns.unmask.iter().any(|pattern| pattern.matches(schema, table, column)) {
         return false;
     }
-    (is_text_like && is_credential(column))
+    (is_text_like && (is_credential(column) || super::names::is_credential_of_table(table, column)))
         || patterns.mask.iter().any(|pattern| pattern.matches(schema, table, column))
 }

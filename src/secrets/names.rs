@@ -38,6 +38,33 @@ const HARMLESS_TOKENS: &str = "page paging pagination next prev previous continu
 /// A name that starts so is a flag or a count, as `has_password` is.
 const QUESTIONS: &str = "is has can must should use uses need needs require requires allow show num max min";
 
+/// A table whose name ends so has one credential a row. A bare `tokens` may hold words or coins, and `ssh_keys`
+/// holds public keys.
+const CREDENTIAL_TABLES: &str = "api_key apikey access_key secret_key private_key signing_key encryption_key \
+    access_token refresh_token auth_token authtoken_token api_token session_token reset_token verification_token \
+    recovery_code backup_code verification_code password secret credential";
+
+/// Whether the table's name says what the column's leaves open, as in `api_keys.value`.
+pub fn is_credential_of_table(table: &str, column: &str) -> bool {
+    const VAGUE_COLUMNS: [&str; 6] = ["value", "hash", "digest", "encrypted_value", "key", "code"];
+    let Some(column) = VAGUE_COLUMNS.into_iter().find(|vague| vague.eq_ignore_ascii_case(column)) else {
+        return false;
+    };
+    let mut buffer = [0; 2 * NAME_BYTES];
+    let table = snake_case(table.as_bytes(), &mut buffer);
+    let singular = table.strip_suffix(b"s").unwrap_or(table);
+    CREDENTIAL_TABLES.split(' ').any(|kind| {
+        let is_kind = singular.strip_suffix(kind.as_bytes()).is_some_and(|rest| matches!(rest, [] | [.., b'_']));
+        // In `secrets (key, value)` the key is only a name.
+        is_kind
+            && match column {
+                "key" => kind.ends_with("key") || kind.ends_with("token"),
+                "code" => kind.ends_with("code"),
+                _ => true,
+            }
+    })
+}
+
 pub fn is_credential(name: &str) -> bool {
     let mut buffer = [0; 2 * NAME_BYTES];
     let words = snake_case(name.as_bytes(), &mut buffer);

@@ -58,3 +58,17 @@ fn only_text_is_masked_by_its_name_and_unmasking_wins() {
     assert!(!masks(&lifted, "app/person/id", false) && !masks(&lifted, "app/coin/token", true));
     assert!(!lifted.is_off() && patterns("", "*").is_off() && patterns("", "id, *.*.*").is_off());
 }
+
+#[test]
+fn a_table_of_credentials_says_what_its_vague_column_holds() {
+    let defaults = patterns("", "");
+    let credentials = "api_keys/value ApiKey/key user_api_keys/hash authtoken_token/key secrets/value \
+        personal_access_tokens/digest mfa_recovery_codes/code Password/hash";
+    let others = "api_keys/name secrets/key credentials/code settings/value tokens/value design_tokens/value \
+        ssh_keys/key idempotency_keys/key zip_codes/code api_key_usage/value okapi_keys/value";
+    for (names, is_credential) in [(credentials, true), (others, false)] {
+        for name in names.split(' ') {
+            assert_eq!(masks(&defaults, &format!("public/{name}"), true), is_credential, "{name}");
+        }
+    }
+}
