@@ -20,8 +20,8 @@ impl HypoPg {
     /// Makes these the only hypothetical indexes, in one round trip. Each item is one or more CREATE INDEX statements,
     /// and gets the names that plans will call them by. None if HypoPG refuses any of them.
     pub fn imagine(&self, transaction: &mut Transaction, items: &[String]) -> Result<Option<Vec<Vec<String>>>> {
-        // No rollback removes a hypothetical index, and a failed call may not get to. Closing the connection does.
-        transaction.close_connection_afterwards();
+        // No rollback removes a hypothetical index, and a failed call may not get to.
+        transaction.set_backend_tainted(true);
         let schema = &self.schema;
         let mut batch = Batch::of(format!("SAVEPOINT mcp_hypopg; SELECT {schema}.hypopg_reset()"));
         for (number, statements) in items.iter().enumerate() {
@@ -30,7 +30,10 @@ impl HypoPg {
         }
         batch.command("RELEASE mcp_hypopg");
         match transaction.send(batch) {
-            Ok(answers) => Ok(Some((0..items.len()).map(|number| answers.texts(&format!("item_{number}"))).collect())),
+            Ok(answers) => {
+                transaction.set_backend_tainted(!items.is_empty());
+                Ok(Some((0..items.len()).map(|number| answers.texts(&format!("item_{number}"))).collect()))
+            }
             Err(error) if error.sqlstate().is_none() || matches!(error.kind, Kind::Connection | Kind::Timeout) => {
                 Err(error)
             }

@@ -40,6 +40,8 @@ pub(super) struct Held {
     pub found: Option<Found>,
     timeouts: Timeouts,
     must_close: bool,
+    /// The backend holds something that neither a rollback nor our reset removes.
+    pub is_tainted: bool,
 }
 
 impl Session {
@@ -67,11 +69,14 @@ impl Session {
 
     /// Ends what is open, resets the connection, and gives it back. The session can be used again.
     pub fn release(&mut self) {
-        let Some(Held { mut lease, residue, prepared, found, must_close, .. }) = self.held.take() else { return };
+        let Some(Held { mut lease, residue, prepared, found, must_close, is_tainted, .. }) = self.held.take() else {
+            return;
+        };
         drop(prepared);
         self.watch.expect_waits_up_to(None);
-        // Closing our connection would not clean a pooler's backend.
-        let may_reset = self.watch.step(Some(RESET_LIMIT)).is_ok() && (!must_close || found.is_some());
+        // A pooler's backend is handed back clean even if our connection must close. A tainted one is left in its
+        // transaction instead, which makes the pooler discard it.
+        let may_reset = self.watch.step(Some(RESET_LIMIT)).is_ok() && !is_tainted && (!must_close || found.is_some());
         let is_clean = may_reset && lease.as_mut().is_some_and(|connection| reset(connection, residue, found));
         self.watch.stop_through(None);
         // A cancellation that is still on its way could land on the next call's statement.
@@ -100,6 +105,7 @@ impl Session {
             found: None,
             timeouts,
             must_close: false,
+            is_tainted: false,
         });
         let notices = self.notices();
         self.connection().notices.lead_to(Some(notices));

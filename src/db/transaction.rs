@@ -182,6 +182,11 @@ impl<'s> Transaction<'s> {
         self.session.close_afterwards();
     }
 
+    /// Says whether the backend holds state that only its end removes, such as a random seed.
+    pub fn set_backend_tainted(&mut self, is_tainted: bool) {
+        self.session.held().is_tainted = is_tainted;
+    }
+
     /// Runs `work` and takes back whatever it did, its locks included. None if the server refused it or
     /// timed it out; the transaction goes on either way.
     pub fn tentatively<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {

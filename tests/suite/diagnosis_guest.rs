@@ -48,8 +48,9 @@ fn a_diagnosis_of_several_transactions_leaves_a_poolers_backend_as_it_was() {
     let pooler = PgBouncer::start(&database, "pool_size=1");
     let mut other = driver(pooler.port, "postgres");
     other.batch_execute("PREPARE theirs AS SELECT 1; SELECT pg_advisory_lock(7); SET lock_timeout = '7s'").unwrap();
+    // The pooler itself sets application_name for each client that gave one.
     let state = "SELECT concat_ws(' ', pg_backend_pid(), ARRAY(SELECT name FROM pg_prepared_statements),
-        ARRAY(SELECT name || setting FROM pg_settings ORDER BY 1),
+        ARRAY(SELECT name || setting FROM pg_settings WHERE name <> 'application_name' ORDER BY 1),
         ARRAY(SELECT objid FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()))";
     let before: String = other.query_typed_one(state, &[]).unwrap().get(0);
     let mut client = pooler.launch().start();

@@ -78,7 +78,10 @@ impl Transaction<'_> {
             }
             bound.push((value, target.clone()));
         }
-        if statement.command.lingers || bytes > MAX_KEPT_BYTES {
+        if statement.command.lingers {
+            self.set_backend_tainted(true);
+        }
+        if bytes > MAX_KEPT_BYTES {
             self.close_connection_afterwards();
         }
         Ok(Prepared { statement, handle, bound, custom_types })
