@@ -147,9 +147,19 @@ pub fn prefix(text: &str, max_chars: usize) -> &str {
 
 /// Whether `text` holds the marker that ends a cut value.
 pub fn holds_cut_marker(text: &str) -> bool {
-    text.split(MARKER_START).skip(1).any(|rest| {
+    split_at_cut_marker(text).is_some()
+}
+
+/// What stands before the first marker, the marker, and what follows it.
+pub fn split_at_cut_marker(text: &str) -> Option<(&str, &str, &str)> {
+    if text.is_ascii() {
+        return None;
+    }
+    text.match_indices(MARKER_START).find_map(|(at, _)| {
+        let rest = &text[at + MARKER_START.len()..];
         let after_length = rest.trim_start_matches(|character: char| character.is_ascii_digit());
-        after_length.len() < rest.len() && after_length.starts_with(MARKER_END)
+        let after = after_length.strip_prefix(MARKER_END).filter(|_| after_length.len() < rest.len())?;
+        Some((&text[..at], &text[at..text.len() - after.len()], after))
     })
 }
 

@@ -2,6 +2,7 @@
 
 use super::printable;
 use crate::config::Config;
+use crate::secrets::shapes;
 use std::io::Write;
 
 pub fn start(config: &Config) {
@@ -10,7 +11,8 @@ pub fn start(config: &Config) {
         .filter_level(log::LevelFilter::Off)
         .filter_module(env!("CARGO_CRATE_NAME"), config.log_level)
         .format(|out, record| {
-            writeln!(out, "{} {} {}", out.timestamp_seconds(), record.level(), printable(&record.args().to_string()))
+            let text = printable(&shapes::mask(&record.args().to_string()));
+            writeln!(out, "{} {} {text}", out.timestamp_seconds(), record.level())
         })
         .init();
     // A panic's message may quote the data that caused it, so only its location is logged.

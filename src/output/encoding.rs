@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 /// Types whose text never needs quoting or escaping, and is never a formula, though it may start with a sign.
-const PLAIN_TYPES: &[&str] = &["numeric", "date", "time", "timetz", "timestamp", "timestamptz", "interval", "uuid"];
+pub(super) const PLAIN_TYPES: &[&str] =
+    &["numeric", "date", "time", "timetz", "timestamp", "timestamptz", "interval", "uuid"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -46,7 +47,10 @@ impl Encoder {
             self.columns.push(ColumnEncoding { before_value, is_plain: false });
         }
         if self.format != Format::JsonLines {
-            self.row(out, columns.iter().map(|column| Field::Text(&column.name)))?;
+            for (index, column) in columns.iter().enumerate() {
+                self.field(out, index, Field::Text(&column.name))?;
+            }
+            self.close_row(out)?;
         }
         // This comes after the header, because a column's name may need quoting whatever its type is.
         for (encoding, column) in self.columns.iter_mut().zip(columns) {
@@ -55,23 +59,24 @@ impl Encoder {
         Ok(())
     }
 
-    pub fn row<'a>(&mut self, out: &mut impl Write, fields: impl Iterator<Item = Field<'a>>) -> io::Result<()> {
-        let is_json = self.format == Format::JsonLines;
-        if is_json {
-            out.write_all(b"{")?;
+    pub fn open_row(&self, out: &mut impl Write) -> io::Result<()> {
+        if self.format == Format::JsonLines { out.write_all(b"{") } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    pub fn field(&mut self, out: &mut impl Write, index: usize, field: Field) -> io::Result<()> {
+        let column = &self.columns[index];
+        out.write_all(column.before_value.as_bytes())?;
+        if self.format == Format::JsonLines {
+            return write_json(out, field, column.is_plain);
         }
-        for (column, field) in self.columns.iter().zip(fields) {
-            out.write_all(column.before_value.as_bytes())?;
-            if is_json {
-                write_json(out, field, column.is_plain)?;
-                continue;
-            }
-            let was_escaped = write_csv(out, field, column.is_plain, self.format == Format::Csv)?;
-            if was_escaped {
-                self.escaped_cells += 1;
-            }
-        }
-        out.write_all(if is_json { b"}\n" } else { b"\n" })
+        let was_escaped = write_csv(out, field, column.is_plain, self.format == Format::Csv)?;
+        self.escaped_cells += u64::from(was_escaped);
+        Ok(())
+    }
+
+    pub fn close_row(&self, out: &mut impl Write) -> io::Result<()> {
+        out.write_all(if self.format == Format::JsonLines { b"}\n" } else { b"\n" })
     }
 }
 

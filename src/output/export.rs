@@ -1,9 +1,10 @@
 //! An export file, which stays inside its directory, never overwrites, and appears whole or not at all.
 
-use super::encoding::{Encoder, Format};
+use super::encoding::{Encoder, Format, PLAIN_TYPES};
 use crate::db::Sink;
 use crate::error::{Error, Result};
 use crate::rows::{Column, Field};
+use crate::secrets::outlet::Outlet;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek};
 use std::path::{Component, Path, PathBuf};
@@ -16,9 +17,14 @@ pub struct Export<'a> {
     encoder: Encoder,
     progress: &'a mut dyn FnMut(u64),
     rows: u64,
+    outlet: Outlet<'a>,
+    /// Each column, and whether its type can hold a secret's shape.
+    columns: Vec<(Column, bool)>,
 }
 
 pub struct Exported {
+    /// The columns in which something was masked.
+    pub masked: Vec<String>,
     pub path: PathBuf,
     pub rows: u64,
     pub bytes: u64,
@@ -28,7 +34,13 @@ pub struct Exported {
 
 impl<'a> Export<'a> {
     /// `progress` is told the row count after each row.
-    pub fn create(directory: &Path, name: &str, raw: bool, progress: &'a mut dyn FnMut(u64)) -> Result<Self> {
+    pub fn create(
+        directory: &Path,
+        name: &str,
+        raw: bool,
+        outlet: Outlet<'a>,
+        progress: &'a mut dyn FnMut(u64),
+    ) -> Result<Self> {
         let name = plain_file_name(directory, name)?;
         let format = format_of(name, raw)?;
         let path = directory.join(name);
@@ -45,6 +57,8 @@ impl<'a> Export<'a> {
             encoder: Encoder::new(format),
             progress,
             rows: 0,
+            outlet,
+            columns: Vec::new(),
         })
     }
 
@@ -52,6 +66,7 @@ impl<'a> Export<'a> {
         let mut file = self.file.into_inner().map_err(|error| file_error(error.into_error()))?;
         publish(&mut file, &self.path).map_err(file_error)?;
         Ok(Exported {
+            masked: self.columns.into_iter().filter(|(it, _)| it.is_masked).map(|(it, _)| it.name).collect(),
             path: self.path,
             rows: self.rows,
             bytes: file.metadata().map_err(file_error)?.len(),
@@ -62,11 +77,22 @@ impl<'a> Export<'a> {
 
 impl Sink for Export<'_> {
     fn columns(&mut self, columns: &[Column]) -> Result<()> {
+        self.columns = columns.iter().map(|it| (it.clone(), !PLAIN_TYPES.contains(&it.type_name.as_str()))).collect();
         self.encoder.start(&mut self.file, columns).map_err(file_error)
     }
 
     fn row<'f>(&mut self, fields: impl Iterator<Item = Field<'f>>) -> Result<()> {
-        self.encoder.row(&mut self.file, fields).map_err(file_error)?;
+        self.encoder.open_row(&mut self.file).map_err(file_error)?;
+        for (index, (field, (column, is_text))) in fields.zip(&mut self.columns).enumerate() {
+            let masked = match field {
+                Field::Text(text) if *is_text => self.outlet.cell(&column.name, text),
+                _ => None,
+            };
+            column.is_masked |= masked.is_some();
+            let field = masked.as_deref().map_or(field, Field::Text);
+            self.encoder.field(&mut self.file, index, field).map_err(file_error)?;
+        }
+        self.encoder.close_row(&mut self.file).map_err(file_error)?;
         self.rows += 1;
         (self.progress)(self.rows);
         Ok(())

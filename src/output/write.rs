@@ -147,7 +147,7 @@ fn statement(record: &StatementRecord, is_dry: bool, budget: usize) -> Object {
             continue;
         };
         // A sample is never all the rows, and the reader knows the types.
-        shown.retain(|member, _| member.starts_with("columns") || member == "rows");
+        shown.retain(|member, _| member.starts_with("columns") || member == "rows" || member == "masked");
         result.insert(name.into(), shown.into());
     }
     result

@@ -1,7 +1,7 @@
 //! Which columns are masked.
 
 use super::names::is_credential;
-use crate::config::MaskPatterns;
+use crate::config::{ColumnPattern, MaskPatterns};
 
 /// A column of a table, view or the like.
 #[derive(Clone, Copy)]
@@ -20,4 +20,15 @@ pub fn is_masked(patterns: &MaskPatterns, name: ColumnName) -> bool {
     }
     (is_text_like && (is_credential(column) || super::names::is_credential_of_table(table, column)))
         || patterns.mask.iter().any(|pattern| pattern.matches(schema, table, column))
+}
+
+/// Whether a column of this name is masked in some table, for text that does not say which table it means.
+/// A pattern for all of a table's columns does not count, since it would match every word.
+pub fn may_be_masked(patterns: &MaskPatterns, column: &str) -> bool {
+    let is_unmasked = patterns.unmask.iter().any(|pattern| pattern.matches("", "", column));
+    let names_it = |pattern: &ColumnPattern| {
+        let [schema, table, own] = &pattern.0;
+        own != "*" && pattern.matches(schema, table, column)
+    };
+    !is_unmasked && (is_credential(column) || patterns.mask.iter().any(names_it))
 }

@@ -2,6 +2,7 @@
 
 pub mod columns;
 pub mod names;
+pub mod outlet;
 pub mod shapes;
 pub mod sql;
 

@@ -16,23 +16,30 @@ const PAIR_FUNCTIONS: &str = "json_build_object jsonb_build_object json_object j
 /// Arguments that say how a secret is hashed or encoded.
 const METHODS: &str = "'bf' 'md5' 'des' 'xdes' 'sha1' 'sha256' 'sha512' 'hex' 'base64' 'escape' 'utf8' 'aes'";
 
+/// Says whether a name is that of a secret.
+type NameTest<'a> = &'a dyn Fn(&str) -> bool;
+
 pub fn mask(sql: &str) -> String {
-    let masked = mask_strings(sql, 0).unwrap_or_else(|| mask_after_first_name(sql));
+    mask_with(sql, &is_credential)
+}
+
+pub fn mask_with(sql: &str, is_secret_name: NameTest) -> String {
+    let masked = mask_strings(sql, is_secret_name, 0).unwrap_or_else(|| mask_after_first_name(sql, is_secret_name));
     shapes::mask(&masked).into_owned()
 }
 
 /// None if the text does not lex.
-fn mask_strings(sql: &str, body_depth: usize) -> Option<String> {
+fn mask_strings(sql: &str, is_secret_name: NameTest, body_depth: usize) -> Option<String> {
     let tokens = tokenize(sql).ok()?;
     let mut masked = String::with_capacity(sql.len());
     let mut copied = 0;
-    for (token, is_secret) in tokens.iter().zip(secret_strings(&tokens)) {
+    for (token, is_secret) in tokens.iter().zip(secret_strings(&tokens, is_secret_name)) {
         if is_secret && !matches!(token.text, "''" | "$$$$") {
             masked.extend([&sql[copied..token.start], "'", MASK, "'"]);
             copied = token.end();
         } else if body_depth < DEEPEST_BODY
             && let Some((delimiter, body)) = dollar_quoted(token)
-            && let Some(body) = mask_strings(body, body_depth + 1)
+            && let Some(body) = mask_strings(body, is_secret_name, body_depth + 1)
         {
             masked.extend([&sql[copied..token.start], delimiter, &body, delimiter]);
             copied = token.end();
@@ -48,10 +55,10 @@ fn dollar_quoted<'a>(token: &Token<'a>) -> Option<(&'a str, &'a str)> {
 }
 
 /// Where quotes do not pair up, nobody can tell where a string ends. So all goes from the first that may be secret.
-fn mask_after_first_name(sql: &str) -> String {
+fn mask_after_first_name(sql: &str, is_secret_name: NameTest) -> String {
     let mut at = 0;
     for piece in sql.split_inclusive(|character: char| !character.is_alphanumeric() && character != '_') {
-        if is_credential(piece) {
+        if is_secret_name(piece.trim_end_matches(|character: char| !character.is_alphanumeric())) {
             break;
         }
         at += piece.len();
@@ -63,8 +70,8 @@ fn mask_after_first_name(sql: &str) -> String {
 }
 
 /// For each token, whether it is a string to mask.
-fn secret_strings(tokens: &[Token]) -> Vec<bool> {
-    let mut marks = Marks { tokens, is_secret: vec![false; tokens.len()] };
+fn secret_strings(tokens: &[Token], is_secret_name: NameTest) -> Vec<bool> {
+    let mut marks = Marks { tokens, is_secret_name, is_secret: vec![false; tokens.len()] };
     // What has been marked is not walked again for a name inside it, so that nesting stays linear.
     let (mut value_end, mut rows_end) = (0, 0);
     let mut open_calls = Vec::new();
@@ -78,7 +85,7 @@ fn secret_strings(tokens: &[Token]) -> Vec<bool> {
             open_calls.pop();
         } else if token.is("crypt") && marks.is(at + 1, "(") {
             marks.string(at + 2);
-        } else if names_credential(token) {
+        } else if names_credential(token, is_secret_name) {
             marks.string_compared_with(at);
             if at >= value_end {
                 value_end = marks.value_after_name(at, open_calls.last() == Some(&true)).unwrap_or(value_end);
@@ -89,13 +96,14 @@ fn secret_strings(tokens: &[Token]) -> Vec<bool> {
 }
 
 /// A string can be a name too, as in `data ->> 'password'`.
-fn names_credential(token: &Token) -> bool {
+fn names_credential(token: &Token, is_secret_name: NameTest) -> bool {
     let is_one_word_string = token.kind == TokenKind::String && !token.text.contains([' ', '=', ':']);
-    (token.is_name() || is_one_word_string) && is_credential(token.text.trim_matches(['"', '\'']))
+    (token.is_name() || is_one_word_string) && is_secret_name(token.text.trim_matches(['"', '\'']))
 }
 
 struct Marks<'a> {
     tokens: &'a [Token<'a>],
+    is_secret_name: NameTest<'a>,
     is_secret: Vec<bool>,
 }
 
@@ -188,7 +196,7 @@ impl Marks<'_> {
         let mut at = open;
         while at == open || self.is(at, ",") {
             let name = self.tokens.get(at + 1).filter(|token| token.is_name())?;
-            credentials.push(names_credential(name));
+            credentials.push(names_credential(name, self.is_secret_name));
             at += 2;
         }
         if !self.is(at, ")") || !credentials.contains(&true) {

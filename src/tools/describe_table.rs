@@ -5,6 +5,7 @@ use crate::catalog::describe::describe;
 use crate::db::Session;
 use crate::error::Result;
 use crate::output::size;
+use crate::sql::names::quote_name;
 use serde_json::Value;
 
 pub const TOOL: Tool = Tool {
@@ -24,6 +25,8 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let table = call.arguments.text("table").unwrap_or_default();
     let relation = names::table(transaction, call.arguments.text("schema"), table)?;
     let mut description = Value::from(describe(transaction, &relation)?);
+    mask_defaults(&mut description, call);
+    call.outlet().mask_result(&mut description);
     let offset = call.arguments.count("offset").unwrap_or(0) as usize;
     if let Some(columns) = description["columns"].as_array_mut() {
         columns.drain(..offset.min(columns.len()));
@@ -38,4 +41,17 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         }
     }
     Ok(description)
+}
+
+/// A default stands apart from its column's name, so the two are put together to be judged.
+fn mask_defaults(description: &mut Value, call: &Call) {
+    for column in description["columns"].as_array_mut().into_iter().flatten() {
+        let (Some(name), Some(default)) = (column["name"].as_str(), column["default"].as_str()) else { continue };
+        let start = format!("{} = ", quote_name(name));
+        if default.starts_with('\'')
+            && let Some(masked) = call.outlet().sql(&format!("{start}{default}")).strip_prefix(&start)
+        {
+            column["default"] = masked.into();
+        }
+    }
 }

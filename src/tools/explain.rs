@@ -41,13 +41,14 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let mut planner = explained.planner(transaction)?;
     let mut result = if explained.is_generic { json!({"generic": true, "note": GENERIC_NOTE}) } else { json!({}) };
     if format == "text" {
-        let report = planner.text(transaction)?;
+        let report = call.outlet().plan(&planner.text(transaction)?);
         result["findings"] = json!(findings(&plan::parse_text(&report)));
         result["plan"] = report.into();
         return Ok(result);
     }
 
     let mut plan = planner.json(transaction)?;
+    call.outlet().mask_json_plan(&mut plan);
     result["findings"] = json!(findings(&plan));
     let overhead = size::chars(&result) + r#","plan":,"truncated":true,"hint":"""#.len() + CUT_HINT.len();
     let was_cut = output::plan::fit(&mut plan, call.budget().saturating_sub(overhead));

@@ -30,7 +30,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         }
     };
     let name = call.arguments.text("file").unwrap_or_default().trim();
-    let mut export = Export::create(directory, name, call.arguments.flag("raw"), &mut progress)?;
+    let mut export = Export::create(directory, name, call.arguments.flag("raw"), call.outlet(), &mut progress)?;
     let transaction = &mut session.read()?;
     let touched = transaction.stream(&statement, &params, &mut export)?;
     let remarks = reading::remarks(call, transaction, &statement, &touched)?;
@@ -40,6 +40,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         json!({"path": exported.path.to_string_lossy(), "row_count": exported.rows, "bytes": exported.bytes});
     if let Some(count) = exported.escaped_cells {
         result["escaped_cells"] = count.into();
+    }
+    if !exported.masked.is_empty() {
+        result["masked"] = exported.masked.into();
     }
     for (name, remark) in remarks {
         result[name] = remark;

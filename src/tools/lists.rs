@@ -110,7 +110,7 @@ fn page<T, const N: usize>(
         rows: remaining.iter().take(most).map(cells).collect(),
         more: remaining.len() > most,
     };
-    let mut result = table(&rows, Rest::FromOffset(offset), budget);
+    let mut result = table(&call.outlet().rows(&rows), Rest::FromOffset(offset), budget);
     result.insert("total".into(), items.len().into());
     result.into()
 }

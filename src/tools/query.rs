@@ -109,7 +109,8 @@ fn result(
 ) -> Result<Map<String, Value>> {
     let remarks = reading::remarks(call, transaction, prepared.statement, &read.touched)?;
     let room = if remarks.is_empty() { 0 } else { size::chars(&remarks) };
-    let mut result = table(&read.rows, Rest::FromOffset(slice.offset), call.budget().saturating_sub(room));
+    let mut result =
+        table(&call.outlet().rows(&read.rows), Rest::FromOffset(slice.offset), call.budget().saturating_sub(room));
     result.extend(remarks);
     Ok(result)
 }

@@ -5,7 +5,9 @@ use super::step::{SqlStep, Step};
 use crate::config::WritePolicy;
 use crate::error::{Error, Result};
 use crate::rows::holds_cut_marker;
+use crate::secrets::MASK;
 use crate::sql::command::{Command, Form, Verb};
+use crate::sql::lexer::{Token, TokenKind, tokenize};
 
 pub fn check_step(request: &WriteRequest, index: usize, policy: &WritePolicy) -> Result<()> {
     let Step::Sql(step) = &request.steps[index] else { return Ok(()) };
@@ -14,6 +16,7 @@ pub fn check_step(request: &WriteRequest, index: usize, policy: &WritePolicy) ->
         return Err(ddl_is_off(&command.tag));
     }
     check_markers(&step.sql)?;
+    check_masks(step)?;
     for param in &step.params {
         check_markers(&param.text())?;
     }
@@ -58,6 +61,20 @@ fn check_markers(text: &str) -> Result<()> {
         return Err(Error::refused(
             "This write holds the marker of a cut value, so storing it would lose the rest. Change the value in SQL, \
              as with replace(), or read all of it in parts with substr().",
+        ));
+    }
+    Ok(())
+}
+
+/// Storing the mask would overwrite the secret that it stands for, and comparing with it would match the wrong rows.
+fn check_masks(step: &SqlStep) -> Result<()> {
+    let holds_mask = |text: &str| text.contains(MASK) || text.to_ascii_lowercase().contains("%5bmasked%5d");
+    let in_string = |token: &Token| token.kind == TokenKind::String && holds_mask(token.text);
+    let is_in_sql = holds_mask(&step.sql) && tokenize(&step.sql)?.iter().any(in_string);
+    if is_in_sql || step.params.iter().any(|param| holds_mask(&param.text())) {
+        return Err(Error::refused(
+            "This write holds [masked], which stands for a secret that was not shown. Leave that column out, or \
+             change only the other parts of its value in SQL, as with replace() or jsonb_set().",
         ));
     }
     Ok(())

@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::db::{Param, Session, WriteTransaction};
 use crate::error::{Error, Kind, Result};
 use crate::journal::Journal;
+use crate::secrets::outlet::Outlet;
 use crate::sql::command::Form;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -79,7 +80,13 @@ impl Pipeline<'_> {
             session.release();
             self.note_in_journal(None);
             let (steps, undoes) = (&self.request.steps, self.request.undoes.as_deref());
-            let question = judge::question(&self.place(session.database()), steps, undoes, &self.record.impact);
+            let question = judge::question(
+                &self.place(session.database()),
+                steps,
+                undoes,
+                &self.record.impact,
+                Outlet::new(&config.masks),
+            );
             match gate.ask(&self.record.impact, &question)? {
                 Reply::RunAgain => session.notices().clear(),
                 Reply::Token(token) => return Ok(Ending::NeedsConfirmation { token }),

@@ -3,12 +3,14 @@
 use mcp_postgresql::db::Sink;
 use mcp_postgresql::output::export::Export;
 use mcp_postgresql::rows::{Column, Field};
+use mcp_postgresql::secrets::outlet::Outlet;
 
 /// Exports one row, and gives the file's text and its count of escaped formulas. A column is a name and a type.
 fn export(file: &str, raw: bool, columns: &[(&str, &str)], fields: &[Field]) -> (String, Option<u64>) {
     let directory = tempfile::tempdir().unwrap();
     let mut ignore_progress = |_| {};
-    let mut export = Export::create(directory.path(), file, raw, &mut ignore_progress).unwrap();
+    let patterns = Default::default();
+    let mut export = Export::create(directory.path(), file, raw, Outlet::new(&patterns), &mut ignore_progress).unwrap();
     let columns: Vec<Column> = columns.iter().map(|&(name, type_name)| Column::new(name, type_name)).collect();
     export.columns(&columns).unwrap();
     export.row(fields.iter().copied()).unwrap();

@@ -7,6 +7,7 @@ use crate::db::{Notices, Param, Session};
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::output::size;
+use crate::secrets::outlet::Outlet;
 use crate::sql::guard::{self, Access, Statement};
 use crate::target::Target;
 use crate::write::{Answer, Caller, random_id};
@@ -83,6 +84,12 @@ impl<'a> Call<'a> {
         self.config.limits.result_chars - self.notices().map_or(0, |notices| size::chars(&notices))
     }
 
+    /// `finish` masks every result. A handler needs this only for what it measures, cuts or writes elsewhere.
+    pub fn outlet(&self) -> Outlet<'a> {
+        Outlet::new(&self.config.masks).for_rows_of(self.arguments.sql())
+    }
+
+    /// The one way out for results and errors.
     pub fn finish(self, result: Result<Value>, session: &Session) -> Outcome {
         let failed = result.is_err();
         match &result {
@@ -93,6 +100,7 @@ impl<'a> Call<'a> {
         if let (Value::Object(result), Some(Value::Object(notices))) = (&mut result, self.notices()) {
             result.extend(notices);
         }
+        self.outlet().mask_result(&mut result);
         let (outcome, limit) = (Outcome::new(result, failed), self.config.limits.result_chars);
         if outcome.text.chars().count() <= limit {
             return outcome;
@@ -104,6 +112,7 @@ impl<'a> Call<'a> {
     fn notices(&self) -> Option<Value> {
         let texts = Some(self.notices.list()).filter(|texts| !texts.is_empty())?;
         let mut notices = json!({"notices": texts});
+        self.outlet().mask_result(&mut notices);
         size::shrink(&mut notices, self.config.limits.result_chars / 4);
         Some(notices)
     }

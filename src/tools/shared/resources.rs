@@ -4,6 +4,7 @@ use super::call::Outcome;
 use crate::catalog::relations::Relations;
 use crate::db::Session;
 use crate::error::{Error, Result};
+use crate::secrets::shapes;
 use crate::target::Target;
 use crate::tools::describe_table;
 use crate::write::Caller;
@@ -39,7 +40,7 @@ pub fn list(session: &mut Session, cursor: Option<&str>) -> Result<(Vec<Resource
         Resource {
             uri: format!("pg://{}", parts.join("/")),
             name: table.sql_name(),
-            description: crate::rows::cut(table.comment.as_deref().unwrap_or(table.kind_name()), 200),
+            description: crate::rows::cut(&shapes::mask(table.comment.as_deref().unwrap_or(table.kind_name())), 200),
         }
     };
     let page: Vec<Resource> = relations[start..].iter().take(PAGE_SIZE).map(resource).collect();

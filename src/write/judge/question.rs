@@ -3,6 +3,7 @@
 use super::impact::Impact;
 use crate::db::Param;
 use crate::rows::cut;
+use crate::secrets::outlet::Outlet;
 use crate::write::step::Step;
 
 const SHOWN_SQL_CHARS: usize = 1000;
@@ -10,16 +11,16 @@ const SHOWN_PARAMS_CHARS: usize = 500;
 const SHOWN_STATEMENTS: usize = 50;
 
 /// `place` names the server and the database.
-pub fn question(place: &str, steps: &[Step], undoes: Option<&str>, impact: &Impact) -> String {
+pub fn question(place: &str, steps: &[Step], undoes: Option<&str>, impact: &Impact, outlet: Outlet) -> String {
     let mut text = format!("Allow this write on {place}?\n");
     if let Some(id) = undoes {
         text += &format!("\nUndo of the write {id}\n");
     }
     for step in steps.iter().filter_map(Step::as_sql).take(SHOWN_STATEMENTS) {
-        text += &format!("\n{}\n", cut(step.sql.trim(), SHOWN_SQL_CHARS));
+        text += &format!("\n{}\n", cut(&outlet.sql(step.sql.trim()), SHOWN_SQL_CHARS));
         if !step.params.is_empty() {
             let values: Vec<String> = step.params.iter().map(Param::text).collect();
-            text += &format!("Parameters: {}\n", cut(&values.join(", "), SHOWN_PARAMS_CHARS));
+            text += &format!("Parameters: {}\n", cut(&outlet.text(&values.join(", ")), SHOWN_PARAMS_CHARS));
         }
     }
     if steps.len() > SHOWN_STATEMENTS {

@@ -1,0 +1,180 @@
+//! Masks by shape whatever is about to leave: results, errors, rows and plans.
+
+use super::columns::may_be_masked;
+use super::{shapes, sql};
+use crate::config::MaskPatterns;
+use crate::rows::{Cell, Rows, split_at_cut_marker};
+use serde_json::{Map, Value};
+use std::borrow::Cow;
+
+/// The members of a result that hold SQL, or quote parts of it.
+const SQL_MEMBERS: &[&str] =
+    &["query", "definition", "default", "generated", "domain", "using", "with_check", "context", "serves", "create"];
+/// The caller must get these back as we made them.
+const OWN_MEMBERS: &[&str] = &["confirm", "undo", "undone", "path"];
+/// The column in which EXPLAIN answers.
+const PLAN_COLUMN: &str = "QUERY PLAN";
+/// Catalogs and functions that give SQL text, or how their names start.
+const SQL_SOURCES: &str = "pg_stat_activity pg_stat_get_ pg_stat_statements pg_prepared_statements pg_proc pg_views \
+    pg_matviews pg_rules pg_policies pg_indexes pg_get_ information_schema cron.job";
+
+#[derive(Clone, Copy)]
+pub struct Outlet<'a> {
+    patterns: &'a MaskPatterns,
+    is_off: bool,
+    /// The cells come from a catalog that keeps SQL text.
+    cells_hold_sql: bool,
+}
+
+impl<'a> Outlet<'a> {
+    pub fn new(patterns: &'a MaskPatterns) -> Self {
+        Self { patterns, is_off: patterns.is_off(), cells_hold_sql: false }
+    }
+
+    pub fn for_rows_of(self, statement: &str) -> Self {
+        let statement = statement.to_ascii_lowercase();
+        Self { cells_hold_sql: SQL_SOURCES.split(' ').any(|source| statement.contains(source)), ..self }
+    }
+
+    /// Masks every string in a result or an error.
+    pub fn mask_result(self, result: &mut Value) {
+        self.mask_strings(result, false);
+    }
+
+    pub fn mask_json_plan(self, plan: &mut Value) {
+        self.mask_strings(plan, true);
+    }
+
+    /// Masks text in which values may have been cut. What stands before a marker may be the start of a secret.
+    pub fn text(self, text: &str) -> Cow<'_, str> {
+        if self.is_off {
+            return Cow::Borrowed(text);
+        }
+        let (mut masked, mut rest) = (String::new(), text);
+        while let Some((start, marker, after)) = split_at_cut_marker(rest) {
+            masked.extend([&shapes::mask_prefix(start), marker]);
+            rest = after;
+        }
+        if masked.is_empty() { shapes::mask(text) } else { Cow::Owned(masked + &shapes::mask(rest)) }
+    }
+
+    pub fn sql(self, text: &str) -> String {
+        let mask = |text| sql::mask_with(text, &|name| may_be_masked(self.patterns, name));
+        match split_at_cut_marker(text) {
+            _ if self.is_off => text.to_owned(),
+            Some((start, marker, "")) => shapes::mask_prefix(&mask(start)).into_owned() + marker,
+            _ => mask(text),
+        }
+    }
+
+    /// Masks what EXPLAIN printed, in any format.
+    pub fn plan(self, plan: &str) -> String {
+        if !plan.starts_with(['[', '-']) {
+            return self.sql(plan);
+        }
+        // JSON and YAML put each condition in double quotes, on a line of its own.
+        let mut masked = String::new();
+        for line in plan.split_inclusive('\n') {
+            let start = line.find(": \"").map(|at| at + 2).or(line.find('"')).map_or(line.len(), |quote| quote + 1);
+            let end = line.trim_end_matches([',', '\n']).strip_suffix('"').map_or(line.len(), str::len).max(start);
+            masked.extend([&line[..start], &self.sql(&line[start..end]), &line[end..]]);
+        }
+        masked
+    }
+
+    /// Masks cells before they are laid out, so that the layout counts what is shown. It copies only if it must.
+    pub fn rows(self, rows: &Rows) -> Cow<'_, Rows> {
+        let mut masked = Cow::Borrowed(rows);
+        for (row_index, row) in rows.rows.iter().enumerate() {
+            for (index, (cell, column)) in row.iter().zip(&rows.columns).enumerate() {
+                let shown = match cell {
+                    Cell::Text(text) => self.cell(&column.name, text).map(Cell::Text),
+                    Cell::Prefix(start, length) => {
+                        self.cut_cell(&column.name, start).map(|it| Cell::Prefix(it, *length))
+                    }
+                    _ => None,
+                };
+                let Some(shown) = shown else { continue };
+                let rows = masked.to_mut();
+                rows.columns[index].is_masked = true;
+                rows.rows[row_index][index] = shown;
+            }
+        }
+        masked
+    }
+
+    /// None if there is nothing to mask.
+    pub fn cell(self, column: &str, text: &str) -> Option<String> {
+        let masked = match column {
+            _ if self.is_off => return None,
+            PLAN_COLUMN => Cow::Owned(self.plan(text)),
+            _ if self.cells_hold_sql && text.contains(['\'', '$']) => Cow::Owned(self.sql(text)),
+            _ => shapes::mask(text),
+        };
+        changed(masked, text)
+    }
+
+    fn cut_cell(self, column: &str, start: &str) -> Option<String> {
+        if self.is_off {
+            return None;
+        }
+        let masked = shapes::mask_prefix(start);
+        self.cell(column, &masked).or_else(|| changed(masked, start))
+    }
+
+    /// Returns whether it masked anything.
+    fn mask_strings(self, value: &mut Value, is_sql: bool) -> bool {
+        let mut has_masked = false;
+        match value {
+            Value::String(text) => {
+                if let Some(masked) = changed(if is_sql { self.sql(text).into() } else { self.text(text) }, text) {
+                    (*text, has_masked) = (masked, true);
+                }
+            }
+            Value::Array(items) => {
+                for item in items {
+                    has_masked |= self.mask_strings(item, is_sql);
+                }
+            }
+            Value::Object(members) => {
+                self.mask_table(members);
+                for (name, member) in members {
+                    let is_done = name == "rows" && member[0].is_array();
+                    if !is_done && !OWN_MEMBERS.contains(&name.as_str()) {
+                        has_masked |= self.mask_strings(member, is_sql || SQL_MEMBERS.contains(&name.as_str()));
+                    }
+                }
+            }
+            _ => {}
+        }
+        has_masked
+    }
+
+    /// If the object has rows, masks them and adds the columns concerned to its `masked`.
+    fn mask_table(self, table: &mut Map<String, Value>) {
+        let Some(Value::Array(rows)) = table.get_mut("rows") else { return };
+        let mut concerned = std::collections::BTreeSet::new();
+        for row in rows.iter_mut().filter_map(Value::as_array_mut) {
+            for (index, cell) in row.iter_mut().enumerate() {
+                if self.mask_strings(cell, false) {
+                    concerned.insert(index);
+                }
+            }
+        }
+        for index in concerned {
+            let Some(name) = table.get("columns").map(|columns| columns[index].clone()) else { return };
+            if let Value::Array(listed) = table.entry("masked").or_insert(Value::Array(Vec::new()))
+                && !listed.contains(&name)
+            {
+                listed.push(name);
+            }
+        }
+    }
+}
+
+fn changed(masked: Cow<str>, original: &str) -> Option<String> {
+    match masked {
+        Cow::Owned(masked) if masked != original => Some(masked),
+        _ => None,
+    }
+}
