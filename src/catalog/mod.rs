@@ -10,6 +10,7 @@ pub mod inventory;
 pub mod keyword_tables;
 pub mod preview;
 pub mod relations;
+pub mod secret_columns;
 pub mod server;
 pub mod structure;
 

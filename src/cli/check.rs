@@ -1,15 +1,18 @@
 //! `check`: connects, and says in plain words how things are set up.
 
 use super::{FAILURE, print, printable, single_call};
+use crate::catalog::secret_columns;
 use crate::catalog::server::{self, Powers};
 use crate::config::{Config, DEFAULT, Password, Sourced, SslMode};
 use crate::db::{ServerFacts, Transaction};
 use crate::error::Result;
-use crate::sql::names::quote_name;
+use crate::secrets::relation::Relation;
+use crate::sql::names::{qualified, quote_list, quote_name};
 use crate::target::Target;
 use std::sync::Arc;
 
 const ROLE: &str = "mcp_reader";
+const MAX_LISTED_TABLES: usize = 30;
 /// These may hold a password or a token, so their values are not printed.
 const SECRET_SETTINGS: &[&str] = &["PG_PASSWORD", "PG_PASSWORD_COMMAND", "options"];
 /// Each optional extension, and what is lost without it.
@@ -88,14 +91,35 @@ fn findings(transaction: &mut Transaction, config: &Config) -> Result<String> {
     }
     let mut sections =
         vec![section("Connection", &connection), section("Role", &role), section("Optional extensions", &extensions)];
-    if !powers.beyond_data.is_empty() || (config.read_only && writable > 0) {
+    let mut masked = secret_columns::all(transaction, &config.masks)?;
+    masked.retain(|relation| relation.kind != 'i');
+    sections.push(section("Masked columns", &masked_columns(&masked, config)));
+    let reads_secret = masked.iter().flat_map(|table| &table.columns).any(|it| it.is_masked && it.can_select);
+    if !powers.beyond_data.is_empty() || (config.read_only && reads_secret) || (config.read_only && writable > 0) {
         let title = "This role has more power than it needs. For one that can only read, run this as an administrator";
         sections.push(format!(
             "{title}:\n\n{}",
-            reader_role_sql(transaction, &identity.database, facts.version)?.join("\n")
+            reader_role_sql(transaction, &identity.database, facts.version, &masked)?.join("\n")
         ));
     }
     Ok(sections.join("\n"))
+}
+
+fn masked_columns(tables: &[Relation], config: &Config) -> Vec<String> {
+    if config.masks.is_off() {
+        return vec!["Masking is off (PG_UNMASK).".to_owned()];
+    }
+    let mut lines = Vec::new();
+    for table in tables.iter().take(MAX_LISTED_TABLES) {
+        let columns: Vec<&str> = table.masked_names().collect();
+        lines.push(format!("{}: {}", qualified(&table.schema, &table.name), quote_list(&columns)));
+    }
+    if tables.len() > MAX_LISTED_TABLES {
+        lines.push(format!("…and {} more tables and views.", tables.len() - MAX_LISTED_TABLES));
+    }
+    let advice = "A mask guards against accidents. A filter can still probe a value; only privileges stop that.";
+    lines.push(if tables.is_empty() { "None. PG_MASK adds columns." } else { advice }.to_owned());
+    lines
 }
 
 fn encryption(facts: &ServerFacts, config: &Config) -> &'static str {
@@ -111,7 +135,12 @@ fn encryption(facts: &ServerFacts, config: &Config) -> &'static str {
     }
 }
 
-fn reader_role_sql(transaction: &mut Transaction, database: &str, version: u32) -> Result<Vec<String>> {
+fn reader_role_sql(
+    transaction: &mut Transaction,
+    database: &str,
+    version: u32,
+    masked: &[Relation],
+) -> Result<Vec<String>> {
     let mut sql = vec![
         format!("CREATE ROLE {ROLE} LOGIN; -- then give it a password, in psql with: \\password {ROLE}"),
         format!("ALTER ROLE {ROLE} SET default_transaction_read_only = on;"),
@@ -126,6 +155,17 @@ fn reader_role_sql(transaction: &mut Transaction, database: &str, version: u32) 
         for objects in ["TABLES", "SEQUENCES"] {
             sql.push(format!("GRANT SELECT ON ALL {objects} IN SCHEMA {name} TO {ROLE};"));
             sql.push(format!("ALTER DEFAULT PRIVILEGES IN SCHEMA {name} GRANT SELECT ON {objects} TO {ROLE};"));
+        }
+    }
+    if !masked.is_empty() {
+        sql.push("-- These keep it from the masked columns. Repeat them for a table that gets one later.".to_owned());
+    }
+    for table in masked {
+        let name = qualified(&table.schema, &table.name);
+        let plain: Vec<&str> = table.columns.iter().filter(|it| !it.is_masked).map(|it| it.name.as_str()).collect();
+        sql.push(format!("REVOKE SELECT ON {name} FROM {ROLE};"));
+        if !plain.is_empty() {
+            sql.push(format!("GRANT SELECT ({}) ON {name} TO {ROLE};", quote_list(&plain)));
         }
     }
     if version < 150000 {

@@ -78,6 +78,7 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>, lead: usi
     let code = server.code().code();
     let (kind, next_step) = next_step(code);
     let mut converted = Error::new(kind, server.message()).with("sqlstate", code);
+    (converted.table, converted.is_raised) = (server.table().map(Box::from), is_raised(server));
     if let Some(detail) = server.detail() {
         converted = converted.with("detail", detail);
     }
@@ -91,6 +92,15 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>, lead: usi
         converted = converted.with("context", crate::rows::cut(context, 300));
     }
     converted.hint(server.hint().unwrap_or(next_step))
+}
+
+pub fn is_raised(report: &DbError) -> bool {
+    matches!(report.routine(), Some("exec_stmt_raise" | "exec_stmt_assert" | "PLy_output" | "do_util_elog"))
+}
+
+/// Whether an error's hint is ours rather than the server's.
+pub fn is_own_hint(sqlstate: &str, hint: &str) -> bool {
+    next_step(sqlstate).1 == hint
 }
 
 /// For a pooler that lets us log in, and then hangs up at BEGIN. The driver may lose its last words.

@@ -16,6 +16,7 @@ mod transaction;
 
 pub use connect::ServerFacts;
 pub use context::ReadContext;
+pub use errors::is_own_hint;
 pub use floats::{EXACT_FLOAT_DIGITS, with_exact_floats};
 pub use notices::Notices;
 pub use pool::Pools;

@@ -1,5 +1,6 @@
 //! Keeps the first few of the server's notices, however many a statement raises.
 
+use super::errors::is_raised;
 use crate::lock::lock;
 use crate::rows::cut;
 use postgres::error::DbError;
@@ -7,6 +8,8 @@ use std::sync::{Arc, Mutex};
 
 const MAX_NOTICES: usize = 20;
 const MAX_NOTICE_CHARS: usize = 500;
+/// Longer than what is shown, so that a notice can still be told by its end.
+const MAX_KEPT_CHARS: usize = 10_000;
 
 /// One call's notices. Its clones share them.
 #[derive(Clone, Default)]
@@ -18,18 +21,41 @@ pub struct NoticeRoute(Arc<Mutex<Option<Notices>>>);
 
 #[derive(Default)]
 struct Kept {
-    texts: Vec<String>,
+    notices: Vec<Notice>,
     dropped: usize,
+}
+
+struct Notice {
+    severity: String,
+    /// The message, the detail and the hint.
+    parts: Vec<String>,
+    /// Where it was raised, if its words come from a RAISE.
+    raised_in: Option<String>,
 }
 
 impl Notices {
     pub fn list(&self) -> Vec<String> {
         let kept = lock(&self.0);
-        let mut texts = kept.texts.clone();
+        let text =
+            |notice: &Notice| format!("{}: {}", notice.severity, cut(&notice.parts.join(" | "), MAX_NOTICE_CHARS));
+        let mut texts: Vec<String> = kept.notices.iter().map(text).collect();
         if kept.dropped > 0 {
             texts.push(format!("…[{} more notices]", kept.dropped));
         }
         texts
+    }
+
+    /// None if no notice comes from a RAISE.
+    pub fn contexts_of_raised(&self) -> Option<String> {
+        let contexts: Vec<String> =
+            lock(&self.0).notices.iter().filter_map(|notice| notice.raised_in.clone()).collect();
+        (!contexts.is_empty()).then(|| contexts.join("\n"))
+    }
+
+    pub fn rewrite_raised(&self, rewrite: impl Fn(&str) -> String) {
+        for notice in lock(&self.0).notices.iter_mut().filter(|notice| notice.raised_in.is_some()) {
+            notice.parts = notice.parts.iter().map(|part| rewrite(part)).collect();
+        }
     }
 
     pub fn clear(&self) {
@@ -38,12 +64,16 @@ impl Notices {
 
     fn add(&self, notice: &DbError) {
         let mut kept = lock(&self.0);
-        if kept.texts.len() == MAX_NOTICES {
+        if kept.notices.len() == MAX_NOTICES {
             kept.dropped += 1;
             return;
         }
-        let parts: Vec<&str> = [Some(notice.message()), notice.detail(), notice.hint()].into_iter().flatten().collect();
-        kept.texts.push(format!("{}: {}", notice.severity(), cut(&parts.join(" | "), MAX_NOTICE_CHARS)));
+        let parts = [Some(notice.message()), notice.detail(), notice.hint()].into_iter().flatten();
+        kept.notices.push(Notice {
+            severity: notice.severity().to_owned(),
+            parts: parts.map(|part| cut(part, MAX_KEPT_CHARS)).collect(),
+            raised_in: is_raised(notice).then(|| cut(notice.where_().unwrap_or_default(), MAX_KEPT_CHARS)),
+        });
     }
 }
 

@@ -62,6 +62,13 @@ impl<'a> Export<'a> {
         })
     }
 
+    /// Takes note of what was masked before the rows came here.
+    pub fn note_masked(&mut self, columns: &[Column]) {
+        for ((own, _), column) in self.columns.iter_mut().zip(columns) {
+            own.is_masked |= column.is_masked;
+        }
+    }
+
     pub fn finish(self) -> Result<Exported> {
         let mut file = self.file.into_inner().map_err(|error| file_error(error.into_error()))?;
         publish(&mut file, &self.path).map_err(file_error)?;

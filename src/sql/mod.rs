@@ -14,4 +14,5 @@ mod plpgsql;
 pub mod shape;
 pub mod tables;
 pub mod thinning;
+pub mod transfers;
 pub mod usage;

@@ -1,5 +1,6 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional, required};
 use super::shared::reading;
+use super::shared::statistics::{Statistics, StatisticsFilter};
 use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::Result;
@@ -32,7 +33,16 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let name = call.arguments.text("file").unwrap_or_default().trim();
     let mut export = Export::create(directory, name, call.arguments.flag("raw"), call.outlet(), &mut progress)?;
     let transaction = &mut session.read()?;
-    let touched = transaction.stream(&statement, &params, &mut export)?;
+    let touched = match Statistics::read_by(transaction, &call.config.masks, &statement)? {
+        None => transaction.stream(&statement, &params, &mut export)?,
+        Some(statistics) => {
+            let mut filter = StatisticsFilter { statistics, sink: &mut export, columns: Vec::new() };
+            let touched = transaction.stream(&statement, &params, &mut filter)?;
+            let columns = filter.columns;
+            export.note_masked(&columns);
+            touched
+        }
+    };
     let remarks = reading::remarks(call, transaction, &statement, &touched)?;
     let exported = export.finish()?;
 

@@ -26,7 +26,7 @@ use crate::write::Caller;
 use serde_json::Value;
 use shared::arguments::{self, Argument, Arguments};
 use shared::call::Call;
-use shared::names;
+use shared::{messages, names};
 
 pub struct Tool {
     pub name: &'static str,
@@ -93,6 +93,7 @@ impl Tool {
     pub fn run(&self, given: &Value, session: &mut Session, target: &Target, caller: &dyn Caller) -> Outcome {
         let mut call = Call::new(self.name, target, caller, session);
         let result = self.handle(given, &mut call, session);
+        messages::mask_notices(&call, session);
         log::debug!("{}: {}", self.name, result.as_ref().map_or_else(|error| error.kind.name(), |_| "done"));
         call.finish(result, session)
     }
@@ -102,6 +103,7 @@ impl Tool {
         match (self.handler)(call, session) {
             // A write knows which of its statements an error is about, and has looked already.
             Err(error) if self.effect != Effect::ChangesDatabase => {
+                let error = names::with_readable_columns(call, session, error);
                 Err(names::with_nearest(session, error, call.arguments.sql()))
             }
             result => result,

@@ -1,5 +1,6 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional};
 use super::shared::reading::{self, ROLE, SETTINGS};
+use super::shared::statistics::Statistics;
 use super::{Call, Effect, Tool};
 use crate::db::{Param, Prepared, Read, Session, Slice, Transaction};
 use crate::error::Result;
@@ -109,8 +110,11 @@ fn result(
 ) -> Result<Map<String, Value>> {
     let remarks = reading::remarks(call, transaction, prepared.statement, &read.touched)?;
     let room = if remarks.is_empty() { 0 } else { size::chars(&remarks) };
-    let mut result =
-        table(&call.outlet().rows(&read.rows), Rest::FromOffset(slice.offset), call.budget().saturating_sub(room));
+    let mut rows = call.outlet().rows(&read.rows);
+    if let Some(statistics) = Statistics::read_by(transaction, &call.config.masks, prepared.statement)? {
+        statistics.mask(rows.to_mut());
+    }
+    let mut result = table(&rows, Rest::FromOffset(slice.offset), call.budget().saturating_sub(room));
     result.extend(remarks);
     Ok(result)
 }

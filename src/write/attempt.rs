@@ -7,11 +7,11 @@ use super::pipeline::WriteRequest;
 use super::record::{Purpose, Record, StatementRecord, TableChange, add_change, rows_of};
 use super::step::{SqlStep, Step};
 use super::undo::{RestoreState, RestoreStep, UndoDraft};
-use super::{capture, check, expectation};
+use super::{capture, check, expectation, secrecy};
 use crate::catalog::footprint::Footprint;
 use crate::catalog::inventory::Inventory;
 use crate::catalog::preview::Preview;
-use crate::config::WritePolicy;
+use crate::config::{Config, MaskPatterns, WritePolicy};
 use crate::db::{Prepared, WriteTransaction};
 use crate::error::Result;
 use crate::sql::command::{Command, Form, Verb};
@@ -28,6 +28,7 @@ pub enum Verdict {
 pub struct Attempt<'a> {
     request: &'a WriteRequest,
     policy: &'a WritePolicy,
+    masks: &'a MaskPatterns,
     gate: &'a Gate<'a>,
     meter: Meter,
     record: &'a mut Record,
@@ -47,14 +48,15 @@ pub struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     pub fn new(
         request: &'a WriteRequest,
-        policy: &'a WritePolicy,
+        config: &'a Config,
         gate: &'a Gate,
         meter: Meter,
         record: &'a mut Record,
     ) -> Self {
         Self {
             request,
-            policy,
+            policy: &config.policy,
+            masks: &config.masks,
             gate,
             meter,
             record,
@@ -64,7 +66,7 @@ impl<'a> Attempt<'a> {
             tracks_counts: true,
             ran_code: false,
             rows_were_expected: true,
-            draft: UndoDraft::new(policy.undo_rows),
+            draft: UndoDraft::new(config.policy.undo_rows),
             may_have_set_sequence: false,
         }
     }
@@ -106,6 +108,16 @@ impl<'a> Attempt<'a> {
         if is_dry {
             check::check_dry_run_on(command, transaction.facts().version)?;
         }
+        let follows_exposure = self.record.exposes_secret;
+        let exposures = secrecy::exposures(transaction, self.masks, step)?;
+        for exposure in &exposures {
+            self.foreseen.add_concern(exposure.concern());
+            self.record.exposes_secret = true;
+        }
+        let mut secrets = Vec::new();
+        if let Some(table) = preview.target().filter(|_| is_dry) {
+            secrets = secrecy::masked_columns(transaction, self.masks, table)?;
+        }
         let prepared = transaction.prepare(&step.statement, &step.params)?;
         if self.gate.applies() && self.sees_danger_ahead(transaction, index, step, &prepared, preview)? {
             return Ok(None);
@@ -126,7 +138,19 @@ impl<'a> Attempt<'a> {
         let measured = self.meter.measurements.last().expect("the step was just measured");
         expectation::check(step, count, measured, preview)?;
         self.rows_were_expected &= expectation::announces_every_loss(step, measured, preview, count);
-        let (written, before, after) = (ran.written, ran.before, ran.after);
+        let (mut written, mut before, mut after) = (ran.written, ran.before, ran.after);
+        // A dry run asks nobody, so it must not show a secret in the place that it was copied to.
+        let is_copy = |name: &str| exposures.iter().any(|it| it.column.as_deref().is_none_or(|column| column == name));
+        let is_secret = |name: &str| follows_exposure || secrets.iter().any(|secret| secret == name);
+        if let Some(rows) = &mut before {
+            secrecy::mask_columns(rows, is_secret);
+        }
+        if let Some(rows) = &mut after {
+            secrecy::mask_columns(rows, |name| is_secret(name) || is_copy(name));
+        }
+        if let Some(rows) = written.rows.as_mut().filter(|_| is_dry && self.record.exposes_secret) {
+            secrecy::mask_columns(rows, |_| true);
+        }
         self.record.statements.push(StatementRecord {
             written,
             before,
@@ -222,7 +246,10 @@ impl<'a> Attempt<'a> {
         if !is_alarming {
             return Ok(false);
         }
-        let impact = forecast.impact(transaction, self.all_changes())?;
+        let mut impact = forecast.impact(transaction, self.all_changes())?;
+        for concern in self.foreseen.concerns.iter().filter(|concern| concern.loss == Loss::ExposeSecret) {
+            impact.add_concern(concern.clone());
+        }
         if !self.request.is_dry && self.gate.approval(&impact, awaits_count).is_none() {
             self.record.impact = impact;
             self.record.statements.clear();

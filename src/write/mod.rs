@@ -9,6 +9,7 @@ pub mod judge;
 pub mod measure;
 mod pipeline;
 pub mod record;
+mod secrecy;
 mod step;
 pub mod undo;
 

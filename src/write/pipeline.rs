@@ -50,7 +50,9 @@ pub fn run(session: &mut Session, request: &WriteRequest, surroundings: &Surroun
         Ok(ending) => ending,
         // The old rows met their constraints once, so what stands in their way is a later change.
         Err(error) if request.undoes.is_some() && error.sqlstate().is_some_and(|code| code.starts_with("23")) => {
-            Ending::Failed(conflict(&format!("other rows have changed: {}", error.message)))
+            // What a trigger says may quote any value.
+            let cause = if error.is_raised { "a trigger refused" } else { &error.message };
+            Ending::Failed(conflict(&format!("other rows have changed: {cause}")))
         }
         Err(error) => Ending::Failed(error),
     };
@@ -104,7 +106,7 @@ impl Pipeline<'_> {
         }
         let database = session.database().to_owned();
         let (mut transaction, meter, preview) = Meter::begin(session, &self.request.steps, self.request.is_dry)?;
-        let mut attempt = Attempt::new(self.request, &self.surroundings.config.policy, gate, meter, &mut self.record);
+        let mut attempt = Attempt::new(self.request, self.surroundings.config, gate, meter, &mut self.record);
         let verdict = attempt.run(&mut transaction, preview);
         let (draft, may_have_set_sequence) = (attempt.draft, attempt.may_have_set_sequence);
         if matches!(verdict, Ok(Verdict::GoAhead)) && !self.request.is_dry {

@@ -20,6 +20,8 @@ pub struct Record {
     pub surviving_sequences: Vec<SequenceValue>,
     /// In a dry run: the real run would need confirmation.
     pub would_ask: bool,
+    /// A statement took a masked column's values to a column that is not masked.
+    pub exposes_secret: bool,
     /// In an undo: the rows that it put back.
     pub restored: Vec<TableChange>,
     /// In an undo: where triggers kept rows from coming back as they were.

@@ -25,6 +25,7 @@ mod params;
 mod pattern;
 mod pooler;
 mod protocol;
+mod secret_grants;
 mod settings;
 mod stopping;
 mod tls;

@@ -2,8 +2,10 @@
 
 pub mod arguments;
 pub mod call;
+pub mod messages;
 pub mod names;
 pub mod planning;
 pub mod reading;
 pub mod resources;
+pub mod statistics;
 pub mod writing;

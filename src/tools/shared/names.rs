@@ -1,13 +1,16 @@
 //! Finds the object that a caller names or, failing that, the nearest real names.
 
+use super::call::Call;
+use super::reading;
 use crate::analysis::words::nearest;
 use crate::catalog::relations::{self, Relation, Relations};
-use crate::catalog::{server, structure};
+use crate::catalog::{secret_columns, server, structure};
 use crate::db::{Session, Transaction};
 use crate::error::{Error, Kind, Result};
 use crate::rows::cut;
+use crate::secrets::relation::names_in;
 use crate::sql::lexer::Token;
-use crate::sql::names::{parse_name, qualified, quote_name};
+use crate::sql::names::{parse_name, qualified, quote_list, quote_name};
 use crate::sql::shape;
 use crate::sql::thinning::tokenize_thinly;
 use std::collections::BTreeMap;
@@ -67,6 +70,26 @@ pub fn with_nearest(session: &mut Session, error: Error, sql: &str) -> Error {
         Ok(names) if !names.is_empty() => error.with("nearest", names),
         _ => error,
     }
+}
+
+/// Names the columns that a role may read, where it was refused a table of which it may read only some.
+pub fn with_readable_columns(call: &Call, session: &mut Session, error: Error) -> Error {
+    if error.sqlstate() != Some("42501") {
+        return error;
+    }
+    let mut names = names_in(call.arguments.sql());
+    names.retain(|name| error.message.contains(name.as_str()));
+    let relations = reading::context(call)
+        .and_then(|context| secret_columns::named(&mut session.read_as(&context)?, &call.config.masks, &names));
+    let mut sentences = Vec::new();
+    for table in relations.unwrap_or_default() {
+        let readable: Vec<&str> = table.columns.iter().filter(|it| it.can_select).map(|it| it.name.as_str()).collect();
+        if !readable.is_empty() && readable.len() < table.columns.len() {
+            let name = qualified(&table.schema, &table.name);
+            sentences.push(format!("Of {name}, this role may read only: {}.", quote_list(&readable)));
+        }
+    }
+    if sentences.is_empty() { error } else { error.hint(sentences.join(" ")) }
 }
 
 /// Messages are translated, so the position is trusted first, and then only their quotes and parentheses.

@@ -2,8 +2,8 @@
 
 use super::arguments::{Argument, Arguments, Shape, optional};
 use super::call::Call;
-use super::names;
-use crate::db::Session;
+use super::{messages, names};
+use crate::db::{Param, Session};
 use crate::error::{Error, Kind, Result};
 use crate::output;
 use crate::sql::guard::{self, Access};
@@ -44,7 +44,13 @@ pub fn run(call: &Call, session: &mut Session, request: &WriteRequest) -> Result
             Error::new(Kind::NeedsConfirmation, "The person is being asked")
         }
         Ending::NeedsConfirmation { token } => output::write::confirmation_needed(&record.impact, token, call.budget()),
-        Ending::Failed(error) => explained(error.clone(), record.failed_at, request, session),
+        Ending::Failed(error) => {
+            let steps = || request.steps.iter().filter_map(Step::as_sql);
+            let sql = steps().map(|step| step.sql.as_str()).collect::<Vec<_>>().join("\n;");
+            let given = steps().flat_map(|step| &step.params).map(Param::text).collect::<String>() + &sql;
+            let error = messages::mask_error(call, session, error.clone(), &sql, &given, record.exposes_secret);
+            explained(error, record.failed_at, request, session)
+        }
     };
     Err(output::write::with_surviving_sequences(error, &record))
 }

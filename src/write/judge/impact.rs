@@ -50,6 +50,8 @@ pub enum Loss {
     DisableTrigger,
     DropPolicy,
     GrantToPublic,
+    /// A masked column's values go to a column that is not masked.
+    ExposeSecret,
     /// More than PG_CONFIRM_ROWS are updated or deleted.
     ManyRows,
     MostOfTable,
@@ -138,6 +140,7 @@ impl fmt::Display for Concern {
             Loss::DisableTrigger => write!(out, "Disables a trigger ({detail}) on {subject}"),
             Loss::DropPolicy => write!(out, "Drops the policy {detail} on {subject}"),
             Loss::GrantToPublic => write!(out, "Grants {detail} on {subject} to PUBLIC"),
+            Loss::ExposeSecret => write!(out, "Exposes the masked column {detail} as {subject}, which is not masked"),
             Loss::ManyRows => write!(out, "Updates or deletes {detail}"),
             Loss::MostOfTable => write!(out, "Updates or deletes {detail} of {subject}"),
             Loss::Uncounted => {

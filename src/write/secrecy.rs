@@ -1,0 +1,97 @@
+//! Finds where a write takes a masked column's values to a column that is not masked, and masks a dry run's samples.
+
+use super::judge::{Concern, Loss};
+use super::step::SqlStep;
+use crate::catalog::preview::WriteTable;
+use crate::catalog::secret_columns;
+use crate::config::MaskPatterns;
+use crate::db::Transaction;
+use crate::error::Result;
+use crate::rows::{Cell, Rows};
+use crate::secrets::MASK;
+use crate::secrets::columns::{ColumnName, is_masked};
+use crate::secrets::flow::secret_outputs;
+use crate::secrets::relation::{Relation, names_in};
+use crate::sql::names::parse_name;
+use crate::sql::thinning::tokenize_thinly;
+use crate::sql::transfers::{Transfer, transfers};
+
+/// A secret on its way into a column that is not masked.
+pub struct Exposure {
+    table: String,
+    /// None if the text does not show which.
+    pub column: Option<String>,
+    secret: String,
+}
+
+impl Exposure {
+    pub fn concern(&self) -> Concern {
+        let place = self.column.as_ref().map_or(self.table.clone(), |column| format!("{}.{column}", self.table));
+        Concern::new(Loss::ExposeSecret, &place).part(&self.secret, self.secret.clone())
+    }
+}
+
+/// It asks the catalog only if the statement stores something that it reads from other columns.
+pub fn exposures(transaction: &mut Transaction, patterns: &MaskPatterns, step: &SqlStep) -> Result<Vec<Exposure>> {
+    let transfers = transfers(&step.sql, &tokenize_thinly(&step.sql)?);
+    if transfers.is_empty() || patterns.is_off() {
+        return Ok(Vec::new());
+    }
+    let relations = secret_columns::named(transaction, patterns, &names_in(&step.sql))?;
+    let mut exposures = Vec::new();
+    for transfer in &transfers {
+        let target = relations.iter().find(|relation| !transfer.is_new && relation.is_named(&transfer.table));
+        for output in secret_outputs(&transfer.query, &relations) {
+            let column = output.position.and_then(|at| column_at(transfer, target, at));
+            let column = column.or(Some(output.name).filter(|name| transfer.is_new && !name.is_empty()));
+            if column.as_ref().is_none_or(|column| !stays_masked(patterns, transfer, target, column)) {
+                exposures.push(Exposure { table: transfer.table.join("."), column, secret: output.secret });
+            }
+        }
+    }
+    Ok(exposures)
+}
+
+fn column_at(transfer: &Transfer, target: Option<&Relation>, position: usize) -> Option<String> {
+    match target {
+        Some(table) if transfer.columns.is_empty() => Some(table.columns.get(position)?.name.clone()),
+        _ => transfer.columns.get(position).cloned(),
+    }
+}
+
+fn stays_masked(patterns: &MaskPatterns, transfer: &Transfer, target: Option<&Relation>, column: &str) -> bool {
+    match (target, transfer.table.as_slice()) {
+        (Some(table), _) => table.masks(column),
+        (None, [.., schema, table]) => is_masked(patterns, ColumnName { schema, table, column, is_text_like: true }),
+        (None, [table]) => is_masked(patterns, ColumnName { schema: "public", table, column, is_text_like: true }),
+        (None, []) => false,
+    }
+}
+
+/// The masked columns of the table that a dry run samples. It asks the catalog only if there may be any.
+pub fn masked_columns(
+    transaction: &mut Transaction,
+    patterns: &MaskPatterns,
+    table: &WriteTable,
+) -> Result<Vec<String>> {
+    let name = parse_name(&table.name).and_then(|mut parts| parts.pop()).unwrap_or_default();
+    let as_text = |column| ColumnName { schema: "", table: &name, column, is_text_like: true };
+    let is_suspect = table.kind == 'v'
+        || table.root != table.oid
+        || !patterns.mask.is_empty()
+        || table.columns.iter().any(|column| is_masked(patterns, as_text(&column.name)));
+    if !is_suspect || patterns.is_off() {
+        return Ok(Vec::new());
+    }
+    let relations = secret_columns::named(transaction, patterns, &[name].into())?;
+    Ok(relations.iter().filter(|it| it.oid == table.oid).flat_map(Relation::masked_names).map(str::to_owned).collect())
+}
+
+pub fn mask_columns(rows: &mut Rows, is_secret: impl Fn(&str) -> bool) {
+    for (index, column) in rows.columns.iter_mut().enumerate().filter(|(_, column)| is_secret(&column.name)) {
+        column.is_masked = true;
+        for row in rows.rows.iter_mut().filter(|row| row[index] != Cell::Null) {
+            row[index] = Cell::Text(MASK.to_owned());
+        }
+    }
+}
