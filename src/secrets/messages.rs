@@ -14,8 +14,16 @@ pub struct Messages<'a> {
 }
 
 impl Messages<'_> {
+    /// Whether the text names a masked column, or converts a whole row that may have one.
     pub fn names_secret(&self, sql: &str) -> bool {
+        let is_whole_row = |three: Tokens| {
+            let is_converted = three[2].is(":") || (three[0].is("(") && three[2].is(")"));
+            let is_name = three[1].is_identifier() && !three[0].is(":");
+            (is_name && is_converted && !self.is_column(&three[1].value())) || (three[1].is(".") && three[2].is("*"))
+        };
         names_in(sql).iter().any(|name| self.is_secret(name))
+            || (self.relations.iter().any(Relation::has_masked)
+                && tokenize(sql).unwrap_or_default().windows(3).any(is_whole_row))
     }
 
     /// Whether the code names a masked column, or handles a whole row that has one.

@@ -15,7 +15,7 @@ pub struct Relation {
     pub kind: char,
     /// The schema and name of each table that it inherits from, or is a partition of.
     pub ancestors: Vec<[String; 2]>,
-    /// The schema, table and name of each column that a view or an index reads.
+    /// The schema, table and name of each table column that a view or an index reads, through any views between.
     sources: Vec<[String; 3]>,
     pub columns: Vec<RelationColumn>,
 }

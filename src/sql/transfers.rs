@@ -1,6 +1,6 @@
 //! Finds where a statement stores values, and writes a query that selects those values.
 
-use super::lexer::{Token, TokenKind};
+use super::lexer::{Token, TokenKind, tokenize};
 use super::shape::{self, Tokens, With};
 
 /// Words in a value that read nothing.
@@ -33,6 +33,13 @@ pub fn transfers(sql: &str, tokens: Tokens) -> Vec<Transfer> {
         Some((statement, true)) => statement,
         None => tokens,
     };
+    if shape::starts_with(tokens, "do") {
+        return tokens
+            .iter()
+            .filter(|token| token.kind == TokenKind::String)
+            .flat_map(|body| in_block(&body.value()))
+            .collect();
+    }
     let with = shape::text(sql, &tokens[..tokens.len() - With::of(tokens).main.len()]);
     let mut found = Vec::new();
     for command in shape::commands(tokens) {
@@ -48,6 +55,17 @@ pub fn transfers(sql: &str, tokens: Tokens) -> Vec<Transfer> {
         } else if command[0].is("merge") {
             scope.add_merge(shape::before(&command[2..], "returning"), &mut found);
         }
+    }
+    found
+}
+
+/// The transfers that a block's own statements make. What passes through its variables is not followed.
+fn in_block(body: &str) -> Vec<Transfer> {
+    let tokens = tokenize(body).unwrap_or_default();
+    let mut found = Vec::new();
+    for statement in shape::split(&tokens, ";") {
+        let start = shape::find(statement, "with insert update merge create alter");
+        found.extend(start.map(|start| transfers(body, &statement[start..])).unwrap_or_default());
     }
     found
 }

@@ -37,7 +37,8 @@ pub fn exposures(transaction: &mut Transaction, patterns: &MaskPatterns, step: &
     if transfers.is_empty() || patterns.is_off() {
         return Ok(Vec::new());
     }
-    let relations = secret_columns::named(transaction, patterns, &names_in(&step.sql))?;
+    let names = transfers.iter().flat_map(|it| names_in(&it.query).into_iter().chain(it.table.last().cloned()));
+    let relations = secret_columns::named(transaction, patterns, &names.collect())?;
     let mut exposures = Vec::new();
     for transfer in &transfers {
         let target = relations.iter().find(|relation| !transfer.is_new && relation.is_named(&transfer.table));

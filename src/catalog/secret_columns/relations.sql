@@ -6,11 +6,22 @@ SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
              SELECT (SELECT json_build_array(relnamespace::regnamespace, relname) FROM pg_class WHERE oid = up.oid)
              FROM up) AS ancestors,
        CASE WHEN c.relkind IN ('v', 'm', 'i') THEN ARRAY(
-           SELECT (SELECT json_build_array(relnamespace::regnamespace, relname, attname) FROM pg_class WHERE oid = attrelid)
-           FROM pg_depend JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
-           WHERE refclassid = 'pg_class'::regclass
-             AND classid = CASE c.relkind WHEN 'i' THEN 'pg_class' ELSE 'pg_rewrite' END::regclass
-             AND objid = COALESCE((SELECT oid FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1'), c.oid)
+           WITH RECURSIVE used(oid, number) AS (
+               SELECT c.oid, 0
+               UNION
+               SELECT d.refobjid, d.refobjsubid FROM used, LATERAL (
+                   SELECT refobjid, refobjsubid FROM pg_depend
+                   WHERE refclassid = 'pg_class'::regclass AND classid = 'pg_rewrite'::regclass
+                     AND objid = (SELECT oid FROM pg_rewrite WHERE ev_class = used.oid AND ev_type = '1')
+                   UNION ALL
+                   SELECT refobjid, refobjsubid FROM pg_depend
+                   WHERE refclassid = 'pg_class'::regclass AND classid = refclassid AND objid = used.oid
+                     AND c.relkind = 'i' AND used.oid = c.oid
+               ) d)
+           SELECT json_build_array(t.relnamespace::regnamespace, t.relname, attname)
+           FROM used, LATERAL (SELECT relnamespace, relname, relkind FROM pg_class WHERE oid = used.oid OFFSET 0) t,
+                LATERAL (SELECT attname FROM pg_attribute WHERE attrelid = used.oid AND attnum = number OFFSET 0) a
+           WHERE t.relkind NOT IN ('v', 'm')
        ) ELSE '{}' END AS sources,
        ARRAY(SELECT row_to_json(a) FROM (
            SELECT attname AS name, attnum AS number,

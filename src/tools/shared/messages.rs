@@ -22,7 +22,10 @@ pub fn mask_error(
 ) -> Error {
     let text = |name: &str| error.fields.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
     let (code, context, detail, hint) = (text("sqlstate"), text("context"), text("detail"), text("hint"));
-    let is_about_data = ["22", "23", "44", "54", "P0", "XX"].iter().any(|class| code.starts_with(class));
+    // A cast to regclass and its kin complains of a name, which is a value all the same.
+    let casts_to_name = !error.fields.contains_key("position") && sql.to_ascii_lowercase().contains("::reg");
+    let is_about_data =
+        casts_to_name || ["22", "23", "44", "54", "P0", "XX"].iter().any(|class| code.starts_with(class));
     if call.config.masks.is_off() || code.is_empty() || !(is_about_data || error.is_raised || !context.is_empty()) {
         return error;
     }
@@ -36,7 +39,7 @@ pub fn mask_error(
     let messages = Messages { relations: &relations, code: &code_bodies };
     let is_raised = error.is_raised;
     if !is_raised && (code.starts_with("23") || code.starts_with("44")) {
-        let is_exposed = is_exposed || (!context.is_empty() && table.is_none());
+        let is_exposed = is_exposed || (!context.is_empty() && messages.code_handles_secret());
         return if detail.is_empty() {
             error
         } else {

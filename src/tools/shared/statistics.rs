@@ -9,6 +9,7 @@ use crate::secrets::MASK;
 use crate::secrets::relation::Relation;
 use crate::sql::guard::{Form, Statement};
 use crate::sql::lexer::{Token, TokenKind, tokenize};
+use crate::sql::shape::{self, Tokens};
 
 const SOURCES: &str = "pg_stats pg_statistic pg_stats_ext pg_stats_ext_exprs pg_statistic_ext_data";
 const VALUE_COLUMNS: &str = "most_common_vals histogram_bounds most_common_elems range_bounds_histogram stxdmcv \
@@ -66,7 +67,6 @@ impl Statistics {
             return Ok(None);
         }
         let tokens = tokenize(sql)?;
-        let is_among = |token: &Token, names: &str| token.is_name() && names.split(' ').any(|it| it == token.value());
         let sources = tokens.iter().filter(|token| is_among(token, SOURCES)).count();
         if sources == 0 {
             return Ok(None);
@@ -80,11 +80,7 @@ impl Statistics {
             let is_test = |it: &&[Token]| it[0].is(key) && it[1].is("=") && it[2].kind == TokenKind::String;
             tokens[filter?..].windows(3).find(is_test).filter(|_| key != "starelid").map(|test| test[2].value())
         });
-        let takes_rows = tokens.windows(3).any(|it| it[0].is("(") && it[1].is_name() && it[2].is_any(") . ,"))
-            || tokens
-                .windows(2)
-                .any(|it| it[0].is_name() && it[1].is_any(": from") && !is_among(&it[0], VALUE_COLUMNS));
-        let computes = takes_rows || tokens.iter().any(|token| is_among(token, VALUE_COLUMNS));
+        let computes = takes_whole_rows(&tokens) || tokens.iter().any(|token| is_among(token, VALUE_COLUMNS));
         Ok(Some(Self { secrets, fixed, is_simple, computes }))
     }
 
@@ -121,6 +117,27 @@ impl Statistics {
         };
         (0..row.len()).filter(|&index| row[index].is_some() && holds_values(&columns[index])).collect()
     }
+}
+
+fn is_among(token: &Token, names: &str) -> bool {
+    token.is_name() && names.split(' ').any(|name| name == token.value())
+}
+
+/// Whether a row of statistics may be used as one value, or under other column names.
+fn takes_whole_rows(tokens: Tokens) -> bool {
+    let Some(source) = tokens.iter().rposition(|token| is_among(token, SOURCES)) else { return false };
+    let after = shape::skip(&tokens[source + 1..], "as");
+    let alias = after.first().filter(|alias| alias.is_identifier());
+    let name = alias.unwrap_or(&tokens[source]).value();
+    let is_whole = |at: &usize| {
+        let (token, rest) = (&tokens[*at], &tokens[at + 1..]);
+        token.is_name() && token.value() == name && (!shape::starts_with(rest, ".") || shape::starts_with(rest, ". *"))
+    };
+    let has_inner_star =
+        tokens.windows(2).any(|it| it[0].depth > 0 && it[0].is_any("select table") && !it[1].is_identifier());
+    has_inner_star
+        || shape::starts_with(shape::tail(after, 1), "(") && alias.is_some()
+        || (0..tokens.len()).filter(is_whole).count() > 1
 }
 
 fn keys(relation: &Relation) -> impl Iterator<Item = [String; 5]> {
