@@ -8,6 +8,12 @@ use std::collections::BTreeMap;
 
 const LIST_ENDS: &str = "from where group having window order limit offset union intersect except returning";
 
+/// A query that nests deeper is not followed, so that the stack stays small. All of it then counts as secret.
+const DEEPEST: u32 = 100;
+
+/// Each function that may return a secret, and the masked column behind it.
+pub type SecretFunctions = BTreeMap<String, String>;
+
 pub struct Output {
     /// Empty if the text gives it none.
     pub name: String,
@@ -21,16 +27,20 @@ struct Flow<'a> {
     /// The names that stand for a secret, and for a row that holds one, each with the masked column behind it.
     columns: BTreeMap<String, String>,
     rows: BTreeMap<String, String>,
+    functions: SecretFunctions,
     /// By name and by alias.
     tables: BTreeMap<String, &'a Relation>,
 }
 
 /// The columns of the query that hold a secret.
-pub fn secret_outputs(query: &str, relations: &[Relation]) -> Vec<Output> {
+pub fn secret_outputs(query: &str, relations: &[Relation], functions: &SecretFunctions) -> Vec<Output> {
     let Ok(tokens) = tokenize(query) else { return Vec::new() };
     let mut flow = Flow::of(&tokens, relations);
-    if flow.columns.is_empty() {
-        return Vec::new();
+    flow.rows.extend(functions.clone());
+    flow.functions.clone_from(functions);
+    let Some(secret) = flow.rows.values().next().cloned() else { return Vec::new() };
+    if tokens.iter().any(|token| token.depth > DEEPEST) {
+        return vec![Output { name: String::new(), position: None, secret }];
     }
     // An inner query stands after the one that reads it, and a WITH query before, so names are passed both ways.
     let inner: Vec<usize> = (0..tokens.len()).filter(|&at| tokens[at].is("(")).collect();
@@ -40,9 +50,30 @@ pub fn secret_outputs(query: &str, relations: &[Relation]) -> Vec<Output> {
     flow.outputs(&tokens)
 }
 
+/// Of these functions, each a name and a body, those that select a secret.
+pub fn secret_functions(bodies: &[[String; 2]], relations: &[Relation]) -> SecretFunctions {
+    let mut functions = SecretFunctions::new();
+    for [name, body] in bodies {
+        let tokens = tokenize(body).unwrap_or_default();
+        for statement in shape::split(&tokens, ";") {
+            let Some(start) = statement.iter().position(|token| token.is_any("select with")) else { continue };
+            let length = statement[start..].iter().take_while(|token| token.depth >= statement[start].depth).count();
+            let mut outputs =
+                secret_outputs(shape::text(body, &statement[start..start + length]), relations, &functions);
+            functions.extend(outputs.pop().map(|output| (name.clone(), output.secret)));
+        }
+    }
+    functions
+}
+
 impl<'a> Flow<'a> {
     fn of(tokens: Tokens, relations: &'a [Relation]) -> Self {
-        let mut flow = Self { columns: BTreeMap::new(), rows: BTreeMap::new(), tables: BTreeMap::new() };
+        let mut flow = Self {
+            columns: BTreeMap::new(),
+            rows: BTreeMap::new(),
+            functions: BTreeMap::new(),
+            tables: BTreeMap::new(),
+        };
         for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.is_name()) {
             let name = token.value();
             let schema = (at >= 2 && tokens[at - 1].is(".")).then(|| tokens[at - 2].value());
@@ -157,6 +188,8 @@ impl<'a> Flow<'a> {
             at += 1;
             if token.is_any("count exists filter") && shape::starts_with(rest, "(") {
                 at = value.len() - shape::skip_group(rest).len();
+            } else if shape::starts_with(rest, "(") && token.is_name() && self.functions.contains_key(&token.value()) {
+                return self.functions.get(&token.value()).cloned();
             } else if token.is("(") && shape::starts_with_any(rest, "select with table") {
                 let (query, after) = shape::group(&value[at - 1..])?;
                 if let Some(output) = self.outputs(query).pop() {

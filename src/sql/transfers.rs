@@ -24,10 +24,12 @@ struct Scope<'a> {
     /// The statement's WITH clause, if it has one.
     with: &'a str,
     from: String,
+    functions: &'a [&'a str],
 }
 
-/// Leaves out the values that plainly come from no other column. `tokens` are one statement of `sql`.
-pub fn transfers(sql: &str, tokens: Tokens) -> Vec<Transfer> {
+/// Leaves out the values that plainly come from no other column. `tokens` are one statement of `sql`, and
+/// `functions` are those that may read a table.
+pub fn transfers(sql: &str, tokens: Tokens, functions: &[&str]) -> Vec<Transfer> {
     let tokens = match shape::explained(tokens) {
         Some((_, false)) => return Vec::new(),
         Some((statement, true)) => statement,
@@ -37,7 +39,7 @@ pub fn transfers(sql: &str, tokens: Tokens) -> Vec<Transfer> {
         return tokens
             .iter()
             .filter(|token| token.kind == TokenKind::String)
-            .flat_map(|body| in_block(&body.value()))
+            .flat_map(|body| in_block(&body.value(), functions))
             .collect();
     }
     let with = shape::text(sql, &tokens[..tokens.len() - With::of(tokens).main.len()]);
@@ -46,7 +48,7 @@ pub fn transfers(sql: &str, tokens: Tokens) -> Vec<Transfer> {
         found.extend(new_table(sql, with, command));
         found.extend(altered_columns(sql, command));
         let Some((name, rest)) = shape::target(command) else { continue };
-        let mut scope = Scope { sql, table: shape::name_parts(name), with, from: String::new() };
+        let mut scope = Scope { sql, table: shape::name_parts(name), with, from: String::new(), functions };
         let rest = shape::before(rest, "returning");
         if command[0].is("insert") {
             scope.add_insert(shape::text(sql, name), rest, &mut found);
@@ -60,12 +62,12 @@ pub fn transfers(sql: &str, tokens: Tokens) -> Vec<Transfer> {
 }
 
 /// The transfers that a block's own statements make. What passes through its variables is not followed.
-fn in_block(body: &str) -> Vec<Transfer> {
+fn in_block(body: &str, functions: &[&str]) -> Vec<Transfer> {
     let tokens = tokenize(body).unwrap_or_default();
     let mut found = Vec::new();
     for statement in shape::split(&tokens, ";") {
         let start = shape::find(statement, "with insert update merge create alter");
-        found.extend(start.map(|start| transfers(body, &statement[start..])).unwrap_or_default());
+        found.extend(start.map(|start| transfers(body, &statement[start..], functions)).unwrap_or_default());
     }
     found
 }
@@ -76,7 +78,7 @@ impl Scope<'_> {
         let (columns, rest) = column_list(rest);
         let conflict = shape::positions(rest, "on").find(|&at| shape::starts_with(&rest[at..], "on conflict"));
         let (source, conflict) = rest.split_at(conflict.unwrap_or(rest.len()));
-        if reads_something(source, &[]) {
+        if reads_something(source, &[], self.functions) {
             found.push(self.transfer(columns, format!("{} {}", self.with, shape::text(self.sql, source))));
         }
         if let Some(assignments) = shape::following(conflict, "set") {
@@ -131,7 +133,7 @@ impl Scope<'_> {
     }
 
     fn add_values(&self, columns: Vec<String>, values: Tokens, found: &mut Vec<Transfer>) {
-        if reads_something(values, if columns.len() == 1 { &columns } else { &[] }) {
+        if reads_something(values, if columns.len() == 1 { &columns } else { &[] }, self.functions) {
             let query = format!("{} SELECT {} FROM {}", self.with, shape::text(self.sql, values), self.from);
             found.push(self.transfer(columns, query));
         }
@@ -178,7 +180,7 @@ fn altered_columns(sql: &str, command: Tokens) -> Vec<Transfer> {
             _ => continue,
         };
         let (columns, is_new) = (vec![column.value()], !action[0].is("alter"));
-        if let Some(value) = value.filter(|value| reads_something(value, &columns)) {
+        if let Some(value) = value.filter(|value| reads_something(value, &columns, &[])) {
             let query = format!("SELECT {} FROM {}", shape::text(sql, value), shape::text(sql, name));
             found.push(Transfer { table: shape::name_parts(name), columns, is_new, query });
         }
@@ -199,13 +201,17 @@ fn names(list: Tokens) -> Vec<String> {
     shape::split(list, ",").filter_map(|item| item.first().map(Token::value)).collect()
 }
 
-/// Whether the value names anything but types, functions and the column that it is stored in.
-fn reads_something(value: Tokens, own: &[String]) -> bool {
+/// Whether the value names anything but types, harmless functions and the column that it is stored in.
+fn reads_something(value: Tokens, own: &[String], functions: &[&str]) -> bool {
     value.iter().enumerate().any(|(at, token)| {
         let is_type = at > 0 && value[at - 1].is(":");
         let is_alone = value.get(at + 1).is_none_or(|next| !next.is_any(". ("));
         let is_own = is_alone && token.kind != TokenKind::String && own.contains(&token.value());
         let is_function = !token.is_any("select from") && value.get(at + 1).is_some_and(|next| next.is("("));
-        token.is_name() && !is_type && !is_function && !is_own && !token.is_any(CONSTANTS)
+        token.is_name()
+            && !is_type
+            && (!is_function || functions.contains(&&*token.value()))
+            && !is_own
+            && !token.is_any(CONSTANTS)
     })
 }

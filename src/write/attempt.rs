@@ -109,7 +109,7 @@ impl<'a> Attempt<'a> {
             check::check_dry_run_on(command, transaction.facts().version)?;
         }
         let follows_exposure = self.record.exposes_secret;
-        let exposures = secrecy::exposures(transaction, self.masks, step)?;
+        let exposures = secrecy::exposures(transaction, self.masks, step, preview)?;
         for exposure in &exposures {
             self.foreseen.add_concern(exposure.concern());
             self.record.exposes_secret = true;

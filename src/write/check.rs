@@ -2,21 +2,23 @@
 
 use super::pipeline::WriteRequest;
 use super::step::{SqlStep, Step};
-use crate::config::WritePolicy;
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::rows::holds_cut_marker;
 use crate::secrets::MASK;
 use crate::sql::command::{Command, Form, Verb};
 use crate::sql::lexer::{Token, TokenKind, tokenize};
 
-pub fn check_step(request: &WriteRequest, index: usize, policy: &WritePolicy) -> Result<()> {
+pub fn check_step(request: &WriteRequest, index: usize, config: &Config) -> Result<()> {
     let Step::Sql(step) = &request.steps[index] else { return Ok(()) };
     let command = step.command();
-    if command.changes_structure && !policy.allow_ddl {
+    if command.changes_structure && !config.policy.allow_ddl {
         return Err(ddl_is_off(&command.tag));
     }
     check_markers(&step.sql)?;
-    check_masks(step)?;
+    if !config.masks.is_off() {
+        check_masks(step)?;
+    }
     for param in &step.params {
         check_markers(&param.text())?;
     }

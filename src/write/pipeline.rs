@@ -63,8 +63,7 @@ impl Pipeline<'_> {
     fn run(&mut self, session: &mut Session) -> Result<Ending> {
         let Surroundings { config, memory, caller, .. } = *self.surroundings;
         for index in 0..self.request.steps.len() {
-            check::check_step(self.request, index, &config.policy)
-                .inspect_err(|_| self.record.failed_at = Some(index))?;
+            check::check_step(self.request, index, config).inspect_err(|_| self.record.failed_at = Some(index))?;
         }
         let call = self.fingerprint(session.database());
         let mut gate =

@@ -2,7 +2,7 @@
 
 use super::judge::{Concern, Loss};
 use super::step::SqlStep;
-use crate::catalog::preview::WriteTable;
+use crate::catalog::preview::{Preview, WriteTable};
 use crate::catalog::secret_columns;
 use crate::config::MaskPatterns;
 use crate::db::Transaction;
@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::rows::{Cell, Rows};
 use crate::secrets::MASK;
 use crate::secrets::columns::{ColumnName, is_masked};
-use crate::secrets::flow::secret_outputs;
+use crate::secrets::flow::{secret_functions, secret_outputs};
 use crate::secrets::relation::{Relation, names_in};
 use crate::sql::names::parse_name;
 use crate::sql::thinning::tokenize_thinly;
@@ -32,17 +32,25 @@ impl Exposure {
 }
 
 /// It asks the catalog only if the statement stores something that it reads from other columns.
-pub fn exposures(transaction: &mut Transaction, patterns: &MaskPatterns, step: &SqlStep) -> Result<Vec<Exposure>> {
-    let transfers = transfers(&step.sql, &tokenize_thinly(&step.sql)?);
+pub fn exposures(
+    transaction: &mut Transaction,
+    patterns: &MaskPatterns,
+    step: &SqlStep,
+    preview: &Preview,
+) -> Result<Vec<Exposure>> {
+    let called: Vec<&str> = preview.function_bodies.iter().map(|[name, _]| name.as_str()).collect();
+    let transfers = transfers(&step.sql, &tokenize_thinly(&step.sql)?, &called);
     if transfers.is_empty() || patterns.is_off() {
         return Ok(Vec::new());
     }
     let names = transfers.iter().flat_map(|it| names_in(&it.query).into_iter().chain(it.table.last().cloned()));
+    let names = names.chain(preview.function_bodies.iter().flat_map(|[_, body]| names_in(body)));
     let relations = secret_columns::named(transaction, patterns, &names.collect())?;
+    let functions = secret_functions(&preview.function_bodies, &relations);
     let mut exposures = Vec::new();
     for transfer in &transfers {
         let target = relations.iter().find(|relation| !transfer.is_new && relation.is_named(&transfer.table));
-        for output in secret_outputs(&transfer.query, &relations) {
+        for output in secret_outputs(&transfer.query, &relations, &functions) {
             let column = output.position.and_then(|at| column_at(transfer, target, at));
             let column = column.or(Some(output.name).filter(|name| transfer.is_new && !name.is_empty()));
             if column.as_ref().is_none_or(|column| !stays_masked(patterns, transfer, target, column)) {

@@ -2,6 +2,9 @@
 -- who and what acts on it.
 SELECT COALESCE(bool_or(provolatile = 'v'), false) AS calls_volatile,
        COALESCE(bool_or(prosrc ~* 'setval'), false) AS calls_setval,
+       -- 12 and 13 are the languages internal and c, and 16 is boolean.
+       COALESCE(json_agg(json_build_array(proname, prosrc)) FILTER (WHERE prolang NOT IN (12, 13) AND prorettype <> 16),
+                '[]') AS function_bodies,
        current_setting('track_counts')::bool AS tracks_counts,
        ARRAY(SELECT ARRAY[name, current_setting(name)]
              FROM unnest('{role,session_replication_role,TimeZone,DateStyle,IntervalStyle,extra_float_digits,'

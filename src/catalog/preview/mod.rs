@@ -30,6 +30,8 @@ pub struct Preview {
     /// Both are about functions that are not built in.
     pub calls_volatile: bool,
     pub calls_setval: bool,
+    /// The name and body of each such function that can return a value of a table.
+    pub function_bodies: Vec<[String; 2]>,
     pub tracks_counts: bool,
     pub settings: Vec<[String; 2]>,
 }
