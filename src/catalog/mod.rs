@@ -15,6 +15,6 @@ pub mod server;
 pub mod structure;
 
 /// An `oid[]` parameter.
-fn oid_array(oids: &[u32]) -> String {
+pub fn oid_array(oids: &[u32]) -> String {
     format!("{{{}}}", oids.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
 }

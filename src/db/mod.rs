@@ -21,7 +21,8 @@ pub use floats::{EXACT_FLOAT_DIGITS, with_exact_floats};
 pub use notices::Notices;
 pub use pool::Pools;
 pub use run::{
-    Answers, Batch, GenericStatement, Param, Prepared, Read, SideQuery, SideRow, Sink, Slice, Touched, Written,
+    Answers, Batch, GenericStatement, Param, Prepared, Read, Relation, SideQuery, SideRow, Sink, Slice, Touched,
+    Written,
 };
 pub use session::Session;
 pub use transaction::{Transaction, WriteTransaction};

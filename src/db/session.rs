@@ -7,7 +7,7 @@ use super::link::{Found, Link, Mode, Residue, Timeouts};
 use super::notices::Notices;
 use super::pool::{Lease, Pools};
 use super::run::Answers;
-use crate::config::Limits;
+use crate::config::{Config, Limits};
 use crate::error::{Error, Kind, Result};
 use crate::sql::guard::Statement;
 use crate::watch::Watch;
@@ -57,6 +57,10 @@ impl Session {
 
     pub fn database(&self) -> &str {
         &self.database
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.pools.config.clone()
     }
 
     pub fn notices(&self) -> Notices {

@@ -9,11 +9,12 @@ use super::interrupt::Borrowed;
 use super::link::{Link, Mode, Residue, Timeouts, at_most};
 use super::run::{Answers, Batch};
 use super::session::Session;
-use crate::config::Limits;
+use crate::config::{Config, Limits};
 use crate::error::{Error, Kind, Result};
 use crate::sql::guard::Statement;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 pub struct Transaction<'s> {
     pub(super) session: &'s mut Session,
@@ -161,6 +162,10 @@ impl<'s> Transaction<'s> {
 
     pub fn facts(&self) -> &ServerFacts {
         &self.facts
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.session.config()
     }
 
     pub fn limits(&self) -> Limits {

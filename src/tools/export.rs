@@ -2,10 +2,11 @@ use super::shared::arguments::{PARAMS, SQL, Shape, optional, required};
 use super::shared::reading;
 use super::shared::statistics::{Statistics, StatisticsFilter};
 use super::{Call, Effect, Tool};
-use crate::db::Session;
+use crate::db::{Prepared, ReadContext, Session, Touched, Transaction};
 use crate::error::Result;
-use crate::output::export::Export;
-use serde_json::{Value, json};
+use crate::masking::{Mask, MaskedSink};
+use crate::output::export::{Export, Exported};
+use serde_json::{Map, Value, json};
 
 pub const TOOL: Tool = Tool {
     name: "pg_export",
@@ -31,21 +32,47 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         }
     };
     let name = call.arguments.text("file").unwrap_or_default().trim();
-    let mut export = Export::create(directory, name, call.arguments.flag("raw"), call.outlet(), &mut progress)?;
-    let transaction = &mut session.read()?;
-    let touched = match Statistics::read_by(transaction, &call.config.masks, &statement)? {
-        None => transaction.stream(&statement, &params, &mut export)?,
+    let is_raw = call.arguments.flag("raw");
+    // A bad name is refused before anything runs.
+    Export::create(directory, name, is_raw, call.outlet(), &mut progress)?;
+    reading::run(session, &ReadContext::default(), &statement, &params, |transaction, prepared| {
+        let touched = transaction.ask_touched()?;
+        let mut mask = Mask::of(transaction, prepared, &touched)?;
+        loop {
+            let mut export = Export::create(directory, name, is_raw, call.outlet(), &mut progress)?;
+            let touched = write_rows(call, transaction, prepared, &mask, &mut export)?;
+            // What a function reads shows only once it has run. Then this file is dropped, and another written.
+            if mask.widen(&Mask::of(transaction, prepared, &touched)?) {
+                continue;
+            }
+            let remarks = reading::remarks(call, transaction, &statement, &touched, &mask)?;
+            return Ok(result(export.finish()?, remarks));
+        }
+    })
+}
+
+fn write_rows(
+    call: &Call,
+    transaction: &mut Transaction,
+    prepared: &Prepared,
+    mask: &Mask,
+    export: &mut Export,
+) -> Result<Touched> {
+    let sink = &mut MaskedSink { mask, sink: export };
+    match Statistics::read_by(transaction, &call.config.masks, prepared.statement)? {
+        None if mask.is_empty() => transaction.stream(prepared, export),
+        None => transaction.stream(prepared, sink),
         Some(statistics) => {
-            let mut filter = StatisticsFilter { statistics, sink: &mut export, columns: Vec::new() };
-            let touched = transaction.stream(&statement, &params, &mut filter)?;
+            let mut filter = StatisticsFilter { statistics, sink, columns: Vec::new() };
+            let touched = transaction.stream(prepared, &mut filter)?;
             let columns = filter.columns;
             export.note_masked(&columns);
-            touched
+            Ok(touched)
         }
-    };
-    let remarks = reading::remarks(call, transaction, &statement, &touched)?;
-    let exported = export.finish()?;
+    }
+}
 
+fn result(exported: Exported, remarks: Map<String, Value>) -> Value {
     let mut result =
         json!({"path": exported.path.to_string_lossy(), "row_count": exported.rows, "bytes": exported.bytes});
     if let Some(count) = exported.escaped_cells {
@@ -57,5 +84,5 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     for (name, remark) in remarks {
         result[name] = remark;
     }
-    Ok(result)
+    result
 }

@@ -4,6 +4,7 @@ use super::shared::statistics::Statistics;
 use super::{Call, Effect, Tool};
 use crate::db::{Param, Prepared, Read, Session, Slice, Transaction};
 use crate::error::Result;
+use crate::masking::Mask;
 use crate::output::size;
 use crate::output::table::{Rest, table};
 use crate::paging::{self, FirstPage, Paging};
@@ -42,13 +43,13 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         context.use_no_workers();
     }
 
-    let transaction = &mut session.read_as(&context)?;
-    let prepared = &transaction.prepare(&statement, &params)?;
-    if is_query && slice.offset == 0 {
-        return Ok(first_page(call, transaction, prepared, slice, key)?.into());
-    }
-    let read = later_page(&call.target.paging, transaction, prepared, slice, key)?;
-    Ok(result(call, transaction, prepared, &read, slice)?.into())
+    reading::run(session, &context, &statement, &params, |transaction, prepared| {
+        if is_query && slice.offset == 0 {
+            return Ok(first_page(call, transaction, prepared, slice, key)?.into());
+        }
+        let read = later_page(&call.target.paging, transaction, prepared, slice, key)?;
+        Ok(result(call, transaction, prepared, &read, slice)?.into())
+    })
 }
 
 fn first_page(
@@ -108,11 +109,15 @@ fn result(
     read: &Read,
     slice: Slice,
 ) -> Result<Map<String, Value>> {
-    let remarks = reading::remarks(call, transaction, prepared.statement, &read.touched)?;
+    let mask = Mask::of(transaction, prepared, &read.touched)?;
+    let remarks = reading::remarks(call, transaction, prepared.statement, &read.touched, &mask)?;
     let room = if remarks.is_empty() { 0 } else { size::chars(&remarks) };
     let mut rows = call.outlet().rows(&read.rows);
     if let Some(statistics) = Statistics::read_by(transaction, &call.config.masks, prepared.statement)? {
         statistics.mask(rows.to_mut());
+    }
+    if !mask.is_empty() {
+        mask.apply(rows.to_mut());
     }
     let mut result = table(&rows, Rest::FromOffset(slice.offset), call.budget().saturating_sub(room));
     result.extend(remarks);

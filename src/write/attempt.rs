@@ -14,6 +14,7 @@ use crate::catalog::preview::Preview;
 use crate::config::{Config, MaskPatterns, WritePolicy};
 use crate::db::{Prepared, WriteTransaction};
 use crate::error::Result;
+use crate::masking;
 use crate::sql::command::{Command, Form, Verb};
 
 pub const CHANGED_STRUCTURE: &str =
@@ -126,7 +127,10 @@ impl<'a> Attempt<'a> {
             self.meter.shield_statistics(transaction)?;
         }
         self.may_have_set_sequence |= self.request.steps[index].may_set_sequence(preview);
-        let ran = capture::run(transaction, &mut self.meter, step, &prepared, preview, &mut self.draft, is_dry)?;
+        let mut ran = capture::run(transaction, &mut self.meter, step, &prepared, preview, &mut self.draft, is_dry)?;
+        if let Some(rows) = &mut ran.written.rows {
+            masking::mask_returned(transaction, &prepared, rows)?;
+        }
         let count = ran.written.rows_affected;
         let own = preview.target().filter(|_| command.change.is_some()).map(|table| OwnRows {
             root: table.root,

@@ -18,5 +18,5 @@ pub use generic_plan::GenericStatement;
 pub use params::Param;
 pub use prepare::Prepared;
 pub use read::{Read, Sink, Slice};
-pub use touched::Touched;
+pub use touched::{Relation, Touched};
 pub use write::{SideQuery, SideRow, Written};

@@ -10,6 +10,8 @@ use crate::db::transaction::Progress;
 use crate::error::{Error, Kind, Result};
 use crate::rows::Column;
 use crate::sql::guard::Statement;
+use crate::sql::lexer::tokenize;
+use crate::sql::names::{quote_name, quote_text};
 use crate::sql::placeholders::count_mismatch;
 use postgres::types::{Kind as TypeKind, Type};
 use std::sync::atomic::Ordering;
@@ -37,7 +39,32 @@ impl Prepared<'_> {
         !self.handle.columns().is_empty()
     }
 
-    pub(super) fn columns(&self) -> Vec<Column> {
+    /// For each column that is simply a relation's, that relation's oid and the column's number.
+    pub fn sources(&self) -> Vec<Option<(u32, i16)>> {
+        self.handle.columns().iter().map(|column| column.table_oid().zip(column.column_id())).collect()
+    }
+
+    /// The statement with its parameters written in, for a batch, which cannot bind any.
+    pub fn text_with_values(&self) -> String {
+        let (sql, mut whole, mut copied) = (self.statement.text(), String::new(), 0);
+        for token in tokenize(sql).unwrap_or_default() {
+            let Some((value, target)) = token.parameter_index().and_then(|index| self.bound.get(index)) else {
+                continue;
+            };
+            let value = match value {
+                Bound::Text(Some(text)) => quote_text(text),
+                // Unlike NULL, this does not let the planner drop a part of the statement.
+                Bound::Binary(Some(_)) => "(SELECT NULL::pg_catalog.text)".to_owned(),
+                _ => "NULL".to_owned(),
+            };
+            let (schema, name) = (quote_name(target.schema()), target.name().replace('"', "\"\""));
+            whole += &format!("{}({value}::{schema}.\"{name}\")", &sql[copied..token.start]);
+            copied = token.end();
+        }
+        whole + &sql[copied..]
+    }
+
+    pub fn columns(&self) -> Vec<Column> {
         let mut columns = Vec::new();
         for column in self.handle.columns() {
             let custom = self.custom_types.iter().find(|custom| custom.oid == column.type_().oid());

@@ -1,6 +1,6 @@
 //! Runs reads: a bounded window of rows for a result, or every row for a stream.
 
-use super::params::{Bound, Param};
+use super::params::Bound;
 use super::prepare::Prepared;
 use super::touched::Touched;
 use super::wrapper::{Wrapper, raw, text};
@@ -9,7 +9,7 @@ use crate::db::Transaction;
 use crate::db::transaction::Progress;
 use crate::error::{Error, Result};
 use crate::rows::{Cell, Column, Field, Rows, row_chars};
-use crate::sql::guard::{Form, Statement};
+use crate::sql::guard::Form;
 use postgres::Row;
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::Type;
@@ -132,14 +132,15 @@ impl Transaction<'_> {
         Ok(plan.iter().flatten().any(|line| line.trim_start().starts_with("Workers Planned:")))
     }
 
-    pub fn stream(&mut self, statement: &Statement, params: &[Param], sink: &mut impl Sink) -> Result<Touched> {
-        let prepared = self.prepare(statement, params)?;
+    pub fn stream(&mut self, prepared: &Prepared, sink: &mut impl Sink) -> Result<Touched> {
+        self.restore_search_path()?;
+        let statement = prepared.statement;
         let columns = prepared.columns();
         sink.columns(&columns)?;
         let (wrapper, sql) = if statement.command.form == Form::Report {
             (Wrapper::unwrapped(columns.len()), statement.text().to_owned())
         } else {
-            let wrapper = self.wrapper(&prepared, None);
+            let wrapper = self.wrapper(prepared, None);
             let sql = wrapper.around_query(statement.text());
             (wrapper, sql)
         };

@@ -2,24 +2,51 @@
 
 use super::batch::{for_version, unexpected_shape};
 use super::wrapper::raw;
+use crate::db::link::Mode;
 use crate::db::{ServerFacts, Transaction};
 use crate::error::{Error, Result};
 use crate::sql::guard::Statement;
-use crate::sql::names::quote_name;
+use crate::sql::names::{qualified, quote_name, quote_text, text_array};
 use crate::sql::tables::names_table;
+use postgres::types::Type;
 use serde::Deserialize;
+
+/// Our own locks name what the transaction has read, so the cost does not grow with the catalog. Of the system's
+/// tables only pg_authid, pg_user_mapping and pg_subscription matter.
+const LOCKED: &str = "\
+    SELECT relation FROM pg_catalog.pg_lock_status() WHERE pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() \
+    AND (relation OPERATOR(pg_catalog.>=) '16384' OR relation OPERATOR(pg_catalog.=) ANY ('{1260,1418,6100}'))";
 
 #[derive(Default)]
 pub struct Touched {
-    secured: Vec<SecuredTable>,
+    relations: Vec<Relation>,
 }
 
-/// A table that has row security turned on.
-#[derive(Deserialize)]
-struct SecuredTable {
-    /// Quoted where it needs to be.
-    schema: String,
-    name: String,
+#[derive(Clone, Deserialize)]
+pub struct Relation {
+    pub oid: u32,
+    pub schema: String,
+    pub name: String,
+    pub kind: char,
+    pub parents: Vec<u32>,
+    /// What a view's definition reads.
+    pub sources: Vec<u32>,
+    /// In the order of their numbers.
+    pub columns: Vec<RelationColumn>,
+    security: Option<RowSecurity>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct RelationColumn {
+    pub number: i16,
+    pub name: String,
+    type_oid: u32,
+    type_category: char,
+}
+
+/// For a table that was read and has row security turned on.
+#[derive(Clone, Deserialize)]
+struct RowSecurity {
     is_visible: bool,
     policies_bind_us: bool,
     parent_was_read: bool,
@@ -28,15 +55,33 @@ struct SecuredTable {
 }
 
 impl Touched {
-    /// A query of one text column, whose values go to `add`. None where the server is too old to have any.
+    pub const LEAST_VERSION: u32 = 90500;
+
+    /// A query of one column, whose values go to `add`. None where the server is too old to have any.
     pub(super) fn query(facts: &ServerFacts) -> Option<String> {
+        Self::query_about(LOCKED, facts)
+    }
+
+    fn query_about(oids: &str, facts: &ServerFacts) -> Option<String> {
         let sql = for_version(include_str!("touched.sql"), facts.version);
-        (facts.version >= 90500).then(|| format!("SELECT facts FROM ({sql}\nOFFSET 0) touched WHERE facts IS NOT NULL"))
+        // The server would refuse to send a name that is not UTF-8 as text.
+        let column = if facts.sql_ascii { "pg_catalog.convert_to(facts, 'SQL_ASCII')" } else { "facts" };
+        (facts.version >= Self::LEAST_VERSION).then(|| {
+            format!("SELECT {column} FROM (WITH RECURSIVE locked AS ({oids}), {sql}\nOFFSET 0) touched WHERE facts IS NOT NULL")
+        })
     }
 
     pub(super) fn add(&mut self, json: &[u8]) -> Result<()> {
-        self.secured.push(serde_json::from_slice(json).map_err(unexpected_shape)?);
+        let mut relation: Relation =
+            serde_json::from_slice(String::from_utf8_lossy(json).as_bytes()).map_err(unexpected_shape)?;
+        relation.columns.sort_by_key(|column| column.number);
+        self.relations.push(relation);
         Ok(())
+    }
+
+    /// None if the server would not say. An answer is never empty, since the question itself locks pg_authid.
+    pub fn relations(&self) -> Option<&[Relation]> {
+        Some(&self.relations[..]).filter(|relations| !relations.is_empty())
     }
 
     /// Some servers keep their locks from ordinary roles, and reads must work there too.
@@ -50,35 +95,80 @@ impl Touched {
     /// The tables whose policies applied to the statement.
     pub fn row_security(&self, statement: &Statement) -> Vec<String> {
         let mut names = Vec::new();
-        for table in self.secured.iter().filter(|table| table.policies_applied(statement)) {
-            names.push(format!("{}.{}", table.schema, quote_name(&table.name)));
+        for table in self.relations.iter().filter(|table| table.policies_applied(statement)) {
+            names.push(qualified(&table.schema, &table.name));
         }
         names.sort();
         names
     }
 }
 
-impl SecuredTable {
+impl Relation {
+    pub fn is_view(&self) -> bool {
+        matches!(self.kind, 'v' | 'm')
+    }
+
+    pub fn has_column(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| column.name == name)
+    }
+
     fn policies_applied(&self, statement: &Statement) -> bool {
-        if self.policies_bind_views.contains(&Some(true)) {
+        let Some(security) = &self.security else { return false };
+        if security.policies_bind_views.contains(&Some(true)) {
             return true;
         }
         // Through a parent only the parent's policies count, and through a view only the view's owner.
-        let has_detour = self.parent_was_read || self.policies_bind_views.contains(&Some(false));
-        self.policies_bind_us
-            && (!has_detour || names_table(statement.text(), &self.schema, &self.name, self.is_visible))
+        let has_detour = security.parent_was_read || security.policies_bind_views.contains(&Some(false));
+        security.policies_bind_us
+            && (!has_detour
+                || names_table(statement.text(), &quote_name(&self.schema), &self.name, security.is_visible))
+    }
+}
+
+impl RelationColumn {
+    /// A domain has its base type's category. That of bytea, json and uuid is U.
+    pub fn is_text_like(&self) -> bool {
+        let plain_arrays =
+            [Type::BOOL_ARRAY, Type::INT2_ARRAY, Type::INT4_ARRAY, Type::INT8_ARRAY, Type::NUMERIC_ARRAY];
+        matches!(self.type_category, 'S' | 'U' | 'A') && !plain_arrays.iter().any(|it| it.oid() == self.type_oid)
     }
 }
 
 impl Transaction<'_> {
-    /// Asks in a round trip of its own, after the read.
-    pub(super) fn ask_touched(&mut self) -> Result<Touched> {
-        let mut touched = Touched::default();
-        let Some(sql) = Touched::query(&self.facts) else { return Ok(touched) };
-        match self.each_row(&sql, &[], &mut |row| touched.add(raw(row, 0).unwrap_or_default())) {
-            Err(error) if Touched::is_withheld(&error) => self.start_over()?,
-            outcome => drop(outcome?),
+    /// Asks in a round trip of its own. A statement holds its locks from the moment that it is prepared.
+    pub fn ask_touched(&mut self) -> Result<Touched> {
+        if self.mode == Mode::Write && !self.facts.sees_locks {
+            return Ok(Touched::default());
         }
+        match self.ask_about(LOCKED) {
+            Err(error) if self.mode == Mode::Read && Touched::is_withheld(&error) => {
+                self.start_over()?;
+                Ok(Touched::default())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Those with one of these names, in any schema, and all that they are made from.
+    pub fn relations_named(&mut self, names: &[String]) -> Result<Vec<Relation>> {
+        // The system's views have no recorded sources.
+        let sources = names.iter().filter_map(|name| match &**name {
+            "pg_shadow" => Some("pg_authid"),
+            "pg_user_mappings" => Some("pg_user_mapping"),
+            _ => None,
+        });
+        let names = quote_text(&text_array(names.iter().map(String::as_str).chain(sources)));
+        let oids = format!("SELECT oid FROM pg_catalog.pg_class WHERE relname OPERATOR(pg_catalog.=) ANY ({names})");
+        Ok(self.ask_about(&oids)?.relations)
+    }
+
+    fn ask_about(&mut self, oids: &str) -> Result<Touched> {
+        let mut touched = Touched::default();
+        let Some(sql) = Touched::query_about(oids, &self.facts) else { return Ok(touched) };
+        // It changes nothing, so a statement that is rejected next can still be recovered from.
+        let progress = self.progress;
+        self.each_row(&sql, &[], &mut |row| touched.add(raw(row, 0).unwrap_or_default()))?;
+        self.progress = progress;
         Ok(touched)
     }
 }

@@ -3,8 +3,9 @@
 use super::arguments::{Argument, Shape, optional};
 use super::call::Call;
 use crate::catalog::keyword_tables;
-use crate::db::{ReadContext, Touched, Transaction};
+use crate::db::{Param, Prepared, ReadContext, Session, Touched, Transaction};
 use crate::error::{Error, Result};
+use crate::masking::{self, Mask};
 use crate::output::size;
 use crate::sql::guard::Statement;
 use crate::sql::names::qualified;
@@ -26,20 +27,38 @@ pub fn context(call: &Call) -> Result<ReadContext> {
     ReadContext::new(call.arguments.text("role"), &settings)
 }
 
+/// Prepares a read and gives it to `work`. No error that it raises quotes a masked column.
+pub fn run(
+    session: &mut Session,
+    context: &ReadContext,
+    statement: &Statement,
+    params: &[Param],
+    work: impl FnOnce(&mut Transaction, &Prepared) -> Result<Value>,
+) -> Result<Value> {
+    let mut transaction = session.read_as(context)?;
+    let prepared = transaction.prepare(statement, params)?;
+    let outcome = work(&mut transaction, &prepared);
+    drop(prepared);
+    outcome.map_err(|error| masking::without_secrets(session, statement.text(), error))
+}
+
 /// The members that say why a read's rows may not be the ones that were meant. They take a quarter of the result at most.
 pub fn remarks(
     call: &Call,
     transaction: &mut Transaction,
     statement: &Statement,
     touched: &Touched,
+    mask: &Mask,
 ) -> Result<Map<String, Value>> {
     let mut remarks = json!({});
     let secured = touched.row_security(statement);
     if !secured.is_empty() {
         remarks["row_security"] = secured.into();
     }
-    if let Some(note) = keyword_note(transaction, statement)? {
-        remarks["note"] = note.into();
+    let notes: Vec<String> =
+        keyword_note(transaction, statement)?.into_iter().chain(mask.advice().map(str::to_owned)).collect();
+    if !notes.is_empty() {
+        remarks["note"] = notes.join(" ").into();
     }
     size::shrink(&mut remarks, call.config.limits.result_chars / 4);
     Ok(remarks.as_object().cloned().unwrap_or_default())

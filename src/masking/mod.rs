@@ -1,0 +1,124 @@
+//! Masks by column: finds out which of a statement's values come from a masked column, however it is spelt.
+
+mod expression;
+mod failure;
+mod plan;
+mod relations;
+mod texts;
+mod trace;
+
+pub use failure::without_secrets;
+
+use crate::db::{Prepared, Sink, Touched, Transaction};
+use crate::error::Result;
+use crate::rows::{Cell, Column, Field, Rows};
+use crate::secrets::MASK;
+use crate::secrets::columns::{ColumnName, is_masked};
+use crate::sql::guard::Form;
+use relations::Relations;
+
+/// Where a value comes from. Of several sources, the greatest counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    #[default]
+    Plain,
+    /// It cannot be followed, and the statement reads a secret.
+    Unclear,
+    Secret,
+}
+
+/// The origin of each column of a statement's result.
+pub struct Mask(Vec<Origin>);
+
+/// Passes a stream on with its masked columns replaced.
+pub struct MaskedSink<'a, S> {
+    pub mask: &'a Mask,
+    pub sink: &'a mut S,
+}
+
+impl Mask {
+    /// It takes no round trip unless `touched` has a masked column and the result has a column that is not a table's.
+    pub fn of(transaction: &mut Transaction, prepared: &Prepared, touched: &Touched) -> Result<Self> {
+        let (config, sources) = (transaction.config(), prepared.sources());
+        let nothing = Self(vec![Origin::Plain; sources.len()]);
+        if config.masks.is_off() || prepared.statement.command.form == Form::Report {
+            return Ok(nothing);
+        }
+        if transaction.facts().version < Touched::LEAST_VERSION {
+            let by_name = |column: &Column| {
+                let name = ColumnName { schema: "", table: "", column: &column.name, is_text_like: true };
+                if is_masked(&config.masks, name) { Origin::Secret } else { Origin::Plain }
+            };
+            return Ok(Self(prepared.columns().iter().map(by_name).collect()));
+        }
+        let relations = Relations::of_statement(transaction, prepared.statement, touched)?;
+        if !relations.has_masks() {
+            return Ok(nothing);
+        }
+        let known: Vec<Option<Origin>> = sources.iter().map(|source| relations.origin_of_source((*source)?)).collect();
+        let traced = if known.contains(&None) { trace::result(transaction, prepared, &relations)? } else { Vec::new() };
+        let origin = |at: usize| known[at].or(traced.get(at).copied()).unwrap_or(Origin::Unclear);
+        Ok(Self((0..known.len()).map(origin).collect()))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|origin| *origin == Origin::Plain)
+    }
+
+    /// Also masks what `other` does. Returns whether that is more than before.
+    pub fn widen(&mut self, other: &Self) -> bool {
+        let is_wider = (0..self.0.len()).any(|at| other.hides(at) && !self.hides(at));
+        for (origin, other) in self.0.iter_mut().zip(&other.0) {
+            *origin = (*origin).max(*other);
+        }
+        is_wider
+    }
+
+    pub fn apply(&self, rows: &mut Rows) {
+        for at in (0..rows.columns.len()).filter(|at| self.hides(*at)) {
+            rows.columns[at].is_masked = true;
+            for row in rows.rows.iter_mut().filter(|row| row[at] != Cell::Null) {
+                row[at] = Cell::Text(MASK.into());
+            }
+        }
+    }
+
+    /// How to get the columns that were masked only to be safe.
+    pub fn advice(&self) -> Option<&'static str> {
+        self.0.contains(&Origin::Unclear).then_some(
+            "Some columns are masked because they cannot be traced and the statement reads a masked column. \
+             Select them straight from their tables, or leave the masked column out of subqueries and functions.",
+        )
+    }
+
+    fn hides(&self, column: usize) -> bool {
+        self.0[column] != Origin::Plain
+    }
+}
+
+impl<S: Sink> Sink for MaskedSink<'_, S> {
+    fn columns(&mut self, columns: &[Column]) -> Result<()> {
+        // The mask is text, whatever the column's type.
+        let mut columns = columns.to_vec();
+        for (_, column) in columns.iter_mut().enumerate().filter(|(at, _)| self.mask.hides(*at)) {
+            *column = Column { is_masked: true, ..Column::new(&column.name, "text") };
+        }
+        self.sink.columns(&columns)
+    }
+
+    fn row<'f>(&mut self, fields: impl Iterator<Item = Field<'f>>) -> Result<()> {
+        self.sink.row(fields.zip(&self.mask.0).map(|(field, origin)| match (field, origin) {
+            (Field::Null, _) | (_, Origin::Plain) => field,
+            _ => Field::Text(MASK),
+        }))
+    }
+}
+
+/// Masks the rows that a write has just returned.
+pub fn mask_returned(transaction: &mut Transaction, prepared: &Prepared, rows: &mut Rows) -> Result<()> {
+    if !transaction.config().masks.is_off() {
+        let touched = transaction.ask_touched()?;
+        Mask::of(transaction, prepared, &touched)?.apply(rows);
+    }
+    Ok(())
+}

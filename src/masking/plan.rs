@@ -1,0 +1,306 @@
+//! Follows values up through a plan, from the scans of tables to its outputs.
+//!
+//! A plan prints each output in terms of the scans below it, with views expanded. It stops at subqueries, WITH queries
+//! and functions, and above a UNION it prints only the first member's expression.
+
+use super::Origin;
+use super::expression::{Part, parts};
+use super::relations::Relations;
+use super::texts::Texts;
+use crate::db::Relation;
+use serde_json::Value;
+use std::collections::{HashMap, HashSet};
+
+/// Nodes whose outputs are those of all their members, by position.
+const MERGING: [&str; 4] = ["Append", "Merge Append", "Recursive Union", "SetOp"];
+/// Nodes that cannot compute anything.
+const PASSING: [&str; 8] =
+    ["Sort", "Incremental Sort", "Limit", "Unique", "Materialize", "Memoize", "Hash", "LockRows"];
+
+/// What is known besides the plan.
+pub(super) struct Knowledge<'a> {
+    pub relations: &'a Relations,
+    pub texts: Texts<'a>,
+    /// The functions that may read tables.
+    pub readers: &'a HashSet<String>,
+    /// One of them may have run while planning, and left its result as a constant.
+    pub distrusts_constants: bool,
+    /// By oid, the origins of the columns of materialized views.
+    pub stored: HashMap<u32, Vec<Origin>>,
+    /// The expressions behind views' own masked columns.
+    pub view_secrets: Vec<Vec<Part>>,
+}
+
+pub(super) struct Plan<'a> {
+    /// Each comes before those below it, so the first is the top.
+    nodes: Vec<Node<'a>>,
+    by_alias: HashMap<&'a str, usize>,
+}
+
+struct Node<'a> {
+    json: &'a Value,
+    outputs: Vec<Vec<Part>>,
+    /// Those that feed it rows, so not its subplans.
+    inputs: Vec<usize>,
+    /// The nodes below it end here.
+    end: usize,
+}
+
+/// An expression that, outside this merging node, also stands for the other members' values.
+struct Disguise<'a> {
+    node: usize,
+    parts: &'a [Part],
+    origin: Origin,
+}
+
+struct Walk<'a> {
+    plan: &'a Plan<'a>,
+    knowledge: &'a Knowledge<'a>,
+    origins: Vec<Vec<Origin>>,
+    disguises: Vec<Disguise<'a>>,
+}
+
+impl<'a> Plan<'a> {
+    /// From the result of `EXPLAIN (VERBOSE, FORMAT JSON)`. A rule can make several, of which one returns rows.
+    pub fn new(explained: &'a Value) -> Self {
+        let tops: Vec<&Value> = explained.as_array().into_iter().flatten().map(|it| &it["Plan"]).collect();
+        let top = tops.iter().find(|top| top.get("Output").is_some()).or(tops.first());
+        let mut plan = Self { nodes: Vec::new(), by_alias: HashMap::new() };
+        plan.add(top.copied().unwrap_or(&Value::Null));
+        plan
+    }
+
+    fn add(&mut self, json: &'a Value) -> usize {
+        let at = self.nodes.len();
+        let outputs = json["Output"].as_array().into_iter().flatten().filter_map(Value::as_str).map(parts).collect();
+        self.nodes.push(Node { json, outputs, inputs: Vec::new(), end: 0 });
+        self.by_alias.extend(json["Alias"].as_str().map(|alias| (alias, at)));
+        for child in json["Plans"].as_array().into_iter().flatten() {
+            let added = self.add(child);
+            if child.get("Subplan Name").is_none() {
+                self.nodes[at].inputs.push(added);
+            }
+        }
+        self.nodes[at].end = self.nodes.len();
+        at
+    }
+
+    /// The origins of the statement's columns. Those of its sort keys may follow.
+    pub fn origins(&self, knowledge: &Knowledge) -> Vec<Origin> {
+        self.walk(knowledge).swap_remove(0)
+    }
+
+    /// The expressions of the first outputs, with those of every member of a UNION. Constants are left out.
+    pub fn sources_of_outputs(&self, count: usize) -> Vec<Vec<Part>> {
+        let members = self.nodes.iter().filter(|node| node.merges()).flat_map(|node| node.inputs.iter().copied());
+        let outputs = members.chain([0]).flat_map(|at| self.printed(at).iter().take(count));
+        outputs.filter(|parts| parts.iter().any(|part| matches!(part, Part::Column { .. }))).cloned().collect()
+    }
+
+    fn printed(&self, at: usize) -> &[Vec<Part>] {
+        let node = &self.nodes[at];
+        match node.inputs.first() {
+            Some(first) if node.outputs.is_empty() && node.merges() => self.printed(*first),
+            _ => &node.outputs,
+        }
+    }
+
+    /// Subplans and recursion refer across the tree, so it is walked until nothing changes. Origins only rise.
+    fn walk(&self, knowledge: &Knowledge) -> Vec<Vec<Origin>> {
+        let origins = (0..self.nodes.len()).map(|at| vec![Origin::Plain; self.printed(at).len()]).collect();
+        let mut walk = Walk { plan: self, knowledge, origins, disguises: Vec::new() };
+        while walk.raise_origins() {}
+        walk.origins
+    }
+}
+
+impl Node<'_> {
+    fn text(&self, member: &str) -> &str {
+        self.json[member].as_str().unwrap_or_default()
+    }
+
+    fn merges(&self) -> bool {
+        MERGING.contains(&self.text("Node Type"))
+    }
+}
+
+impl<'a> Walk<'a> {
+    fn raise_origins(&mut self) -> bool {
+        let mut has_risen = false;
+        for (at, node) in self.plan.nodes.iter().enumerate().rev() {
+            for (position, parts) in self.plan.printed(at).iter().enumerate() {
+                let passes = node.merges() || PASSING.contains(&node.text("Node Type"));
+                let origin = match passes {
+                    true => {
+                        greatest(node.inputs.iter().filter_map(|input| self.origins[*input].get(position).copied()))
+                    }
+                    false => self.of_expression(at, parts),
+                };
+                if origin > self.origins[at][position] {
+                    self.origins[at][position] = origin;
+                    has_risen = true;
+                    if node.merges() {
+                        self.disguises.push(Disguise { node: at, parts, origin });
+                    }
+                }
+            }
+        }
+        has_risen
+    }
+
+    fn of_expression(&self, at: usize, parts: &[Part]) -> Origin {
+        let mut origin = greatest(parts.iter().map(|part| self.of_part(part)));
+        // A partition's scan and the nodes above it have different aliases, and the latter's names no scan.
+        let is_same_alias = |used: &str, known: &str| used == known || !self.plan.by_alias.contains_key(used);
+        for disguise in &self.disguises {
+            let is_member = (disguise.node..self.plan.nodes[disguise.node].end).contains(&at);
+            if !is_member && holds(parts, disguise.parts, is_same_alias) {
+                origin = origin.max(disguise.origin);
+            }
+        }
+        let is_view_secret = self.knowledge.view_secrets.iter().any(|secret| holds(parts, secret, |_, _| true));
+        if is_view_secret { Origin::Secret } else { origin }
+    }
+
+    fn of_part(&self, part: &Part) -> Origin {
+        match part {
+            Part::Column { alias, name } if alias.is_empty() => match self.plan.by_alias.values().next() {
+                Some(only) if self.plan.by_alias.len() == 1 && self.is_column(*only, name) => {
+                    self.of_column(*only, name)
+                }
+                _ => secret_if(self.knowledge.relations.masked_names.contains(name)),
+            },
+            Part::Column { alias, name } => match self.plan.by_alias.get(&**alias) {
+                Some(scan) => self.of_column(*scan, name),
+                None => self.of_unscanned(alias, name),
+            },
+            Part::Call(name) => unclear_if(self.knowledge.readers.contains(name)),
+            Part::Subplan(name, position) => {
+                self.of_subplan(|title| (title.split(" (").next() == Some(name)).then_some(*position))
+            }
+            Part::Parameter(name) => self.of_subplan(|title| {
+                title.split_once("(returns ")?.1.split([',', ')']).position(|returned| returned == name)
+            }),
+            Part::Text(_) => unclear_if(self.knowledge.distrusts_constants),
+            Part::Other(_) => Origin::Plain,
+            Part::Unreadable => Origin::Unclear,
+        }
+    }
+
+    /// `position_in` gives the output that is meant, if the subplan with this title is the one.
+    fn of_subplan(&self, position_in: impl Fn(&str) -> Option<usize>) -> Origin {
+        let nodes = self.plan.nodes.iter().zip(&self.origins);
+        greatest(nodes.filter_map(|(node, origins)| origins.get(position_in(node.text("Subplan Name"))?).copied()))
+    }
+
+    /// In a plan of one scan columns have no alias, and look like keywords.
+    fn is_column(&self, scan: usize, name: &str) -> bool {
+        let is_listed = || !self.knowledge.texts.listed_positions(self.plan.nodes[scan].text("Alias"), name).is_empty();
+        self.relation(scan).is_none_or(|relation| relation.has_column(name) || is_listed())
+    }
+
+    fn relation(&self, scan: usize) -> Option<&'a Relation> {
+        let node = &self.plan.nodes[scan];
+        self.knowledge.relations.named(node.text("Schema"), node.text("Relation Name"))
+    }
+
+    fn of_column(&self, scan: usize, name: &str) -> Origin {
+        let (node, Knowledge { relations, texts, .. }) = (&self.plan.nodes[scan], self.knowledge);
+        let alias = node.text("Alias");
+        if node.json.get("Relation Name").is_some() {
+            return self.relation(scan).map_or(Origin::Plain, |relation| self.of_relation(relation, alias, name));
+        }
+        match node.text("Node Type") {
+            "Subquery Scan" => node.inputs.first().map_or(Origin::Unclear, |query| self.of_query(*query, alias, name)),
+            "CTE Scan" | "WorkTable Scan" => {
+                let title = format!("CTE {}", node.text("CTE Name"));
+                let queries =
+                    (0..self.plan.nodes.len()).filter(|at| self.plan.nodes[*at].text("Subplan Name") == title);
+                queries.map(|query| self.of_query(query, alias, name)).max().unwrap_or(Origin::Unclear)
+            }
+            "Function Scan" => self.of_expression(scan, &parts(node.text("Function Call"))),
+            "Table Function Scan" => self.of_expression(scan, &parts(node.text("Table Function Call"))),
+            "Values Scan" => unclear_if(
+                texts.has_computed_values()
+                    && (texts.may_use_secret(relations) || texts.calls_any(self.knowledge.readers)),
+            ),
+            _ => Origin::Unclear,
+        }
+    }
+
+    fn of_relation(&self, relation: &Relation, alias: &str, name: &str) -> Origin {
+        let Knowledge { relations, texts, stored, .. } = self.knowledge;
+        let at = |position: usize| {
+            let is_masked = relation.columns.get(position).is_some_and(|it| relations.is_masked(relation, &it.name));
+            let stored = stored.get(&relation.oid).and_then(|origins| origins.get(position).copied());
+            secret_if(is_masked).max(stored.unwrap_or_default())
+        };
+        let whole_row = || greatest((0..relation.columns.len()).map(at));
+        let listed = texts.listed_positions(alias, name);
+        match relation.columns.iter().position(|column| column.name == name) {
+            _ if name == "*" => whole_row(),
+            None if ["ctid", "tableoid", "xmin", "xmax", "cmin", "cmax"].contains(&name) => Origin::Plain,
+            None if listed.is_empty() => whole_row().min(Origin::Unclear),
+            own => greatest(listed.into_iter().chain(own).map(at)),
+        }
+    }
+
+    /// The alias is that of a partitioned table, of RETURNING's old or new row, or of a scan that was planned away.
+    fn of_unscanned(&self, alias: &str, name: &str) -> Origin {
+        let all = &self.knowledge.relations.all;
+        let is_known = all.iter().any(|relation| relation.has_column(name));
+        let candidates = all.iter().filter(|relation| !is_known || relation.has_column(name));
+        let origin = greatest(candidates.map(|relation| self.of_relation(relation, alias, name)));
+        // The member whose expressions are printed may be one that was pruned, and so is not shown.
+        let hides_first_member = |disguise: &Disguise| {
+            let node = &self.plan.nodes[disguise.node];
+            let is_union =
+                node.inputs.iter().any(|member| self.relation(*member).is_none_or(|it| it.parents.is_empty()));
+            is_union && node.json["Subplans Removed"].as_u64().is_some_and(|count| count > 0)
+        };
+        origin.max(unclear_if(self.disguises.iter().any(hides_first_member)))
+    }
+
+    /// A column of a subquery or WITH query. The plan gives its name, but not which of the outputs it is.
+    fn of_query(&self, query: usize, alias: &str, name: &str) -> Origin {
+        let (origins, Knowledge { relations, texts, .. }) = (&self.origins[query], self.knowledge);
+        let any = greatest(origins.iter().copied());
+        if any == Origin::Plain || name == "*" {
+            return any;
+        }
+        let at = |position: usize| origins.get(position).copied().unwrap_or_default();
+        if let Some(positions) = texts.positions(alias, name, relations) {
+            return greatest(positions.into_iter().map(at));
+        }
+        let outputs = self.plan.printed(query);
+        let namesakes = (0..outputs.len())
+            .filter(|at| matches!(&outputs[*at][..], [Part::Column { name: known, .. }] if known == name));
+        match namesakes.map(at).max() {
+            Some(origin) if origin != Origin::Plain || !texts.is_label(name) => origin,
+            _ => Origin::Unclear,
+        }
+    }
+}
+
+/// Whether `piece` occurs in `whole`.
+fn holds(whole: &[Part], piece: &[Part], is_same_alias: impl Fn(&str, &str) -> bool) -> bool {
+    let is_same = |pair: (&Part, &Part)| match pair {
+        (Part::Column { alias, name }, Part::Column { alias: known_alias, name: known }) => {
+            name == known && is_same_alias(alias, known_alias)
+        }
+        (used, known) => used == known,
+    };
+    !piece.is_empty() && whole.windows(piece.len()).any(|window| window.iter().zip(piece).all(is_same))
+}
+
+fn greatest(origins: impl Iterator<Item = Origin>) -> Origin {
+    origins.max().unwrap_or_default()
+}
+
+fn secret_if(condition: bool) -> Origin {
+    if condition { Origin::Secret } else { Origin::Plain }
+}
+
+fn unclear_if(condition: bool) -> Origin {
+    if condition { Origin::Unclear } else { Origin::Plain }
+}

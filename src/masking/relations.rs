@@ -1,0 +1,130 @@
+//! The relations that a statement reaches, and which of their columns are masked.
+
+use super::{Origin, texts};
+use crate::config::MaskPatterns;
+use crate::db::{Relation, Touched, Transaction};
+use crate::error::Result;
+use crate::secrets::columns::{ColumnName, is_masked};
+use crate::sql::guard::Statement;
+use std::collections::{HashMap, HashSet};
+
+/// The catalog's columns that hold credentials under names that do not say so.
+const CATALOG_SECRETS: [&str; 2] = ["umoptions", "subconninfo"];
+
+pub(super) struct Relations {
+    pub all: Vec<Relation>,
+    /// A relation's oid and a column's name.
+    masked: HashSet<(u32, String)>,
+    pub masked_names: HashSet<String>,
+}
+
+impl Relations {
+    pub fn of_statement(transaction: &mut Transaction, statement: &Statement, touched: &Touched) -> Result<Self> {
+        let mut all = match touched.relations() {
+            Some(relations) => relations.to_vec(),
+            None => transaction.relations_named(&texts::words(statement.text()))?,
+        };
+        // Our own question locks pg_authid, so that lock proves nothing.
+        let is_asked_for = |name: &str| {
+            statement.text().as_bytes().windows(name.len()).any(|part| part.eq_ignore_ascii_case(name.as_bytes()))
+        };
+        all.retain(|relation| relation.name != "pg_authid" || is_asked_for("pg_authid") || is_asked_for("pg_shadow"));
+        Ok(Self::new(all, &transaction.config().masks))
+    }
+
+    pub fn new(all: Vec<Relation>, patterns: &MaskPatterns) -> Self {
+        let mut masked = HashSet::new();
+        for relation in &all {
+            for column in &relation.columns {
+                let (schema, table) = (&*relation.schema, &*relation.name);
+                let is_catalog_secret = schema == "pg_catalog"
+                    && CATALOG_SECRETS.contains(&&*column.name)
+                    && !patterns.unmask.iter().any(|pattern| pattern.matches(schema, table, &column.name));
+                let name = ColumnName { schema, table, column: &column.name, is_text_like: column.is_text_like() };
+                if is_catalog_secret || is_masked(patterns, name) {
+                    masked.insert((relation.oid, column.name.clone()));
+                }
+            }
+        }
+        share_within_families(&all, patterns, &mut masked);
+        let masked_names = masked.iter().map(|(_, name)| name.clone()).collect();
+        Self { all, masked, masked_names }
+    }
+
+    pub fn has_masks(&self) -> bool {
+        !self.masked.is_empty()
+    }
+
+    pub fn is_masked(&self, relation: &Relation, column: &str) -> bool {
+        self.masked_names.contains(column) && self.masked.contains(&(relation.oid, column.to_owned()))
+    }
+
+    pub fn masked_columns<'a>(&self, relation: &'a Relation) -> impl Iterator<Item = &'a str> {
+        relation.columns.iter().map(|column| &*column.name).filter(|name| self.is_masked(relation, name))
+    }
+
+    pub fn with_masks(&self) -> impl Iterator<Item = &Relation> {
+        self.all.iter().filter(|relation| self.masked_columns(relation).next().is_some())
+    }
+
+    pub fn named(&self, schema: &str, name: &str) -> Option<&Relation> {
+        // A plan calls our own temporary schema pg_temp, without its number.
+        let is_in = |relation: &Relation| {
+            relation.schema == schema || schema == "pg_temp" && relation.schema.starts_with("pg_temp_")
+        };
+        self.all.iter().find(|relation| relation.name == name && is_in(relation))
+    }
+
+    /// All that a view reads, through any number of others.
+    pub fn below(&self, view: &Relation) -> Vec<&Relation> {
+        let (mut found, mut pending) = (Vec::<&Relation>::new(), view.sources.clone());
+        while let Some(oid) = pending.pop() {
+            let is_new = oid != view.oid && !found.iter().any(|known| known.oid == oid);
+            if let Some(source) = self.all.iter().find(|relation| is_new && relation.oid == oid) {
+                found.push(source);
+                pending.extend(&source.sources);
+            }
+        }
+        found
+    }
+
+    /// For a result column that the server says is this relation's column. None if only a plan can tell.
+    pub fn origin_of_source(&self, (oid, number): (u32, i16)) -> Option<Origin> {
+        let relation = self.all.iter().find(|relation| relation.oid == oid)?;
+        let column = relation.columns.iter().find(|column| column.number == number)?;
+        match self.is_masked(relation, &column.name) {
+            true => Some(Origin::Secret),
+            false => (!relation.is_view()).then_some(Origin::Plain),
+        }
+    }
+}
+
+/// A child's rows are also its parent's, so a pattern that names either holds for both.
+fn share_within_families(all: &[Relation], patterns: &MaskPatterns, masked: &mut HashSet<(u32, String)>) {
+    let by_oid: HashMap<u32, &Relation> = all.iter().map(|relation| (relation.oid, relation)).collect();
+    let mut links = Vec::new();
+    for child in all {
+        let mut ancestors = child.parents.clone();
+        while let Some(oid) = ancestors.pop() {
+            let Some(ancestor) = by_oid.get(&oid) else { continue };
+            links.push((child, *ancestor));
+            ancestors.extend(&ancestor.parents);
+        }
+    }
+    let mut shared = Vec::new();
+    let mut lifted = Vec::new();
+    for (child, ancestor) in links {
+        for name in ancestor.columns.iter().map(|column| &column.name) {
+            let keys = [child.oid, ancestor.oid].map(|oid| (oid, name.clone()));
+            if patterns.unmask.iter().any(|pattern| pattern.matches(&ancestor.schema, &ancestor.name, name)) {
+                lifted.extend(keys);
+            } else if keys.iter().any(|key| masked.contains(key)) {
+                shared.extend(keys);
+            }
+        }
+    }
+    masked.extend(shared);
+    for key in &lifted {
+        masked.remove(key);
+    }
+}

@@ -1,0 +1,207 @@
+//! What the SQL of a statement and its views tells, where a plan leaves it out: mostly the names of columns.
+
+use super::relations::Relations;
+use crate::sql::lexer::{Token, tokenize};
+use crate::sql::shape::{self, Tokens, With};
+use std::collections::HashSet;
+
+const AFTER_SELECT_LIST: &str = "from where group having window union intersect except order limit offset fetch into";
+
+pub(super) struct Texts<'a>(Vec<Vec<Token<'a>>>);
+
+/// A word or quoted name as the server reads it. Empty for any other token.
+pub(super) fn name_of(token: &Token) -> String {
+    if token.is_name() {
+        shape::name_parts(std::slice::from_ref(token)).pop().unwrap_or_default()
+    } else {
+        String::new()
+    }
+}
+
+/// Every distinct name in the text.
+pub(super) fn words(sql: &str) -> Vec<String> {
+    let names: HashSet<String> = tokenize(sql).unwrap_or_default().iter().map(name_of).collect();
+    names.into_iter().filter(|name| !name.is_empty()).collect()
+}
+
+/// The dollar-quoted strings in the text, without their quotes.
+pub(super) fn bodies(sql: &str) -> Vec<String> {
+    let strings = tokenize(sql).unwrap_or_default().into_iter().filter_map(|token| token.text.strip_prefix('$'));
+    strings.filter_map(|rest| Some(rest.split_once('$')?.1.replace('$', " "))).collect()
+}
+
+impl<'a> Texts<'a> {
+    pub fn new(texts: impl IntoIterator<Item = &'a str>) -> Self {
+        Self(texts.into_iter().map(|text| tokenize(text).unwrap_or_default()).collect())
+    }
+
+    /// Whether they name a masked column, or take all the columns of something.
+    pub fn may_use_secret(&self, relations: &Relations) -> bool {
+        let tables: HashSet<&str> = relations.with_masks().map(|relation| &*relation.name).collect();
+        let mut aliases = HashSet::new();
+        for (tokens, at) in self.places() {
+            let name = name_of(&tokens[at]);
+            let is_star = tokens[at].is("*") && at > 0 && !tokens[at - 1].is("(") && is_end_of_item(tokens.get(at + 1));
+            if is_star || relations.masked_names.contains(&name) || (tokens[at].is("table") && !tables.is_empty()) {
+                return true;
+            }
+            if tables.contains(&*name) && !shape::starts_with(&tokens[at + 1..], ".") {
+                let alias = shape::skip(&tokens[at + 1..], "as").first().filter(|alias| alias.is_identifier());
+                aliases.insert(alias.map_or(name, name_of));
+            }
+        }
+        // An alias that stands alone in an expression is a whole row, and one before a list renames columns.
+        self.places().any(|(tokens, at)| {
+            let (before, rest) = (&tokens[at.saturating_sub(1)], &tokens[at + 1..]);
+            let is_declared =
+                before.is_any("from join only update into using as .") || tables.contains(&*name_of(before));
+            let renames = shape::starts_with(rest, "(") && !before.is_any("into .");
+            aliases.contains(&name_of(&tokens[at])) && !shape::starts_with(rest, ".") && (renames || !is_declared)
+        })
+    }
+
+    pub fn calls_any(&self, functions: &HashSet<String>) -> bool {
+        self.places()
+            .any(|(tokens, at)| shape::starts_with(&tokens[at + 1..], "(") && functions.contains(&name_of(&tokens[at])))
+    }
+
+    /// Whether a VALUES list holds more than constants. A plan does not show its expressions.
+    pub fn has_computed_values(&self) -> bool {
+        self.places().filter(|(tokens, at)| tokens[*at].is("values")).any(|(tokens, at)| {
+            let mut rest = &tokens[at + 1..];
+            while let Some((row, after)) = shape::group(rest) {
+                let is_type = |at: usize| at > 0 && row[at - 1].is(":");
+                if (0..row.len())
+                    .any(|at| row[at].is_name() && !is_type(at) && !row[at].is_any("null true false default"))
+                {
+                    return true;
+                }
+                rest = shape::skip(after, ",");
+            }
+            false
+        })
+    }
+
+    /// Where `alias(a, b, c)` puts this column.
+    pub fn listed_positions(&self, alias: &str, column: &str) -> Vec<usize> {
+        let lists = self.named(alias).filter_map(|(tokens, at)| column_list(tokens, at));
+        lists.filter_map(|names| names.iter().position(|name| name == column)).collect()
+    }
+
+    /// Where the subqueries, WITH queries and views that go by this alias have the column. None if that is unsure.
+    pub fn positions(&self, alias: &str, column: &str, relations: &Relations) -> Option<Vec<usize>> {
+        let mut positions = self.listed_positions(alias, column);
+        let mut names = vec![alias.to_owned()];
+        let mut bodies = Vec::new();
+        for (tokens, at) in self.named(alias) {
+            let before = &tokens[..at];
+            let before = if before.last().is_some_and(|last| last.is("as")) { &before[..at - 1] } else { before };
+            match before.last() {
+                _ if shape::starts_with(&tokens[at + 1..], ".") => {}
+                Some(last) if last.is(")") => {
+                    let open = before.iter().rposition(|token| token.is("(") && token.depth == last.depth)?;
+                    bodies.push(&before[open + 1..before.len() - 1]);
+                }
+                Some(last) if last.is_identifier() => names.push(name_of(last)),
+                _ => {}
+            }
+        }
+        for name in &names {
+            for (tokens, at) in self.named(name) {
+                let Some(rest) = shape::after(shape::skip_group(&tokens[at + 1..]), "as") else { continue };
+                let Some((body, _)) = shape::group(shape::skip(shape::skip(rest, "not"), "materialized")) else {
+                    continue;
+                };
+                match column_list(tokens, at).and_then(|listed| listed.iter().position(|name| name == column)) {
+                    Some(position) => positions.push(position),
+                    None => bodies.push(body),
+                }
+            }
+            for view in relations.all.iter().filter(|relation| relation.kind == 'v' && relation.name == *name) {
+                positions.extend(view.columns.iter().position(|known| known.name == column));
+            }
+        }
+        for body in bodies {
+            match select_list(body, relations) {
+                Some(labels) => positions.extend((0..labels.len()).filter(|at| labels[*at] == column)),
+                None if self.listed_positions(alias, column).is_empty() => return None,
+                None => {}
+            }
+        }
+        (!positions.is_empty()).then_some(positions)
+    }
+
+    /// Whether something may have been given this name, so that a column of that name need not be a table's.
+    pub fn is_label(&self, name: &str) -> bool {
+        self.places().any(|(tokens, at)| {
+            let is_listed = || column_list(tokens, at).is_some_and(|names| names.iter().any(|listed| listed == name));
+            let follows_value = || at > 0 && ends_value(&tokens[at - 1]);
+            let is_declaration = || follows_value() || shape::starts_with(shape::skip_group(&tokens[at + 1..]), "as");
+            (name_of(&tokens[at]) == name && follows_value()) || (is_listed() && is_declaration())
+        })
+    }
+
+    fn places(&self) -> impl Iterator<Item = (Tokens<'_, 'a>, usize)> {
+        self.0.iter().flat_map(|tokens| (0..tokens.len()).map(move |at| (&tokens[..], at)))
+    }
+
+    /// A plan tells equal aliases apart by adding `_1`, `_2` and so on.
+    fn named(&self, alias: &str) -> impl Iterator<Item = (Tokens<'_, 'a>, usize)> {
+        let stem = alias.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(alias, |it| it.0);
+        self.places().filter(move |(tokens, at)| [alias, stem].contains(&&*name_of(&tokens[*at])))
+    }
+}
+
+fn is_end_of_item(token: Option<&Token>) -> bool {
+    token.is_none_or(|token| token.is_any(", ) ; :") || token.is_any(AFTER_SELECT_LIST))
+}
+
+/// Whether a name after this token would be a label.
+fn ends_value(token: &Token) -> bool {
+    token.is_identifier() || token.is_any("as ) ] end null") || token.text.ends_with('\'')
+}
+
+/// The names in `alias(a, b, c)`.
+fn column_list(tokens: Tokens, alias_at: usize) -> Option<Vec<String>> {
+    let (list, _) = shape::group(&tokens[alias_at + 1..]).filter(|_| tokens[alias_at].is_name())?;
+    shape::split(list, ",").map(|item| if let [name] = item { Some(name_of(name)) } else { None }).collect()
+}
+
+/// The names of a query's columns, as far as its text shows them. None if their number is not known.
+fn select_list(query: Tokens, relations: &Relations) -> Option<Vec<String>> {
+    let main = With::of(query).main;
+    if let Some((first, _)) = shape::group(main) {
+        return select_list(first, relations);
+    }
+    let list = match shape::after(main, "select") {
+        Some(rest) => match shape::after(rest, "distinct on") {
+            Some(keys) => shape::skip_group(keys),
+            None => shape::skip(shape::skip(rest, "distinct"), "all"),
+        },
+        None => shape::following(main, "returning")?,
+    };
+    let is_clause = |at: &usize| *at == 0 || !list[at - 1].is_any("distinct within");
+    let end = shape::positions(list, AFTER_SELECT_LIST).find(is_clause).unwrap_or(list.len());
+    let mut labels = Vec::new();
+    for item in shape::split(&list[..end], ",") {
+        let is_column = shape::dotted_name(item).1.is_empty();
+        match item {
+            [.., star] if star.is("*") => labels.extend(all_columns(item, &list[end..], relations)?),
+            [.., last] if is_column => labels.push(name_of(last)),
+            [.., before, last] if last.is_name() && ends_value(before) => labels.push(name_of(last)),
+            // A call is named after its function, and a cast after its column.
+            _ => labels.push(shape::dotted_name(item).0.last().map(name_of).unwrap_or_default()),
+        }
+    }
+    Some(labels)
+}
+
+/// What `*` or `alias.*` stands for, in a query of one relation.
+fn all_columns(item: Tokens, clauses: Tokens, relations: &Relations) -> Option<Vec<String>> {
+    let from = shape::after(clauses, "from").filter(|_| matches!(item.len(), 1 | 3))?;
+    let (name, rest) = shape::dotted_name(shape::before(from, AFTER_SELECT_LIST));
+    let name = name.last().map(name_of).filter(|_| shape::skip(rest, "as").len() <= 1)?;
+    let mut candidates = relations.all.iter().filter(|relation| relation.name == name);
+    let (relation, None) = (candidates.next()?, candidates.next()) else { return None };
+    Some(relation.columns.iter().map(|column| column.name.clone()).collect())
+}

@@ -1,0 +1,150 @@
+//! Asks the server for a statement's plan, and for what else it takes to follow values through it.
+
+use super::Origin;
+use super::expression::Part;
+use super::plan::{Knowledge, Plan};
+use super::relations::Relations;
+use super::texts::Texts;
+use crate::catalog::oid_array;
+use crate::db::{Answers, Batch, Prepared, Relation, Transaction};
+use crate::error::Result;
+use crate::sql::guard::Form;
+use crate::sql::names::{qualified, quote_name};
+use serde::Deserialize;
+use serde_json::Value;
+use std::collections::{HashMap, HashSet};
+
+/// Under this many materialized views, values are no longer followed.
+const MAX_NESTING: usize = 8;
+
+#[derive(Deserialize)]
+struct Reader {
+    name: String,
+    is_immutable: bool,
+}
+
+#[derive(Deserialize)]
+struct View {
+    oid: u32,
+    sql: Option<String>,
+}
+
+struct Tracer<'a> {
+    relations: &'a Relations,
+    views: Vec<View>,
+    readers: HashSet<String>,
+    view_secrets: Vec<Vec<Part>>,
+    /// A view masks a column that could not be traced to its tables.
+    is_blind: bool,
+    stored: HashMap<u32, Vec<Origin>>,
+}
+
+/// The origins of a statement's columns. Those that are missing are unclear.
+pub(super) fn result(transaction: &mut Transaction, prepared: &Prepared, relations: &Relations) -> Result<Vec<Origin>> {
+    if prepared.statement.command.form != Form::Query {
+        return Ok(Vec::new());
+    }
+    let views: Vec<u32> = relations.all.iter().filter(|it| it.is_view()).map(|it| it.oid).collect();
+    let mut batch = explain(&prepared.text_with_values());
+    batch.look_up("readers", include_str!("readers.sql"), &[]);
+    batch.look_up("views", include_str!("views.sql"), &[&oid_array(&views)]);
+    let answers = transaction.send(batch)?;
+    let readers: Vec<Reader> = answers.rows("readers")?;
+    let mut tracer = Tracer {
+        relations,
+        views: answers.rows("views")?,
+        readers: readers.iter().map(|reader| reader.name.clone()).collect(),
+        view_secrets: Vec::new(),
+        is_blind: false,
+        stored: HashMap::new(),
+    };
+    for view in relations.all.iter().filter(|relation| relation.kind == 'v') {
+        tracer.trace_own_masks(transaction, view)?;
+    }
+    for view in relations.all.iter().filter(|relation| relation.kind == 'm') {
+        tracer.trace_stored(transaction, view, 0)?;
+    }
+    let mut knowledge = tracer.knowledge(prepared.statement.text());
+    let folded = readers.into_iter().filter(|reader| reader.is_immutable).map(|reader| reader.name).collect();
+    knowledge.distrusts_constants = knowledge.texts.calls_any(&folded);
+    let explained = plan_in(&answers).filter(|_| !tracer.is_blind);
+    Ok(explained.map(|explained| Plan::new(&explained).origins(&knowledge)).unwrap_or_default())
+}
+
+impl Tracer<'_> {
+    fn knowledge<'a>(&'a self, sql: &'a str) -> Knowledge<'a> {
+        Knowledge {
+            relations: self.relations,
+            texts: Texts::new(self.views.iter().filter_map(|view| view.sql.as_deref()).chain([sql])),
+            readers: &self.readers,
+            distrusts_constants: false,
+            stored: self.stored.clone(),
+            view_secrets: self.view_secrets.clone(),
+        }
+    }
+
+    /// A plan does not show views, so a column that only a view masks has to be known by its expression.
+    fn trace_own_masks(&mut self, transaction: &mut Transaction, view: &Relation) -> Result<()> {
+        let relations = self.relations;
+        let texts = self.knowledge("").texts;
+        let is_passed_on = |name: &&str| {
+            !texts.is_label(name)
+                && relations.all.iter().any(|table| !table.is_view() && relations.is_masked(table, name))
+        };
+        let own: Vec<String> =
+            relations.masked_columns(view).filter(|name| !is_passed_on(name)).map(quote_name).collect();
+        if own.is_empty() {
+            return Ok(());
+        }
+        let sql = format!("SELECT {} FROM {}", own.join(", "), qualified(&view.schema, &view.name));
+        match try_to_plan(transaction, &sql)? {
+            Some(explained) => self.view_secrets.extend(Plan::new(&explained).sources_of_outputs(own.len())),
+            None => self.is_blind = true,
+        }
+        Ok(())
+    }
+
+    /// A materialized view holds what its definition gave.
+    fn trace_stored(&mut self, transaction: &mut Transaction, view: &Relation, nesting: usize) -> Result<()> {
+        if self.stored.contains_key(&view.oid) {
+            return Ok(());
+        }
+        let below = self.relations.below(view);
+        if !below.iter().any(|source| self.relations.masked_columns(source).next().is_some()) {
+            return Ok(());
+        }
+        self.stored.insert(view.oid, vec![Origin::Unclear; view.columns.len()]);
+        if nesting == MAX_NESTING {
+            return Ok(());
+        }
+        for source in below.iter().filter(|source| source.kind == 'm') {
+            self.trace_stored(transaction, source, nesting + 1)?;
+        }
+        let definition = |oid| self.views.iter().find(|known| known.oid == oid).and_then(|known| known.sql.as_deref());
+        let texts = Texts::new(below.iter().chain([&view]).filter_map(|source| definition(source.oid)));
+        // This also serves a role that may read the view but not its tables.
+        let origins = if !texts.may_use_secret(self.relations) && !texts.calls_any(&self.readers) {
+            Vec::new()
+        } else {
+            let Some(sql) = definition(view.oid) else { return Ok(()) };
+            let Some(explained) = try_to_plan(transaction, sql)? else { return Ok(()) };
+            Plan::new(&explained).origins(&self.knowledge(""))
+        };
+        self.stored.insert(view.oid, origins);
+        Ok(())
+    }
+}
+
+fn explain(sql: &str) -> Batch {
+    Batch::of(format!("EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) {sql}\n"))
+}
+
+/// None if this role may not run it.
+fn try_to_plan(transaction: &mut Transaction, sql: &str) -> Result<Option<Value>> {
+    Ok(transaction.tentatively(|transaction| transaction.send(explain(sql)))?.as_ref().and_then(plan_in))
+}
+
+/// None for a plan that is nested too deeply to read.
+fn plan_in(answers: &Answers) -> Option<Value> {
+    serde_json::from_str(answers.texts("QUERY PLAN").first()?).ok()
+}
