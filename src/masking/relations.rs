@@ -25,10 +25,8 @@ impl Relations {
             None => transaction.relations_named(&texts::words(statement.text()))?,
         };
         // Our own question locks pg_authid, so that lock proves nothing.
-        let is_asked_for = |name: &str| {
-            statement.text().as_bytes().windows(name.len()).any(|part| part.eq_ignore_ascii_case(name.as_bytes()))
-        };
-        all.retain(|relation| relation.name != "pg_authid" || is_asked_for("pg_authid") || is_asked_for("pg_shadow"));
+        let reads_passwords = all.iter().any(|relation| relation.name == "pg_shadow");
+        all.retain(|relation| relation.name != "pg_authid" || reads_passwords);
         Ok(Self::new(all, &transaction.config().masks))
     }
 

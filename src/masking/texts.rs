@@ -106,12 +106,16 @@ impl<'a> Texts<'a> {
                 _ => {}
             }
         }
+        // A member of a set operation has no alias of its own, so any query may be the one.
+        for (tokens, at) in
+            self.places().filter(|(tokens, at)| alias.starts_with("*SELECT*") && tokens[*at].is("select"))
+        {
+            let length = tokens[at..].iter().take_while(|token| token.depth >= tokens[at].depth).count();
+            bodies.push(&tokens[at..at + length]);
+        }
         for name in &names {
             for (tokens, at) in self.named(name) {
-                let Some(rest) = shape::after(shape::skip_group(&tokens[at + 1..]), "as") else { continue };
-                let Some((body, _)) = shape::group(shape::skip(shape::skip(rest, "not"), "materialized")) else {
-                    continue;
-                };
+                let Some(body) = body_of_with(tokens, at) else { continue };
                 match column_list(tokens, at).and_then(|listed| listed.iter().position(|name| name == column)) {
                     Some(position) => positions.push(position),
                     None => bodies.push(body),
@@ -136,7 +140,7 @@ impl<'a> Texts<'a> {
         self.places().any(|(tokens, at)| {
             let is_listed = || column_list(tokens, at).is_some_and(|names| names.iter().any(|listed| listed == name));
             let follows_value = || at > 0 && ends_value(&tokens[at - 1]);
-            let is_declaration = || follows_value() || shape::starts_with(shape::skip_group(&tokens[at + 1..]), "as");
+            let is_declaration = || follows_value() || body_of_with(tokens, at).is_some();
             (name_of(&tokens[at]) == name && follows_value()) || (is_listed() && is_declaration())
         })
     }
@@ -159,6 +163,12 @@ fn is_end_of_item(token: Option<&Token>) -> bool {
 /// Whether a name after this token would be a label.
 fn ends_value(token: &Token) -> bool {
     token.is_identifier() || token.is_any("as ) ] end null") || token.text.ends_with('\'')
+}
+
+/// The query in `name [(columns)] AS (query)`.
+fn body_of_with<'t, 'a>(tokens: Tokens<'t, 'a>, name_at: usize) -> Option<Tokens<'t, 'a>> {
+    let rest = shape::after(shape::skip_group(&tokens[name_at + 1..]), "as")?;
+    Some(shape::group(shape::skip(shape::skip(rest, "not"), "materialized"))?.0)
 }
 
 /// The names in `alias(a, b, c)`.

@@ -53,8 +53,6 @@ impl Prepared<'_> {
             };
             let value = match value {
                 Bound::Text(Some(text)) => quote_text(text),
-                // Unlike NULL, this does not let the planner drop a part of the statement.
-                Bound::Binary(Some(_)) => "(SELECT NULL::pg_catalog.text)".to_owned(),
                 _ => "NULL".to_owned(),
             };
             let (schema, name) = (quote_name(target.schema()), target.name().replace('"', "\"\""));
