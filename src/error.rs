@@ -10,10 +10,15 @@ pub struct Error {
     pub message: String,
     /// Further members of the reply: `sqlstate`, `hint`, `position` and the like.
     pub fields: Map<String, Value>,
-    /// The table whose constraint failed.
-    pub table: Option<Box<str>>,
+    /// Boxed, since every `Result` is as large as its error.
+    pub constraint: Option<Box<FailedConstraint>>,
     /// Its words come from a RAISE, and so may be any value.
     pub is_raised: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct FailedConstraint {
+    pub table: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +38,7 @@ pub enum Kind {
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), fields: Map::new(), table: None, is_raised: false }
+        Self { kind, message: message.into(), fields: Map::new(), constraint: None, is_raised: false }
     }
 
     pub fn refused(message: impl Into<String>) -> Self {

@@ -2,7 +2,7 @@
 
 use super::link::Timeouts;
 use crate::config::Endpoint;
-use crate::error::{Error, Kind};
+use crate::error::{Error, FailedConstraint, Kind};
 use crate::sql::guard::Statement;
 use postgres::error::{DbError, ErrorPosition, Severity};
 use std::error::Error as _;
@@ -78,7 +78,8 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>, lead: usi
     let code = server.code().code();
     let (kind, next_step) = next_step(code);
     let mut converted = Error::new(kind, server.message()).with("sqlstate", code);
-    (converted.table, converted.is_raised) = (server.table().map(Box::from), is_raised(server));
+    converted.constraint = server.table().map(|table| Box::new(FailedConstraint { table: table.to_owned() }));
+    converted.is_raised = is_raised(server);
     if let Some(detail) = server.detail() {
         converted = converted.with("detail", detail);
     }

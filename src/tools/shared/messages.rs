@@ -29,7 +29,7 @@ pub fn mask_error(
     if call.config.masks.is_off() || code.is_empty() || !(is_about_data || error.is_raised || !context.is_empty()) {
         return error;
     }
-    let table = error.table.take();
+    let table = error.constraint.take().map(|constraint| constraint.table);
     let table = table.as_deref();
     let Ok((relations, code_bodies)) = look_up(call, session, sql, &context, table) else {
         error.fields.shift_remove("detail");

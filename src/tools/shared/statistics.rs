@@ -55,7 +55,7 @@ impl<S: Sink> Sink for StatisticsFilter<'_, S> {
 }
 
 impl Statistics {
-    /// None unless the statement reads statistics and some column is masked.
+    /// None unless the statement reads statistics.
     pub fn read_by(
         transaction: &mut Transaction,
         patterns: &MaskPatterns,
@@ -71,8 +71,6 @@ impl Statistics {
         if sources == 0 {
             return Ok(None);
         }
-        let mut secrets: Vec<[String; 5]> = secret_columns::all(transaction, patterns)?.iter().flat_map(keys).collect();
-        secrets.push(["pg_catalog", "pg_authid", "rolpassword", "1260", "11"].map(str::to_owned));
         let is_simple = sources == 1 && !tokens.iter().any(|token| token.is_any("union over"));
         let only_narrows = is_simple && !tokens.iter().any(|token| token.is_any("or not case filter"));
         let filter = tokens.iter().position(|token| token.is("where")).filter(|_| only_narrows);
@@ -80,6 +78,12 @@ impl Statistics {
             let is_test = |it: &&[Token]| it[0].is(key) && it[1].is("=") && it[2].kind == TokenKind::String;
             tokens[filter?..].windows(3).find(is_test).filter(|_| key != "starelid").map(|test| test[2].value())
         });
+        let relations = match &fixed {
+            [_, Some(table), ..] => secret_columns::named(transaction, patterns, &[table.clone()].into())?,
+            _ => secret_columns::all(transaction, patterns)?,
+        };
+        let mut secrets: Vec<[String; 5]> = relations.iter().flat_map(keys).collect();
+        secrets.push(["pg_catalog", "pg_authid", "rolpassword", "1260", "11"].map(str::to_owned));
         let computes = takes_whole_rows(&tokens) || tokens.iter().any(|token| is_among(token, VALUE_COLUMNS));
         Ok(Some(Self { secrets, fixed, is_simple, computes }))
     }
