@@ -9,12 +9,15 @@ mod trace;
 
 pub use failure::without_secrets;
 
+use crate::catalog::preview::{WriteColumn, WriteTable};
+use crate::config::MaskPatterns;
 use crate::db::{Prepared, Sink, Touched, Transaction};
 use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows};
 use crate::secrets::MASK;
 use crate::secrets::columns::{ColumnName, is_masked};
 use crate::sql::guard::Form;
+use crate::sql::names::parse_name;
 use relations::Relations;
 
 /// Where a value comes from. Of several sources, the greatest counts.
@@ -114,11 +117,32 @@ impl<S: Sink> Sink for MaskedSink<'_, S> {
     }
 }
 
-/// Masks the rows that a write has just returned.
-pub fn mask_returned(transaction: &mut Transaction, prepared: &Prepared, rows: &mut Rows) -> Result<()> {
-    if !transaction.config().masks.is_off() {
+/// Masks the rows that a write to `target` has just returned.
+pub fn mask_returned(
+    transaction: &mut Transaction,
+    prepared: &Prepared,
+    target: Option<&WriteTable>,
+    rows: &mut Rows,
+) -> Result<()> {
+    let patterns = &transaction.config().masks;
+    if !patterns.is_off() && !target.is_some_and(|table| returns_only_plain_columns(patterns, prepared, table)) {
         let touched = transaction.ask_touched()?;
         Mask::of(transaction, prepared, &touched)?.apply(rows);
     }
     Ok(())
+}
+
+/// Spares `RETURNING id` a round trip. A pattern may name the table's parent or child, so with any we have to ask.
+fn returns_only_plain_columns(patterns: &MaskPatterns, prepared: &Prepared, target: &WriteTable) -> bool {
+    let Some(table) = parse_name(&target.root_name).and_then(|mut parts| parts.pop()) else { return false };
+    let is_secret = |column: &WriteColumn| {
+        is_masked(
+            &MaskPatterns::default(),
+            ColumnName { schema: "", table: &table, column: &column.name, is_text_like: true },
+        )
+    };
+    matches!(target.kind, 'r' | 'p')
+        && patterns.mask.is_empty()
+        && prepared.sources().iter().all(|source| source.is_some_and(|(oid, _)| oid == target.oid))
+        && !target.columns.iter().any(is_secret)
 }

@@ -129,7 +129,7 @@ impl<'a> Attempt<'a> {
         self.may_have_set_sequence |= self.request.steps[index].may_set_sequence(preview);
         let mut ran = capture::run(transaction, &mut self.meter, step, &prepared, preview, &mut self.draft, is_dry)?;
         if let Some(rows) = &mut ran.written.rows {
-            masking::mask_returned(transaction, &prepared, rows)?;
+            masking::mask_returned(transaction, &prepared, preview.target(), rows)?;
         }
         let count = ran.written.rows_affected;
         let own = preview.target().filter(|_| command.change.is_some()).map(|table| OwnRows {
