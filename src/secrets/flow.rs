@@ -38,6 +38,7 @@ pub fn secret_outputs(query: &str, relations: &[Relation], functions: &SecretFun
     let mut flow = Flow::of(&tokens, relations);
     flow.rows.extend(functions.clone());
     flow.functions.clone_from(functions);
+    flow.add_function_columns(&tokens);
     let Some(secret) = flow.rows.values().next().cloned() else { return Vec::new() };
     if tokens.iter().any(|token| token.depth > DEEPEST) {
         return vec![Output { name: String::new(), position: None, secret }];
@@ -80,6 +81,13 @@ impl<'a> Flow<'a> {
             let parts: Vec<String> = schema.into_iter().chain([name.clone()]).collect();
             let alias = shape::skip(&tokens[at + 1..], "as").first().filter(|alias| alias.is_identifier());
             for relation in relations.iter().filter(|relation| relation.is_named(&parts)) {
+                let after_alias = shape::tail(shape::skip(&tokens[at + 1..], "as"), 1);
+                let new_names = shape::group(after_alias).filter(|_| alias.is_some()).map_or(&[][..], |list| list.0);
+                for (new_name, column) in new_names.iter().filter(|it| it.is_name()).zip(&relation.columns) {
+                    if column.is_masked {
+                        flow.columns.insert(new_name.value(), format!("{name}.{}", column.name));
+                    }
+                }
                 for own_name in alias.map(Token::value).into_iter().chain([name.clone()]) {
                     for column in relation.masked_names() {
                         flow.columns.insert(column.to_owned(), format!("{name}.{column}"));
@@ -92,6 +100,22 @@ impl<'a> Flow<'a> {
             }
         }
         flow
+    }
+
+    /// The text does not show what a function in FROM calls its columns, so any name may be one that no table has.
+    fn add_function_columns(&mut self, tokens: Tokens) {
+        let Some(from) = tokens.iter().position(|token| token.is("from")) else { return };
+        let names =
+            |tokens: Tokens| tokens.iter().filter(|it| it.is_identifier()).map(Token::value).collect::<Vec<_>>();
+        let Some(secret) = names(&tokens[from..]).iter().find_map(|name| self.functions.get(name)).cloned() else {
+            return;
+        };
+        let is_named = |table: &&Relation, name: &str| table.name == name || table.has_plain(name);
+        for name in names(tokens) {
+            if !self.tables.values().any(|table| is_named(table, &name)) {
+                self.columns.entry(name).or_insert(secret.clone());
+            }
+        }
     }
 
     /// Takes note of the names under which the subquery or WITH query at `open` passes secrets on.
@@ -199,7 +223,7 @@ impl<'a> Flow<'a> {
             } else if token.is_name() && !shape::starts_with_any(rest, "( is isnull notnull") {
                 let is_qualifier = shape::starts_with(rest, ".") && !shape::starts_with(rest, ". *");
                 let owner = (at >= 3 && value[at - 2].is(".")).then(|| value[at - 3].value());
-                let is_plain = owner.and_then(|it| self.tables.get(&it)).is_some_and(|it| !it.masks(&token.value()));
+                let is_plain = owner.and_then(|it| self.tables.get(&it)).is_some_and(|it| it.has_plain(&token.value()));
                 let secret = self.columns.get(&token.value()).or_else(|| self.rows.get(&token.value()));
                 if !is_qualifier && !is_plain && secret.is_some() {
                     return secret.cloned();

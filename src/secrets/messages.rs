@@ -14,16 +14,25 @@ pub struct Messages<'a> {
 }
 
 impl Messages<'_> {
-    /// Whether the text names a masked column, or converts a whole row that may have one.
+    /// Whether the text names a masked column, or renames or converts a whole row that may have one.
     pub fn names_secret(&self, sql: &str) -> bool {
         let is_whole_row = |three: Tokens| {
             let is_converted = three[2].is(":") || (three[0].is("(") && three[2].is(")"));
             let is_name = three[1].is_identifier() && !three[0].is(":");
             (is_name && is_converted && !self.is_column(&three[1].value())) || (three[1].is(".") && three[2].is("*"))
         };
+        let tokens = tokenize(sql).unwrap_or_default();
+        let renames = |at: usize| {
+            let is_table = self
+                .relations
+                .iter()
+                .any(|it| it.has_masked() && tokens[at].is_name() && it.name == tokens[at].value());
+            is_table
+                && matches!(shape::skip(&tokens[at + 1..], "as"), [alias, open, ..] if alias.is_identifier() && !alias.is_any("set values") && open.is("("))
+        };
         names_in(sql).iter().any(|name| self.is_secret(name))
-            || (self.relations.iter().any(Relation::has_masked)
-                && tokenize(sql).unwrap_or_default().windows(3).any(is_whole_row))
+            || (0..tokens.len()).any(renames)
+            || (self.relations.iter().any(Relation::has_masked) && tokens.windows(3).any(is_whole_row))
     }
 
     /// Whether the code names a masked column, or handles a whole row that has one.

@@ -66,6 +66,10 @@ impl Relation {
         self.masked_names().any(|name| name == column)
     }
 
+    pub fn has_plain(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| column.name == name && !column.is_masked)
+    }
+
     /// Whether a name that SQL gives in these parts can mean this relation.
     pub fn is_named(&self, parts: &[String]) -> bool {
         match parts {

@@ -46,7 +46,8 @@ pub fn mask_error(
             error.with("detail", messages.constraint_detail(&detail, table, is_exposed))
         };
     }
-    let in_code = (is_raised || !context.is_empty()) && messages.code_handles_secret();
+    // A function may have returned a secret that the statement itself then failed on.
+    let in_code = messages.code_handles_secret();
     if !(in_code || is_exposed || messages.names_secret(sql)) || (!is_raised && !is_about_data) {
         return error;
     }
