@@ -5,6 +5,7 @@ use super::{Call, Effect, Tool};
 use crate::analysis::plan::{self, findings::findings};
 use crate::db::Session;
 use crate::error::{Error, Result};
+use crate::masking;
 use crate::output::{self, size};
 use serde_json::{Value, json};
 
@@ -29,6 +30,10 @@ const CUT_HINT: &str = "The plan was cut to fit, least costly parts first; findi
 const GENERIC_NOTE: &str = "A generic plan, made without values. With params it may differ, and skip partitions.";
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+    report(call, session).map_err(|error| masking::without_secrets(session, call.arguments.sql(), error))
+}
+
+fn report(call: &Call, session: &mut Session) -> Result<Value> {
     let analyze = call.arguments.flag("analyze");
     let format = call.arguments.text("format").unwrap_or("json");
     // Checked before connecting, so that a refusal needs no server.
