@@ -3,6 +3,7 @@
 mod expression;
 mod failure;
 mod plan;
+mod readers;
 mod relations;
 mod texts;
 mod trace;

@@ -126,7 +126,7 @@ impl<'a> Texts<'a> {
             }
         }
         for body in bodies {
-            match select_list(body, relations) {
+            match self.select_list(body, relations) {
                 Some(labels) => positions.extend((0..labels.len()).filter(|at| labels[*at] == column)),
                 None if self.listed_positions(alias, column).is_empty() => return None,
                 None => {}
@@ -143,6 +143,57 @@ impl<'a> Texts<'a> {
             let is_declaration = || follows_value() || body_of_with(tokens, at).is_some();
             (name_of(&tokens[at]) == name && follows_value()) || (is_listed() && is_declaration())
         })
+    }
+
+    /// The names of a query's columns, as far as its text shows them. None if their number is not known.
+    fn select_list(&self, query: Tokens, relations: &Relations) -> Option<Vec<String>> {
+        let main = With::of(query).main;
+        if let Some((first, _)) = shape::group(main) {
+            return self.select_list(first, relations);
+        }
+        let list = match shape::after(main, "select") {
+            Some(rest) => match shape::after(rest, "distinct on") {
+                Some(keys) => shape::skip_group(keys),
+                None => shape::skip(shape::skip(rest, "distinct"), "all"),
+            },
+            None => shape::following(main, "returning")?,
+        };
+        let is_clause = |at: &usize| *at == 0 || !list[at - 1].is_any("distinct within");
+        let end = shape::positions(list, AFTER_SELECT_LIST).find(is_clause).unwrap_or(list.len());
+        let mut labels = Vec::new();
+        for item in shape::split(&list[..end], ",") {
+            let is_column = shape::dotted_name(item).1.is_empty();
+            match item {
+                [.., star] if star.is("*") => labels.extend(self.all_columns(item, &list[end..], relations)?),
+                [.., last] if is_column => labels.push(name_of(last)),
+                [.., before, last] if last.is_name() && ends_value(before) => labels.push(name_of(last)),
+                // A call is named after its function, and a cast after its column.
+                _ => labels.push(shape::dotted_name(item).0.last().map(name_of).unwrap_or_default()),
+            }
+        }
+        Some(labels)
+    }
+
+    /// What `alias.*` stands for, or `*` in a query of one relation.
+    fn all_columns(&self, item: Tokens, clauses: Tokens, relations: &Relations) -> Option<Vec<String>> {
+        let from = shape::before(shape::after(clauses, "from")?, AFTER_SELECT_LIST);
+        let sources: Vec<Tokens> = shape::split(from, ", join").collect();
+        let name = sources.iter().find_map(|source| {
+            let (name, rest) = shape::dotted_name(source);
+            let rest = shape::skip(rest, "as");
+            let alias = rest.first().filter(|alias| alias.is_identifier()).or(name.last())?;
+            let is_meant = if let [wanted, _, _] = item {
+                name_of(wanted) == name_of(alias)
+            } else {
+                item.len() == 1 && sources.len() == 1
+            };
+            let has_list = rest.iter().take(2).any(|token| token.is("("));
+            name.last().filter(|_| is_meant && !has_list).map(name_of)
+        })?;
+        let is_with_query = self.named(&name).any(|(tokens, at)| body_of_with(tokens, at).is_some());
+        let mut candidates = relations.all.iter().filter(|relation| relation.name == name && !is_with_query);
+        let (relation, None) = (candidates.next()?, candidates.next()) else { return None };
+        Some(relation.columns.iter().map(|column| column.name.clone()).collect())
     }
 
     fn places(&self) -> impl Iterator<Item = (Tokens<'_, 'a>, usize)> {
@@ -175,43 +226,4 @@ fn body_of_with<'t, 'a>(tokens: Tokens<'t, 'a>, name_at: usize) -> Option<Tokens
 fn column_list(tokens: Tokens, alias_at: usize) -> Option<Vec<String>> {
     let (list, _) = shape::group(&tokens[alias_at + 1..]).filter(|_| tokens[alias_at].is_name())?;
     shape::split(list, ",").map(|item| if let [name] = item { Some(name_of(name)) } else { None }).collect()
-}
-
-/// The names of a query's columns, as far as its text shows them. None if their number is not known.
-fn select_list(query: Tokens, relations: &Relations) -> Option<Vec<String>> {
-    let main = With::of(query).main;
-    if let Some((first, _)) = shape::group(main) {
-        return select_list(first, relations);
-    }
-    let list = match shape::after(main, "select") {
-        Some(rest) => match shape::after(rest, "distinct on") {
-            Some(keys) => shape::skip_group(keys),
-            None => shape::skip(shape::skip(rest, "distinct"), "all"),
-        },
-        None => shape::following(main, "returning")?,
-    };
-    let is_clause = |at: &usize| *at == 0 || !list[at - 1].is_any("distinct within");
-    let end = shape::positions(list, AFTER_SELECT_LIST).find(is_clause).unwrap_or(list.len());
-    let mut labels = Vec::new();
-    for item in shape::split(&list[..end], ",") {
-        let is_column = shape::dotted_name(item).1.is_empty();
-        match item {
-            [.., star] if star.is("*") => labels.extend(all_columns(item, &list[end..], relations)?),
-            [.., last] if is_column => labels.push(name_of(last)),
-            [.., before, last] if last.is_name() && ends_value(before) => labels.push(name_of(last)),
-            // A call is named after its function, and a cast after its column.
-            _ => labels.push(shape::dotted_name(item).0.last().map(name_of).unwrap_or_default()),
-        }
-    }
-    Some(labels)
-}
-
-/// What `*` or `alias.*` stands for, in a query of one relation.
-fn all_columns(item: Tokens, clauses: Tokens, relations: &Relations) -> Option<Vec<String>> {
-    let from = shape::after(clauses, "from").filter(|_| matches!(item.len(), 1 | 3))?;
-    let (name, rest) = shape::dotted_name(shape::before(from, AFTER_SELECT_LIST));
-    let name = name.last().map(name_of).filter(|_| shape::skip(rest, "as").len() <= 1)?;
-    let mut candidates = relations.all.iter().filter(|relation| relation.name == name);
-    let (relation, None) = (candidates.next()?, candidates.next()) else { return None };
-    Some(relation.columns.iter().map(|column| column.name.clone()).collect())
 }

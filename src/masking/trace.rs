@@ -3,25 +3,20 @@
 use super::Origin;
 use super::expression::Part;
 use super::plan::{Knowledge, Plan};
+use super::readers::{Function, readers};
 use super::relations::Relations;
 use super::texts::Texts;
 use crate::catalog::oid_array;
 use crate::db::{Answers, Batch, Prepared, Relation, Transaction};
 use crate::error::Result;
 use crate::sql::guard::Form;
-use crate::sql::names::{qualified, quote_name};
+use crate::sql::names::{qualified, quote_name, text_array};
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::{HashMap, HashSet};
 
 /// Under this many materialized views, values are no longer followed.
 const MAX_NESTING: usize = 8;
-
-#[derive(Deserialize)]
-struct Reader {
-    name: String,
-    is_immutable: bool,
-}
 
 #[derive(Deserialize)]
 struct View {
@@ -46,14 +41,15 @@ pub(super) fn result(transaction: &mut Transaction, prepared: &Prepared, relatio
     }
     let views: Vec<u32> = relations.all.iter().filter(|it| it.is_view()).map(|it| it.oid).collect();
     let mut batch = explain(&prepared.text_with_values());
-    batch.look_up("readers", include_str!("readers.sql"), &[]);
+    let called = text_array(prepared.statement.command.functions.iter().map(String::as_str));
+    batch.look_up("functions", include_str!("readers.sql"), &[&called]);
     batch.look_up("views", include_str!("views.sql"), &[&oid_array(&views)]);
     let answers = transaction.send(batch)?;
-    let readers: Vec<Reader> = answers.rows("readers")?;
+    let functions: Vec<Function> = answers.rows("functions")?;
     let mut tracer = Tracer {
         relations,
         views: answers.rows("views")?,
-        readers: readers.iter().map(|reader| reader.name.clone()).collect(),
+        readers: readers(&functions, relations),
         view_secrets: Vec::new(),
         is_blind: false,
         stored: HashMap::new(),
@@ -65,7 +61,11 @@ pub(super) fn result(transaction: &mut Transaction, prepared: &Prepared, relatio
         tracer.trace_stored(transaction, view, 0)?;
     }
     let mut knowledge = tracer.knowledge(prepared.statement.text());
-    let folded = readers.into_iter().filter(|reader| reader.is_immutable).map(|reader| reader.name).collect();
+    let folded = functions
+        .into_iter()
+        .filter(|it| it.is_immutable && tracer.readers.contains(&it.name))
+        .map(|it| it.name)
+        .collect();
     knowledge.distrusts_constants = knowledge.texts.calls_any(&folded);
     let explained = plan_in(&answers).filter(|_| !tracer.is_blind);
     Ok(explained.map(|explained| Plan::new(&explained).origins(&knowledge)).unwrap_or_default())
