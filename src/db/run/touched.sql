@@ -1,6 +1,7 @@
 -- The relations in `locked`, which is defined ahead of this, with their ancestors and what their stored rows came from.
 -- It shares a statement with the caller's, and so the search path and planner settings: every name and operator is
 -- qualified, and each lookup is a subquery by key, which needs no kind of join.
+-- Each LIMIT cuts nothing, but the planner takes it to keep a tenth. At its own estimate it would compile the statement.
 reached(relation, parents, sources) AS (
   SELECT NULL::pg_catalog.oid, ARRAY(TABLE locked), '{}'::pg_catalog.oid[]
   UNION
@@ -12,7 +13,8 @@ reached(relation, parents, sources) AS (
         AND objid OPERATOR(pg_catalog.=) (
           SELECT oid FROM pg_catalog.pg_rewrite
           WHERE ev_class OPERATOR(pg_catalog.=) next.relation AND rulename OPERATOR(pg_catalog.=) '_RETURN'))
-  FROM (SELECT pg_catalog.unnest(pg_catalog.array_cat(parents, sources)) AS relation FROM reached) next
+  FROM (SELECT pg_catalog.unnest(pg_catalog.array_cat(parents, sources)) AS relation FROM reached
+        LIMIT (SELECT NULL::pg_catalog.int8)) next
 )
 SELECT (
   SELECT pg_catalog.json_build_object(
@@ -55,4 +57,4 @@ SELECT (
   FROM pg_catalog.pg_class c
   WHERE c.oid OPERATOR(pg_catalog.=) reached.relation AND c.relkind OPERATOR(pg_catalog.=) ANY ('{r,p,f,v,m}')
 ) AS facts
-FROM reached
+FROM (TABLE reached LIMIT (SELECT NULL::pg_catalog.int8)) reached
