@@ -27,6 +27,7 @@ mod pattern;
 mod pooler;
 mod protocol;
 mod secret_grants;
+mod secrets;
 mod settings;
 mod stopping;
 mod tls;
