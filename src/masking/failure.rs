@@ -4,7 +4,7 @@
 
 use super::relations::Relations;
 use super::texts::{self, Texts};
-use crate::db::{Session, Touched};
+use crate::db::{Session, Touched, Transaction};
 use crate::error::{Error, Kind, Result};
 use crate::secrets::MASK;
 use crate::sql::names::text_array;
@@ -55,9 +55,13 @@ fn may_read_secret(session: &mut Session, sql: &str) -> Result<bool> {
     if session.config().masks.is_off() {
         return Ok(false);
     }
-    let transaction = &mut session.read()?;
+    Ok(relations_behind(&mut session.read()?, sql)?.is_some())
+}
+
+/// What the text reads, through any views and functions. None if it can use no secret.
+pub(super) fn relations_behind(transaction: &mut Transaction, sql: &str) -> Result<Option<Relations>> {
     if transaction.facts().version < Touched::LEAST_VERSION {
-        return Ok(false);
+        return Ok(None);
     }
     let mut sources = vec![sql.to_owned()];
     // The body of a DO block is a string.
@@ -81,6 +85,6 @@ fn may_read_secret(session: &mut Session, sql: &str) -> Result<bool> {
     }
     let relations = Relations::new(transaction.relations_named(&names)?, &transaction.config().masks);
     let is_opaque = names.iter().any(|name| name == "execute");
-    Ok(relations.has_masks()
-        && (is_opaque || Texts::new(sources.iter().map(String::as_str)).may_use_secret(&relations)))
+    let may_use_secret = is_opaque || Texts::new(sources.iter().map(String::as_str)).may_use_secret(&relations);
+    Ok(Some(relations).filter(|relations| may_use_secret && relations.has_masks()))
 }

@@ -1,5 +1,6 @@
 //! Masks by column: finds out which of a statement's values come from a masked column, however it is spelt.
 
+mod copies;
 mod expression;
 mod failure;
 mod plan;
@@ -8,6 +9,7 @@ mod relations;
 mod texts;
 mod trace;
 
+pub use copies::copied_secrets;
 pub use failure::without_secrets;
 
 use crate::catalog::preview::{WriteColumn, WriteTable};

@@ -7,10 +7,11 @@ use crate::catalog::secret_columns;
 use crate::config::MaskPatterns;
 use crate::db::Transaction;
 use crate::error::Result;
+use crate::masking::copied_secrets;
 use crate::rows::{Cell, Rows};
 use crate::secrets::MASK;
 use crate::secrets::columns::{ColumnName, is_masked};
-use crate::secrets::flow::{secret_functions, secret_outputs};
+use crate::secrets::flow::{Output, secret_functions, secret_outputs};
 use crate::secrets::relation::{Relation, names_in};
 use crate::sql::names::parse_name;
 use crate::sql::thinning::tokenize_thinly;
@@ -39,7 +40,7 @@ pub fn exposures(
     preview: &Preview,
 ) -> Result<Vec<Exposure>> {
     let called: Vec<&str> = preview.function_bodies.iter().map(|[name, _]| name.as_str()).collect();
-    let transfers = transfers(&step.sql, &tokenize_thinly(&step.sql)?, &called);
+    let transfers = transfers(step.statement.text(), &tokenize_thinly(step.statement.text())?, &called);
     if transfers.is_empty() || patterns.is_off() {
         return Ok(Vec::new());
     }
@@ -47,10 +48,19 @@ pub fn exposures(
     let names = names.chain(preview.function_bodies.iter().flat_map(|[_, body]| names_in(body)));
     let relations = secret_columns::named(transaction, patterns, &names.collect())?;
     let functions = secret_functions(&preview.function_bodies, &relations);
+    let covers = covers(&relations, &preview.function_bodies);
     let mut exposures = Vec::new();
     for transfer in &transfers {
         let target = relations.iter().find(|relation| !transfer.is_new && relation.is_named(&transfer.table));
-        for output in secret_outputs(&transfer.query, &relations, &functions) {
+        let mut outputs = secret_outputs(&transfer.query, &relations, &functions);
+        if let Some(cover) = names_in(&transfer.query).iter().find(|name| covers.contains(name)) {
+            for (at, name) in copied_secrets(transaction, &transfer.query)? {
+                if outputs.iter().all(|output| output.position.is_some_and(|known| known != at)) {
+                    outputs.push(Output { name, position: Some(at), secret: format!("behind {cover}") });
+                }
+            }
+        }
+        for output in outputs {
             let column = output.position.and_then(|at| column_at(transfer, target, at));
             let column = column.or(Some(output.name).filter(|name| transfer.is_new && !name.is_empty()));
             if column.as_ref().is_none_or(|column| !stays_masked(patterns, transfer, target, column)) {
@@ -59,6 +69,20 @@ pub fn exposures(
         }
     }
     Ok(exposures)
+}
+
+/// The views and functions whose sources no text at hand shows, so that the plan must be asked.
+fn covers<'a>(relations: &'a [Relation], function_bodies: &'a [[String; 2]]) -> Vec<&'a String> {
+    let is_view = |relation: &Relation| matches!(relation.kind, 'v' | 'm');
+    let mut covers: Vec<&String> = relations.iter().filter(|it| is_view(it)).map(|it| &it.name).collect();
+    for [name, body] in function_bodies {
+        let names = names_in(body);
+        let read: Vec<&Relation> = relations.iter().filter(|it| names.contains(&it.name)).collect();
+        if read.iter().any(|it| is_view(it)) || !read.iter().any(|it| it.has_masked()) {
+            covers.push(name);
+        }
+    }
+    covers
 }
 
 fn column_at(transfer: &Transfer, target: Option<&Relation>, position: usize) -> Option<String> {

@@ -1,0 +1,33 @@
+//! Traces the query whose rows a write will store, without running it.
+
+use super::failure::relations_behind;
+use super::{Origin, trace};
+use crate::db::Transaction;
+use crate::error::Result;
+use crate::sql::guard::{self, Access};
+use crate::sql::lexer::{TokenKind, tokenize};
+
+/// The position and name of each of the query's columns that may hold a secret. Empty if it cannot be planned alone.
+pub fn copied_secrets(transaction: &mut Transaction, query: &str) -> Result<Vec<(usize, String)>> {
+    let Some(relations) = relations_behind(transaction, query)? else { return Ok(Vec::new()) };
+    let Ok(statement) = guard::check(&without_parameters(query)?, 0, Access::Read, &transaction.config().limits) else {
+        return Ok(Vec::new());
+    };
+    let secrets = transaction.tentatively(|transaction| {
+        let prepared = transaction.prepare(&statement, &[])?;
+        let origins = trace::result(transaction, &prepared, &relations)?;
+        let names = prepared.columns().into_iter().map(|column| column.name);
+        Ok(names.enumerate().filter(|(at, _)| origins.get(*at) != Some(&Origin::Plain)).collect())
+    })?;
+    Ok(secrets.unwrap_or_default())
+}
+
+/// A part of a statement has only some of its parameters. NULL fits any type, and the plan keeps its outputs.
+fn without_parameters(query: &str) -> Result<String> {
+    let (mut text, mut copied) = (String::new(), 0);
+    for token in tokenize(query)?.iter().filter(|token| token.kind == TokenKind::Parameter) {
+        text.extend([&query[copied..token.start], " NULL "]);
+        copied = token.start + token.text.len();
+    }
+    Ok(text + &query[copied..])
+}
