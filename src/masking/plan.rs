@@ -208,7 +208,12 @@ impl<'a> Walk<'a> {
         let (node, Knowledge { relations, texts, .. }) = (&self.plan.nodes[scan], self.knowledge);
         let alias = node.text("Alias");
         if node.json.get("Relation Name").is_some() {
-            return self.relation(scan).map_or(Origin::Plain, |relation| self.of_relation(relation, alias, name));
+            return match self.relation(scan) {
+                Some(relation) => self.of_relation(relation, alias, name),
+                None if node.text("Schema") == "pg_catalog" => Origin::Plain,
+                // Reading a materialized view locks no partition of its tables, so only their parent is known.
+                None => self.of_any(relations.all.iter().filter(|it| !it.is_view()).collect(), alias, name),
+            };
         }
         match node.text("Node Type") {
             "Subquery Scan" => node.inputs.first().map_or(Origin::Unclear, |query| self.of_query(*query, alias, name)),
@@ -245,12 +250,16 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// A column of one of these relations.
+    fn of_any(&self, relations: Vec<&Relation>, alias: &str, name: &str) -> Origin {
+        let is_known = relations.iter().any(|relation| relation.has_column(name));
+        let candidates = relations.iter().filter(|relation| !is_known || relation.has_column(name));
+        greatest(candidates.map(|relation| self.of_relation(relation, alias, name)))
+    }
+
     /// The alias is that of a partitioned table, of RETURNING's old or new row, or of a scan that was planned away.
     fn of_unscanned(&self, alias: &str, name: &str) -> Origin {
-        let all = &self.knowledge.relations.all;
-        let is_known = all.iter().any(|relation| relation.has_column(name));
-        let candidates = all.iter().filter(|relation| !is_known || relation.has_column(name));
-        let origin = greatest(candidates.map(|relation| self.of_relation(relation, alias, name)));
+        let origin = self.of_any(self.knowledge.relations.all.iter().collect(), alias, name);
         // The member whose expressions are printed may be one that was pruned, and so is not shown.
         let hides_first_member = |disguise: &Disguise| {
             let node = &self.plan.nodes[disguise.node];

@@ -10,6 +10,8 @@ use postgres::SimpleQueryMessage;
 use serde_json::{Value, json};
 
 const OUTLETS: usize = 8;
+/// Forms whose plan may not tell their columns apart, so that plain ones are masked too.
+const UNCLEAR: [&str; 3] = ["UNION SELECT", "EXCEPT", "plpgsql"];
 
 struct Trial {
     watcher: Watcher,
@@ -29,14 +31,18 @@ fn each_form_alone_hides_its_secret_and_keeps_simple_columns_exact() {
     for source in SOURCES.iter().chain(SHAPED_SOURCES) {
         assert!(has_canary(&format!("{:?}", trial.true_rows(source))), "{source} reads no canary");
         trial.expect_exact(source, 2);
+        let stored = trial.compose(source, &["CREATE MATERIALIZED VIEW {new} AS {q} => TABLE {new}"]);
+        trial.expect_exact(&stored, 2);
         for outlet in 0..OUTLETS {
             trial.send_through(outlet, source);
         }
     }
     for layer in KEEPING_LAYERS.iter().chain(CHANGING_LAYERS) {
         let sql = trial.compose(SOURCES[0], &[layer]);
-        if trial.read(&sql, 2) > 0 {
-            println!("masks a plain column: {layer}");
+        if UNCLEAR.iter().any(|form| layer.contains(form)) {
+            trial.read(&sql, 2);
+        } else {
+            trial.expect_exact(&sql, 2);
         }
         for outlet in 0..OUTLETS {
             trial.send_through(outlet, &sql);
