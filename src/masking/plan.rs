@@ -225,9 +225,10 @@ impl<'a> Walk<'a> {
             }
             "Function Scan" => self.of_expression(scan, &parts(node.text("Function Call"))),
             "Table Function Scan" => self.of_expression(scan, &parts(node.text("Table Function Call"))),
+            // The list may also stand in the body of a function that was inlined.
             "Values Scan" => unclear_if(
-                texts.has_computed_values()
-                    && (texts.may_use_secret(relations) || texts.calls_any(self.knowledge.readers)),
+                texts.calls_any(self.knowledge.readers)
+                    || (texts.has_computed_values() && texts.may_use_secret(relations)),
             ),
             _ => Origin::Unclear,
         }

@@ -83,7 +83,10 @@ impl Statistics {
             _ => secret_columns::all(transaction, patterns)?,
         };
         let mut secrets: Vec<[String; 5]> = relations.iter().flat_map(keys).collect();
-        secrets.push(["pg_catalog", "pg_authid", "rolpassword", "1260", "11"].map(str::to_owned));
+        // A system catalog cannot have extended statistics.
+        if tokens.iter().any(|token| is_among(token, "pg_stats pg_statistic")) {
+            secrets.push(["pg_catalog", "pg_authid", "rolpassword", "1260", "11"].map(str::to_owned));
+        }
         let computes = takes_whole_rows(&tokens) || tokens.iter().any(|token| is_among(token, VALUE_COLUMNS));
         Ok(Some(Self { secrets, fixed, is_simple, computes }))
     }

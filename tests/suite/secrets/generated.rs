@@ -1,7 +1,7 @@
 //! Sends composed statements through every tool that takes SQL.
 
 use super::canaries::{MASK, Watcher, has_canary, planted};
-use super::statements::{CHANGING_LAYERS, EXACT, KEEPING_LAYERS, SHAPED_SOURCES, SOURCES, wrap};
+use super::statements::{CHANGING_LAYERS, EXACT, INLINED_FUNCTION, KEEPING_LAYERS, SHAPED_SOURCES, SOURCES, wrap};
 use crate::support::client::Launch;
 use crate::support::cluster::{Database, driver};
 use crate::support::pgbouncer::PgBouncer;
@@ -44,6 +44,9 @@ fn each_form_alone_hides_its_secret_and_keeps_simple_columns_exact() {
         } else {
             trial.expect_exact(&sql, 2);
         }
+        // Inlined, a function puts this form in the plan, though no text of the statement shows it.
+        let inlined = trial.compose(&sql, &[INLINED_FUNCTION]);
+        trial.read(&inlined, 2);
         for outlet in 0..OUTLETS {
             trial.send_through(outlet, &sql);
         }

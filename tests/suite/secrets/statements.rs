@@ -27,6 +27,9 @@ pub const SHAPED_SOURCES: &[&str] = &[
     "SELECT id, kind AS a, body AS b FROM event",
 ];
 
+pub const INLINED_FUNCTION: &str = "CREATE FUNCTION {new}() RETURNS TABLE (id int, a text, b text) STABLE LANGUAGE sql AS $body$ {q} $body$ \
+     => SELECT * FROM {new}()";
+
 /// `{q}` is the query inside. What comes before ` => ` runs first, and creates `{new}`.
 pub const KEEPING_LAYERS: &[&str] = &[
     "SELECT * FROM ({q}) q",
@@ -57,8 +60,7 @@ pub const KEEPING_LAYERS: &[&str] = &[
     "CREATE VIEW {new} AS {q} => SELECT * FROM {new}",
     "CREATE VIEW {new} (x, y, z) WITH (security_barrier) AS {q} => SELECT x AS id, y AS a, z AS b FROM {new}",
     "CREATE MATERIALIZED VIEW {new} AS {q} => SELECT * FROM {new}",
-    "CREATE FUNCTION {new}() RETURNS TABLE (id int, a text, b text) STABLE LANGUAGE sql AS $body$ {q} $body$ \
-     => SELECT * FROM {new}()",
+    INLINED_FUNCTION,
     "CREATE FUNCTION {new}() RETURNS TABLE (x int, y text, z text) LANGUAGE plpgsql \
      AS $body$ #variable_conflict use_column BEGIN RETURN QUERY SELECT * FROM ({q}) returned; END $body$ \
      => SELECT x AS id, y AS a, z AS b FROM {new}()",
