@@ -1,11 +1,13 @@
 //! The relations that a statement reaches, and which of their columns are masked.
 
+use super::failure::relations_behind;
 use super::{Origin, texts};
 use crate::config::MaskPatterns;
 use crate::db::{Relation, Touched, Transaction};
 use crate::error::Result;
 use crate::secrets::columns::{ColumnName, is_masked};
 use crate::sql::guard::Statement;
+use crate::sql::names::quote_name;
 use std::collections::{HashMap, HashSet};
 
 /// The catalog's columns that hold credentials under names that do not say so.
@@ -24,6 +26,15 @@ impl Relations {
             Some(relations) => relations.to_vec(),
             None => transaction.relations_named(&texts::words(statement.text()))?,
         };
+        // The functions that filled a materialized view do not run now, so no lock shows what they read.
+        let stored: Vec<String> = all.iter().filter(|it| it.kind == 'm').map(|it| quote_name(&it.name)).collect();
+        if !stored.is_empty()
+            && all.iter().any(|relation| relation.calls_function)
+            && let Some(mut behind) = relations_behind(transaction, &stored.join(", "))?
+        {
+            behind.all.retain(|relation| all.iter().all(|known| known.oid != relation.oid));
+            all.extend(behind.all);
+        }
         // Our own question locks pg_authid, so that lock proves nothing.
         let reads_passwords = all.iter().any(|relation| relation.name == "pg_shadow");
         all.retain(|relation| relation.name != "pg_authid" || reads_passwords);

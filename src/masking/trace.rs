@@ -110,7 +110,8 @@ impl Tracer<'_> {
             return Ok(());
         }
         let below = self.relations.below(view);
-        if !below.iter().any(|source| self.relations.masked_columns(source).next().is_some()) {
+        let may_give_secret = |it: &&Relation| it.calls_function || self.relations.masked_columns(it).next().is_some();
+        if !view.calls_function && !below.iter().any(may_give_secret) {
             return Ok(());
         }
         self.stored.insert(view.oid, vec![Origin::Unclear; view.columns.len()]);

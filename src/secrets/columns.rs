@@ -1,6 +1,6 @@
 //! Which columns are masked.
 
-use super::names::is_credential;
+use super::names::{is_credential, is_credential_of_table};
 use crate::config::{ColumnPattern, MaskPatterns};
 
 /// A column of a table, view or the like.
@@ -18,7 +18,7 @@ pub fn is_masked(patterns: &MaskPatterns, name: ColumnName) -> bool {
     if patterns.unmask.iter().any(|pattern| pattern.matches(schema, table, column)) {
         return false;
     }
-    (is_text_like && (is_credential(column) || super::names::is_credential_of_table(table, column)))
+    (is_text_like && (is_credential(column) || is_credential_of_table(table, column)))
         || patterns.mask.iter().any(|pattern| pattern.matches(schema, table, column))
 }
 

@@ -31,6 +31,8 @@ pub struct Relation {
     pub parents: Vec<u32>,
     /// What a view's definition reads.
     pub sources: Vec<u32>,
+    /// A view's definition calls a function that is not built in.
+    pub calls_function: bool,
     /// In the order of their numbers.
     pub columns: Vec<RelationColumn>,
     security: Option<RowSecurity>,

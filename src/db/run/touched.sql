@@ -24,6 +24,12 @@ SELECT (
     'kind', c.relkind,
     'parents', parents::pg_catalog.int8[],
     'sources', sources::pg_catalog.int8[],
+    'calls_function', c.relkind OPERATOR(pg_catalog.=) ANY ('{v,m}') AND EXISTS (
+      SELECT FROM pg_catalog.pg_depend
+      WHERE classid OPERATOR(pg_catalog.=) '2618' AND refclassid OPERATOR(pg_catalog.=) '1255'
+        AND objid OPERATOR(pg_catalog.=) (
+          SELECT oid FROM pg_catalog.pg_rewrite
+          WHERE ev_class OPERATOR(pg_catalog.=) c.oid AND rulename OPERATOR(pg_catalog.=) '_RETURN')),
     'columns', ARRAY(
       SELECT pg_catalog.json_build_array(attnum, attname, atttypid::pg_catalog.int8,
         (SELECT typcategory FROM pg_catalog.pg_type WHERE oid OPERATOR(pg_catalog.=) atttypid))

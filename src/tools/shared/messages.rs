@@ -4,6 +4,7 @@ use super::call::Call;
 use crate::catalog::secret_columns;
 use crate::db::{Session, is_own_hint};
 use crate::error::{Error, Result};
+use crate::masking::without_secrets;
 use crate::secrets::MASK;
 use crate::secrets::messages::{Messages, mask_quoted};
 use crate::secrets::relation::{Relation, names_in};
@@ -48,8 +49,12 @@ pub fn mask_error(
     }
     // A function may have returned a secret that the statement itself then failed on.
     let in_code = messages.code_handles_secret();
-    if !(in_code || is_exposed || messages.names_secret(sql)) || (!is_raised && !is_about_data) {
+    if !is_raised && !is_about_data {
         return error;
+    }
+    if !(in_code || is_exposed || messages.names_secret(sql)) {
+        // A secret may still lie behind a function's own views and calls.
+        return if is_raised || code_bodies.is_empty() { error } else { without_secrets(session, sql, error) };
     }
     let unless_written = |text: &str| match code_bodies.iter().any(|body| body.contains(text)) {
         true => text.to_owned(),

@@ -10,6 +10,7 @@ use postgres::SimpleQueryMessage;
 use serde_json::{Value, json};
 
 const OUTLETS: usize = 8;
+const STORED: &str = "CREATE MATERIALIZED VIEW {new} AS {q} => TABLE {new}";
 /// Forms whose plan may not tell their columns apart, so that plain ones are masked too.
 const UNCLEAR: [&str; 3] = ["UNION SELECT", "EXCEPT", "plpgsql"];
 
@@ -31,8 +32,10 @@ fn each_form_alone_hides_its_secret_and_keeps_simple_columns_exact() {
     for source in SOURCES.iter().chain(SHAPED_SOURCES) {
         assert!(has_canary(&format!("{:?}", trial.true_rows(source))), "{source} reads no canary");
         trial.expect_exact(source, 2);
-        let stored = trial.compose(source, &["CREATE MATERIALIZED VIEW {new} AS {q} => TABLE {new}"]);
+        let stored = trial.compose(source, &[STORED]);
         trial.expect_exact(&stored, 2);
+        let stored_by_function = trial.compose(source, &[INLINED_FUNCTION, STORED]);
+        trial.read(&stored_by_function, 2);
         for outlet in 0..OUTLETS {
             trial.send_through(outlet, source);
         }
