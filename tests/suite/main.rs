@@ -33,4 +33,5 @@ mod stopping;
 mod tls;
 mod tuning;
 mod values;
+mod warm_reads;
 mod writes;

@@ -48,6 +48,7 @@ pub struct Connection {
     pub has_type_statements: bool,
     /// The names of statements that we removed from a pooler's backend, which the driver may still ask for.
     pub removed_statements: Vec<String>,
+    pub(super) known: super::run::Known,
     pub idle_since: Instant,
 }
 
@@ -287,6 +288,7 @@ impl Attempt {
             notices,
             has_type_statements: false,
             removed_statements: Vec::new(),
+            known: Default::default(),
             idle_since: Instant::now(),
         })
     }

@@ -3,6 +3,7 @@
 mod batch;
 mod binary;
 mod generic_plan;
+mod known;
 mod lookup;
 mod params;
 mod prepare;
@@ -15,6 +16,7 @@ mod write;
 
 pub use batch::{Answers, Batch};
 pub use generic_plan::GenericStatement;
+pub(super) use known::Known;
 pub use params::Param;
 pub use prepare::Prepared;
 pub use read::{Read, Sink, Slice};

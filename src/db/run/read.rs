@@ -2,7 +2,7 @@
 
 use super::params::Bound;
 use super::prepare::Prepared;
-use super::touched::Touched;
+use super::touched::{Question, Touched};
 use super::wrapper::{Wrapper, raw, text};
 use crate::config::Limits;
 use crate::db::Transaction;
@@ -72,8 +72,8 @@ impl Transaction<'_> {
             let rows = self.read_query(prepared, slice, most_skipped, skips, None)?.rows;
             return Ok(Read { rows, touched: self.ask_touched()? });
         }
-        let question = Touched::query(&self.facts);
-        match self.read_query(prepared, slice, most_skipped, skips, question.as_deref()) {
+        let question = self.question(prepared.statement);
+        match self.read_query(prepared, slice, most_skipped, skips, question) {
             Err(error) if Touched::is_withheld(&error) => {
                 self.start_over()?;
                 self.read_query(prepared, slice, most_skipped, skips, None)
@@ -88,19 +88,20 @@ impl Transaction<'_> {
         slice: Slice,
         most_skipped: usize,
         skips: &mut dyn FnMut(u64, &[Cell]) -> bool,
-        question: Option<&str>,
+        mut question: Option<Question>,
     ) -> Result<Read> {
         let mut window = Window::new(prepared.columns(), slice.limit, &self.session.limits());
         let wrapper = self.wrapper(prepared, Some(window.cell_chars));
         // One row more than the limit tells a full result from a cut one.
         let limit = window.limit + 1 + most_skipped;
-        let sql = wrapper.around_slice(prepared.statement.text(), limit, slice.offset, question);
-        let (mut touched, mut position) = (Touched::default(), slice.offset);
+        let afterwards = question.as_ref().map(|question| &*question.sql);
+        let sql = wrapper.around_slice(prepared.statement.text(), limit, slice.offset, afterwards);
+        let mut position = slice.offset;
         self.each_row(&sql, &prepared.bound, &mut |row| {
-            if question.is_some()
-                && let Some(json) = raw(row, wrapper.width())
+            if let Some(question) = &mut question
+                && let Some(value) = raw(row, wrapper.width())
             {
-                return touched.add(json);
+                return question.add(value);
             }
             let cells: Vec<Cell> = wrapper.fields(row).map(|field| Cell::new(field, window.cell_chars)).collect();
             if !skips(position, &cells) {
@@ -109,6 +110,7 @@ impl Transaction<'_> {
             position += 1;
             Ok(())
         })?;
+        let touched = question.map(|question| self.conclude(question)).transpose()?.unwrap_or_default();
         Ok(Read { rows: window.rows, touched })
     }
 

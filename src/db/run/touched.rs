@@ -1,6 +1,7 @@
 //! What the catalog says about the relations that a read has touched. The question travels with the read itself.
 
 use super::batch::{for_version, unexpected_shape};
+use super::known::Words;
 use super::wrapper::raw;
 use crate::db::link::Mode;
 use crate::db::{ServerFacts, Transaction};
@@ -10,16 +11,47 @@ use crate::sql::names::{qualified, quote_name, quote_text, text_array};
 use crate::sql::tables::names_table;
 use postgres::types::Type;
 use serde::Deserialize;
+use std::collections::HashSet;
 
 /// Our own locks name what the transaction has read, so the cost does not grow with the catalog. Of the system's
 /// tables only pg_authid, pg_user_mapping and pg_subscription matter.
-const LOCKED: &str = "\
-    SELECT relation FROM pg_catalog.pg_lock_status() WHERE pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() \
+const LOCKS: &str = "\
+    FROM pg_catalog.pg_lock_status() WHERE pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() \
     AND (relation OPERATOR(pg_catalog.>=) '16384' OR relation OPERATOR(pg_catalog.=) ANY ('{1260,1418,6100}'))";
+
+/// Differs after any change to the relation `c`: its name, schema, columns, parents, definition or row security.
+/// A change of parents rewrites the rows of the inherited columns.
+const STAMP: &str = "\
+    pg_catalog.concat(c.oid, ' ', c.xmin, ' ', c.relnamespace::pg_catalog.regnamespace, \
+    ARRAY(SELECT xmin FROM pg_catalog.pg_attribute WHERE attrelid OPERATOR(pg_catalog.=) c.oid), \
+    CASE WHEN c.relrowsecurity \
+    THEN ARRAY[pg_catalog.row_security_active(c.oid), pg_catalog.pg_table_is_visible(c.oid)] END)";
 
 #[derive(Default)]
 pub struct Touched {
-    relations: Vec<Relation>,
+    relations: Option<Vec<Relation>>,
+}
+
+/// A query of one column that travels with a read, and the values that it has given so far.
+pub(super) struct Question {
+    pub sql: String,
+    words: Words,
+    answer: Answer,
+}
+
+enum Answer {
+    Stamps(HashSet<String>),
+    Full(Touched),
+}
+
+impl Question {
+    pub fn add(&mut self, value: &[u8]) -> Result<()> {
+        match &mut self.answer {
+            Answer::Stamps(stamps) => drop(stamps.insert(String::from_utf8_lossy(value).into_owned())),
+            Answer::Full(touched) => touched.add(value)?,
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Deserialize)]
@@ -36,6 +68,8 @@ pub struct Relation {
     /// In the order of their numbers.
     pub columns: Vec<RelationColumn>,
     security: Option<RowSecurity>,
+    /// For one that was locked.
+    pub(super) stamp: Option<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -60,30 +94,23 @@ impl Touched {
     pub const LEAST_VERSION: u32 = 90500;
 
     /// A query of one column, whose values go to `add`. None where the server is too old to have any.
-    pub(super) fn query(facts: &ServerFacts) -> Option<String> {
-        Self::query_about(LOCKED, facts)
-    }
-
     fn query_about(oids: &str, facts: &ServerFacts) -> Option<String> {
-        let sql = for_version(include_str!("touched.sql"), facts.version);
-        // The server would refuse to send a name that is not UTF-8 as text.
-        let column = if facts.sql_ascii { "pg_catalog.convert_to(facts, 'SQL_ASCII')" } else { "facts" };
-        (facts.version >= Self::LEAST_VERSION).then(|| {
-            format!("SELECT {column} FROM (WITH RECURSIVE locked AS ({oids}), {sql}\nOFFSET 0) touched WHERE facts IS NOT NULL")
-        })
+        let sql = for_version(include_str!("touched.sql"), facts.version).replace("{stamp}", STAMP);
+        (facts.version >= Self::LEAST_VERSION)
+            .then(|| select_facts(&format!("WITH RECURSIVE locked AS ({oids}), {sql}"), facts))
     }
 
-    pub(super) fn add(&mut self, json: &[u8]) -> Result<()> {
+    fn add(&mut self, json: &[u8]) -> Result<()> {
         let mut relation: Relation =
             serde_json::from_slice(String::from_utf8_lossy(json).as_bytes()).map_err(unexpected_shape)?;
         relation.columns.sort_by_key(|column| column.number);
-        self.relations.push(relation);
+        self.relations.get_or_insert_default().push(relation);
         Ok(())
     }
 
-    /// None if the server would not say. An answer is never empty, since the question itself locks pg_authid.
+    /// None if the server would not say.
     pub fn relations(&self) -> Option<&[Relation]> {
-        Some(&self.relations[..]).filter(|relations| !relations.is_empty())
+        self.relations.as_deref()
     }
 
     /// Some servers keep their locks from ordinary roles, and reads must work there too.
@@ -97,7 +124,7 @@ impl Touched {
     /// The tables whose policies applied to the statement.
     pub fn row_security(&self, statement: &Statement) -> Vec<String> {
         let mut names = Vec::new();
-        for table in self.relations.iter().filter(|table| table.policies_applied(statement)) {
+        for table in self.relations.iter().flatten().filter(|table| table.policies_applied(statement)) {
             names.push(qualified(&table.schema, &table.name));
         }
         names.sort();
@@ -108,6 +135,10 @@ impl Touched {
 impl Relation {
     pub fn is_view(&self) -> bool {
         matches!(self.kind, 'v' | 'm')
+    }
+
+    pub(super) fn has_row_security(&self) -> bool {
+        self.security.is_some()
     }
 
     pub fn has_column(&self, name: &str) -> bool {
@@ -136,13 +167,53 @@ impl RelationColumn {
     }
 }
 
+fn locked() -> String {
+    format!("SELECT relation {LOCKS}")
+}
+
+/// Selects the values of the column `facts`. The server would refuse to send a name that is not UTF-8 as text.
+fn select_facts(source: &str, facts: &ServerFacts) -> String {
+    let column = if facts.sql_ascii { "pg_catalog.convert_to(facts, 'SQL_ASCII')" } else { "facts" };
+    format!("SELECT {column} FROM ({source}\nOFFSET 0) touched WHERE facts IS NOT NULL")
+}
+
 impl Transaction<'_> {
+    /// What a read of this statement should carry. None where the server is too old to answer.
+    pub(super) fn question(&mut self, statement: &Statement) -> Option<Question> {
+        let words = Words::of(statement.text());
+        if self.mode == Mode::Write || !self.session.connection().known.is_familiar(&words) {
+            let sql = Touched::query_about(&locked(), &self.facts)?;
+            return Some(Question { sql, words, answer: Answer::Full(Touched::default()) });
+        }
+        let stamps = format!(
+            "SELECT (SELECT {STAMP} FROM pg_catalog.pg_class c WHERE c.oid OPERATOR(pg_catalog.=) relation \
+             AND c.relkind OPERATOR(pg_catalog.=) ANY ('{{r,p,f,v,m}}')) AS facts {LOCKS}"
+        );
+        Some(Question { sql: select_facts(&stamps, &self.facts), words, answer: Answer::Stamps(HashSet::new()) })
+    }
+
+    /// Takes a round trip only if a stamp is new.
+    pub(super) fn conclude(&mut self, question: Question) -> Result<Touched> {
+        let touched = match question.answer {
+            Answer::Full(touched) => touched,
+            Answer::Stamps(stamps) => match self.session.connection().known.recall(&stamps) {
+                Some(relations) => return Ok(Touched { relations: Some(relations) }),
+                None => self.ask_touched()?,
+            },
+        };
+        // Two changes within one write would leave the same stamp.
+        if let (Mode::Read, Some(relations)) = (self.mode, touched.relations()) {
+            self.session.connection().known.learn(&question.words, relations);
+        }
+        Ok(touched)
+    }
+
     /// Asks in a round trip of its own. A statement holds its locks from the moment that it is prepared.
     pub fn ask_touched(&mut self) -> Result<Touched> {
         if self.mode == Mode::Write && !self.facts.sees_locks {
             return Ok(Touched::default());
         }
-        match self.ask_about(LOCKED) {
+        match self.ask_about(&locked()) {
             Err(error) if self.mode == Mode::Read && Touched::is_withheld(&error) => {
                 self.start_over()?;
                 Ok(Touched::default())
@@ -161,7 +232,7 @@ impl Transaction<'_> {
         });
         let names = quote_text(&text_array(names.iter().map(String::as_str).chain(sources)));
         let oids = format!("SELECT oid FROM pg_catalog.pg_class WHERE relname OPERATOR(pg_catalog.=) ANY ({names})");
-        Ok(self.ask_about(&oids)?.relations)
+        Ok(self.ask_about(&oids)?.relations.unwrap_or_default())
     }
 
     fn ask_about(&mut self, oids: &str) -> Result<Touched> {

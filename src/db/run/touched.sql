@@ -20,6 +20,7 @@ SELECT (
   SELECT pg_catalog.json_build_object(
     'oid', c.oid::pg_catalog.int8,
     'schema', (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid OPERATOR(pg_catalog.=) c.relnamespace),
+    'stamp', CASE WHEN c.oid OPERATOR(pg_catalog.=) ANY (ARRAY(TABLE locked)) THEN {stamp} END,
     'name', c.relname,
     'kind', c.relkind,
     'parents', parents::pg_catalog.int8[],
