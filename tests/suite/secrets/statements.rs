@@ -101,11 +101,20 @@ pub const EXACT: &[&str] = &[
     "SELECT id, upper(ward) FROM patient",
 ];
 
+/// From PostgreSQL 17 a materialized view is filled without the search path, so functions need their own.
+const PIN_SEARCH_PATHS: &str = "DO $$ DECLARE own regprocedure; BEGIN
+    FOR own IN SELECT oid FROM pg_proc WHERE pronamespace = 'public'::regnamespace AND proconfig IS NULL LOOP
+        EXECUTE format('ALTER FUNCTION %s SET search_path = public', own);
+    END LOOP; END $$";
+
 /// Puts a layer around a query, and creates what the layer needs.
 pub fn wrap(driver: &mut postgres::Client, layer: &str, query: &str, new_name: &str) -> String {
     let layer = if *VERSION < 120_000 { layer.replace("AS MATERIALIZED", "AS") } else { layer.to_owned() };
     let sql = layer.replace("{new}", new_name).replace("{q}", query);
     let Some((creation, read)) = sql.split_once(" => ") else { return sql };
+    if *VERSION >= 170_000 && creation.starts_with("CREATE MATERIALIZED") {
+        driver.batch_execute(PIN_SEARCH_PATHS).unwrap();
+    }
     driver.batch_execute(creation).unwrap_or_else(|error| panic!("{creation}: {error:?}"));
     read.to_owned()
 }
