@@ -9,8 +9,8 @@ pub mod indexing;
 pub mod inventory;
 pub mod keyword_tables;
 pub mod preview;
+pub mod readable;
 pub mod relations;
-pub mod secret_columns;
 pub mod server;
 pub mod structure;
 

@@ -1,11 +1,12 @@
 //! `check`: connects, and says in plain words how things are set up.
 
 use super::{FAILURE, print, printable, single_call};
-use crate::catalog::secret_columns;
+use crate::catalog::readable;
 use crate::catalog::server::{self, Powers};
 use crate::config::{Config, DEFAULT, Password, Sourced, SslMode};
 use crate::db::{ServerFacts, Transaction};
 use crate::error::Result;
+use crate::masking;
 use crate::secrets::relation::Relation;
 use crate::sql::names::{qualified, quote_list, quote_name};
 use crate::target::Target;
@@ -91,10 +92,12 @@ fn findings(transaction: &mut Transaction, config: &Config) -> Result<String> {
     }
     let mut sections =
         vec![section("Connection", &connection), section("Role", &role), section("Optional extensions", &extensions)];
-    let mut masked = secret_columns::all(transaction, &config.masks)?;
-    masked.retain(|relation| relation.kind != 'i');
+    let masked = masking::relations_with_masks(transaction, "rpfvm")?;
     sections.push(section("Masked columns", &masked_columns(&masked, config)));
-    let reads_secret = masked.iter().flat_map(|table| &table.columns).any(|it| it.is_masked && it.can_select);
+    let reads_secret = readable::columns(transaction, masked.iter().map(|table| &*table.name))?.iter().any(|own| {
+        let mut tables = masked.iter().filter(|table| table.schema == own.schema && table.name == own.name);
+        tables.any(|table| own.columns.iter().any(|column| table.masks(column)))
+    });
     if !powers.beyond_data.is_empty() || (config.read_only && reads_secret) || (config.read_only && writable > 0) {
         let title = "This role has more power than it needs. For one that can only read, run this as an administrator";
         sections.push(format!(

@@ -1,6 +1,6 @@
 //! Traces the query whose rows a write will store, without running it.
 
-use super::failure::relations_behind;
+use super::behind::Behind;
 use super::{Origin, trace};
 use crate::db::Transaction;
 use crate::error::Result;
@@ -9,7 +9,7 @@ use crate::sql::lexer::{TokenKind, tokenize};
 
 /// The position and name of each of the query's columns that may hold a secret. Empty if it cannot be planned alone.
 pub fn copied_secrets(transaction: &mut Transaction, query: &str) -> Result<Vec<(usize, String)>> {
-    let Some(relations) = relations_behind(transaction, query)? else { return Ok(Vec::new()) };
+    let Some(relations) = Behind::of(transaction, query, &[])?.into_secret_relations() else { return Ok(Vec::new()) };
     let Ok(statement) = guard::check(&without_parameters(query)?, 0, Access::Read, &transaction.config().limits) else {
         return Ok(Vec::new());
     };
@@ -30,4 +30,9 @@ fn without_parameters(query: &str) -> Result<String> {
         copied = token.start + token.text.len();
     }
     Ok(text + &query[copied..])
+}
+
+/// Whether a trigger, procedure or block that `sql` runs handles a secret. No plan shows where it puts it.
+pub fn code_may_copy_secret(transaction: &mut Transaction, sql: &str) -> Result<bool> {
+    Ok(Behind::of(transaction, sql, &[])?.code_handles_secret())
 }

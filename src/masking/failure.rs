@@ -1,90 +1,96 @@
-//! Keeps a masked value out of the error that it causes, as in `password_hash::int`.
-//!
-//! A failure frees the locks that tell what was read, so here the statement's names are followed instead.
+//! Keeps masked values out of errors and notices, for reads and writes. It asks the catalog only when one may quote a value.
 
-use super::relations::Relations;
-use super::texts::{self, Texts};
-use crate::db::{Session, Touched, Transaction};
-use crate::error::{Error, Kind, Result};
+use super::behind::Behind;
+use super::{columns, texts};
+use crate::db::{Session, is_own_hint};
+use crate::error::{Error, Result};
 use crate::secrets::MASK;
-use crate::sql::names::text_array;
-use serde::Deserialize;
-
-/// How many functions and views deep names are followed.
-const MAX_NESTING: usize = 6;
+use crate::secrets::messages::{Messages, without_values};
+use crate::secrets::relation::Relation;
+use serde_json::Value;
 
 /// Classes and codes of errors whose words come from the server's state, and never from a value.
-const VALUE_FREE: [&str; 8] = ["08", "25", "40", "53", "55P03", "57", "22012", "21000"];
+const VALUE_FREE: [&str; 9] = ["08", "25", "40", "53", "55P03", "57", "22012", "21000", "42501"];
 
-#[derive(Deserialize)]
-struct Code {
-    sql: Option<String>,
+/// Those that are about a value. In a query any other may be too, as when a value is taken for a table's name.
+const ABOUT_DATA: [&str; 6] = ["22", "23", "44", "54", "P0", "XX"];
+const SCHEMA_VERBS: [&str; 7] = ["create", "alter", "drop", "truncate", "grant", "revoke", "comment"];
+
+/// The call that failed.
+#[derive(Default)]
+pub struct Failed<'a> {
+    pub sql: &'a str,
+    /// The text of its parameters.
+    pub params: &'a str,
+    /// It has copied a secret to a column that is not masked.
+    pub exposes_secret: bool,
 }
 
-/// For an error that `sql` raised while it ran. It ends the session's transaction, and begins a read.
-pub fn without_secrets(session: &mut Session, sql: &str, mut error: Error) -> Error {
-    let Some(code) = error.sqlstate().filter(|_| error.kind == Kind::Sql).map(str::to_owned) else { return error };
-    let is_value_free =
-        VALUE_FREE.iter().any(|class| code.starts_with(class)) || code == "42501" || code.starts_with("23");
-    if (is_value_free && !error.is_raised)
-        || error.fields.contains_key("position")
-        || !may_read_secret(session, sql).unwrap_or(true)
-    {
+/// It ends the session's transaction, and begins a read.
+pub fn without_secrets(session: &mut Session, failed: &Failed, mut error: Error) -> Error {
+    let text = |name: &str| error.fields.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
+    let (code, context, detail, hint) = (text("sqlstate"), text("context"), text("detail"), text("hint"));
+    let is_among = |classes: &[&str]| classes.iter().any(|class| code.starts_with(class));
+    let changes_schema = || texts::words(failed.sql).iter().any(|word| SCHEMA_VERBS.contains(&&**word));
+    let may_quote = error.is_raised || (!is_among(&VALUE_FREE) && (is_among(&ABOUT_DATA) || !changes_schema()));
+    if session.config().masks.is_off() || code.is_empty() || !may_quote || error.fields.contains_key("position") {
         return error;
     }
-    error.message =
-        if error.is_raised { format!("A function raised an error: {MASK}") } else { without_values(&error.message) };
-    for member in ["detail", "context"] {
-        error.fields.shift_remove(member);
+    let table = error.constraint.take().map(|constraint| constraint.table);
+    let found = look_up(session, failed.sql, &context, table.as_deref()).ok();
+    let messages = match &found {
+        Some((behind, relations)) => Messages { relations, code: &behind.code },
+        None => Messages { relations: &[], code: &[] },
+    };
+    let in_code = found.as_ref().is_none_or(|(behind, _)| behind.code_handles_secret());
+    if !error.is_raised && is_among(&["23", "44"]) {
+        let is_exposed = failed.exposes_secret || found.is_none() || (in_code && !context.is_empty());
+        let detail = messages.constraint_detail(&detail, table.as_deref(), is_exposed);
+        return if detail.is_empty() { error } else { error.with("detail", detail) };
     }
+    if !(in_code || failed.exposes_secret || found.as_ref().is_some_and(|(behind, _)| behind.uses_secret)) {
+        return error;
+    }
+    error.fields.shift_remove("context");
+    if !detail.is_empty() {
+        error = error.with("detail", messages.unless_written(&detail));
+    }
+    if error.is_raised {
+        error.message = messages.raised(&error.message).unwrap_or_else(|| messages.unless_written(&error.message));
+        return if is_own_hint(&code, &hint) { error } else { error.hint(messages.unless_written(&hint)) };
+    }
+    let message =
+        without_values(&error.message, |quoted| failed.sql.contains(quoted) || failed.params.contains(quoted));
+    if message == error.message {
+        return error;
+    }
+    error.message = message;
     error.hint(
         "The error may quote a masked column, so its values are left out. Run it without that column to see them.",
     )
 }
 
-/// A value may hold quotes itself, so all goes from the first sign of one.
-fn without_values(message: &str) -> String {
-    let start = message.find(|character: char| !character.is_alphabetic() && !" -/_,".contains(character));
-    match start {
-        Some(start) => format!("{}: {MASK}", message[..start].trim_end()),
-        None => message.to_owned(),
+/// Masks the notices that code has raised while `sql` ran.
+pub fn mask_notices(session: &mut Session, sql: &str) {
+    let notices = session.notices();
+    let Some(contexts) = notices.contexts_of_raised().filter(|_| !session.config().masks.is_off()) else { return };
+    let Ok((behind, relations)) = look_up(session, sql, &contexts, None) else {
+        return notices.rewrite_raised(|_| MASK.to_owned());
+    };
+    if behind.uses_secret || behind.code_handles_secret() {
+        let messages = Messages { relations: &relations, code: &behind.code };
+        notices.rewrite_raised(|text| messages.raised(text).unwrap_or(MASK.to_owned()));
     }
 }
 
-fn may_read_secret(session: &mut Session, sql: &str) -> Result<bool> {
-    if session.config().masks.is_off() {
-        return Ok(false);
-    }
-    Ok(relations_behind(&mut session.read()?, sql)?.is_some())
-}
-
-/// What the text reads, through any views and functions. None if it can use no secret.
-pub(super) fn relations_behind(transaction: &mut Transaction, sql: &str) -> Result<Option<Relations>> {
-    if transaction.facts().version < Touched::LEAST_VERSION {
-        return Ok(None);
-    }
-    let mut sources = vec![sql.to_owned()];
-    // The body of a DO block is a string.
-    sources.extend(texts::bodies(sql));
-    let mut names: Vec<String> = sources.iter().flat_map(|source| texts::words(source)).collect();
-    let mut asked = 0;
-    for _ in 0..MAX_NESTING {
-        if asked == names.len() {
-            break;
-        }
-        let fresh = text_array(names[asked..].iter().map(String::as_str));
-        asked = names.len();
-        for source in
-            transaction.look_up::<Code>(include_str!("code.sql"), &[&fresh])?.into_iter().flat_map(|it| it.sql)
-        {
-            let new_names: Vec<String> =
-                texts::words(&source).into_iter().filter(|name| !names.contains(name)).collect();
-            names.extend(new_names);
-            sources.push(source);
-        }
-    }
-    let relations = Relations::new(transaction.relations_named(&names)?, &transaction.config().masks);
-    let is_opaque = names.iter().any(|name| name == "execute");
-    let may_use_secret = is_opaque || Texts::new(sources.iter().map(String::as_str)).may_use_secret(&relations);
-    Ok(Some(relations).filter(|relations| may_use_secret && relations.has_masks()))
+/// A failure frees the locks that tell what was read, so names are followed instead.
+fn look_up(session: &mut Session, sql: &str, context: &str, table: Option<&str>) -> Result<(Behind, Vec<Relation>)> {
+    let transaction = &mut session.read()?;
+    // The context names the functions that were running. Its other words are the server's, such as EXECUTE.
+    let is_separator = |character: char| !character.is_alphanumeric() && character != '_';
+    let called = context.split('(').filter_map(|before| before.rsplit(is_separator).next());
+    let also: Vec<String> = called.chain(table).map(str::to_owned).collect();
+    let behind = Behind::of(transaction, sql, &also)?;
+    let relations = columns::mark(transaction, &behind.relations, |it| !it.is_view() || behind.relations.has_masks())?;
+    Ok((behind, relations))
 }

@@ -1,5 +1,7 @@
 //! Masks by column: finds out which of a statement's values come from a masked column, however it is spelt.
 
+mod behind;
+mod columns;
 mod copies;
 mod expression;
 mod failure;
@@ -9,8 +11,10 @@ mod relations;
 mod texts;
 mod trace;
 
-pub use copies::copied_secrets;
-pub use failure::without_secrets;
+pub use columns::{masked_columns, relations_named, relations_with_masks};
+pub use copies::{code_may_copy_secret, copied_secrets};
+pub use failure::{Failed, mask_notices, without_secrets};
+pub use relations::STATISTICS;
 
 use crate::catalog::preview::{WriteColumn, WriteTable};
 use crate::config::MaskPatterns;
@@ -45,6 +49,22 @@ pub struct MaskedSink<'a, S> {
 impl Mask {
     /// It takes no round trip unless `touched` has a masked column and the result has a column that is not a table's.
     pub fn of(transaction: &mut Transaction, prepared: &Prepared, touched: &Touched) -> Result<Self> {
+        Self::traced(transaction, prepared, touched, false)
+    }
+
+    /// The columns that hold the planner's sample values, of whichever column.
+    pub fn of_samples(transaction: &mut Transaction, prepared: &Prepared) -> Result<Self> {
+        let relations =
+            Relations::new(transaction.relations_named(&STATISTICS.map(str::to_owned))?, &MaskPatterns::default());
+        Self::among(transaction, prepared, &relations)
+    }
+
+    fn traced(
+        transaction: &mut Transaction,
+        prepared: &Prepared,
+        touched: &Touched,
+        with_samples: bool,
+    ) -> Result<Self> {
         let (config, sources) = (transaction.config(), prepared.sources());
         let nothing = Self(vec![Origin::Plain; sources.len()]);
         if config.masks.is_off() || prepared.statement.command.form == Form::Report {
@@ -57,12 +77,17 @@ impl Mask {
             };
             return Ok(Self(prepared.columns().iter().map(by_name).collect()));
         }
-        let relations = Relations::of_statement(transaction, prepared.statement, touched)?;
+        let relations = Relations::of_statement(transaction, prepared.statement, touched, with_samples)?;
         if !relations.has_masks() {
             return Ok(nothing);
         }
+        Self::among(transaction, prepared, &relations)
+    }
+
+    fn among(transaction: &mut Transaction, prepared: &Prepared, relations: &Relations) -> Result<Self> {
+        let sources = prepared.sources();
         let known: Vec<Option<Origin>> = sources.iter().map(|source| relations.origin_of_source((*source)?)).collect();
-        let traced = if known.contains(&None) { trace::result(transaction, prepared, &relations)? } else { Vec::new() };
+        let traced = if known.contains(&None) { trace::result(transaction, prepared, relations)? } else { Vec::new() };
         let origin = |at: usize| known[at].or(traced.get(at).copied()).unwrap_or(Origin::Unclear);
         Ok(Self((0..known.len()).map(origin).collect()))
     }
@@ -97,7 +122,7 @@ impl Mask {
         )
     }
 
-    fn hides(&self, column: usize) -> bool {
+    pub fn hides(&self, column: usize) -> bool {
         self.0[column] != Origin::Plain
     }
 }
@@ -130,7 +155,8 @@ pub fn mask_returned(
     let patterns = &transaction.config().masks;
     if !patterns.is_off() && !target.is_some_and(|table| returns_only_plain_columns(patterns, prepared, table)) {
         let touched = transaction.ask_touched()?;
-        Mask::of(transaction, prepared, &touched)?.apply(rows);
+        let with_samples = texts::words(prepared.statement.text()).iter().any(|word| STATISTICS.contains(&&**word));
+        Mask::traced(transaction, prepared, &touched, with_samples)?.apply(rows);
     }
     Ok(())
 }

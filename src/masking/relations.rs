@@ -1,6 +1,6 @@
 //! The relations that a statement reaches, and which of their columns are masked.
 
-use super::failure::relations_behind;
+use super::behind::Behind;
 use super::{Origin, texts};
 use crate::config::MaskPatterns;
 use crate::db::{Relation, Touched, Transaction};
@@ -10,8 +10,13 @@ use crate::sql::guard::Statement;
 use crate::sql::names::quote_name;
 use std::collections::{HashMap, HashSet};
 
-/// The catalog's columns that hold credentials under names that do not say so.
-const CATALOG_SECRETS: [&str; 2] = ["umoptions", "subconninfo"];
+/// The catalog's columns that hold credentials under names that do not say so, or samples of any column's values.
+const CATALOG_SECRETS: &str =
+    "umoptions subconninfo stavalues1 stavalues2 stavalues3 stavalues4 stavalues5 stxdmcv stxdexpr";
+
+/// The catalog's tables and views with the planner's samples.
+pub const STATISTICS: [&str; 5] =
+    ["pg_stats", "pg_statistic", "pg_stats_ext", "pg_stats_ext_exprs", "pg_statistic_ext_data"];
 
 pub(super) struct Relations {
     pub all: Vec<Relation>,
@@ -21,7 +26,14 @@ pub(super) struct Relations {
 }
 
 impl Relations {
-    pub fn of_statement(transaction: &mut Transaction, statement: &Statement, touched: &Touched) -> Result<Self> {
+    /// With `with_samples`, all that the planner's statistics keep of any column counts as masked. So it does when
+    /// a view or function reads them, since then no row says whose they are.
+    pub fn of_statement(
+        transaction: &mut Transaction,
+        statement: &Statement,
+        touched: &Touched,
+        with_samples: bool,
+    ) -> Result<Self> {
         let mut all = match touched.relations() {
             Some(relations) => relations.to_vec(),
             None => transaction.relations_named(&texts::words(statement.text()))?,
@@ -30,10 +42,19 @@ impl Relations {
         let stored: Vec<String> = all.iter().filter(|it| it.kind == 'm').map(|it| quote_name(&it.name)).collect();
         if !stored.is_empty()
             && all.iter().any(|relation| relation.calls_function)
-            && let Some(mut behind) = relations_behind(transaction, &stored.join(", "))?
+            && let Some(mut behind) = Behind::of(transaction, &stored.join(", "), &[])?.into_secret_relations()
         {
             behind.all.retain(|relation| all.iter().all(|known| known.oid != relation.oid));
             all.extend(behind.all);
+        }
+        let is_statistics = |it: &Relation| it.schema == "pg_catalog" && STATISTICS.contains(&&*it.name);
+        if with_samples || all.iter().any(is_statistics) {
+            let is_named = texts::words(statement.text()).iter().any(|word| STATISTICS.contains(&&**word));
+            let is_below_view = all.iter().any(|it| !is_statistics(it) && it.is_view());
+            all.retain(|it| !is_statistics(it));
+            if with_samples || is_below_view || !is_named {
+                all.extend(transaction.relations_named(&STATISTICS.map(str::to_owned))?);
+            }
         }
         // Our own question locks pg_authid, so that lock proves nothing.
         let reads_passwords = all.iter().any(|relation| relation.name == "pg_shadow");
@@ -47,7 +68,7 @@ impl Relations {
             for column in &relation.columns {
                 let (schema, table) = (&*relation.schema, &*relation.name);
                 let is_catalog_secret = schema == "pg_catalog"
-                    && CATALOG_SECRETS.contains(&&*column.name)
+                    && CATALOG_SECRETS.split(' ').any(|name| name == column.name)
                     && !patterns.unmask.iter().any(|pattern| pattern.matches(schema, table, &column.name));
                 let name = ColumnName { schema, table, column: &column.name, is_text_like: column.is_text_like() };
                 if is_catalog_secret || is_masked(patterns, name) {
@@ -82,6 +103,11 @@ impl Relations {
             relation.schema == schema || schema == "pg_temp" && relation.schema.starts_with("pg_temp_")
         };
         self.all.iter().find(|relation| relation.name == name && is_in(relation))
+    }
+
+    pub fn ancestors(&self, table: &Relation) -> Vec<u32> {
+        let parents = table.parents.iter().filter_map(|oid| self.all.iter().find(|relation| relation.oid == *oid));
+        parents.flat_map(|parent| self.ancestors(parent).into_iter().chain([parent.oid])).collect()
     }
 
     /// All that a view reads, through any number of others.

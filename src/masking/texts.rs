@@ -24,12 +24,6 @@ pub(super) fn words(sql: &str) -> Vec<String> {
     names.into_iter().filter(|name| !name.is_empty()).collect()
 }
 
-/// The dollar-quoted strings in the text, without their quotes.
-pub(super) fn bodies(sql: &str) -> Vec<String> {
-    let strings = tokenize(sql).unwrap_or_default().into_iter().filter_map(|token| token.text.strip_prefix('$'));
-    strings.filter_map(|rest| Some(rest.split_once('$')?.1.replace('$', " "))).collect()
-}
-
 impl<'a> Texts<'a> {
     pub fn new(texts: impl IntoIterator<Item = &'a str>) -> Self {
         Self(texts.into_iter().map(|text| tokenize(text).unwrap_or_default()).collect())

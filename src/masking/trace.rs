@@ -39,9 +39,19 @@ pub(super) fn result(transaction: &mut Transaction, prepared: &Prepared, relatio
     if prepared.statement.command.form != Form::Query {
         return Ok(Vec::new());
     }
+    query(transaction, &prepared.text_with_values(), &prepared.statement.command.functions, relations)
+}
+
+/// The same for a query's text. `called` names the functions in it.
+pub(super) fn query(
+    transaction: &mut Transaction,
+    sql: &str,
+    called: &[String],
+    relations: &Relations,
+) -> Result<Vec<Origin>> {
     let views: Vec<u32> = relations.all.iter().filter(|it| it.is_view()).map(|it| it.oid).collect();
-    let mut batch = explain(&prepared.text_with_values());
-    let called = text_array(prepared.statement.command.functions.iter().map(String::as_str));
+    let mut batch = explain(sql);
+    let called = text_array(called.iter().map(String::as_str));
     batch.look_up("functions", include_str!("readers.sql"), &[&called]);
     batch.look_up("views", include_str!("views.sql"), &[&oid_array(&views)]);
     let answers = transaction.send(batch)?;
@@ -60,7 +70,7 @@ pub(super) fn result(transaction: &mut Transaction, prepared: &Prepared, relatio
     for view in relations.all.iter().filter(|relation| relation.kind == 'm') {
         tracer.trace_stored(transaction, view, 0)?;
     }
-    let mut knowledge = tracer.knowledge(prepared.statement.text());
+    let mut knowledge = tracer.knowledge(sql);
     let folded = functions
         .into_iter()
         .filter(|it| it.is_immutable && tracer.readers.contains(&it.name))

@@ -14,40 +14,9 @@ pub struct Messages<'a> {
 }
 
 impl Messages<'_> {
-    /// Whether the text names a masked column, or renames or converts a whole row that may have one.
-    pub fn names_secret(&self, sql: &str) -> bool {
-        let is_whole_row = |three: Tokens| {
-            let is_converted = three[2].is(":") || (three[0].is("(") && three[2].is(")"));
-            let is_name = three[1].is_identifier() && !three[0].is(":");
-            (is_name && is_converted && !self.is_column(&three[1].value())) || (three[1].is(".") && three[2].is("*"))
-        };
-        let tokens = tokenize(sql).unwrap_or_default();
-        let renames = |at: usize| {
-            let is_table = self
-                .relations
-                .iter()
-                .any(|it| it.has_masked() && tokens[at].is_name() && it.name == tokens[at].value());
-            is_table
-                && matches!(shape::skip(&tokens[at + 1..], "as"), [alias, open, ..] if alias.is_identifier() && !alias.is_any("set values") && open.is("("))
-        };
-        names_in(sql).iter().any(|name| self.is_secret(name))
-            || (0..tokens.len()).any(renames)
-            || (self.relations.iter().any(Relation::has_masked) && tokens.windows(3).any(is_whole_row))
-    }
-
-    /// Whether the code names a masked column, or handles a whole row that has one.
-    pub fn code_handles_secret(&self) -> bool {
-        let handles = |body: &String| {
-            let Ok(tokens) = tokenize(body) else { return true };
-            (0..tokens.len()).any(|at| {
-                let (is_returned, rest) = (at > 0 && tokens[at - 1].is("return"), &tokens[at + 1..]);
-                let is_row = tokens[at].is_any("new old") && !is_returned && !shape::starts_with(rest, ".");
-                let is_star = tokens[at].is("*") && at > 0 && tokens[at - 1].is_any("select returning .");
-                let is_loop = tokens[at].is_any("for execute");
-                is_row || is_star || is_loop || (tokens[at].is_name() && self.is_secret(&tokens[at].value()))
-            })
-        };
-        self.relations.iter().any(Relation::has_masked) && self.code.iter().any(handles)
+    /// The text if the code has it word for word, and otherwise the mask.
+    pub fn unless_written(&self, text: &str) -> String {
+        if self.code.iter().any(|body| body.contains(text)) { text } else { MASK }.to_owned()
     }
 
     /// `Key (a, b)=(1, 2) already exists`, or `Failing row contains (1, 2)`. `table` has the constraint.
@@ -124,9 +93,8 @@ impl Messages<'_> {
     /// A partition's row is printed in the order of the table that was written to, so each order counts.
     fn secret_positions(&self, table: Option<&str>) -> Vec<bool> {
         let own: Vec<&Relation> = self.relations.iter().filter(|it| Some(it.name.as_str()) == table).collect();
-        let is_related = |other: &&Relation| {
-            own.iter().any(|it| it.oid == other.oid || it.ancestors.iter().any(|[_, name]| *name == other.name))
-        };
+        let is_related =
+            |other: &&Relation| own.iter().any(|it| it.oid == other.oid || it.ancestors.contains(&other.oid));
         let tables: Vec<&Relation> = self.relations.iter().filter(is_related).collect();
         let Some(width) = tables.first().map(|table| table.columns.len()) else {
             return vec![self.relations.iter().any(Relation::has_masked)];
@@ -138,12 +106,15 @@ impl Messages<'_> {
     }
 }
 
-/// Masks from the first quote to the last, unless the caller wrote what is between them.
-pub fn mask_quoted(message: &str, is_callers: impl Fn(&str) -> bool) -> String {
+/// A value may hold quotes itself, so all goes from the first sign of one, unless the caller wrote what is quoted.
+pub fn without_values(message: &str, is_callers: impl Fn(&str) -> bool) -> String {
     const QUOTES: [char; 3] = ['"', '«', '»'];
-    let Some((before, rest)) = message.split_once(QUOTES) else { return message.to_owned() };
-    let (quoted, after) = rest.rsplit_once(QUOTES).unwrap_or((rest, ""));
-    if is_callers(quoted) { message.to_owned() } else { format!("{before}\"{MASK}\"{after}") }
+    let quoted = message.split_once(QUOTES).and_then(|(_, rest)| rest.rsplit_once(QUOTES));
+    let start = message.find(|character: char| !character.is_alphabetic() && !" -/_,".contains(character));
+    match start.filter(|_| !quoted.is_some_and(|(quoted, _)| is_callers(quoted))) {
+        Some(start) => format!("{}: {MASK}", message[..start].trim_end()),
+        None => message.to_owned(),
+    }
 }
 
 /// Values are not quoted. If one holds a comma, only those before the first secret and after the last can be told.

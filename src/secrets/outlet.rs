@@ -67,6 +67,11 @@ impl<'a> Outlet<'a> {
         }
     }
 
+    /// The numbers of the parameters that stand where a string would be masked.
+    pub fn secret_parameters(self, text: &str) -> Vec<usize> {
+        if self.is_off { Vec::new() } else { sql::secret_parameters(text, &|name| may_be_masked(self.patterns, name)) }
+    }
+
     /// Masks what EXPLAIN printed, in any format.
     pub fn plan(self, plan: &str) -> String {
         if !plan.starts_with(['[', '-']) {

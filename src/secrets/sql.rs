@@ -28,6 +28,16 @@ pub fn mask_with(sql: &str, is_secret_name: NameTest) -> String {
     shapes::mask(&masked).into_owned()
 }
 
+/// The numbers of the parameters that the text ties to a secret's name.
+pub fn secret_parameters(sql: &str, is_secret_name: NameTest) -> Vec<usize> {
+    let mut tokens = tokenize(sql).unwrap_or_default();
+    for token in tokens.iter_mut().filter(|token| token.kind == TokenKind::Parameter) {
+        token.kind = TokenKind::String;
+    }
+    let secrets = tokens.iter().zip(secret_strings(&tokens, is_secret_name)).filter(|(_, is_secret)| *is_secret);
+    secrets.filter_map(|(token, _)| token.text.strip_prefix('$')?.parse().ok()).collect()
+}
+
 /// None if the text does not lex.
 fn mask_strings(sql: &str, is_secret_name: NameTest, body_depth: usize) -> Option<String> {
     let tokens = tokenize(sql).ok()?;

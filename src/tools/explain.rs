@@ -30,7 +30,9 @@ const CUT_HINT: &str = "The plan was cut to fit, least costly parts first; findi
 const GENERIC_NOTE: &str = "A generic plan, made without values. With params it may differ, and skip partitions.";
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
-    report(call, session).map_err(|error| masking::without_secrets(session, call.arguments.sql(), error))
+    report(call, session).map_err(|error| {
+        masking::without_secrets(session, &masking::Failed { sql: call.arguments.sql(), ..Default::default() }, error)
+    })
 }
 
 fn report(call: &Call, session: &mut Session) -> Result<Value> {

@@ -40,7 +40,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         let mut mask = Mask::of(transaction, prepared, &touched)?;
         loop {
             let mut export = Export::create(directory, name, is_raw, call.outlet(), &mut progress)?;
-            let touched = write_rows(call, transaction, prepared, &mask, &mut export)?;
+            let touched = write_rows(transaction, prepared, &mask, &mut export)?;
             // What a function reads shows only once it has run. Then this file is dropped, and another written.
             if mask.widen(&Mask::of(transaction, prepared, &touched)?) {
                 continue;
@@ -51,15 +51,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     })
 }
 
-fn write_rows(
-    call: &Call,
-    transaction: &mut Transaction,
-    prepared: &Prepared,
-    mask: &Mask,
-    export: &mut Export,
-) -> Result<Touched> {
+fn write_rows(transaction: &mut Transaction, prepared: &Prepared, mask: &Mask, export: &mut Export) -> Result<Touched> {
     let sink = &mut MaskedSink { mask, sink: export };
-    match Statistics::read_by(transaction, &call.config.masks, prepared.statement)? {
+    match Statistics::read_by(transaction, prepared)? {
         None if mask.is_empty() => transaction.stream(prepared, export),
         None => transaction.stream(prepared, sink),
         Some(statistics) => {

@@ -26,7 +26,7 @@ use crate::write::Caller;
 use serde_json::Value;
 use shared::arguments::{self, Argument, Arguments};
 use shared::call::Call;
-use shared::{messages, names};
+use shared::names;
 
 pub struct Tool {
     pub name: &'static str,
@@ -93,7 +93,8 @@ impl Tool {
     pub fn run(&self, given: &Value, session: &mut Session, target: &Target, caller: &dyn Caller) -> Outcome {
         let mut call = Call::new(self.name, target, caller, session);
         let result = self.handle(given, &mut call, session);
-        messages::mask_notices(&call, session);
+        let listed = call.arguments.list("statements").iter().filter_map(|it| it.as_str().or(it["sql"].as_str()));
+        crate::masking::mask_notices(session, &listed.chain([call.arguments.sql()]).collect::<Vec<_>>().join("\n;"));
         log::debug!("{}: {}", self.name, result.as_ref().map_or_else(|error| error.kind.name(), |_| "done"));
         call.finish(result, session)
     }

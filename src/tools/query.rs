@@ -113,7 +113,7 @@ fn result(
     let remarks = reading::remarks(call, transaction, prepared.statement, &read.touched, &mask)?;
     let room = if remarks.is_empty() { 0 } else { size::chars(&remarks) };
     let mut rows = call.outlet().rows(&read.rows);
-    if let Some(statistics) = Statistics::read_by(transaction, &call.config.masks, prepared.statement)? {
+    if let Some(statistics) = Statistics::read_by(transaction, prepared)? {
         statistics.mask(rows.to_mut());
     }
     if !mask.is_empty() {

@@ -155,6 +155,19 @@ impl<'a> Attempt<'a> {
         if let Some(rows) = written.rows.as_mut().filter(|_| is_dry && self.record.exposes_secret) {
             secrecy::mask_columns(rows, |_| true);
         }
+        // Nobody sees what an earlier step of a dry run has stored, except in these samples.
+        let first = if is_dry { 0 } else { index };
+        if first < index || preview.tables.iter().any(|table| table.triggers_set_sequence.is_some()) {
+            let steps: Vec<&SqlStep> = self.request.steps[first..=index].iter().filter_map(Step::as_sql).collect();
+            let mut shown: Vec<_> = after.iter_mut().chain(&mut written.rows).collect();
+            let known = if first < index {
+                shown.extend(&mut before);
+                None
+            } else {
+                before.as_ref()
+            };
+            secrecy::mask_copies_by_code(transaction, &steps, known, shown)?;
+        }
         self.record.statements.push(StatementRecord {
             written,
             before,

@@ -3,11 +3,10 @@
 use super::judge::{Concern, Loss};
 use super::step::SqlStep;
 use crate::catalog::preview::{Preview, WriteTable};
-use crate::catalog::secret_columns;
 use crate::config::MaskPatterns;
-use crate::db::Transaction;
+use crate::db::{Param, Transaction};
 use crate::error::Result;
-use crate::masking::copied_secrets;
+use crate::masking::{self, copied_secrets};
 use crate::rows::{Cell, Rows};
 use crate::secrets::MASK;
 use crate::secrets::columns::{ColumnName, is_masked};
@@ -16,6 +15,8 @@ use crate::secrets::relation::{Relation, names_in};
 use crate::sql::names::parse_name;
 use crate::sql::thinning::tokenize_thinly;
 use crate::sql::transfers::{Transfer, transfers};
+
+const FIGURE_TYPES: &str = "bool int2 int4 int8 float4 float8 numeric date time timestamp timestamptz interval";
 
 /// A secret on its way into a column that is not masked.
 pub struct Exposure {
@@ -46,7 +47,7 @@ pub fn exposures(
     }
     let names = transfers.iter().flat_map(|it| names_in(&it.query).into_iter().chain(it.table.last().cloned()));
     let names = names.chain(preview.function_bodies.iter().flat_map(|[_, body]| names_in(body)));
-    let relations = secret_columns::named(transaction, patterns, &names.collect())?;
+    let relations = masking::relations_named(transaction, &names.collect::<Vec<_>>())?;
     let functions = secret_functions(&preview.function_bodies, &relations);
     let covers = covers(&relations, &preview.function_bodies);
     let mut exposures = Vec::new();
@@ -107,8 +108,9 @@ pub fn masked_columns(
     patterns: &MaskPatterns,
     table: &WriteTable,
 ) -> Result<Vec<String>> {
-    let name = parse_name(&table.name).and_then(|mut parts| parts.pop()).unwrap_or_default();
-    let as_text = |column| ColumnName { schema: "", table: &name, column, is_text_like: true };
+    let parts = parse_name(&table.name).unwrap_or_default();
+    let [schema, name] = &parts[..] else { return Ok(table.columns.iter().map(|it| it.name.clone()).collect()) };
+    let as_text = |column| ColumnName { schema: "", table: name, column, is_text_like: true };
     let is_suspect = table.kind == 'v'
         || table.root != table.oid
         || !patterns.mask.is_empty()
@@ -116,8 +118,43 @@ pub fn masked_columns(
     if !is_suspect || patterns.is_off() {
         return Ok(Vec::new());
     }
-    let relations = secret_columns::named(transaction, patterns, &[name].into())?;
-    Ok(relations.iter().filter(|it| it.oid == table.oid).flat_map(Relation::masked_names).map(str::to_owned).collect())
+    masking::masked_columns(transaction, schema, name)
+}
+
+/// Masks what triggers, procedures or blocks may have copied into `shown`, if any that `steps` run handles a secret.
+/// Values that the caller gave stay, and so do those in `before`. If all stay, the catalog is not asked.
+pub fn mask_copies_by_code(
+    transaction: &mut Transaction,
+    steps: &[&SqlStep],
+    before: Option<&Rows>,
+    mut shown: Vec<&mut Rows>,
+) -> Result<()> {
+    let patterns = &transaction.config().masks;
+    let sql = steps.iter().map(|step| step.sql.as_str()).collect::<Vec<_>>().join("\n;");
+    let given = steps.iter().flat_map(|step| &step.params).map(Param::text).collect::<String>() + &sql;
+    let is_known = |cell: &Cell| match cell {
+        Cell::Null => true,
+        Cell::Text(text) if text == MASK || given.contains(text.as_str()) => true,
+        _ => given.contains(&cell.to_json().to_string()),
+    };
+    let mut suspects = Vec::new();
+    for (set, rows) in shown.iter().enumerate() {
+        for (at, column) in rows.columns.iter().enumerate() {
+            // Only PG_MASK makes a secret of a number or a time.
+            let is_figure = FIGURE_TYPES.split(' ').any(|name| name == column.type_name) && patterns.mask.is_empty();
+            let old = before.and_then(|old| Some((old, old.columns.iter().position(|it| it.name == column.name)?)));
+            let was_there = |cell: &Cell| old.is_some_and(|(old, at)| old.rows.iter().any(|row| row[at] == *cell));
+            if !is_figure && !rows.rows.iter().all(|row| is_known(&row[at]) || was_there(&row[at])) {
+                suspects.push((set, column.name.clone()));
+            }
+        }
+    }
+    if !suspects.is_empty() && !patterns.is_off() && masking::code_may_copy_secret(transaction, &sql)? {
+        for (set, column) in suspects {
+            mask_columns(shown[set], |name| name == column);
+        }
+    }
+    Ok(())
 }
 
 pub fn mask_columns(rows: &mut Rows, is_secret: impl Fn(&str) -> bool) {

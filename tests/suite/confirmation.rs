@@ -46,6 +46,18 @@ fn assert_mentions(question: &Value, parts: &[&str]) {
 }
 
 #[test]
+fn a_question_hides_a_parameter_for_a_masked_column() {
+    let database = database();
+    database.sql("CREATE TABLE member (name text, api_key text); INSERT INTO member VALUES ('a', 'b'), ('c', 'd')");
+    let mut client = asking(&database);
+    client.begin_call(
+        "pg_execute",
+        json!({"sql": "UPDATE member SET name = ?, api_key = ?", "params": ["Ann", "hunter2"]}),
+    );
+    assert_mentions(&client.receive(), &["Parameters: Ann, [masked]"]);
+}
+
+#[test]
 fn destructive_writes_are_asked_about_and_others_are_not() {
     let database = stocked();
     database.sql("CREATE FUNCTION purge() RETURNS void LANGUAGE sql AS 'DELETE FROM item'");

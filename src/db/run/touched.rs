@@ -14,10 +14,10 @@ use serde::Deserialize;
 use std::collections::HashSet;
 
 /// Our own locks name what the transaction has read, so the cost does not grow with the catalog. Of the system's
-/// tables only pg_authid, pg_user_mapping and pg_subscription matter.
+/// tables only pg_authid, pg_user_mapping, pg_subscription, pg_statistic and pg_statistic_ext_data matter.
 const LOCKS: &str = "\
     FROM pg_catalog.pg_lock_status() WHERE pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() \
-    AND (relation OPERATOR(pg_catalog.>=) '16384' OR relation OPERATOR(pg_catalog.=) ANY ('{1260,1418,6100}'))";
+    AND (relation OPERATOR(pg_catalog.>=) '16384' OR relation OPERATOR(pg_catalog.=) ANY ('{1260,1418,6100,2619,3429}'))";
 
 /// Differs after any change to the relation `c`: its name, schema, columns, parents, definition or row security.
 /// A change of parents rewrites the rows of the inherited columns.

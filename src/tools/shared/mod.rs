@@ -2,7 +2,6 @@
 
 pub mod arguments;
 pub mod call;
-pub mod messages;
 pub mod names;
 pub mod planning;
 pub mod reading;

@@ -4,7 +4,7 @@ use super::call::Call;
 use super::reading;
 use crate::analysis::words::nearest;
 use crate::catalog::relations::{self, Relation, Relations};
-use crate::catalog::{secret_columns, server, structure};
+use crate::catalog::{readable, server, structure};
 use crate::db::{Session, Transaction};
 use crate::error::{Error, Kind, Result};
 use crate::rows::cut;
@@ -80,11 +80,11 @@ pub fn with_readable_columns(call: &Call, session: &mut Session, error: Error) -
     let mut names = names_in(call.arguments.sql());
     names.retain(|name| error.message.contains(name.as_str()));
     let relations = reading::context(call)
-        .and_then(|context| secret_columns::named(&mut session.read_as(&context)?, &call.config.masks, &names));
+        .and_then(|context| readable::columns(&mut session.read_as(&context)?, names.iter().map(String::as_str)));
     let mut sentences = Vec::new();
     for table in relations.unwrap_or_default() {
-        let readable: Vec<&str> = table.columns.iter().filter(|it| it.can_select).map(|it| it.name.as_str()).collect();
-        if !readable.is_empty() && readable.len() < table.columns.len() {
+        let readable: Vec<&str> = table.columns.iter().map(String::as_str).collect();
+        if table.has_others {
             let name = qualified(&table.schema, &table.name);
             sentences.push(format!("Of {name}, this role may read only: {}.", quote_list(&readable)));
         }

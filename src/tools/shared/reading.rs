@@ -5,7 +5,7 @@ use super::call::Call;
 use crate::catalog::keyword_tables;
 use crate::db::{Param, Prepared, ReadContext, Session, Touched, Transaction};
 use crate::error::{Error, Result};
-use crate::masking::{self, Mask};
+use crate::masking::{self, Failed, Mask};
 use crate::output::size;
 use crate::sql::guard::Statement;
 use crate::sql::names::qualified;
@@ -39,7 +39,9 @@ pub fn run(
     let prepared = transaction.prepare(statement, params)?;
     let outcome = work(&mut transaction, &prepared);
     drop(prepared);
-    outcome.map_err(|error| masking::without_secrets(session, statement.text(), error))
+    outcome.map_err(|error| {
+        masking::without_secrets(session, &Failed { sql: statement.text(), ..Failed::default() }, error)
+    })
 }
 
 /// The members that say why a read's rows may not be the ones that were meant. They take a quarter of the result at most.

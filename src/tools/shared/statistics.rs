@@ -1,23 +1,25 @@
 //! Masks the sample values that the planner's statistics keep of masked columns. Other columns' rows stay exact.
 
-use crate::catalog::secret_columns;
-use crate::config::MaskPatterns;
-use crate::db::{Sink, Transaction};
+use crate::db::{Prepared, Sink, Transaction};
 use crate::error::Result;
+use crate::masking::{self, Mask, STATISTICS};
 use crate::rows::{Cell, Column, Field, Rows};
 use crate::secrets::MASK;
 use crate::secrets::relation::Relation;
-use crate::sql::guard::{Form, Statement};
+use crate::sql::guard::Form;
 use crate::sql::lexer::{Token, TokenKind, tokenize};
-use crate::sql::shape::{self, Tokens};
+use serde::Deserialize;
 
-const SOURCES: &str = "pg_stats pg_statistic pg_stats_ext pg_stats_ext_exprs pg_statistic_ext_data";
-const VALUE_COLUMNS: &str = "most_common_vals histogram_bounds most_common_elems range_bounds_histogram stxdmcv \
-    stxdexpr stavalues1 stavalues2 stavalues3 stavalues4 stavalues5";
 /// The columns that say whose statistics a row holds, in the order of `Statistics::secrets`.
 const KEYS: [&str; 5] = ["schemaname", "tablename", "attname", "starelid", "staattnum"];
-/// No sample value is in a column of these types, unless it was cast to one.
-const FIGURE_TYPES: &str = "name bool int2 int4 int8 oid float4 float8 _float4 _float8 _bool _name numeric regclass";
+
+/// A column of an index on an expression, which has statistics of its own, and a table column that the index uses.
+#[derive(Deserialize)]
+struct Indexed {
+    keys: [String; 5],
+    table: String,
+    column: String,
+}
 
 pub struct Statistics {
     /// The keys of each masked column.
@@ -26,8 +28,8 @@ pub struct Statistics {
     fixed: [Option<String>; 5],
     /// The statement does no more than select and filter, so each row is about the column that its keys name.
     is_simple: bool,
-    /// It names the sample values or takes whole rows, so they may be in a column of any name.
-    computes: bool,
+    /// The columns of the result that come from sample values.
+    samples: Mask,
 }
 
 /// Passes rows on to `sink`, masked if they are statistics.
@@ -56,18 +58,14 @@ impl<S: Sink> Sink for StatisticsFilter<'_, S> {
 
 impl Statistics {
     /// None unless the statement reads statistics.
-    pub fn read_by(
-        transaction: &mut Transaction,
-        patterns: &MaskPatterns,
-        statement: &Statement,
-    ) -> Result<Option<Self>> {
-        let sql = statement.text();
-        if patterns.is_off() || statement.command.form == Form::Report || !sql.to_ascii_lowercase().contains("pg_stat")
+    pub fn read_by(transaction: &mut Transaction, prepared: &Prepared) -> Result<Option<Self>> {
+        let (sql, form) = (prepared.statement.text(), prepared.statement.command.form);
+        if transaction.config().masks.is_off() || form == Form::Report || !sql.to_ascii_lowercase().contains("pg_stat")
         {
             return Ok(None);
         }
         let tokens = tokenize(sql)?;
-        let sources = tokens.iter().filter(|token| is_among(token, SOURCES)).count();
+        let sources = tokens.iter().filter(|token| token.is_name() && STATISTICS.contains(&&*token.value())).count();
         if sources == 0 {
             return Ok(None);
         }
@@ -78,17 +76,27 @@ impl Statistics {
             let is_test = |it: &&[Token]| it[0].is(key) && it[1].is("=") && it[2].kind == TokenKind::String;
             tokens[filter?..].windows(3).find(is_test).filter(|_| key != "starelid").map(|test| test[2].value())
         });
-        let relations = match &fixed {
-            [_, Some(table), ..] => secret_columns::named(transaction, patterns, &[table.clone()].into())?,
-            _ => secret_columns::all(transaction, patterns)?,
+        let table = fixed[1].as_deref();
+        let indexed: Vec<Indexed> =
+            transaction.look_up(include_str!("statistics.sql"), &[table.unwrap_or_default()])?;
+        let relations = match table {
+            Some(table) => {
+                let names: Vec<String> =
+                    indexed.iter().map(|it| &*it.table).chain([table]).map(str::to_owned).collect();
+                masking::relations_named(transaction, &names)?
+            }
+            None => masking::relations_with_masks(transaction, "rpfm")?,
         };
         let mut secrets: Vec<[String; 5]> = relations.iter().flat_map(keys).collect();
+        let is_secret = |index: &Indexed| {
+            relations.iter().any(|it| it.schema == index.keys[0] && it.name == index.table && it.masks(&index.column))
+        };
+        secrets.extend(indexed.into_iter().filter(is_secret).map(|index| index.keys));
         // A system catalog cannot have extended statistics.
-        if tokens.iter().any(|token| is_among(token, "pg_stats pg_statistic")) {
+        if tokens.iter().any(|token| token.is_name() && matches!(&*token.value(), "pg_stats" | "pg_statistic")) {
             secrets.push(["pg_catalog", "pg_authid", "rolpassword", "1260", "11"].map(str::to_owned));
         }
-        let computes = takes_whole_rows(&tokens) || tokens.iter().any(|token| is_among(token, VALUE_COLUMNS));
-        Ok(Some(Self { secrets, fixed, is_simple, computes }))
+        Ok(Some(Self { secrets, fixed, is_simple, samples: Mask::of_samples(transaction, prepared)? }))
     }
 
     pub fn mask(&self, rows: &mut Rows) {
@@ -115,36 +123,8 @@ impl Statistics {
         if !self.secrets.iter().any(fits) {
             return Vec::new();
         }
-        let holds_values = |column: &Column| {
-            let is_figure =
-                FIGURE_TYPES.split(' ').any(|name| name == column.type_name) || KEYS.contains(&&*column.name);
-            column.type_name == "anyarray"
-                || VALUE_COLUMNS.split(' ').any(|name| name == column.name)
-                || (self.computes && !is_figure)
-        };
-        (0..row.len()).filter(|&index| row[index].is_some() && holds_values(&columns[index])).collect()
+        (0..row.len()).filter(|&index| row[index].is_some() && self.samples.hides(index)).collect()
     }
-}
-
-fn is_among(token: &Token, names: &str) -> bool {
-    token.is_name() && names.split(' ').any(|name| name == token.value())
-}
-
-/// Whether a row of statistics may be used as one value, or under other column names.
-fn takes_whole_rows(tokens: Tokens) -> bool {
-    let Some(source) = tokens.iter().rposition(|token| is_among(token, SOURCES)) else { return false };
-    let after = shape::skip(&tokens[source + 1..], "as");
-    let alias = after.first().filter(|alias| alias.is_identifier());
-    let name = alias.unwrap_or(&tokens[source]).value();
-    let is_whole = |at: &usize| {
-        let (token, rest) = (&tokens[*at], &tokens[at + 1..]);
-        token.is_name() && token.value() == name && (!shape::starts_with(rest, ".") || shape::starts_with(rest, ". *"))
-    };
-    let has_inner_star =
-        tokens.windows(2).any(|it| it[0].depth > 0 && it[0].is_any("select table") && !it[1].is_identifier());
-    has_inner_star
-        || shape::starts_with(shape::tail(after, 1), "(") && alias.is_some()
-        || (0..tokens.len()).filter(is_whole).count() > 1
 }
 
 fn keys(relation: &Relation) -> impl Iterator<Item = [String; 5]> {

@@ -2,9 +2,10 @@
 
 use super::arguments::{Argument, Arguments, Shape, optional};
 use super::call::Call;
-use super::{messages, names};
+use super::names;
 use crate::db::{Param, Session};
 use crate::error::{Error, Kind, Result};
+use crate::masking::{self, Failed};
 use crate::output;
 use crate::sql::guard::{self, Access};
 use crate::write::record::{Ending, Record};
@@ -47,8 +48,9 @@ pub fn run(call: &Call, session: &mut Session, request: &WriteRequest) -> Result
         Ending::Failed(error) => {
             let steps = || request.steps.iter().filter_map(Step::as_sql);
             let sql = steps().map(|step| step.sql.as_str()).collect::<Vec<_>>().join("\n;");
-            let given = steps().flat_map(|step| &step.params).map(Param::text).collect::<String>() + &sql;
-            let error = messages::mask_error(call, session, error.clone(), &sql, &given, record.exposes_secret);
+            let params = steps().flat_map(|step| &step.params).map(Param::text).collect::<String>();
+            let failed = Failed { sql: &sql, params: &params, exposes_secret: record.exposes_secret };
+            let error = masking::without_secrets(session, &failed, error.clone());
             explained(error, record.failed_at, request, session)
         }
     };

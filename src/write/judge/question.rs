@@ -3,6 +3,7 @@
 use super::impact::Impact;
 use crate::db::Param;
 use crate::rows::cut;
+use crate::secrets::MASK;
 use crate::secrets::outlet::Outlet;
 use crate::write::step::Step;
 
@@ -19,7 +20,10 @@ pub fn question(place: &str, steps: &[Step], undoes: Option<&str>, impact: &Impa
     for step in steps.iter().filter_map(Step::as_sql).take(SHOWN_STATEMENTS) {
         text += &format!("\n{}\n", cut(&outlet.sql(step.sql.trim()), SHOWN_SQL_CHARS));
         if !step.params.is_empty() {
-            let values: Vec<String> = step.params.iter().map(Param::text).collect();
+            let secret = outlet.secret_parameters(step.statement.text());
+            let shown =
+                |(at, param): (usize, &Param)| if secret.contains(&(at + 1)) { MASK.to_owned() } else { param.text() };
+            let values: Vec<String> = step.params.iter().enumerate().map(shown).collect();
             text += &format!("Parameters: {}\n", cut(&outlet.text(&values.join(", ")), SHOWN_PARAMS_CHARS));
         }
     }

@@ -2,5 +2,6 @@
 
 mod canaries;
 mod generated;
+mod server;
 mod statements;
 mod surroundings;

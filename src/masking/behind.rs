@@ -1,0 +1,97 @@
+//! What a statement can reach, going by its names: for when no lock tells, as before it runs or after it has failed.
+
+use super::relations::Relations;
+use super::texts::{self, Texts};
+use crate::db::Transaction;
+use crate::error::Result;
+use crate::sql::lexer::{TokenKind, tokenize};
+use crate::sql::names::text_array;
+use crate::sql::shape;
+use serde::Deserialize;
+
+/// How many functions and views deep names are followed.
+const MAX_NESTING: usize = 6;
+
+#[derive(Deserialize)]
+struct Source {
+    sql: Option<String>,
+    is_code: bool,
+}
+
+pub(super) struct Behind {
+    pub relations: Relations,
+    /// The bodies of the blocks, functions and triggers that may run.
+    pub code: Vec<String>,
+    /// Whether the statement, its views or its code may use a masked column.
+    pub uses_secret: bool,
+}
+
+impl Behind {
+    /// `also` names more tables or functions that are known to take part.
+    pub fn of(transaction: &mut Transaction, sql: &str, also: &[String]) -> Result<Self> {
+        let mut code = strings(sql);
+        code.retain(|body| body.to_ascii_lowercase().contains("begin"));
+        let mut queries = vec![sql.to_owned()];
+        let mut names =
+            [texts::words(sql), also.to_vec(), code.iter().flat_map(|it| names_in_code(it)).collect()].concat();
+        let mut asked = 0;
+        for _ in 0..MAX_NESTING {
+            if asked == names.len() || transaction.facts().version < crate::db::Touched::LEAST_VERSION {
+                break;
+            }
+            let fresh = text_array(names[asked..].iter().map(String::as_str));
+            asked = names.len();
+            for source in transaction.look_up::<Source>(include_str!("code.sql"), &[&fresh])? {
+                let Some(text) = source.sql else { continue };
+                let mut new_names = names_in_code(&text);
+                new_names.retain(|name| !names.contains(name));
+                names.extend(new_names);
+                if source.is_code { &mut code } else { &mut queries }.push(text);
+            }
+        }
+        let relations = Relations::new(transaction.relations_named(&names)?, &transaction.config().masks);
+        let is_opaque = names.iter().any(|name| name == "execute");
+        let texts = Texts::new(queries.iter().chain(&code).map(String::as_str));
+        let uses_secret = relations.has_masks() && (is_opaque || texts.may_use_secret(&relations));
+        Ok(Self { relations, code, uses_secret })
+    }
+
+    /// None if no secret can be used.
+    pub fn into_secret_relations(self) -> Option<Relations> {
+        self.uses_secret.then_some(self.relations)
+    }
+
+    /// Whether the code names a masked column, or handles a whole row that may have one.
+    pub fn code_handles_secret(&self) -> bool {
+        let handles = |body: &String| {
+            let Ok(tokens) = tokenize(body) else { return true };
+            (0..tokens.len()).any(|at| {
+                let (is_returned, rest) = (at > 0 && tokens[at - 1].is("return"), &tokens[at + 1..]);
+                let is_row = tokens[at].is_any("new old") && !is_returned && !shape::starts_with(rest, ".");
+                is_row || tokens[at].is_any("for execute")
+            })
+        };
+        // A view may have renamed the secret.
+        let names_view = |body: &String| {
+            let words = texts::words(body);
+            self.uses_secret && self.relations.all.iter().any(|it| it.is_view() && words.contains(&it.name))
+        };
+        self.relations.has_masks()
+            && (self.code.iter().any(|body| handles(body) || names_view(body))
+                || Texts::new(self.code.iter().map(String::as_str)).may_use_secret(&self.relations))
+    }
+}
+
+/// Dynamic SQL has its names in strings.
+fn names_in_code(body: &str) -> Vec<String> {
+    let mut names = texts::words(body);
+    if names.iter().any(|name| name == "execute") {
+        names.extend(strings(body).iter().flat_map(|text| texts::words(text)));
+    }
+    names
+}
+
+fn strings(sql: &str) -> Vec<String> {
+    let tokens = tokenize(sql).unwrap_or_default();
+    tokens.iter().filter(|token| token.kind == TokenKind::String).map(|token| token.value()).collect()
+}

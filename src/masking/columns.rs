@@ -1,0 +1,91 @@
+//! Which columns of a table, partition, view or materialized view are masked. A view's are those of `SELECT *` from it.
+
+use super::behind::Behind;
+use super::relations::Relations;
+use super::{Origin, trace};
+use crate::db::{self, Transaction};
+use crate::error::Result;
+use crate::secrets::relation::{Relation, RelationColumn};
+use crate::sql::names::qualified;
+use serde::Deserialize;
+
+/// So that memory does not grow with the catalog.
+const NAMES_AT_ONCE: usize = 500;
+
+/// The names of one relation's masked columns. A tool that shows a column's values asks this first.
+pub fn masked_columns(transaction: &mut Transaction, schema: &str, name: &str) -> Result<Vec<String>> {
+    let relations = load(transaction, &[name.to_owned()])?;
+    let marked = mark(transaction, &relations, |it| it.schema == schema && it.name == name)?;
+    Ok(marked.iter().flat_map(Relation::masked_names).map(str::to_owned).collect())
+}
+
+/// The relations of these names, in any schema. One round trip, and some more for each view.
+pub fn relations_named(transaction: &mut Transaction, names: &[String]) -> Result<Vec<Relation>> {
+    let relations = load(transaction, names)?;
+    mark(transaction, &relations, |relation| names.contains(&relation.name))
+}
+
+/// Every relation of these kinds, as in `pg_class.relkind`, that has a masked column and is not the system's.
+pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Result<Vec<Relation>> {
+    #[derive(Deserialize)]
+    struct Named {
+        name: String,
+    }
+    let sql = "SELECT DISTINCT relname AS name FROM pg_class WHERE oid >= 16384 AND strpos($1, relkind::text) > 0";
+    let names: Vec<String> = transaction.look_up::<Named>(sql, &[kinds])?.into_iter().map(|it| it.name).collect();
+    let mut found = Vec::new();
+    for names in names.chunks(NAMES_AT_ONCE) {
+        let relations = load(transaction, names)?;
+        // Planning a view takes locks, so those that have no mask or function in or below them are passed over.
+        let is_wanted = |it: &db::Relation| {
+            kinds.contains(it.kind)
+                && names.contains(&it.name)
+                && relations
+                    .below(it)
+                    .into_iter()
+                    .chain([it])
+                    .any(|it| it.calls_function || relations.masked_columns(it).next().is_some())
+        };
+        found.extend(mark(transaction, &relations, is_wanted)?.into_iter().filter(Relation::has_masked));
+    }
+    found.sort_by(|one, other| (&one.schema, &one.name).cmp(&(&other.schema, &other.name)));
+    Ok(found)
+}
+
+fn load(transaction: &mut Transaction, names: &[String]) -> Result<Relations> {
+    Ok(Relations::new(transaction.relations_named(names)?, &transaction.config().masks))
+}
+
+pub(super) fn mark(
+    transaction: &mut Transaction,
+    relations: &Relations,
+    is_wanted: impl Fn(&db::Relation) -> bool,
+) -> Result<Vec<Relation>> {
+    let mut marked = Vec::new();
+    for relation in relations.all.iter().filter(|relation| is_wanted(relation)) {
+        let traced = if relation.is_view() { trace_view(transaction, relation)? } else { None };
+        let mut columns = Vec::new();
+        for (at, column) in relation.columns.iter().enumerate() {
+            let is_passed_on = traced.as_ref().is_some_and(|origins| origins.get(at) != Some(&Origin::Plain));
+            let is_masked = is_passed_on || relations.is_masked(relation, &column.name);
+            columns.push(RelationColumn { name: column.name.clone(), number: column.number, is_masked });
+        }
+        marked.push(Relation {
+            oid: relation.oid,
+            schema: relation.schema.clone(),
+            name: relation.name.clone(),
+            ancestors: relations.ancestors(relation),
+            kind: relation.kind,
+            columns,
+        });
+    }
+    Ok(marked)
+}
+
+/// None if there is no secret behind the view. Empty if this role may not plan it.
+fn trace_view(transaction: &mut Transaction, view: &db::Relation) -> Result<Option<Vec<Origin>>> {
+    let sql = format!("SELECT * FROM {}", qualified(&view.schema, &view.name));
+    let Some(relations) = Behind::of(transaction, &sql, &[])?.into_secret_relations() else { return Ok(None) };
+    let origins = transaction.tentatively(|transaction| trace::query(transaction, &sql, &[], &relations))?;
+    Ok(Some(origins.unwrap_or_default()))
+}
