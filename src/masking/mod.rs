@@ -8,13 +8,14 @@ mod failure;
 mod plan;
 mod readers;
 mod relations;
+mod statistics;
 mod texts;
 mod trace;
 
 pub use columns::{masked_columns, relations_named, relations_with_masks};
 pub use copies::{code_may_copy_secret, copied_secrets};
 pub use failure::{Failed, mask_notices, without_secrets};
-pub use relations::STATISTICS;
+pub use statistics::{Statistics, StatisticsFilter};
 
 use crate::catalog::preview::{WriteColumn, WriteTable};
 use crate::config::MaskPatterns;
@@ -25,7 +26,7 @@ use crate::secrets::MASK;
 use crate::secrets::columns::{ColumnName, is_masked};
 use crate::sql::guard::Form;
 use crate::sql::names::parse_name;
-use relations::Relations;
+use relations::{Relations, STATISTICS};
 
 /// Where a value comes from. Of several sources, the greatest counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,22 +50,6 @@ pub struct MaskedSink<'a, S> {
 impl Mask {
     /// It takes no round trip unless `touched` has a masked column and the result has a column that is not a table's.
     pub fn of(transaction: &mut Transaction, prepared: &Prepared, touched: &Touched) -> Result<Self> {
-        Self::traced(transaction, prepared, touched, false)
-    }
-
-    /// The columns that hold the planner's sample values, of whichever column.
-    pub fn of_samples(transaction: &mut Transaction, prepared: &Prepared) -> Result<Self> {
-        let relations =
-            Relations::new(transaction.relations_named(&STATISTICS.map(str::to_owned))?, &MaskPatterns::default());
-        Self::among(transaction, prepared, &relations)
-    }
-
-    fn traced(
-        transaction: &mut Transaction,
-        prepared: &Prepared,
-        touched: &Touched,
-        with_samples: bool,
-    ) -> Result<Self> {
         let (config, sources) = (transaction.config(), prepared.sources());
         let nothing = Self(vec![Origin::Plain; sources.len()]);
         if config.masks.is_off() || prepared.statement.command.form == Form::Report {
@@ -77,10 +62,17 @@ impl Mask {
             };
             return Ok(Self(prepared.columns().iter().map(by_name).collect()));
         }
-        let relations = Relations::of_statement(transaction, prepared.statement, touched, with_samples)?;
+        let relations = Relations::of_statement(transaction, prepared.statement, touched)?;
         if !relations.has_masks() {
             return Ok(nothing);
         }
+        Self::among(transaction, prepared, &relations)
+    }
+
+    /// The columns that hold the planner's sample values, of whichever column.
+    fn of_samples(transaction: &mut Transaction, prepared: &Prepared) -> Result<Self> {
+        let relations =
+            Relations::new(transaction.relations_named(&STATISTICS.map(str::to_owned))?, &MaskPatterns::default());
         Self::among(transaction, prepared, &relations)
     }
 
@@ -122,7 +114,7 @@ impl Mask {
         )
     }
 
-    pub fn hides(&self, column: usize) -> bool {
+    fn hides(&self, column: usize) -> bool {
         self.0[column] != Origin::Plain
     }
 }
@@ -155,8 +147,10 @@ pub fn mask_returned(
     let patterns = &transaction.config().masks;
     if !patterns.is_off() && !target.is_some_and(|table| returns_only_plain_columns(patterns, prepared, table)) {
         let touched = transaction.ask_touched()?;
-        let with_samples = texts::words(prepared.statement.text()).iter().any(|word| STATISTICS.contains(&&**word));
-        Mask::traced(transaction, prepared, &touched, with_samples)?.apply(rows);
+        Mask::of(transaction, prepared, &touched)?.apply(rows);
+        if let Some(statistics) = Statistics::read_by(transaction, prepared)? {
+            statistics.mask(rows);
+        }
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ const CATALOG_SECRETS: &str =
     "umoptions subconninfo stavalues1 stavalues2 stavalues3 stavalues4 stavalues5 stxdmcv stxdexpr";
 
 /// The catalog's tables and views with the planner's samples.
-pub const STATISTICS: [&str; 5] =
+pub(super) const STATISTICS: [&str; 5] =
     ["pg_stats", "pg_statistic", "pg_stats_ext", "pg_stats_ext_exprs", "pg_statistic_ext_data"];
 
 pub(super) struct Relations {
@@ -26,14 +26,7 @@ pub(super) struct Relations {
 }
 
 impl Relations {
-    /// With `with_samples`, all that the planner's statistics keep of any column counts as masked. So it does when
-    /// a view or function reads them, since then no row says whose they are.
-    pub fn of_statement(
-        transaction: &mut Transaction,
-        statement: &Statement,
-        touched: &Touched,
-        with_samples: bool,
-    ) -> Result<Self> {
+    pub fn of_statement(transaction: &mut Transaction, statement: &Statement, touched: &Touched) -> Result<Self> {
         let mut all = match touched.relations() {
             Some(relations) => relations.to_vec(),
             None => transaction.relations_named(&texts::words(statement.text()))?,
@@ -47,12 +40,13 @@ impl Relations {
             behind.all.retain(|relation| all.iter().all(|known| known.oid != relation.oid));
             all.extend(behind.all);
         }
+        // Behind a view or function no row says whose samples it holds, so all are masked. Otherwise `statistics` decides.
         let is_statistics = |it: &Relation| it.schema == "pg_catalog" && STATISTICS.contains(&&*it.name);
-        if with_samples || all.iter().any(is_statistics) {
+        if all.iter().any(is_statistics) {
             let is_named = texts::words(statement.text()).iter().any(|word| STATISTICS.contains(&&**word));
             let is_below_view = all.iter().any(|it| !is_statistics(it) && it.is_view());
             all.retain(|it| !is_statistics(it));
-            if with_samples || is_below_view || !is_named {
+            if is_below_view || !is_named {
                 all.extend(transaction.relations_named(&STATISTICS.map(str::to_owned))?);
             }
         }

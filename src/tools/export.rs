@@ -1,10 +1,9 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional, required};
 use super::shared::reading;
-use super::shared::statistics::{Statistics, StatisticsFilter};
 use super::{Call, Effect, Tool};
 use crate::db::{Prepared, ReadContext, Session, Touched, Transaction};
 use crate::error::Result;
-use crate::masking::{Mask, MaskedSink};
+use crate::masking::{Mask, MaskedSink, Statistics, StatisticsFilter};
 use crate::output::export::{Export, Exported};
 use serde_json::{Map, Value, json};
 

@@ -1,10 +1,9 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional};
 use super::shared::reading::{self, ROLE, SETTINGS};
-use super::shared::statistics::Statistics;
 use super::{Call, Effect, Tool};
 use crate::db::{Param, Prepared, Read, Session, Slice, Transaction};
 use crate::error::Result;
-use crate::masking::Mask;
+use crate::masking::{Mask, Statistics};
 use crate::output::size;
 use crate::output::table::{Rest, table};
 use crate::paging::{self, FirstPage, Paging};

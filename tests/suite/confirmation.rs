@@ -48,7 +48,9 @@ fn assert_mentions(question: &Value, parts: &[&str]) {
 #[test]
 fn a_question_hides_a_parameter_for_a_masked_column() {
     let database = database();
-    database.sql("CREATE TABLE member (name text, api_key text); INSERT INTO member VALUES ('a', 'b'), ('c', 'd')");
+    database.sql(
+        "CREATE TABLE member (name text, api_key text); INSERT INTO member SELECT n, n FROM generate_series(1, 1234) n",
+    );
     let mut client = asking(&database);
     client.begin_call(
         "pg_execute",

@@ -6,5 +6,4 @@ pub mod names;
 pub mod planning;
 pub mod reading;
 pub mod resources;
-pub mod statistics;
 pub mod writing;

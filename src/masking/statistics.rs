@@ -1,8 +1,9 @@
 //! Masks the sample values that the planner's statistics keep of masked columns. Other columns' rows stay exact.
 
+use super::relations::STATISTICS;
+use super::{Mask, columns};
 use crate::db::{Prepared, Sink, Transaction};
 use crate::error::Result;
-use crate::masking::{self, Mask, STATISTICS};
 use crate::rows::{Cell, Column, Field, Rows};
 use crate::secrets::MASK;
 use crate::secrets::relation::Relation;
@@ -83,9 +84,9 @@ impl Statistics {
             Some(table) => {
                 let names: Vec<String> =
                     indexed.iter().map(|it| &*it.table).chain([table]).map(str::to_owned).collect();
-                masking::relations_named(transaction, &names)?
+                columns::relations_named(transaction, &names)?
             }
-            None => masking::relations_with_masks(transaction, "rpfm")?,
+            None => columns::relations_with_masks(transaction, "rpfm")?,
         };
         let mut secrets: Vec<[String; 5]> = relations.iter().flat_map(keys).collect();
         let is_secret = |index: &Indexed| {
