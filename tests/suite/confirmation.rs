@@ -56,7 +56,7 @@ fn a_question_hides_a_parameter_for_a_masked_column() {
         "pg_execute",
         json!({"sql": "UPDATE member SET name = ?, api_key = ?", "params": ["Ann", "hunter2"]}),
     );
-    assert_mentions(&client.receive(), &["Parameters: Ann, [masked]"]);
+    assert_mentions(&client.receive(), &["Parameters: \"Ann\", [masked]"]);
 }
 
 #[test]
