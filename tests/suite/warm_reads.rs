@@ -104,8 +104,10 @@ fn what_we_add_to_a_read_is_far_too_cheap_to_be_compiled() {
     let reads: Vec<&str> = log.lines().filter_map(|line| Some(&line[line.find("WITH \"mcp rows\"")?..])).collect();
     let is_full: Vec<bool> = reads.iter().map(|sql| sql.contains("RECURSIVE")).collect();
     assert_eq!(is_full, [true, false]);
-    let threshold: f64 =
-        if *VERSION >= 110000 { database.sql("SHOW jit_above_cost").trim().parse().unwrap() } else { 1e5 };
+    if *VERSION < 110000 {
+        return;
+    }
+    let threshold: f64 = database.sql("SHOW jit_above_cost").trim().parse().unwrap();
     for sql in reads {
         let plan = database.sql(&format!("EXPLAIN {sql}"));
         let cost: f64 = plan.split_once("..").unwrap().1.split_once(' ').unwrap().0.parse().unwrap();

@@ -52,7 +52,8 @@ impl Known {
     /// `relations` is the answer to the full question about a statement with these words.
     pub(super) fn learn(&mut self, words: &Words, relations: &[Relation]) {
         let total: usize = relations.iter().map(weight).sum();
-        if total > MOST_WEIGHT || words.0.len() > MOST_WORDS || !stamps_suffice(relations) {
+        let is_too_large = total > MOST_WEIGHT || words.0.len() > MOST_WORDS;
+        if is_too_large || !stamps_suffice(relations) || !relations.iter().all(Relation::agrees_with_stamp) {
             return self.distrust(words);
         }
         let is_new = |relation: &&Relation| relation.stamp.as_ref().is_some_and(|it| !self.by_stamp.contains_key(it));

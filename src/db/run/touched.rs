@@ -141,6 +141,17 @@ impl Relation {
         self.security.is_some()
     }
 
+    /// A stamp's schema and row security come from the server's caches, which a change can reach in mid-statement.
+    pub(super) fn agrees_with_stamp(&self) -> bool {
+        let Some((head, _)) = self.stamp.as_ref().and_then(|stamp| stamp.rsplit_once('}')) else { return false };
+        let letter = |flag| if flag { 't' } else { 'f' };
+        let flags = |it: &RowSecurity| format!("{{{},{}", letter(it.policies_bind_us), letter(it.is_visible));
+        let schema = head.splitn(3, ' ').last().unwrap_or_default();
+        let spellings = [format!("{}{{", self.schema), format!("\"{}\"{{", self.schema.replace('"', "\"\""))];
+        spellings.iter().any(|spelling| schema.starts_with(spelling))
+            && self.security.as_ref().is_none_or(|security| head.ends_with(&flags(security)))
+    }
+
     pub fn has_column(&self, name: &str) -> bool {
         self.columns.iter().any(|column| column.name == name)
     }
