@@ -1,5 +1,6 @@
 //! Reads an expression as EXPLAIN VERBOSE prints it, down to the parts whose values can end up in its result.
 
+use super::members::starts_with_pick;
 use super::texts::name_of;
 use crate::sql::lexer::{TokenKind, tokenize};
 use crate::sql::shape::{self, Tokens};
@@ -16,6 +17,8 @@ pub(super) enum Part {
     Subplan(String, usize),
     /// `$0`: a subplan's value, before PostgreSQL 17.
     Parameter(String),
+    /// A credential that is taken out of JSON by its name.
+    Credential,
     Text(String),
     Other(String),
     Unreadable,
@@ -27,6 +30,11 @@ pub(super) fn parts(expression: &str) -> Vec<Part> {
     let mut rest = &tokens[..];
     while !rest.is_empty() {
         let (part, after) = first_part(rest);
+        // A name and its subscript start together, while a test that is skipped whole shows no value.
+        let is_skipped = matches!(part, None | Some(Part::Other(_))) && rest.len() - after.len() > 1;
+        if !is_skipped && (0..rest.len() - after.len()).any(|at| starts_with_pick(&rest[at..])) {
+            parts.push(Part::Credential);
+        }
         parts.extend(part);
         rest = after;
     }

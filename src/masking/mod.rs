@@ -5,6 +5,7 @@ mod columns;
 mod copies;
 mod expression;
 mod failure;
+mod members;
 mod plan;
 mod readers;
 mod relations;
@@ -63,7 +64,9 @@ impl Mask {
             return Ok(Self(prepared.columns().iter().map(by_name).collect()));
         }
         let relations = Relations::of_statement(transaction, prepared.statement, touched)?;
-        if !relations.has_masks() {
+        let picks_credential = members::may_pick_member(prepared.statement.text())
+            && members::picks_credential(&prepared.text_with_values());
+        if !relations.has_masks() && !picks_credential {
             return Ok(nothing);
         }
         Self::among(transaction, prepared, &relations)

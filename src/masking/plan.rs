@@ -182,6 +182,7 @@ impl<'a> Walk<'a> {
                 title.split_once("(returns ")?.1.split([',', ')']).position(|returned| returned == name)
             }),
             Part::Text(_) => unclear_if(self.knowledge.distrusts_constants),
+            Part::Credential => Origin::Secret,
             Part::Other(_) => Origin::Plain,
             Part::Unreadable => Origin::Unclear,
         }
