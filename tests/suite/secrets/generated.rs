@@ -78,7 +78,7 @@ fn no_composition_shows_a_secret_to_an_ordinary_role_behind_pgbouncer() {
 }
 
 fn try_compositions(mut trial: Trial, rounds: usize) {
-    let mut rng = Rng::with_seed(std::env::var("SEED").map_or(0, |seed| seed.parse().unwrap()) + rounds as u64);
+    let mut rng = Rng::with_seed(std::env::var("SEED").map_or(20200, |seed| seed.parse().unwrap()) + rounds as u64);
     let all_layers = [KEEPING_LAYERS, CHANGING_LAYERS].concat();
     for round in 0..rounds {
         let (sources, choices) =
