@@ -1,0 +1,46 @@
+//! The functions that mention a table or column. The server does not track these, so a rename breaks them silently.
+
+use crate::db::{Batch, Transaction};
+use crate::error::Result;
+use crate::sql::lexer::{TokenKind, tokenize};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub struct MentioningFunction {
+    /// Such as `app.total(integer)`.
+    pub signature: String,
+    pub name: String,
+    body: String,
+    is_trigger_of_table: bool,
+}
+
+/// With a column, those that name it and either name its table or are one of the table's triggers.
+pub fn functions_mentioning(
+    transaction: &mut Transaction,
+    table_oid: u32,
+    table: &str,
+    column: Option<&str>,
+) -> Result<Vec<MentioningFunction>> {
+    let mut batch = Batch::default();
+    batch.look_up("mentions", include_str!("functions.sql"), &[column.unwrap_or(table), &table_oid.to_string()]);
+    let mut functions: Vec<MentioningFunction> = transaction.send(batch)?.rows("mentions")?;
+    functions.retain(|function| match column {
+        Some(column) => {
+            mentions(&function.body, column) && (function.is_trigger_of_table || mentions(&function.body, table))
+        }
+        None => mentions(&function.body, table),
+    });
+    Ok(functions)
+}
+
+/// Comments do not count. Strings do, since they may be run, and so does any word of a body that is not SQL.
+fn mentions(body: &str, name: &str) -> bool {
+    let has_word = |text: &str| {
+        text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word.eq_ignore_ascii_case(name))
+    };
+    let Ok(tokens) = tokenize(body) else { return has_word(body) };
+    tokens.iter().any(|token| match token.kind {
+        TokenKind::String => has_word(token.text),
+        _ => token.is_name() && token.value() == name,
+    })
+}

@@ -1,0 +1,104 @@
+//! What a review needs to know about a table.
+
+use crate::db::{Batch, Transaction};
+use crate::error::Result;
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub struct Surroundings {
+    pub role: String,
+    pub is_superuser: bool,
+    pub may_copy: bool,
+    pub counts_scans: bool,
+    /// `pg_event_trigger.evtenabled` of each.
+    pub writing_event_triggers: Vec<char>,
+}
+
+#[derive(Deserialize)]
+pub struct NamedRelation {
+    pub oid: u32,
+    pub schema: String,
+    pub indexed_table: Option<u32>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct TableFacts {
+    pub schema: String,
+    pub name: String,
+    /// `pg_class.relkind`.
+    pub kind: char,
+    pub is_unlogged: bool,
+    pub bytes: u64,
+    /// The partitions and children that hold rows, at any depth, as SQL.
+    pub partitions: Vec<String>,
+    pub default_partition: Option<u32>,
+    pub parent: Option<u32>,
+    pub tablespace: Option<String>,
+    pub access_method: Option<String>,
+    pub refreshes_concurrently: bool,
+    /// Those that come first in an index.
+    pub indexed_columns: Vec<String>,
+    /// From the table and to it.
+    pub foreign_keys: Vec<ForeignKeyFacts>,
+}
+
+#[derive(Deserialize)]
+pub struct ForeignKeyFacts {
+    pub oid: u32,
+    pub name: String,
+    pub is_valid: bool,
+    pub from: u32,
+    pub to: u32,
+    pub from_columns: Vec<String>,
+    pub to_columns: Vec<String>,
+}
+
+/// A table's columns, constraints and indexes, without defaults and foreign keys.
+#[derive(Clone, Default, Deserialize)]
+pub struct Layout {
+    pub columns: Vec<LayoutColumn>,
+    pub constraints: Vec<LayoutConstraint>,
+    pub indexes: Vec<String>,
+    pub partition_key: Option<String>,
+    pub partition_condition: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct LayoutColumn {
+    pub name: String,
+    pub not_null: bool,
+    /// With its collation and what generates it.
+    #[serde(rename = "type")]
+    pub type_sql: String,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct LayoutConstraint {
+    pub name: String,
+    pub sql: String,
+}
+
+pub fn surroundings(transaction: &mut Transaction) -> Result<Surroundings> {
+    let mut batch = Batch::default();
+    batch.look_up("surroundings", include_str!("surroundings.sql"), &[]);
+    Ok(transaction.send(batch)?.rows("surroundings")?.remove(0))
+}
+
+pub fn named(transaction: &mut Transaction, name: &str) -> Result<Vec<NamedRelation>> {
+    let mut batch = Batch::default();
+    batch.look_up("named", include_str!("named.sql"), &[name]);
+    transaction.send(batch)?.rows("named")
+}
+
+/// Without `measures_files`, the size is that of the last VACUUM or ANALYZE.
+pub fn ask_table(batch: &mut Batch, oid: u32, measures_files: bool) {
+    batch.look_up("facts", include_str!("table.sql"), &[&oid.to_string(), &measures_files.to_string()]);
+}
+
+pub fn ask_layout(batch: &mut Batch, oid: u32) {
+    batch.look_up("layout", include_str!("layout.sql"), &[&oid.to_string()]);
+}
+
+pub fn ask_layout_by_name(batch: &mut Batch, name: &str) {
+    batch.look_up_about(vec![name.to_owned()], "layout", include_str!("layout.sql"), &["0"]);
+}

@@ -1,0 +1,31 @@
+-- $1: a table. $2: whether to measure its files, which waits if the table is locked. Nothing else here takes a lock.
+WITH RECURSIVE family(oid) AS (
+    SELECT $1::oid
+    UNION
+    SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
+), members AS (
+    SELECT c.oid, relkind, relpages, reltoastrelid FROM family JOIN pg_class c ON c.oid = family.oid
+)
+SELECT nspname AS schema, relname AS name, relkind AS kind, relpersistence = 'u' AS is_unlogged,
+    (SELECT COALESCE(sum(CASE WHEN $2::bool THEN pg_total_relation_size(m.oid)
+        ELSE (m.relpages::int8 + COALESCE((SELECT relpages FROM pg_class WHERE oid = m.reltoastrelid), 0))
+            * current_setting('block_size')::int8 END), 0)::int8 FROM members m) AS bytes,
+    ARRAY(SELECT oid::regclass::text FROM members WHERE oid <> c.oid AND relkind = 'r' ORDER BY oid) AS partitions,
+    (SELECT NULLIF(partdefid, 0)::int8 FROM pg_partitioned_table WHERE partrelid = c.oid) AS default_partition, -- since 11
+    (SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid AND relispartition) AS parent, -- since 10
+    (SELECT spcname FROM pg_tablespace WHERE oid = COALESCE(NULLIF(c.reltablespace, 0),
+        (SELECT dattablespace FROM pg_database WHERE datname = current_database()))) AS tablespace,
+    (SELECT amname FROM pg_am WHERE oid = relam) AS access_method,
+    relispopulated AND EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid
+        AND indpred IS NULL AND indexprs IS NULL) AS refreshes_concurrently,
+    ARRAY(SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+        WHERE indrelid = c.oid AND indisvalid AND indpred IS NULL) AS indexed_columns,
+    ARRAY(SELECT json_build_object('oid', k.oid::int8, 'name', conname, 'is_valid', convalidated,
+            'from', conrelid::int8, 'to', confrelid::int8,
+            'from_columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)),
+            'to_columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = confrelid AND attnum = ANY (confkey)))
+        FROM pg_constraint k WHERE contype = 'f' AND c.oid IN (conrelid, confrelid)
+            AND conparentid = 0 -- since 11
+    ) AS foreign_keys
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE c.oid = $1::oid

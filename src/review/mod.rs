@@ -1,0 +1,149 @@
+//! Says what statements would lock, and for how much work, without running them on the real tables.
+//!
+//! Lock modes come from a table of commands. Where the work depends on types, constraints or settings, the server
+//! shows it on an empty temporary copy. Everything happens in one transaction, which is rolled back.
+
+mod alter_table;
+mod columns;
+mod constraints;
+mod copy;
+mod indexes;
+mod lock;
+mod partitions;
+mod reviewer;
+mod safer;
+mod schema;
+mod statements;
+
+pub use lock::{Blocks, Lock};
+
+use crate::db::{Batch, Session};
+use crate::error::Result;
+use crate::sql::command::{Form, Verb};
+use crate::sql::guard::Statement;
+use reviewer::Reviewer;
+
+/// Blocking a larger table for the length of a scan needs confirmation.
+pub const LARGE_TABLE_BYTES: u64 = 100 * 1024 * 1024;
+
+#[derive(Clone, Copy)]
+pub struct Item<'a> {
+    /// In a script its line, and in a list its place, from 1.
+    pub line: usize,
+    pub statement: &'a Statement,
+    /// What came before is committed first. A statement that cannot run in a transaction need not say so.
+    pub begins_transaction: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Review {
+    pub entries: Vec<Entry>,
+    /// A statement's line, and why it has no entry although it may lock a table.
+    pub not_judged: Vec<(usize, String)>,
+}
+
+/// One statement on a table that exists already.
+#[derive(Clone)]
+pub struct Entry {
+    pub line: usize,
+    pub main: TableUse,
+    pub others: Vec<TableUse>,
+    /// Earlier statements' locks, with their lines, that block a table while this one scans or rewrites.
+    pub held: Vec<(usize, TableUse)>,
+    /// Statements that reach the same end without the long lock, if each is committed on its own.
+    pub safer: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct TableUse {
+    pub table: String,
+    /// With its indexes and partitions.
+    pub bytes: u64,
+    pub partitions: usize,
+    pub lock: Lock,
+    pub blocks: Blocks,
+    pub work: Work,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Work {
+    #[default]
+    None,
+    /// Building an index is one.
+    Scan,
+    Rewrite,
+}
+
+/// A large table that is blocked while a large table, itself or another, is scanned or rewritten.
+pub struct LongLock {
+    pub entry: Entry,
+    pub blocked: TableUse,
+    pub worked: TableUse,
+    /// The line that took the lock, if it is an earlier one.
+    pub since: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    Everything,
+    /// Small tables are not copied, and functions are not searched.
+    LargeTables,
+}
+
+/// No transaction stays open.
+pub fn review(session: &mut Session, items: &[Item]) -> Result<Review> {
+    run(session, items, Scope::Everything)
+}
+
+/// Costs no round trip unless the text shows that a table may be blocked.
+pub fn long_locks(session: &mut Session, items: &[Item]) -> Result<Vec<LongLock>> {
+    if !items.iter().any(|item| may_block(item.statement)) {
+        return Ok(Vec::new());
+    }
+    Ok(run(session, items, Scope::LargeTables)?.entries.iter().filter_map(Entry::long_lock).collect())
+}
+
+/// Whether the statement itself, leaving aside any code that it runs, can take a lock that stops readers or writers.
+pub fn may_block(statement: &Statement) -> bool {
+    let command = &statement.command;
+    matches!(command.form, Form::Utility | Form::NonTransactional) && !matches!(command.verb, Verb::Set | Verb::Grant)
+}
+
+fn run(session: &mut Session, items: &[Item], scope: Scope) -> Result<Review> {
+    let (mut transaction, _) = session.write(&|_| Batch::default(), false)?;
+    let review = Reviewer::review(&mut transaction, items, scope);
+    transaction.rollback();
+    review
+}
+
+impl Entry {
+    pub fn uses(&self) -> impl Iterator<Item = &TableUse> {
+        std::iter::once(&self.main).chain(&self.others)
+    }
+
+    /// Whether some table is blocked for longer than a moment.
+    pub fn blocks_while_working(&self) -> bool {
+        self.uses().any(|each| each.work != Work::None)
+            && (!self.held.is_empty() || self.uses().any(|each| each.blocks != Blocks::Nothing))
+    }
+
+    fn long_lock(&self) -> Option<LongLock> {
+        let is_large = |each: &TableUse| each.bytes > LARGE_TABLE_BYTES;
+        let worked = self.uses().find(|each| each.work != Work::None && is_large(each))?;
+        let own = self.uses().map(|each| (None, each));
+        let earlier = self.held.iter().map(|(line, each)| (Some(*line), each));
+        let (since, blocked) = own.chain(earlier).find(|(_, each)| each.blocks != Blocks::Nothing && is_large(each))?;
+        Some(LongLock { entry: self.clone(), blocked: blocked.clone(), worked: worked.clone(), since })
+    }
+}
+
+impl Work {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Scan => "scan",
+            Self::Rewrite => "rewrite",
+        }
+    }
+}
