@@ -28,6 +28,8 @@ pub mod masking;
 
 pub mod analysis;
 
+pub mod review;
+
 pub mod journal;
 
 pub mod write;

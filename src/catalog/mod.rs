@@ -8,9 +8,11 @@ pub mod hypothetical;
 pub mod indexing;
 pub mod inventory;
 pub mod keyword_tables;
+pub mod mentions;
 pub mod preview;
 pub mod readable;
 pub mod relations;
+pub mod review;
 pub mod server;
 pub mod structure;
 

@@ -18,6 +18,7 @@ pub use connect::ServerFacts;
 pub use context::ReadContext;
 pub use errors::is_own_hint;
 pub use floats::{EXACT_FLOAT_DIGITS, with_exact_floats};
+pub use link::at_most;
 pub use notices::Notices;
 pub use pool::Pools;
 pub use run::{

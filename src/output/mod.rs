@@ -3,6 +3,7 @@
 mod encoding;
 pub mod export;
 pub mod plan;
+pub mod review;
 pub mod size;
 pub mod table;
 pub mod write;

@@ -52,9 +52,7 @@ fn entry(entry: &Entry) -> Value {
         object.insert("also_locks".into(), others.into());
     }
     if !entry.held.is_empty() {
-        let held = |(line, each): &(usize, TableUse)| {
-            json!({"table": each.table, "since_line": line, "blocks": each.blocks.name()})
-        };
+        let held = |(line, each): &(usize, TableUse)| json!({"table": each.table, "since_line": line, "blocks": each.blocks.name()});
         object.insert("still_locked".into(), entry.held.iter().map(held).collect());
     }
     if !entry.safer.is_empty() {

@@ -83,7 +83,9 @@ impl Reviewer<'_, '_> {
             }
             return self.add_column(table, shape::skip(addition, "column"));
         }
-        if shape::starts_with_any(action, "validate drop alter rename") && shape::starts_with(&action[1..], "constraint") {
+        if shape::starts_with_any(action, "validate drop alter rename")
+            && shape::starts_with(&action[1..], "constraint")
+        {
             return self.change_constraint(id, action).map(Outcome::of);
         }
         if let Some(rest) = shape::after_any(action, &["alter column", "alter"]) {

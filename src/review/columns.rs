@@ -71,14 +71,17 @@ impl Reviewer<'_, '_> {
             && self.try_alter(table.id, &bare)?.is_ok_and(|trial| trial.work == Work::None)
         {
             steps.push(table.statement(&format!("{bare}, ALTER COLUMN {name} SET {}", self.text(default.body))));
-            steps.push(format!("UPDATE {} SET {name} = DEFAULT WHERE {name} IS NULL /* with batch_size */", table.name));
+            steps
+                .push(format!("UPDATE {} SET {name} = DEFAULT WHERE {name} IS NULL /* with batch_size */", table.name));
             is_nullable = true;
         } else {
             return Ok(None);
         }
         let table_name = self.schema.table(table.id).facts.name.clone();
         if is_nullable && column.has("not primary") {
-            let Some(more) = safer::set_not_null(table, &table_name, &column.name, self.version) else { return Ok(None) };
+            let Some(more) = safer::set_not_null(table, &table_name, &column.name, self.version) else {
+                return Ok(None);
+            };
             steps.extend(more);
         }
         for clause in column.clauses.iter().filter(|clause| clause.is("check unique primary references")) {

@@ -73,7 +73,8 @@ impl Reviewer<'_, '_> {
         self.uses(to, Lock::ShareRowExclusive, Work::None)?;
         let (_, body) = split_name(element);
         let is_column = !shape::starts_with(body, "foreign key");
-        let from_columns = if is_column { first_identifier(element).into_iter().collect() } else { listed_columns(body) };
+        let from_columns =
+            if is_column { first_identifier(element).into_iter().collect() } else { listed_columns(body) };
         let label = shape::positions(shape::before(element, "references"), "constraint").last();
         let label = label.filter(|at| shape::starts_with_any(shape::tail(element, at + 2), "foreign references"));
         let named_columns = if self.version >= 120000 { from_columns.len() } else { from_columns.len().min(1) };

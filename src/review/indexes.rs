@@ -41,10 +41,13 @@ impl Reviewer<'_, '_> {
         }
         self.uses(id, lock, Work::Scan)?;
         if is_partitioned && partitions.len() > MAX_LISTED_PARTITIONS {
-            self.warn("Safer: first build the same index CONCURRENTLY on each partition. This then adopts them.".into());
+            self.warn(
+                "Safer: first build the same index CONCURRENTLY on each partition. This then adopts them.".into(),
+            );
         } else if is_partitioned {
             // The index on the parent adopts those that match it.
-            let on_each = partitions.iter().map(|partition| format!("{create} CONCURRENTLY ON {partition} {definition}"));
+            let on_each =
+                partitions.iter().map(|partition| format!("{create} CONCURRENTLY ON {partition} {definition}"));
             self.current.safer = on_each.chain([self.current.sql.clone()]).collect();
         } else if !is_concurrent {
             self.current.safer = vec![format!("{create} CONCURRENTLY {}", self.text(rest))];

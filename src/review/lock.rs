@@ -22,15 +22,16 @@ pub enum Blocks {
     ReadsAndWrites,
 }
 
+/// As `pg_locks` has them.
 const NAMES: [(Lock, &str); 8] = [
-    (Lock::AccessShare, "ACCESS SHARE"),
-    (Lock::RowShare, "ROW SHARE"),
-    (Lock::RowExclusive, "ROW EXCLUSIVE"),
-    (Lock::ShareUpdateExclusive, "SHARE UPDATE EXCLUSIVE"),
-    (Lock::Share, "SHARE"),
-    (Lock::ShareRowExclusive, "SHARE ROW EXCLUSIVE"),
-    (Lock::Exclusive, "EXCLUSIVE"),
-    (Lock::AccessExclusive, "ACCESS EXCLUSIVE"),
+    (Lock::AccessShare, "AccessShareLock"),
+    (Lock::RowShare, "RowShareLock"),
+    (Lock::RowExclusive, "RowExclusiveLock"),
+    (Lock::ShareUpdateExclusive, "ShareUpdateExclusiveLock"),
+    (Lock::Share, "ShareLock"),
+    (Lock::ShareRowExclusive, "ShareRowExclusiveLock"),
+    (Lock::Exclusive, "ExclusiveLock"),
+    (Lock::AccessExclusive, "AccessExclusiveLock"),
 ];
 
 /// The subcommands that take less than ACCESS EXCLUSIVE, and since which version. Names of columns and constraints
@@ -70,7 +71,8 @@ impl Lock {
 
     /// From the words between IN and MODE.
     pub(super) fn named(words: Tokens) -> Option<Self> {
-        NAMES.iter().find(|(_, name)| shape::after(words, name).is_some_and(<[_]>::is_empty)).map(|(lock, _)| *lock)
+        let written = words.iter().map(|word| word.text).collect::<String>() + "Lock";
+        NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(&written)).map(|(lock, _)| *lock)
     }
 
     pub(super) fn of_subcommand(action: Tokens, version: u32) -> Self {
@@ -84,7 +86,8 @@ impl Lock {
             Some(named) => [&action[..1], shape::tail(named, 1)].concat(),
             None => action.to_vec(),
         };
-        let lesser = LESSER_LOCKS.iter().find(|(start, since, _)| version >= *since && shape::starts_with(&words, start));
+        let lesser =
+            LESSER_LOCKS.iter().find(|(start, since, _)| version >= *since && shape::starts_with(&words, start));
         lesser.map_or(Self::AccessExclusive, |(_, _, lock)| *lock)
     }
 }

@@ -28,7 +28,8 @@ impl Reviewer<'_, '_> {
         self.schema.table(partition).facts.parent = None;
         let has_default = self.schema.table(parent.id).facts.default_partition.is_some();
         if lock == Lock::AccessExclusive && self.version >= 140000 && !has_default {
-            self.current.safer = vec![format!("{} CONCURRENTLY /* may leave its bounds as a CHECK */", self.current.sql)];
+            self.current.safer =
+                vec![format!("{} CONCURRENTLY /* may leave its bounds as a CHECK */", self.current.sql)];
         }
         self.lock_default_partition(parent.id, Work::None)
     }

@@ -51,7 +51,8 @@ impl<'r, 's> Reviewer<'r, 's> {
         let mut reviewer = Self::begin(transaction, scope)?;
         for item in items.iter().filter(|item| scope == Scope::Everything && item.statement.command.changes_structure) {
             let tokens = tokenize(item.statement.text())?;
-            let starts = ["create or replace function", "create or replace procedure", "drop function", "drop procedure"];
+            let starts =
+                ["create or replace function", "create or replace procedure", "drop function", "drop procedure"];
             let names = shape::after_any(&tokens, &starts).map(|rest| Name::list(shape::skip(rest, "if exists")));
             reviewer.replaced_functions.extend(names.iter().flatten().map(|name| name.last().to_owned()));
         }

@@ -37,7 +37,11 @@ pub fn default_name(table: &str, columns: &[String], label: &str) -> String {
     let (mut table, mut columns) = (table.to_owned(), columns.join("_"));
     let room = MAX_NAME_BYTES - label.len() - 1 - usize::from(!columns.is_empty());
     while table.len() + columns.len() > room {
-        if table.len() > columns.len() { table.pop() } else { columns.pop() };
+        if table.len() > columns.len() {
+            table.pop()
+        } else {
+            columns.pop()
+        };
     }
     if columns.is_empty() { format!("{table}_{label}") } else { format!("{table}_{columns}_{label}") }
 }
@@ -62,7 +66,8 @@ fn with_index_first(table: &Altered, name: &str, sql: &str, body: Tokens) -> Opt
         texts.join(" ")
     };
     let index = joined(&[columns, nulls, storage, tablespace]);
-    let constraint = format!("ADD CONSTRAINT {name} {} USING INDEX {name} {}", joined(&[kind]), joined(&[&body[timing..]]));
+    let constraint =
+        format!("ADD CONSTRAINT {name} {} USING INDEX {name} {}", joined(&[kind]), joined(&[&body[timing..]]));
     Some(vec![
         format!("CREATE UNIQUE INDEX CONCURRENTLY {name} ON {} {index}", table.name),
         table.statement(constraint.trim_end()),

@@ -79,7 +79,8 @@ impl Reviewer<'_, '_> {
         for (index, name) in command.targets.iter().enumerate() {
             let Some((_, Object::Table(id))) = self.schema.find(self.transaction, name)? else { continue };
             let condition = shape::following(tokens, "where").unwrap_or_default();
-            let reads_all = command.verb != Verb::Insert && !uses_index(condition, &self.schema.table(id).facts.indexed_columns);
+            let reads_all =
+                command.verb != Verb::Insert && !uses_index(condition, &self.schema.table(id).facts.indexed_columns);
             self.uses(id, Lock::RowExclusive, if index == 0 && reads_all { Work::Scan } else { Work::None })?;
         }
         Ok(())

@@ -36,7 +36,8 @@ pub fn functions_mentioning(
 /// Comments do not count. Strings do, since they may be run, and so does any word of a body that is not SQL.
 fn mentions(body: &str, name: &str) -> bool {
     let has_word = |text: &str| {
-        text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word.eq_ignore_ascii_case(name))
+        text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+            .any(|word| word.eq_ignore_ascii_case(name))
     };
     let Ok(tokens) = tokenize(body) else { return has_word(body) };
     tokens.iter().any(|token| match token.kind {

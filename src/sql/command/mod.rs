@@ -12,8 +12,8 @@ mod verb;
 
 pub use change::Change;
 pub use danger::Danger;
-pub use name::Name;
-pub use verb::{Form, Verb};
+pub use name::{Name, first_identifier};
+pub use verb::{Form, Verb, after_modifiers, object_kind};
 
 use super::plpgsql::Piece;
 use super::shape::{self, Tokens, With};

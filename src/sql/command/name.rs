@@ -26,19 +26,19 @@ impl Name {
     }
 
     /// The dotted name at the start of the tokens.
-    pub(super) fn at(tokens: Tokens) -> Option<Self> {
+    pub fn at(tokens: Tokens) -> Option<Self> {
         let (name, _) = shape::dotted_name(tokens);
         let parts: Vec<String> = name.iter().step_by(2).take(MAX_PARTS).map(identifier).collect();
         (!parts.is_empty()).then_some(Self(parts))
     }
 
     /// The table at the start of the tokens, which may have ONLY before it.
-    pub(super) fn of_table(tokens: Tokens) -> Option<Self> {
+    pub fn of_table(tokens: Tokens) -> Option<Self> {
         Self::at(shape::table(tokens).0)
     }
 
     /// The name that starts each item of a comma-separated list.
-    pub(super) fn list(tokens: Tokens) -> Vec<Self> {
+    pub fn list(tokens: Tokens) -> Vec<Self> {
         shape::split(tokens, ",").filter_map(Self::of_table).collect()
     }
 }
@@ -54,7 +54,7 @@ pub(super) fn identifier(token: &Token) -> String {
 }
 
 /// The identifier at the start of the tokens.
-pub(super) fn first_identifier(tokens: Tokens) -> Option<String> {
+pub fn first_identifier(tokens: Tokens) -> Option<String> {
     tokens.first().filter(|token| token.is_name()).map(identifier)
 }
 

@@ -104,12 +104,12 @@ pub(super) fn tag(main: Tokens) -> String {
     words.join(" ")
 }
 
-pub(super) fn after_modifiers<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
+pub fn after_modifiers<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
     &tokens[tokens.iter().take_while(|token| token.is_any(MODIFIERS)).count()..]
 }
 
 /// Splits the kind of object, such as "table" or "text search parser", from what follows it.
-pub(super) fn object_kind<'t, 'a>(tokens: Tokens<'t, 'a>) -> (String, Tokens<'t, 'a>) {
+pub fn object_kind<'t, 'a>(tokens: Tokens<'t, 'a>) -> (String, Tokens<'t, 'a>) {
     let length = match tokens {
         [first, ..] if first.is("text") => 3,
         [first, ..] if first.is_any("materialized foreign event default") => 2,
