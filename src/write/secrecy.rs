@@ -72,10 +72,20 @@ pub fn exposures(
     Ok(exposures)
 }
 
-/// The views and functions. Text cannot show what comes out of them, so the plan must be asked.
+/// The views and functions whose sources no text at hand shows, so that the plan must be asked. Only a function that
+/// is one plain SELECT of masked tables is judged by its text.
 fn covers<'a>(relations: &'a [Relation], function_bodies: &'a [[String; 2]]) -> Vec<&'a String> {
-    let views = relations.iter().filter(|relation| matches!(relation.kind, 'v' | 'm')).map(|view| &view.name);
-    views.chain(function_bodies.iter().map(|[name, _]| name)).collect()
+    let is_view = |relation: &Relation| matches!(relation.kind, 'v' | 'm');
+    let mut covers: Vec<&String> = relations.iter().filter(|it| is_view(it)).map(|it| &it.name).collect();
+    for [name, body] in function_bodies {
+        let names = names_in(body);
+        let read: Vec<&Relation> = relations.iter().filter(|it| names.contains(&it.name)).collect();
+        let is_nested = body.to_ascii_lowercase().matches("select").count() > 1;
+        if is_nested || read.iter().any(|it| is_view(it)) || !read.iter().any(|it| it.has_masked()) {
+            covers.push(name);
+        }
+    }
+    covers
 }
 
 fn column_at(transfer: &Transfer, target: Option<&Relation>, position: usize) -> Option<String> {
