@@ -13,6 +13,7 @@ pub mod preview;
 pub mod readable;
 pub mod relations;
 pub mod review;
+pub mod script;
 pub mod server;
 pub mod structure;
 

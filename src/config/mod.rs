@@ -29,6 +29,7 @@ pub struct Config {
     /// An empty list allows every database.
     pub allowed_databases: Vec<String>,
     pub export_dir: Option<PathBuf>,
+    pub script_dir: Option<PathBuf>,
     pub max_connections: u32,
     pub idle_timeout: Option<Duration>,
     pub log_level: LevelFilter,
@@ -108,6 +109,7 @@ impl Config {
             },
             allowed_databases,
             export_dir: sources.existing_directory("PG_EXPORT_DIR")?,
+            script_dir: sources.existing_directory("PG_SCRIPT_DIR")?,
             max_connections: sources.number("PG_MAX_CONNECTIONS", 1, 10_000)? as u32,
             idle_timeout: sources.interval("PG_CONN_IDLE_TIMEOUT")?,
             log_level: sources.keyword("LOG_LEVEL", LOG_LEVELS)?.unwrap_or(LevelFilter::Info),

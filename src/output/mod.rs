@@ -4,6 +4,7 @@ mod encoding;
 pub mod export;
 pub mod plan;
 pub mod review;
+pub mod script;
 pub mod size;
 pub mod table;
 pub mod write;

@@ -5,7 +5,7 @@ use super::table::{Rest, table};
 use crate::error::{Error, Kind};
 use crate::rows::Rows;
 use crate::write::judge::Impact;
-use crate::write::record::{Ending, Purpose, Record, StatementRecord, TableChange, add_change};
+use crate::write::record::{Ending, Purpose, Record, StatementRecord, TableChange, TableLock, add_change};
 use serde_json::{Map, Value, json};
 
 type Object = Map<String, Value>;
@@ -82,11 +82,11 @@ pub fn with_surviving_sequences(error: Error, record: &Record) -> Error {
     if record.surviving_sequences.is_empty() { error } else { error.with("not_rolled_back", sequences(record)) }
 }
 
-fn is_dry(record: &Record) -> bool {
+pub(super) fn is_dry(record: &Record) -> bool {
     matches!(record.ending, Ending::DryRun)
 }
 
-fn opening(record: &Record) -> Object {
+pub(super) fn opening(record: &Record) -> Object {
     let mut opening = Object::new();
     opening.insert("committed".into(), (!is_dry(record)).into());
     if is_dry(record) {
@@ -96,7 +96,7 @@ fn opening(record: &Record) -> Object {
     opening
 }
 
-fn closing(record: &Record) -> Object {
+pub(super) fn closing(record: &Record) -> Object {
     let mut closing = Object::new();
     if record.would_ask {
         closing.insert("would_ask".into(), reasons(&record.impact));
@@ -125,9 +125,7 @@ fn statement(record: &StatementRecord, is_dry: bool, budget: usize) -> Object {
         None => {}
     }
     if is_dry {
-        let locks =
-            effects.locks.iter().map(|lock| json!({"table": lock.table, "mode": lock.mode, "blocks": lock.blocks}));
-        insert_list(&mut result, "locks", locks.collect(), about_structure);
+        insert_list(&mut result, "locks", locks(&effects.locks), about_structure);
     }
     insert_list(&mut result, "rewritten", json!(effects.rewritten), about_structure && effects.emptied.is_empty());
     insert_list(&mut result, "emptied", json!(effects.emptied), false);
@@ -153,14 +151,18 @@ fn statement(record: &StatementRecord, is_dry: bool, budget: usize) -> Object {
     result
 }
 
-fn insert_list(object: &mut Object, name: &str, items: Value, even_if_empty: bool) {
+pub(super) fn insert_list(object: &mut Object, name: &str, items: Value, even_if_empty: bool) {
     if even_if_empty || items.as_array().is_some_and(|items| !items.is_empty()) {
         object.insert(name.into(), items);
     }
 }
 
-fn changes(changes: &[TableChange]) -> Value {
+pub(super) fn changes(changes: &[TableChange]) -> Value {
     changes.iter().map(change).collect()
+}
+
+pub(super) fn locks(locks: &[TableLock]) -> Value {
+    locks.iter().map(|lock| json!({"table": lock.table, "mode": lock.mode, "blocks": lock.blocks})).collect()
 }
 
 fn change(change: &TableChange) -> Value {

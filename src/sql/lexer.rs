@@ -36,24 +36,30 @@ pub(super) fn tokenize_with<'a>(sql: &'a str, mut revise: impl FnMut(&mut Vec<To
     let mut tokens: Vec<Token> = Vec::new();
     let mut depth = 0u32;
     let mut at = 0;
-    loop {
-        let start = skip_blanks(sql, at).ok_or_else(|| unterminated(sql, at, "comment"))?;
-        if start == sql.len() {
-            return Ok(tokens);
-        }
-        let (kind, length) = scan(&sql[start..]).map_err(|what| unterminated(sql, start, what))?;
-        at = start + length;
-        let text = &sql[start..at];
+    while let Some(token) = token_after(sql, at).map_err(|(start, what)| unterminated(sql, start, what))? {
+        let text = token.text;
+        at = token.end();
         if matches!(text, ")" | "]") {
             depth = depth.saturating_sub(1);
         }
-        tokens.push(Token { kind, text, start, depth, escape: b'\\' });
+        tokens.push(Token { depth, ..token });
         if matches!(text, "(" | "[") {
             depth += 1;
         }
         fold_uescape(sql, &mut tokens)?;
         revise(&mut tokens);
     }
+    Ok(tokens)
+}
+
+/// The next token from an offset on, without its depth. An error says where what is never closed starts, and names it.
+pub(super) fn token_after(sql: &str, at: usize) -> std::result::Result<Option<Token<'_>>, (usize, &'static str)> {
+    let start = skip_blanks(sql, at).ok_or_else(|| (at + sql[at..].find("/*").unwrap_or_default(), "comment"))?;
+    if start == sql.len() {
+        return Ok(None);
+    }
+    let (kind, length) = scan(&sql[start..]).map_err(|what| (start, what))?;
+    Ok(Some(Token { kind, text: &sql[start..start + length], start, depth: 0, escape: b'\\' }))
 }
 
 impl Token<'_> {
@@ -186,7 +192,7 @@ fn number_end(bytes: &[u8]) -> usize {
 }
 
 /// The start of the next token, or None inside an unterminated comment.
-fn skip_blanks(sql: &str, mut at: usize) -> Option<usize> {
+pub(super) fn skip_blanks(sql: &str, mut at: usize) -> Option<usize> {
     let bytes = sql.as_bytes();
     loop {
         at = match bytes[at..] {

@@ -11,6 +11,7 @@ pub mod names;
 pub mod normalized;
 pub mod placeholders;
 mod plpgsql;
+pub mod script;
 pub mod shape;
 pub mod tables;
 pub mod thinning;

@@ -137,18 +137,24 @@ pub fn statements<'t, 'a>(tokens: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
     let mut start = 0;
     let mut in_atomic = false;
     for (index, token) in tokens.iter().enumerate().filter(|(_, token)| token.depth == 0) {
-        if in_atomic {
-            in_atomic = !(token.is("end") && tokens[index - 1].is_any("; atomic"));
-        } else if token.is(";") {
+        if token.is(";") && !in_atomic {
             found.push(&tokens[start..index]);
             start = index + 1;
-        } else {
-            in_atomic = starts_with(&tokens[index..], "begin atomic") && creates_routine(&tokens[start..]);
+        } else if index > start {
+            in_atomic = is_in_atomic_after(in_atomic, &tokens[start..], &tokens[index - 1], token);
         }
     }
     found.push(&tokens[start..]);
     found.retain(|statement| !statement.is_empty());
     found
+}
+
+/// Whether a BEGIN ATOMIC body is open after `token`, which is outside parentheses. `opening` starts the statement.
+pub fn is_in_atomic_after(was_in_atomic: bool, opening: Tokens, previous: &Token, token: &Token) -> bool {
+    if was_in_atomic {
+        return !(token.is("end") && previous.is_any("; atomic"));
+    }
+    token.is("atomic") && previous.is("begin") && creates_routine(opening)
 }
 
 pub fn creates_routine(tokens: Tokens) -> bool {

@@ -9,6 +9,7 @@ mod export;
 mod health;
 mod join_path;
 mod lists;
+mod migrate;
 mod query;
 mod schema;
 mod shared;
@@ -53,6 +54,7 @@ const TOOLS: &[Tool] = &[
     explain::TOOL,
     execute::TOOL,
     transaction::TOOL,
+    migrate::TOOL,
     undo::TOOL,
     schema::TOOL,
     join_path::TOOL,

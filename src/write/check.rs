@@ -12,16 +12,7 @@ use crate::sql::lexer::{Token, TokenKind, tokenize};
 pub fn check_step(request: &WriteRequest, index: usize, config: &Config) -> Result<()> {
     let Step::Sql(step) = &request.steps[index] else { return Ok(()) };
     let command = step.command();
-    if command.changes_structure && !config.policy.allow_ddl {
-        return Err(ddl_is_off(&command.tag));
-    }
-    check_markers(&step.sql)?;
-    if !config.masks.is_off() {
-        check_masks(step)?;
-    }
-    for param in &step.params {
-        check_markers(&param.text())?;
-    }
+    check_text(step, config)?;
     if command.form == Form::NonTransactional && !stands_alone(request, step) {
         return Err(Error::refused("This cannot run in a transaction. Send it alone to pg_execute, with only sql."));
     }
@@ -35,6 +26,22 @@ pub fn check_step(request: &WriteRequest, index: usize, config: &Config) -> Resu
         Some(what) if request.is_dry => Err(not_reversible(what)),
         _ => Ok(()),
     }
+}
+
+/// The part of the check that does not depend on the rest of the call.
+pub fn check_text(step: &SqlStep, config: &Config) -> Result<()> {
+    let command = step.command();
+    if command.changes_structure && !config.policy.allow_ddl {
+        return Err(ddl_is_off(&command.tag));
+    }
+    check_markers(&step.sql)?;
+    if !config.masks.is_off() {
+        check_masks(step)?;
+    }
+    for param in &step.params {
+        check_markers(&param.text())?;
+    }
+    Ok(())
 }
 
 /// The part of the check that depends on the server.
@@ -82,7 +89,7 @@ fn check_masks(step: &SqlStep) -> Result<()> {
     Ok(())
 }
 
-fn lasting_effect(command: &Command) -> Option<&'static str> {
+pub fn lasting_effect(command: &Command) -> Option<&'static str> {
     if command.form == Form::NonTransactional {
         Some("It runs outside any transaction")
     } else if command.sets_sequence {

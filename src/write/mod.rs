@@ -9,6 +9,7 @@ pub mod judge;
 pub mod measure;
 mod pipeline;
 pub mod record;
+pub mod script;
 mod secrecy;
 mod step;
 pub mod undo;
@@ -24,6 +25,7 @@ use std::hash::{BuildHasher, RandomState};
 pub struct WriteMemory {
     pub history: undo::History,
     questions: judge::OpenQuestions,
+    paused_script: script::PausedScript,
 }
 
 /// Hexadecimal digits that nobody can guess, at most 16.

@@ -38,10 +38,10 @@ pub struct Surroundings<'a> {
     pub journal: &'a Journal,
 }
 
-struct Pipeline<'a> {
-    request: &'a WriteRequest,
-    surroundings: &'a Surroundings<'a>,
-    record: Record,
+pub(super) struct Pipeline<'a> {
+    pub request: &'a WriteRequest,
+    pub surroundings: &'a Surroundings<'a>,
+    pub record: Record,
 }
 
 pub fn run(session: &mut Session, request: &WriteRequest, surroundings: &Surroundings) -> Record {
@@ -171,7 +171,7 @@ impl Pipeline<'_> {
     }
 
     /// Brings the history and the log up to date once COMMIT has been tried.
-    fn remember(
+    pub(super) fn remember(
         &self,
         outcome: &Result<()>,
         gate: &Gate,
@@ -197,7 +197,7 @@ impl Pipeline<'_> {
         gate.use_up_agreement();
     }
 
-    fn note_in_journal(&self, undo_id: Option<&str>) {
+    pub(super) fn note_in_journal(&self, undo_id: Option<&str>) {
         let Record { statements, impact, confirmed_by, .. } = &self.record;
         self.surroundings.journal.note(|line| {
             line.rows.clear();
@@ -218,14 +218,14 @@ impl Pipeline<'_> {
         });
     }
 
-    fn place(&self, database: &str) -> String {
+    pub(super) fn place(&self, database: &str) -> String {
         let Surroundings { server_name, config, .. } = self.surroundings;
         let addresses: Vec<String> = config.server.endpoints.iter().map(ToString::to_string).collect();
         format!("server {server_name} ({}), database {database}", addresses.join(", "))
     }
 
     /// Ties a confirmation to the call that it was given for.
-    fn fingerprint(&self, database: &str) -> u64 {
+    pub(super) fn fingerprint(&self, database: &str) -> u64 {
         let mut hasher = DefaultHasher::new();
         (database, &self.request.undoes).hash(&mut hasher);
         for step in self.request.steps.iter().filter_map(Step::as_sql) {
@@ -237,7 +237,7 @@ impl Pipeline<'_> {
 
 /// Which forms of CLUSTER, REINDEX and ALTER TYPE cannot run in one varies, and the server says so before it acts.
 /// With a context, the complaint comes from inside a function, and so something has run.
-fn needs_no_transaction(step: &SqlStep, error: &Error) -> bool {
+pub(super) fn needs_no_transaction(step: &SqlStep, error: &Error) -> bool {
     step.command().form == Form::Utility && error.sqlstate() == Some("25001") && !error.fields.contains_key("context")
 }
 

@@ -74,7 +74,7 @@ pub enum Purpose {
     Setting,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct StatementEffects {
     /// Rows beyond the statement's own. None if the server does not count them.
     pub other_tables: Option<Vec<TableChange>>,
@@ -94,7 +94,7 @@ pub struct TableChange {
     pub is_expendable: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TableLock {
     pub table: String,
     pub mode: &'static str,

@@ -5,7 +5,8 @@ WITH locked AS (
 )
 SELECT oid::int8, 'function' AS kind, proname AS name FROM pg_proc WHERE oid = ANY ((SELECT oids FROM locked)::oid[])
 UNION ALL
-SELECT oid::int8, 'type', typname FROM pg_type WHERE oid = ANY ((SELECT oids FROM locked)::oid[]) AND typtype IN ('d', 'e', 'r')
+SELECT oid::int8, 'type', typname FROM pg_type WHERE oid = ANY ((SELECT oids FROM locked)::oid[])
+    AND (typtype IN ('d', 'e', 'r') OR (SELECT relkind FROM pg_class WHERE oid = typrelid) = 'c')
 UNION ALL
 SELECT oid::int8, 'schema', nspname FROM pg_namespace WHERE oid = ANY ((SELECT oids FROM locked)::oid[])
 UNION ALL

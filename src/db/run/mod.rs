@@ -9,6 +9,7 @@ mod params;
 mod prepare;
 mod read;
 mod renewal;
+mod script;
 mod touched;
 mod typing;
 mod wrapper;

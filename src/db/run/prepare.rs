@@ -17,7 +17,7 @@ use postgres::types::{Kind as TypeKind, Type};
 use std::sync::atomic::Ordering;
 
 /// The driver keeps buffers as large as the largest message, so a connection that sent more than this is closed.
-const MAX_KEPT_BYTES: usize = 2 << 20;
+pub(super) const MAX_KEPT_BYTES: usize = 2 << 20;
 
 /// A statement that the server has accepted, with its parameters ready to send.
 pub struct Prepared<'a> {
@@ -241,7 +241,7 @@ impl Transaction<'_> {
 }
 
 /// Adds the likely cause to the server's error, where the text shows one.
-fn explained(error: Error, statement: &Statement) -> Error {
+pub(super) fn explained(error: Error, statement: &Statement) -> Error {
     match (error.sqlstate(), statement.invisible) {
         (Some(code), Some(invisible)) if code.starts_with("42") => invisible.explain(error),
         (Some("42601"), _) if statement.usages.is_empty() && statement.text().contains('?') => {

@@ -136,7 +136,7 @@ impl WriteTransaction<'_> {
         }
     }
 
-    fn refuse_superuser(&mut self) -> Result<()> {
+    pub(super) fn refuse_superuser(&mut self) -> Result<()> {
         let mut batch = Batch::default();
         batch.look_up("superuser", IS_SUPERUSER, &[]);
         if self.send(batch)?.texts("superuser").is_empty() {

@@ -50,6 +50,11 @@ fn is_call(tokens: Tokens, index: usize) -> bool {
         return false;
     }
     let Some(previous) = index.checked_sub(1) else { return false };
+    // In `INSERT INTO t (a)`, the name is a table's.
+    let qualifier = if tokens[previous].is(".") { previous.checked_sub(2) } else { Some(previous) };
+    if qualifier.is_some_and(|at| at > 0 && tokens[at].is("into") && tokens[at - 1].is("insert")) {
+        return false;
+    }
     tokens[previous].is(".")
         || (tokens[index].is_identifier() && shape::after_any(&tokens[previous..], CLAUSES).is_none())
 }

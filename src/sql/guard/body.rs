@@ -1,6 +1,6 @@
 //! Applies the write rules to the bodies of DO blocks, functions and procedures.
 
-use super::{Inspection, lifetime, mentions};
+use super::{Inspection, mentions};
 use crate::error::{Error, Result};
 use crate::sql::lexer::{Token, TokenKind, tokenize};
 use crate::sql::plpgsql;
@@ -92,7 +92,7 @@ impl Inspection<'_> {
         for piece in plpgsql::pieces(tokens) {
             self.command.dynamic_sql |= piece.is_dynamic;
             if !self.in_routine {
-                lifetime::check_set_config(piece.tokens)?;
+                self.check_lifetime(piece.tokens)?;
                 self.command.add_body_piece(body, &piece);
             }
             if let Some(statement) = piece.statement {

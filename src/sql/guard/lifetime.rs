@@ -3,8 +3,8 @@
 //! Every call ends by resetting its connection. Such a statement would report success, and the next call would then
 //! run without its effect.
 
-use super::Access;
 use super::functions::is_listed;
+use super::{Access, Inspection};
 use crate::error::{Error, Result};
 use crate::sql::expression;
 use crate::sql::lexer::TokenKind;
@@ -12,10 +12,23 @@ use crate::sql::shape::{self, Tokens};
 
 const SESSION_LOCKS: &str = "pg_advisory_lock pg_advisory_lock_shared pg_try_advisory_lock pg_try_advisory_lock_shared";
 
-/// SET runs only as SET LOCAL or SET CONSTRAINTS, and only where other statements can follow it.
+impl Inspection<'_> {
+    /// A script may set what it likes for the session. Returns what `check_set_config` does.
+    pub(super) fn check_lifetime(&mut self, tokens: Tokens) -> Result<Vec<usize>> {
+        let flags = check_set_config(tokens);
+        if self.access != Access::Script {
+            return flags;
+        }
+        self.sets_for_session |= flags.is_err() || check_set(tokens, Access::Transaction).is_err();
+        Ok(Vec::new())
+    }
+}
+
+/// Outside a script, SET runs only as SET LOCAL or SET CONSTRAINTS, and only where other statements can follow it.
 pub fn check_set(tokens: Tokens, access: Access) -> Result<()> {
     let is_local = shape::starts_with(tokens, "set local") || shape::starts_with(tokens, "set constraints");
-    if shape::starts_with_any(tokens, "set reset") && !(is_local && access == Access::Transaction) {
+    let lasts = access == Access::Script || (is_local && access == Access::Transaction);
+    if shape::starts_with_any(tokens, "set reset") && !lasts {
         return Err(Error::refused(
             "No setting outlives a call. Use SET LOCAL in pg_execute_transaction, before the statements that need it.",
         ));
@@ -25,7 +38,7 @@ pub fn check_set(tokens: Tokens, access: Access) -> Result<()> {
 
 /// Unless its third argument is true, `set_config` asks for the rest of the session. Returns the parameters that
 /// stand there, whose values are checked later.
-pub fn check_set_config(tokens: Tokens) -> Result<Vec<usize>> {
+fn check_set_config(tokens: Tokens) -> Result<Vec<usize>> {
     let mut flags = Vec::new();
     if !shape::runs_its_calls(tokens) {
         return Ok(flags);

@@ -10,6 +10,7 @@ mod settings;
 mod write;
 
 pub use super::command::Form;
+pub use settings::duration;
 
 use super::command::Command;
 use super::invisible::Invisible;
@@ -33,6 +34,9 @@ pub struct Statement {
     pub invisible: Option<Invisible>,
     /// It sets `statement_timeout` or `lock_timeout`, so its verdict depends on the limits.
     pub sets_timeout: bool,
+    /// In a script: the settings that it changes when it runs, and whether any is asked to outlast the transaction.
+    pub settings: Vec<String>,
+    pub sets_for_session: bool,
     /// The parameters that say whether a `set_config` is local.
     local_flags: Vec<usize>,
 }
@@ -44,11 +48,14 @@ pub enum Access {
     Write,
     /// One of the statements of a transaction call.
     Transaction,
+    /// One of the statements of a script, whose settings last until it ends.
+    Script,
 }
 
 /// The state of one check. The rules are its methods, spread over this module's files by topic.
 struct Inspection<'a> {
     limits: &'a Limits,
+    access: Access,
     command: Command,
     /// How many bodies enclose the text being checked.
     nesting: usize,
@@ -57,6 +64,8 @@ struct Inspection<'a> {
     /// The text is the body of an SQL routine, whose arguments have names.
     in_sql_body: bool,
     sets_timeout: bool,
+    settings: Vec<String>,
+    sets_for_session: bool,
     local_flags: Vec<usize>,
 }
 
@@ -128,25 +137,38 @@ fn check_with_prefix(
     let mut tokens = numbered.relocate(tokens);
     tokens.splice(..0, tokenize(explain)?);
 
-    let Inspection { command, sets_timeout, local_flags, .. } =
+    let Inspection { command, sets_timeout, settings, sets_for_session, local_flags, .. } =
         match (inspect(&numbered.text, &tokens, access, limits), invisible) {
             (Err(error), Some(invisible)) => return Err(invisible.explain(error)),
             (outcome, _) => outcome?,
         };
     let usages = usage::of(&tokens, parameters);
     let length = tokens[tokens.len() - 1].end();
-    Ok(Statement { numbered, length, command, usages, invisible, sets_timeout, local_flags })
+    Ok(Statement {
+        numbered,
+        length,
+        command,
+        usages,
+        invisible,
+        sets_timeout,
+        settings,
+        sets_for_session,
+        local_flags,
+    })
 }
 
 fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) -> Result<Inspection<'a>> {
     let command = Command::of(sql, tokens);
     let mut inspection = Inspection {
         limits,
+        access,
         command,
         nesting: 0,
         in_routine: false,
         in_sql_body: false,
         sets_timeout: false,
+        settings: Vec::new(),
+        sets_for_session: false,
         local_flags: Vec::new(),
     };
     refuse_anywhere(tokens)?;
@@ -156,7 +178,7 @@ fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) ->
         lifetime::check_set(tokens, access)?;
         inspection.check_write(tokens)?;
         inspection.check_mentions(tokens, true)?;
-        inspection.local_flags = lifetime::check_set_config(tokens)?;
+        inspection.local_flags = inspection.check_lifetime(tokens)?;
         if access == Access::Write {
             lifetime::check_lone_select(tokens)?;
         }
@@ -169,7 +191,8 @@ fn single_statement<'t, 'a>(tokens: Tokens<'t, 'a>) -> Result<Tokens<'t, 'a>> {
         [] => Err(Error::arguments("sql holds no statement. Pass one.")),
         [only] => Ok(only),
         several => Err(Error::refused(format!(
-            "The text holds {} statements. Send one a call, or give writes to pg_execute_transaction as a list.",
+            "The text holds {} statements. Send one a call. Give a script to pg_migrate, or writes with params to \
+             pg_execute_transaction as a list.",
             several.len()
         ))),
     }

@@ -1,8 +1,9 @@
 //! Which settings a statement may change for the length of its transaction.
 
-use super::Inspection;
 use super::functions::is_listed;
+use super::{Access, Inspection};
 use crate::error::{Error, Result};
+use crate::sql::command::Verb;
 use crate::sql::shape::{self, Tokens};
 use std::time::Duration;
 
@@ -23,6 +24,10 @@ impl Inspection<'_> {
 
     pub(super) fn check_setting(&mut self, name: &str, value: Tokens) -> Result<()> {
         let name = name.to_ascii_lowercase();
+        if self.access == Access::Script && !self.in_routine && !matches!(self.command.verb, Verb::Create | Verb::Alter)
+        {
+            self.settings.push(proper_name(&name).to_owned());
+        }
         let (limit, variable) = match name.as_str() {
             "statement_timeout" => (self.limits.statement_timeout, "PG_STATEMENT_TIMEOUT"),
             "lock_timeout" => (self.limits.lock_timeout, "PG_LOCK_TIMEOUT"),
@@ -46,8 +51,18 @@ impl Inspection<'_> {
     }
 }
 
+/// The setting behind the first word of SET TIME ZONE and its kin.
+fn proper_name(name: &str) -> &str {
+    match name {
+        "time" => "timezone",
+        "schema" => "search_path",
+        "xml" => "xmloption",
+        name => name,
+    }
+}
+
 /// Reads a timeout as the server does, where a bare number is milliseconds.
-fn duration(text: &str) -> Option<Duration> {
+pub fn duration(text: &str) -> Option<Duration> {
     let text = text.trim();
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let unit_seconds = match unit {
@@ -55,6 +70,7 @@ fn duration(text: &str) -> Option<Duration> {
         "s" => 1.0,
         "min" => 60.0,
         "h" => 3600.0,
+        "d" => 86400.0,
         _ => return None,
     };
     Duration::try_from_secs_f64(number.trim().parse::<f64>().ok()? * unit_seconds).ok()

@@ -31,7 +31,7 @@ pub enum Shape {
     Objects(&'static [Argument]),
 }
 
-/// Checked values; an argument that was null or empty is absent.
+/// Checked values; an argument that was null or empty has none.
 #[derive(Default)]
 pub struct Arguments(Map<String, Value>);
 
@@ -99,8 +99,18 @@ impl Arguments {
         }
         match declared.clone().find(|argument| argument.required && !checked.contains_key(argument.name)) {
             Some(missing) => Err(Error::arguments(format!("{} is required: {}.", missing.name, missing.description))),
-            None => Ok(Self(checked)),
+            None => {
+                for name in given.keys().filter(|name| given[*name].is_string()) {
+                    checked.entry(name).or_insert(Value::Null);
+                }
+                Ok(Self(checked))
+            }
         }
+    }
+
+    /// Whether it was given, as text with nothing in it.
+    pub fn is_blank(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(Value::is_null)
     }
 
     pub fn text(&self, name: &str) -> Option<&str> {

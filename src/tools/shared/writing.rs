@@ -31,14 +31,22 @@ pub fn request(call: &Call, steps: Vec<Step>) -> WriteRequest {
 /// The record of a call that was committed, or tried as a dry run. Any other ending is an error.
 pub fn run(call: &Call, session: &mut Session, request: &WriteRequest) -> Result<Record> {
     check_role_timeouts(session, request)?;
+    let record = write::run(session, request, &surroundings(call));
+    conclude(call, session, request, &record).map(|()| record)
+}
+
+pub fn surroundings<'a>(call: &'a Call) -> Surroundings<'a> {
     let Call { target, config, caller, journal, .. } = call;
-    let surroundings =
-        Surroundings { server_name: &target.name, config, memory: &target.writes, caller: *caller, journal };
-    let record = write::run(session, request, &surroundings);
+    Surroundings { server_name: &target.name, config, memory: &target.writes, caller: *caller, journal }
+}
+
+/// Notes the ending in the journal, and makes an error of any but a commit or a dry run.
+pub fn conclude(call: &Call, session: &mut Session, request: &WriteRequest, record: &Record) -> Result<()> {
+    let journal = &call.journal;
     let error = match &record.ending {
         Ending::Committed | Ending::DryRun => {
             journal.finish(if request.is_dry { "dry_run" } else { "committed" }, None);
-            return Ok(record);
+            return Ok(());
         }
         Ending::Asked => {
             journal.finish("asked", None);
@@ -54,7 +62,7 @@ pub fn run(call: &Call, session: &mut Session, request: &WriteRequest) -> Result
             explained(error, record.failed_at, request, session)
         }
     };
-    Err(output::write::with_surviving_sequences(error, &record))
+    Err(output::write::with_surviving_sequences(error, record))
 }
 
 /// The guard first runs without a connection, so it cannot know of a lower timeout that the role has.

@@ -40,7 +40,7 @@ impl Forecast<'_> {
     }
 
     /// No measurement could stop a `setval` in time, so one that a function or a string mentions is taken as meant.
-    fn may_call_setval_unseen(&self) -> bool {
+    pub fn may_call_setval_unseen(&self) -> bool {
         let in_a_string = |step: &SqlStep| {
             step.command().verb == Verb::Do && step.command().dynamic_sql && step.sql.to_lowercase().contains("setval")
         };

@@ -75,11 +75,21 @@ pub fn without_own_rows(changes: &[TableChange], own: &[OwnRows]) -> Vec<TableCh
 
 /// Everything but `other_tables`.
 pub fn structure_effects(past: &Past, after: &Measurement, command: &Command) -> StatementEffects {
+    structure_effects_on(past, after, command, |_| true)
+}
+
+/// The same, for only the relations whose oids are `wanted`.
+pub fn structure_effects_on(
+    past: &Past,
+    after: &Measurement,
+    command: &Command,
+    wanted: impl Fn(&u32) -> bool,
+) -> StatementEffects {
     let mut strongest_locks: BTreeMap<&str, usize> = BTreeMap::new();
     let (mut emptied, mut rewritten, mut dropped) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     let is_gone = |oid: u32| after.footprint.relations.get(&oid).is_some_and(|relation| relation.kind.is_none());
     let has_scratch_copy = after.footprint.relations.values().any(|relation| past.is_scratch_copy(relation));
-    for relation in after.footprint.relations.values().filter(|relation| !relation.temporary) {
+    for relation in after.footprint.relations.values().filter(|relation| !relation.temporary && wanted(&relation.oid)) {
         let Some(old) = past.relation(relation).filter(|old| TABLE_KINDS.contains(old.kind)) else { continue };
         let has_new_file = relation.kind.is_some() && relation.file != old.file;
         if relation.kind.is_none() && !old.parent.is_some_and(is_gone) {
@@ -106,6 +116,26 @@ pub fn structure_effects(past: &Past, after: &Measurement, command: &Command) ->
     }
     let (rewritten, emptied) = (rewritten.into_iter().collect(), emptied.into_iter().collect());
     StatementEffects { other_tables: None, locks, rewritten, emptied, dropped }
+}
+
+impl StatementEffects {
+    /// Adds what later statements did to the structure. Each table keeps its strongest lock.
+    pub fn add(&mut self, later: Self) {
+        let lists = [
+            (&mut self.rewritten, later.rewritten),
+            (&mut self.emptied, later.emptied),
+            (&mut self.dropped, later.dropped),
+        ];
+        for (known, names) in lists {
+            known.extend(names);
+            known.sort();
+            known.dedup();
+        }
+        let weakness = |lock: &TableLock| LOCKS.iter().rev().position(|(mode, _)| *mode == lock.mode);
+        self.locks.extend(later.locks);
+        self.locks.sort_by(|one, other| (&one.table, weakness(one)).cmp(&(&other.table, weakness(other))));
+        self.locks.dedup_by(|one, other| one.table == other.table);
+    }
 }
 
 /// TRUNCATE and a rewrite both give a table a new file. Only a rewrite fills a scratch copy first, and its rows

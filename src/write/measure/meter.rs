@@ -1,8 +1,9 @@
 //! Takes a measurement after each step, in the same round trip that prepares the next.
 
+use super::losses;
 use crate::catalog::footprint::{self, Footprint, LockedRelation, RowCounts};
 use crate::catalog::inventory::{self, Inventory};
-use crate::catalog::preview::Preview;
+use crate::catalog::preview::{Preview, PreviewRequest};
 use crate::db::{Batch, ServerFacts, Session, WriteTransaction};
 use crate::error::Result;
 use crate::sql::command::{Form, Verb};
@@ -42,17 +43,33 @@ impl Meter {
         steps: &[Step],
         is_dry: bool,
     ) -> Result<(WriteTransaction<'s>, Self, Preview)> {
+        let ask_preview = |batch: &mut Batch, version| steps[0].ask_preview(batch, version, is_dry);
+        Self::begin_with(session, steps, is_dry, &ask_preview, steps[0].wants_savepoint())
+    }
+
+    /// For steps that are measured together. The preview is about none of them.
+    pub fn begin_script<'s>(session: &'s mut Session, steps: &[Step]) -> Result<(WriteTransaction<'s>, Self, Preview)> {
+        Self::begin_with(session, steps, false, &|batch, version| PreviewRequest::default().ask(batch, version), false)
+    }
+
+    fn begin_with<'s>(
+        session: &'s mut Session,
+        steps: &[Step],
+        is_dry: bool,
+        ask_preview: &dyn Fn(&mut Batch, u32),
+        with_savepoint: bool,
+    ) -> Result<(WriteTransaction<'s>, Self, Preview)> {
         let watches_grants = steps.iter().any(may_grant);
         let first = |facts: &ServerFacts| {
             let mut batch = Batch::default();
-            steps[0].ask_preview(&mut batch, facts.version, is_dry);
+            ask_preview(&mut batch, facts.version);
             if !facts.counters_start_at_zero() {
                 footprint::ask_carried_over(&mut batch);
             }
             inventory::remember(&mut batch, watches_grants);
             batch
         };
-        let (transaction, answers) = session.write(&first, steps[0].wants_savepoint())?;
+        let (transaction, answers) = session.write(&first, with_savepoint)?;
         let at_begin = footprint::carried_over(&answers)?;
         let (latest, latest_files, measurements) = (at_begin.clone(), HashMap::new(), Vec::new());
         let meter = Self { is_dry, watches_grants, at_begin, latest, latest_files, measurements };
@@ -148,6 +165,47 @@ impl Meter {
             return Ok(None);
         }
         inventory::before_and_after(transaction, self.watches_grants && self.may_have_granted(tracks_counts)).map(Some)
+    }
+
+    /// The rows changed so far.
+    pub fn changes(&self) -> Vec<TableChange> {
+        let mut changes = Vec::new();
+        for change in self.measurements.iter().flat_map(|step| &step.changes) {
+            add_change(&mut changes, change.clone());
+        }
+        changes
+    }
+
+    /// The lasting tables, foreign ones included, on which we hold a writer's lock.
+    pub fn written_tables(&self) -> impl Iterator<Item = &LockedRelation> {
+        self.locked().filter(|table| {
+            matches!(table.kind, Some('r' | 'f'))
+                && !table.temporary
+                && table.modes.iter().any(|mode| mode == "RowExclusiveLock")
+        })
+    }
+
+    pub fn changed_lasting_structure(&self, [before, after]: &[Inventory; 2], tracks_counts: bool) -> bool {
+        let catalogs: Vec<&str> =
+            self.measurements.iter().flat_map(|step| &step.changed_catalogs).map(String::as_str).collect();
+        let saw_scratch = self.locked().any(|relation| relation.kind.is_none());
+        let has_news = tracks_counts || !before.relations.is_empty() || !after.relations.is_empty();
+        has_news && losses::changes_lasting_structure(before, after, &catalogs, saw_scratch)
+    }
+
+    /// Marks the changes to tables that the transaction has created, even if it dropped them again.
+    pub fn mark_expendable(&self, changes: &mut [TableChange], [before, after]: &[Inventory; 2]) {
+        let is_gone = |oid: &u32| {
+            let last = self.measurements.last();
+            last.and_then(|last| last.footprint.relations.get(oid)).is_some_and(|it| it.kind.is_none())
+        };
+        for change in changes.iter_mut().filter(|change| !before.relations.contains_key(&change.oid)) {
+            change.is_expendable |= after.relations.contains_key(&change.oid) || is_gone(&change.oid);
+        }
+    }
+
+    fn locked(&self) -> impl Iterator<Item = &LockedRelation> {
+        self.measurements.last().into_iter().flat_map(|last| last.footprint.relations.values())
     }
 
     fn may_have_granted(&self, tracks_counts: bool) -> bool {

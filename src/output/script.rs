@@ -1,0 +1,94 @@
+//! A script's record as a short summary, and its failures by line.
+
+use super::size::{chars, largest_fitting};
+use super::write;
+use crate::error::{Error, Kind};
+use crate::sql::script::{Entry, Refusal};
+use crate::write::Step;
+use crate::write::script::ScriptRecord;
+use serde_json::{Map, Value, json};
+
+const LISTED_TABLES: usize = 30;
+const REFUSAL_FRAME_CHARS: usize = 300;
+
+pub fn summary(outcome: &ScriptRecord, steps: &[Step], entries: &[Entry]) -> Value {
+    let (record, mut result) = (&outcome.record, write::opening(&outcome.record));
+    result.insert("statements".into(), steps.len().into());
+    let mut commands = Map::new();
+    for command in steps.iter().filter_map(Step::command) {
+        let count = commands.entry(&command.tag).or_insert(0.into());
+        *count = (count.as_u64().unwrap_or_default() + 1).into();
+    }
+    if !commands.is_empty() {
+        result.insert("commands".into(), commands.into());
+    }
+    if outcome.phases > 1 {
+        result.insert("phases".into(), outcome.phases.into());
+    }
+    for effects in record.statements.iter().map(|whole| &whole.effects) {
+        let locks = if write::is_dry(record) { &effects.locks[..] } else { &[] };
+        let lists = [
+            ("tables", write::changes(effects.other_tables.as_deref().unwrap_or_default())),
+            ("locks", write::locks(locks)),
+            ("rewritten", json!(effects.rewritten)),
+            ("emptied", json!(effects.emptied)),
+            ("dropped", json!(effects.dropped)),
+        ];
+        lists.into_iter().for_each(|(name, items)| insert_first(&mut result, name, items));
+    }
+    let runs = outcome.not_tried.chunk_by(|earlier, later| earlier + 1 == *later);
+    let not_tried = runs.map(|run| lines(&entries[run[0]..=run[run.len() - 1]]));
+    insert_first(&mut result, "lines_not_tried", not_tried.collect());
+    result.extend(write::closing(record));
+    result.into()
+}
+
+pub fn refused(refusals: &[Refusal], budget: usize) -> Error {
+    let entries: Vec<Value> =
+        refusals.iter().map(|refusal| json!({"line": refusal.line, "error": refusal.error.to_string()})).collect();
+    let fits = |count: usize| chars(&&entries[..count]) + REFUSAL_FRAME_CHARS <= budget;
+    let shown = largest_fitting(entries.len(), fits).unwrap_or_default().max(1);
+    let mut error = Error::refused(format!("Nothing was run: {} of the script's statements cannot be", entries.len()))
+        .with("refusals", entries[..shown].to_vec());
+    if shown < entries.len() {
+        error = error.with("more_refusals", entries.len() - shown);
+    }
+    error
+}
+
+/// Says where the script stopped, and what stays of it.
+pub fn with_lines(mut error: Error, outcome: &ScriptRecord, steps: &[Step], entries: &[Entry]) -> Error {
+    let position = error.fields.shift_remove("position").and_then(|position| position.as_u64());
+    if let Some(index) = outcome.record.failed_at {
+        let sql = steps[index].as_sql().map_or("", |step| &step.sql);
+        error = error.with("line", entries[index].line_of(sql, position.unwrap_or_default() as usize));
+    }
+    let (committed, rest) = entries.split_at(outcome.committed);
+    if committed.is_empty() {
+        return if error.kind == Kind::OutcomeUnknown { error } else { error.with("committed", false) };
+    }
+    error.message =
+        error.message.replace("nothing was committed", "no more was committed").replace("Nothing was", "No more was");
+    error = error.with("committed_lines", lines(committed));
+    if error.kind == Kind::NeedsConfirmation {
+        return error.with("not_committed_lines", lines(rest)).with("note", "With confirm, it goes on from there.");
+    }
+    let name = if error.kind == Kind::OutcomeUnknown { "uncertain_lines" } else { "not_committed_lines" };
+    error.with(name, lines(rest)).with("note", "Send only the lines that are not committed, with the SETs they need.")
+}
+
+fn lines(entries: &[Entry]) -> String {
+    match (entries.first(), entries.last()) {
+        (Some(first), Some(last)) if first.line < last.last_line => format!("{}-{}", first.line, last.last_line),
+        (first, _) => first.map(|first| first.line.to_string()).unwrap_or_default(),
+    }
+}
+
+fn insert_first(result: &mut Map<String, Value>, name: &str, items: Value) {
+    let Value::Array(mut items) = items else { return };
+    let left_out = items.split_off(items.len().min(LISTED_TABLES)).len();
+    write::insert_list(result, name, items.into(), false);
+    if left_out > 0 {
+        result.insert(format!("more_{name}"), left_out.into());
+    }
+}

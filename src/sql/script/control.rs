@@ -1,0 +1,115 @@
+//! The lines of a script that steer its session, and are not sent as they stand.
+
+use crate::error::{Error, Result};
+use crate::sql::expression;
+use crate::sql::guard::duration;
+use crate::sql::lexer::TokenKind;
+use crate::sql::shape::{self, Tokens};
+use std::time::Duration;
+
+/// Limits on a session as a whole, which are ours to set.
+const SESSION_LIMITS: &[&str] = &["idle_in_transaction_session_timeout", "idle_session_timeout", "transaction_timeout"];
+
+pub enum Control {
+    Begin,
+    /// With AND CHAIN, the next block starts at once.
+    Commit {
+        chains: bool,
+    },
+    /// It asks for what holds anyway, or for nothing that matters here.
+    Nothing,
+    Do(Directive),
+}
+
+/// What must happen to the session ahead of a statement.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Directive {
+    /// Back to the value that the script began with. None is RESET ALL.
+    Reset(Option<String>),
+    /// A timeout, which can be lowered but not raised. Zero is no limit.
+    Limit { name: String, wanted: Duration, is_local: bool },
+    /// The script's own COMMIT, which ends its SET LOCALs.
+    EndBlock,
+}
+
+/// None for a statement that goes to the guard. `script` is the whole text.
+pub fn read(tokens: Tokens, script: &str) -> Result<Option<Control>> {
+    let has = |word: &str| tokens.iter().any(|token| token.is(word));
+    if shape::starts_with(tokens, "begin") || shape::starts_with(tokens, "start transaction") {
+        if !tokens
+            .iter()
+            .all(|token| token.is_any("begin start work transaction isolation level read committed write ,"))
+        {
+            return Err(Error::refused(
+                "BEGIN takes no options here, or its semicolon is missing. Start the script with SET TRANSACTION \
+                 ISOLATION LEVEL for another level.",
+            ));
+        }
+        return Ok(Some(Control::Begin));
+    }
+    if shape::starts_with_any(tokens, "commit end") {
+        if !tokens[1..].iter().all(|token| token.is_any("work transaction and no chain")) {
+            return Err(Error::refused("Only a plain COMMIT or END can stand here. Is a semicolon missing?"));
+        }
+        return Ok(Some(Control::Commit { chains: has("chain") && !has("no") }));
+    }
+    if shape::starts_with_any(tokens, "rollback abort") {
+        return Err(Error::refused(
+            "ROLLBACK is not allowed, since a script commits as a whole. To try the script, leave this out and use \
+             dry_run.",
+        ));
+    }
+    // With no way back to a savepoint, it changes nothing.
+    if let Some([_]) = shape::after_any(tokens, &["savepoint", "release savepoint", "release"]) {
+        return Ok(Some(Control::Nothing));
+    }
+    match setting(tokens) {
+        Some((name, value, is_local)) => read_setting(name, value, is_local, script),
+        None => Ok(None),
+    }
+}
+
+/// For a statement that only sets one setting: its name, its value unless that is the default, and whether it is
+/// local. A list of values is left to the server.
+fn setting(tokens: Tokens) -> Option<(String, Option<String>, bool)> {
+    if let Some(rest) = shape::after(tokens, "reset") {
+        let (name, rest) = shape::dotted_name(rest);
+        let is_whole = !name.is_empty() && rest.is_empty();
+        return is_whole.then(|| (shape::name_parts(name).join(".").to_ascii_lowercase(), None, false));
+    }
+    if let Some(rest) = shape::after(tokens, "set") {
+        let is_local = shape::starts_with(rest, "local");
+        return match shape::skip(shape::skip(rest, "local"), "session") {
+            [names, value] if names.is("names") => Some(("client_encoding".into(), Some(value.value()), is_local)),
+            [name, to, value] if name.is_name() && to.is_any("to =") && !(is_local && value.is("default")) => {
+                Some((name.value().to_ascii_lowercase(), (!value.is("default")).then(|| value.value()), is_local))
+            }
+            _ => None,
+        };
+    }
+    let (function, arguments) = expression::lone_call(shape::after(tokens, "select")?)?;
+    match arguments {
+        [name, _, value, _, is_local]
+            if function == "set_config" && name.kind == TokenKind::String && value.kind == TokenKind::String =>
+        {
+            Some((name.value().to_ascii_lowercase(), Some(value.value()), is_local.is("true")))
+        }
+        _ => None,
+    }
+}
+
+fn read_setting(name: String, value: Option<String>, is_local: bool, script: &str) -> Result<Option<Control>> {
+    let Some(value) = value.map(|value| value.to_ascii_lowercase()) else {
+        return Ok(Some(Control::Do(Directive::Reset((name != "all").then_some(name)))));
+    };
+    let is_harmless = match name.as_str() {
+        "statement_timeout" | "lock_timeout" => {
+            return Ok(duration(&value).map(|wanted| Control::Do(Directive::Limit { name, wanted, is_local })));
+        }
+        "track_counts" => return Err(Error::refused("Without track_counts no row can be counted. Leave it out.")),
+        "standard_conforming_strings" => matches!(value.as_str(), "on" | "true") || !script.contains('\\'),
+        "client_encoding" => matches!(value.as_str(), "utf8" | "utf-8" | "unicode" | "sql_ascii") || script.is_ascii(),
+        name => SESSION_LIMITS.contains(&name),
+    };
+    Ok(is_harmless.then_some(Control::Nothing))
+}

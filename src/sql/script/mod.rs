@@ -1,0 +1,143 @@
+//! Reads a script as people write it for `psql -f`: its statements, each through the guard, and its phases.
+
+mod control;
+mod entry;
+mod phases;
+mod split;
+
+pub use control::Directive;
+pub use entry::{Entry, Storage};
+pub use split::line_breaks;
+
+use super::command::Name;
+use super::guard::{self, Access, Statement};
+use super::lexer::{Token, TokenKind};
+use super::shape::Tokens;
+use super::thinning::tokenize_thinly;
+use crate::config::Limits;
+use crate::error::{Error, Result};
+use control::Control;
+use phases::NewEnumValues;
+use split::Pieces;
+use std::collections::HashSet;
+
+pub const MAX_STATEMENTS: usize = 10_000;
+
+/// What a script says besides its statements, which are kept apart since they become a write's steps.
+#[derive(Default)]
+pub struct Script {
+    /// One for each statement that is sent.
+    pub entries: Vec<Entry>,
+    /// Every setting that it names.
+    pub settings: Vec<String>,
+}
+
+pub struct Refusal {
+    pub line: usize,
+    pub error: Error,
+}
+
+#[derive(Default)]
+pub struct Reading {
+    pub script: Script,
+    pub statements: Vec<Statement>,
+    pub refusals: Vec<Refusal>,
+    /// For the next statement.
+    directives: Vec<Directive>,
+    /// The number and line of the BEGIN that is open.
+    block: Option<(usize, usize)>,
+    created: HashSet<Name>,
+    new_enum_values: NewEnumValues,
+}
+
+/// The error is for a script that is too long.
+pub fn read(text: &str, limits: &Limits) -> Result<Reading> {
+    let mut reading = Reading::default();
+    for piece in Pieces::of(text) {
+        if let Err(error) = piece.text.and_then(|sql| reading.add(piece.line, sql, text, limits)) {
+            reading.refusals.push(Refusal { line: piece.line, error });
+        }
+        if reading.statements.len() + reading.refusals.len() > MAX_STATEMENTS {
+            return Err(Error::arguments(format!(
+                "A script has at most {MAX_STATEMENTS} statements, and line {} is past that. Nothing was run. Split it.",
+                piece.line
+            )));
+        }
+    }
+    if let Some((_, line)) = reading.block.filter(|_| reading.refusals.is_empty()) {
+        let error = Error::refused("This BEGIN has no COMMIT, so psql would roll it back. Is the script cut short?");
+        reading.refusals.push(Refusal { line, error });
+    }
+    reading.refuse_lost_temporaries();
+    Ok(reading)
+}
+
+impl Reading {
+    fn add(&mut self, line: usize, sql: &str, whole: &str, limits: &Limits) -> Result<()> {
+        let tokens = tokenize_thinly(sql)?;
+        match control::read(&tokens, whole)? {
+            None => self.add_statement(line, &tokens, guard::check(sql, 0, Access::Script, limits)?),
+            Some(Control::Nothing) => {}
+            Some(Control::Begin) => self.block = self.block.or(Some((self.statements.len(), line))),
+            Some(Control::Commit { chains }) => {
+                self.block = chains.then_some((self.statements.len(), line));
+                self.directives.push(Directive::EndBlock);
+            }
+            Some(Control::Do(directive)) => {
+                if let Directive::Limit { name, .. } = &directive {
+                    self.note_setting(name);
+                }
+                self.directives.push(directive);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_statement(&mut self, line: usize, tokens: Tokens, statement: Statement) {
+        let mut entry = Entry::new(line, tokens, &statement, &self.created);
+        (entry.block, entry.directives) = (self.block.map(|(block, _)| block), std::mem::take(&mut self.directives));
+        statement.settings.iter().for_each(|name| self.note_setting(name));
+        if statement.command.tag == "CREATE TABLE" {
+            self.created.extend(statement.command.creates.iter().cloned());
+        }
+        self.script.entries.push(entry);
+        if let Some(value) = entry::added_enum_value(tokens) {
+            self.new_enum_values.add(value, self.statements.len());
+        } else if !tokens[0].is("comment") && !statement.command.tag.ends_with(" TYPE") {
+            let strings = tokens.iter().filter(|token| token.kind == TokenKind::String).map(Token::value);
+            self.new_enum_values.note_uses(&mut self.script.entries, strings);
+        }
+        self.statements.push(statement);
+    }
+
+    fn note_setting(&mut self, name: &str) {
+        if !self.script.settings.iter().any(|known| known == name) {
+            self.script.settings.push(name.to_owned());
+        }
+    }
+
+    /// A commit ends our use of the connection, and with it every temporary object.
+    fn refuse_lost_temporaries(&mut self) {
+        let (mut alive, mut lost) = (Vec::new(), HashSet::new());
+        for (entry, statement) in self.script.entries.iter().zip(&self.statements) {
+            if entry.starts_phase || entry.stands_alone {
+                lost.extend(alive.drain(..));
+            }
+            for name in statement.command.creates.iter().map(Name::last) {
+                lost.remove(name);
+                alive.extend(statement.command.creates_temporary.then_some(name));
+            }
+            if lost.is_empty() {
+                continue;
+            }
+            let tokens = tokenize_thinly(statement.text()).unwrap_or_default();
+            if let Some(name) = tokens.iter().find(|token| token.is_name() && lost.contains(&*token.value())) {
+                let message = format!(
+                    "The temporary {} is gone by here, since the script must commit in between. Use an ordinary table.",
+                    name.value()
+                );
+                self.refusals.push(Refusal { line: entry.line, error: Error::refused(message) });
+            }
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Cuts a script into statements where psql would. It holds no tokens, so a huge script costs only its text.
+
+use crate::error::Error;
+use crate::rows::cut;
+use crate::sql::lexer::{self, Token, TokenKind};
+use crate::sql::shape;
+
+/// Enough to tell `CREATE OR REPLACE FUNCTION`.
+const OPENING_TOKENS: usize = 4;
+
+pub struct Piece<'a> {
+    pub line: usize,
+    /// A statement from its first token to its last, or why what stands here cannot run.
+    pub text: Result<&'a str, Error>,
+}
+
+pub struct Pieces<'a> {
+    script: &'a str,
+    at: usize,
+    /// An offset, and the line that it is on.
+    counted: (usize, usize),
+    /// The statement that is being read. A backslash command may stand in the middle of one.
+    open: OpenStatement<'a>,
+}
+
+#[derive(Default)]
+struct OpenStatement<'a> {
+    line: usize,
+    opening: Vec<Token<'a>>,
+    last: Option<Token<'a>>,
+    depth: u32,
+    in_atomic: bool,
+    reads_stdin: bool,
+}
+
+impl<'a> Pieces<'a> {
+    pub fn of(script: &'a str) -> Self {
+        Self { script, at: 0, counted: (0, 1), open: OpenStatement::default() }
+    }
+
+    /// Offsets must come in order.
+    fn line_at(&mut self, offset: usize) -> usize {
+        self.counted = (offset, self.counted.1 + line_breaks(&self.script[self.counted.0..offset]));
+        self.counted.1
+    }
+
+    fn rest_of_line(&mut self) -> &'a str {
+        let rest = &self.script[self.at..];
+        let length = rest.find(['\n', '\r']).unwrap_or(rest.len());
+        self.at += length;
+        &rest[..length]
+    }
+
+    fn skip_copy_data(&mut self) {
+        self.rest_of_line();
+        while self.at < self.script.len() {
+            self.at += 1;
+            if self.rest_of_line() == "\\." {
+                return;
+            }
+        }
+    }
+
+    /// None for the pair that pg_dump adds, which only keeps psql from running other such commands.
+    fn backslash_command(&mut self, start: usize) -> Option<Piece<'a>> {
+        let (line, command) = (self.line_at(start), self.rest_of_line());
+        let name = command.split(|character: char| character.is_whitespace()).next().unwrap_or_default();
+        let is_open = self.open.last.is_some();
+        if matches!(name, "restrict" | "unrestrict") && !command.contains('\\') && !is_open {
+            return None;
+        }
+        if name == "copy" && command.to_ascii_lowercase().contains("from stdin") {
+            self.skip_copy_data();
+        } else if name.starts_with('g') || matches!(name, "crosstabview" | "watch") {
+            // These stand in for a semicolon.
+            self.open = OpenStatement::default();
+        }
+        let advice = match name {
+            "i" | "ir" | "include" | "include_relative" => "Run each file in a call of its own.",
+            "c" | "connect" => "Use the database argument.",
+            _ => "Leave it out, and write any variable's value in its place.",
+        };
+        let message = format!("\\{} is a command of psql, not SQL. {advice}", cut(name, 30));
+        Some(Piece { line, text: Err(Error::refused(message)) })
+    }
+
+    fn close(&mut self) -> Option<Piece<'a>> {
+        let open = std::mem::take(&mut self.open);
+        let text = &self.script[open.opening.first()?.start..open.last?.end()];
+        if open.reads_stdin {
+            self.skip_copy_data();
+            let message = "COPY data is not allowed. Write the rows as INSERTs, as pg_dump --inserts does.";
+            return Some(Piece { line: open.line, text: Err(Error::refused(message)) });
+        }
+        Some(Piece { line: open.line, text: Ok(text) })
+    }
+}
+
+impl<'a> Iterator for Pieces<'a> {
+    type Item = Piece<'a>;
+
+    fn next(&mut self) -> Option<Piece<'a>> {
+        loop {
+            // Joined files have a byte order mark each.
+            while self.open.last.is_none()
+                && let Some(start) = lexer::skip_blanks(self.script, self.at)
+                && self.script[start..].starts_with('\u{feff}')
+            {
+                self.at = start + '\u{feff}'.len_utf8();
+            }
+            let token = match lexer::token_after(self.script, self.at) {
+                Ok(Some(token)) => token,
+                Ok(None) => return self.close(),
+                Err((start, what)) => {
+                    (self.at, self.open) = (self.script.len(), OpenStatement::default());
+                    let error = Error::refused(format!("The {what} that starts here is never closed."));
+                    return Some(Piece { line: self.line_at(start), text: Err(error) });
+                }
+            };
+            self.at = token.end();
+            let piece = match token.text {
+                "\\" => self.backslash_command(token.start),
+                ";" if self.open.depth == 0 && !self.open.in_atomic => self.close(),
+                _ => {
+                    if self.open.last.is_none() {
+                        self.open.line = self.line_at(token.start);
+                    }
+                    self.open.add(token);
+                    None
+                }
+            };
+            if piece.is_some() {
+                return piece;
+            }
+        }
+    }
+}
+
+impl<'a> OpenStatement<'a> {
+    fn add(&mut self, token: Token<'a>) {
+        if self.opening.len() < OPENING_TOKENS {
+            self.opening.push(token);
+        }
+        match (token.text, self.last) {
+            ("(" | "[", _) => self.depth += 1,
+            (")" | "]", _) => self.depth = self.depth.saturating_sub(1),
+            (_, Some(last)) if self.depth == 0 && token.kind == TokenKind::Word => {
+                self.in_atomic = shape::is_in_atomic_after(self.in_atomic, &self.opening, &last, &token);
+                self.reads_stdin |= self.opening[0].is("copy") && last.is("from") && token.is("stdin");
+            }
+            _ => {}
+        }
+        self.last = Some(token);
+    }
+}
+
+/// LF, CRLF and a lone CR are one each.
+pub fn line_breaks(text: &str) -> usize {
+    let bytes = text.as_bytes();
+    let ends_line = |at: &usize| bytes[*at] == b'\n' || (bytes[*at] == b'\r' && bytes.get(at + 1) != Some(&b'\n'));
+    (0..bytes.len()).filter(ends_line).count()
+}

@@ -1,0 +1,49 @@
+mod file;
+
+use super::shared::arguments::{Shape, optional};
+use super::shared::writing::{self, CONFIRM, DRY_RUN};
+use super::{Call, Effect, Tool};
+use crate::db::Session;
+use crate::error::{Error, Result};
+use crate::sql::script::{self, Reading};
+use crate::{masking, output, write};
+use serde_json::Value;
+use std::borrow::Cow;
+
+pub const TOOL: Tool = Tool {
+    name: "pg_migrate",
+    description: "Run a migration or other SQL script as written for psql, in one transaction where it can be.",
+    effect: Effect::ChangesDatabase,
+    arguments: &[
+        optional("sql", Shape::Text, "The script"),
+        optional("file", Shape::Text, "Or its path in PG_SCRIPT_DIR"),
+        DRY_RUN,
+        CONFIRM,
+    ],
+    handler,
+};
+
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+    let text = match (call.arguments.text("sql"), call.arguments.text("file")) {
+        (Some(sql), None) => Cow::Borrowed(sql),
+        (None, Some(name)) => Cow::Owned(file::read(call.config.script_dir.as_deref(), name)?),
+        (None, None) if call.arguments.is_blank("sql") => Cow::Borrowed(""),
+        _ => return Err(Error::arguments("Give either sql or file.")),
+    };
+    call.journal.note(|line| line.sql = vec![text.to_string()]);
+    let Reading { mut script, statements, mut refusals, .. } = script::read(&text, &call.config.limits)?;
+    let steps = write::script::steps(statements, &script, call.config, &mut refusals);
+    if !refusals.is_empty() {
+        return Err(output::script::refused(&refusals, call.budget()));
+    }
+    call.journal.note(|line| line.sql = steps.iter().filter_map(|step| Some(step.as_sql()?.sql.clone())).collect());
+    let request = writing::request(call, steps);
+    let outcome = write::script::run(session, &request, &mut script, &writing::surroundings(call));
+    if call.arguments.text("file").is_some() {
+        masking::mask_notices(session, &text);
+    }
+    match writing::conclude(call, session, &request, &outcome.record) {
+        Ok(()) => Ok(output::script::summary(&outcome, &request.steps, &script.entries)),
+        Err(error) => Err(output::script::with_lines(error, &outcome, &request.steps, &script.entries)),
+    }
+}
