@@ -29,6 +29,8 @@ pub struct Entry {
     pub may_add_enum_value: bool,
     /// Every table that it names was created earlier in the script.
     pub is_on_own_tables: bool,
+    /// Those of its dangers that are about a column or small object which the script has made.
+    pub harmless: Vec<Danger>,
     /// It stores values that it reads. Statements that differ only in their constants have the same number here.
     pub transfer_outline: Option<u64>,
     pub storage: Storage,
@@ -50,12 +52,49 @@ pub enum Storage {
     MayDoEither,
 }
 
+/// What a script has made so far, as far as its text tells.
+#[derive(Default)]
+pub(super) struct Created {
+    tables: HashSet<Name>,
+    columns: HashSet<(Name, String)>,
+    /// Everything else, with its kind.
+    objects: HashSet<(String, Name)>,
+}
+
+impl Created {
+    pub fn add(&mut self, tokens: Tokens, command: &Command) {
+        // After a rename, a name may stand for something old.
+        if command.verb == Verb::Alter && shape::find(tokens, "rename").is_some() {
+            self.tables.retain(|table| !command.targets.contains(table));
+            self.columns.retain(|(table, _)| !command.targets.contains(table));
+        }
+        self.columns.extend(command.adds_columns.iter().cloned());
+        match command.tag.strip_prefix("CREATE ") {
+            Some("TABLE") => self.tables.extend(command.creates.iter().cloned()),
+            Some(kind) => self.objects.extend(command.creates.iter().map(|it| (kind.to_ascii_lowercase(), it.clone()))),
+            None => {}
+        }
+    }
+
+    fn covers(&self, danger: &Danger) -> bool {
+        match danger {
+            Danger::DropColumn { table, column } | Danger::ChangeType { table, column, .. } => {
+                self.columns.contains(&(table.clone(), column.clone()))
+            }
+            Danger::DropPolicy { policy, .. } => self.objects.contains(&("policy".into(), Name(vec![policy.clone()]))),
+            Danger::DropObject { kind, name } => self.objects.contains(&(kind.clone(), name.clone())),
+            _ => false,
+        }
+    }
+}
+
 impl Entry {
-    pub(super) fn new(line: usize, tokens: Tokens, statement: &Statement, created: &HashSet<Name>) -> Self {
+    pub(super) fn new(line: usize, tokens: Tokens, statement: &Statement, created: &Created) -> Self {
         let (command, sql) = (&statement.command, statement.text());
         let cascades = tokens.last().is_some_and(|last| last.is("cascade"));
-        let is_on_own_tables =
-            !cascades && !command.targets.is_empty() && command.targets.iter().all(|name| created.contains(name));
+        let is_on_own_tables = !cascades
+            && !command.targets.is_empty()
+            && command.targets.iter().all(|name| created.tables.contains(name));
         let functions: Vec<&str> = command.functions.iter().map(String::as_str).collect();
         let stores_values = !transfers(sql, tokens, &functions).is_empty();
         let stands_alone = command.form == Form::NonTransactional;
@@ -67,6 +106,7 @@ impl Entry {
             may_add_enum_value: added_enum_value(tokens).is_some()
                 || (command.form == Form::Procedure && sql.to_ascii_lowercase().contains("add value")),
             is_on_own_tables,
+            harmless: command.dangers.iter().filter(|danger| created.covers(danger)).cloned().collect(),
             transfer_outline: stores_values.then(|| outline(tokens, command)),
             storage: storage(tokens, command, is_on_own_tables),
             concurrently: concurrently.map(|at| tokens[at].start..tokens[at].end()),

@@ -46,7 +46,7 @@ pub struct Reading {
     directives: Vec<Directive>,
     /// The number and line of the BEGIN that is open.
     block: Option<(usize, usize)>,
-    created: HashSet<Name>,
+    created: entry::Created,
     new_enum_values: NewEnumValues,
 }
 
@@ -97,9 +97,7 @@ impl Reading {
         let mut entry = Entry::new(line, tokens, &statement, &self.created);
         (entry.block, entry.directives) = (self.block.map(|(block, _)| block), std::mem::take(&mut self.directives));
         statement.settings.iter().for_each(|name| self.note_setting(name));
-        if statement.command.tag == "CREATE TABLE" {
-            self.created.extend(statement.command.creates.iter().cloned());
-        }
+        self.created.add(tokens, &statement.command);
         self.script.entries.push(entry);
         if let Some(value) = entry::added_enum_value(tokens) {
             self.new_enum_values.add(value, self.statements.len());

@@ -6,7 +6,7 @@ use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::sql::script::{self, Reading};
-use crate::{masking, output, write};
+use crate::{masking, output, review, write};
 use serde_json::Value;
 use std::borrow::Cow;
 
@@ -17,6 +17,11 @@ pub const TOOL: Tool = Tool {
     arguments: &[
         optional("sql", Shape::Text, "The script"),
         optional("file", Shape::Text, "Or its path in PG_SCRIPT_DIR"),
+        optional(
+            "review",
+            Shape::Flag,
+            "Run nothing; say what each statement locks, scans or rewrites, and a safer way",
+        ),
         DRY_RUN,
         CONFIRM,
     ],
@@ -37,6 +42,10 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         return Err(output::script::refused(&refusals, call.budget()));
     }
     call.journal.note(|line| line.sql = steps.iter().filter_map(|step| Some(step.as_sql()?.sql.clone())).collect());
+    if call.arguments.flag("review") {
+        let review = review::review(session, &write::script::review_items(&steps, &script))?;
+        return Ok(output::review::members(&review, call.budget()).into());
+    }
     let request = writing::request(call, steps);
     let outcome = write::script::run(session, &request, &mut script, &writing::surroundings(call));
     if call.arguments.text("file").is_some() {

@@ -28,7 +28,6 @@ pub struct Looks {
     /// The outlines of statements that have been searched for secrets. They hold until the structure changes.
     searched: HashSet<u64>,
     large_tables: Option<HashSet<String>>,
-    added_columns: HashSet<(String, String)>,
     pub has_unshielded_rows: bool,
     pub last_block: Option<Command>,
 }
@@ -44,7 +43,6 @@ impl Looks {
         if may_change_anything || command.form == Form::Utility || !command.creates.is_empty() {
             self.searched.clear();
         }
-        self.added_columns.extend(command.adds_columns.iter().map(|(table, column)| (table.sql(), column.clone())));
     }
 }
 
@@ -69,7 +67,7 @@ impl Phase<'_> {
         let (steps, row_limit) = (&self.request.steps[index..=index], config.policy.confirm_rows);
         let forecast = Forecast { steps, next: 0, preview: &preview, row_limit };
         let sets_sequence = command.sets_sequence || forecast.may_call_setval_unseen();
-        let is_unmeasurable = |danger| self.is_unmeasurable(danger, entry);
+        let is_unmeasurable = |danger| is_unmeasurable(danger, entry);
         if self.gate.applies() && (sets_sequence || command.dangers.iter().any(is_unmeasurable)) {
             let mut concerns = forecast.impact(transaction, Vec::new())?.concerns;
             concerns.retain(|concern| !concern.loss.is_about_counts());
@@ -90,23 +88,6 @@ impl Phase<'_> {
         let preview = Rc::new(Preview::read(&transaction.send(batch)?)?);
         self.looks.previews.insert(functions.to_vec(), preview.clone());
         Ok(preview)
-    }
-
-    /// Protection that is lifted counts even if the script puts it back.
-    fn is_unmeasurable(&self, danger: &Danger, entry: &Entry) -> bool {
-        match danger {
-            Danger::ChangeType { table, column, .. } => {
-                !self.looks.added_columns.contains(&(table.sql(), column.clone())) && !entry.is_on_own_tables
-            }
-            Danger::DropObject { kind, name } => {
-                let is_own = |step: &Step| step.command().is_some_and(|command| command.creates.contains(name));
-                !MEASURED_KINDS.contains(&kind.as_str())
-                    && !self.request.steps.iter().take_while(|step| !drops(step, danger)).any(is_own)
-            }
-            Danger::DisableTrigger { .. } | Danger::DisableRowSecurity { .. } => !entry.is_on_own_tables,
-            Danger::RestartSequence { .. } | Danger::RestartIdentity { .. } | Danger::DisableAllTriggers => true,
-            _ => false,
-        }
     }
 
     /// What the rest of the script would do, if this statement is about to do to a large table what nobody has
@@ -162,7 +143,9 @@ impl Phase<'_> {
             let counts = can_be_forecast(command, entry) && (with_rows || command.change.is_none());
             is_needed |= counts;
             if counts || !statement.settings.is_empty() || !command.creates.is_empty() {
-                steps.push(Step::Sql(Box::new(step_of(statement.clone()))));
+                let mut step = step_of(statement.clone());
+                step.statement.command.dangers.retain(|danger| counts && !entry.harmless.contains(danger));
+                steps.push(Step::Sql(Box::new(step)));
             }
         }
         if !is_needed {
@@ -173,14 +156,23 @@ impl Phase<'_> {
     }
 }
 
-fn drops(step: &Step, danger: &Danger) -> bool {
-    step.command().is_some_and(|command| command.dangers.contains(danger))
+/// Protection that is lifted counts even if the script puts it back.
+fn is_unmeasurable(danger: &Danger, entry: &Entry) -> bool {
+    match danger {
+        _ if entry.harmless.contains(danger) => false,
+        Danger::DropObject { kind, .. } => !MEASURED_KINDS.contains(&kind.as_str()),
+        Danger::ChangeType { .. } | Danger::DisableTrigger { .. } | Danger::DisableRowSecurity { .. } => {
+            !entry.is_on_own_tables
+        }
+        Danger::RestartSequence { .. } | Danger::RestartIdentity { .. } | Danger::DisableAllTriggers => true,
+        _ => false,
+    }
 }
 
 fn can_be_forecast(command: &Command, entry: &Entry) -> bool {
     let changes_many = matches!(command.verb, Verb::Update | Verb::Delete)
         && command.change.as_ref().is_some_and(|change| change.pinned_columns.is_empty());
-    !entry.is_on_own_tables && !command.sets_sequence && (changes_many || !command.dangers.is_empty())
+    !entry.is_on_own_tables && !command.sets_sequence && (changes_many || command.dangers.len() > entry.harmless.len())
 }
 
 pub fn may_lose_something(command: &Command, entry: &Entry) -> bool {

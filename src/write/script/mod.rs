@@ -17,9 +17,10 @@ use crate::config::Config;
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::lock::lock;
+use crate::review::Item;
 use crate::secrets::outlet::Outlet;
 use crate::sql::guard::Statement;
-use crate::sql::script::{Refusal, Script};
+use crate::sql::script::{Entry, Refusal, Script};
 use own::OwnObjects;
 use phase::Phase;
 use settings::Settings;
@@ -77,6 +78,15 @@ pub fn steps(statements: Vec<Statement>, script: &Script, config: &Config, refus
     }
     refusals.sort_by_key(|refusal| refusal.line);
     steps
+}
+
+pub fn review_items<'a>(steps: &'a [Step], script: &Script) -> Vec<Item<'a>> {
+    let item = |(step, entry): (&'a SqlStep, &Entry)| Item {
+        line: entry.line,
+        statement: &step.statement,
+        begins_transaction: entry.starts_phase,
+    };
+    steps.iter().filter_map(Step::as_sql).zip(&script.entries).map(item).collect()
 }
 
 pub fn run(
