@@ -207,7 +207,7 @@ impl<'a> Phase<'a> {
     /// Outside a transaction a pooler's backend takes no settings, so the script's search path is applied here.
     fn as_it_runs_alone(&self, transaction: &mut WriteTransaction, entry: &Entry, step: &SqlStep) -> Result<SqlStep> {
         let mut replacements = Vec::new();
-        if transaction.facts().pooled {
+        if transaction.facts().pooled || !self.done.settings.carried.is_empty() {
             for span in &entry.bare_relations {
                 let name = catalog::qualified_name(transaction, &step.sql[span.clone()])?;
                 replacements.push((span.clone(), name));
