@@ -11,8 +11,16 @@ pub struct Piece<'t, 'a> {
     pub tokens: Tokens<'t, 'a>,
     /// The SQL statement that it is or holds.
     pub statement: Option<Tokens<'t, 'a>>,
-    /// It runs SQL from a string, with EXECUTE.
+    /// It runs SQL that is worked out when it runs, with EXECUTE.
     pub is_dynamic: bool,
+    /// The string that it runs with EXECUTE, if that is one literal.
+    pub constant_sql: Option<&'t Token<'a>>,
+}
+
+impl<'t, 'a> Piece<'t, 'a> {
+    pub fn of_sql(tokens: Tokens<'t, 'a>) -> Self {
+        Self { tokens, statement: Some(tokens), is_dynamic: false, constant_sql: None }
+    }
 }
 
 pub fn pieces<'t, 'a>(body: Tokens<'t, 'a>) -> Vec<Piece<'t, 'a>> {
@@ -30,11 +38,11 @@ pub fn pieces<'t, 'a>(body: Tokens<'t, 'a>) -> Vec<Piece<'t, 'a>> {
         if declaring || is_assignment(rest) {
             pieces.push(own_piece(rest));
         } else if shape::starts_with(rest, "execute") {
-            pieces.push(Piece { is_dynamic: true, ..own_piece(rest) });
+            pieces.push(executing(own_piece(rest), &rest[1..], "into using"));
         } else if shape::starts_with_any(rest, OWN_STATEMENTS) {
             pieces.push(own_piece(rest));
         } else {
-            pieces.push(Piece { tokens: rest, statement: Some(rest), is_dynamic: false });
+            pieces.push(Piece::of_sql(rest));
         }
     }
     pieces
@@ -43,8 +51,24 @@ pub fn pieces<'t, 'a>(body: Tokens<'t, 'a>) -> Vec<Piece<'t, 'a>> {
 /// A piece in PL/pgSQL's own syntax. Loops, cursors and RETURN QUERY hold an SQL statement.
 fn own_piece<'t, 'a>(tokens: Tokens<'t, 'a>) -> Piece<'t, 'a> {
     let inner = tokens.windows(2).position(introduces_statement).map(|at| &tokens[at + 1..]);
-    let is_dynamic = inner.is_some_and(|inner| shape::starts_with(inner, "execute"));
-    Piece { tokens, statement: if is_dynamic { None } else { inner }, is_dynamic }
+    let piece = Piece { tokens, statement: inner, is_dynamic: false, constant_sql: None };
+    match inner.and_then(|inner| shape::after(inner, "execute")) {
+        Some(rest) => executing(Piece { statement: None, ..piece }, rest, "using"),
+        None => piece,
+    }
+}
+
+/// `rest` follows EXECUTE, and one of `enders` ends its expression. Literals joined by `||` are not constant, since
+/// anyone can define that operator.
+fn executing<'t, 'a>(piece: Piece<'t, 'a>, rest: Tokens<'t, 'a>, enders: &str) -> Piece<'t, 'a> {
+    let literal = match rest {
+        [literal] => Some(literal),
+        [literal, last] if last.is("loop") => Some(literal),
+        [literal, next, ..] if next.is_any(enders) => Some(literal),
+        _ => None,
+    };
+    let constant_sql = literal.filter(|literal| literal.kind == TokenKind::String);
+    Piece { is_dynamic: piece.is_dynamic || constant_sql.is_none(), constant_sql, ..piece }
 }
 
 fn introduces_statement(pair: &[Token]) -> bool {

@@ -100,7 +100,7 @@ fn what_another_client_left_stays_and_what_we_made_goes() {
              PERFORM pg_advisory_lock(-5), pg_advisory_lock(-5), pg_advisory_lock_shared(-1, 2), pg_advisory_lock_shared(7);
              PREPARE ours AS SELECT 1; RETURN 1; END $$;
          CREATE FUNCTION litter() RETURNS int LANGUAGE plpgsql AS $$ BEGIN
-             CREATE TEMP TABLE ours (id serial); LISTEN ours; EXECUTE 'DECLARE ours CURSOR WITH HOLD FOR SELECT 1';
+             CREATE TEMP TABLE ours (id serial); LISTEN ours; EXECUTE concat('DECLARE ours CURSOR WITH HOLD FOR SELECT 1');
              RETURN lock_up(); END $$;
          CREATE SEQUENCE theirs",
     );

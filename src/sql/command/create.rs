@@ -2,7 +2,7 @@
 
 use super::effects::Place;
 use super::verb::{after_modifiers, object_kind};
-use super::{Command, Name};
+use super::{Command, IndexBuild, Name};
 use crate::sql::shape::{self, QUERY_STARTS, Tokens};
 
 impl Command {
@@ -19,13 +19,16 @@ impl Command {
         let name = if is_nameless { None } else { Name::at(rest) };
 
         self.add_new_object(modifiers, name.as_ref(), place);
+        let bare_name = name.as_ref().map(|name| name.last().to_owned());
         if !may_exist {
             self.creates.extend(name);
         }
         match kind.as_str() {
             "index" => {
                 self.builds_index = true;
-                self.targets.extend(shape::following(rest, "on").and_then(Name::of_table));
+                let Some(table) = shape::following(rest, "on").and_then(Name::of_table) else { return };
+                self.targets.push(table.clone());
+                self.index_builds.push(IndexBuild::New { table, name: bare_name, if_not_exists: may_exist });
             }
             // CREATE TABLE AS runs the WITH clause of its query.
             "table" => self.add_changed_tables(shape::following(rest, "as").unwrap_or_default(), place),

@@ -2,7 +2,7 @@
 
 use super::name::first_identifier;
 use super::verb::object_kind;
-use super::{Command, Danger, Name};
+use super::{Command, Danger, IndexBuild, Name};
 use crate::sql::lexer::TokenKind;
 use crate::sql::shape::{self, QUERY_STARTS, Tokens};
 
@@ -133,6 +133,8 @@ impl Command {
 
     fn add_reindex(&mut self, tokens: Tokens) {
         self.builds_index = true;
+        let build = if shape::starts_with(tokens, "schema") { IndexBuild::AgainInSchema } else { IndexBuild::Again };
+        self.index_builds.extend(Name::at(shape::skip(shape::tail(tokens, 1), "concurrently")).map(build));
         if let Some(table) = shape::after(tokens, "table") {
             self.targets.extend(Name::at(shape::skip(table, "concurrently")));
         }

@@ -48,16 +48,32 @@ pub struct Command {
     /// It makes a temporary object, outside any DO body.
     pub creates_temporary: bool,
     pub builds_index: bool,
+    /// The indexes that CREATE INDEX or REINDEX makes.
+    pub index_builds: Vec<IndexBuild>,
+    /// The level that SET TRANSACTION asks for, in lower case.
+    pub isolation: Option<&'static str>,
     /// A DO body holds INSERT, UPDATE, DELETE or MERGE.
     pub body_changes_rows: bool,
     /// It runs ANALYZE, whose row estimates outlive a rollback.
     pub keeps_statistics: bool,
-    /// A body, even that of a new routine, runs SQL from a string, which the guard cannot read.
+    /// A body, even that of a new routine, runs SQL that it works out itself, which the guard cannot read.
     pub dynamic_sql: bool,
     /// It leaves state in the session that only closing the connection clears.
     pub lingers: bool,
     /// It calls `setval`, which no rollback undoes.
     pub sets_sequence: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum IndexBuild {
+    New {
+        table: Name,
+        name: Option<String>,
+        if_not_exists: bool,
+    },
+    /// Of an index, or of all that a table has.
+    Again(Name),
+    AgainInSchema(Name),
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +93,7 @@ impl Command {
             verb: Verb::of(main),
             form: Form::of(tokens),
             tag: verb::tag(main),
+            isolation: verb::isolation(tokens),
             change: Change::of(main),
             ..Self::default()
         };

@@ -87,6 +87,14 @@ impl Form {
     }
 }
 
+/// The level in a SET TRANSACTION that asks for nothing else.
+pub(super) fn isolation(tokens: Tokens) -> Option<&'static str> {
+    let modes = shape::after(tokens, "set transaction isolation level")?;
+    let asks_no_more = |rest: Tokens| shape::skip(shape::skip(rest, ","), "read write").is_empty();
+    let levels = ["serializable", "repeatable read", "read committed", "read uncommitted"];
+    levels.into_iter().find(|level| shape::after(modes, level).is_some_and(asks_no_more))
+}
+
 /// The driver does not pass on the server's command tag, so this reads it off the tokens.
 pub(super) fn tag(main: Tokens) -> String {
     if main[0].is_any(QUERY_STARTS) {

@@ -3,7 +3,7 @@
 use super::{Inspection, mentions};
 use crate::error::{Error, Result};
 use crate::sql::lexer::{Token, TokenKind, tokenize};
-use crate::sql::plpgsql;
+use crate::sql::plpgsql::{self, Piece};
 use crate::sql::shape::{self, Tokens};
 
 /// How deep bodies may nest, as when a function creates a function. Each level is lexed separately.
@@ -19,6 +19,8 @@ const NOT_LANGUAGES: &str = "\
 enum Language {
     Sql,
     PlPgSql,
+    /// SQL that PL/pgSQL runs with EXECUTE.
+    Executed,
 }
 
 impl Inspection<'_> {
@@ -82,14 +84,17 @@ impl Inspection<'_> {
                     self.check_write(statement)?;
                 }
             }
-            Language::PlPgSql => self.check_plpgsql(&body, &tokens)?,
+            Language::PlPgSql => self.check_pieces(&body, plpgsql::pieces(&tokens))?,
+            Language::Executed => {
+                self.check_pieces(&body, shape::statements(&tokens).into_iter().map(Piece::of_sql).collect())?
+            }
         }
         self.nesting -= 1;
         Ok(())
     }
 
-    fn check_plpgsql(&mut self, body: &str, tokens: Tokens) -> Result<()> {
-        for piece in plpgsql::pieces(tokens) {
+    fn check_pieces(&mut self, body: &str, pieces: Vec<Piece>) -> Result<()> {
+        for piece in pieces {
             self.command.dynamic_sql |= piece.is_dynamic;
             if !self.in_routine {
                 self.check_lifetime(piece.tokens)?;
@@ -97,6 +102,9 @@ impl Inspection<'_> {
             }
             if let Some(statement) = piece.statement {
                 self.check_write(statement)?;
+            }
+            if let Some(sql) = piece.constant_sql {
+                self.check_body(sql, Language::Executed)?;
             }
         }
         Ok(())

@@ -36,6 +36,15 @@ pub fn check_set(tokens: Tokens, access: Access) -> Result<()> {
     Ok(())
 }
 
+pub fn check_isolation(access: Access) -> Result<()> {
+    if access == Access::Write {
+        return Err(Error::refused(
+            "No setting outlives a call. Make this the first statement in pg_execute_transaction.",
+        ));
+    }
+    Ok(())
+}
+
 /// Unless its third argument is true, `set_config` asks for the rest of the session. Returns the parameters that
 /// stand there, whose values are checked later.
 fn check_set_config(tokens: Tokens) -> Result<Vec<usize>> {

@@ -171,6 +171,10 @@ fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) ->
         sets_for_session: false,
         local_flags: Vec::new(),
     };
+    if inspection.command.isolation.is_some() && access != Access::Read {
+        lifetime::check_isolation(access)?;
+        return Ok(inspection);
+    }
     refuse_anywhere(tokens)?;
     if access == Access::Read {
         inspection.check_read(tokens)?;

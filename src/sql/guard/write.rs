@@ -32,6 +32,7 @@ impl Inspection<'_> {
             _ if !verb.is_name() && !verb.is("(") => Err(not_allowed(tokens, 1)),
             _ if verb.is_any(QUERY_STARTS) || verb.is_any(DATA_COMMANDS) => Ok(()),
             "truncate" => check_not_system(rest),
+            "comment" if shape::starts_with(rest, "on database") => Ok(()),
             "comment" if shape::starts_with_any(shape::tail(rest, 1), OUTSIDE_OBJECTS) => Err(not_allowed(tokens, 3)),
             "comment" => Ok(()),
             "reindex" if shape::starts_with_any(shape::skip_group(rest), "table index schema") => Ok(()),
