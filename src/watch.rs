@@ -29,6 +29,9 @@ pub trait Interrupt: Send + Sync {
     fn look_for_blocker(&self);
     /// A sentence on the lock that a recent look saw it waiting for.
     fn blocker(&self) -> Option<String>;
+    fn look_for_phase(&self);
+    /// How far its command had got at the last look, if the server says.
+    fn phase(&self) -> Option<String>;
     fn pid(&self) -> Option<u32>;
 }
 
@@ -42,7 +45,14 @@ struct WatchState {
     cancelled: bool,
     terminated: bool,
     committing: bool,
+    /// What is committing is a COMMIT, and so worth waiting for.
+    is_brief: bool,
     last_word: Option<LastWord>,
+    /// A long step is worth a word to the client. True if the server may know its phase.
+    reports_phase: Option<bool>,
+    /// Set for a call that commits in parts: a sentence on those that it has committed.
+    committed_so_far: Option<String>,
+    is_cleaning_up: bool,
 }
 
 type LastWord = Box<dyn FnOnce(&Error, bool) + Send>;
@@ -67,6 +77,49 @@ impl Watch {
         self.state().last_word = Some(Box::new(last_word));
     }
 
+    /// Has the client told that the call is still running. A phase costs a second connection.
+    pub fn report_long_steps(&self, with_phase: bool) {
+        self.state().reports_phase = Some(with_phase);
+    }
+
+    pub fn look_for_phase(&self) {
+        let state = self.state();
+        if let (Some(target), Some(true)) = (&state.target, state.reports_phase) {
+            target.look_for_phase();
+        }
+    }
+
+    /// For the client, while a step is running: its phase, which may be empty.
+    pub fn activity(&self) -> Option<String> {
+        let state = self.state();
+        let is_running = state.reports_phase.is_some() && state.stopping_since.is_none() && !state.cancelled;
+        state.target.as_ref().filter(|_| is_running).map(|target| target.phase().unwrap_or_default())
+    }
+
+    /// For a call that commits in parts, before the first and after each: no COMMIT is under way, and `summary` says
+    /// what stands. From now on a cancellation waits for a COMMIT to end, so that its outcome is known.
+    pub fn between_commits(&self, summary: String) {
+        let mut state = self.state();
+        (state.committing, state.committed_so_far) = (false, Some(summary));
+        if state.cancelled {
+            state.stop();
+        }
+    }
+
+    /// Lets `clean_up` take steps although the call was stopped. Only their time limits stop them.
+    pub fn despite_stop<T>(&self, clean_up: impl FnOnce() -> T) -> T {
+        let mut state = self.state();
+        (state.stopping_since, state.terminated, state.limit, state.is_cleaning_up) = (None, false, None, true);
+        drop(state);
+        let outcome = clean_up();
+        let mut state = self.state();
+        state.is_cleaning_up = false;
+        if state.cancelled {
+            state.stop();
+        }
+        outcome
+    }
+
     /// Starts the clock for one step, unless the call has been stopped.
     pub fn step(&self, limit: Option<Duration>) -> Result<()> {
         self.state().step(limit)
@@ -76,7 +129,15 @@ impl Watch {
     pub fn point_of_no_return(&self, limit: Option<Duration>) -> Result<()> {
         let mut state = self.state();
         state.step(limit)?;
-        state.committing = true;
+        (state.committing, state.is_brief) = (true, true);
+        Ok(())
+    }
+
+    /// Like `point_of_no_return`, for a statement that commits as it goes, and may run for long.
+    pub fn long_point_of_no_return(&self, limit: Option<Duration>) -> Result<()> {
+        let mut state = self.state();
+        state.step(limit)?;
+        (state.committing, state.is_brief) = (true, false);
         Ok(())
     }
 
@@ -94,7 +155,9 @@ impl Watch {
     pub fn cancel(&self) {
         let mut state = self.state();
         state.cancelled = true;
-        state.stop();
+        if !(state.is_cleaning_up || state.is_committing_a_part()) {
+            state.stop();
+        }
     }
 
     /// Stops the running statement for a reason of the worker's own, so the call is still answered.
@@ -149,6 +212,19 @@ impl WatchState {
         Ok(())
     }
 
+    fn is_committing_a_part(&self) -> bool {
+        self.committing && self.is_brief && self.committed_so_far.is_some()
+    }
+
+    /// An error for a call that was stopped outside any COMMIT.
+    fn timeout(&self, what: &str, cause: &str) -> Error {
+        let message = match self.committed_so_far.as_deref() {
+            None | Some("") => format!("{what}, and nothing was committed: {cause}"),
+            Some(summary) => format!("{what}: {cause}. {summary}"),
+        };
+        Error::new(Kind::Timeout, message)
+    }
+
     fn look_if_due(&mut self) {
         if let (Some(target), None) = (&self.target, self.stopping_since)
             && self.next_look.is_some_and(|due| due <= Instant::now())
@@ -180,8 +256,9 @@ impl WatchState {
         if self.committing {
             return Error::outcome_unknown(&self.cause());
         }
-        Error::new(Kind::Timeout, format!("Stopped, and nothing was committed: {}", self.cause()))
-            .hint("Narrow the statement, or raise PG_STATEMENT_TIMEOUT. The next call gets a new connection.")
+        let more_time = if self.reports_phase.is_some() { "pass timeout" } else { "raise PG_STATEMENT_TIMEOUT" };
+        self.timeout("Stopped", &self.cause())
+            .hint(format!("Narrow the statement, or {more_time}. The next call gets a new connection."))
     }
 
     /// The server has answered no attempt to stop the statement, so we cannot say that it has stopped.
@@ -191,7 +268,7 @@ impl WatchState {
         if self.committing {
             return Error::outcome_unknown(&cause);
         }
-        Error::new(Kind::Timeout, format!("Gave up, and nothing was committed: {cause}"))
+        self.timeout("Gave up", &cause)
             .hint("It may still hold locks. Look for that pid with pg_diagnose before running it again.")
     }
 }

@@ -6,6 +6,7 @@ pub mod footprint;
 pub mod health;
 pub mod hypothetical;
 pub mod indexing;
+pub mod invalid_indexes;
 pub mod inventory;
 pub mod keyword_tables;
 pub mod mentions;

@@ -57,6 +57,10 @@ pub struct WritePolicy {
     /// The most rows of one call that are kept for undo. Zero turns undo off.
     pub undo_rows: u64,
     pub allow_ddl: bool,
+    /// The most that a write's `timeout` may ask for.
+    pub max_timeout: Option<Duration>,
+    /// The user chose that limit, so it holds even against a lower one of the role.
+    pub max_timeout_given: bool,
 }
 
 /// A smaller result could not hold an error, or one cut row with its hint.
@@ -117,6 +121,12 @@ impl Config {
         })
     }
 
+    /// The limits of a call with this `timeout` argument.
+    pub fn limits_with(&self, timeout: Option<Duration>) -> Limits {
+        let statement_timeout_given = self.policy.max_timeout_given;
+        timeout.map_or(self.limits, |_| Limits { statement_timeout: timeout, statement_timeout_given, ..self.limits })
+    }
+
     pub fn allows(&self, database: &str) -> bool {
         self.allowed_databases.is_empty() || self.allowed_databases.iter().any(|name| name == database)
     }
@@ -124,7 +134,10 @@ impl Config {
 
 impl WritePolicy {
     fn read(sources: &Sources) -> Result<Self, String> {
+        let given_limit = ["PG_MAX_TIMEOUT", "PG_STATEMENT_TIMEOUT"].into_iter().find(|key| !sources.is_default(key));
         Ok(Self {
+            max_timeout: sources.timeout(given_limit.unwrap_or("PG_MAX_TIMEOUT"))?,
+            max_timeout_given: given_limit.is_some(),
             confirm_rows: sources.number("PG_CONFIRM_ROWS", 0, i64::MAX)? as u64,
             undo_rows: sources.number("PG_UNDO_ROWS", 0, i64::MAX)? as u64,
             allow_ddl: sources.boolean("PG_ALLOW_DDL")?,

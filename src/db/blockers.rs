@@ -4,6 +4,7 @@
 use super::connect::{Connection, rows};
 use super::run::{Answers, Batch};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 #[derive(Deserialize)]
 struct Blocker {
@@ -16,12 +17,25 @@ struct Blocker {
     about: String,
 }
 
+/// What PostgreSQL says of the backend's index build, VACUUM or CLUSTER.
+pub fn phase(helper: &mut Connection, ours: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Row {
+        phase: String,
+    }
+    Some(look_up::<Row>(helper, include_str!("phase.sql"), ours)?.phase)
+}
+
+fn look_up<T: DeserializeOwned>(helper: &mut Connection, sql: &str, ours: &str) -> Option<T> {
+    let mut batch = Batch::default();
+    batch.look_up("seen", &sql.replace("$ours", ours), &[]);
+    let messages = helper.client.simple_query(&batch.sql(&helper.facts, false)).ok()?;
+    Answers::new(rows(messages).collect()).rows("seen").ok()?.pop()
+}
+
 /// A sentence on what the backend waits for, if it does. `ours` picks it out of pg_stat_activity.
 pub fn find(helper: &mut Connection, ours: &str) -> Option<String> {
-    let mut batch = Batch::default();
-    batch.look_up("blocker", &include_str!("blockers.sql").replace("$ours", ours), &[]);
-    let messages = helper.client.simple_query(&batch.sql(&helper.facts, false)).ok()?;
-    let blocker: Blocker = Answers::new(rows(messages).collect()).rows("blocker").ok()?.pop()?;
+    let blocker: Blocker = look_up(helper, include_str!("blockers.sql"), ours)?;
     let who = match blocker.pid {
         Some(pid) => format!("pid {pid} ({})", blocker.about),
         None => "a prepared transaction".to_owned(),

@@ -29,6 +29,7 @@ pub struct Interrupter {
     /// The connection that looks for blockers, once it is needed. Err if it could not be opened.
     lookout: Arc<Mutex<Option<crate::error::Result<Connection>>>>,
     sighting: Arc<Mutex<Option<(Instant, String)>>>,
+    phase: Arc<Mutex<Option<String>>>,
 }
 
 /// How to recognise the backend that a pooler has lent us.
@@ -52,6 +53,7 @@ impl Interrupter {
             borrowed,
             lookout: Arc::default(),
             sighting: Arc::default(),
+            phase: Arc::default(),
         }
     }
 
@@ -72,14 +74,11 @@ impl Interrupter {
         }
     }
 
-    fn note_blocker(&self) {
+    fn look(&self, find: fn(&mut Connection, &str) -> Option<String>) -> Option<String> {
         // The last look may still be under way.
-        let (Ok(mut lookout), Some(ours)) = (self.lookout.try_lock(), self.condition()) else { return };
-        if let Ok(helper) = lookout.get_or_insert_with(|| connect_to(&self.server, &self.endpoint, &self.database))
-            && let Some(blocker) = blockers::find(helper, &ours)
-        {
-            *lock(&self.sighting) = Some((Instant::now(), blocker));
-        }
+        let (mut lookout, ours) = (self.lookout.try_lock().ok()?, self.condition()?);
+        let helper = lookout.get_or_insert_with(|| connect_to(&self.server, &self.endpoint, &self.database));
+        find(helper.as_mut().ok()?, &ours)
     }
 
     /// Calls one of the server's functions for signalling a backend, over a connection of its own.
@@ -113,7 +112,23 @@ impl Interrupt for Interrupter {
 
     fn look_for_blocker(&self) {
         let this = self.clone();
-        std::thread::spawn(move || this.note_blocker());
+        std::thread::spawn(move || {
+            if let Some(blocker) = this.look(blockers::find) {
+                *lock(&this.sighting) = Some((Instant::now(), blocker));
+            }
+        });
+    }
+
+    fn look_for_phase(&self) {
+        let this = self.clone();
+        std::thread::spawn(move || {
+            let phase = this.look(blockers::phase);
+            *lock(&this.phase) = phase;
+        });
+    }
+
+    fn phase(&self) -> Option<String> {
+        lock(&self.phase).clone()
     }
 
     fn blocker(&self) -> Option<String> {

@@ -12,6 +12,7 @@ mod pool;
 mod run;
 mod session;
 mod statement_names;
+mod terms;
 mod transaction;
 
 pub use connect::ServerFacts;
@@ -23,7 +24,7 @@ pub use notices::Notices;
 pub use pool::Pools;
 pub use run::{
     Answers, Batch, GenericStatement, Param, Prepared, Read, Relation, SideQuery, SideRow, Sink, Slice, Touched,
-    Written,
+    Written, unconfirmed_dynamic_sql,
 };
 pub use session::Session;
 pub use transaction::{Transaction, WriteTransaction};

@@ -7,7 +7,8 @@ use super::link::{Found, Link, Mode, Residue, Timeouts};
 use super::notices::Notices;
 use super::pool::{Lease, Pools};
 use super::run::Answers;
-use crate::config::{Config, Limits};
+use super::terms::Terms;
+use crate::config::Config;
 use crate::error::{Error, Kind, Result};
 use crate::sql::guard::Statement;
 use crate::watch::Watch;
@@ -25,6 +26,7 @@ const PROOF_LIMIT: Duration = Duration::from_secs(3);
 pub struct Session {
     pub(super) pools: Arc<Pools>,
     pub(super) watch: Arc<Watch>,
+    pub terms: Terms,
     database: String,
     notices: Notices,
     held: Option<Held>,
@@ -47,7 +49,7 @@ pub(super) struct Held {
 impl Session {
     pub fn new(pools: &Arc<Pools>, watch: Arc<Watch>) -> Self {
         let database = pools.server.database.clone();
-        Self { pools: pools.clone(), watch, database, notices: Notices::default(), held: None }
+        Self { pools: pools.clone(), watch, terms: Terms::default(), database, notices: Notices::default(), held: None }
     }
 
     pub fn use_database(&mut self, database: &str) {
@@ -100,7 +102,7 @@ impl Session {
             lease = self.pools.lease(&self.database)?;
         }
         let facts = &lease.as_ref().expect("a lease starts connected").facts;
-        let timeouts = Timeouts::new(&self.limits(), facts, mode == Mode::Write);
+        let timeouts = self.timeouts_on(facts, mode == Mode::Write);
         self.watch.expect_waits_up_to(timeouts.soonest());
         self.held = Some(Held {
             lease,
@@ -129,17 +131,18 @@ impl Session {
         self.watch.stop_through(Some(Arc::new(interrupter)));
     }
 
-    pub(super) fn limits(&self) -> Limits {
-        self.pools.config.limits
-    }
-
     pub(super) fn timeouts(&mut self) -> Timeouts {
         self.held().timeouts
     }
 
     /// The timeouts of a write, which the caller is about to put in force.
     pub(super) fn limit_lock_waits(&mut self) -> Timeouts {
-        let timeouts = Timeouts::new(&self.limits(), &self.connection().facts, true);
+        self.change_timeouts(true)
+    }
+
+    pub(super) fn change_timeouts(&mut self, limits_lock_waits: bool) -> Timeouts {
+        let facts = self.connection().facts.clone();
+        let timeouts = self.timeouts_on(&facts, limits_lock_waits);
         self.watch.expect_waits_up_to(timeouts.soonest());
         self.held().timeouts = timeouts;
         timeouts
@@ -211,7 +214,15 @@ impl Session {
                  the next call connects anew.",
             );
         }
-        errors::explain_timeout(error, &self.timeouts(), self.watch.blocker())
+        let is_cancellation = error.sqlstate() == Some("57014");
+        // Behind a pooler, it is our own cancellation that ends a statement outside a transaction.
+        let error = match is_cancellation && self.watch.stopped().is_some() {
+            true => Error { message: "canceling statement due to statement timeout".to_owned(), ..error },
+            false => error,
+        };
+        let ran_out_of_time = is_cancellation && !error.message.contains("user request");
+        let error = errors::explain_timeout(error, &self.timeouts(), self.watch.blocker());
+        if ran_out_of_time { self.with_longer_timeout(error) } else { error }
     }
 }
 

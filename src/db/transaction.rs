@@ -81,9 +81,11 @@ impl Session {
     }
 
     /// For VACUUM and its kind, which commit as they go. `on_start` has the last word before it is sent.
+    /// One that `waits_harmlessly` holds nobody up while it waits, and so goes without our `lock_timeout`.
     pub fn write_outside_transaction(
         &mut self,
         statement: &Statement,
+        waits_harmlessly: bool,
         on_start: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         // Beginning a transaction proves the connection alive, which is safe to repeat. The statement is not.
@@ -96,11 +98,11 @@ impl Session {
         let tagged = statement.clone().prefixed(&tag);
         self.make_stoppable(Borrowed::Statement(tag));
         let link = Link::of(&self.connection().facts);
-        if let Some(settings) = link.session_settings(&self.limit_lock_waits(), &self.pools.server) {
+        if let Some(settings) = link.session_settings(&self.change_timeouts(!waits_harmlessly), &self.pools.server) {
             self.send(&settings)?;
         }
         on_start()?;
-        self.watch.point_of_no_return(self.limits().statement_timeout)?;
+        self.watch.long_point_of_no_return(self.limits().statement_timeout)?;
         let connection = self.connection();
         let Err(error) = connection.client.execute_typed(&connection.facts.routed(tagged.text()), &[]) else {
             return Ok(());
@@ -129,7 +131,7 @@ impl Session {
     fn send_begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch) -> Result<Answers> {
         let facts = &self.connection().facts.clone();
         let (link, first) = (Link::of(facts), first(facts));
-        let mut batch = link.begin(mode, &self.timeouts(), &self.pools.server);
+        let mut batch = link.begin(mode, self.terms.isolation, &self.timeouts(), &self.pools.server);
         batch.append(first);
         let sql = batch.sql(&self.connection().facts, false);
         let answers = Answers::new(match mode {

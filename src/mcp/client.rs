@@ -1,7 +1,7 @@
 //! Asks and informs the client during a tool call, in the way that its revision allows.
 
 use super::exchange::Exchange;
-use super::request::{Request, notification};
+use super::request::Request;
 use crate::write::{Answer, Caller};
 use serde_json::{Value, json};
 use std::cell::Cell;
@@ -47,10 +47,11 @@ impl Caller for RemoteClient<'_> {
     }
 
     fn report_progress(&self, rows: u64) {
-        if let token @ (Value::String(_) | Value::Number(_)) = &self.request.params["_meta"]["progressToken"] {
-            self.exchange
-                .notify(&notification("notifications/progress", json!({"progressToken": token, "progress": rows})));
-        }
+        self.exchange.report_progress(Some(rows), None);
+    }
+
+    fn report_status(&self, message: &str) {
+        self.exchange.report_progress(None, Some(message));
     }
 }
 

@@ -1,5 +1,6 @@
 //! A handler's link to the client, for one request.
 
+use super::progress::Progress;
 use super::queue::{Phase, QueueState};
 use super::request::notification;
 use super::scheduler::Scheduler;
@@ -13,11 +14,13 @@ pub struct Exchange<'a> {
     scheduler: &'a Scheduler,
     worker: u64,
     pub watch: Arc<Watch>,
+    progress: Option<Arc<Progress>>,
 }
 
 impl<'a> Exchange<'a> {
     pub(super) fn new(scheduler: &'a Scheduler, worker: u64, watch: Arc<Watch>) -> Self {
-        Self { scheduler, worker, watch }
+        let progress = scheduler.state().running.as_ref().map(|running| running.progress.clone());
+        Self { scheduler, worker, watch, progress }
     }
 
     /// Sends nothing for a request that was cancelled, or that the supervisor has answered already.
@@ -25,6 +28,9 @@ impl<'a> Exchange<'a> {
         let Some((mut state, batched)) = self.change_phase(Phase::Working, Phase::Replying) else { return };
         let reply = if self.watch.is_cancelled() { None } else { state.add_to_batch_or_return(reply, batched) };
         drop(state);
+        if let Some(progress) = &self.progress {
+            progress.end();
+        }
         if let Some(reply) = reply {
             self.scheduler.send(&reply);
         }
@@ -39,6 +45,12 @@ impl<'a> Exchange<'a> {
             self.reply(reply);
         } else if !self.watch.is_cancelled() {
             state.final_replies.push(reply);
+        }
+    }
+
+    pub fn report_progress(&self, number: Option<u64>, message: Option<&str>) {
+        if let Some(progress) = self.progress.as_ref().filter(|_| self.watch.stopped().is_none()) {
+            progress.send(self.scheduler, number, message);
         }
     }
 

@@ -1,5 +1,6 @@
 //! The waiting requests and the running one. This is plain data: the scheduler does the locking and the writing.
 
+use super::progress::Progress;
 use super::request::Request;
 use crate::error::Error;
 use crate::watch::Watch;
@@ -13,6 +14,8 @@ const MAX_QUEUED_JOBS: usize = 512;
 const MAX_QUEUED_BYTES: usize = 4 << 20;
 /// A client may take silence for a dead server, so what needs no database skips the queue behind a slow request.
 const OVERTAKE_AFTER: Duration = Duration::from_millis(500);
+/// The server is asked this far into a silence, so that its answer is there when the silence has to end.
+const LOOK_AT_SILENCE: f64 = 0.75;
 
 pub struct Job {
     pub work: Work,
@@ -53,6 +56,9 @@ pub struct QueueState {
 pub struct RunningRequest {
     pub request: Arc<Request>,
     pub watch: Arc<Watch>,
+    pub progress: Arc<Progress>,
+    /// It has looked at the server for the next progress notification.
+    pub has_looked: bool,
     pub since: Instant,
     pub batched: bool,
     pub phase: Phase,
@@ -77,7 +83,24 @@ pub enum SupervisorAction {
         worker: u64,
         reply: Option<Value>,
     },
+    /// Tell the client that its request is still running.
+    Report(Arc<Progress>, String),
     Exit(u8),
+}
+
+impl RunningRequest {
+    fn due_report(&mut self) -> Option<String> {
+        let (silence, phase) = (self.progress.silence(), self.watch.activity()?);
+        if silence >= LOOK_AT_SILENCE && !std::mem::replace(&mut self.has_looked, true) {
+            self.watch.look_for_phase();
+        }
+        if silence < 1.0 {
+            return None;
+        }
+        self.has_looked = false;
+        let separator = if phase.is_empty() { "" } else { ": " };
+        Some(format!("Running for {} s{separator}{phase}", self.since.elapsed().as_secs()))
+    }
 }
 
 impl Job {
@@ -132,7 +155,7 @@ impl QueueState {
 
     /// Enforces the running request's time limit, and says what the supervisor must do about a slow request.
     pub fn due_action(&mut self) -> Option<SupervisorAction> {
-        let running = self.running.as_ref()?;
+        let running = self.running.as_mut()?;
         let stuck_error = running.watch.enforce();
         // A worker that waits for the client to read is not stuck. `enforce` has still ended its transaction if due.
         if running.phase == Phase::Replying {
@@ -140,6 +163,9 @@ impl QueueState {
         }
         if let Some(error) = stuck_error {
             return self.replace_worker(error);
+        }
+        if let Some(message) = running.due_report() {
+            return Some(SupervisorAction::Report(running.progress.clone(), message));
         }
         // A request file gets its replies in order. It shows itself by having ended, or by filling the queue.
         if running.since.elapsed() < OVERTAKE_AFTER || self.input_ended || self.reader_waits {

@@ -2,6 +2,7 @@
 //!
 //! A write blocks if the client is not reading, so no thread writes while it holds the lock on the state.
 
+use super::progress::Progress;
 use super::queue::{Job, Phase, QueueState, RunningRequest, SupervisorAction, Work};
 use super::request::Request;
 use crate::lock::lock;
@@ -177,6 +178,8 @@ impl Scheduler {
     fn start(&self, state: &mut QueueState, request: Arc<Request>, batched: bool) -> Arc<Watch> {
         let watch = Arc::new(Watch::default());
         state.running = Some(RunningRequest {
+            progress: Arc::new(Progress::of(&request)),
+            has_looked: false,
             request,
             watch: watch.clone(),
             since: Instant::now(),

@@ -54,6 +54,7 @@ impl McpServer {
                     }
                     self.start_worker(worker);
                 }
+                SupervisorAction::Report(progress, message) => progress.send(&self.scheduler, None, Some(&message)),
                 SupervisorAction::Exit(status) => return status,
             }
         }

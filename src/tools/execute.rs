@@ -1,5 +1,5 @@
 use super::shared::arguments::{PARAMS, SQL};
-use super::shared::writing::{self, CONFIRM, DRY_RUN, EXPECT_ROWS};
+use super::shared::writing::{self, CONFIRM, DRY_RUN, EXPECT_ROWS, TIMEOUT};
 use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::Result;
@@ -12,7 +12,7 @@ pub const TOOL: Tool = Tool {
     description: "Run one write (INSERT, UPDATE, DELETE, MERGE, DDL, VACUUM) and commit it. Returns the rows changed \
                   in each table, any RETURNING rows, and an undo id.",
     effect: Effect::ChangesDatabase,
-    arguments: &[SQL, PARAMS, DRY_RUN, EXPECT_ROWS, CONFIRM],
+    arguments: &[SQL, PARAMS, DRY_RUN, EXPECT_ROWS, TIMEOUT, CONFIRM],
     handler,
 };
 

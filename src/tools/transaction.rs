@@ -1,5 +1,5 @@
 use super::shared::arguments::{Argument, Arguments, PARAMS, SQL, Shape, required, unstringified};
-use super::shared::writing::{self, CONFIRM, DRY_RUN, EXPECT_ROWS};
+use super::shared::writing::{self, CONFIRM, DRY_RUN, EXPECT_ROWS, TIMEOUT};
 use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::{Error, Result};
@@ -17,6 +17,7 @@ pub const TOOL: Tool = Tool {
     arguments: &[
         required("statements", Shape::Objects(STATEMENT), "In order; a plain SQL string also works"),
         DRY_RUN,
+        TIMEOUT,
         CONFIRM,
     ],
     handler,

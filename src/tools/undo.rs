@@ -1,5 +1,5 @@
 use super::shared::arguments::{Shape, optional};
-use super::shared::writing::{self, CONFIRM, DRY_RUN};
+use super::shared::writing::{self, CONFIRM, DRY_RUN, TIMEOUT};
 use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::{Error, Result};
@@ -12,7 +12,12 @@ pub const TOOL: Tool = Tool {
     name: "pg_undo",
     description: "Reverse a committed write, cascades included. Does nothing if one of its rows has changed since.",
     effect: Effect::ChangesDatabase,
-    arguments: &[optional("id", Shape::Text, "The write's undo id. Default: the last write"), DRY_RUN, CONFIRM],
+    arguments: &[
+        optional("id", Shape::Text, "The write's undo id. Default: the last write"),
+        DRY_RUN,
+        TIMEOUT,
+        CONFIRM,
+    ],
     handler,
 };
 

@@ -7,7 +7,7 @@ use super::pipeline::WriteRequest;
 use super::record::{Purpose, Record, StatementRecord, TableChange, add_change, rows_of};
 use super::step::{SqlStep, Step};
 use super::undo::{RestoreState, RestoreStep, UndoDraft};
-use super::{capture, check, expectation, secrecy};
+use super::{builds, capture, check, expectation, secrecy};
 use crate::catalog::footprint::Footprint;
 use crate::catalog::inventory::Inventory;
 use crate::catalog::preview::Preview;
@@ -128,6 +128,7 @@ impl<'a> Attempt<'a> {
         }
         self.may_have_set_sequence |= self.request.steps[index].may_set_sequence(preview);
         let mut ran = capture::run(transaction, &mut self.meter, step, &prepared, preview, &mut self.draft, is_dry)?;
+        builds::check_skipped_builds(transaction, command)?;
         if let Some(rows) = &mut ran.written.rows {
             masking::mask_returned(transaction, &prepared, preview.target(), rows)?;
         }

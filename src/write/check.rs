@@ -16,6 +16,9 @@ pub fn check_step(request: &WriteRequest, index: usize, config: &Config) -> Resu
     if command.form == Form::NonTransactional && !stands_alone(request, step) {
         return Err(Error::refused("This cannot run in a transaction. Send it alone to pg_execute, with only sql."));
     }
+    if command.isolation.is_some() && command.isolation != isolation(&request.steps) {
+        return Err(Error::refused("A transaction has one isolation level. Leave out all but one."));
+    }
     if command.creates_temporary && request.steps.len() == 1 && !request.is_dry {
         return Err(Error::refused(
             "A temporary object is gone when the call ends. Create and use it in one pg_execute_transaction, or \
@@ -42,6 +45,11 @@ pub fn check_text(step: &SqlStep, config: &Config) -> Result<()> {
         check_markers(&param.text())?;
     }
     Ok(())
+}
+
+/// The level that the steps ask for, which their transaction has to begin with.
+pub fn isolation(steps: &[Step]) -> Option<&'static str> {
+    steps.iter().filter_map(Step::command).find_map(|command| command.isolation)
 }
 
 /// The part of the check that depends on the server.

@@ -2,6 +2,7 @@
 //! an undo is one whose statements we wrote. It makes no JSON: everything is in the `Record`.
 
 mod attempt;
+mod builds;
 mod capture;
 mod check;
 mod expectation;

@@ -1,12 +1,12 @@
 //! Takes a write call to its end: tries it, asks if it must and tries again, then commits or rolls back.
 
 use super::attempt::{Attempt, Verdict};
-use super::judge::{self, Caller, Forecast, Gate, Impact, Reply};
+use super::judge::{self, Caller, Concern, Forecast, Gate, Impact, Loss, Reply};
 use super::measure::Meter;
 use super::record::{Ending, Record, StatementRecord};
 use super::step::{SqlStep, Step};
 use super::undo::{KeptWrite, conflict};
-use super::{WriteMemory, check, random_id};
+use super::{WriteMemory, builds, check, random_id};
 use crate::audit::TableRows;
 use crate::catalog::preview::Preview;
 use crate::config::Config;
@@ -99,6 +99,12 @@ impl Pipeline<'_> {
     /// None if it was stopped for want of confirmation. Either way, no transaction stays open.
     fn try_once(&mut self, session: &mut Session, gate: &Gate) -> Result<Option<Ending>> {
         self.record = Record::default();
+        session.terms.isolation = check::isolation(&self.request.steps);
+        session.terms.allows_dynamic_sql = gate.allows_dynamic_sql();
+        if let Some(impact) = unconfirmed_dynamic_sql(session, self.request, self.surroundings.config, gate)? {
+            self.record.impact = impact;
+            return Ok(None);
+        }
         let alone = self.request.steps[0].as_sql().filter(|step| check::stands_alone(self.request, step));
         if let Some(step) = alone.filter(|step| step.command().form == Form::NonTransactional) {
             return self.run_outside_transaction(session, gate, step);
@@ -161,11 +167,12 @@ impl Pipeline<'_> {
         let Some(approver) = gate.approval(&self.record.impact, false) else { return Ok(None) };
         self.record.confirmed_by = approver;
         self.note_in_journal(None);
-        let outcome = session.write_outside_transaction(&step.statement, || self.surroundings.journal.before_commit());
+        let outcome =
+            builds::run_outside_transaction(session, &step.statement, || self.surroundings.journal.before_commit());
         let reason = step.command().changes_structure.then(|| super::attempt::CHANGED_STRUCTURE.to_owned());
         self.record.undo = reason.clone().map(Err);
         self.remember(&outcome, gate, reason.map(Err), session.database());
-        outcome.map_err(|error| with_invalid_index_hint(error, step))?;
+        outcome?;
         self.record.statements = vec![StatementRecord::of_unmeasured(step.command())];
         Ok(Some(Ending::Committed))
     }
@@ -241,13 +248,29 @@ pub(super) fn needs_no_transaction(step: &SqlStep, error: &Error) -> bool {
     step.command().form == Form::Utility && error.sqlstate() == Some("25001") && !error.fields.contains_key("context")
 }
 
-fn with_invalid_index_hint(error: Error, step: &SqlStep) -> Error {
-    let failed_midway = error.kind == Kind::Timeout || error.sqlstate().is_some_and(|code| code.starts_with('2'));
-    let drops_index = step.command().verb == crate::sql::command::Verb::Drop;
-    if failed_midway && (step.command().builds_index || drops_index) {
-        return error.hint("An invalid index may be left behind: pg_describe_table shows it. Drop it, then try again.");
+/// What to ask before anything runs, even as a dry run, if a superuser would run SQL that the guard could not read.
+/// It includes the dangers that the text shows, to spare the person a second question.
+pub(super) fn unconfirmed_dynamic_sql(
+    session: &mut Session,
+    request: &WriteRequest,
+    config: &Config,
+    gate: &Gate,
+) -> Result<Option<Impact>> {
+    let steps = &request.steps;
+    if gate.allows_dynamic_sql() || !steps.iter().filter_map(Step::command).any(|command| command.dynamic_sql) {
+        return Ok(None);
     }
-    error
+    let mut transaction = session.read()?;
+    if !transaction.can_be_superuser()? {
+        return Ok(None);
+    }
+    let forecast = Forecast { steps, next: 0, preview: &Preview::default(), row_limit: config.policy.confirm_rows };
+    let mut impact = Impact { is_forecast: true, ..Impact::default() };
+    if !request.is_dry && forecast.text_is_alarming() {
+        impact = forecast.impact(&mut transaction, Vec::new())?;
+    }
+    impact.concerns.insert(0, Concern::new(Loss::DynamicSql, ""));
+    Ok(Some(impact))
 }
 
 fn summary(impact: &Impact) -> String {

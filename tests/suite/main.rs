@@ -19,6 +19,7 @@ mod index_methods;
 mod lexer;
 mod libpq_settings;
 mod limits;
+mod long_work;
 mod masks;
 mod outcomes;
 mod paging;

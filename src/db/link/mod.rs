@@ -85,9 +85,12 @@ impl Link {
     }
 
     /// Every setting is LOCAL, because a pooler shares anything else.
-    pub fn begin(self, mode: Mode, timeouts: &Timeouts, server: &Server) -> Batch {
+    pub fn begin(self, mode: Mode, isolation: Option<&str>, timeouts: &Timeouts, server: &Server) -> Batch {
         let mut batch = Batch::default();
         batch.command(if mode == Mode::Write { "BEGIN" } else { "BEGIN READ ONLY" });
+        if let Some(level) = isolation {
+            batch.command(format!("SET TRANSACTION ISOLATION LEVEL {level}"));
+        }
         if self.pooled {
             batch.command("SELECT pg_catalog.pg_backend_pid() AS backend, EXTRACT(epoch FROM pg_catalog.now())");
             Holdings::list_statements(&mut batch);

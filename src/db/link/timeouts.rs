@@ -13,7 +13,8 @@ pub struct Timeouts {
 #[derive(Clone, Copy)]
 pub struct Timeout {
     name: &'static str,
-    variable: &'static str,
+    /// Where our limit came from.
+    pub variable: &'static str,
     ours: Option<Duration>,
     /// The user chose our limit, so it holds even against a lower one.
     is_given: bool,

@@ -22,4 +22,4 @@ pub use params::Param;
 pub use prepare::Prepared;
 pub use read::{Read, Sink, Slice};
 pub use touched::{Relation, Touched};
-pub use write::{SideQuery, SideRow, Written};
+pub use write::{SideQuery, SideRow, Written, unconfirmed_dynamic_sql};

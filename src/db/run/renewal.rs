@@ -17,7 +17,7 @@ impl Transaction<'_> {
         let mut batch = Batch::of("ROLLBACK");
         let timeouts = Timeouts::new(&self.limits(), &self.facts, true);
         let link = Link::of(&self.facts);
-        batch.append(link.begin(Mode::Read, &timeouts, &self.session.pools.server));
+        batch.append(link.begin(Mode::Read, self.session.terms.isolation, &timeouts, &self.session.pools.server));
         batch.command(link.no_jit());
         batch
     }

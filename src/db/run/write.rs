@@ -5,7 +5,7 @@ use super::params::bind_texts;
 use super::prepare::Prepared;
 use super::read::{Sent, Window};
 use super::wrapper::{Wrapper, integer, raw, text};
-use crate::db::WriteTransaction;
+use crate::db::{Transaction, WriteTransaction};
 use crate::error::{Error, Kind, Result};
 use crate::rows::Rows;
 use crate::sql::guard::Form;
@@ -136,17 +136,29 @@ impl WriteTransaction<'_> {
         }
     }
 
+    /// The pipeline has asked by now. This keeps any other path from running what nobody agreed to.
     pub(super) fn refuse_superuser(&mut self) -> Result<()> {
+        if !self.session.terms.allows_dynamic_sql && self.can_be_superuser()? {
+            return Err(unconfirmed_dynamic_sql());
+        }
+        Ok(())
+    }
+}
+
+impl Transaction<'_> {
+    pub fn can_be_superuser(&mut self) -> Result<bool> {
         let mut batch = Batch::default();
         batch.look_up("superuser", IS_SUPERUSER, &[]);
-        if self.send(batch)?.texts("superuser").is_empty() {
-            return Ok(());
-        }
-        Err(Error::refused(
-            "A superuser's body may not run dynamic SQL (EXECUTE), which the guard cannot read. \
-             Write the statements out, or connect as an ordinary role.",
-        ))
+        Ok(!self.send(batch)?.texts("superuser").is_empty())
     }
+}
+
+pub fn unconfirmed_dynamic_sql() -> Error {
+    Error::refused(
+        "A superuser's body may not run dynamic SQL, which the guard cannot read, unless the person agrees, and this \
+         client cannot ask them. Write the statements out, give EXECUTE one string literal, or connect as an \
+         ordinary role.",
+    )
 }
 
 /// From a row's last three columns.

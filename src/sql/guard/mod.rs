@@ -12,9 +12,10 @@ mod write;
 pub use super::command::Form;
 pub use settings::duration;
 
-use super::command::Command;
+use super::command::{Command, Name};
 use super::invisible::Invisible;
 use super::lexer::tokenize;
+use super::names::parse_name;
 use super::placeholders::Numbered;
 use super::shape::{self, Tokens};
 use super::thinning::tokenize_thinly;
@@ -103,6 +104,24 @@ impl Statement {
         self.numbered.add_prefix(comment);
         self.length += comment.len();
         self
+    }
+
+    /// For an index that our own build left behind. It may be a TOAST table's, which no caller could name.
+    pub fn drop_index(name: &str) -> Result<Self> {
+        let sql = format!("DROP INDEX CONCURRENTLY IF EXISTS {}", Name(parse_name(name).unwrap_or_default()).sql());
+        let tokens = tokenize(&sql)?;
+        let (numbered, command) = (Numbered::new(&sql, &tokens, 0)?, Command::of(&sql, &tokens));
+        Ok(Self {
+            numbered,
+            length: sql.len(),
+            command,
+            usages: Vec::new(),
+            invisible: None,
+            sets_timeout: false,
+            settings: Vec::new(),
+            sets_for_session: false,
+            local_flags: Vec::new(),
+        })
     }
 
     /// This statement under `EXPLAIN (options)`, checked as a read.

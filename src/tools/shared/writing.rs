@@ -3,23 +3,54 @@
 use super::arguments::{Argument, Arguments, Shape, optional};
 use super::call::Call;
 use super::names;
+use crate::config::Limits;
 use crate::db::{Param, Session};
 use crate::error::{Error, Kind, Result};
 use crate::masking::{self, Failed};
 use crate::output;
+use crate::sql::command::{Command, Form};
 use crate::sql::guard::{self, Access};
 use crate::write::record::{Ending, Record};
 use crate::write::{self, SqlStep, Step, Surroundings, WriteRequest};
+use std::time::Duration;
+
+/// The most that PostgreSQL takes.
+const LONGEST_TIMEOUT: Duration = Duration::from_millis(i32::MAX as u64);
 
 pub const DRY_RUN: Argument =
     optional("dry_run", Shape::Flag, "Run it, report rows, cascades and locks, then roll back");
 pub const EXPECT_ROWS: Argument =
     optional("expect_rows", Shape::Count, "Roll back unless exactly this many rows change");
 pub const CONFIRM: Argument = optional("confirm", Shape::Text, "A needs_confirmation token, once the person agreed");
+pub const TIMEOUT: Argument = optional("timeout", Shape::Count, "Seconds for each statement, for long work");
+
+/// The `timeout` argument. Zero is the same as none.
+fn timeout(call: &Call) -> Result<Option<Duration>> {
+    let timeout = call.arguments.count("timeout").filter(|seconds| *seconds > 0).map(Duration::from_secs);
+    let most = call.config.policy.max_timeout.unwrap_or(LONGEST_TIMEOUT);
+    if timeout.is_some_and(|timeout| timeout > most) {
+        return Err(Error::arguments(format!("timeout can be at most {} seconds (PG_MAX_TIMEOUT).", most.as_secs()))
+            .hint("Pass less, split the work as with batch_size, or ask a person to raise the setting."));
+    }
+    Ok(timeout)
+}
+
+/// The limits that the guard holds a write to.
+pub fn limits(call: &Call) -> Result<Limits> {
+    Ok(call.config.limits_with(timeout(call)?))
+}
+
+/// Puts the call's `timeout` in force, and has its long steps reported. `steps` are all that it will run.
+pub fn allow_long_work(call: &Call, session: &mut Session, steps: &[Step]) -> Result<()> {
+    (session.terms.offers_timeout, session.terms.timeout) = (true, timeout(call)?);
+    let has_phases = |command: &Command| matches!(command.form, Form::Utility | Form::NonTransactional);
+    session.watch().report_long_steps(steps.iter().filter_map(Step::command).any(has_phases));
+    Ok(())
+}
 
 pub fn checked_step(call: &Call, arguments: &Arguments, access: Access) -> Result<Step> {
     let (sql, params) = (arguments.sql().to_owned(), arguments.params());
-    let statement = guard::check(&sql, params.len(), access, &call.config.limits)?;
+    let statement = guard::check(&sql, params.len(), access, &limits(call)?)?;
     Ok(Step::Sql(Box::new(SqlStep { sql, statement, params, expect_rows: arguments.count("expect_rows") })))
 }
 
@@ -30,6 +61,7 @@ pub fn request(call: &Call, steps: Vec<Step>) -> WriteRequest {
 
 /// The record of a call that was committed, or tried as a dry run. Any other ending is an error.
 pub fn run(call: &Call, session: &mut Session, request: &WriteRequest) -> Result<Record> {
+    allow_long_work(call, session, &request.steps)?;
     check_role_timeouts(session, request)?;
     let record = write::run(session, request, &surroundings(call));
     conclude(call, session, request, &record).map(|()| record)

@@ -1,6 +1,7 @@
 //! Who has to agree to a write, and what they have agreed to so far.
 
-use super::impact::Impact;
+use super::impact::{Impact, Loss};
+use crate::db::unconfirmed_dynamic_sql;
 use crate::error::{Error, Kind, Result};
 use crate::lock::lock;
 use crate::write::random_id;
@@ -22,6 +23,8 @@ pub trait Caller {
     /// The answer that came with this call to the question `id`.
     fn earlier_answer(&self, id: &str) -> Option<Answer>;
     fn report_progress(&self, rows: u64);
+    /// Progress in words, for work that is not counted in rows alone.
+    fn report_status(&self, _message: &str) {}
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -113,11 +116,18 @@ impl<'a> Gate<'a> {
         self.needs == Approver::Token
     }
 
+    /// Whether a person has agreed to a superuser's dynamic SQL. No token can hold that, since `ask` gives none.
+    pub fn allows_dynamic_sql(&self) -> bool {
+        self.has_agreement() && needs_person(&self.agreed)
+    }
+
     /// On whose word the write may go ahead, if it may. `Some(None)`: it needs nobody's.
     pub fn approval(&self, impact: &Impact, rows_were_expected: bool) -> Option<Option<Approver>> {
         let only_rows = impact.concerns.iter().all(|concern| concern.loss.is_about_counts());
         if impact.concerns.is_empty() {
             Some(self.agreed_by)
+        } else if needs_person(impact) && !self.allows_dynamic_sql() {
+            None
         } else if !self.applies() {
             Some(Some(Approver::Nobody))
         } else if self.has_agreement() && self.agreed.covers(impact) {
@@ -132,10 +142,14 @@ impl<'a> Gate<'a> {
     /// No transaction may be open, since the person may take hours.
     pub fn ask(&mut self, impact: &Impact, question: &str) -> Result<Reply> {
         let id = random_id(16);
-        let answer =
-            if self.needs == Approver::Person { self.caller.ask_person(&id, question) } else { Answer::Failed };
+        let asks_person = match self.needs {
+            Approver::Nobody => needs_person(impact) && self.caller.can_ask_person(),
+            needs => needs == Approver::Person,
+        };
+        let answer = if asks_person { self.caller.ask_person(&id, question) } else { Answer::Failed };
         self.agreed.extend(impact);
         match answer {
+            Answer::Failed if needs_person(&self.agreed) => Err(unconfirmed_dynamic_sql()),
             Answer::Yes => {
                 self.agreed_by = Some(Approver::Person);
                 Ok(Reply::RunAgain)
@@ -165,6 +179,10 @@ impl<'a> Gate<'a> {
         let (call, impact, asked_at) = (self.call, self.agreed.clone(), Instant::now());
         open.push_back(OpenQuestion { id, call, impact, answered_by, asked_at });
     }
+}
+
+fn needs_person(impact: &Impact) -> bool {
+    impact.concerns.iter().any(|concern| concern.loss == Loss::DynamicSql)
 }
 
 fn declined() -> Error {

@@ -52,6 +52,8 @@ pub enum Loss {
     GrantToPublic,
     /// A masked column's values go to a column that is not masked.
     ExposeSecret,
+    /// A superuser runs SQL that the guard cannot read. Only a person can agree to that.
+    DynamicSql,
     /// More than PG_CONFIRM_ROWS are updated or deleted.
     ManyRows,
     MostOfTable,
@@ -141,6 +143,9 @@ impl fmt::Display for Concern {
             Loss::DropPolicy => write!(out, "Drops the policy {detail} on {subject}"),
             Loss::GrantToPublic => write!(out, "Grants {detail} on {subject} to PUBLIC"),
             Loss::ExposeSecret => write!(out, "Exposes the masked column {detail} as {subject}, which is not masked"),
+            Loss::DynamicSql => {
+                write!(out, "Lets a superuser run dynamic SQL (EXECUTE), which cannot be checked and can do anything")
+            }
             Loss::ManyRows => write!(out, "Updates or deletes {detail}"),
             Loss::MostOfTable => write!(out, "Updates or deletes {detail} of {subject}"),
             Loss::Uncounted => {

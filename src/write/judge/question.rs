@@ -17,8 +17,16 @@ pub fn question(place: &str, steps: &[Step], undoes: Option<&str>, impact: &Impa
     if let Some(id) = undoes {
         text += &format!("\nUndo of the write {id}\n");
     }
-    for step in steps.iter().filter_map(Step::as_sql).take(SHOWN_STATEMENTS) {
-        text += &format!("\n{}\n", cut(&outlet.sql(step.sql.trim()), SHOWN_SQL_CHARS));
+    let mut left_out = 0;
+    for (index, step) in steps.iter().filter_map(Step::as_sql).enumerate() {
+        // The person is the only one who reads dynamic SQL, so none of it may be hidden from them.
+        let is_shown_whole = step.command().dynamic_sql;
+        if index >= SHOWN_STATEMENTS && !is_shown_whole {
+            left_out += 1;
+            continue;
+        }
+        let most = if is_shown_whole { step.sql.len().max(SHOWN_SQL_CHARS) } else { SHOWN_SQL_CHARS };
+        text += &format!("\n{}\n", cut(&outlet.sql(step.sql.trim()), most));
         if !step.params.is_empty() {
             let secret = outlet.secret_parameters(step.statement.text());
             let shown =
@@ -27,8 +35,8 @@ pub fn question(place: &str, steps: &[Step], undoes: Option<&str>, impact: &Impa
             text += &format!("Parameters: {}\n", cut(&outlet.text(&values.join(", ")), SHOWN_PARAMS_CHARS));
         }
     }
-    if steps.len() > SHOWN_STATEMENTS {
-        text += &format!("\n…and {} more statements\n", steps.len() - SHOWN_STATEMENTS);
+    if left_out > 0 {
+        text += &format!("\n…and {left_out} more statements\n");
     }
     for concern in &impact.concerns {
         text += &format!("\n- {concern}");

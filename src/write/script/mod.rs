@@ -184,7 +184,9 @@ impl ScriptRun<'_> {
             Some(step) => {
                 transaction.rollback();
                 self.pipeline.record.failed_at = Some(range.start);
-                session.write_outside_transaction(&step.statement, || surroundings.journal.before_commit())
+                super::builds::run_outside_transaction(session, &step.statement, || {
+                    surroundings.journal.before_commit()
+                })
             }
             None => transaction.commit(|| surroundings.journal.before_commit()),
         };
