@@ -4,6 +4,7 @@ use super::size::{chars, shares, shrink};
 use super::table::{Rest, table};
 use crate::error::{Error, Kind};
 use crate::rows::Rows;
+use crate::write::batches::Batched;
 use crate::write::judge::Impact;
 use crate::write::record::{Ending, Purpose, Record, StatementRecord, TableChange, TableLock, add_change};
 use serde_json::{Map, Value, json};
@@ -21,6 +22,25 @@ pub fn one_statement(record: &Record, budget: usize) -> Value {
     }
     result.extend(closing);
     result.into()
+}
+
+pub fn in_batches(batched: &Batched, budget: usize) -> Value {
+    let mut more = Object::new();
+    if is_dry(&batched.record) {
+        more.insert(
+            "note".into(),
+            "Only the first batch was run, and rolled back. Sequences may have advanced.".into(),
+        );
+        more.insert("all_batches".into(), changes(&batched.whole));
+    } else {
+        more.insert("batches".into(), batched.batches.into());
+    }
+    if batched.earlier_rows > 0 {
+        more.insert("earlier_rows".into(), batched.earlier_rows.into());
+    }
+    let mut result = one_statement(&batched.record, budget.saturating_sub(chars(&more)));
+    result.as_object_mut().expect("a result is an object").extend(more);
+    result
 }
 
 pub fn several_statements(record: &Record, budget: usize) -> Value {

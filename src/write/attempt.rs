@@ -258,6 +258,7 @@ impl<'a> Attempt<'a> {
         // These callers are let through, or not, by the true count.
         let awaits_count = self.request.is_dry
             || self.gate.has_agreement()
+            || !self.gate.judges_counts
             || (self.gate.accepts_expect_rows() && step.expect_rows.is_some());
         let is_alarming = forecast.text_is_alarming()
             || (!awaits_count && judge::plan_is_alarming(transaction, prepared, preview, row_limit)?);
@@ -289,7 +290,9 @@ impl<'a> Attempt<'a> {
         if !self.tracks_counts {
             self.add_uncounted_tables(&mut impact);
         }
-        judge::add_row_concerns(&mut impact, self.policy.confirm_rows, Some(transaction))?;
+        if self.gate.judges_counts {
+            judge::add_row_concerns(&mut impact, self.policy.confirm_rows, Some(transaction))?;
+        }
         let approval = self.gate.approval(&impact, self.rows_were_expected);
         self.record.impact = impact;
         if self.request.is_dry {

@@ -2,6 +2,7 @@
 //! an undo is one whose statements we wrote. It makes no JSON: everything is in the `Record`.
 
 mod attempt;
+pub mod batches;
 mod builds;
 mod capture;
 mod check;
@@ -26,6 +27,7 @@ use std::hash::{BuildHasher, RandomState};
 pub struct WriteMemory {
     pub history: undo::History,
     questions: judge::OpenQuestions,
+    batches: batches::Positions,
     paused_script: script::PausedScript,
 }
 

@@ -3,10 +3,10 @@
 use super::attempt::{Attempt, Verdict};
 use super::judge::{self, Caller, Concern, Forecast, Gate, Impact, Loss, Reply};
 use super::measure::Meter;
-use super::record::{Ending, Record, StatementRecord};
+use super::record::{Approver, Ending, Record, StatementRecord};
 use super::step::{SqlStep, Step};
 use super::undo::{KeptWrite, conflict};
-use super::{WriteMemory, builds, check, random_id};
+use super::{WriteMemory, batches, builds, check, random_id};
 use crate::audit::TableRows;
 use crate::catalog::preview::Preview;
 use crate::config::Config;
@@ -37,6 +37,9 @@ pub struct Surroundings<'a> {
     pub caller: &'a dyn Caller,
     pub journal: &'a Journal,
 }
+
+/// For one batch of many: like `Gate::approval`, but in the light of them all.
+type ApproveBatch<'a> = &'a dyn Fn(&Impact) -> Option<Option<Approver>>;
 
 pub(super) struct Pipeline<'a> {
     pub request: &'a WriteRequest,
@@ -69,35 +72,48 @@ impl Pipeline<'_> {
         let mut gate =
             Gate::new(caller, &memory.questions, call, config.confirm_destructive, self.request.token.as_deref())?;
         loop {
-            if let Some(ending) = self.try_once(session, &gate)? {
+            if let Some(ending) = self.try_once(session, &gate, None)? {
                 return Ok(ending);
             }
-            // The rollback has brought back whatever was dropped or emptied, so now it can be counted.
-            if self.record.impact.concerns.iter().any(|concern| concern.table.is_some())
-                && !self.record.impact.is_forecast
-            {
-                judge::add_table_sizes(&mut self.record.impact, &mut session.read()?)?;
-            }
-            session.release();
-            self.note_in_journal(None);
-            let (steps, undoes) = (&self.request.steps, self.request.undoes.as_deref());
-            let question = judge::question(
-                &self.place(session.database()),
-                steps,
-                undoes,
-                &self.record.impact,
-                Outlet::new(&config.masks),
-            );
-            match gate.ask(&self.record.impact, &question)? {
-                Reply::RunAgain => session.notices().clear(),
-                Reply::Token(token) => return Ok(Ending::NeedsConfirmation { token }),
-                Reply::Later => return Ok(Ending::Asked),
+            if let Some(ending) = self.ask(session, &mut gate)? {
+                return Ok(ending);
             }
         }
     }
 
+    /// Asks about the record's impact. None if the answer is yes.
+    pub(super) fn ask(&mut self, session: &mut Session, gate: &mut Gate) -> Result<Option<Ending>> {
+        let config = self.surroundings.config;
+        // The rollback has brought back whatever was dropped or emptied, so now it can be counted.
+        if self.record.impact.concerns.iter().any(|concern| concern.table.is_some()) && !self.record.impact.is_forecast
+        {
+            judge::add_table_sizes(&mut self.record.impact, &mut session.read()?)?;
+        }
+        session.release();
+        self.note_in_journal(None);
+        let (steps, undoes) = (&self.request.steps, self.request.undoes.as_deref());
+        let question = judge::question(
+            &self.place(session.database()),
+            steps,
+            undoes,
+            &self.record.impact,
+            Outlet::new(&config.masks),
+        );
+        match gate.ask(&self.record.impact, &question)? {
+            Reply::RunAgain => session.notices().clear(),
+            Reply::Token(token) => return Ok(Some(Ending::NeedsConfirmation { token })),
+            Reply::Later => return Ok(Some(Ending::Asked)),
+        }
+        Ok(None)
+    }
+
     /// None if it was stopped for want of confirmation. Either way, no transaction stays open.
-    fn try_once(&mut self, session: &mut Session, gate: &Gate) -> Result<Option<Ending>> {
+    pub(super) fn try_once(
+        &mut self,
+        session: &mut Session,
+        gate: &Gate,
+        approve_batch: Option<ApproveBatch>,
+    ) -> Result<Option<Ending>> {
         self.record = Record::default();
         session.terms.isolation = check::isolation(&self.request.steps);
         session.terms.allows_dynamic_sql = gate.allows_dynamic_sql();
@@ -112,8 +128,17 @@ impl Pipeline<'_> {
         let database = session.database().to_owned();
         let (mut transaction, meter, preview) = Meter::begin(session, &self.request.steps, self.request.is_dry)?;
         let mut attempt = Attempt::new(self.request, self.surroundings.config, gate, meter, &mut self.record);
-        let verdict = attempt.run(&mut transaction, preview);
+        if approve_batch.is_some() {
+            attempt.draft.give_up(batches::NO_UNDO);
+        }
+        let mut verdict = attempt.run(&mut transaction, preview);
         let (draft, may_have_set_sequence) = (attempt.draft, attempt.may_have_set_sequence);
+        if let (Ok(Verdict::GoAhead), Some(approve), false) = (&verdict, approve_batch, self.request.is_dry) {
+            match approve(&self.record.impact) {
+                Some(approver) => self.record.confirmed_by = approver,
+                None => verdict = Ok(Verdict::Stop),
+            }
+        }
         if matches!(verdict, Ok(Verdict::GoAhead)) && !self.request.is_dry {
             self.commit(transaction, gate, draft.finish(&database), &database)?;
             return Ok(Some(Ending::Committed));
@@ -194,7 +219,10 @@ impl Pipeline<'_> {
                 if let Some(undo) = undo {
                     history.add(undo, self.request.undoes.is_some());
                 }
-                self.surroundings.journal.log_commit(&self.place(database), &summary(&self.record.impact));
+                // Batches get one line between them.
+                if gate.judges_counts {
+                    self.surroundings.journal.log_commit(&self.place(database), &summary(&self.record.impact));
+                }
             }
             Err(error) if error.kind == Kind::OutcomeUnknown => {
                 history.add(Err("Its outcome is unknown".to_owned()), false)
@@ -273,7 +301,7 @@ pub(super) fn unconfirmed_dynamic_sql(
     Ok(Some(impact))
 }
 
-fn summary(impact: &Impact) -> String {
+pub(super) fn summary(impact: &Impact) -> String {
     let mut total = super::record::RowCounts::default();
     for change in &impact.changes {
         total.add(change.rows);

@@ -51,6 +51,11 @@ struct OpenQuestion {
     asked_at: Instant,
 }
 
+/// A yes that outlives its call, for work that is resumed.
+#[derive(Clone, Default)]
+pub struct Agreement(Impact, Option<Approver>);
+
+#[derive(Clone)]
 pub struct Gate<'a> {
     caller: &'a dyn Caller,
     questions: &'a OpenQuestions,
@@ -59,6 +64,8 @@ pub struct Gate<'a> {
     needs: Approver,
     agreed: Impact,
     agreed_by: Option<Approver>,
+    /// False for one batch of several, whose rows are judged together.
+    pub judges_counts: bool,
 }
 
 pub enum Reply {
@@ -81,7 +88,8 @@ impl<'a> Gate<'a> {
             () if confirms && caller.name().is_some() => Approver::Token,
             () => Approver::Nobody,
         };
-        let mut gate = Self { caller, questions, call, needs, agreed: Impact::default(), agreed_by: None };
+        let mut gate =
+            Self { caller, questions, call, needs, agreed: Impact::default(), agreed_by: None, judges_counts: true };
         let mut open = lock(&questions.0);
         open.retain(|question| question.asked_at.elapsed() < QUESTION_LIFETIME);
         for question in open.iter().filter(|question| question.call == call) {
@@ -111,6 +119,25 @@ impl<'a> Gate<'a> {
         self.agreed_by.is_some()
     }
 
+    pub fn has_agreed_to_change(&self, table: &str) -> bool {
+        self.has_agreement() && self.agreed.changes.iter().any(|change| change.table == table)
+    }
+
+    pub fn agreement(&self) -> Agreement {
+        Agreement(self.agreed.clone(), self.agreed_by)
+    }
+
+    /// One that came with this call is later, and includes it.
+    pub fn take_up(&mut self, Agreement(agreed, agreed_by): &Agreement) {
+        if !self.has_agreement() && agreed_by.is_some() {
+            (self.agreed, self.agreed_by) = (agreed.clone(), *agreed_by);
+        }
+    }
+
+    pub fn for_batch(&self, is_only_batch: bool) -> Self {
+        Self { judges_counts: is_only_batch, ..self.clone() }
+    }
+
     /// Whether a matching `expect_rows` can stand in for a token.
     pub fn accepts_expect_rows(&self) -> bool {
         self.needs == Approver::Token
@@ -124,7 +151,7 @@ impl<'a> Gate<'a> {
     /// On whose word the write may go ahead, if it may. `Some(None)`: it needs nobody's.
     pub fn approval(&self, impact: &Impact, rows_were_expected: bool) -> Option<Option<Approver>> {
         let only_rows = impact.concerns.iter().all(|concern| concern.loss.is_about_counts());
-        if impact.concerns.is_empty() {
+        if impact.concerns.is_empty() || (only_rows && !self.judges_counts) {
             Some(self.agreed_by)
         } else if needs_person(impact) && !self.allows_dynamic_sql() {
             None

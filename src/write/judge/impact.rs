@@ -54,6 +54,8 @@ pub enum Loss {
     ExposeSecret,
     /// A superuser runs SQL that the guard cannot read. Only a person can agree to that.
     DynamicSql,
+    /// No reason to ask by itself, but the person must know.
+    InBatches,
     /// More than PG_CONFIRM_ROWS are updated or deleted.
     ManyRows,
     MostOfTable,
@@ -145,6 +147,9 @@ impl fmt::Display for Concern {
             Loss::ExposeSecret => write!(out, "Exposes the masked column {detail} as {subject}, which is not masked"),
             Loss::DynamicSql => {
                 write!(out, "Lets a superuser run dynamic SQL (EXECUTE), which cannot be checked and can do anything")
+            }
+            Loss::InBatches => {
+                write!(out, "Commits in batches of {detail}, with no undo. What triggers change is counted only so far")
             }
             Loss::ManyRows => write!(out, "Updates or deletes {detail}"),
             Loss::MostOfTable => write!(out, "Updates or deletes {detail} of {subject}"),

@@ -1,0 +1,72 @@
+//! What all the batches together will do, which is what the person is asked about.
+
+use crate::catalog::preview::Preview;
+use crate::db::Transaction;
+use crate::error::Result;
+use crate::write::judge::{self, Concern, Forecast, Gate, Impact, Loss};
+use crate::write::record::{Approver, TableChange, add_change};
+use crate::write::step::Step;
+
+#[derive(Default)]
+pub struct Outlook {
+    /// For the rows that earlier calls have changed, and those that are left.
+    forecast: Impact,
+    /// The rows that are left could not be counted, or there seemed to be none.
+    is_blind: bool,
+    row_limit: u64,
+}
+
+impl Outlook {
+    /// `rest` is the statement for all the rows that are left, and `done` holds the changes so far.
+    pub fn new(transaction: &mut Transaction, rest: Step, done: &[TableChange], row_limit: u64) -> Result<Self> {
+        let forecast = Forecast { steps: &[rest], next: 0, preview: &Preview::default(), row_limit };
+        let mut forecast = forecast.impact(transaction, Vec::new())?;
+        let is_blind = forecast.changes.is_empty();
+        // A share of a table is judged as if the write had run, so rows that are still there count as updated.
+        let mut shares = forecast.clone();
+        for change in &mut shares.changes {
+            (change.rows.updated, change.rows.deleted) = (change.rows.lost(), 0);
+        }
+        judge::add_row_concerns(&mut shares, row_limit, Some(transaction))?;
+        forecast.concerns = shares.concerns;
+        forecast.concerns.retain(|concern| concern.loss != Loss::ManyRows);
+        for change in done {
+            add_change(&mut forecast.changes, change.clone());
+        }
+        Ok(Self { forecast, is_blind, row_limit })
+    }
+
+    /// The whole, in the light of a batch that has run: for each table, the forecast or what has happened if more.
+    pub fn with_batch(&self, done: &[TableChange], batch: &Impact, is_last: bool) -> Impact {
+        let (mut whole, mut actual) = (self.forecast.clone(), done.to_vec());
+        for change in &batch.changes {
+            add_change(&mut actual, change.clone());
+        }
+        for change in actual {
+            match whole.changes.iter_mut().find(|foreseen| foreseen.oid == change.oid) {
+                Some(foreseen) if foreseen.rows.total() < change.rows.total() => *foreseen = change,
+                Some(_) => {}
+                None => whole.changes.push(change),
+            }
+        }
+        let is_only_batch = is_last && done.is_empty();
+        for concern in batch.concerns.iter().filter(|concern| is_only_batch || !concern.loss.is_about_counts()) {
+            whole.add_concern(concern.clone());
+        }
+        if self.is_blind && !is_last && batch.lost_rows() > 0 {
+            whole.add_concern(Concern::new(Loss::ManyRows, "").part("", "rows that could not be counted first".into()));
+        }
+        judge::add_row_concerns(&mut whole, self.row_limit, None).expect("without a transaction it only counts");
+        whole
+    }
+
+    /// Like `Gate::approval`. A yes sets no limit for a table whose rows could not be counted beforehand, as a
+    /// trigger's cannot: otherwise the question would come again with every few batches.
+    pub fn approval(&self, gate: &Gate, mut whole: Impact) -> Option<Option<Approver>> {
+        let is_counted = |change: &TableChange| {
+            !self.is_blind && !self.forecast.is_estimate && self.forecast.changes.iter().any(|it| it.oid == change.oid)
+        };
+        whole.changes.retain(|change| is_counted(change) || !gate.has_agreed_to_change(&change.table));
+        gate.approval(&whole, false)
+    }
+}
