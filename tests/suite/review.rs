@@ -2,6 +2,8 @@
 
 use crate::cases::version_number;
 use crate::support::cluster::{VERSION, database, driver};
+use crate::support::eventually;
+use crate::support::pgbouncer::PgBouncer;
 use postgres::Client;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -187,3 +189,20 @@ fn gauges(server: &mut Client) -> BTreeMap<u32, Gauge> {
 fn schema(server: &mut Client) -> Vec<String> {
     server.query(SCHEMA, &[]).unwrap().iter().map(|row| row.get(0)).collect()
 }
+
+#[test]
+fn a_dry_run_leaves_the_queue_for_a_lock_directly_and_through_a_pooler() {
+    let database = database();
+    database.sql("CREATE TABLE busy (code varchar(5))");
+    let _reader = database.hold("BEGIN; TABLE busy", "state = 'idle in transaction' AND query LIKE '%busy%'");
+    let pooler = PgBouncer::start(&database, "");
+    for launch in [database.launch(), pooler.launch()] {
+        let mut client = launch.with("PG_ALLOW_WRITE=true PG_LOCK_TIMEOUT=25s").start();
+        let result = client.call("pg_execute", json!({"sql": "ALTER TABLE busy ALTER code TYPE text", "dry_run": true}));
+        assert!(result["stopped"].is_string(), "{result}");
+        assert_eq!(result["review"][0]["work"], "none", "{result}");
+        eventually("the queue is empty", || database.sql(WAITING_FOR_BUSY) == "0");
+    }
+}
+
+const WAITING_FOR_BUSY: &str = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'busy'::regclass";

@@ -1,0 +1,95 @@
+//! Keeps a write from blocking a table for long: a dry run is stopped, and a real run is asked about first.
+
+use super::judge::{Concern, Forecast, Gate, Impact, Loss};
+use super::pipeline::WriteRequest;
+use super::record::{Ending, Record, StoppedDryRun};
+use super::step::Step;
+use crate::analysis::diagnosis::readable_bytes;
+use crate::catalog::preview::Preview;
+use crate::config::Config;
+use crate::db::Session;
+use crate::error::Result;
+use crate::review::{self, Item, LongLock, Work};
+
+/// The statements of a call that is one transaction, numbered from 1.
+pub fn numbered(steps: &[Step]) -> Vec<Item<'_>> {
+    let statements = steps.iter().filter_map(Step::as_sql).map(|step| &step.statement);
+    statements.zip(1..).map(|(statement, line)| Item { line, statement, begins_transaction: false }).collect()
+}
+
+/// Starts the clock of a dry run. Call `review_if_stopped` when it has ended.
+pub fn limit_dry_run(session: &Session, request: &WriteRequest) {
+    if request.is_dry {
+        let mut statements = request.steps.iter().filter_map(Step::as_sql).map(|step| &step.statement);
+        session.watch().limit_blocking(statements.any(review::may_block));
+    }
+}
+
+/// Puts the review in place of the failure, if the clock has stopped the dry run.
+pub fn review_if_stopped(session: &mut Session, items: &[Item], record: &mut Record) {
+    let Some(how) = session.watch().stopped_for_blocking() else { return session.watch().end_blocking_limit() };
+    // While the call counts as stopped, this closes the connection, which a late cancellation may still reach.
+    session.release();
+    session.watch().end_blocking_limit();
+    if !matches!(record.ending, Ending::Failed(_)) {
+        return;
+    }
+    let line = record.failed_at.and_then(|index| items.get(index)).map(|item| item.line).filter(|_| items.len() > 1);
+    *record = match review::review(session, items) {
+        Ok(review) => Record { stopped: Some(StoppedDryRun { how, line, review }), ..Record::default() },
+        Err(error) => Record { ending: Ending::Failed(error), ..Record::default() },
+    };
+}
+
+/// The large tables that would be blocked during a scan or rewrite. Nothing is looked up for a caller who is not asked.
+pub fn long_locks(session: &mut Session, items: &[Item], gate: &Gate) -> Result<Vec<Concern>> {
+    if !gate.applies() {
+        return Ok(Vec::new());
+    }
+    let found = review::long_locks(session, items)?;
+    Ok(found.iter().map(|lock| concern(lock, items.len() > 1)).collect())
+}
+
+/// What to ask before anything runs. It includes the dangers that the text shows, to spare a second question.
+pub fn unconfirmed(
+    session: &mut Session,
+    request: &WriteRequest,
+    config: &Config,
+    gate: &Gate,
+    long_locks: &[Concern],
+) -> Result<Option<Impact>> {
+    let alone = Impact { concerns: long_locks.to_vec(), ..Impact::default() };
+    if request.is_dry || gate.approval(&alone, false).is_some() {
+        return Ok(None);
+    }
+    let (steps, row_limit) = (&request.steps, config.policy.confirm_rows);
+    let forecast = Forecast { steps, next: 0, preview: &Preview::default(), row_limit };
+    let mut impact = forecast.impact(&mut session.read()?, Vec::new())?;
+    for concern in long_locks {
+        impact.add_concern(concern.clone());
+    }
+    Ok(Some(impact))
+}
+
+/// Tells a dry run's reader that the real run would ask.
+pub fn note_in_dry_run(record: &mut Record, long_locks: Vec<Concern>) {
+    for concern in long_locks.into_iter().filter(|_| matches!(record.ending, Ending::DryRun)) {
+        record.impact.add_concern(concern);
+        record.would_ask = true;
+    }
+}
+
+fn concern(LongLock { entry, blocked, worked, since }: &LongLock, names_line: bool) -> Concern {
+    let actor = if names_line { format!("line {}", entry.line) } else { "it".to_owned() };
+    let verb = if worked.work == Work::Rewrite { "rewrites" } else { "scans" };
+    let object = if worked.table == blocked.table { "the table" } else { &worked.table };
+    let size = readable_bytes(worked.bytes as i64);
+    let mut detail = format!("{} of {} while {actor} {verb} {object} ({size})", blocked.blocks.name(), blocked.table);
+    if let Some(since) = since {
+        detail += &format!(", since the lock of line {since} is held until commit. Safer: a call for each");
+    } else if !entry.safer.is_empty() {
+        let manner = if entry.safer.len() > 1 { ", in a call each" } else { "" };
+        detail += &format!(". Safer{manner}: {}", entry.safer.join("; "));
+    }
+    Concern::new(Loss::LongLock, &blocked.table).part(&entry.line.to_string(), detail)
+}
