@@ -218,8 +218,10 @@ impl Clause<'_, '_> {
 
 /// The same words also stand inside clauses, as in ON DELETE SET NULL, BY DEFAULT and NOT DEFERRABLE.
 fn starts_clause(tokens: Tokens, at: usize) -> bool {
-    at >= 2
-        && !tokens[at - 1].is_any("set by not is default")
-        && (!tokens[at].is("not") || shape::starts_with(&tokens[at..], "not null"))
-        || at >= 2 && tokens[at - 1].is("default") && tokens[at - 2].is("set")
+    match &tokens[..=at] {
+        [] | [_] | [_, _] => false,
+        [.., before, word] if word.is("not") => !before.is("is") && shape::starts_with(&tokens[at..], "not null"),
+        [.., before, word] if word.is_any("null default") => !before.is_any("set by not is default"),
+        _ => true,
+    }
 }

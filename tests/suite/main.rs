@@ -28,6 +28,7 @@ mod params;
 mod pattern;
 mod pooler;
 mod protocol;
+mod review;
 mod secret_grants;
 mod secrets;
 mod settings;

@@ -66,7 +66,7 @@ struct Gauge {
 #[test]
 fn each_form_locks_and_works_as_its_review_says() {
     let database = database();
-    let mut client = database.launch().with("PG_ALLOW_WRITE=true").start();
+    let mut client = database.launch().start();
     let mut server = driver(database.cluster.port, &database.name);
     reset(&mut server);
     let (mut compared, mut faults) = (0, Vec::new());
@@ -197,7 +197,7 @@ fn a_dry_run_leaves_the_queue_for_a_lock_directly_and_through_a_pooler() {
     let _reader = database.hold("BEGIN; TABLE busy", "state = 'idle in transaction' AND query LIKE '%busy%'");
     let pooler = PgBouncer::start(&database, "");
     for launch in [database.launch(), pooler.launch()] {
-        let mut client = launch.with("PG_ALLOW_WRITE=true PG_LOCK_TIMEOUT=25s").start();
+        let mut client = launch.with("PG_LOCK_TIMEOUT=25s").start();
         let result = client.call("pg_execute", json!({"sql": "ALTER TABLE busy ALTER code TYPE text", "dry_run": true}));
         assert!(result["stopped"].is_string(), "{result}");
         assert_eq!(result["review"][0]["work"], "none", "{result}");
