@@ -44,3 +44,16 @@ pub fn find(helper: &mut Connection, ours: &str) -> Option<String> {
     let what = if blocker.is_on_table { &blocker.mode } else { "it" };
     Some(format!("It waited for {}; {who} {verb} {what}.", blocker.wanted))
 }
+
+/// How the backend keeps others from a table, if it does. None if the look failed.
+pub fn blocking(helper: &mut Connection, ours: &str) -> Option<Option<String>> {
+    #[derive(Deserialize)]
+    struct Blocking {
+        how: String,
+    }
+    let mut batch = Batch::default();
+    batch.look_up("blocking", &include_str!("blocking.sql").replace("$ours", ours), &[]);
+    let messages = helper.client.simple_query(&batch.sql(&helper.facts, false)).ok()?;
+    let found: Vec<Blocking> = Answers::new(rows(messages).collect()).rows("blocking").ok()?;
+    Some(found.into_iter().next().map(|blocking| blocking.how))
+}

@@ -29,8 +29,12 @@ pub struct Interrupter {
     /// The connection that looks for blockers, once it is needed. Err if it could not be opened.
     lookout: Arc<Mutex<Option<crate::error::Result<Connection>>>>,
     sighting: Arc<Mutex<Option<(Instant, String)>>>,
+    blocking: Arc<Mutex<Option<BlockingSighting>>>,
     phase: Arc<Mutex<Option<String>>>,
 }
+
+/// When a look began, and how the backend was then blocking others, if it was.
+type BlockingSighting = (Instant, Option<String>);
 
 /// How to recognise the backend that a pooler has lent us.
 #[derive(Clone)]
@@ -53,6 +57,7 @@ impl Interrupter {
             borrowed,
             lookout: Arc::default(),
             sighting: Arc::default(),
+            blocking: Arc::default(),
             phase: Arc::default(),
         }
     }
@@ -74,7 +79,7 @@ impl Interrupter {
         }
     }
 
-    fn look(&self, find: fn(&mut Connection, &str) -> Option<String>) -> Option<String> {
+    fn look<T>(&self, find: fn(&mut Connection, &str) -> Option<T>) -> Option<T> {
         // The last look may still be under way.
         let (mut lookout, ours) = (self.lookout.try_lock().ok()?, self.condition()?);
         let helper = lookout.get_or_insert_with(|| connect_to(&self.server, &self.endpoint, &self.database));
@@ -134,6 +139,20 @@ impl Interrupt for Interrupter {
     fn blocker(&self) -> Option<String> {
         let (seen_at, blocker) = lock(&self.sighting).clone()?;
         (seen_at.elapsed() < SIGHTING_LASTS).then_some(blocker)
+    }
+
+    fn look_for_blocking(&self) {
+        let this = self.clone();
+        std::thread::spawn(move || {
+            if let Some(sighting) = this.look(|helper, ours| Some((Instant::now(), blockers::blocking(helper, ours)?)))
+            {
+                *lock(&this.blocking) = Some(sighting);
+            }
+        });
+    }
+
+    fn blocking(&self) -> Option<BlockingSighting> {
+        lock(&self.blocking).clone()
     }
 
     fn pid(&self) -> Option<u32> {

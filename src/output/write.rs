@@ -6,7 +6,9 @@ use crate::error::{Error, Kind};
 use crate::rows::Rows;
 use crate::write::batches::Batched;
 use crate::write::judge::Impact;
-use crate::write::record::{Ending, Purpose, Record, StatementRecord, TableChange, TableLock, add_change};
+use crate::write::record::{
+    Ending, Purpose, Record, StatementRecord, StoppedDryRun, TableChange, TableLock, add_change,
+};
 use serde_json::{Map, Value, json};
 
 type Object = Map<String, Value>;
@@ -14,7 +16,22 @@ type Object = Map<String, Value>;
 /// What a `needs_confirmation` error needs besides its lists. The token must never be cut.
 const CONFIRMATION_FRAME_CHARS: usize = 340;
 
+/// The whole result of a dry run that was stopped, in any tool.
+pub fn stopped(record: &Record, budget: usize) -> Option<Value> {
+    let StoppedDryRun { how, line, review } = record.stopped.as_ref()?;
+    let place = line.map(|line| format!(", at line {line}")).unwrap_or_default();
+    let mut result = opening(record);
+    result.insert("stopped".into(), format!("After a second{place}: it {how}. What is left was not tried.").into());
+    let closing = closing(record);
+    result.extend(super::review::members(review, budget.saturating_sub(chars(&result) + chars(&closing))));
+    result.extend(closing);
+    Some(result.into())
+}
+
 pub fn one_statement(record: &Record, budget: usize) -> Value {
+    if let Some(result) = stopped(record, budget) {
+        return result;
+    }
     let (mut result, closing) = (opening(record), closing(record));
     let budget = budget.saturating_sub(chars(&result) + chars(&closing));
     for each in &record.statements {
@@ -44,6 +61,9 @@ pub fn in_batches(batched: &Batched, budget: usize) -> Value {
 }
 
 pub fn several_statements(record: &Record, budget: usize) -> Value {
+    if let Some(result) = stopped(record, budget) {
+        return result;
+    }
     let (mut result, closing) = (opening(record), closing(record));
     let frame = chars(&result) + chars(&closing) + r#","results":[]"#.len() + record.statements.len();
     let budget = budget.saturating_sub(frame);

@@ -30,5 +30,6 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     session.use_database(&kept.database);
     call.journal.note(|line| line.database.clone_from(&kept.database));
     let request = WriteRequest { undoes: Some(id.clone()), ..writing::request(call, RestoreStep::all(&kept)) };
-    Ok(output::write::undone(&writing::run(call, session, &request)?, &id))
+    let record = writing::run(call, session, &request)?;
+    Ok(output::write::stopped(&record, call.budget()).unwrap_or_else(|| output::write::undone(&record, &id)))
 }

@@ -17,7 +17,7 @@ pub fn numbered(steps: &[Step]) -> Vec<Item<'_>> {
     statements.zip(1..).map(|(statement, line)| Item { line, statement, begins_transaction: false }).collect()
 }
 
-/// Starts the clock of a dry run. Call `review_if_stopped` when it has ended.
+/// Starts the clock of a dry run. Call `conclude_dry_run` when it has ended.
 pub fn limit_dry_run(session: &Session, request: &WriteRequest) {
     if request.is_dry {
         let mut statements = request.steps.iter().filter_map(Step::as_sql).map(|step| &step.statement);
@@ -25,8 +25,17 @@ pub fn limit_dry_run(session: &Session, request: &WriteRequest) {
     }
 }
 
+/// Ends the clock, and tells the reader of the `long_locks` that a real run would ask about.
+pub fn conclude_dry_run(session: &mut Session, items: &[Item], record: &mut Record, long_locks: Vec<Concern>) {
+    review_if_stopped(session, items, record);
+    for concern in long_locks.into_iter().filter(|_| matches!(record.ending, Ending::DryRun)) {
+        record.impact.add_concern(concern);
+        record.would_ask = true;
+    }
+}
+
 /// Puts the review in place of the failure, if the clock has stopped the dry run.
-pub fn review_if_stopped(session: &mut Session, items: &[Item], record: &mut Record) {
+fn review_if_stopped(session: &mut Session, items: &[Item], record: &mut Record) {
     let Some(how) = session.watch().stopped_for_blocking() else { return session.watch().end_blocking_limit() };
     // While the call counts as stopped, this closes the connection, which a late cancellation may still reach.
     session.release();
@@ -35,10 +44,12 @@ pub fn review_if_stopped(session: &mut Session, items: &[Item], record: &mut Rec
         return;
     }
     let line = record.failed_at.and_then(|index| items.get(index)).map(|item| item.line).filter(|_| items.len() > 1);
-    *record = match review::review(session, items) {
-        Ok(review) => Record { stopped: Some(StoppedDryRun { how, line, review }), ..Record::default() },
-        Err(error) => Record { ending: Ending::Failed(error), ..Record::default() },
-    };
+    // What its notices quote may be secret.
+    *record = Record { exposes_secret: record.exposes_secret, ..Record::default() };
+    match review::review(session, items) {
+        Ok(review) => record.stopped = Some(StoppedDryRun { how, line, review }),
+        Err(error) => record.ending = Ending::Failed(error),
+    }
 }
 
 /// The large tables that would be blocked during a scan or rewrite. Nothing is looked up for a caller who is not asked.
@@ -69,14 +80,6 @@ pub fn unconfirmed(
         impact.add_concern(concern.clone());
     }
     Ok(Some(impact))
-}
-
-/// Tells a dry run's reader that the real run would ask.
-pub fn note_in_dry_run(record: &mut Record, long_locks: Vec<Concern>) {
-    for concern in long_locks.into_iter().filter(|_| matches!(record.ending, Ending::DryRun)) {
-        record.impact.add_concern(concern);
-        record.would_ask = true;
-    }
 }
 
 fn concern(LongLock { entry, blocked, worked, since }: &LongLock, names_line: bool) -> Concern {

@@ -3,6 +3,7 @@
 
 mod attempt;
 pub mod batches;
+mod blocking;
 mod builds;
 mod capture;
 mod check;

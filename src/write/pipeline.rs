@@ -6,7 +6,7 @@ use super::measure::Meter;
 use super::record::{Approver, Ending, Record, StatementRecord};
 use super::step::{SqlStep, Step};
 use super::undo::{KeptWrite, conflict};
-use super::{WriteMemory, batches, builds, check, random_id};
+use super::{WriteMemory, batches, blocking, builds, check, random_id};
 use crate::audit::TableRows;
 use crate::catalog::preview::Preview;
 use crate::config::Config;
@@ -49,7 +49,8 @@ pub(super) struct Pipeline<'a> {
 
 pub fn run(session: &mut Session, request: &WriteRequest, surroundings: &Surroundings) -> Record {
     let mut pipeline = Pipeline { request, surroundings, record: Record::default() };
-    pipeline.record.ending = match pipeline.run(session) {
+    let mut long_locks = Vec::new();
+    pipeline.record.ending = match pipeline.run(session, &mut long_locks) {
         Ok(ending) => ending,
         // The old rows met their constraints once, so what stands in their way is a later change.
         Err(error) if request.undoes.is_some() && error.sqlstate().is_some_and(|code| code.starts_with("23")) => {
@@ -59,11 +60,12 @@ pub fn run(session: &mut Session, request: &WriteRequest, surroundings: &Surroun
         }
         Err(error) => Ending::Failed(error),
     };
+    blocking::conclude_dry_run(session, &blocking::numbered(&request.steps), &mut pipeline.record, long_locks);
     pipeline.record
 }
 
 impl Pipeline<'_> {
-    fn run(&mut self, session: &mut Session) -> Result<Ending> {
+    fn run(&mut self, session: &mut Session, long_locks: &mut Vec<Concern>) -> Result<Ending> {
         let Surroundings { config, memory, caller, .. } = *self.surroundings;
         for index in 0..self.request.steps.len() {
             check::check_step(self.request, index, config).inspect_err(|_| self.record.failed_at = Some(index))?;
@@ -71,8 +73,12 @@ impl Pipeline<'_> {
         let call = self.fingerprint(session.database());
         let mut gate =
             Gate::new(caller, &memory.questions, call, config.confirm_destructive, self.request.token.as_deref())?;
+        *long_locks = blocking::long_locks(session, &blocking::numbered(&self.request.steps), &gate)?;
+        blocking::limit_dry_run(session, self.request);
         loop {
-            if let Some(ending) = self.try_once(session, &gate, None)? {
+            if let Some(impact) = blocking::unconfirmed(session, self.request, config, &gate, long_locks)? {
+                self.record = Record { impact, ..Record::default() };
+            } else if let Some(ending) = self.try_once(session, &gate, None)? {
                 return Ok(ending);
             }
             if let Some(ending) = self.ask(session, &mut gate)? {

@@ -5,6 +5,7 @@ pub use crate::catalog::footprint::RowCounts;
 use super::judge::Impact;
 use crate::db::Written;
 use crate::error::Error;
+use crate::review::Review;
 use crate::rows::Rows;
 
 #[derive(Default)]
@@ -28,7 +29,16 @@ pub struct Record {
     pub left_different: Vec<Difference>,
     /// The statement that an error is about.
     pub failed_at: Option<usize>,
+    pub stopped: Option<StoppedDryRun>,
     pub ending: Ending,
+}
+
+/// A dry run that blocked a table for too long, and the review that stands in for its results.
+pub struct StoppedDryRun {
+    /// Such as "held ShareLock on public.orders".
+    pub how: String,
+    pub line: Option<usize>,
+    pub review: Review,
 }
 
 #[derive(Default)]

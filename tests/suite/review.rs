@@ -93,7 +93,9 @@ fn each_form_locks_and_works_as_its_review_says() {
 }
 
 fn reset(server: &mut Client) {
-    server.batch_execute(&format!("RESET ALL; {TABLES}; {}", if *VERSION >= 110000 { PARTITIONS } else { "" })).unwrap();
+    server
+        .batch_execute(&format!("RESET ALL; {TABLES}; {}", if *VERSION >= 110000 { PARTITIONS } else { "" }))
+        .unwrap();
 }
 
 fn compare(server: &mut Client, sql: &str, entry: &Value) -> Vec<String> {
@@ -129,7 +131,8 @@ fn compare(server: &mut Client, sql: &str, entry: &Value) -> Vec<String> {
 
 /// The review names every table that is blocked, and has each one's strongest lock.
 fn compare_locks(server: &mut Client, before: &BTreeMap<u32, Gauge>, entry: &Value) -> Vec<String> {
-    let reviewed: Vec<&Value> = [entry].into_iter().chain(entry["also_locks"].as_array().into_iter().flatten()).collect();
+    let reviewed: Vec<&Value> =
+        [entry].into_iter().chain(entry["also_locks"].as_array().into_iter().flatten()).collect();
     let mut faults = Vec::new();
     for (oid, Gauge { table, .. }) in before {
         // A dropped table has left the catalog, so its locks are looked up by oid.
@@ -168,7 +171,8 @@ fn run_safer(server: &mut Client, safer: &str, wanted: &[String]) -> Vec<String>
     let mut reached = schema(server);
     reached.retain(|line| !(safer.contains("leave its bounds") && line.starts_with("events_1 events_1_id_check")));
     if reached != wanted {
-        let differing: Vec<_> = reached.iter().chain(wanted).filter(|it| !reached.contains(it) || !wanted.contains(it)).collect();
+        let differing: Vec<_> =
+            reached.iter().chain(wanted).filter(|it| !reached.contains(it) || !wanted.contains(it)).collect();
         faults.push(format!("the safer form differs in {differing:?}"));
     }
     faults
@@ -198,7 +202,8 @@ fn a_dry_run_leaves_the_queue_for_a_lock_directly_and_through_a_pooler() {
     let pooler = PgBouncer::start(&database, "");
     for launch in [database.launch(), pooler.launch()] {
         let mut client = launch.with("PG_LOCK_TIMEOUT=25s").start();
-        let result = client.call("pg_execute", json!({"sql": "ALTER TABLE busy ALTER code TYPE text", "dry_run": true}));
+        let result =
+            client.call("pg_execute", json!({"sql": "ALTER TABLE busy ALTER code TYPE text", "dry_run": true}));
         assert!(result["stopped"].is_string(), "{result}");
         assert_eq!(result["review"][0]["work"], "none", "{result}");
         eventually("the queue is empty", || database.sql(WAITING_FOR_BUSY) == "0");

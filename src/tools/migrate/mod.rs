@@ -52,7 +52,8 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         masking::mask_notices(session, &text);
     }
     match writing::conclude(call, session, &request, &outcome.record) {
-        Ok(()) => Ok(output::script::summary(&outcome, &request.steps, &script.entries)),
+        Ok(()) => Ok(output::write::stopped(&outcome.record, call.budget())
+            .unwrap_or_else(|| output::script::summary(&outcome, &request.steps, &script.entries))),
         Err(error) => Err(output::script::with_lines(error, &outcome, &request.steps, &script.entries)),
     }
 }

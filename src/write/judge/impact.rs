@@ -56,6 +56,8 @@ pub enum Loss {
     DynamicSql,
     /// No reason to ask by itself, but the person must know.
     InBatches,
+    /// A large table is blocked for the length of a scan or rewrite.
+    LongLock,
     /// More than PG_CONFIRM_ROWS are updated or deleted.
     ManyRows,
     MostOfTable,
@@ -151,6 +153,7 @@ impl fmt::Display for Concern {
             Loss::InBatches => {
                 write!(out, "Commits in batches of {detail}, with no undo. What triggers change is counted only so far")
             }
+            Loss::LongLock => write!(out, "Blocks {detail}"),
             Loss::ManyRows => write!(out, "Updates or deletes {detail}"),
             Loss::MostOfTable => write!(out, "Updates or deletes {detail} of {subject}"),
             Loss::Uncounted => {

@@ -39,7 +39,8 @@ pub fn question(place: &str, steps: &[Step], undoes: Option<&str>, impact: &Impa
         text += &format!("\n…and {left_out} more statements\n");
     }
     for concern in &impact.concerns {
-        text += &format!("\n- {concern}");
+        // A safer form repeats parts of the statement.
+        text += &format!("\n- {}", outlet.text(&concern.to_string()));
     }
     for change in &impact.changes {
         let counts: Vec<String> = change.rows.named().map(|(word, count)| format!("{count} rows {word}")).collect();

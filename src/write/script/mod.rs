@@ -7,12 +7,12 @@ mod settings;
 mod verdict;
 
 use super::attempt::{CHANGED_STRUCTURE, Verdict};
-use super::check;
 use super::judge::{self, Gate, Reply};
 use super::measure::Meter;
 use super::pipeline::{Pipeline, Surroundings, WriteRequest};
 use super::record::{Ending, Record, StatementEffects, StatementRecord, TableChange};
 use super::step::{SqlStep, Step};
+use super::{blocking, check};
 use crate::config::Config;
 use crate::db::Session;
 use crate::error::{Error, Result};
@@ -98,16 +98,18 @@ pub fn run(
     let pipeline = Pipeline { request, surroundings, record: Record::default() };
     let dry_end = request.steps.len();
     let mut run = ScriptRun { pipeline, script, done: Progress::default(), dry_end, distrusts_forecast: false };
-    let ending = run.run(session).unwrap_or_else(Ending::Failed);
+    let mut long_locks = Vec::new();
+    let ending = run.run(session, &mut long_locks).unwrap_or_else(Ending::Failed);
     let ScriptRun { pipeline: Pipeline { mut record, .. }, done, .. } = run;
     record.undo = done.why_no_undo().map(Err);
     (record.ending, record.statements) = (ending, done.summary());
+    blocking::conclude_dry_run(session, &review_items(&request.steps, script), &mut record, long_locks);
     let committed = if request.is_dry { 0 } else { done.next };
     ScriptRecord { record, committed, phases: done.phases, not_tried: done.not_tried }
 }
 
 impl ScriptRun<'_> {
-    fn run(&mut self, session: &mut Session) -> Result<Ending> {
+    fn run(&mut self, session: &mut Session, long_locks: &mut Vec<judge::Concern>) -> Result<Ending> {
         let (request, Surroundings { config, memory, caller, .. }) =
             (self.pipeline.request, self.pipeline.surroundings);
         let call = self.pipeline.fingerprint(session.database());
@@ -119,6 +121,16 @@ impl ScriptRun<'_> {
         {
             self.done = done;
         }
+        if self.done.next == 0 {
+            *long_locks = blocking::long_locks(session, &review_items(&request.steps, self.script), &gate)?;
+        }
+        if let Some(impact) = blocking::unconfirmed(session, request, config, &gate, long_locks)? {
+            self.pipeline.record.impact = impact;
+            if let Some(ending) = self.ask(session, &mut gate)? {
+                return Ok(ending);
+            }
+        }
+        blocking::limit_dry_run(session, request);
         let ending = self.run_phases(session, &mut gate);
         match &ending {
             _ if request.is_dry => {}

@@ -4,8 +4,11 @@
 //! and at last give up on the worker. One lock decides between stopping and committing, so a call that
 //! was reported as stopped can never commit afterwards.
 
+mod blocking_clock;
+
 use crate::error::{Error, Kind, Result};
 use crate::lock::lock;
+use blocking_clock::BlockingClock;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -32,6 +35,9 @@ pub trait Interrupt: Send + Sync {
     fn look_for_phase(&self);
     /// How far its command had got at the last look, if the server says.
     fn phase(&self) -> Option<String>;
+    fn look_for_blocking(&self);
+    /// When the last look began, and how the backend was then keeping others from a table, if it was.
+    fn blocking(&self) -> Option<(Instant, Option<String>)>;
     fn pid(&self) -> Option<u32>;
 }
 
@@ -48,6 +54,7 @@ struct WatchState {
     /// What is committing is a COMMIT, and so worth waiting for.
     is_brief: bool,
     last_word: Option<LastWord>,
+    blocking_clock: Option<BlockingClock>,
     /// A long step is worth a word to the client. True if the server may know its phase.
     reports_phase: Option<bool>,
     /// Set for a call that commits in parts: a sentence on those that it has committed.
@@ -60,7 +67,30 @@ type LastWord = Box<dyn FnOnce(&Error, bool) + Send>;
 impl Watch {
     /// Names the connection that the call is using, if any.
     pub fn stop_through(&self, target: Option<Arc<dyn Interrupt>>) {
-        self.state().target = target;
+        let mut state = self.state();
+        state.target = target;
+        if let Some(clock) = &mut state.blocking_clock {
+            clock.restart();
+        }
+    }
+
+    /// Stops the call once it has blocked a table for a second. `is_presumed`: it does, unless a look shows otherwise.
+    pub fn limit_blocking(&self, is_presumed: bool) {
+        self.state().blocking_clock = Some(BlockingClock::new(is_presumed));
+    }
+
+    /// How the call was blocking a table, if that and nothing else has stopped it.
+    pub fn stopped_for_blocking(&self) -> Option<String> {
+        let state = self.state();
+        state.blocking_clock.as_ref().filter(|_| !state.cancelled)?.stopped_for.clone()
+    }
+
+    /// A call that was stopped for blocking may take further steps. It must have given up its connection.
+    pub fn end_blocking_limit(&self) {
+        let mut state = self.state();
+        if state.blocking_clock.take().is_some_and(|clock| clock.stopped_for.is_some()) && !state.cancelled {
+            (state.stopping_since, state.terminated) = (None, false);
+        }
     }
 
     /// Says how soon the server may cut short a wait for a lock, in the steps to come.
@@ -180,6 +210,7 @@ impl Watch {
             state.stop();
         }
         state.look_if_due();
+        state.stop_if_blocking();
         let stopping_for = state.stopping_since?.elapsed();
         if stopping_for > TERMINATE_AFTER && !state.terminated {
             state.terminated = true;
@@ -231,6 +262,14 @@ impl WatchState {
         {
             target.look_for_blocker();
             self.next_look = Some(Instant::now() + LOOK_EVERY);
+        }
+    }
+
+    fn stop_if_blocking(&mut self) {
+        if let (Some(clock), Some(target), None) = (&mut self.blocking_clock, &self.target, self.stopping_since)
+            && clock.has_run_out(target.as_ref())
+        {
+            self.stop();
         }
     }
 
