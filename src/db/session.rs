@@ -27,6 +27,8 @@ pub struct Session {
     pub(super) pools: Arc<Pools>,
     pub(super) watch: Arc<Watch>,
     pub terms: Terms,
+    /// SQL for a script's settings. A statement outside a transaction gets them, unless the backend is a pooler's.
+    pub settings_outside_transaction: String,
     database: String,
     notices: Notices,
     held: Option<Held>,
@@ -49,7 +51,15 @@ pub(super) struct Held {
 impl Session {
     pub fn new(pools: &Arc<Pools>, watch: Arc<Watch>) -> Self {
         let database = pools.server.database.clone();
-        Self { pools: pools.clone(), watch, terms: Terms::default(), database, notices: Notices::default(), held: None }
+        Self {
+            pools: pools.clone(),
+            watch,
+            terms: Terms::default(),
+            settings_outside_transaction: String::new(),
+            database,
+            notices: Notices::default(),
+            held: None,
+        }
     }
 
     pub fn use_database(&mut self, database: &str) {

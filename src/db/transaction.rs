@@ -99,7 +99,7 @@ impl Session {
         self.make_stoppable(Borrowed::Statement(tag));
         let link = Link::of(&self.connection().facts);
         if let Some(settings) = link.session_settings(&self.change_timeouts(!waits_harmlessly), &self.pools.server) {
-            self.send(&settings)?;
+            self.send(&(settings + &self.settings_outside_transaction))?;
         }
         on_start()?;
         self.watch.long_point_of_no_return(self.limits().statement_timeout)?;

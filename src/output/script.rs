@@ -48,7 +48,7 @@ pub fn refused(refusals: &[Refusal], budget: usize) -> Error {
         refusals.iter().map(|refusal| json!({"line": refusal.line, "error": refusal.error.to_string()})).collect();
     let fits = |count: usize| chars(&&entries[..count]) + REFUSAL_FRAME_CHARS <= budget;
     let shown = largest_fitting(entries.len(), fits).unwrap_or_default().max(1);
-    let mut error = Error::refused(format!("Nothing was run: {} of the script's statements cannot be", entries.len()))
+    let mut error = Error::refused("Nothing was run. Change or leave out the lines in refusals")
         .with("refusals", entries[..shown].to_vec());
     if shown < entries.len() {
         error = error.with("more_refusals", entries.len() - shown);

@@ -2,7 +2,7 @@
 
 use super::judge::{self, Concern, Forecast, Gate, Impact, Loss};
 use super::measure::effects::{self, OwnRows, Past};
-use super::measure::{Measurement, Meter, losses};
+use super::measure::{Meter, losses};
 use super::pipeline::WriteRequest;
 use super::record::{Purpose, Record, StatementRecord, TableChange, add_change, rows_of};
 use super::step::{SqlStep, Step};
@@ -265,7 +265,7 @@ impl<'a> Attempt<'a> {
         if !is_alarming {
             return Ok(false);
         }
-        let mut impact = forecast.impact(transaction, self.all_changes())?;
+        let mut impact = forecast.impact(transaction, self.meter.changes())?;
         for concern in self.foreseen.concerns.iter().filter(|concern| concern.loss == Loss::ExposeSecret) {
             impact.add_concern(concern.clone());
         }
@@ -283,7 +283,7 @@ impl<'a> Attempt<'a> {
     fn judge(&mut self, transaction: &mut WriteTransaction) -> Result<Verdict> {
         let inventories = self.meter.inventories(transaction, self.tracks_counts)?;
         self.describe_steps(inventories.as_ref());
-        let mut impact = Impact { changes: self.all_changes(), ..std::mem::take(&mut self.foreseen) };
+        let mut impact = Impact { changes: self.meter.changes(), ..std::mem::take(&mut self.foreseen) };
         if let Some(inventories) = &inventories {
             self.add_structure_changes(inventories, &mut impact)?;
         }
@@ -320,13 +320,7 @@ impl<'a> Attempt<'a> {
 
     fn add_structure_changes(&mut self, inventories: &[Inventory; 2], impact: &mut Impact) -> Result<()> {
         let [before, after] = inventories;
-        let measurements = &self.meter.measurements;
-        let catalogs: Vec<&str> =
-            measurements.iter().flat_map(|step| &step.changed_catalogs).map(String::as_str).collect();
-        let saw_scratch =
-            measurements.last().is_some_and(|last| last.footprint.relations.values().any(|it| it.kind.is_none()));
-        let has_news = self.tracks_counts || !before.relations.is_empty() || !after.relations.is_empty();
-        let is_lasting = has_news && losses::changes_lasting_structure(before, after, &catalogs, saw_scratch);
+        let is_lasting = self.meter.changed_lasting_structure(inventories, self.tracks_counts);
         let is_written_out = self
             .request
             .steps
@@ -347,33 +341,19 @@ impl<'a> Attempt<'a> {
         for concern in losses::losses(before, after, &emptied, by_code) {
             impact.add_concern(concern);
         }
-        for change in &mut impact.changes {
-            let is_gone =
-                |last: &Measurement| last.footprint.relations.get(&change.oid).is_some_and(|it| it.kind.is_none());
-            let came_and_went = measurements.last().is_some_and(is_gone) && !before.relations.contains_key(&change.oid);
-            change.is_expendable = came_and_went || is_new_or_refreshed(change, Some(inventories));
-        }
+        self.meter.mark_expendable(&mut impact.changes, inventories);
         Ok(())
     }
 
     /// Without counters, a writer's lock on a table is the only sign that its rows may have changed.
     fn add_uncounted_tables(&mut self, impact: &mut Impact) {
-        let Some(Measurement { footprint, .. }) = self.meter.measurements.last() else { return };
-        for table in footprint.relations.values().filter(|table| table.kind == Some('r') && !table.temporary) {
+        for table in self.meter.written_tables().filter(|table| table.kind == Some('r')) {
             let is_target = self.own_rows.iter().flatten().any(|own| own.root == table.root);
-            if !is_target && table.modes.iter().any(|mode| mode == "RowExclusiveLock") {
+            if !is_target {
                 impact.add_concern(Concern::new(Loss::Uncounted, &table.root_name));
                 self.draft.note_other_change("PostgreSQL does not count its rows: track_counts is off");
             }
         }
-    }
-
-    fn all_changes(&self) -> Vec<TableChange> {
-        let mut changes = Vec::new();
-        for change in self.meter.measurements.iter().flat_map(|step| &step.changes) {
-            add_change(&mut changes, change.clone());
-        }
-        changes
     }
 }
 

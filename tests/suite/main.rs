@@ -29,6 +29,7 @@ mod pattern;
 mod pooler;
 mod protocol;
 mod review;
+mod scripts;
 mod secret_grants;
 mod secrets;
 mod settings;

@@ -10,8 +10,12 @@ use std::time::Duration;
 /// Limits on a session as a whole, which are ours to set.
 const SESSION_LIMITS: &[&str] = &["idle_in_transaction_session_timeout", "idle_session_timeout", "transaction_timeout"];
 
+/// The levels of isolation above the usual one, the stricter first.
+pub const STRICT_LEVELS: &[&str] = &["serializable", "repeatable read"];
+
 pub enum Control {
-    Begin,
+    /// With any level of isolation that it asks for.
+    Begin(Option<&'static str>),
     /// With AND CHAIN, the next block starts at once.
     Commit {
         chains: bool,
@@ -36,16 +40,11 @@ pub enum Directive {
 pub fn read(tokens: Tokens, script: &str) -> Result<Option<Control>> {
     let has = |word: &str| tokens.iter().any(|token| token.is(word));
     if shape::starts_with(tokens, "begin") || shape::starts_with(tokens, "start transaction") {
-        if !tokens
-            .iter()
-            .all(|token| token.is_any("begin start work transaction isolation level read committed write ,"))
-        {
-            return Err(Error::refused(
-                "BEGIN takes no options here, or its semicolon is missing. Start the script with SET TRANSACTION \
-                 ISOLATION LEVEL for another level.",
-            ));
+        let words = "work transaction isolation level read uncommitted committed repeatable serializable write ,";
+        if !tokens[1..].iter().all(|token| token.is_any(words)) {
+            return Err(Error::refused("BEGIN takes only a level of isolation here. Is a semicolon missing?"));
         }
-        return Ok(Some(Control::Begin));
+        return Ok(Some(Control::Begin(STRICT_LEVELS.iter().copied().find(|level| level.split(' ').all(has)))));
     }
     if shape::starts_with_any(tokens, "commit end") {
         if !tokens[1..].iter().all(|token| token.is_any("work transaction and no chain")) {

@@ -30,6 +30,8 @@ pub struct Script {
     pub entries: Vec<Entry>,
     /// Every setting that it names.
     pub settings: Vec<String>,
+    /// The strictest level that it asks for, which then holds for all of it.
+    pub isolation: Option<&'static str>,
 }
 
 pub struct Refusal {
@@ -76,9 +78,17 @@ impl Reading {
     fn add(&mut self, line: usize, sql: &str, whole: &str, limits: &Limits) -> Result<()> {
         let tokens = tokenize_thinly(sql)?;
         match control::read(&tokens, whole)? {
-            None => self.add_statement(line, &tokens, guard::check(sql, 0, Access::Script, limits)?),
+            None => match guard::check(sql, 0, Access::Script, limits)? {
+                statement if statement.command.isolation.is_some() => {
+                    self.ask_for_isolation(statement.command.isolation)
+                }
+                statement => self.add_statement(line, &tokens, statement),
+            },
             Some(Control::Nothing) => {}
-            Some(Control::Begin) => self.block = self.block.or(Some((self.statements.len(), line))),
+            Some(Control::Begin(level)) => {
+                self.block = self.block.or(Some((self.statements.len(), line)));
+                self.ask_for_isolation(level);
+            }
             Some(Control::Commit { chains }) => {
                 self.block = chains.then_some((self.statements.len(), line));
                 self.directives.push(Directive::EndBlock);
@@ -106,6 +116,12 @@ impl Reading {
             self.new_enum_values.note_uses(&mut self.script.entries, strings);
         }
         self.statements.push(statement);
+    }
+
+    fn ask_for_isolation(&mut self, level: Option<&'static str>) {
+        let asked = [self.script.isolation, level];
+        let strictest = control::STRICT_LEVELS.iter().copied().find(|level| asked.contains(&Some(level)));
+        self.script.isolation = strictest.or(level);
     }
 
     fn note_setting(&mut self, name: &str) {

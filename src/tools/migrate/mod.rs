@@ -1,11 +1,11 @@
 mod file;
 
 use super::shared::arguments::{Shape, optional};
-use super::shared::writing::{self, CONFIRM, DRY_RUN};
+use super::shared::writing::{self, CONFIRM, DRY_RUN, TIMEOUT};
 use super::{Call, Effect, Tool};
-use crate::db::Session;
+use crate::db::{Session, unconfirmed_dynamic_sql};
 use crate::error::{Error, Result};
-use crate::sql::script::{self, Reading};
+use crate::sql::script::{self, Reading, Refusal};
 use crate::{masking, output, review, write};
 use serde_json::Value;
 use std::borrow::Cow;
@@ -23,6 +23,7 @@ pub const TOOL: Tool = Tool {
             "Run nothing; say what each statement locks, scans or rewrites, and a safer way",
         ),
         DRY_RUN,
+        TIMEOUT,
         CONFIRM,
     ],
     handler,
@@ -36,9 +37,15 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         _ => return Err(Error::arguments("Give either sql or file.")),
     };
     call.journal.note(|line| line.sql = vec![text.to_string()]);
-    let Reading { mut script, statements, mut refusals, .. } = script::read(&text, &call.config.limits)?;
+    let Reading { mut script, statements, mut refusals, .. } = script::read(&text, &writing::limits(call)?)?;
     let steps = write::script::steps(statements, &script, call.config, &mut refusals);
+    if !call.caller.can_ask_person() && !call.arguments.flag("review") {
+        for index in write::script::unchecked_for_superuser(session, &steps)? {
+            refusals.push(Refusal { line: script.entries[index].line, error: unconfirmed_dynamic_sql() });
+        }
+    }
     if !refusals.is_empty() {
+        refusals.sort_by_key(|refusal| refusal.line);
         return Err(output::script::refused(&refusals, call.budget()));
     }
     call.journal.note(|line| line.sql = steps.iter().filter_map(|step| Some(step.as_sql()?.sql.clone())).collect());
@@ -46,6 +53,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         let review = review::review(session, &write::script::review_items(&steps, &script))?;
         return Ok(output::review::members(&review, call.budget()).into());
     }
+    writing::allow_long_work(call, session, &steps)?;
     let request = writing::request(call, steps);
     let outcome = write::script::run(session, &request, &mut script, &writing::surroundings(call));
     if call.arguments.text("file").is_some() {

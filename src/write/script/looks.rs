@@ -178,5 +178,7 @@ fn can_be_forecast(command: &Command, entry: &Entry) -> bool {
 pub fn may_lose_something(command: &Command, entry: &Entry) -> bool {
     let only_adds = command.verb == Verb::Insert && command.change.as_ref().is_some_and(|change| !change.upserts);
     let runs_something = command.form != Form::Utility && command.form != Form::NonTransactional && !only_adds;
-    entry.transfer_outline.is_some() || (!entry.is_on_own_tables && (runs_something || !command.dangers.is_empty()))
+    command.dynamic_sql
+        || entry.transfer_outline.is_some()
+        || (!entry.is_on_own_tables && (runs_something || !command.dangers.is_empty()))
 }

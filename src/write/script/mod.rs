@@ -7,12 +7,12 @@ mod settings;
 mod verdict;
 
 use super::attempt::{CHANGED_STRUCTURE, Verdict};
-use super::judge::{self, Gate, Reply};
+use super::judge::{self, Concern, Gate, Loss, Reply};
 use super::measure::Meter;
 use super::pipeline::{Pipeline, Surroundings, WriteRequest};
 use super::record::{Ending, Record, StatementEffects, StatementRecord, TableChange};
 use super::step::{SqlStep, Step};
-use super::{blocking, check};
+use super::{blocking, builds, check};
 use crate::config::Config;
 use crate::db::Session;
 use crate::error::{Error, Result};
@@ -27,6 +27,7 @@ use settings::Settings;
 use std::ops::Range;
 use std::sync::Mutex;
 
+const SHORT_SCRIPT: usize = 10;
 const KEPT_NO_ROWS: &str = "A script keeps no old rows; pg_execute_transaction does";
 
 pub struct ScriptRecord {
@@ -64,6 +65,8 @@ struct ScriptRun<'a> {
     dry_end: usize,
     /// A forecast stopped the phase for what turned out to be the script's own.
     distrusts_forecast: bool,
+    /// What is known to need an agreement, each with the first statement that must wait for it.
+    known: Vec<(usize, Concern)>,
 }
 
 /// Adds to `refusals` what the write tools refuse beyond the guard.
@@ -76,8 +79,14 @@ pub fn steps(statements: Vec<Statement>, script: &Script, config: &Config, refus
         }
         steps.push(Step::Sql(Box::new(step)));
     }
-    refusals.sort_by_key(|refusal| refusal.line);
     steps
+}
+
+/// The statements with dynamic SQL, if the role is one that may not run it without a person's yes.
+pub fn unchecked_for_superuser(session: &mut Session, steps: &[Step]) -> Result<Vec<usize>> {
+    let is_dynamic = |index: &usize| steps[*index].command().is_some_and(|command| command.dynamic_sql);
+    let dynamic: Vec<usize> = (0..steps.len()).filter(is_dynamic).collect();
+    Ok(if !dynamic.is_empty() && session.read()?.can_be_superuser()? { dynamic } else { Vec::new() })
 }
 
 pub fn review_items<'a>(steps: &'a [Step], script: &Script) -> Vec<Item<'a>> {
@@ -97,7 +106,14 @@ pub fn run(
 ) -> ScriptRecord {
     let pipeline = Pipeline { request, surroundings, record: Record::default() };
     let dry_end = request.steps.len();
-    let mut run = ScriptRun { pipeline, script, done: Progress::default(), dry_end, distrusts_forecast: false };
+    let mut run = ScriptRun {
+        pipeline,
+        script,
+        done: Progress::default(),
+        dry_end,
+        distrusts_forecast: false,
+        known: Vec::new(),
+    };
     let mut long_locks = Vec::new();
     let ending = run.run(session, &mut long_locks).unwrap_or_else(Ending::Failed);
     let ScriptRun { pipeline: Pipeline { mut record, .. }, done, .. } = run;
@@ -109,7 +125,7 @@ pub fn run(
 }
 
 impl ScriptRun<'_> {
-    fn run(&mut self, session: &mut Session, long_locks: &mut Vec<judge::Concern>) -> Result<Ending> {
+    fn run(&mut self, session: &mut Session, long_locks: &mut Vec<Concern>) -> Result<Ending> {
         let (request, Surroundings { config, memory, caller, .. }) =
             (self.pipeline.request, self.pipeline.surroundings);
         let call = self.pipeline.fingerprint(session.database());
@@ -124,12 +140,11 @@ impl ScriptRun<'_> {
         if self.done.next == 0 {
             *long_locks = blocking::long_locks(session, &review_items(&request.steps, self.script), &gate)?;
         }
-        if let Some(impact) = blocking::unconfirmed(session, request, config, &gate, long_locks)? {
-            self.pipeline.record.impact = impact;
-            if let Some(ending) = self.ask(session, &mut gate)? {
-                return Ok(ending);
-            }
+        self.known.extend(long_locks.iter().filter(|_| !request.is_dry).map(|concern| (0, concern.clone())));
+        if let Some(first) = unchecked_for_superuser(session, &request.steps)?.first() {
+            self.known.push((*first, Concern::new(Loss::DynamicSql, "")));
         }
+        session.terms.isolation = self.script.isolation;
         blocking::limit_dry_run(session, request);
         let ending = self.run_phases(session, &mut gate);
         match &ending {
@@ -147,7 +162,12 @@ impl ScriptRun<'_> {
         let request = self.pipeline.request;
         while self.done.next < request.steps.len() {
             let range = if request.is_dry { 0..self.dry_end } else { self.script.phase_from(self.done.next) };
-            match self.try_phase(session, gate, range) {
+            session.terms.allows_dynamic_sql = gate.allows_dynamic_sql();
+            let verdict = self.try_phase(session, gate, range);
+            if let Some(last) = self.script.entries[..self.done.next].last().filter(|_| !request.is_dry) {
+                self.report_commit(session, last.last_line);
+            }
+            match verdict {
                 Ok(Verdict::GoAhead) => continue,
                 Ok(Verdict::Stop) if gate.approval(&self.pipeline.record.impact, false).is_some() => {
                     self.distrusts_forecast = true;
@@ -167,6 +187,14 @@ impl ScriptRun<'_> {
         Ok(if request.is_dry { Ending::DryRun } else { Ending::Committed })
     }
 
+    fn report_commit(&self, session: &Session, last_line: usize) {
+        if self.done.next < self.script.entries.len() {
+            let summary = format!("The script is committed up to line {last_line}.");
+            self.pipeline.surroundings.caller.report_status(&summary);
+            session.watch().between_commits(summary);
+        }
+    }
+
     /// No transaction stays open. A dry run is one phase.
     fn try_phase(&mut self, session: &mut Session, gate: &Gate, range: Range<usize>) -> Result<Verdict> {
         let Pipeline { request, surroundings, record } = &mut self.pipeline;
@@ -176,6 +204,7 @@ impl ScriptRun<'_> {
         let (mut transaction, meter, preview) = Meter::begin_script(session, &request.steps[range.clone()])?;
         let mut phase = Phase::new(request, self.script, surroundings, gate, meter, record, self.done.clone());
         (phase.tracks_counts, phase.looks_ahead) = (preview.tracks_counts, !self.distrusts_forecast);
+        phase.known = &self.known;
         let verdict = phase.run(&mut transaction, range.clone());
         let Phase { mut done, may_have_set_sequence, alone, .. } = phase;
         let commits = matches!(verdict, Ok(Verdict::GoAhead)) && !request.is_dry;
@@ -196,9 +225,8 @@ impl ScriptRun<'_> {
             Some(step) => {
                 transaction.rollback();
                 self.pipeline.record.failed_at = Some(range.start);
-                super::builds::run_outside_transaction(session, &step.statement, || {
-                    surroundings.journal.before_commit()
-                })
+                session.settings_outside_transaction = done.settings.for_session();
+                builds::run_outside_transaction(session, &step.statement, || surroundings.journal.before_commit())
             }
             None => transaction.commit(|| surroundings.journal.before_commit()),
         };
@@ -236,11 +264,11 @@ impl ScriptRun<'_> {
         judge::add_table_sizes(&mut self.pipeline.record.impact, &mut session.read()?)?;
         session.release();
         self.pipeline.note_in_journal(None);
-        // A script is too long to show, so the question holds the statements that can lose something.
+        // Of a long script, the question holds only the statements that can lose something.
         let mut shown = Vec::new();
         for (index, entry) in self.script.entries.iter().enumerate().skip(self.done.next) {
             let step = sql_step(request, index);
-            if looks::may_lose_something(step.command(), entry) {
+            if request.steps.len() <= SHORT_SCRIPT || looks::may_lose_something(step.command(), entry) {
                 let sql = format!("-- line {}\n{}", entry.line, step.sql);
                 shown.push(Step::Sql(Box::new(SqlStep { sql, ..step_of(step.statement.clone()) })));
             }

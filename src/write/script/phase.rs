@@ -13,7 +13,7 @@ use crate::write::judge::{Concern, Gate, Impact};
 use crate::write::measure::Meter;
 use crate::write::record::{Record, RowCounts};
 use crate::write::step::SqlStep;
-use crate::write::{Surroundings, WriteRequest, check};
+use crate::write::{Surroundings, WriteRequest, builds, check};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -28,6 +28,8 @@ pub struct Phase<'a> {
     pub done: Progress,
     pub tracks_counts: bool,
     pub looks_ahead: bool,
+    /// What needs an agreement, each with the first statement that must wait for it.
+    pub known: &'a [(usize, Concern)],
     pub looks: Looks,
     /// For each measurement, a command that does to tables' files what its statements may have done.
     pub measured_as: Vec<Command>,
@@ -64,6 +66,7 @@ impl<'a> Phase<'a> {
             done,
             tracks_counts: true,
             looks_ahead: true,
+            known: &[],
             looks: Looks::default(),
             measured_as: Vec::new(),
             unmeasured: Storage::Untouched,
@@ -83,7 +86,22 @@ impl<'a> Phase<'a> {
             self.record.impact = grown;
             return Ok(Verdict::Stop);
         }
+        let mut awaited = Impact::default();
+        awaited.concerns.extend(self.known.iter().map(|(_, concern)| concern.clone()));
+        self.certain.clone_from(&awaited.concerns);
+        let mut must_wait = None;
+        if self.gate.approval(&awaited, false).is_none() {
+            if self.request.is_dry {
+                self.record.impact = awaited;
+                return Ok(Verdict::Stop);
+            }
+            must_wait = self.known.iter().map(|(index, _)| *index).min();
+        }
         for index in range.clone() {
+            if must_wait.is_some_and(|first| first <= index) {
+                let rest = self.forecast(transaction, index..end, true)?;
+                return self.judge(transaction, rest).map(|_| Verdict::Stop);
+            }
             self.record.failed_at = Some(index);
             let (entry, step) = (&self.script.entries[index], sql_step(self.request, index));
             for directive in &entry.directives {
@@ -93,8 +111,7 @@ impl<'a> Phase<'a> {
                 self.alone = Some(self.as_it_runs_alone(transaction, entry, step)?);
                 self.done.changed_structure |= step.command().changes_structure;
             } else if let Some(rest) = self.run_statement(transaction, index)? {
-                self.judge(transaction, rest)?;
-                return Ok(Verdict::Stop);
+                return self.judge(transaction, rest).map(|_| Verdict::Stop);
             }
         }
         self.record.failed_at = None;
@@ -141,6 +158,9 @@ impl<'a> Phase<'a> {
         self.ran_code |= command.form == Form::Procedure || preview.calls_volatile;
         self.may_have_set_sequence |= sets_sequence;
         let count = transaction.run_unread(&rewritten.as_ref().unwrap_or(step).statement)?;
+        if !entry.is_on_own_tables {
+            builds::check_skipped_builds(transaction, command)?;
+        }
         if let Some(change) = &command.change {
             let rows = self.tagged_rows.entry(change.table.last()).or_default();
             *match command.verb {
@@ -204,10 +224,11 @@ impl<'a> Phase<'a> {
         Ok((!is_for_good).then_some(None))
     }
 
-    /// Outside a transaction a pooler's backend takes no settings, so the script's search path is applied here.
+    /// Outside a transaction a pooler's backend takes no settings, and neither do our looks at a build. So the
+    /// script's search path is applied here.
     fn as_it_runs_alone(&self, transaction: &mut WriteTransaction, entry: &Entry, step: &SqlStep) -> Result<SqlStep> {
         let mut replacements = Vec::new();
-        if transaction.facts().pooled || !self.done.settings.carried.is_empty() {
+        if transaction.facts().pooled || !self.script.settings.is_empty() {
             for span in &entry.bare_relations {
                 let name = catalog::qualified_name(transaction, &step.sql[span.clone()])?;
                 replacements.push((span.clone(), name));

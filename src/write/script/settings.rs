@@ -15,7 +15,7 @@ pub struct Settings {
     /// As the open transaction found them.
     found: Values,
     /// What earlier phases have changed.
-    pub carried: Values,
+    carried: Values,
     /// The values that come back at the script's own COMMIT.
     before_block: Values,
 }
@@ -62,6 +62,11 @@ impl Settings {
         Ok(())
     }
 
+    /// SQL that puts them in force outside any transaction.
+    pub fn for_session(&self) -> String {
+        role_last(&self.carried).map(|(name, value)| set(name, value, false) + ";").collect()
+    }
+
     pub fn end_phase(&mut self, transaction: &mut Transaction) -> Result<()> {
         self.carried = read(transaction, self.found.keys())?;
         self.carried.retain(|name, value| self.found[name] != *value);
@@ -103,15 +108,18 @@ fn write(transaction: &mut Transaction, values: &Values) -> Result<()> {
         return Ok(());
     }
     let mut batch = Batch::default();
-    // A lesser role may not be allowed to set the others.
-    let (role, others): (Vec<_>, Vec<_>) = values.iter().partition(|(name, _)| *name == "role");
-    if !role.is_empty() {
+    if values.contains_key("role") {
         batch.command("SET LOCAL role TO DEFAULT");
     }
-    for (name, value) in others.into_iter().chain(role) {
+    for (name, value) in role_last(values) {
         batch.command(set(name, value, true));
     }
     transaction.send(batch).map(drop)
+}
+
+/// A lesser role may not be allowed to set the others.
+fn role_last(values: &Values) -> impl Iterator<Item = (&String, &String)> {
+    values.iter().filter(|(name, _)| *name != "role").chain(values.get_key_value("role"))
 }
 
 fn set(name: &str, value: &str, is_local: bool) -> String {
