@@ -89,22 +89,26 @@ impl Pipeline<'_> {
 
     /// Asks about the record's impact. None if the answer is yes.
     pub(super) fn ask(&mut self, session: &mut Session, gate: &mut Gate) -> Result<Option<Ending>> {
-        let config = self.surroundings.config;
         // The rollback has brought back whatever was dropped or emptied, so now it can be counted.
         if self.record.impact.concerns.iter().any(|concern| concern.table.is_some()) && !self.record.impact.is_forecast
         {
             judge::add_table_sizes(&mut self.record.impact, &mut session.read()?)?;
         }
+        self.ask_showing(session, gate, &self.request.steps, "")
+    }
+
+    /// The question shows `steps`, and has `remark` after the database's name.
+    pub(super) fn ask_showing(
+        &self,
+        session: &mut Session,
+        gate: &mut Gate,
+        steps: &[Step],
+        remark: &str,
+    ) -> Result<Option<Ending>> {
         session.release();
         self.note_in_journal(None);
-        let (steps, undoes) = (&self.request.steps, self.request.undoes.as_deref());
-        let question = judge::question(
-            &self.place(session.database()),
-            steps,
-            undoes,
-            &self.record.impact,
-            Outlet::new(&config.masks),
-        );
+        let (place, outlet) = (self.place(session.database()) + remark, Outlet::new(&self.surroundings.config.masks));
+        let question = judge::question(&place, steps, self.request.undoes.as_deref(), &self.record.impact, outlet);
         match gate.ask(&self.record.impact, &question)? {
             Reply::RunAgain => session.notices().clear(),
             Reply::Token(token) => return Ok(Some(Ending::NeedsConfirmation { token })),

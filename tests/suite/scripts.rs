@@ -104,7 +104,7 @@ fn a_statement_takes_one_round_trip_up_to_the_limit() {
     let relay = Relay::start(database.cluster.port);
     let mut client = relay.launch(&database).start().initialize("2025-06-18", json!({}));
     database.sql("CREATE TABLE item (id serial PRIMARY KEY, a text, b text)");
-    let rounds = "INSERT INTO item (a) VALUES (md5('a')); UPDATE item SET b = a WHERE id = 1;".repeat(100);
+    let rounds = "INSERT INTO item (a) VALUES (md5('a')); UPDATE item SET b = a WHERE id = 0;".repeat(100);
     let trips = relay.round_trips(&mut client, "pg_migrate", &json!({"sql": rounds}));
     assert!(trips <= 220, "{trips} round trips");
     let too_long = client.call("pg_migrate", json!({"sql": "SELECT 1;\n".repeat(10_001)}));

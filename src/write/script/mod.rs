@@ -7,7 +7,7 @@ mod settings;
 mod verdict;
 
 use super::attempt::{CHANGED_STRUCTURE, Verdict};
-use super::judge::{self, Concern, Gate, Loss, Reply};
+use super::judge::{self, Concern, Gate, Loss};
 use super::measure::Meter;
 use super::pipeline::{Pipeline, Surroundings, WriteRequest};
 use super::record::{Ending, Record, StatementEffects, StatementRecord, TableChange};
@@ -18,7 +18,6 @@ use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::lock::lock;
 use crate::review::Item;
-use crate::secrets::outlet::Outlet;
 use crate::sql::guard::Statement;
 use crate::sql::script::{Entry, Refusal, Script};
 use own::OwnObjects;
@@ -260,10 +259,8 @@ impl ScriptRun<'_> {
 
     /// None if the person has said yes.
     fn ask(&mut self, session: &mut Session, gate: &mut Gate) -> Result<Option<Ending>> {
-        let (request, config) = (self.pipeline.request, self.pipeline.surroundings.config);
+        let request = self.pipeline.request;
         judge::add_table_sizes(&mut self.pipeline.record.impact, &mut session.read()?)?;
-        session.release();
-        self.pipeline.note_in_journal(None);
         // Of a long script, the question holds only the statements that can lose something.
         let mut shown = Vec::new();
         for (index, entry) in self.script.entries.iter().enumerate().skip(self.done.next) {
@@ -273,18 +270,11 @@ impl ScriptRun<'_> {
                 shown.push(Step::Sql(Box::new(SqlStep { sql, ..step_of(step.statement.clone()) })));
             }
         }
-        let mut place =
-            format!("{}, as a script of {} statements", self.pipeline.place(session.database()), request.steps.len());
+        let mut remark = format!(", as a script of {} statements", request.steps.len());
         if let Some(last) = self.script.entries[..self.done.next].last() {
-            place += &format!(" that is committed up to line {}", last.last_line);
+            remark += &format!(" that is committed up to line {}", last.last_line);
         }
-        let impact = &self.pipeline.record.impact;
-        let question = judge::question(&place, &shown, None, impact, Outlet::new(&config.masks));
-        Ok(match gate.ask(impact, &question)? {
-            Reply::RunAgain => None,
-            Reply::Token(token) => Some(Ending::NeedsConfirmation { token }),
-            Reply::Later => Some(Ending::Asked),
-        })
+        self.pipeline.ask_showing(session, gate, &shown, &remark)
     }
 
     fn note_in_journal(&mut self, done: &Progress) {
