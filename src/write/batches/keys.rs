@@ -3,14 +3,17 @@
 //! A range holds so many rows of the table, whether or not they match the statement. Finding the next one is then a
 //! short walk along the key's index, whatever the statement's condition would have made the planner do.
 
+use crate::analysis::plan::parse_json;
 use crate::catalog::preview::{KeyColumn, Preview, WriteTable};
 use crate::config::Limits;
-use crate::db::{Batch, EXACT_FLOAT_DIGITS, Transaction};
+use crate::db::{Batch, EXACT_FLOAT_DIGITS, Prepared, Transaction};
 use crate::error::{Error, Result};
 use crate::sql::command::{Change, Verb};
 use crate::sql::guard::{self, Access};
 use crate::sql::names::{quote_name, quote_text};
 use crate::write::step::SqlStep;
+use serde_json::Value;
+use std::collections::HashMap;
 
 /// Each column's value, as PostgreSQL prints it.
 pub type Key = Vec<String>;
@@ -35,7 +38,14 @@ impl<'a> KeyedTable<'a> {
             ));
         }
         // Errors in the text get their positions here, before anything is added to it.
-        transaction.prepare(&step.statement, &step.params)?;
+        let prepared = transaction.prepare(&step.statement, &step.params)?;
+        if reads_its_own_table(transaction, &prepared)? {
+            return Err(Error::refused(
+                "This reads the table that it changes, so each batch would find other rows than one statement does. \
+                 Leave out a LIMIT subquery, since batch_size does its job; or store the keys and values in another \
+                 table first, and join to that.",
+            ));
+        }
         let mut batch = Batch::default();
         step.preview_request(false).ask(&mut batch, transaction.facts().version);
         let preview = Preview::read(&transaction.send(batch)?)?;
@@ -150,4 +160,24 @@ impl<'a> KeyedTable<'a> {
         let cast = column.base_type.as_ref().map(|name| format!("::{name}")).unwrap_or_default();
         format!("{}.{}{cast}", self.change.alias, quote_name(&column.name))
     }
+}
+
+/// Whether the plan scans a table that it changes more than once, as for a subquery, a self-join or a view.
+fn reads_its_own_table(transaction: &mut Transaction, prepared: &Prepared) -> Result<bool> {
+    let explain = format!("EXPLAIN (VERBOSE, FORMAT JSON) {}", prepared.statement.text());
+    let plan = parse_json(&transaction.read_derived(prepared, &explain)?.concat().concat()).unwrap_or_default();
+    fn table_of(node: &Value) -> Option<(&str, &str)> {
+        node["Schema"].as_str().zip(node["Relation Name"].as_str())
+    }
+    fn listed<'a>(node: &'a Value, name: &str) -> &'a [Value] {
+        node[name].as_array().map_or(&[], Vec::as_slice)
+    }
+    let top = &plan[0]["Plan"];
+    let (mut scans, mut pending) = (HashMap::new(), Vec::from_iter(listed(top, "Plans")));
+    while let Some(node) = pending.pop() {
+        *scans.entry(table_of(node)).or_insert(0) += 1;
+        pending.extend(listed(node, "Plans"));
+    }
+    let mut changed = listed(top, "Target Tables").iter().chain([top]).filter_map(table_of);
+    Ok(changed.any(|table| scans.get(&Some(table)).is_some_and(|count| *count > 1)))
 }
