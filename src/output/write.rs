@@ -43,7 +43,9 @@ pub fn one_statement(record: &Record, budget: usize) -> Value {
 
 pub fn in_batches(batched: &Batched, budget: usize) -> Value {
     let mut more = Object::new();
-    if is_dry(&batched.record) {
+    if batched.record.stopped.is_some() {
+        return one_statement(&batched.record, budget);
+    } else if is_dry(&batched.record) {
         more.insert(
             "note".into(),
             "Only the first batch was run, and rolled back. Sequences may have advanced.".into(),

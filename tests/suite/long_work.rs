@@ -101,3 +101,19 @@ fn a_superusers_dynamic_sql_waits_for_the_persons_yes() {
         assert_eq!(database.sql("SELECT count(*) FROM item"), rows);
     }
 }
+
+#[test]
+fn a_snapshot_that_would_hide_a_drop_stops_the_write() {
+    let database = stocked();
+    database.sql("CREATE FUNCTION wreck() RETURNS void LANGUAGE plpgsql AS 'BEGIN DROP TABLE item; END'");
+    let _other = database.hold(
+        "DO $$ BEGIN ALTER TABLE item ADD m int; \
+         WHILE NOT EXISTS (SELECT FROM pg_locks WHERE relation = 'item'::regclass AND NOT granted) LOOP \
+         PERFORM pg_sleep(0.02); END LOOP; END $$",
+        "backend_xid IS NOT NULL",
+    );
+    let mut client = database.launch().env("PG_LOCK_TIMEOUT", 0).start().initialize("2025-06-18", json!({}));
+    let call = json!({"statements": ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "SELECT wreck()"]});
+    assert_like!(client.call("pg_execute_transaction", call.clone()), {"kind": "conflict"});
+    assert_like!(client.call("pg_execute_transaction", call), {"kind": "needs_confirmation"});
+}

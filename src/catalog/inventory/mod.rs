@@ -4,7 +4,7 @@
 //! planning unless they are fetched.
 
 use crate::db::{Batch, Transaction};
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
@@ -114,7 +114,12 @@ pub fn before_and_after(transaction: &mut Transaction, with_grants: bool) -> Res
     }
     batch.fetch("old_relations");
     batch.fetch("old_objects");
+    batch.look_up("overtaken", &include_str!("overtaken.sql").replace("$locked", LOCKED_FOR_DDL), &[]);
     let answers = transaction.send(batch)?;
+    if !answers.texts("overtaken").is_empty() {
+        let message = "Another session altered the same table during this transaction, so nothing was committed";
+        return Err(Error::new(Kind::Conflict, message).hint("Try again."));
+    }
     let mut inventories = [Inventory::default(), Inventory::default()];
     for (inventory, age) in inventories.iter_mut().zip(["old", "new"]) {
         let relations: Vec<RelationState> = answers.rows(&format!("{age}_relations"))?;
