@@ -27,7 +27,7 @@ pub struct Outcome {
 
 impl Reviewer<'_, '_> {
     /// `tokens` follow ALTER TABLE or its kin, any of which may name an index.
-    pub fn alter_relation(&mut self, tokens: Tokens) -> Result<()> {
+    pub fn alter_relation(&mut self, statement: Tokens, tokens: Tokens) -> Result<()> {
         let (name, actions) = shape::table(shape::skip(tokens, "if exists"));
         let id = match self.object(tokens)? {
             Some((_, Object::Table(id))) => id,
@@ -40,9 +40,7 @@ impl Reviewer<'_, '_> {
                 return Ok(());
             }
         };
-        let Some(first) = actions.first() else { return Ok(()) };
-        let head = self.current.sql[..first.start].trim_end().to_owned();
-        let head = shape::text(&head, &crate::sql::lexer::tokenize(&head)?).to_owned();
+        let head = self.text(&statement[..statement.len() - actions.len()]);
         let is_partitioned = self.schema.table(id).facts.kind == 'p';
         let table = Altered { id, name: self.text(name), head, is_partitioned };
         if shape::starts_with_any(actions, "attach detach") {

@@ -4,7 +4,7 @@ use super::alter_table::{Altered, Outcome};
 use super::copy::Change;
 use super::reviewer::Reviewer;
 use super::schema::TableId;
-use super::{Lock, Work, safer};
+use super::{LARGE_TABLE_BYTES, Lock, Work, safer};
 use crate::error::Result;
 use crate::sql::command::first_identifier;
 use crate::sql::lexer::tokenize;
@@ -123,17 +123,7 @@ impl Reviewer<'_, '_> {
         let column = first_identifier(rest).unwrap_or_default();
         let change = shape::tail(rest, 1);
         if shape::after_any(change, &["type", "set data type"]).is_some() {
-            let work = self.work_of(id, &sql, Work::Rewrite)?;
-            // The column's foreign keys are made anew, and checked again if it was rewritten.
-            for key in self.schema.foreign_keys.clone() {
-                let Some(other) = key.other_end(id, Some(&column)) else { continue };
-                let is_checked = work == Work::Rewrite && other == key.from && key.is_valid;
-                self.uses(other, Lock::AccessExclusive, if is_checked { Work::Scan } else { Work::None })?;
-            }
-            if work == Work::Rewrite {
-                self.warn("To avoid the rewrite, add a new column, fill it in batches, and swap the names.".into());
-            }
-            return Ok(Outcome::of(work));
+            return self.change_type(id, &column, &sql).map(Outcome::of);
         }
         if shape::starts_with(change, "set not null") {
             let work = self.work_of(id, &sql, Work::Scan)?;
@@ -147,6 +137,27 @@ impl Reviewer<'_, '_> {
             self.remember(id, Change::Alter(sql));
         }
         Ok(Outcome::default())
+    }
+
+    /// The column's foreign keys are made anew, and checked again if it was rewritten.
+    fn change_type(&mut self, id: TableId, column: &str, action: &str) -> Result<Work> {
+        let mut referring = Vec::new();
+        for key in self.schema.foreign_keys.clone() {
+            let Some(other) = key.other_end(id, Some(column)) else { continue };
+            let is_large = self.uses(other, Lock::AccessExclusive, Work::None)?.bytes > LARGE_TABLE_BYTES;
+            if other == key.from && key.is_valid {
+                self.schema.table(id).bears_on_large_table |= is_large;
+                referring.push(other);
+            }
+        }
+        let work = self.work_of(id, action, Work::Rewrite)?;
+        if work == Work::Rewrite {
+            for other in referring {
+                self.uses(other, Lock::AccessExclusive, Work::Scan)?;
+            }
+            self.warn("To avoid the rewrite, add a new column, fill it in batches, and swap the names.".into());
+        }
+        Ok(work)
     }
 
     /// `tokens` are `old TO new`.

@@ -12,6 +12,8 @@ use crate::sql::lexer::tokenize;
 use crate::sql::names::{quote_name, quote_text};
 use crate::sql::shape;
 
+const IS_LOCKED: &str = "another session has locked the table.";
+
 #[derive(Clone)]
 pub enum Change {
     /// A subcommand of ALTER TABLE.
@@ -42,6 +44,7 @@ impl Reviewer<'_, '_> {
     /// The work of a subcommand, which later trials will see as done. `guess` stands in if there can be no trial.
     pub fn work_of(&mut self, id: TableId, action: &str, guess: Work) -> Result<Work> {
         if !self.is_worth_copying(id) {
+            self.remember(id, Change::Alter(action.to_owned()));
             return Ok(guess);
         }
         match self.try_alter(id, action)? {
@@ -62,7 +65,7 @@ impl Reviewer<'_, '_> {
         let table = self.schema.table(id);
         !table.is_new
             && matches!(table.facts.kind, 'r' | 'p')
-            && (self.scope == Scope::Everything || table.facts.bytes > LARGE_TABLE_BYTES)
+            && (self.scope == Scope::Everything || table.facts.bytes > LARGE_TABLE_BYTES || table.bears_on_large_table)
     }
 
     /// Leaves the layout as it was.
@@ -164,8 +167,6 @@ impl Reviewer<'_, '_> {
         needed
     }
 }
-
-const IS_LOCKED: &str = "another session has locked the table.";
 
 impl Change {
     fn sql(self, copy: &str) -> String {

@@ -104,10 +104,14 @@ pub fn long_locks(session: &mut Session, items: &[Item]) -> Result<Vec<LongLock>
     Ok(run(session, items, Scope::LargeTables)?.entries.iter().filter_map(Entry::long_lock).collect())
 }
 
-/// Whether the statement itself, leaving aside any code that it runs, can take a lock that stops readers or writers.
+/// Whether the text shows that the statement may take a lock that stops readers or writers.
 pub fn may_block(statement: &Statement) -> bool {
     let command = &statement.command;
-    matches!(command.form, Form::Utility | Form::NonTransactional) && !matches!(command.verb, Verb::Set | Verb::Grant)
+    match command.verb {
+        Verb::Set | Verb::Grant => false,
+        Verb::Do => command.changes_structure,
+        _ => matches!(command.form, Form::Utility | Form::NonTransactional),
+    }
 }
 
 fn run(session: &mut Session, items: &[Item], scope: Scope) -> Result<Review> {

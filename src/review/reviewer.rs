@@ -12,6 +12,9 @@ use crate::sql::lexer::tokenize;
 use crate::sql::shape::{self, Tokens};
 use std::collections::{BTreeMap, HashSet};
 
+/// An entry names the largest of the tables that earlier statements have locked.
+const MAX_HELD: usize = 5;
+
 const SHOWN_FUNCTIONS: usize = 5;
 
 /// The rules for each kind of statement are its methods, spread over this module's files.
@@ -210,6 +213,3 @@ impl<'r, 's> Reviewer<'r, 's> {
         self.schema.read_search_path(self.transaction)
     }
 }
-
-/// An entry names the largest of the tables that earlier statements have locked.
-const MAX_HELD: usize = 5;

@@ -33,6 +33,8 @@ pub enum Object {
 pub struct Table {
     pub facts: TableFacts,
     pub is_new: bool,
+    /// Rewriting it would have a large table scanned for its foreign key.
+    pub bears_on_large_table: bool,
     /// Read when a copy is first needed.
     pub layout: Option<Layout>,
     /// Changes that `layout` does not show yet.

@@ -6,7 +6,8 @@ use super::{Lock, Work};
 use crate::error::Result;
 use crate::sql::command::{Command, Form, Name, Verb, after_modifiers, object_kind};
 use crate::sql::expression;
-use crate::sql::lexer::TokenKind;
+use crate::sql::lexer::{TokenKind, tokenize};
+use crate::sql::plpgsql;
 use crate::sql::shape::{self, Tokens};
 
 /// The settings that change which table a name means, or whether a change of type rewrites.
@@ -14,18 +15,37 @@ const SETTINGS: &str = "search_path schema timezone time";
 
 impl Reviewer<'_, '_> {
     pub fn statement(&mut self, tokens: Tokens, command: &Command) -> Result<()> {
-        let Some((verb, rest)) = tokens.split_first() else { return Ok(()) };
         if let Some(setting) = changed_setting(tokens) {
             return if SETTINGS.split(' ').any(|name| name == setting) { self.apply_setting() } else { Ok(()) };
         }
         match command.form {
-            Form::Procedure => return self.cannot_judge("What a DO block or a procedure runs is not reviewed."),
-            Form::Query => return self.query(tokens, command),
-            _ => {}
+            Form::Procedure if command.verb == Verb::Do => self.block(tokens),
+            Form::Procedure => self.cannot_judge("What a procedure runs is not reviewed."),
+            Form::Query => self.query(tokens, command),
+            _ => self.utility(tokens),
         }
+    }
+
+    /// Migration tools wrap DDL in a block to make it conditional. It all goes into one entry.
+    fn block(&mut self, tokens: Tokens) -> Result<()> {
+        for string in tokens.iter().filter(|token| token.kind == TokenKind::String) {
+            let body = string.value();
+            let body_tokens = tokenize(&body).unwrap_or_default();
+            for statement in plpgsql::pieces(&body_tokens).iter().filter_map(|piece| piece.statement) {
+                let sql = shape::text(&body, statement);
+                sql.clone_into(&mut self.current.sql);
+                self.utility(&tokenize(sql)?)?;
+            }
+        }
+        self.current.safer.clear();
+        self.cannot_judge("Of a DO block, only the DDL that is written out is reviewed, as if all of it ran.")
+    }
+
+    fn utility(&mut self, tokens: Tokens) -> Result<()> {
+        let Some((verb, rest)) = tokens.split_first() else { return Ok(()) };
         match verb.text.to_ascii_lowercase().as_str() {
             "create" => self.create(tokens),
-            "alter" => self.alter(rest),
+            "alter" => self.alter(tokens),
             "drop" => self.drop(rest),
             "truncate" => self.truncate(shape::skip(rest, "table")),
             "reindex" => self.reindex(tokens),
@@ -138,15 +158,12 @@ impl Reviewer<'_, '_> {
     }
 
     fn alter(&mut self, tokens: Tokens) -> Result<()> {
-        let (kind, rest) = object_kind(tokens);
+        let (kind, rest) = object_kind(&tokens[1..]);
         match kind.as_str() {
             _ if shape::starts_with(rest, "all in") => self.cannot_judge("It locks and copies all that it moves."),
-            "table" | "view" | "materialized view" | "foreign table" | "index" => self.alter_relation(rest),
+            "table" | "view" | "materialized view" | "foreign table" | "index" => self.alter_relation(tokens, rest),
             "trigger" | "policy" | "rule" => self.lock_after(rest, "on", Lock::AccessExclusive),
-            "domain" if shape::find(rest, "add validate").is_some() && shape::find(rest, "valid").is_none() => {
-                self.cannot_judge("It blocks writes to each table that uses the domain, while it scans them.")
-            }
-            "domain" if shape::following(rest, "set").is_some_and(|it| shape::starts_with(it, "not null")) => {
+            "domain" if checks_domain(shape::dotted_name(rest).1) => {
                 self.cannot_judge("It blocks writes to each table that uses the domain, while it scans them.")
             }
             "extension" => self.cannot_judge("What an extension's script runs is not reviewed."),
@@ -244,6 +261,10 @@ impl Reviewer<'_, '_> {
         self.lock_each(table, Lock::ShareUpdateExclusive, Work::None)?;
         Ok(())
     }
+}
+
+fn checks_domain(action: Tokens) -> bool {
+    shape::after_any(action, &["add", "validate", "set not null"]).is_some() && shape::find(action, "valid").is_none()
 }
 
 /// For SET, RESET, and a SELECT of nothing but `set_config` with constants: the setting's name.

@@ -10,7 +10,7 @@ mod literal;
 pub mod names;
 pub mod normalized;
 pub mod placeholders;
-mod plpgsql;
+pub mod plpgsql;
 pub mod script;
 pub mod shape;
 pub mod tables;

@@ -1,6 +1,7 @@
 //! The server is the judge of a review: each form in `review_forms.txt` is reviewed, and then run and watched.
 
 use crate::cases::version_number;
+use crate::support::client::content;
 use crate::support::cluster::{VERSION, database, driver};
 use crate::support::eventually;
 use crate::support::pgbouncer::PgBouncer;
@@ -211,3 +212,19 @@ fn a_dry_run_leaves_the_queue_for_a_lock_directly_and_through_a_pooler() {
 }
 
 const WAITING_FOR_BUSY: &str = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'busy'::regclass";
+
+#[test]
+fn a_dry_run_lets_go_of_rows_that_another_session_waits_for() {
+    let database = database();
+    database.sql(
+        "CREATE TABLE stock AS SELECT 1 AS n;
+         CREATE FUNCTION dawdle() RETURNS void LANGUAGE sql AS 'SELECT pg_sleep(25)'",
+    );
+    let mut client = database.launch().start();
+    let statements = ["UPDATE stock SET n = 2", "SELECT dawdle()"];
+    client.begin_call("pg_execute_transaction", json!({"statements": statements, "dry_run": true}));
+    eventually("it holds the row", || database.sql("SELECT xmax::text <> '0' FROM stock") == "t");
+    assert_eq!(database.sql("UPDATE stock SET n = n + 10 RETURNING n"), "11");
+    let result = content(&client.receive());
+    assert!(result["stopped"].to_string().contains("held rows"), "{result}");
+}

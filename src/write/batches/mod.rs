@@ -7,6 +7,7 @@ mod position;
 
 pub(super) use position::Positions;
 
+use super::blocking;
 use super::judge::{Concern, Gate, Impact, Loss};
 use super::pipeline::{Pipeline, Surroundings, WriteRequest, summary};
 use super::record::{Ending, Record, StatementRecord, TableChange, add_change};
@@ -58,8 +59,11 @@ pub fn run(session: &mut Session, request: &WriteRequest, batching: Batching, su
         batching,
         outcome: Batched::default(),
     };
+    blocking::limit_dry_run(session, request);
     let ending = walk.run(session).unwrap_or_else(Ending::Failed);
-    walk.finish(ending, session)
+    let mut batched = walk.finish(ending, session);
+    blocking::conclude_dry_run(session, &blocking::numbered(&request.steps), &mut batched.record, Vec::new());
+    batched
 }
 
 impl Batched {
