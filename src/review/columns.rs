@@ -126,9 +126,7 @@ impl Reviewer<'_, '_> {
             return self.change_type(id, &column, &sql).map(Outcome::of);
         }
         if shape::starts_with(change, "set not null") {
-            let work = self.work_of(id, &sql, Work::Scan)?;
-            let safer = safer::set_not_null(table, &self.schema.table(id).facts.name, &column, self.version);
-            return Ok(Outcome { work, safer });
+            return self.set_not_null(table, &column, &sql);
         }
         if shape::starts_with(change, "set expression") {
             return self.work_of(id, &sql, Work::Rewrite).map(Outcome::of);
@@ -137,6 +135,19 @@ impl Reviewer<'_, '_> {
             self.remember(id, Change::Alter(sql));
         }
         Ok(Outcome::default())
+    }
+
+    fn set_not_null(&mut self, table: &Altered, column: &str, action: &str) -> Result<Outcome> {
+        let mut safer = safer::set_not_null(table, &self.schema.table(table.id).facts.name, column, self.version);
+        // From PostgreSQL 18 the column may have a NOT NULL that awaits validation, which no CHECK spares.
+        if self.version >= 180000 && self.is_worth_copying(table.id) {
+            let waiting = format!("NOT NULL {} NOT VALID", quote_name(column));
+            let constraints = self.layout(table.id)?.unwrap_or_default().constraints;
+            if let Some(constraint) = constraints.iter().find(|constraint| constraint.sql == waiting) {
+                safer = Some(vec![table.statement(&format!("VALIDATE CONSTRAINT {}", quote_name(&constraint.name)))]);
+            }
+        }
+        Ok(Outcome { work: self.work_of(table.id, action, Work::Scan)?, safer })
     }
 
     /// The column's foreign keys are made anew, and checked again if it was rewritten.
