@@ -23,6 +23,13 @@ pub fn large_tables(transaction: &mut Transaction, names: HashSet<&str>, bytes: 
     })
 }
 
+/// Those of these names, which have no schema, that a relation has.
+pub fn existing_names(transaction: &mut Transaction, names: HashSet<&str>) -> Result<HashSet<String>> {
+    let sql = "SELECT relname AS name FROM pg_class WHERE relname = ANY ($1::name[])";
+    let found: Vec<Named> = transaction.look_up(sql, &[&text_array(names)])?;
+    Ok(found.into_iter().map(|relation| relation.name).collect())
+}
+
 /// Makes the checks that are waiting for COMMIT, and leaves their constraints deferred.
 pub fn settle_constraints(transaction: &mut Transaction) -> Result<()> {
     let deferred: Vec<Named> = transaction.look_up(include_str!("deferred.sql"), &[])?;

@@ -59,7 +59,9 @@ impl Inspection<'_> {
             check_not_system(shape::dotted_name(shape::skip(rest, "only")).0)?;
         }
         match object.value().as_str() {
-            "schema" if drops => Err(not_allowed(tokens, 2)),
+            "schema" if drops => Err(Error::refused(
+                "DROP SCHEMA is not allowed. Drop its objects by name, or ask a person to run it in psql.",
+            )),
             _ if drops => Ok(()),
             "table" if tokens[0].is("alter") && sets_file_options(rest) => Err(not_allowed(tokens, 2)),
             "extension" => check_extension(rest),

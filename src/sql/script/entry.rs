@@ -4,7 +4,7 @@ use super::Directive;
 use super::split::line_breaks;
 use crate::sql::command::{Command, Danger, Form, Name, Span, Verb};
 use crate::sql::guard::Statement;
-use crate::sql::lexer::{Token, TokenKind};
+use crate::sql::lexer::{Token, TokenKind, tokenize};
 use crate::sql::shape::{self, Tokens};
 use crate::sql::transfers::transfers;
 use std::collections::HashSet;
@@ -34,6 +34,10 @@ pub struct Entry {
     /// It stores values that it reads. Statements that differ only in their constants have the same number here.
     pub transfer_outline: Option<u64>,
     pub storage: Storage,
+    /// The tables that it may rewrite or index, without their schemas. Empty if the text does not tell.
+    pub tables: Vec<String>,
+    /// From here on, a table's name does not tell whether it is new.
+    pub renames: bool,
     /// For one that stands alone: the word CONCURRENTLY, and the names of its relations that have no schema.
     pub concurrently: Option<Span>,
     pub bare_relations: Vec<Span>,
@@ -108,6 +112,13 @@ impl Entry {
             is_on_own_tables,
             harmless: command.dangers.iter().filter(|danger| created.covers(danger)).cloned().collect(),
             transfer_outline: stores_values.then(|| outline(tokens, command)),
+            tables: match command.form {
+                Form::Procedure => tables_altered_in_block(tokens),
+                Form::Utility => command.targets.iter().map(|name| name.last().to_owned()).collect(),
+                _ => Vec::new(),
+            },
+            renames: command.changes_structure
+                && ["rename to", "attach", "inherit"].iter().any(|words| sql.to_ascii_lowercase().contains(words)),
             storage: storage(tokens, command, is_on_own_tables),
             concurrently: concurrently.map(|at| tokens[at].start..tokens[at].end()),
             bare_relations: if stands_alone { bare_relations(tokens) } else { Vec::new() },
@@ -128,11 +139,12 @@ pub(super) fn added_enum_value(tokens: Tokens) -> Option<String> {
 }
 
 fn storage(tokens: Tokens, command: &Command, is_on_own_tables: bool) -> Storage {
-    let changes_type = command.dangers.iter().any(|danger| matches!(danger, Danger::ChangeType { .. }));
     // A new column of a domain with a constraint is checked by a rewrite, so any new column counts.
     let adds_column = !command.adds_columns.is_empty() || shape::find(tokens, "column").is_some();
     match command.form {
-        Form::Procedure if changes_type || adds_column => Storage::MayDoEither,
+        Form::Procedure if command.changes_structure && !tables_altered_in_block(tokens).is_empty() => {
+            Storage::MayDoEither
+        }
         Form::Utility if command.verb == Verb::Truncate => Storage::MayEmpty,
         Form::Utility if is_on_own_tables => Storage::Untouched,
         Form::Utility if tokens[0].is_any("cluster refresh") => Storage::MayRewrite,
@@ -142,6 +154,19 @@ fn storage(tokens: Tokens, command: &Command, is_on_own_tables: bool) -> Storage
         Form::Utility | Form::NonTransactional => Storage::Untouched,
         _ => Storage::MayEmpty,
     }
+}
+
+fn tables_altered_in_block(tokens: Tokens) -> Vec<String> {
+    let mut tables = Vec::new();
+    for body in tokens.iter().filter(|token| token.kind == TokenKind::String).map(Token::value) {
+        let inner = tokenize(&body).unwrap_or_default();
+        for rest in (0..inner.len()).filter_map(|at| shape::after(&inner[at..], "alter table")) {
+            tables.extend(shape::table(shape::skip(rest, "if exists")).0.last().map(Token::value));
+        }
+        // What it runs with EXECUTE.
+        tables.extend(tables_altered_in_block(&inner));
+    }
+    tables
 }
 
 fn is_rewriting_word(token: &Token) -> bool {

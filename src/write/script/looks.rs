@@ -27,12 +27,27 @@ pub struct Looks {
     previews: HashMap<Vec<String>, Rc<Preview>>,
     /// The outlines of statements that have been searched for secrets. They hold until the structure changes.
     searched: HashSet<u64>,
+    /// The names of the tables that the phase found. None once its statements may have moved names about.
+    old_tables: Option<HashSet<String>>,
     large_tables: Option<HashSet<String>>,
     pub has_unshielded_rows: bool,
     pub last_block: Option<Command>,
 }
 
 impl Looks {
+    pub fn find_old_tables(&mut self, transaction: &mut WriteTransaction, entries: &[Entry]) -> Result<()> {
+        let names: HashSet<&str> = entries.iter().flat_map(|entry| &entry.tables).map(String::as_str).collect();
+        self.old_tables = if names.is_empty() { None } else { Some(catalog::existing_names(transaction, names)?) };
+        Ok(())
+    }
+
+    /// Whether the phase has made all the tables that the statement alters, which must be the next to run.
+    pub fn is_on_new_tables(&mut self, entry: &Entry) -> bool {
+        self.old_tables.take_if(|_| entry.renames);
+        let is_new = |name: &String| self.old_tables.as_ref().is_some_and(|old| !old.contains(name));
+        !entry.tables.is_empty() && entry.tables.iter().all(is_new)
+    }
+
     pub fn note_ran(&mut self, command: &Command, preview: &Preview) {
         let may_change_anything = command.form == Form::Procedure || preview.calls_volatile;
         if may_change_anything

@@ -86,6 +86,7 @@ impl<'a> Phase<'a> {
             self.record.impact = grown;
             return Ok(Verdict::Stop);
         }
+        self.looks.find_old_tables(transaction, &self.script.entries[range.clone()])?;
         let mut awaited = Impact::default();
         awaited.concerns.extend(self.known.iter().map(|(_, concern)| concern.clone()));
         self.certain.clone_from(&awaited.concerns);
@@ -150,7 +151,8 @@ impl<'a> Phase<'a> {
             self.done.not_tried.push(index);
             return Ok(None);
         };
-        self.measure_if_due(transaction, entry, command)?;
+        let is_on_new_tables = self.looks.is_on_new_tables(entry);
+        self.measure_if_due(transaction, entry.storage, is_on_new_tables, command)?;
         if entry.needs_settled_constraints {
             catalog::settle_constraints(transaction)?;
         }
@@ -158,7 +160,7 @@ impl<'a> Phase<'a> {
         self.ran_code |= command.form == Form::Procedure || preview.calls_volatile;
         self.may_have_set_sequence |= sets_sequence;
         let count = transaction.run_unread(&rewritten.as_ref().unwrap_or(step).statement)?;
-        if !entry.is_on_own_tables {
+        if !is_on_new_tables {
             builds::check_skipped_builds(transaction, command)?;
         }
         if let Some(change) = &command.change {
@@ -179,20 +181,32 @@ impl<'a> Phase<'a> {
         is_for_good && !self.request.is_dry && self.gate.approval(&so_far(), false).is_none()
     }
 
-    fn measure_if_due(&mut self, transaction: &mut WriteTransaction, entry: &Entry, command: &Command) -> Result<()> {
-        let shields = self.request.is_dry && command.builds_index && !entry.is_on_own_tables;
-        let differs = self.unmeasured != Storage::Untouched && entry.storage != Storage::Untouched;
-        let is_unlike = differs && (entry.storage != self.unmeasured || entry.storage == Storage::MayDoEither);
+    /// A measurement takes longer with each lock that is held, so new tables, which cannot be lost, cause none.
+    fn measure_if_due(
+        &mut self,
+        transaction: &mut WriteTransaction,
+        storage: Storage,
+        is_on_new_tables: bool,
+        command: &Command,
+    ) -> Result<()> {
+        let storage = match storage {
+            Storage::MayRewrite if is_on_new_tables => Storage::Untouched,
+            Storage::MayDoEither if is_on_new_tables => Storage::MayEmpty,
+            storage => storage,
+        };
+        let shields = self.request.is_dry && command.builds_index && !is_on_new_tables;
+        let differs = self.unmeasured != Storage::Untouched && storage != Storage::Untouched;
+        let is_unlike = differs && (storage != self.unmeasured || storage == Storage::MayDoEither);
         if is_unlike || (shields && !matches!(self.unmeasured, Storage::Untouched | Storage::MayRewrite)) {
             self.measure(transaction)?;
         }
         if shields && std::mem::take(&mut self.looks.has_unshielded_rows) {
             self.meter.shield_statistics(transaction)?;
         }
-        if entry.storage != Storage::Untouched {
-            self.unmeasured = entry.storage;
-            self.looks.has_unshielded_rows |= entry.storage != Storage::MayRewrite;
-            self.looks.last_block = (entry.storage == Storage::MayDoEither).then(|| command.clone());
+        if storage != Storage::Untouched {
+            self.unmeasured = storage;
+            self.looks.has_unshielded_rows |= storage != Storage::MayRewrite;
+            self.looks.last_block = (storage == Storage::MayDoEither).then(|| command.clone());
         }
         Ok(())
     }
