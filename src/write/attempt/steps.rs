@@ -72,8 +72,8 @@ impl Attempt<'_> {
         if let Some(rows) = written.rows.as_mut().filter(|_| is_dry && self.record.exposes_secret) {
             secrecy::mask_columns(rows, |_| true);
         }
-        // Nobody sees what an earlier step of a dry run has stored, except in these samples.
-        let first = if is_dry { 0 } else { index };
+        // Nobody sees what the code of an earlier step of a dry run has stored, except in these samples.
+        let first = if is_dry && self.ran_code { 0 } else { index };
         if first < index || preview.tables.iter().any(|table| table.triggers_set_sequence.is_some()) {
             let steps: Vec<&SqlStep> = self.request.steps[first..=index].iter().filter_map(Step::as_sql).collect();
             let mut shown: Vec<_> = after.iter_mut().chain(&mut written.rows).collect();
