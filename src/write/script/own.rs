@@ -43,7 +43,7 @@ impl OwnObjects {
     pub fn remove_from(&self, before: &mut Inventory) {
         before
             .relations
-            .retain(|oid, it| !self.oids.contains(oid) && !(it.kind == 'i' && self.names.contains(&it.bare_name)));
+            .retain(|oid, it| !(self.oids.contains(oid) || (it.kind == 'i' && self.names.contains(&it.bare_name))));
         before.objects.retain(|object| !self.names.contains(&object.name));
         before.grants.retain(|grant| !self.oids.contains(&grant.oid));
         for relation in before.relations.values_mut() {
