@@ -117,7 +117,7 @@ fn the_tool_list_is_small_and_plain() {
     let all = list("PG_EXPORT_DIR=/tmp");
     assert!(all.to_string().len() < 13_000, "{} bytes", all.to_string().len());
     let tools = all["result"]["tools"].as_array().unwrap();
-    assert_eq!(tools.len(), 15);
+    assert_eq!(tools.len(), 16);
     tools.iter().for_each(|tool| assert_plain(&tool["inputSchema"]));
 
     let read_only = list("PG_READ_ONLY=true");
