@@ -15,6 +15,7 @@ pub mod readable;
 pub mod relations;
 pub mod review;
 pub mod script;
+pub mod security;
 pub mod server;
 pub mod structure;
 

@@ -137,3 +137,12 @@ fn only_the_three_largest_of_a_kind_are_listed() {
         ],
     );
 }
+
+#[test]
+fn nodes_of_one_name_are_told_apart() {
+    let inner = measured("Hash Join", json!({"Actual Total Time": 7, "Total Cost": 5, "Hash Cond": "(a.x = b.x)"}));
+    let outer = measured("Hash Join", json!({"Actual Total Time": 10, "Total Cost": 9, "Plans": [inner]}));
+    let found = json!(findings(&json!([{"Plan": outer}])));
+    assert_eq!(found[0]["which"], "2 of 2 from the top, total cost 5.00, on (a.x = b.x)");
+    assert_eq!(found[1]["which"], "1 of 2 from the top, total cost 9.00");
+}

@@ -7,6 +7,7 @@ pub mod locks;
 pub mod queries;
 pub mod replication;
 pub mod schema;
+pub mod security;
 pub mod sequences;
 pub mod tables;
 

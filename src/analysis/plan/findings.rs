@@ -25,6 +25,9 @@ const NODES_WITHOUT_ROW_COUNTS: &[&str] =
 pub struct PlanFinding {
     kind: FindingKind,
     node: String,
+    /// Tells the node from others of the same name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    which: Option<String>,
     finding: String,
     /// Orders the findings of one kind.
     #[serde(skip)]
@@ -51,7 +54,8 @@ struct Context {
     may_stop_early: bool,
 }
 
-struct Review {
+struct Review<'a> {
+    root: Node<'a>,
     findings: Vec<PlanFinding>,
     /// The plan has measured times. Without them, estimated costs stand in.
     is_timed: bool,
@@ -68,7 +72,7 @@ pub fn findings(plan: &Value) -> Vec<PlanFinding> {
     }
     let context = Context { processes: 1.0, may_stop_early: false };
     let total = if is_timed { milliseconds(root, context) } else { highest_cost(root) };
-    let mut review = Review { findings: Vec::new(), is_timed, total };
+    let mut review = Review { root, findings: Vec::new(), is_timed, total };
     review.visit(root, context);
     largest_of_each_kind(review.findings)
 }
@@ -84,7 +88,7 @@ fn largest_of_each_kind(mut findings: Vec<PlanFinding>) -> Vec<PlanFinding> {
     kept
 }
 
-impl Review {
+impl Review<'_> {
     /// Returns whether the node, or one below it, was badly estimated.
     fn visit(&mut self, node: Node, context: Context) -> bool {
         let mut spent_below = 0.0;
@@ -178,12 +182,31 @@ impl Review {
     }
 
     fn add(&mut self, kind: FindingKind, node: Node, size: f64, finding: String) {
-        let node = match node.text("Relation Name").or(node.text("Index Name")).or(node.text("CTE Name")) {
-            Some(name) => format!("{} on {name}", node.kind()),
-            None => node.kind().to_owned(),
-        };
-        self.findings.push(PlanFinding { kind, node, finding, size });
+        self.findings.push(PlanFinding { kind, node: title(node), which: which(self.root, node), finding, size });
     }
+}
+
+fn subject(node: Node<'_>) -> Option<&str> {
+    node.text("Relation Name").or(node.text("Index Name")).or(node.text("CTE Name"))
+}
+
+fn title(node: Node) -> String {
+    match subject(node) {
+        Some(name) => format!("{} on {name}", node.kind()),
+        None => node.kind().to_owned(),
+    }
+}
+
+/// None if no other node has its title. The cost still finds it in a plan that was cut.
+fn which(root: Node, node: Node) -> Option<String> {
+    let mut alike = root.all();
+    alike.retain(|other| other.kind() == node.kind() && subject(*other) == subject(node));
+    let position = alike.iter().position(|other| std::ptr::eq(other.0, node.0)).filter(|_| alike.len() > 1)?;
+    let mut text = format!("{} of {} from the top, total cost {:.2}", position + 1, alike.len(), node.cost());
+    if let Some(condition) = node.text("Hash Cond").or(node.text("Merge Cond")) {
+        text += &format!(", on {}", cut(condition, CONDITION_CHARS));
+    }
+    Some(text)
 }
 
 impl Context {

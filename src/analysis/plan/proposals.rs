@@ -55,6 +55,26 @@ impl<'a> Proposals<'a> {
 }
 
 impl Proposal<'_> {
+    /// Whether this index is the other, or a B-tree that starts with the other's keys.
+    pub fn covers(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.candidate.definition, &other.candidate.definition);
+        let extends = theirs.strip_suffix(')').is_some_and(|keys| own.starts_with(&format!("{keys},")));
+        self.table() == other.table() && (own == theirs || extends && self.candidate.is_btree())
+    }
+
+    /// Takes on the partitions that the other's statement scans.
+    pub fn absorb(&mut self, other: Self) {
+        for table in other.scanned {
+            if !self.scanned.iter().any(|scanned| std::ptr::eq(*scanned, table)) {
+                self.scanned.push(table);
+            }
+        }
+    }
+
+    pub fn is_on(&self, schema: &str, name: &str) -> bool {
+        self.table() == qualified(schema, name) || self.scanned.iter().any(|it| it.schema == schema && it.name == name)
+    }
+
     pub fn table(&self) -> &str {
         &self.scanned[0].root
     }

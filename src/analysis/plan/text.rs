@@ -68,7 +68,9 @@ fn read_heading(title: &str, figures: &str) -> Value {
 
 fn read_detail(node: &mut Value, line: &str) {
     match line.split_once(": ") {
-        Some((name @ ("Filter" | "Join Filter"), condition)) => node[name] = condition.into(),
+        Some((name @ ("Filter" | "Join Filter" | "Hash Cond" | "Merge Cond"), condition)) => {
+            node[name] = condition.into()
+        }
         _ => read_numbers(node, line, IN_DETAIL),
     }
     // The space that a sort used is read only when it is on disk.

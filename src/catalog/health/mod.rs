@@ -2,11 +2,18 @@
 
 mod sequences;
 mod snapshot;
+mod workload;
 
 pub use sequences::{Sequence, SequenceColumn};
 pub use snapshot::{Fact, Snapshot, Source};
+pub use workload::dearest_statements;
 
 use serde::{Deserialize, Serialize};
+
+/// `schema` is that of pg_stat_statements, quoted. Each statement is cut to `chars`.
+fn statements_sql(schema: &str, chars: usize) -> String {
+    include_str!("statements.sql").replace("{chars}", &chars.to_string()).replace("{schema}.", &format!("{schema}."))
+}
 
 #[derive(Deserialize)]
 pub struct Overview {

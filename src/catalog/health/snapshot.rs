@@ -6,6 +6,7 @@ use super::{
     Activity, Counters, DatabaseAge, Overview, PreparedTransaction, ReferringKey, Replica, Slot, StatementStatistics,
     TableStatistics,
 };
+use crate::catalog::security::{EXPOSURES_SQL, Exposure};
 use crate::catalog::structure::Index;
 use crate::db::{Answers, Transaction};
 use crate::error::{Error, Kind, Result};
@@ -15,6 +16,8 @@ use serde_json::Value;
 /// Stands in for `pg_locks` where that is denied.
 const NO_LOCKS: &str = "(SELECT 0 AS pid, ''::text AS mode, ''::text AS locktype, 0::oid AS database, \
                         0::oid AS relation, true AS granted WHERE false)";
+
+const SHOWN_STATEMENT_CHARS: usize = 500;
 
 /// Its rows, or why they could not be read. One that was not asked for has no rows.
 pub type Fact<T> = Result<Vec<T>>;
@@ -33,6 +36,7 @@ pub enum Source {
     Replicas,
     LargestTables,
     DatabaseSize,
+    Exposures,
     /// Last, since reading them ends the transaction.
     Sequences,
 }
@@ -53,6 +57,7 @@ pub struct Snapshot {
     pub replicas: Fact<Replica>,
     pub largest_tables: Fact<Value>,
     pub database_size: Fact<Value>,
+    pub exposures: Fact<Exposure>,
     pub sequences: Fact<Sequence>,
 }
 
@@ -97,6 +102,7 @@ impl Snapshot {
             replicas: replies.rows(Source::Replicas),
             largest_tables: replies.rows(Source::LargestTables),
             database_size: replies.rows(Source::DatabaseSize),
+            exposures: replies.rows(Source::Exposures),
             sequences,
         })
     }
@@ -117,6 +123,7 @@ impl Source {
             Self::Replicas => ("replicas", include_str!("replicas.sql")),
             Self::LargestTables => ("largest_tables", include_str!("largest_tables.sql")),
             Self::DatabaseSize => ("database_size", "SELECT pg_database_size(current_database()) AS bytes"),
+            Self::Exposures => ("exposures", EXPOSURES_SQL),
             Self::Sequences => ("sequences", include_str!("sequences.sql")),
         }
     }
@@ -171,7 +178,7 @@ fn ask(
             }
             (Source::Statements, None) => {}
             (Source::Statements, Some(schema)) => {
-                batch.look_up(label, &sql.replace("{schema}.", &format!("{schema}.")), &[]);
+                batch.look_up(label, &super::statements_sql(schema, SHOWN_STATEMENT_CHARS), &[]);
             }
             (Source::Indexes, _) => batch.look_up(label, sql, &["{}"]),
             _ => {

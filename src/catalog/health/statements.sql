@@ -2,7 +2,7 @@
 -- A statement that went through our wrapper is the user's, and is shown without it.
 SELECT left(CASE WHEN query ~ '^SELECT .*\) q\(c1[,)]'
                  THEN regexp_replace(substr(query, strpos(query, ' FROM (') + 7), '\) q\(c1[,)].*', '')
-                 ELSE query END, 500) AS query,
+                 ELSE query END, {chars}) AS query,
        calls, round(ms::numeric) AS total_ms, round((ms / calls)::numeric, 1) AS mean_ms, rows,
        COALESCE(floor(100 * ms / NULLIF(sum(ms) OVER (), 0)), 0)::int8 AS percent_of_time
 FROM (

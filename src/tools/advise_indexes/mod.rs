@@ -1,13 +1,14 @@
 mod trial;
+mod workload;
 
-use super::shared::arguments::{PARAMS, SQL};
+use super::shared::arguments::{PARAMS, Shape, optional};
 use super::shared::planning::Explained;
 use super::{Call, Effect, Tool};
 use crate::analysis::plan::proposals::{Proposal, Proposals};
 use crate::analysis::plan::{Node, candidates};
 use crate::catalog::indexing::IndexingFacts;
 use crate::db::Session;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::rows::prefix;
 use serde_json::{Value, json};
 use trial::{Trial, Weighted};
@@ -16,7 +17,7 @@ pub const TOOL: Tool = Tool {
     name: "pg_advise_indexes",
     description: "Suggest indexes for a slow statement, costed with HypoPG where it is installed. Builds nothing.",
     effect: Effect::Reads,
-    arguments: &[SQL, PARAMS],
+    arguments: &[optional("sql", Shape::Text, "Default: the dearest in pg_stat_statements"), PARAMS],
     handler,
 };
 
@@ -35,6 +36,12 @@ const PATTERNS: &str = "Patterns need CREATE EXTENSION pg_trgm, and a citext col
 const NOTHING: &str = "No new index would help much. pg_explain with analyze shows where the time goes.";
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+    if call.arguments.text("sql").is_none() {
+        if !call.arguments.list("params").is_empty() {
+            return Err(Error::arguments("params needs sql.").hint("Leave both out for advice on the workload."));
+        }
+        return workload::advise(&mut session.read()?);
+    }
     let (sql, params) = (call.arguments.sql(), call.arguments.params());
     let explained = Explained::new(sql, params, "FORMAT JSON, VERBOSE", &call.config.limits)?;
     let transaction = &mut session.read()?;

@@ -9,7 +9,7 @@ use crate::tools::shared::planning::Planner;
 use std::collections::HashSet;
 
 /// An index slows every write, so the advice as a whole must bring the cost down to this share…
-const WORTHWHILE_COST: f64 = 0.7;
+pub const WORTHWHILE_COST: f64 = 0.7;
 /// …and leaving any one index out must raise it by this factor.
 const NEEDED_FACTOR: f64 = 1.15;
 /// Each takes a round trip, and one more for each statement.

@@ -57,7 +57,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let snapshot = Snapshot::take(transaction, sources)?;
     let mut report = Report::default();
     for topic in topics {
-        report.add(topic, Checkup::new(&snapshot, transaction.facts(), thorough));
+        report.add(topic, Checkup::new(&snapshot, transaction.facts(), &call.config.masks, thorough));
     }
     Ok(report.into_json(thorough))
 }

@@ -4,6 +4,7 @@ use crate::analysis::diagnosis::indexes::{DAY_SECONDS, LEAST_STATISTICS_DAYS};
 use crate::analysis::diagnosis::schema::Schema;
 use crate::analysis::diagnosis::{self, Finding};
 use crate::catalog::health::{Fact, Snapshot, Source};
+use crate::config::MaskPatterns;
 use crate::db::ServerFacts;
 use serde_json::{Map, Value, json};
 
@@ -31,11 +32,13 @@ pub const TOPICS: &[Topic] = &[
         detail_sources: &[Source::LargestTables, Source::DatabaseSize],
         ..topic("storage", &[Source::Tables], storage)
     },
+    topic("security", &[Source::Exposures], security),
 ];
 
 pub struct Checkup<'a> {
     snapshot: &'a Snapshot,
     server: &'a ServerFacts,
+    masks: &'a MaskPatterns,
     pub thorough: bool,
     /// What could not be looked at, and so must not pass for healthy.
     pub unseen: Vec<String>,
@@ -48,8 +51,8 @@ const fn topic(name: &'static str, sources: &'static [Source], check: fn(&mut Ch
 }
 
 impl<'a> Checkup<'a> {
-    pub fn new(snapshot: &'a Snapshot, server: &'a ServerFacts, thorough: bool) -> Self {
-        Self { snapshot, server, thorough, unseen: Vec::new(), details: Map::new() }
+    pub fn new(snapshot: &'a Snapshot, server: &'a ServerFacts, masks: &'a MaskPatterns, thorough: bool) -> Self {
+        Self { snapshot, server, masks, thorough, unseen: Vec::new(), details: Map::new() }
     }
 
     /// The fact's rows. If it could not be read there are none, and the reason is noted.
@@ -195,6 +198,11 @@ fn replication(checkup: &mut Checkup) -> Vec<Finding> {
     checkup.show("replicas", replicas.iter().map(|replica| json!(replica)));
     checkup.show("slots", slots.iter().map(|slot| json!(slot)));
     diagnosis::replication::findings(slots, replicas)
+}
+
+fn security(checkup: &mut Checkup) -> Vec<Finding> {
+    let exposures = checkup.read(&checkup.snapshot.exposures);
+    diagnosis::security::findings(exposures, checkup.masks, checkup.server.version.into())
 }
 
 fn storage(checkup: &mut Checkup) -> Vec<Finding> {

@@ -1,0 +1,122 @@
+-- What PUBLIC and the API roles can reach. It reads only catalogs, so it locks no table of the user's.
+WITH RECURSIVE audience AS (
+    SELECT 0::oid AS id, 'public'::name AS role
+    UNION ALL
+    SELECT r.oid, r.rolname FROM pg_roles r
+    -- A role that bypasses row security is trusted on purpose.
+    WHERE NOT r.rolsuper AND NOT r.rolbypassrls AND r.rolname !~ '^pg_'
+      AND (r.rolname IN ('anon', 'authenticated', 'web_anon')
+           OR EXISTS (SELECT FROM pg_roles a WHERE a.rolname = 'authenticator' AND NOT a.rolsuper
+                                               AND a.oid <> r.oid AND pg_has_role(a.oid, r.oid, 'MEMBER')))
+), entered AS (
+    SELECT a.id, a.role, n.oid AS namespace FROM audience a, pg_namespace n
+    WHERE n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(a.role, n.oid, 'USAGE')
+), granted AS (
+    SELECT c.oid AS relation, e.id, e.role, array_remove(ARRAY[
+               CASE WHEN has_any_column_privilege(e.role, c.oid, 'SELECT') THEN 'SELECT' END,
+               CASE WHEN has_any_column_privilege(e.role, c.oid, 'INSERT') THEN 'INSERT' END,
+               CASE WHEN has_any_column_privilege(e.role, c.oid, 'UPDATE') THEN 'UPDATE' END,
+               CASE WHEN has_table_privilege(e.role, c.oid, 'DELETE') THEN 'DELETE' END], NULL) AS commands
+    FROM pg_class c JOIN entered e ON e.namespace = c.relnamespace
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
+      AND c.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')
+), policies AS (
+    SELECT polrelid AS relation, polname, a.id, command,
+           true
+           AND polpermissive -- since 10
+           AS permissive,
+           -- An expression without columns can be printed without opening its table.
+           COALESCE(CASE WHEN test::text !~ '\{(VAR|SUBLINK) '
+                         THEN pg_get_expr(test, 0) ~ '^(true|\((\d+|true|''\w*''::text) = \2\))$' END, false) AS is_true
+    FROM pg_policy
+    JOIN (VALUES ('r', 'SELECT'), ('a', 'INSERT'), ('w', 'UPDATE'), ('d', 'DELETE')) k (code, command)
+        ON polcmd::text IN (code, '*')
+    CROSS JOIN LATERAL (SELECT CASE code WHEN 'a' THEN COALESCE(polwithcheck, polqual) ELSE polqual END AS test) t
+    JOIN audience a ON EXISTS (SELECT FROM unnest(polroles) named
+                               WHERE CASE WHEN named = 0 THEN true WHEN a.id = 0 THEN false
+                                          ELSE pg_has_role(a.id, named, 'USAGE') END)
+    WHERE test IS NOT NULL
+), open_policies AS (
+    SELECT relation, id, command, unnest(array_agg(polname) FILTER (WHERE permissive AND is_true)) AS polname
+    FROM policies GROUP BY 1, 2, 3 HAVING bool_and(permissive OR is_true)
+), views AS (
+    SELECT c.oid, c.relkind, c.relowner,
+           COALESCE(c.reloptions::text ~* 'security_invoker=(t|y|on|1)', false) AS is_invoker
+    FROM pg_class c WHERE c.relkind IN ('v', 'm') AND c.oid >= 16384
+), reads AS (
+    SELECT DISTINCT v.*, d.refobjid AS source
+    FROM views v JOIN pg_rewrite w ON w.ev_class = v.oid
+    JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = w.oid
+                    AND d.refclassid = 'pg_class'::regclass AND d.refobjid <> v.oid
+), below AS (
+    SELECT oid AS top, source, relowner AS reader, relkind = 'm' AS is_stored FROM reads WHERE NOT is_invoker
+    UNION
+    SELECT b.top, r.source, r.relowner, b.is_stored OR r.relkind = 'm'
+    FROM below b JOIN reads r ON r.oid = b.source WHERE b.is_stored OR NOT r.is_invoker
+), definers AS (
+    SELECT p.oid, p.proowner, p.prosrc, p.proconfig, p.prorettype, array_agg(e.role::text) AS roles
+    FROM pg_proc p JOIN entered e ON e.namespace = p.pronamespace
+    WHERE p.prosecdef AND has_function_privilege(e.role, p.oid, 'EXECUTE')
+      AND p.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'e')
+    GROUP BY 1, 2, 3, 4, 5
+), bypasses AS (
+    SELECT is_function, object, array_agg(DISTINCT t.oid::regclass::text) AS tables
+    FROM (SELECT false, top, source, reader, is_stored FROM below
+          UNION ALL
+          SELECT true, f.oid, c.oid, f.proowner, false
+          FROM definers f CROSS JOIN regexp_split_to_table(lower(f.prosrc), '\W+') word
+          JOIN pg_class c ON lower(c.relname) = word AND c.relrowsecurity
+          UNION ALL
+          SELECT true, f.oid, d.refobjid, f.proowner, false
+          FROM definers f JOIN pg_depend d ON d.classid = 'pg_proc'::regclass AND d.objid = f.oid
+                                          AND d.refclassid = 'pg_class'::regclass
+         ) u (is_function, object, source, reader, is_stored)
+    JOIN pg_class t ON t.oid = source AND t.relrowsecurity
+    JOIN pg_roles o ON o.oid = reader
+    WHERE is_stored OR o.rolsuper OR o.rolbypassrls
+       OR (NOT t.relforcerowsecurity AND pg_has_role(reader, t.relowner, 'USAGE'))
+    GROUP BY 1, 2
+), reached AS (
+    SELECT relation, array_agg(DISTINCT role::text) AS roles, array_agg(DISTINCT command) AS commands
+    FROM granted, unnest(commands) command GROUP BY 1
+), readable AS (
+    SELECT g.relation, array_agg(g.role::text) AS roles
+    FROM granted g JOIN pg_class c ON c.oid = g.relation
+    WHERE 'SELECT' = ANY (g.commands) AND c.oid NOT IN (SELECT oid FROM views WHERE is_invoker)
+      AND (NOT c.relrowsecurity
+           OR (g.relation, g.id) IN (SELECT relation, id FROM open_policies WHERE command = 'SELECT'))
+    GROUP BY 1
+)
+SELECT CASE WHEN c.oid IN (SELECT polrelid FROM pg_policy) THEN 'idle_policies' ELSE 'open_table' END AS kind,
+       c.oid::regclass::text AS object, r.roles, r.commands, '{}'::text[] AS names, NULL::json AS columns
+FROM pg_class c LEFT JOIN reached r ON r.relation = c.oid
+WHERE c.relkind IN ('r', 'p') AND NOT c.relrowsecurity
+  AND (r.relation IS NOT NULL OR c.oid IN (SELECT polrelid FROM pg_policy))
+UNION ALL
+SELECT 'true_policy', c.oid::regclass::text, array_agg(DISTINCT g.role::text), array_agg(DISTINCT p.command),
+       ARRAY[quote_ident(p.polname)], NULL
+FROM open_policies p JOIN granted g ON (g.relation, g.id) = (p.relation, p.id) AND p.command = ANY (g.commands)
+JOIN pg_class c ON c.oid = p.relation AND c.relrowsecurity
+GROUP BY c.oid, p.polname
+UNION ALL
+SELECT CASE v.relkind WHEN 'v' THEN 'view' ELSE 'stored_view' END, v.oid::regclass::text, r.roles, r.commands, b.tables, NULL
+FROM bypasses b JOIN views v ON v.oid = b.object AND NOT b.is_function JOIN reached r ON r.relation = v.oid
+WHERE v.relkind = 'v' OR 'SELECT' = ANY (r.commands)
+UNION ALL
+SELECT 'definer', f.oid::regprocedure::text, f.roles, '{EXECUTE}', b.tables, NULL
+FROM bypasses b JOIN definers f ON f.oid = b.object AND b.is_function
+WHERE f.prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)
+UNION ALL
+SELECT 'mutable_path', oid::regprocedure::text, roles, '{EXECUTE}', '{}', NULL
+FROM definers WHERE NOT EXISTS (SELECT FROM unnest(proconfig) setting WHERE setting ~ '^search_path=')
+UNION ALL
+SELECT 'credentials', c.oid::regclass::text, r.roles, '{SELECT}', ARRAY[n.nspname::text, c.relname::text],
+       (SELECT json_object_agg(attname, (
+                   SELECT COALESCE(e.typcategory, t.typcategory) = 'S'
+                          OR COALESCE(e.typname, t.typname) IN ('bytea', 'json', 'jsonb', 'uuid')
+                   FROM pg_type t LEFT JOIN pg_type e ON e.oid = GREATEST(t.typelem, t.typbasetype)
+                   WHERE t.oid = atttypid))
+        FROM pg_attribute
+        WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+          AND EXISTS (SELECT FROM unnest(r.roles) role WHERE has_column_privilege(role::name, c.oid, attnum, 'SELECT')))
+FROM readable r JOIN pg_class c ON c.oid = r.relation JOIN pg_namespace n ON n.oid = c.relnamespace

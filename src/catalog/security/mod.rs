@@ -1,0 +1,51 @@
+//! What PUBLIC and the API roles can reach, by the real grants.
+
+use serde::Deserialize;
+use std::collections::BTreeMap;
+
+pub const EXPOSURES_SQL: &str = include_str!("exposures.sql");
+
+#[derive(Deserialize)]
+pub struct Exposure {
+    pub kind: ExposureKind,
+    /// Qualified and quoted; a function has its argument types.
+    pub object: String,
+    /// Who can reach it. `public` stands for everyone.
+    pub roles: Option<Vec<String>>,
+    pub commands: Option<Vec<String>>,
+    /// The policy, or the tables that are bypassed. For `Credentials`, the plain schema and name.
+    pub names: Vec<String>,
+    /// For `Credentials`: every readable column, and whether its type can hold one.
+    pub columns: Option<Columns>,
+}
+
+/// Kept as one text, since a map for each of thousands of tables would take tens of megabytes.
+#[derive(Deserialize)]
+#[serde(from = "BTreeMap<String, bool>")]
+pub struct Columns(String);
+
+#[derive(Clone, Copy, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "snake_case")]
+pub enum ExposureKind {
+    OpenTable,
+    IdlePolicies,
+    TruePolicy,
+    View,
+    StoredView,
+    Definer,
+    MutablePath,
+    Credentials,
+}
+
+impl From<BTreeMap<String, bool>> for Columns {
+    fn from(columns: BTreeMap<String, bool>) -> Self {
+        Self(columns.iter().map(|(name, is_text)| format!("{}{name}\0", u8::from(*is_text))).collect())
+    }
+}
+
+impl Columns {
+    /// Each name, and whether its type is like text.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.0.split_terminator('\0').map(|column| (&column[1..], column.starts_with('1')))
+    }
+}
