@@ -180,6 +180,12 @@ fn ask(
             (Source::Statements, Some(schema)) => {
                 batch.look_up(label, &super::statements_sql(schema, SHOWN_STATEMENT_CHARS), &[]);
             }
+            (Source::Exposures, _) => {
+                // The planner cannot estimate privilege tests, and would loop over thousands of rows for each of them.
+                batch.command("SET LOCAL enable_nestloop = off");
+                batch.look_up(label, sql, &[]);
+                batch.command("SET LOCAL enable_nestloop TO DEFAULT");
+            }
             (Source::Indexes, _) => batch.look_up(label, sql, &["{}"]),
             _ => {
                 let locks = if overview.sees_locks { "pg_locks" } else { NO_LOCKS };

@@ -13,32 +13,45 @@ WITH RECURSIVE audience AS (
     WHERE n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(a.role, n.oid, 'USAGE')
 ), granted AS (
     SELECT c.oid AS relation, e.id, e.role, array_remove(ARRAY[
-               CASE WHEN has_any_column_privilege(e.role, c.oid, 'SELECT') THEN 'SELECT' END,
-               CASE WHEN has_any_column_privilege(e.role, c.oid, 'INSERT') THEN 'INSERT' END,
-               CASE WHEN has_any_column_privilege(e.role, c.oid, 'UPDATE') THEN 'UPDATE' END,
+               CASE WHEN has_table_privilege(e.role, c.oid, 'SELECT')
+                      OR k.attrelid IS NOT NULL AND has_any_column_privilege(e.role, c.oid, 'SELECT') THEN 'SELECT' END,
+               CASE WHEN has_table_privilege(e.role, c.oid, 'INSERT')
+                      OR k.attrelid IS NOT NULL AND has_any_column_privilege(e.role, c.oid, 'INSERT') THEN 'INSERT' END,
+               CASE WHEN has_table_privilege(e.role, c.oid, 'UPDATE')
+                      OR k.attrelid IS NOT NULL AND has_any_column_privilege(e.role, c.oid, 'UPDATE') THEN 'UPDATE' END,
                CASE WHEN has_table_privilege(e.role, c.oid, 'DELETE') THEN 'DELETE' END], NULL) AS commands
     FROM pg_class c JOIN entered e ON e.namespace = c.relnamespace
+    -- Asking about every column is slow, and few tables have column grants.
+    LEFT JOIN (SELECT DISTINCT attrelid FROM pg_attribute WHERE attacl IS NOT NULL) k ON k.attrelid = c.oid
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
       AND c.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')
-), policies AS (
-    SELECT polrelid AS relation, polname, a.id, command,
+), tests AS (
+    SELECT polrelid AS relation, polname, polroles, command,
            true
            AND polpermissive -- since 10
            AS permissive,
            -- An expression without columns can be printed without opening its table.
-           COALESCE(CASE WHEN test::text !~ '\{(VAR|SUBLINK) '
-                         THEN pg_get_expr(test, 0) ~ '^(true|\((\d+|true|''\w*''::text) = \2\))$' END, false) AS is_true
+           CASE WHEN strpos(test::text, '{VAR ') > 0 OR strpos(test::text, '{SUBLINK ') > 0 THEN false
+                WHEN pg_get_expr(test, 0) = 'true' THEN true
+                ELSE pg_get_expr(test, 0) ~ '^\((\d+|true|''\w*''::text) = \1\)$' END AS is_true
     FROM pg_policy
     JOIN (VALUES ('r', 'SELECT'), ('a', 'INSERT'), ('w', 'UPDATE'), ('d', 'DELETE')) k (code, command)
         ON polcmd::text IN (code, '*')
     CROSS JOIN LATERAL (SELECT CASE code WHEN 'a' THEN COALESCE(polwithcheck, polqual) ELSE polqual END AS test) t
-    JOIN audience a ON EXISTS (SELECT FROM unnest(polroles) named
-                               WHERE CASE WHEN named = 0 THEN true WHEN a.id = 0 THEN false
-                                          ELSE pg_has_role(a.id, named, 'USAGE') END)
     WHERE test IS NOT NULL
+    OFFSET 0 -- So that each is judged once, not once for each role.
+), policies AS (
+    SELECT relation, polname, a.id, command, permissive, is_true
+    FROM tests
+    JOIN audience a ON permissive = is_true
+                   AND (0 = ANY (polroles)
+                        OR EXISTS (SELECT FROM unnest(polroles) named
+                                   WHERE CASE WHEN 0 NOT IN (named, a.id) THEN pg_has_role(a.id, named, 'USAGE') END))
 ), open_policies AS (
-    SELECT relation, id, command, unnest(array_agg(polname) FILTER (WHERE permissive AND is_true)) AS polname
-    FROM policies GROUP BY 1, 2, 3 HAVING bool_and(permissive OR is_true)
+    SELECT relation, id, command, polname FROM policies p
+    WHERE permissive AND is_true
+      AND NOT EXISTS (SELECT FROM policies r WHERE (r.relation, r.id, r.command) = (p.relation, p.id, p.command)
+                                               AND NOT r.permissive AND NOT r.is_true)
 ), views AS (
     SELECT c.oid, c.relkind, c.relowner,
            COALESCE(c.reloptions::text ~* 'security_invoker=(t|y|on|1)', false) AS is_invoker
@@ -79,6 +92,9 @@ WITH RECURSIVE audience AS (
 ), reached AS (
     SELECT relation, array_agg(DISTINCT role::text) AS roles, array_agg(DISTINCT command) AS commands
     FROM granted, unnest(commands) command GROUP BY 1
+), text_types AS (
+    SELECT t.oid FROM pg_type t LEFT JOIN pg_type e ON e.oid = GREATEST(t.typelem, t.typbasetype)
+    WHERE 'S' IN (e.typcategory, t.typcategory) OR COALESCE(e.typname, t.typname) IN ('bytea', 'json', 'jsonb', 'uuid')
 ), readable AS (
     SELECT g.relation, array_agg(g.role::text) AS roles
     FROM granted g JOIN pg_class c ON c.oid = g.relation
@@ -111,12 +127,10 @@ SELECT 'mutable_path', oid::regprocedure::text, roles, '{EXECUTE}', '{}', NULL
 FROM definers WHERE NOT EXISTS (SELECT FROM unnest(proconfig) setting WHERE setting ~ '^search_path=')
 UNION ALL
 SELECT 'credentials', c.oid::regclass::text, r.roles, '{SELECT}', ARRAY[n.nspname::text, c.relname::text],
-       (SELECT json_object_agg(attname, (
-                   SELECT COALESCE(e.typcategory, t.typcategory) = 'S'
-                          OR COALESCE(e.typname, t.typname) IN ('bytea', 'json', 'jsonb', 'uuid')
-                   FROM pg_type t LEFT JOIN pg_type e ON e.oid = GREATEST(t.typelem, t.typbasetype)
-                   WHERE t.oid = atttypid))
+       (SELECT json_object_agg(attname, atttypid = ANY (ARRAY(SELECT oid FROM text_types)))
         FROM pg_attribute
         WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-          AND EXISTS (SELECT FROM unnest(r.roles) role WHERE has_column_privilege(role::name, c.oid, attnum, 'SELECT')))
+          AND (has_column_privilege(r.roles[1]::name, c.oid, attnum, 'SELECT')
+               OR EXISTS (SELECT FROM unnest(r.roles) role
+                          WHERE has_column_privilege(role::name, c.oid, attnum, 'SELECT'))))
 FROM readable r JOIN pg_class c ON c.oid = r.relation JOIN pg_namespace n ON n.oid = c.relnamespace
