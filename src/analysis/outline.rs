@@ -16,9 +16,6 @@ const SHORT_TYPES: &[(&str, &str)] = &[
     ("double precision", "float8"),
     ("character varying", "varchar"),
     ("character", "char"),
-    ("timestamp with time zone", "timestamptz"),
-    ("timestamp without time zone", "timestamp"),
-    ("time without time zone", "time"),
 ];
 
 /// The catalog data of all the relations that may be described.
@@ -32,7 +29,7 @@ pub struct Outline<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
     Full,
-    /// TableColumn names and keys, without types or comments.
+    /// Column names and keys, without types or comments.
     Columns,
 }
 
@@ -73,6 +70,9 @@ impl Outline<'_> {
                 text += "?";
             }
         }
+        if let Some(mark) = &column.mark {
+            text += &format!(" {mark}");
+        }
         let only_this_column = [column.name.as_str()];
         if keys.unique.iter().any(|key| key.primary && key.columns.contains(&column.name)) {
             text += " PK";
@@ -102,7 +102,7 @@ impl Outline<'_> {
         }
         for key in &keys.foreign {
             if key.columns.len() > 1 {
-                lines.push(format!("({}) -> {}", quote_list(&key.columns), self.target(key)));
+                lines.push(format!("({}) -> {}", key_columns(key, &key.columns), self.target(key)));
             }
         }
         lines
@@ -110,7 +110,15 @@ impl Outline<'_> {
 
     fn target(&self, key: &ForeignKey) -> String {
         let parent = self.relations.get(key.parent).map(Relation::sql_name).unwrap_or_default();
-        format!("{parent}({})", quote_list(&key.parent_columns))
+        let mark = if key.not_enforced { " NOT ENFORCED" } else { "" };
+        format!("{parent}({}){mark}", key_columns(key, &key.parent_columns))
+    }
+}
+
+fn key_columns(key: &ForeignKey, columns: &[String]) -> String {
+    match columns.split_last() {
+        Some((range, others)) if key.period => format!("{}, PERIOD {}", quote_list(others), quote_name(range)),
+        _ => quote_list(columns),
     }
 }
 
@@ -123,6 +131,15 @@ fn heading(relation: &Relation, detail: Detail) -> Map<String, Value> {
     if let Some(rows) = relation.estimated_rows {
         heading.insert("rows".into(), rows.into());
     }
+    if relation.partitions > 0 {
+        heading.insert("partitions".into(), relation.partitions.into());
+    }
+    if relation.row_security {
+        heading.insert("row_security".into(), true.into());
+    }
+    if let Some(access) = relation.access {
+        heading.insert("access".into(), serde_json::json!(access));
+    }
     if detail == Detail::Full
         && let Some(comment) = &relation.comment
     {
@@ -133,6 +150,12 @@ fn heading(relation: &Relation, detail: Detail) -> Map<String, Value> {
 
 /// The type as people write it, without the schema if that is first on the search path.
 pub fn short_type(type_name: &str, search_path: &[String]) -> String {
+    if type_name.starts_with("time") && !type_name.contains(['.', '"']) {
+        return match type_name.strip_prefix("timestamp").and_then(|rest| rest.split_once(" with time zone")) {
+            Some((precision, brackets)) => format!("timestamptz{precision}{brackets}"),
+            None => type_name.replace(" without time zone", ""),
+        };
+    }
     for (long, short) in SHORT_TYPES {
         if let Some(rest) = type_name.strip_prefix(long)
             && (rest.is_empty() || rest.starts_with(['(', '[']))

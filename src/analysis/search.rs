@@ -36,13 +36,30 @@ impl<T> Search<T> {
 
     /// `make_item` is called only if the candidate is among the best so far.
     pub fn offer(&mut self, candidate: &Searchable, make_item: impl FnOnce() -> T) {
+        self.offer_or_fold(candidate, |_| false, make_item);
+    }
+
+    /// Like `offer`, but first `fold` sees each match of equal score, and says whether it took the candidate in.
+    pub fn offer_or_fold(
+        &mut self,
+        candidate: &Searchable,
+        mut fold: impl FnMut(&mut T) -> bool,
+        make_item: impl FnOnce() -> T,
+    ) {
         let Some(score) = self.score(candidate) else { return };
-        self.total_matches += 1;
         let rank = self.best.partition_point(|(better, _)| *better >= score);
+        if self.best[..rank].iter_mut().any(|(other, item)| *other == score && fold(item)) {
+            return;
+        }
+        self.total_matches += 1;
         if rank < self.max_matches {
             self.best.insert(rank, (score, make_item()));
             self.best.truncate(self.max_matches);
         }
+    }
+
+    pub fn best_so_far(&self) -> impl Iterator<Item = &T> {
+        self.best.iter().map(|(_, item)| item)
     }
 
     /// The best matches, best first, and how many there were in all.

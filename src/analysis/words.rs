@@ -2,7 +2,7 @@
 
 use crate::rows::prefix;
 
-const MAX_NEAREST: usize = 5;
+pub const MAX_NEAREST: usize = 5;
 /// Comparing spellings takes time in proportion to both lengths, so a longer name is cut first.
 const MAX_NAME_CHARS: usize = 128;
 const LEAST_LIKENESS: f64 = 0.55;

@@ -55,6 +55,21 @@ impl Session {
         Ok(Transaction { context: context.clone(), ..Transaction::new(self, Mode::Read, Progress::Nothing) })
     }
 
+    /// Begins a READ ONLY transaction for catalog queries. The lookups of `first` share the round trip of its BEGIN,
+    /// and the search path is then known and safe, so that the next lookup takes only its own trip.
+    pub fn read_catalog(&mut self, first: &dyn Fn(&mut Batch)) -> Result<(Transaction<'_>, Answers)> {
+        let limits = self.limits();
+        let answers = self.begin(Mode::Read, &|facts| {
+            let mut batch = Batch::of(Timeouts::new(&limits, facts, true).sql(true) + Link::of(facts).no_jit());
+            first(&mut batch);
+            batch.leave_path_hidden();
+            batch
+        })?;
+        self.limit_lock_waits();
+        let hidden_path = Some(answers.texts("schema"));
+        Ok((Transaction { hidden_path, ..Transaction::new(self, Mode::Read, Progress::Nothing) }, answers))
+    }
+
     fn begin_read(&mut self, context: &ReadContext) -> Result<()> {
         let answers = self.begin(Mode::Read, &|facts| context.batch(facts))?;
         context.check(&answers)
@@ -116,19 +131,19 @@ impl Session {
 
     pub(super) fn begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch) -> Result<Answers> {
         self.check_out(mode)?;
-        match self.send_begin(mode, first) {
+        match self.send_begin(mode, first, false) {
             // Nothing has run yet, so on a connection that died while idle this is safe to repeat.
             Err(error) if error.kind == Kind::Connection => {
                 self.check_out(mode)?;
                 let is_pooled = self.connection().facts.pooled;
-                self.send_begin(mode, first)
+                self.send_begin(mode, first, true)
                     .map_err(|error| if is_pooled { errors::refused_begin(error) } else { error })
             }
             outcome => outcome,
         }
     }
 
-    fn send_begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch) -> Result<Answers> {
+    fn send_begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch, is_retry: bool) -> Result<Answers> {
         let facts = &self.connection().facts.clone();
         let (link, first) = (Link::of(facts), first(facts));
         let mut batch = link.begin(mode, self.terms.isolation, &self.timeouts(), &self.pools.server);
@@ -136,9 +151,10 @@ impl Session {
         let sql = batch.sql(&self.connection().facts, false);
         let answers = Answers::new(match mode {
             _ if !self.has_been_idle() => self.send(&sql)?,
-            Mode::Read => self.send_as_proof_of_life(&sql)?,
-            // A write's first lookups may wait for a lock, so their silence would prove nothing.
-            Mode::Write => {
+            Mode::Read if !is_retry => self.send_as_proof_of_life(&sql)?,
+            // A write's first lookups may wait for a lock, and a read's may only have been slow the first time,
+            // so their silence would prove nothing.
+            _ => {
                 self.send_as_proof_of_life("SELECT 1")?;
                 self.send(&sql)?
             }

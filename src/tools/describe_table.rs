@@ -1,5 +1,5 @@
 use super::shared::arguments::{Shape, optional, required};
-use super::shared::names;
+use super::shared::names::Wanted;
 use super::{Call, Effect, Tool};
 use crate::catalog::describe::describe;
 use crate::db::Session;
@@ -21,9 +21,10 @@ pub const TOOL: Tool = Tool {
 };
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
-    let transaction = &mut session.read()?;
     let table = call.arguments.text("table").unwrap_or_default();
-    let relation = names::table(transaction, call.arguments.text("schema"), table)?;
+    let wanted = Wanted { schema: call.arguments.text("schema"), tables: &[table] };
+    let (transaction, answers) = &mut session.read_catalog(&|batch| wanted.ask(batch))?;
+    let relation = wanted.tables(transaction, answers)?.remove(0);
     let mut description = Value::from(describe(transaction, &relation)?);
     mask_defaults(&mut description, call);
     call.outlet().mask_result(&mut description);

@@ -1,18 +1,22 @@
 //! The three lists, which share the rows shape and its paging.
 
 use super::shared::arguments::{Argument, Shape, optional};
-use super::shared::names;
+use super::shared::names::Wanted;
 use super::{Call, Effect, Tool};
-use crate::catalog::relations::{Relation, Relations};
+use crate::catalog::relations::{Access, Relation, Relations};
 use crate::catalog::server;
 use crate::db::Session;
 use crate::error::Result;
+use crate::output::size::chars;
 use crate::output::table::{Rest, table};
 use crate::rows::{Cell, Column, Field, Rows};
-use serde_json::Value;
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
 
 /// A name is never cut, whatever the cell limit.
 const LONGEST_NAME: usize = 63;
+
+const MOST_OTHER_SCHEMAS: usize = 10;
 
 const OFFSET: Argument = optional("offset", Shape::Count, "Rows to skip");
 
@@ -45,11 +49,11 @@ pub const TABLES: Tool = Tool {
 };
 
 fn databases(call: &Call, session: &mut Session) -> Result<Value> {
-    let transaction = &mut session.read()?;
+    let (transaction, _) = &mut session.read_catalog(&|_| ())?;
     let mut databases = server::databases(transaction)?;
     databases.retain(|database| call.config.allows(&database.name));
     let columns = [("name", "name"), ("owner", "name"), ("size_bytes", "int8"), ("accepts_connections", "bool")];
-    Ok(page(call, &databases, columns, |database| {
+    Ok(page(call, &databases, &columns, 0, |database| {
         [
             Field::Text(&database.name),
             Field::Text(&database.owner),
@@ -60,48 +64,99 @@ fn databases(call: &Call, session: &mut Session) -> Result<Value> {
 }
 
 fn schemas(call: &Call, session: &mut Session) -> Result<Value> {
-    let transaction = &mut session.read()?;
+    let (transaction, _) = &mut session.read_catalog(&|_| ())?;
     let mut schemas = server::schemas(transaction)?;
     schemas.retain(|schema| !schema.system);
-    Ok(page(call, &schemas, [("name", "name"), ("owner", "name"), ("comment", "text")], |schema| {
+    Ok(page(call, &schemas, &[("name", "name"), ("owner", "name"), ("comment", "text")], 0, |schema| {
         [Field::Text(&schema.name), Field::Text(&schema.owner), text(&schema.comment)]
     }))
 }
 
 fn tables(call: &Call, session: &mut Session) -> Result<Value> {
-    let transaction = &mut session.read()?;
     let default = call.config.server.search_path.first().map_or("public", String::as_str);
-    let schema = names::schema(transaction, call.arguments.text("schema").unwrap_or(default))?;
+    let wanted = Wanted { schema: call.arguments.text("schema"), tables: &[] };
+    let (transaction, answers) = &mut session.read_catalog(&|batch| wanted.ask(batch))?;
+    let schema = wanted.schema(answers)?.unwrap_or_else(|| default.to_owned());
     let mut tables = Relations::load_with(transaction, &schema)?.list;
-    let pattern = call.arguments.text("pattern").map(|pattern| pattern.to_lowercase().replace('*', "%"));
-    let pattern = pattern.map(|pattern| if pattern.contains('%') { pattern } else { format!("%{pattern}%") });
-    tables.retain(|table| {
-        table.schema == schema && pattern.as_ref().is_none_or(|pattern| is_like(&table.name.to_lowercase(), pattern))
-    });
-    let columns =
-        [("name", "name"), ("kind", "text"), ("estimated_rows", "int8"), ("partitions", "int8"), ("comment", "text")];
-    Ok(page(call, &tables, columns, |table: &Relation| {
-        let partitions = (table.kind == 'p').then_some(table.partitions as i64);
+    if let Some(pattern) = call.arguments.text("pattern").map(|pattern| pattern.to_lowercase().replace('*', "%")) {
+        let pattern = if pattern.contains('%') { pattern } else { format!("%{pattern}%") };
+        tables.retain(|table| is_like(&table.name.to_lowercase(), &pattern));
+    }
+    let is_empty = tables.iter().all(|table| table.schema != schema);
+    let elsewhere = if is_empty || wanted.schema.is_none() { elsewhere(&tables, &schema) } else { None };
+    let elsewhere = elsewhere.filter(|members| is_empty || chars(members) < call.budget() / 4).unwrap_or_default();
+
+    tables.retain(|table| table.schema == schema);
+    let noted: Vec<(&Relation, Option<String>)> = tables.iter().map(|table| (table, notes(table))).collect();
+    let mut columns = vec![
+        ("name", "name"),
+        ("kind", "text"),
+        ("estimated_rows", "int8"),
+        ("partitions", "int8"),
+        ("comment", "text"),
+    ];
+    if noted.iter().any(|(_, notes)| notes.is_some()) {
+        columns.push(("notes", "text"));
+    }
+    let reserved_chars = if is_empty { 0 } else { chars(&elsewhere) };
+    let mut result = page(call, &noted, &columns, reserved_chars, |(table, notes)| {
+        let partitions = (table.kind == 'p' || table.partitions > 0).then_some(table.partitions as i64);
         [
             Field::Text(&table.name),
             Field::Text(table.kind_name()),
             integer(table.estimated_rows),
             integer(partitions),
             text(&table.comment),
+            text(notes),
         ]
-    }))
+    });
+    if is_empty && !elsewhere.is_empty() {
+        result["hint"] = "None in this schema. Pass one of other_schemas as schema, or use pg_schema.".into();
+    }
+    for (name, value) in elsewhere {
+        result[name] = value;
+    }
+    Ok(result)
 }
 
+/// The other schemas that hold the most of these tables, with their counts.
+fn elsewhere(tables: &[Relation], schema: &str) -> Option<Map<String, Value>> {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for table in tables.iter().filter(|table| table.schema != schema) {
+        *counts.entry(&table.schema).or_default() += 1;
+    }
+    let mut counts: Vec<(&str, usize)> = counts.into_iter().collect();
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let mut members = Map::new();
+    members.insert("other_schemas".into(), counts.iter().copied().take(MOST_OTHER_SCHEMAS).collect());
+    if counts.len() > MOST_OTHER_SCHEMAS {
+        members.insert("other_schemas_omitted".into(), (counts.len() - MOST_OTHER_SCHEMAS).into());
+    }
+    (!counts.is_empty()).then_some(members)
+}
+
+fn notes(table: &Relation) -> Option<String> {
+    let access = table.access.map(|access| match access {
+        Access::Denied => "not readable".to_owned(),
+        Access::SomeColumns => "only some columns readable".to_owned(),
+    });
+    let row_security = table.row_security.then(|| "row security".to_owned());
+    let extension = table.extension.as_ref().map(|name| format!("from extension {name}"));
+    [access, row_security, extension].into_iter().flatten().reduce(|notes, note| format!("{notes}, {note}"))
+}
+
+/// Fields beyond the last of `columns` are left out.
 fn page<T, const N: usize>(
     call: &Call,
     items: &[T],
-    columns: [(&str, &str); N],
+    columns: &[(&str, &str)],
+    reserved_chars: usize,
     fields: fn(&T) -> [Field; N],
 ) -> Value {
     let offset = call.arguments.count("offset").unwrap_or(0);
-    let budget = call.budget() - r#","total":4294967295"#.len();
+    let budget = call.budget() - r#","total":4294967295"#.len() - reserved_chars;
     let cell_chars = call.config.limits.cell_chars.max(LONGEST_NAME);
-    let cells = |item| fields(item).map(|field| Cell::new(field, cell_chars)).to_vec();
+    let cells = |item| fields(item).into_iter().take(columns.len()).map(|field| Cell::new(field, cell_chars)).collect();
     let remaining = items.get(usize::try_from(offset).unwrap_or(usize::MAX)..).unwrap_or_default();
     // No row of a list takes fewer characters than this.
     let most = budget / 12;

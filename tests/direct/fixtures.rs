@@ -16,7 +16,7 @@ pub fn tables(names: &[&str]) -> Relations {
 }
 
 pub fn column(table: u32, name: &str, type_name: &str) -> TableColumn {
-    TableColumn { table, name: name.into(), type_name: type_name.into(), nullable: false, comment: None }
+    TableColumn { table, name: name.into(), type_name: type_name.into(), nullable: false, comment: None, mark: None }
 }
 
 pub fn unique_key(table: u32, primary: bool, columns: &str) -> UniqueKey {

@@ -51,6 +51,8 @@ fn types_are_written_as_people_write_them() {
         ("character(2)", "public", "char(2)"),
         ("double precision", "public", "float8"),
         ("timestamp with time zone", "public", "timestamptz"),
+        ("timestamp(3) with time zone[]", "public", "timestamptz(3)[]"),
+        ("timestamp(3) without time zone", "public", "timestamp(3)"),
         ("time with time zone", "public", "time with time zone"),
         ("integer_range", "public", "integer_range"),
         ("public.mood", "pg_catalog,public", "mood"),

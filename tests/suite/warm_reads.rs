@@ -93,6 +93,26 @@ fn only_a_change_costs_a_round_trip() {
 }
 
 #[test]
+fn looking_at_the_schema_takes_two_round_trips() {
+    let database = database();
+    database.sql("CREATE TABLE maker (id int PRIMARY KEY); CREATE TABLE toy (maker int REFERENCES maker)");
+    let relay = Relay::start(database.cluster.port);
+    let mut client = relay.launch(&database).start();
+    for (tool, arguments) in [
+        ("pg_list_databases", json!({})),
+        ("pg_list_schemas", json!({})),
+        ("pg_list_tables", json!({"schema": "public"})),
+        ("pg_describe_table", json!({"table": "PUBLIC.TOY"})),
+        ("pg_schema", json!({})),
+        ("pg_schema", json!({"tables": ["toy", "maker"], "schema": "public"})),
+        ("pg_schema", json!({"search": "maker"})),
+    ] {
+        let trips = relay.round_trips(&mut client, tool, &arguments);
+        assert!(trips <= 2, "{tool} {arguments}: {trips}");
+    }
+}
+
+#[test]
 fn what_we_add_to_a_read_is_far_too_cheap_to_be_compiled() {
     let cluster = Cluster::start("log_statement = all");
     let database = cluster.postgres();

@@ -1,8 +1,7 @@
 WITH RECURSIVE family(oid) AS (
     SELECT $1::oid
-    UNION ALL -- since 10
-    SELECT i.inhrelid FROM family JOIN pg_inherits i ON i.inhparent = family.oid -- since 10
-    JOIN pg_class p ON p.oid = i.inhrelid AND p.relispartition -- since 10
+    UNION
+    SELECT i.inhrelid FROM family JOIN pg_inherits i ON i.inhparent = family.oid
 )
 SELECT obj_description(c.oid, 'pg_class') AS comment,
        (SELECT sum(CASE WHEN m.reltuples > 0 THEN m.reltuples::int8
@@ -11,10 +10,13 @@ SELECT obj_description(c.oid, 'pg_class') AS comment,
         FROM family JOIN pg_class m ON m.oid = family.oid WHERE m.relkind IN ('r', 'm', 'f')) AS estimated_rows,
        pg_get_partkeydef(c.oid) AS partition_key, -- since 10
        (SELECT NULLIF(count(*), 0) FROM family JOIN pg_class m ON m.oid = family.oid
-        WHERE m.oid <> c.oid AND m.relkind <> 'p') AS partitions,
+        WHERE m.oid <> c.oid AND m.relkind <> 'p' AND c.relkind = 'p') AS partitions,
+       (SELECT NULLIF(count(*) - 1, 0) FROM family WHERE c.relkind <> 'p') AS inheriting_tables,
        pg_get_expr(c.relpartbound, c.oid) AS partition_bound, -- since 10
        ARRAY(SELECT inhparent::regclass::text FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno) AS parents,
        NULLIF(c.relrowsecurity, false) AS row_security, -- since 9.5
+       CASE WHEN NOT (has_schema_privilege(c.relnamespace, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')) THEN 'none'
+            WHEN NOT has_table_privilege(c.oid, 'SELECT') THEN 'some columns' END AS access,
        CASE WHEN c.relkind IN ('v', 'm') THEN btrim(pg_get_viewdef(c.oid, true)) END AS definition
 FROM pg_class c
 WHERE c.oid = $1::oid

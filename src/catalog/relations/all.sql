@@ -7,8 +7,15 @@ SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c
             WHEN c.reltuples = 0 AND c.relkind IN ('r', 'm') THEN 0 -- since 14
        END AS estimated_rows,
        (SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid AND c.relispartition) AS parent, -- since 10
-       c.relkind = 'v' AND (SELECT count(*) > 0 FROM pg_depend WHERE classid = 'pg_class'::regclass
-                            AND objid = c.oid AND deptype = 'e') AS is_extension_view,
+       (SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid AND inhseqno = 1) AS inherits,
+       CASE WHEN (SELECT count(*) FROM pg_inherits WHERE inhrelid = c.oid) = 1 THEN
+           (SELECT bool_and(attinhcount > 0) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)
+       END IS TRUE AS only_inherits,
+       (SELECT (SELECT extname FROM pg_extension WHERE oid = refobjid) FROM pg_depend
+        WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e' LIMIT 1) AS extension,
+       c.relrowsecurity AS row_security, -- since 9.5
+       CASE WHEN NOT (has_schema_privilege(c.relnamespace, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')) THEN 'none'
+            WHEN NOT has_table_privilege(c.oid, 'SELECT') THEN 'some columns' END AS access,
        (SELECT description FROM pg_description
         WHERE objoid = c.oid AND classoid = 'pg_class'::regclass AND objsubid = 0) AS comment
 FROM pg_class c

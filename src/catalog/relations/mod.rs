@@ -1,10 +1,13 @@
 //! Tables, views and their like: all of them with partitions folded, or one by name.
 
-use crate::db::Transaction;
+use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
-use crate::sql::names::{qualified, quote_name};
+use crate::sql::names::{qualified, quote_name, text_array};
 use serde::Deserialize;
 use std::collections::HashMap;
+
+/// This many tables that inherit from one, and add no column, are its partitions in all but name.
+const LEAST_CHUNKS: usize = 10;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Relation {
@@ -18,13 +21,43 @@ pub struct Relation {
     pub estimated_rows: Option<i64>,
     pub comment: Option<String>,
     pub parent: Option<u32>,
+    /// The first table that it inherits from, or is a partition of.
+    pub inherits: Option<u32>,
+    /// It has one parent, and no column of its own.
     #[serde(default)]
-    pub is_extension_view: bool,
+    pub only_inherits: bool,
+    /// The extension that it belongs to.
+    pub extension: Option<String>,
+    #[serde(default)]
+    pub row_security: bool,
+    /// Set unless this role may read it whole.
+    pub access: Option<Access>,
     #[serde(skip)]
     pub partitions: usize,
     /// The bare name finds it along the search path.
     #[serde(skip)]
     pub visible: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize)]
+pub enum Access {
+    #[serde(rename = "none")]
+    Denied,
+    #[serde(rename = "some columns")]
+    SomeColumns,
+}
+
+/// The relations, in any schema, that have one of a few names.
+pub struct Namesakes {
+    found: Vec<Namesake>,
+    search_path: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Namesake {
+    wanted: String,
+    #[serde(flatten)]
+    relation: Relation,
 }
 
 /// The user's relations, by schema and name, without the partitions.
@@ -68,20 +101,29 @@ impl Relations {
         Ok(Self::fold(transaction.look_up(include_str!("all.sql"), &[schema])?, transaction.search_path()?))
     }
 
-    pub fn fold(all: Vec<Relation>, search_path: Vec<String>) -> Self {
+    /// Like `load_with`, in a batch whose answers `read` takes.
+    pub fn ask(batch: &mut Batch, schema: &str) {
+        batch.look_up("relations", include_str!("all.sql"), &[schema]);
+    }
+
+    pub fn read(transaction: &mut Transaction, answers: &Answers) -> Result<Self> {
+        Ok(Self::fold(answers.rows("relations")?, transaction.search_path()?))
+    }
+
+    pub fn fold(mut all: Vec<Relation>, search_path: Vec<String>) -> Self {
+        count_rows_in_ancestors(&mut all);
+        treat_chunks_as_partitions(&mut all);
         let parents: HashMap<u32, u32> = all.iter().filter_map(|each| Some((each.oid, each.parent?))).collect();
-        let (partitions, mut list): (Vec<_>, Vec<_>) = all.into_iter().partition(|each| each.parent.is_some());
-        list.sort_by(|a, b| (&a.schema, &a.name).cmp(&(&b.schema, &b.name)));
+        let partitions: Vec<Relation> = all.extract_if(.., |each| each.parent.is_some()).collect();
+        let mut list = all;
+        list.sort_unstable_by(|a, b| (&a.schema, &a.name).cmp(&(&b.schema, &b.name)));
         let mut index_of: HashMap<u32, usize> =
             list.iter().enumerate().map(|(index, each)| (each.oid, index)).collect();
         for partition in partitions {
             let root = std::iter::successors(Some(partition.oid), |oid| parents.get(oid).copied()).last();
             let Some(&index) = root.and_then(|root| index_of.get(&root)) else { continue };
             index_of.insert(partition.oid, index);
-            let root = &mut list[index];
-            root.partitions += usize::from(partition.kind != 'p');
-            root.estimated_rows =
-                [root.estimated_rows, partition.estimated_rows].into_iter().flatten().reduce(|a, b| a + b);
+            list[index].partitions += usize::from(partition.kind != 'p');
         }
         for index in 0..list.len() {
             let key = |schema: &String| {
@@ -101,25 +143,50 @@ impl Relations {
     }
 }
 
-/// The relation with exactly this name: in `schema`, or else the first along the search path.
-pub fn find(transaction: &mut Transaction, schema: Option<&str>, name: &str) -> Result<Option<Relation>> {
-    let found: Vec<Relation> = transaction.look_up(include_str!("named.sql"), &[name])?;
-    let in_schema = |schema: &str| found.iter().find(|relation| relation.schema == schema);
-    let first_on_path = transaction.search_path()?.iter().find_map(|schema| in_schema(schema));
-    let relation = schema.map_or(first_on_path, in_schema);
-    Ok(relation.map(|relation| Relation {
-        visible: first_on_path.is_some_and(|first| first.oid == relation.oid),
-        ..relation.clone()
-    }))
+/// A query of a table also reads the tables below it.
+fn count_rows_in_ancestors(all: &mut [Relation]) {
+    let index_of: HashMap<u32, usize> = all.iter().enumerate().map(|(index, each)| (each.oid, index)).collect();
+    let parent_of = |relation: &Relation| index_of.get(&relation.parent.or(relation.inherits)?).copied();
+    let own: Vec<_> = all.iter().filter_map(|each| Some((parent_of(each)?, each.estimated_rows?))).collect();
+    for (parent, rows) in own {
+        let mut ancestor = Some(parent);
+        while let Some(index) = ancestor {
+            *all[index].estimated_rows.get_or_insert(0) += rows;
+            ancestor = parent_of(&all[index]);
+        }
+    }
 }
 
-/// The relation that SQL means by the parts of a dotted name.
-pub fn find_dotted(transaction: &mut Transaction, parts: &[String]) -> Result<Option<Relation>> {
-    match parts {
-        [name] => find(transaction, None, name),
-        [schema, name] => find(transaction, Some(schema), name),
-        [database, schema, name] if database == transaction.database() => find(transaction, Some(schema), name),
-        _ => Ok(None),
+fn treat_chunks_as_partitions(all: &mut [Relation]) {
+    let mut chunks: HashMap<u32, usize> = all.iter().map(|each| (each.oid, 0)).collect();
+    for parent in all.iter().filter(|each| each.only_inherits).filter_map(|each| each.inherits) {
+        chunks.entry(parent).and_modify(|count| *count += 1);
+    }
+    for each in all.iter_mut().filter(|each| each.only_inherits) {
+        if each.inherits.and_then(|parent| chunks.get(&parent)).is_some_and(|count| *count >= LEAST_CHUNKS) {
+            each.parent = each.inherits;
+        }
+    }
+}
+
+impl Namesakes {
+    pub fn ask<'a>(batch: &mut Batch, names: impl IntoIterator<Item = &'a str>) {
+        let names: std::collections::BTreeSet<&str> = names.into_iter().collect();
+        batch.look_up("namesakes", include_str!("named.sql"), &[&text_array(names)]);
+    }
+
+    pub fn read(answers: &Answers, search_path: Vec<String>) -> Result<Self> {
+        Ok(Self { found: answers.rows("namesakes")?, search_path })
+    }
+
+    /// The relation with exactly this name: in `schema`, or else the first along the search path.
+    pub fn find(&self, schema: Option<&str>, name: &str) -> Option<Relation> {
+        let in_schema =
+            |schema: &str| self.found.iter().find(|each| each.wanted == name && each.relation.schema == schema);
+        let first_on_path = self.search_path.iter().find_map(|schema| in_schema(schema));
+        let relation = &schema.map_or(first_on_path, in_schema)?.relation;
+        let visible = first_on_path.is_some_and(|first| first.relation.oid == relation.oid);
+        Some(Relation { visible, ..relation.clone() })
     }
 }
 

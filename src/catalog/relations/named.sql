@@ -1,5 +1,6 @@
--- $1: a name. The cast cuts it to 63 bytes, as SQL does.
-SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c.relnatts AS width
-FROM pg_class c
+-- $1: names. The cast cuts each to 63 bytes, as SQL does.
+SELECT wanted, c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c.relnatts AS width
+FROM unnest($1::text[]) wanted
+JOIN pg_class c ON c.relname = wanted::name
 JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relname = $1::name AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')

@@ -1,6 +1,6 @@
 //! The server, its databases and schemas, and the role that we are.
 
-use crate::db::Transaction;
+use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
 use serde::Deserialize;
 
@@ -78,6 +78,15 @@ pub fn databases(transaction: &mut Transaction) -> Result<Vec<Database>> {
 
 pub fn schemas(transaction: &mut Transaction) -> Result<Vec<Schema>> {
     transaction.look_up(include_str!("schemas.sql"), &[])
+}
+
+/// Like `schemas`, in a batch whose answers `read_schemas` takes.
+pub fn ask_schemas(batch: &mut Batch) {
+    batch.look_up("schemas", include_str!("schemas.sql"), &[]);
+}
+
+pub fn read_schemas(answers: &Answers) -> Result<Vec<Schema>> {
+    answers.rows("schemas")
 }
 
 /// The quoted schema that an extension is installed in, if it is.

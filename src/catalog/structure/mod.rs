@@ -1,7 +1,7 @@
 //! Columns, keys, indexes, enums and functions, across the database.
 
 use super::oid_array;
-use crate::db::Transaction;
+use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
 use serde::Deserialize;
 
@@ -13,6 +13,8 @@ pub struct TableColumn {
     pub type_name: String,
     pub nullable: bool,
     pub comment: Option<String>,
+    /// What its type and nullability do not tell, in SQL's words.
+    pub mark: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -26,6 +28,11 @@ pub struct ForeignKey {
     pub nullable: bool,
     /// Declared on partitions of `child`, and not on itself.
     pub on_partition: bool,
+    #[serde(default)]
+    pub not_enforced: bool,
+    /// The last column is a range, which the parent's ranges must cover.
+    #[serde(default)]
+    pub period: bool,
     /// These two are set when one table's keys were asked for.
     pub outgoing: bool,
     pub definition: Option<String>,
@@ -89,7 +96,86 @@ pub struct Function {
     pub name: String,
     pub arguments: String,
     pub returns: Option<String>,
+    pub in_extension: bool,
     pub comment: Option<String>,
+}
+
+/// A foreign key, in brief.
+#[derive(Deserialize)]
+pub struct Reference {
+    pub child: u32,
+    pub parent: u32,
+    pub column: String,
+}
+
+/// Tables with equal digests have the same columns.
+#[derive(Deserialize)]
+pub struct Shape {
+    pub table: u32,
+    pub digest: Option<String>,
+}
+
+/// What can be known of the whole database before any table is chosen. What was not asked for is empty.
+pub struct Survey {
+    pub references: Vec<Reference>,
+    pub enums: Vec<Enum>,
+    pub functions: Vec<Function>,
+    pub shapes: Vec<Shape>,
+}
+
+/// The columns and keys of some tables.
+#[derive(Default)]
+pub struct Details {
+    pub columns: Vec<TableColumn>,
+    pub unique_keys: Vec<UniqueKey>,
+    pub foreign_keys: Vec<ForeignKey>,
+}
+
+impl Survey {
+    pub fn ask(batch: &mut Batch, with_functions: bool, with_shapes: bool) {
+        batch.look_up("brief_keys", include_str!("references.sql"), &[]);
+        batch.look_up("enums", include_str!("enums.sql"), &[]);
+        if with_functions {
+            batch.look_up("functions", include_str!("functions.sql"), &["false"]);
+        }
+        if with_shapes {
+            batch.look_up("shapes", include_str!("shapes.sql"), &[]);
+        }
+    }
+
+    pub fn read(answers: &Answers) -> Result<Self> {
+        Ok(Self {
+            references: answers.rows("brief_keys")?,
+            enums: answers.rows("enums")?,
+            functions: answers.rows("functions")?,
+            shapes: answers.rows("shapes")?,
+        })
+    }
+}
+
+pub fn details(transaction: &mut Transaction, tables: &[u32]) -> Result<Details> {
+    if tables.is_empty() {
+        return Ok(Details::default());
+    }
+    let (tables, mut batch) = (oid_array(tables), Batch::default());
+    batch.look_up("columns", include_str!("columns.sql"), &[&tables]);
+    batch.look_up("unique_keys", include_str!("unique_keys.sql"), &[&tables]);
+    batch.look_up("foreign_keys", include_str!("foreign_keys.sql"), &["0", &tables]);
+    let answers = transaction.send(batch)?;
+    Ok(Details {
+        columns: answers.rows("columns")?,
+        unique_keys: answers.rows("unique_keys")?,
+        foreign_keys: read_foreign_keys(&answers)?,
+    })
+}
+
+/// Asks for what `read_foreign_keys` takes.
+pub fn ask_keys_both_ways(batch: &mut Batch, table: u32) {
+    batch.look_up("foreign_keys", include_str!("foreign_keys.sql"), &[&table.to_string(), "{}"]);
+}
+
+pub fn read_foreign_keys(answers: &Answers) -> Result<Vec<ForeignKey>> {
+    answers.rows("foreign_keys").map(without_repeats)
 }
 
 /// Streams, since a large database has hundreds of thousands.
@@ -99,24 +185,22 @@ pub fn each_column(transaction: &mut Transaction, tables: &[u32], take: impl FnM
 
 /// One table's keys in both directions, or everyone's. A key repeated over partitions comes once.
 pub fn foreign_keys(transaction: &mut Transaction, table: Option<u32>) -> Result<Vec<ForeignKey>> {
-    let mut keys: Vec<ForeignKey> =
-        transaction.look_up(include_str!("foreign_keys.sql"), &[&table.unwrap_or(0).to_string()])?;
+    transaction.look_up(include_str!("foreign_keys.sql"), &[&table.unwrap_or(0).to_string(), "{}"]).map(without_repeats)
+}
+
+fn without_repeats(mut keys: Vec<ForeignKey>) -> Vec<ForeignKey> {
     let mut seen = std::collections::HashSet::new();
     keys.retain(|key| seen.insert((key.child, key.columns.clone(), key.parent, key.parent_columns.clone())));
-    Ok(keys)
+    keys
 }
 
 pub fn unique_keys(transaction: &mut Transaction) -> Result<Vec<UniqueKey>> {
-    transaction.look_up(include_str!("unique_keys.sql"), &[])
+    transaction.look_up(include_str!("unique_keys.sql"), &["{}"])
 }
 
 /// With no tables, every index outside the system's schemas.
 pub fn indexes(transaction: &mut Transaction, tables: &[u32]) -> Result<Vec<Index>> {
     transaction.look_up(include_str!("indexes.sql"), &[&oid_array(tables)])
-}
-
-pub fn enums(transaction: &mut Transaction) -> Result<Vec<Enum>> {
-    transaction.look_up(include_str!("enums.sql"), &[])
 }
 
 pub fn functions(transaction: &mut Transaction, with_system: bool) -> Result<Vec<Function>> {

@@ -70,6 +70,11 @@ impl Batch {
         self.0.extend(other.0);
     }
 
+    /// Must come last. The caller's schemas are given under the label `schema`.
+    pub(in crate::db) fn leave_path_hidden(&mut self) {
+        self.command(format!("{};{}", super::lookup::SCHEMAS, hide_path(&[])));
+    }
+
     /// It ends under the caller's search path.
     pub(in crate::db) fn sql(&self, facts: &ServerFacts, mut path_is_hidden: bool) -> String {
         let mut whole = String::new();

@@ -69,4 +69,4 @@ impl Transaction<'_> {
     }
 }
 
-const SCHEMAS: &str = "SELECT pg_catalog.unnest(pg_catalog.current_schemas(true)) AS schema";
+pub(super) const SCHEMAS: &str = "SELECT pg_catalog.unnest(pg_catalog.current_schemas(true)) AS schema";

@@ -2,10 +2,10 @@
 
 use super::call::Call;
 use super::reading;
-use crate::analysis::words::nearest;
-use crate::catalog::relations::{self, Relation, Relations};
+use crate::analysis::words::{MAX_NEAREST, nearest};
+use crate::catalog::relations::{Namesakes, Relation, Relations};
 use crate::catalog::{readable, server, structure};
-use crate::db::{Session, Transaction};
+use crate::db::{Answers, Batch, Session, Transaction};
 use crate::error::{Error, Kind, Result};
 use crate::rows::cut;
 use crate::secrets::relation::names_in;
@@ -15,41 +15,85 @@ use crate::sql::shape;
 use crate::sql::thinning::tokenize_thinly;
 use std::collections::BTreeMap;
 
-/// Tries the exact name first, then an exact `schema.name`, then the text as SQL would read it.
-pub fn table(transaction: &mut Transaction, schema: Option<&str>, table: &str) -> Result<Relation> {
-    let schema = schema.map(|schema| self::schema(transaction, schema)).transpose()?;
-    let schema = schema.as_deref();
-    if let Some(found) = relations::find(transaction, schema, table)? {
-        return Ok(found);
-    }
-    let exact_splits =
-        table.match_indices('.').take(8).map(|(at, _)| vec![table[..at].to_owned(), table[at + 1..].to_owned()]);
-    let as_sql = parse_name(table).map(|parts| match (schema, parts.as_slice()) {
-        (Some(schema), [name]) => vec![schema.to_owned(), name.clone()],
-        _ => parts,
-    });
-    for parts in exact_splits.chain(as_sql) {
-        if let Some(found) = relations::find_dotted(transaction, &parts)? {
-            return Ok(found);
-        }
-    }
-    let bare_name = table.rsplit('.').next().unwrap_or(table).trim_matches(['"', ' ']);
-    Err(not_found(
-        "table or view",
-        table,
-        nearest_tables(transaction, bare_name)?,
-        "pg_schema with search finds tables.",
-    ))
+/// How many suggestions may come from the schema that was named, and how many may share a name.
+const NEAREST_IN_SCHEMA: usize = 3;
+const NEAREST_NAMESAKES: usize = 2;
+
+/// Tables as a caller names them. They are asked for in a batch, and then found among its answers.
+pub struct Wanted<'a> {
+    pub schema: Option<&'a str>,
+    pub tables: &'a [&'a str],
 }
 
-pub fn schema(transaction: &mut Transaction, wanted: &str) -> Result<String> {
-    let schemas = server::schemas(transaction)?;
-    let as_sql = parse_name(wanted).filter(|parts| parts.len() == 1).and_then(|mut parts| parts.pop());
-    let exists = |name: &String| schemas.iter().any(|schema| schema.name == *name);
-    [wanted.to_owned()].into_iter().chain(as_sql).find(exists).ok_or_else(|| {
-        let near = nearest(wanted, schemas.iter().map(|schema| (schema.name.as_str(), schema.name.clone())));
-        not_found("schema", wanted, near, "pg_list_schemas lists them.")
-    })
+impl Wanted<'_> {
+    pub fn ask(&self, batch: &mut Batch) {
+        if self.schema.is_some() {
+            server::ask_schemas(batch);
+        }
+        let names: Vec<String> =
+            self.tables.iter().flat_map(|table| readings(None, table)).filter_map(|mut parts| parts.pop()).collect();
+        if !names.is_empty() {
+            Namesakes::ask(batch, names.iter().map(String::as_str));
+        }
+    }
+
+    /// The schema's real name.
+    pub fn schema(&self, answers: &Answers) -> Result<Option<String>> {
+        let Some(wanted) = self.schema else { return Ok(None) };
+        let schemas = server::read_schemas(answers)?;
+        let exists = |name: &String| schemas.iter().any(|schema| schema.name == *name);
+        [wanted.to_owned()].into_iter().chain(as_one_name(wanted)).find(exists).map(Some).ok_or_else(|| {
+            let near = nearest(wanted, schemas.iter().map(|schema| (schema.name.as_str(), schema.name.clone())));
+            not_found("schema", wanted, near, "pg_list_schemas lists them.")
+        })
+    }
+
+    /// A relation for each name, in order.
+    pub fn tables(&self, transaction: &mut Transaction, answers: &Answers) -> Result<Vec<Relation>> {
+        let schema = self.schema(answers)?;
+        let namesakes = Namesakes::read(answers, transaction.search_path()?)?;
+        let mut relations = Vec::new();
+        for table in self.tables {
+            let readings = readings(schema.as_deref(), table);
+            let found = readings.iter().find_map(|parts| match parts.as_slice() {
+                [name] => namesakes.find(None, name),
+                [schema, name] => namesakes.find(Some(schema), name),
+                [database, schema, name] if database == transaction.database() => namesakes.find(Some(schema), name),
+                _ => None,
+            });
+            let Some(found) = found else {
+                let schema = readings.iter().rev().find_map(|parts| parts.iter().rev().nth(1));
+                let bare_name = table.rsplit('.').next().unwrap_or(table).trim_matches(['"', ' ']);
+                let near = nearest_tables(transaction, schema.map(String::as_str), bare_name)?;
+                return Err(not_found("table or view", table, near, "pg_schema with search finds tables."));
+            };
+            relations.push(found);
+        }
+        Ok(relations)
+    }
+}
+
+pub fn table(transaction: &mut Transaction, schema: Option<&str>, table: &str) -> Result<Relation> {
+    let (wanted, mut batch) = (Wanted { schema, tables: &[table] }, Batch::default());
+    wanted.ask(&mut batch);
+    let answers = transaction.send(batch)?;
+    Ok(wanted.tables(transaction, &answers)?.remove(0))
+}
+
+/// The text as SQL would read it, if that is a name without a dot.
+pub fn as_one_name(text: &str) -> Option<String> {
+    parse_name(text).filter(|parts| parts.len() == 1)?.pop()
+}
+
+/// The dotted names that the text may mean: the exact name, an exact `schema.name`, then as SQL would read it.
+fn readings(schema: Option<&str>, table: &str) -> Vec<Vec<String>> {
+    let in_schema = |name: &str| schema.into_iter().chain([name]).map(str::to_owned).collect();
+    let mut readings: Vec<Vec<String>> = vec![in_schema(table)];
+    for (at, _) in table.match_indices('.').take(8) {
+        readings.push(vec![table[..at].to_owned(), table[at + 1..].to_owned()]);
+    }
+    readings.extend(parse_name(table).map(|parts| if let [name] = parts.as_slice() { in_schema(name) } else { parts }));
+    readings
 }
 
 /// Adds the nearest real names to an error about an unknown table, column, function or schema.
@@ -60,7 +104,7 @@ pub fn with_nearest(session: &mut Session, error: Error, sql: &str) -> Error {
     let Ok(mut transaction) = session.read() else { return error };
     let transaction = &mut transaction;
     let found = match code {
-        "42P01" => nearest_tables(transaction, &wanted),
+        "42P01" => nearest_tables(transaction, schema_before(&wanted, &tokens).as_deref(), &wanted),
         "42703" => nearest_columns(transaction, &wanted, &tokens),
         "42883" => nearest_functions(transaction, &wanted),
         _ => server::schemas(transaction)
@@ -106,9 +150,24 @@ fn unknown_name(error: &Error, sql: &str, tokens: &[Token]) -> Option<String> {
     Some(quoted.or_else(called).or_else(dotted)?.rsplit('.').next()?.trim().to_owned())
 }
 
-fn nearest_tables(transaction: &mut Transaction, wanted: &str) -> Result<Vec<String>> {
+/// The schema that a statement writes before this table's name.
+fn schema_before(table: &str, tokens: &[Token]) -> Option<String> {
+    (0..tokens.len()).filter(|at| tokens[*at].is_name()).find_map(|at| {
+        let mut parts = shape::name_parts(shape::dotted_name(&tokens[at..tokens.len().min(at + 3)]).0);
+        parts.pop().filter(|name| name == table).and(parts.pop())
+    })
+}
+
+/// Those of `schema` come first. A table that every tenant has must not fill the list.
+fn nearest_tables(transaction: &mut Transaction, schema: Option<&str>, wanted: &str) -> Result<Vec<String>> {
     let relations = Relations::load(transaction)?;
-    Ok(nearest(wanted, relations.list.iter().map(|relation| (relation.name.as_str(), relation.sql_name()))))
+    let (own, mut others): (Vec<&Relation>, Vec<_>) =
+        relations.list.iter().partition(|table| Some(table.schema.as_str()) == schema);
+    others.sort_by_key(|table| !table.visible);
+    let mut seen: BTreeMap<&str, usize> = own.iter().map(|table| (table.name.as_str(), NEAREST_NAMESAKES)).collect();
+    others.retain(|table| *seen.entry(&table.name).and_modify(|count| *count += 1).or_insert(1) <= NEAREST_NAMESAKES);
+    let near = |tables: &[&Relation]| nearest(wanted, tables.iter().map(|each| (each.name.as_str(), each.sql_name())));
+    Ok(near(&own).into_iter().take(NEAREST_IN_SCHEMA).chain(near(&others)).take(MAX_NEAREST).collect())
 }
 
 /// Looks in the tables that the statement names and, if none of their columns comes near, in all.

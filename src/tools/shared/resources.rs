@@ -30,7 +30,7 @@ pub fn list(session: &mut Session, cursor: Option<&str>) -> Result<(Vec<Resource
             parse(cursor).ok_or_else(|| Error::arguments("The cursor is not one of ours. Start again without it."))
         })
         .transpose()?;
-    let relations = Relations::load(&mut session.read()?)?.list;
+    let relations = Relations::load(&mut session.read_catalog(&|_| ())?.0)?.list;
     let start = after.map_or(0, |[_, schema, table]| {
         relations.partition_point(|each| (&each.schema, &each.name) <= (&schema, &table))
     });
