@@ -61,8 +61,9 @@ fn dropping_every_advised_index_keeps_rules_and_plans() {
     let scanned = "SELECT count(*) FROM pg_stat_user_indexes WHERE relname = 'toy' AND idx_scan > 0 AND indexrelname ~ '^([abc]_|twin|toy_pkey)'";
     eventually("the scans are counted", || database.sql(scanned) == "4");
     database.sql("CREATE INDEX b_long ON toy (b, d)");
+    let failed_build = database.psql().args(["-c", "CREATE UNIQUE INDEX CONCURRENTLY broken ON toy (d)"]).output();
+    assert!(!failed_build.unwrap().status.success());
     let mut client = database.launch().start();
-    assert_like!(client.execute("CREATE UNIQUE INDEX CONCURRENTLY broken ON toy (d)"), {"sqlstate": "23505"});
 
     let young = client.call("pg_diagnose", json!({"topic": "indexes"}));
     assert_like!(young, {"not_checked": ["~hour(s) old, less than a week"]});

@@ -68,7 +68,8 @@ fn a_denied_view_costs_only_its_own_detail() {
     let role = format!("{}_guest", database.name);
     database.sql(&format!(
         "CREATE ROLE {role} LOGIN; CREATE TABLE item AS SELECT generate_series(1, 2000) g;
-         CREATE INDEX one ON item (g); CREATE INDEX two ON item (g)"
+         CREATE INDEX one ON item (g); CREATE INDEX two ON item (g);
+         CREATE TABLE account AS SELECT text 'hush' AS api_key; GRANT SELECT ON account TO {role}"
     ));
     for (object, missing) in [
         ("pg_roles", "~pg_stat_statements"),
@@ -86,6 +87,7 @@ fn a_denied_view_costs_only_its_own_detail() {
         for tool in ["pg_health", "pg_list_databases", "pg_list_schemas", "pg_list_tables", "pg_schema"] {
             assert_like!(client.call(tool, json!({})), {"error": "!"});
         }
+        assert_like!(client.query("SELECT upper(api_key) FROM account"), {"rows": [["[masked]"]]});
     }
     let check = database.launch().env("PG_USERNAME", &role).args(&["check"]).feed("");
     assert!(check.stdout.contains("may not read pg_roles"), "{}", check.stdout);

@@ -35,7 +35,8 @@ const PROBE: &str = "\
         CASE WHEN pg_catalog.current_setting('server_version_num')::pg_catalog.int4 OPERATOR(pg_catalog.>=) 90300 \
             THEN EXTRACT(epoch FROM pg_catalog.current_setting('lock_timeout')::pg_catalog.interval) END, \
         pg_catalog.has_function_privilege('pg_catalog.pg_lock_status()', 'EXECUTE'), \
-        pg_catalog.host(pg_catalog.inet_server_addr()), pg_catalog.current_setting('port'); \
+        pg_catalog.host(pg_catalog.inet_server_addr()), pg_catalog.current_setting('port'), \
+        pg_catalog.has_table_privilege('pg_catalog.pg_roles', 'SELECT'); \
     ROLLBACK";
 
 pub struct Connection {
@@ -68,6 +69,7 @@ pub struct ServerFacts {
     pub(super) statement_timeout: Option<Duration>,
     pub(super) lock_timeout: Option<Duration>,
     pub(super) sees_locks: bool,
+    pub(super) sees_roles: bool,
     /// What goes ahead of every text that is sent, so that a whole call runs on one server.
     pub(super) routing_comment: &'static str,
 }
@@ -271,6 +273,7 @@ impl Attempt {
             statement_timeout: timeout(field(7)),
             lock_timeout: timeout(field(8)),
             sees_locks: field(9) == "t",
+            sees_roles: field(12) == "t",
             routing_comment: "",
         };
         let is_relayed = field(10).parse().ok() != dialled || field(11).parse() != Ok(self.endpoint.port);

@@ -90,12 +90,17 @@ struct RowSecurity {
     policies_bind_views: Vec<Option<bool>>,
 }
 
+/// Whether the owner of the view `v` is exempt from row security. Some servers keep that from ordinary roles.
+const OWNER_BYPASSES: &str =
+    "(SELECT rolsuper OR rolbypassrls FROM pg_catalog.pg_roles WHERE oid OPERATOR(pg_catalog.=) v.relowner)";
+
 impl Touched {
     pub const LEAST_VERSION: u32 = 90500;
 
     /// A query of one column, whose values go to `add`. None where the server is too old to have any.
     fn query_about(oids: &str, facts: &ServerFacts) -> Option<String> {
         let sql = for_version(include_str!("touched.sql"), facts.version).replace("{stamp}", STAMP);
+        let sql = sql.replace("{owner_bypasses}", if facts.sees_roles { OWNER_BYPASSES } else { "false" });
         (facts.version >= Self::LEAST_VERSION)
             .then(|| select_facts(&format!("WITH RECURSIVE locked AS ({oids}), {sql}"), facts))
     }

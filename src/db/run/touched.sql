@@ -47,8 +47,7 @@ SELECT (
           SELECT CASE
             WHEN v.reloptions::pg_catalog.text OPERATOR(pg_catalog.~*) 'security_invoker=(t|on|y|1)'
               THEN pg_catalog.row_security_active(c.oid)
-            ELSE (c.relforcerowsecurity OR NOT pg_catalog.pg_has_role(v.relowner, c.relowner, 'USAGE')) AND NOT (
-              SELECT rolsuper OR rolbypassrls FROM pg_catalog.pg_roles WHERE oid OPERATOR(pg_catalog.=) v.relowner)
+            ELSE (c.relforcerowsecurity OR NOT pg_catalog.pg_has_role(v.relowner, c.relowner, 'USAGE')) AND NOT {owner_bypasses}
           END
           FROM pg_catalog.pg_class v
           WHERE v.oid OPERATOR(pg_catalog.=) (

@@ -146,7 +146,11 @@ impl WriteTransaction<'_> {
 }
 
 impl Transaction<'_> {
+    /// True also where the server keeps the answer from us.
     pub fn can_be_superuser(&mut self) -> Result<bool> {
+        if !self.facts.sees_roles {
+            return Ok(true);
+        }
         let mut batch = Batch::default();
         batch.look_up("superuser", IS_SUPERUSER, &[]);
         Ok(!self.send(batch)?.texts("superuser").is_empty())

@@ -119,6 +119,7 @@ fn every_tool_is_watched() {
         ("pg_execute", json!({"sql": write})),
         ("pg_execute_transaction", json!({"statements": [write, "TABLE event"]})),
         ("pg_undo", json!({})),
+        ("pg_migrate", json!({"sql": format!("{write}; TABLE account; ALTER TABLE account ADD nickname text")})),
     ];
     let listed = watcher.client.request("tools/list", json!({}));
     for tool in listed["result"]["tools"].as_array().unwrap() {
