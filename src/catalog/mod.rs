@@ -8,6 +8,7 @@ pub mod hypothetical;
 pub mod indexing;
 pub mod invalid_indexes;
 pub mod inventory;
+pub mod joins;
 pub mod keyword_tables;
 pub mod mentions;
 pub mod preview;

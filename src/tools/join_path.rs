@@ -1,81 +1,116 @@
-use super::shared::arguments::{Shape, required};
+use super::shared::arguments::{Shape, optional, required};
 use super::shared::names;
 use super::{Call, Effect, Tool};
-use crate::analysis::joins::guess::Guesser;
-use crate::analysis::joins::{Link, Tree, UniqueKeys, connect, render};
-use crate::catalog::relations::Relations;
-use crate::catalog::structure;
-use crate::db::Session;
+use crate::analysis::joins::{Graph, Link, Request, connect, evidence, guess, render};
+use crate::analysis::words::words;
+use crate::catalog::joins;
+use crate::catalog::relations::{Relation, Relations};
+use crate::db::{Session, Transaction};
 use crate::error::{Error, Kind, Result};
+use crate::secrets::columns::{ColumnName, is_masked};
+use crate::sql::names::parse_name;
 use serde_json::{Value, json};
 
 pub const TOOL: Tool = Tool {
     name: "pg_join_path",
-    description: "Find the shortest joins between tables, as FROM clauses ready to paste. Marks joins that multiply \
+    description: "Find the likeliest joins between tables, as FROM clauses ready to paste. Marks joins that multiply \
                   rows, and guesses where no keys are declared.",
     effect: Effect::Reads,
-    arguments: &[required("tables", Shape::List, "Two or more; repeat one to join it to itself")],
+    arguments: &[
+        required("tables", Shape::List, "Two or more; repeat one to join it to itself"),
+        optional("via", Shape::List, "Tables to pass through"),
+    ],
     handler,
 };
 
 const MAX_TABLES: usize = 12;
+const MAX_VIA: usize = 6;
 const MAX_PATHS: usize = 5;
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
-    let wanted: Option<Vec<&str>> = call.arguments.list("tables").iter().map(Value::as_str).collect();
-    let wanted = wanted.filter(|names| (2..=MAX_TABLES).contains(&names.len()) && !names.concat().contains('\0'));
-    let wanted = wanted.ok_or_else(|| Error::arguments(format!("tables must be 2 to {MAX_TABLES} table names.")))?;
+    let (wanted, via) = (table_names(call, "tables", 2, MAX_TABLES)?, table_names(call, "via", 0, MAX_VIA)?);
     let transaction = &mut session.read()?;
-    let relations = Relations::load(transaction)?;
-    let mut tables = Vec::new();
-    for name in &wanted {
-        let index = relations.index_of(names::table(transaction, None, name)?.oid);
-        tables.push(index.ok_or_else(|| {
-            Error::arguments(format!("{name} is a system table, which declares no keys. Join it by hand."))
-        })?);
-    }
-    let unique_keys = UniqueKeys::new(structure::unique_keys(transaction)?);
-    let mut links = Link::declared(&relations, structure::foreign_keys(transaction, None)?, &unique_keys);
-    let mut trees = connect(&links, &tables, false);
+    let mut schema = joins::schema(transaction)?;
+    let mut find = |names: &[&str]| -> Result<Vec<usize>> {
+        names.iter().map(|name| table(transaction, &schema.relations, name)).collect()
+    };
+    let mut request = Request { tables: find(&wanted)?, via: find(&via)? };
+    request.via.retain(|table| !request.tables.contains(table));
 
-    // Nothing is shorter than one join for each further table.
-    let length = |trees: &[Tree]| trees.first().map_or(usize::MAX, |tree| tree.steps.len());
-    if length(&trees) >= tables.len() {
-        let mut guesser = Guesser::new(&relations, &unique_keys);
-        // Views repeat their tables' keys, so they count only when asked for.
-        let joinable = relations
-            .list
-            .iter()
-            .enumerate()
-            .filter(|(index, table)| !"vm".contains(table.kind) || tables.contains(index));
-        structure::each_column(transaction, &joinable.map(|(_, table)| table.oid).collect::<Vec<_>>(), |column| {
-            guesser.offer(column)
-        })?;
-        links.extend(guesser.links(&links));
-        let guessed = connect(&links, &tables, true);
-        if length(&guessed) < length(&trees) {
-            trees.truncate(MAX_PATHS - 2);
-            trees.extend(guessed);
-        }
-    }
+    let mut links = Link::declared(&mut schema);
+    links.extend(guess::links(&schema, &links, &request));
+    let likely = connect(&Graph::new(&schema, &links, &request));
+    let columns = evidence::columns(&schema, &links, &request, &likely);
+    let mut statistics = if columns.is_empty() { Vec::new() } else { joins::statistics(transaction, &columns)? };
+    let masks = &transaction.config().masks;
+    statistics.retain(|each| {
+        let Some(table) = schema.relations.get(each.table) else { return false };
+        let is_text_like = !each.common.is_empty();
+        !is_masked(masks, ColumnName { schema: &table.schema, table: &table.name, column: &each.column, is_text_like })
+    });
+    evidence::weigh(&schema, &mut links, &request, &statistics);
+
+    let graph = Graph::new(&schema, &links, &request);
+    let trees = connect(&graph);
     if trees.is_empty() {
-        return Err(Error::new(
-            Kind::NotFound,
-            format!("No declared key or likely column name connects {}", wanted.join(", ")),
-        )
-        .hint("Compare their columns with pg_describe_table, or ask for fewer tables."));
+        let through = if via.is_empty() { String::new() } else { format!(" through {}", via.join(", ")) };
+        let message = format!("No declared key or likely column name connects {}{through}", wanted.join(", "));
+        return Err(Error::new(Kind::NotFound, message)
+            .hint("Compare their columns with pg_describe_table, or ask for fewer tables."));
     }
 
     let shown = &trees[..trees.len().min(MAX_PATHS)];
-    let mut result =
-        json!({"paths": shown.iter().map(|tree| render(tree, tables[0], &links, &relations)).collect::<Value>()});
+    let mut result = json!({"paths": render(shown, &graph)});
     if shown.len() < trees.len() {
         result["truncated"] = true.into();
-        result["hint"] = "More paths are as short. Add a table that yours should pass through.".into();
+        result["hint"] = "There are more paths. Name a table that yours should pass through in via.".into();
     }
-    if shown.iter().flat_map(|tree| &tree.steps).any(|step| links[step.link].guessed) {
-        result["note"] =
-            "A guessed join rests on names and types, not on a declared key. Check it against the data.".into();
+    let mut notes = Vec::new();
+    if shown.iter().flat_map(|tree| &tree.steps).any(|step| links[step.link].guess.is_some()) {
+        notes.push("A guessed join rests on no declared key. Check it against the data.");
+    }
+    let first_joins = result["paths"][0]["joins"].as_array();
+    if first_joins.is_some_and(|joins| joins.iter().any(|join| join.get("shared_parent").is_some())) {
+        notes.push("The first path pairs all rows that have the same shared_parent, which may be otherwise unrelated.");
+    }
+    if !notes.is_empty() {
+        result["note"] = notes.join(" ").into();
     }
     Ok(result)
+}
+
+fn table_names<'a>(call: &'a Call, argument: &str, least: usize, most: usize) -> Result<Vec<&'a str>> {
+    let names: Option<Vec<&str>> = call.arguments.list(argument).iter().map(Value::as_str).collect();
+    names
+        .filter(|names| (least..=most).contains(&names.len()) && !names.concat().contains('\0'))
+        .ok_or_else(|| Error::arguments(format!("{argument} must be {least} to {most} table names.")))
+}
+
+/// Looks among the loaded tables first, which saves a round trip for each name.
+fn table(transaction: &mut Transaction, relations: &Relations, name: &str) -> Result<usize> {
+    let parts = parse_name(name).unwrap_or_default();
+    let is_named = |table: &Relation, same: &dyn Fn(&str, &str) -> bool| match &parts[..] {
+        [bare] => table.visible && same(&table.name, bare),
+        [schema, bare] => table.schema == *schema && same(&table.name, bare),
+        _ => false,
+    };
+    let readings: [&dyn Fn(&Relation) -> bool; 5] = [
+        &|table| table.visible && table.name == name,
+        &|table| name.split_once('.') == Some((&table.schema, &table.name)),
+        &|table| is_named(table, &|a, b| a == b),
+        &|table| is_named(table, &|a, b| a.eq_ignore_ascii_case(b)),
+        &|table| is_named(table, &|a, b| words(a).concat() == words(b).concat() && !words(a).is_empty()),
+    ];
+    for fits in readings {
+        let found: Vec<usize> = (0..relations.list.len()).filter(|index| fits(&relations.list[*index])).collect();
+        match found[..] {
+            [] => {}
+            [index] => return Ok(index),
+            _ => break,
+        }
+    }
+    // It is a partition, a system table, ambiguous or a mistake.
+    relations
+        .index_of(names::table(transaction, None, name)?.oid)
+        .ok_or_else(|| Error::arguments(format!("{name} is a system table, which declares no keys. Join it by hand.")))
 }

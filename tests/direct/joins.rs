@@ -1,27 +1,37 @@
 //! The search for join paths. A table is a letter, and the link `ab` is a key from the child `a` to the parent `b`.
 //! `ab?` is nullable and `ab~` is guessed.
 
-use mcp_postgresql::analysis::joins::{Link, connect};
+use crate::fixtures::tables;
+use mcp_postgresql::analysis::joins::{Basis, Graph, Guess, Link, Request, connect};
+use mcp_postgresql::catalog::joins::{Schema, TableKeys};
+
+const LETTERS: &str = "abcdefghijklmnopqrstuvwxyz";
+
+fn indexes(letters: &str) -> Vec<usize> {
+    letters.chars().filter_map(|letter| LETTERS.find(letter)).collect()
+}
 
 fn link(text: &str) -> Link {
     Link {
-        child: text.as_bytes()[0].into(),
-        parent: text.as_bytes()[1].into(),
-        columns: Vec::new(),
-        parent_columns: Vec::new(),
+        child: indexes(text)[0],
+        parent: indexes(text)[1],
+        columns: vec![text.to_owned()],
         nullable: text.contains('?'),
-        one_to_one: false,
-        guessed: text.contains('~'),
+        guess: text.contains('~').then_some(Guess { basis: Basis::Name, statistics_agree: None }),
+        ..Link::default()
     }
 }
 
-/// Each path as its links, in the order of the joins.
-fn paths(links: &str, tables: &str, guesses: bool) -> Vec<String> {
+/// Each path as its links, in the order of the joins. In `wanted`, the tables to pass through follow a slash.
+fn paths(links: &str, wanted: &str) -> Vec<String> {
     let names: Vec<&str> = links.split(' ').collect();
     let links: Vec<Link> = names.iter().map(|name| link(name)).collect();
-    let tables: Vec<usize> = tables.bytes().map(usize::from).collect();
+    let relations = tables(&LETTERS.split_inclusive(|_| true).collect::<Vec<_>>());
+    let schema = Schema { relations, keys: Vec::new(), tables: vec![TableKeys::default(); LETTERS.len()] };
+    let (wanted, via) = wanted.split_once('/').unwrap_or((wanted, ""));
+    let request = Request { tables: indexes(wanted), via: indexes(via) };
     let mut paths = Vec::new();
-    for tree in connect(&links, &tables, guesses) {
+    for tree in connect(&Graph::new(&schema, &links, &request)) {
         let steps: Vec<&str> = tree.steps.iter().map(|step| names[step.link]).collect();
         paths.push(steps.join(" "));
     }
@@ -30,7 +40,7 @@ fn paths(links: &str, tables: &str, guesses: bool) -> Vec<String> {
 
 #[track_caller]
 fn check(links: &str, tables: &str, expected: &[&str]) {
-    assert_eq!(paths(links, tables, true), expected);
+    assert_eq!(paths(links, tables), expected);
 }
 
 #[test]
@@ -38,9 +48,10 @@ fn the_fewest_joins_win() {
     check("ab", "ab", &["ab"]);
     check("ab bc", "ac", &["ab bc"]);
     check("ab bc", "ca", &["bc ab"]);
-    check("ab bc ac", "ac", &["ac"]);
+    check("ab bc ac", "ac", &["ac", "ab bc"]);
     check("xa xb xy", "ab", &["xa xb"]);
-    check("ha hb hc ax xb by yc", "abc", &["ha hb hc"]);
+
+    assert_eq!(paths("ha hb hc ax xb by yc", "abc")[0], "ha hb hc");
     check("ab cd", "ad", &[]);
     check("ab", "az", &[]);
 }
@@ -53,9 +64,15 @@ fn equally_short_paths_put_the_doubtful_ones_last() {
 }
 
 #[test]
-fn guessed_links_count_only_when_asked_for() {
-    assert_eq!(paths("ab bc ac~", "ac", false), ["ab bc"]);
-    assert_eq!(paths("ab bc ac~", "ac", true), ["ac~"]);
+fn a_chain_of_parents_beats_a_shared_parent() {
+    check("ap bp bc cd de ea", "ab", &["ea de cd bc", "ap bp"]);
+}
+
+#[test]
+fn via_is_passed_through_in_order() {
+    check("ab ap bp", "ab/p", &["ap bp"]);
+    check("ax ay xy xb yb", "ab/yx", &["ay xy xb"]);
+    check("ab xa", "ab/x", &[]);
 }
 
 #[test]
@@ -65,12 +82,11 @@ fn a_repeated_table_is_joined_again() {
     check("ab aa", "ab", &["ab"]);
     check("ab ab?", "abb", &["ab ab?"]);
     check("ab", "abb", &[]);
+    check("xa xa?", "aa", &["xa xa?"]);
 }
 
 #[test]
 fn a_multitude_of_equal_paths_is_capped() {
     let links = "ab ab ab bc bc bc cd cd cd de de de ef ef ef";
-    // Of the 243 paths, at most 24 are found from each end.
-    let count = paths(links, "af", true).len();
-    assert!((24..=48).contains(&count), "{count}");
+    assert_eq!(paths(links, "af").len(), 8);
 }

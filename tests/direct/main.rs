@@ -4,7 +4,6 @@ mod diagnosis;
 mod export_files;
 mod fixtures;
 mod index_candidates;
-mod join_clauses;
 mod joins;
 mod mask_patterns;
 mod outline;

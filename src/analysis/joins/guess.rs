@@ -1,128 +1,264 @@
 //! Guesses the keys that nobody declared, from names and types.
 
-use super::{Link, UniqueKeys};
+use super::{Basis, Guess, Link, Request};
 use crate::analysis::words::words;
-use crate::catalog::relations::{Relation, Relations};
-use crate::catalog::structure::TableColumn;
+use crate::catalog::joins::{Column, Schema};
 use std::collections::{HashMap, HashSet};
 
-/// When more tables than this fit a column, as with one schema for each tenant, only those in its own schema count.
-const MAX_NAMESAKES: usize = 3;
+/// All of these are as `words` gives them: `code` becomes `cod`.
+const REFERENCE_ENDINGS: &[&str] = &["id", "key", "cod", "no", "number", "uuid", "sk"];
+const PERSON_ROLES: &[&str] = &[
+    "by",
+    "author",
+    "owner",
+    "creator",
+    "sender",
+    "recipient",
+    "assigne",
+    "reviewer",
+    "editor",
+    "actor",
+    "approver",
+    "moderator",
+    "reporter",
+    "follower",
+    "inviter",
+    "uploader",
+    "manager",
+];
+/// The likeliest first.
+const PERSON_TABLES: &[&str] = &["user", "person", "account", "member", "employe"];
+const SELF_ROLES: &[&str] = &["parent", "manager", "supervisor"];
+/// What warehouses put before a table's name.
+const TABLE_PREFIXES: &[&str] = &["dim", "fact", "fct", "tbl"];
+/// Each guess that rests on statistics alone takes a lookup.
+const MAX_RANGE_COLUMNS: usize = 100;
 
-/// The last word of a column that may refer to a key, as `words` gives it: `code` becomes `cod`.
-const REFERENCE_ENDINGS: &[&str] = &["id", "key", "cod", "no", "number", "uuid"];
+const INTEGER: u32 = 23;
+const TEXT: u32 = 25;
 
-/// Takes every column of the database, then gives the likely links.
-pub struct Guesser<'a> {
-    relations: &'a Relations,
-    unique_keys: &'a UniqueKeys,
-    /// Key columns, by the name that a reference to them would end in, such as `customerid`.
-    keys: HashMap<String, Vec<TableColumn>>,
-    /// Columns whose names look like references to a key.
-    references: Vec<TableColumn>,
+struct Guesser<'a> {
+    schema: &'a Schema,
+    request: &'a Request,
+    /// The one column that identifies each table's rows.
+    keys: Vec<Option<&'a Column>>,
+    /// Tables by the name that a reference to them would end in, such as `customerid`, and then by schema.
+    by_reference: HashMap<String, HashMap<&'a str, Vec<usize>>>,
+    /// By schema and column name, the table that declared keys refer to. None if they differ.
+    customs: HashMap<(&'a str, &'a str), Option<usize>>,
+}
+
+/// Makes no guess for a column that is a declared foreign key.
+pub fn links(schema: &Schema, declared: &[Link], request: &Request) -> Vec<Link> {
+    let guesser = Guesser::new(schema, declared, request);
+    let declared_columns: HashSet<(usize, &String)> =
+        declared.iter().flat_map(|link| link.columns.iter().map(|column| (link.child, column))).collect();
+    let mut children: Vec<usize> = (0..schema.tables.len()).filter(|table| guesser.is_joinable(*table)).collect();
+    children.sort_by_key(|table| !request.names(*table));
+    let mut named: Vec<usize> = request.all().collect();
+    named.sort_unstable();
+    named.dedup();
+
+    let mut links = Vec::new();
+    let mut range_columns = 0;
+    for child in children {
+        for column in
+            schema.tables[child].columns.iter().filter(|each| !declared_columns.contains(&(child, &each.name)))
+        {
+            let name = words(&column.name);
+            let is_own_key = guesser.keys[child].is_some_and(|key| key.name == column.name);
+            let is_reference = name
+                .last()
+                .is_some_and(|last| last == "by" || REFERENCE_ENDINGS.iter().any(|ending| last.ends_with(ending)));
+            if !is_reference || name == ["id"] || (is_own_key && guesser.reference_name(child) == Some(name.concat())) {
+                continue;
+            }
+            let link = |parent: usize, basis: Basis| guesser.link(child, column, parent, basis);
+            let neighbours =
+                named.iter().copied().filter(|table| guesser.schema_of(*table) == guesser.schema_of(child));
+            let by_name = guesser.by_name(child, &name);
+            if let Some(kind) = guesser.type_column(child, column).filter(|_| by_name.is_empty()) {
+                links.extend(neighbours.filter(|parent| *parent != child).filter_map(|parent| {
+                    let value = class_name(&schema.relations.list[parent].name);
+                    link(parent, Basis::Polymorphic { column: kind.name.clone(), value })
+                }));
+            } else if !by_name.is_empty() {
+                links.extend(by_name.into_iter().filter_map(|parent| link(parent, Basis::Name)));
+            } else if let Some(parent) = guesser.by_custom(child, column, &name) {
+                links.extend(link(parent, Basis::Custom));
+            } else if !is_own_key
+                && range_columns < MAX_RANGE_COLUMNS
+                && type_family(column.type_oid) == INTEGER
+                && name.last().is_some_and(|last| last == "id")
+            {
+                let before = links.len();
+                links.extend(
+                    neighbours.filter(|parent| *parent != child).filter_map(|parent| link(parent, Basis::Range)),
+                );
+                range_columns += usize::from(links.len() > before);
+            }
+        }
+    }
+    links
 }
 
 impl<'a> Guesser<'a> {
-    pub fn new(relations: &'a Relations, unique_keys: &'a UniqueKeys) -> Self {
-        Self { relations, unique_keys, keys: HashMap::new(), references: Vec::new() }
-    }
-
-    pub fn offer(&mut self, mut column: TableColumn) {
-        let Some(table) = self.relations.get(column.table) else { return };
-        // Comments play no part here, and would only take memory.
-        column.comment = None;
-        let name = words(&column.name).concat();
-        let table_name = words(&table.name).concat();
-        let is_key = match self.unique_keys.primary(table.oid) {
-            Some(primary) => primary.columns == [column.name.as_str()],
-            None => table.kind != 'v' && (name == "id" || name == format!("{table_name}id")),
-        };
-        // `customer.id` and `customer.customer_id` are both referred to as `customer_id`.
-        let reference_name = if name.starts_with(&table_name) { name.clone() } else { format!("{table_name}{name}") };
-        let is_own_key = name == "id" || (is_key && name == reference_name);
-        if is_key {
-            self.keys.entry(reference_name).or_default().push(column.clone());
+    fn new(schema: &'a Schema, declared: &'a [Link], request: &'a Request) -> Self {
+        let keys = (0..schema.tables.len()).map(|table| key_column(schema, table)).collect();
+        let mut guesser = Self { schema, request, keys, by_reference: HashMap::new(), customs: HashMap::new() };
+        for table in 0..schema.tables.len() {
+            if let Some(name) = guesser.reference_name(table).filter(|_| guesser.is_joinable(table)) {
+                let schema = guesser.schema_of(table);
+                guesser.by_reference.entry(name).or_default().entry(schema).or_default().push(table);
+            }
         }
-        if !is_own_key && REFERENCE_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
-            self.references.push(column);
-        }
-    }
-
-    /// Makes no guess for a column that has a declared foreign key.
-    pub fn links(&self, declared: &[Link]) -> Vec<Link> {
-        let mut declared_columns = HashSet::new();
         for link in declared {
-            for column in &link.columns {
-                declared_columns.insert((link.child, column));
+            let [column] = &link.columns[..] else { continue };
+            let is_to_key = guesser.keys[link.parent].is_some_and(|key| key.name == link.parent_columns[0]);
+            let parent = Some(link.parent).filter(|parent| is_to_key && *parent != link.child);
+            let custom = guesser.customs.entry((guesser.schema_of(link.child), column)).or_insert(parent);
+            if *custom != parent {
+                *custom = None;
             }
         }
-        let mut links = Vec::new();
-        for column in &self.references {
-            let Some(child) = self.relations.index_of(column.table) else { continue };
-            if declared_columns.contains(&(child, &column.name)) {
-                continue;
-            }
-            for key in self.likely_keys(column, &self.relations.list[child]) {
-                let Some(parent) = self.relations.index_of(key.table) else { continue };
-                let columns = vec![column.name.clone()];
-                links.push(Link {
-                    child,
-                    parent,
-                    one_to_one: self.unique_keys.are_unique(column.table, &columns),
-                    columns,
-                    parent_columns: vec![key.name.clone()],
-                    nullable: column.nullable,
-                    guessed: true,
-                });
-            }
-        }
-        links
+        guesser
     }
 
-    /// The keys that fit this column of `table` by name and by type. Those in its own schema are preferred.
-    fn likely_keys(&self, column: &TableColumn, table: &Relation) -> Vec<&TableColumn> {
-        let mut in_same_schema = Vec::new();
-        let mut in_other_schemas = Vec::new();
-        for key in self.keys_by_name(column, table) {
-            let is_itself = key.table == column.table && key.name == column.name;
-            if is_itself || type_family(&key.type_name) != type_family(&column.type_name) {
-                continue;
-            }
-            if self.relations.get(key.table).is_some_and(|parent| parent.schema == table.schema) {
-                in_same_schema.push(key);
-            } else {
-                in_other_schemas.push(key);
-            }
-        }
-        if in_same_schema.is_empty() && in_other_schemas.len() <= MAX_NAMESAKES {
-            return in_other_schemas;
-        }
-        in_same_schema
+    fn schema_of(&self, table: usize) -> &'a str {
+        &self.schema.relations.list[table].schema
     }
 
-    fn keys_by_name(&self, column: &TableColumn, table: &Relation) -> &[TableColumn] {
+    /// Views repeat their tables' keys, so they count only when asked for.
+    fn is_joinable(&self, table: usize) -> bool {
+        !"vm".contains(self.schema.relations.list[table].kind) || self.request.names(table)
+    }
+
+    /// `customer.id` and `customer.customer_id` are both referred to as `customer_id`.
+    fn reference_name(&self, table: usize) -> Option<String> {
+        let (key, stem) = (words(&self.keys[table]?.name).concat(), stem(&self.schema.relations.list[table].name));
+        Some(if key.starts_with(&stem) { key } else { stem + &key })
+    }
+
+    /// Those in the child's schema. Elsewhere, a name that several schemas have is a tenant's, and counts only if it
+    /// was asked for.
+    fn referred_to_as(&self, child: usize, reference: &str) -> Vec<usize> {
+        let Some(by_schema) = self.by_reference.get(reference) else { return Vec::new() };
+        if let Some(tables) = by_schema.get(self.schema_of(child)) {
+            return tables.clone();
+        }
+        if by_schema.len() == 1 {
+            return by_schema.values().flatten().copied().collect();
+        }
+        let is_namesake = |table: &usize| by_schema.get(self.schema_of(*table)).is_some_and(|all| all.contains(table));
+        self.request.all().find(is_namesake).into_iter().collect()
+    }
+
+    fn by_name(&self, child: usize, name: &[String]) -> Vec<usize> {
         // The longest ending wins: `billing_address_id` refers to `billing_address`, or else to `address`.
-        let parts = words(&column.name);
-        for skipped in 0..parts.len() {
-            if let Some(keys) = self.keys.get(&parts[skipped..].concat()) {
-                return keys;
-            }
+        let endings = (0..name.len()).map(|skipped| name[skipped..].concat());
+        // `blog_comment.post_id` refers to `blog_post`.
+        let table = words(&self.schema.relations.list[child].name);
+        let siblings = (1..table.len()).rev().map(|kept| table[..kept].concat() + &name.concat());
+        let mut found = endings.chain(siblings).map(|reference| self.referred_to_as(child, &reference));
+        found.find(|tables| !tables.is_empty()).unwrap_or_default()
+    }
+
+    fn by_custom(&self, child: usize, column: &Column, name: &[String]) -> Option<usize> {
+        let role = name.iter().rfind(|word| *word != "id")?.as_str();
+        let is_person = PERSON_TABLES.contains(&stem(&self.schema.relations.list[child].name).as_str());
+        if SELF_ROLES.contains(&role) && (is_person || role == "parent") {
+            return Some(child);
         }
-        // `parent_id` refers to its own table.
-        if parts == ["parent", "id"]
-            && let Some(keys) = self.keys.get(&format!("{}id", words(&table.name).concat()))
-        {
-            return keys;
+        if let Some(Some(parent)) = self.customs.get(&(self.schema_of(child), column.name.as_str())) {
+            return Some(*parent);
         }
-        &[]
+        // A text `created_by` more often holds a name than a key.
+        if !PERSON_ROLES.contains(&role) || (name.last()? == "by" && type_family(column.type_oid) == TEXT) {
+            return None;
+        }
+        PERSON_TABLES.iter().find_map(|table| self.referred_to_as(child, &format!("{table}id")).pop())
+    }
+
+    /// `owner_type`, beside `owner_id`.
+    fn type_column(&self, table: usize, column: &Column) -> Option<&'a Column> {
+        let start = ["id", "Id", "ID"].iter().find_map(|ending| column.name.strip_suffix(ending))?;
+        self.schema.tables[table].columns.iter().find(|other| {
+            // An oid from 16384 on is a type of the user's, such as an enum.
+            let holds_names = type_family(other.type_oid) == TEXT || other.type_oid >= 16384;
+            holds_names && other.name.strip_prefix(start).is_some_and(|rest| rest.eq_ignore_ascii_case("type"))
+        })
+    }
+
+    fn link(&self, child: usize, column: &Column, parent: usize, basis: Basis) -> Option<Link> {
+        let key = self.keys[parent]?;
+        if type_family(key.type_oid) != type_family(column.type_oid) || (parent == child && key.name == column.name) {
+            return None;
+        }
+        let (columns, parent_columns) = (vec![column.name.clone()], vec![key.name.clone()]);
+        Some(Link {
+            child,
+            parent,
+            nullable: column.nullable,
+            one_to_one: self.schema.tables[child].are_unique(&columns),
+            has_many_parents: !self.schema.tables[parent].are_unique(&parent_columns),
+            columns,
+            parent_columns,
+            guess: Some(Guess { basis, statistics_agree: None }),
+            ..Link::default()
+        })
     }
 }
 
+/// A primary key of one column, or else a column named `id` or after its table.
+fn key_column(schema: &Schema, table: usize) -> Option<&Column> {
+    let keys = &schema.tables[table];
+    if let Some(primary) = keys.unique_keys.first().filter(|key| key.primary && key.columns.len() == 1) {
+        return keys.columns.iter().find(|column| column.name == primary.columns[0]);
+    }
+    let stem = stem(&schema.relations.list[table].name);
+    keys.columns.iter().find(|column| {
+        let name = words(&column.name).concat();
+        name == "id" || name.strip_prefix(&stem).is_some_and(|rest| ["id", "key", "sk"].contains(&rest))
+    })
+}
+
+/// A table's words, run together.
+fn stem(table: &str) -> String {
+    let words = words(table);
+    let has_prefix = words.len() > 1 && TABLE_PREFIXES.contains(&words[0].as_str());
+    words[usize::from(has_prefix)..].concat()
+}
+
+/// What Rails stores for a row of this table: `diary_entries` gives `DiaryEntry`.
+fn class_name(table: &str) -> String {
+    const PLURALS: &[(&str, &str)] = &[
+        ("people", "person"),
+        ("ies", "y"),
+        ("sses", "ss"),
+        ("tuses", "tus"),
+        ("xes", "x"),
+        ("ches", "ch"),
+        ("shes", "sh"),
+        ("ss", "ss"),
+        ("s", ""),
+    ];
+    let singular =
+        PLURALS.iter().find_map(|(plural, singular)| Some(table.strip_suffix(plural)?.to_owned() + singular));
+    let mut name = String::new();
+    for word in singular.as_deref().unwrap_or(table).split('_') {
+        let mut letters = word.chars();
+        name.extend(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters));
+    }
+    name
+}
+
 /// Types of one family can be compared without a cast.
-fn type_family(type_name: &str) -> &str {
-    match type_name.split('(').next().unwrap_or(type_name) {
-        "smallint" | "integer" | "bigint" | "numeric" => "integer",
-        "text" | "character varying" | "character" => "text",
+fn type_family(type_oid: u32) -> u32 {
+    match type_oid {
+        // bigint, smallint and numeric
+        20 | 21 | 1700 => INTEGER,
+        // character and character varying
+        1042 | 1043 => TEXT,
         other => other,
     }
 }

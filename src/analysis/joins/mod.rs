@@ -1,17 +1,28 @@
-//! Finds the shortest ways to join a set of tables.
+//! Finds the ways to join a set of tables, and ranks them as a person would.
 
 mod clause;
+mod cost;
+pub mod evidence;
 pub mod guess;
 mod search;
 
 pub use clause::render;
+pub use cost::Graph;
 pub use search::{Tree, connect};
 
-use crate::catalog::relations::Relations;
-use crate::catalog::structure::{ForeignKey, UniqueKey};
+use crate::catalog::joins::Schema;
+use std::collections::HashSet;
 
-/// A reference from a child table to a parent. Tables are indexes into `Relations::list`.
-#[derive(Clone, Debug)]
+/// Tables are indexes into `Relations::list`, here and throughout.
+pub struct Request {
+    /// One that is listed again is joined again.
+    pub tables: Vec<usize>,
+    /// To be passed through, in this order, on the way from the first table.
+    pub via: Vec<usize>,
+}
+
+/// A reference from a child table to a parent.
+#[derive(Clone, Debug, Default)]
 pub struct Link {
     pub child: usize,
     pub columns: Vec<String>,
@@ -20,23 +31,65 @@ pub struct Link {
     pub nullable: bool,
     /// Each parent row has at most one child row.
     pub one_to_one: bool,
-    pub guessed: bool,
+    /// Nothing keeps a child row from matching several parent rows.
+    pub has_many_parents: bool,
+    /// The last columns are ranges, which overlap.
+    pub has_period: bool,
+    pub is_unenforced: bool,
+    pub guess: Option<Guess>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Guess {
+    pub basis: Basis,
+    /// None if they were not read, or say nothing.
+    pub statistics_agree: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Basis {
+    /// `customer_id` names `customers`.
+    Name,
+    /// `author_id` is usually a user, or refers to this table wherever it has a declared key.
+    Custom,
+    /// The child's `column` holds `value` where it refers to this table.
+    Polymorphic { column: String, value: String },
+    /// The name says nothing, so it counts only if the statistics agree.
+    Range,
+}
+
+impl Request {
+    fn all(&self) -> impl Iterator<Item = usize> {
+        self.tables.iter().chain(&self.via).copied()
+    }
+
+    fn names(&self, table: usize) -> bool {
+        self.tables.contains(&table) || self.via.contains(&table)
+    }
 }
 
 impl Link {
-    pub fn declared(relations: &Relations, keys: Vec<ForeignKey>, unique_keys: &UniqueKeys) -> Vec<Self> {
+    /// Takes the schema's keys. One that is repeated over partitions counts once, for their parent.
+    pub fn declared(schema: &mut Schema) -> Vec<Self> {
         let mut links = Vec::new();
-        for key in keys {
-            let Some(child) = relations.index_of(key.child) else { continue };
-            let Some(parent) = relations.index_of(key.parent) else { continue };
+        let mut seen = HashSet::new();
+        for key in std::mem::take(&mut schema.keys) {
+            let Some(child) = schema.relations.index_of(key.child) else { continue };
+            let Some(parent) = schema.relations.index_of(key.parent) else { continue };
+            if !seen.insert((child, parent, key.columns.join("\0"), key.parent_columns.join("\0"))) {
+                continue;
+            }
             links.push(Self {
                 child,
                 parent,
-                one_to_one: unique_keys.are_unique(key.child, &key.columns),
+                one_to_one: !key.has_period && schema.tables[child].are_unique(&key.columns),
+                has_many_parents: key.has_period || !schema.tables[parent].are_unique(&key.parent_columns),
                 columns: key.columns,
                 parent_columns: key.parent_columns,
                 nullable: key.nullable,
-                guessed: false,
+                has_period: key.has_period,
+                is_unenforced: key.is_unenforced,
+                guess: None,
             });
         }
         links
@@ -45,29 +98,9 @@ impl Link {
     fn other_end(&self, table: usize) -> usize {
         if self.child == table { self.parent } else { self.child }
     }
-}
 
-/// Unique keys, sorted by table, with each table's primary key first.
-pub struct UniqueKeys(Vec<UniqueKey>);
-
-impl UniqueKeys {
-    pub fn new(mut keys: Vec<UniqueKey>) -> Self {
-        keys.sort_by_key(|key| (key.table, !key.primary));
-        Self(keys)
-    }
-
-    fn primary(&self, table: u32) -> Option<&UniqueKey> {
-        self.of(table).first().filter(|key| key.primary)
-    }
-
-    /// Whether no two rows can agree on all these columns.
-    fn are_unique(&self, table: u32, columns: &[String]) -> bool {
-        self.of(table).iter().any(|key| key.columns.iter().all(|column| columns.contains(column)))
-    }
-
-    fn of(&self, table: u32) -> &[UniqueKey] {
-        let start = self.0.partition_point(|key| key.table < table);
-        let end = self.0.partition_point(|key| key.table <= table);
-        &self.0[start..end]
+    /// Whether a row of `table` can have many children by this link.
+    fn fans_out_from(&self, table: usize) -> bool {
+        self.parent == table && !self.one_to_one
     }
 }

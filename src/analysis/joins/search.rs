@@ -1,11 +1,20 @@
-//! The graph search. It starts at one table, and adds the shortest path to the nearest other one until all are joined.
+//! The graph search. It starts at one table, and adds the cheapest paths to the nearest other one until all are joined.
 
-use super::Link;
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use super::Graph;
+use super::cost::JOIN;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
 
-/// Equally short paths multiply at each step, so only this many are kept.
-const MAX_ALTERNATIVES: usize = 24;
+/// How many paths to one table are followed up.
+const MAX_PATHS: usize = 8;
+/// With more tables than this, fewer alternatives are kept, since each takes a search for every table.
+const FEW_TABLES: usize = 4;
+/// A path that costs this much more than the best is not looked for.
+const SEARCH_MARGIN: u32 = 50;
+/// A path with more joins than the best is offered only if it costs at most this much more.
+const OFFER_MARGIN: u32 = 12;
+/// How far back a path is checked for loops while it grows. Checking all of it would make a long chain slow.
+const LOOP_CHECK_STEPS: usize = 8;
 
 /// Joins in the order that a FROM clause would make them.
 #[derive(Clone, Default)]
@@ -21,182 +30,198 @@ pub struct Step {
     pub to: usize,
 }
 
-struct Graph<'a> {
-    links: &'a [Link],
-    /// For each table, the indexes of the links that start or end there.
-    links_by_table: HashMap<usize, Vec<usize>>,
+/// The end of a path that is being searched.
+struct Visit {
+    table: usize,
+    cost: u32,
+    /// The visit before, and the link from there.
+    came_by: Option<(usize, usize)>,
 }
 
-/// The trees with the fewest joins that reach all `tables` from the first, best first. A table that is
-/// listed again is joined again. Without `guesses`, only declared keys count.
-pub fn connect(links: &[Link], tables: &[usize], guesses: bool) -> Vec<Tree> {
-    let graph = Graph::new(links, guesses);
+struct Search<'a> {
+    graph: &'a Graph<'a>,
+    /// For each table of the request, how many joins away every table is.
+    distances: HashMap<usize, Vec<Option<u32>>>,
+}
 
-    // Growing greedily can miss a hub that would serve several tables, so each table gets a turn to start.
-    let mut link_sets = BTreeSet::new();
-    for &start in tables {
-        for mut link_set in graph.connecting_link_sets(start, tables) {
-            link_set.sort_unstable();
-            link_sets.insert(link_set);
-        }
-    }
-    let mut trees: Vec<Tree> = link_sets.iter().map(|link_set| graph.tree(link_set, tables[0])).collect();
+/// The trees that join the request's tables, best first.
+pub fn connect(graph: &Graph) -> Vec<Tree> {
+    let tables = &graph.request.tables;
+    let search = Search { graph, distances: graph.request.all().map(|goal| (goal, distances(graph, goal))).collect() };
+    // Growing greedily can miss a hub that would serve several tables, so others get a turn to start.
+    let starts = match tables.len() {
+        count if count == 2 || !graph.request.via.is_empty() => 1,
+        count if count <= FEW_TABLES => count,
+        _ => 2,
+    };
+    let mut trees: Vec<Tree> = tables[..starts].iter().flat_map(|start| search.grow(*start)).collect();
+    trees = trees.iter().map(|tree| in_join_order(tree, tables[0])).collect();
     for (position, table) in tables.iter().enumerate() {
-        let is_repeated = tables[..position].contains(table);
-        if is_repeated {
-            trees = trees.iter().flat_map(|tree| graph.join_again(tree, *table)).take(MAX_ALTERNATIVES).collect();
+        if tables[..position].contains(table) {
+            trees = cheapest(graph, trees.iter().flat_map(|tree| join_again(graph, tree, *table)).collect(), MAX_PATHS);
         }
     }
-    trees.sort_by_key(|tree| (tree.steps.len(), graph.drawbacks(tree)));
-    distinct_shortest(trees)
+    let mut trees = cheapest(graph, trees, usize::MAX);
+    if let Some((joins, cost)) = trees.first().map(|best| (best.steps.len(), graph.tree_cost(best))) {
+        trees.retain(|tree| {
+            graph.tree_cost(tree) <= cost + if tree.steps.len() <= joins { SEARCH_MARGIN } else { OFFER_MARGIN }
+        });
+    }
+    trees
 }
 
-/// `trees` is sorted by length. Two trees with the same links in another order count as one.
-fn distinct_shortest(trees: Vec<Tree>) -> Vec<Tree> {
-    let fewest_joins = trees.first().map_or(0, |tree| tree.steps.len());
+/// Two trees with the same links in another order count as one.
+fn cheapest(graph: &Graph, mut trees: Vec<Tree>, most: usize) -> Vec<Tree> {
+    trees.sort_by_cached_key(|tree| graph.tree_cost(tree));
     let mut seen = HashSet::new();
-    let mut shortest = Vec::new();
-    for tree in trees {
-        let link_set: BTreeSet<usize> = tree.steps.iter().map(|step| step.link).collect();
-        if tree.steps.len() == fewest_joins && seen.insert(link_set) {
-            shortest.push(tree);
-        }
-    }
-    shortest
+    trees.retain(|tree| {
+        let mut links: Vec<usize> = tree.steps.iter().map(|step| step.link).collect();
+        links.sort_unstable();
+        seen.len() < most && seen.insert(links)
+    });
+    trees
 }
 
-impl<'a> Graph<'a> {
-    fn new(links: &'a [Link], guesses: bool) -> Self {
-        let mut links_by_table: HashMap<usize, Vec<usize>> = HashMap::new();
-        for (index, link) in links.iter().enumerate() {
-            if link.guessed && !guesses {
-                continue;
-            }
-            links_by_table.entry(link.child).or_default().push(index);
-            if link.parent != link.child {
-                links_by_table.entry(link.parent).or_default().push(index);
+fn distances(graph: &Graph, goal: usize) -> Vec<Option<u32>> {
+    let mut distances = vec![None; graph.schema.tables.len()];
+    distances[goal] = Some(0);
+    let mut queue = VecDeque::from([(goal, 0)]);
+    while let Some((table, distance)) = queue.pop_front() {
+        for (_, neighbour) in graph.neighbours(table) {
+            if distances[neighbour].is_none() {
+                distances[neighbour] = Some(distance + 1);
+                queue.push_back((neighbour, distance + 1));
             }
         }
-        Self { links, links_by_table }
     }
+    distances
+}
 
-    /// Each link at `table`, with the table at its other end.
-    fn neighbours(&self, table: usize) -> impl Iterator<Item = (usize, usize)> {
-        let links = self.links_by_table.get(&table).map(Vec::as_slice).unwrap_or_default();
-        links.iter().map(move |&link| (link, self.links[link].other_end(table)))
-    }
-
-    /// Sets of links that each connect `start` to all the tables.
-    fn connecting_link_sets(&self, start: usize, tables: &[usize]) -> Vec<Vec<usize>> {
+impl Search<'_> {
+    fn grow(&self, start: usize) -> Vec<Tree> {
+        let request = self.graph.request;
+        let kept = if request.all().count() <= FEW_TABLES { MAX_PATHS } else { 3 };
         let mut complete = Vec::new();
-        let mut partial: Vec<Vec<usize>> = vec![Vec::new()];
+        let mut partial = vec![Tree::default()];
         while !partial.is_empty() {
             let mut extended = Vec::new();
-            for link_set in partial {
-                let mut reached = HashSet::from([start]);
-                for &link in &link_set {
-                    reached.extend([self.links[link].child, self.links[link].parent]);
-                }
-                let missing: Vec<usize> = tables.iter().copied().filter(|table| !reached.contains(table)).collect();
+            for tree in partial {
+                let reached: Vec<usize> = [start].into_iter().chain(tree.steps.iter().map(|step| step.to)).collect();
+                let missing: Vec<usize> = request.all().filter(|table| !reached.contains(table)).collect();
                 if missing.is_empty() {
-                    complete.push(link_set);
+                    complete.push(tree);
                     continue;
                 }
-                for path in self.shortest_paths(&reached, &missing) {
-                    extended.push([link_set.clone(), path].concat());
+                // Until it has left the last table of `via`, a tree is one line.
+                let next_via = request.via.iter().copied().find(|table| missing.contains(table));
+                let end = &reached[reached.len() - 1..];
+                let from = if next_via.is_some() || request.via.contains(&end[0]) { end } else { &reached };
+                let distance = |goal: &usize| from.iter().filter_map(|table| self.distances[goal][*table]).min();
+                let Some(goal) = next_via.or_else(|| missing.iter().copied().min_by_key(distance)) else { continue };
+                let mut closed: HashSet<usize> = reached.iter().copied().collect();
+                if next_via.is_some() {
+                    closed.extend(missing.iter().filter(|table| **table != goal));
+                }
+                for path in self.paths(&tree, from, &closed, goal, kept) {
+                    extended.push(Tree { steps: [tree.steps.as_slice(), &path].concat() });
                 }
             }
-            extended.sort_by_key(Vec::len);
-            extended.truncate(MAX_ALTERNATIVES);
-            partial = extended;
+            partial = cheapest(self.graph, extended, kept);
         }
         complete
     }
 
-    /// The links of each shortest path from any table of `from` to the nearest of `goals`.
-    fn shortest_paths(&self, from: &HashSet<usize>, goals: &[usize]) -> Vec<Vec<usize>> {
-        let distances = self.distances(from, goals);
-        let nearest_goal = goals.iter().filter(|goal| distances.contains_key(goal)).min_by_key(|goal| distances[goal]);
-        let Some(&goal) = nearest_goal else { return Vec::new() };
-
-        // Each path is built backwards from the goal, and is kept with the table that it has come to.
-        let mut paths = vec![(goal, Vec::new())];
-        for distance in (0..distances[&goal]).rev() {
-            let mut longer_paths = Vec::new();
-            for (table, mut path) in paths {
-                let mut ways_back: Vec<(usize, usize)> =
-                    self.neighbours(table).filter(|(_, other)| distances.get(other) == Some(&distance)).collect();
-                ways_back.truncate(MAX_ALTERNATIVES - longer_paths.len());
-                // The last way takes the path itself, since copying it at every step would make a long chain slow.
-                let Some((last_link, last_table)) = ways_back.pop() else { continue };
-                for (link, other) in ways_back {
-                    longer_paths.push((other, [path.as_slice(), &[link]].concat()));
-                }
-                path.push(last_link);
-                longer_paths.push((last_table, path));
-            }
-            paths = longer_paths;
-        }
-        paths.into_iter().map(|(_, path)| path).collect()
-    }
-
-    /// How many joins away from `from` each table is. The search stops at the first goal.
-    fn distances(&self, from: &HashSet<usize>, goals: &[usize]) -> HashMap<usize, usize> {
-        let mut distances: HashMap<usize, usize> = from.iter().map(|table| (*table, 0)).collect();
-        let mut queue: VecDeque<usize> = from.iter().copied().collect();
-        while let Some(table) = queue.pop_front() {
-            if goals.contains(&table) {
+    /// The cheapest paths from any table of `from` to `goal` that enter no `closed` table. It is an A* search.
+    fn paths(&self, tree: &Tree, from: &[usize], closed: &HashSet<usize>, goal: usize, most: usize) -> Vec<Vec<Step>> {
+        let distances = &self.distances[&goal];
+        let arrivals: HashMap<usize, usize> = tree.steps.iter().map(|step| (step.to, step.link)).collect();
+        let mut visits: Vec<Visit> = from.iter().map(|&table| Visit { table, cost: 0, came_by: None }).collect();
+        let mut queue: BinaryHeap<_> = (0..visits.len()).map(|index| Reverse((0, index))).collect();
+        let mut departures = vec![0; distances.len()];
+        let (mut paths, mut limit) = (Vec::new(), u32::MAX);
+        while let Some(Reverse((estimate, index))) = queue.pop() {
+            if estimate > limit || paths.len() == most {
                 break;
             }
-            let next_distance = distances[&table] + 1;
-            for (_, neighbour) in self.neighbours(table) {
-                if let Entry::Vacant(unseen) = distances.entry(neighbour) {
-                    unseen.insert(next_distance);
-                    queue.push_back(neighbour);
+            let Visit { table, cost, came_by } = visits[index];
+            if table == goal {
+                let mut path: Vec<Step> = steps_back(&visits, index).collect();
+                path.reverse();
+                if path.iter().map(|step| step.to).collect::<HashSet<_>>().len() == path.len() {
+                    limit = limit.min(cost + SEARCH_MARGIN);
+                    paths.push(path);
+                }
+                continue;
+            }
+            departures[table] += 1;
+            if departures[table] > most {
+                continue;
+            }
+            let arrival = came_by.map(|(_, link)| link).or(arrivals.get(&table).copied());
+            let recent: Vec<usize> = steps_back(&visits, index).take(LOOP_CHECK_STEPS).map(|step| step.to).collect();
+            for (link, next) in self.graph.neighbours(table) {
+                let Some(distance) = distances[next] else { continue };
+                let is_dead_end = next != goal && (self.graph.neighbours(next).len() == 1 || departures[next] >= most);
+                if is_dead_end || recent.contains(&next) || closed.contains(&next) {
+                    continue;
+                }
+                let cost = cost + self.graph.step_cost(arrival, table, link);
+                if cost + distance * JOIN <= limit {
+                    queue.push(Reverse((cost + distance * JOIN, visits.len())));
+                    visits.push(Visit { table: next, cost, came_by: Some((index, link)) });
                 }
             }
         }
-        distances
+        paths
     }
+}
 
-    /// Orders the links as joins that start at `first`. `link_set` must be sorted.
-    fn tree(&self, link_set: &[usize], first: usize) -> Tree {
-        let mut tree = Tree::default();
-        let mut pending = VecDeque::from([(first, None)]);
-        while let Some((from, arrived_by)) = pending.pop_front() {
-            for (link, to) in self.neighbours(from) {
-                if Some(link) != arrived_by && link_set.binary_search(&link).is_ok() {
-                    tree.steps.push(Step { link, from, to });
-                    pending.push_back((to, Some(link)));
-                }
+fn steps_back(visits: &[Visit], mut index: usize) -> impl Iterator<Item = Step> {
+    std::iter::from_fn(move || {
+        let (before, link) = visits[index].came_by?;
+        let step = Step { link, from: visits[before].table, to: visits[index].table };
+        index = before;
+        Some(step)
+    })
+}
+
+/// The same links, as joins that start at `first`.
+fn in_join_order(tree: &Tree, first: usize) -> Tree {
+    let mut steps_from: HashMap<usize, Vec<Step>> = HashMap::new();
+    for &Step { link, from, to } in &tree.steps {
+        steps_from.entry(from).or_default().push(Step { link, from, to });
+        steps_from.entry(to).or_default().push(Step { link, from: to, to: from });
+    }
+    let mut ordered = Tree::default();
+    let mut pending = VecDeque::from([first]);
+    while let Some(table) = pending.pop_front() {
+        for step in steps_from.remove(&table).unwrap_or_default() {
+            if steps_from.contains_key(&step.to) {
+                ordered.steps.push(step);
+                pending.push_back(step.to);
             }
         }
-        tree
     }
+    ordered
+}
 
-    /// The ways to join another copy of `table`: to itself, or by a second key to a table that is in the tree.
-    fn join_again(&self, tree: &Tree, table: usize) -> Vec<Tree> {
-        let mut trees = Vec::new();
-        for (link, other) in self.neighbours(table) {
-            let is_link_used = tree.steps.iter().any(|step| step.link == link);
-            let is_other_in_tree = tree.steps.iter().any(|step| step.from == other || step.to == other);
-            if other == table || (is_other_in_tree && !is_link_used) {
-                let mut longer = tree.clone();
-                longer.steps.push(Step { link, from: other, to: table });
-                trees.push(longer);
+/// The ways to join another copy of `table`: to itself, by a second key to a table that is in the tree or, if it is
+/// alone, through a table that refers to it twice.
+fn join_again(graph: &Graph, tree: &Tree, table: usize) -> Vec<Tree> {
+    let mut trees = Vec::new();
+    let mut first_links = HashMap::new();
+    for (link, other) in graph.neighbours(table) {
+        let is_link_used = tree.steps.iter().any(|step| step.link == link);
+        let is_other_in_tree = tree.steps.iter().any(|step| step.from == other || step.to == other);
+        let step = Step { link, from: other, to: table };
+        if (other == table && graph.request.via.is_empty()) || (other != table && is_other_in_tree && !is_link_used) {
+            trees.push(Tree { steps: [tree.steps.as_slice(), &[step]].concat() });
+        } else if tree.steps.is_empty() && graph.links[link].child == other {
+            let first = *first_links.entry(other).or_insert(link);
+            if first != link {
+                trees.push(Tree { steps: vec![Step { link: first, from: table, to: other }, step] });
             }
         }
-        trees
     }
-
-    /// Ranks trees of one length by their counts of guessed keys, then shared parents, then nullable keys.
-    /// Joining two tables only because they have the same parent is rarely what was meant.
-    fn drawbacks(&self, tree: &Tree) -> (usize, usize, usize) {
-        let links: Vec<&Link> = tree.steps.iter().map(|step| &self.links[step.link]).collect();
-        let parents: HashSet<usize> = links.iter().map(|link| link.parent).collect();
-        let guessed = links.iter().filter(|link| link.guessed).count();
-        let shared_parents = links.len() - parents.len();
-        let nullable = links.iter().filter(|link| link.nullable).count();
-        (guessed, shared_parents, nullable)
-    }
+    trees
 }

@@ -1,0 +1,98 @@
+//! What finding joins takes: every table's keys in one round trip, and a few columns' statistics in another.
+
+use super::relations::Relations;
+use crate::db::{Batch, Transaction};
+use crate::error::Result;
+use serde::Deserialize;
+
+pub struct Schema {
+    pub relations: Relations,
+    pub keys: Vec<DeclaredKey>,
+    /// In the order of `relations.list`.
+    pub tables: Vec<TableKeys>,
+}
+
+#[derive(Deserialize)]
+pub struct DeclaredKey {
+    pub child: u32,
+    pub columns: Vec<String>,
+    pub parent: u32,
+    pub parent_columns: Vec<String>,
+    pub nullable: bool,
+    /// Its last column is a range of time.
+    #[serde(default)]
+    pub has_period: bool,
+    #[serde(default)]
+    pub is_unenforced: bool,
+}
+
+#[derive(Clone, Default, Deserialize)]
+pub struct TableKeys {
+    oid: u32,
+    /// The primary key comes first.
+    pub unique_keys: Vec<UniqueKey>,
+    /// Only those that may be a key or refer to one.
+    pub columns: Vec<Column>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct UniqueKey {
+    pub primary: bool,
+    pub columns: Vec<String>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Column {
+    pub name: String,
+    pub type_oid: u32,
+    pub nullable: bool,
+}
+
+#[derive(Deserialize)]
+pub struct ColumnStatistics {
+    pub table: u32,
+    pub column: String,
+    /// As in `pg_stats`: below zero, it is a share of the rows.
+    pub distinct: Option<f64>,
+    /// These two are for integers.
+    pub least: Option<f64>,
+    pub greatest: Option<f64>,
+    /// For an enum.
+    pub labels: Vec<String>,
+    /// The commonest values of a text column whose name ends in `type`.
+    pub common: Vec<String>,
+}
+
+impl TableKeys {
+    /// Whether no two rows can agree on all these columns.
+    pub fn are_unique(&self, columns: &[String]) -> bool {
+        self.unique_keys.iter().any(|key| key.columns.iter().all(|column| columns.contains(column)))
+    }
+}
+
+pub fn schema(transaction: &mut Transaction) -> Result<Schema> {
+    let mut batch = Batch::of("SELECT pg_catalog.unnest(pg_catalog.current_schemas(true)) AS search_path");
+    if transaction.facts().version >= 110_000 {
+        // Compiling these queries would take longer than running them.
+        batch.command("SET LOCAL jit = off");
+    }
+    batch.look_up("relations", include_str!("../relations/all.sql"), &[""]);
+    batch.look_up("keys", include_str!("keys.sql"), &[]);
+    batch.look_up("tables", include_str!("tables.sql"), &[]);
+    let answers = transaction.send(batch)?;
+    let relations = Relations::fold(answers.rows("relations")?, answers.texts("search_path"));
+    let mut tables = vec![TableKeys::default(); relations.list.len()];
+    for table in answers.rows::<TableKeys>("tables")? {
+        if let Some(index) = relations.index_of(table.oid).filter(|index| relations.list[*index].oid == table.oid) {
+            tables[index] = table;
+        }
+    }
+    Ok(Schema { relations, keys: answers.rows("keys")?, tables })
+}
+
+/// Each column is a table's oid and a name.
+pub fn statistics(transaction: &mut Transaction, columns: &[(u32, &str)]) -> Result<Vec<ColumnStatistics>> {
+    let mut batch = Batch::default();
+    batch.look_up("statistics", include_str!("statistics.sql"), &[&serde_json::json!(columns).to_string()]);
+    transaction.send(batch)?.rows("statistics")
+}
