@@ -86,6 +86,8 @@ pub fn links(schema: &Schema, declared: &[Link], request: &Request) -> Vec<Link>
                 links.extend(by_name.into_iter().filter_map(|parent| link(parent, Basis::Name)));
             } else if let Some(parent) = guesser.by_custom(child, column, &name) {
                 links.extend(link(parent, Basis::Custom));
+            } else if let Some(parent) = neighbours.clone().find(|table| guesser.is_short_for(&name, *table)) {
+                links.extend(link(parent, Basis::Custom));
             } else if !is_own_key
                 && range_columns < MAX_RANGE_COLUMNS
                 && type_family(column.type_oid) == INTEGER
@@ -169,7 +171,10 @@ impl<'a> Guesser<'a> {
         if SELF_ROLES.contains(&role) && (is_person || role == "parent") {
             return Some(child);
         }
-        if let Some(Some(parent)) = self.customs.get(&(self.schema_of(child), column.name.as_str())) {
+        // A name of one word, such as `uuid`, means something else in each table.
+        if name.len() > 1
+            && let Some(Some(parent)) = self.customs.get(&(self.schema_of(child), column.name.as_str()))
+        {
             return Some(*parent);
         }
         // A text `created_by` more often holds a name than a key.
@@ -177,6 +182,12 @@ impl<'a> Guesser<'a> {
             return None;
         }
         PERSON_TABLES.iter().find_map(|table| self.referred_to_as(child, &format!("{table}id")).pop())
+    }
+
+    /// `application_id` is short for `oauth_application_id`.
+    fn is_short_for(&self, name: &[String], table: usize) -> bool {
+        let Some((last, rest)) = name.split_last() else { return false };
+        last == "id" && !rest.is_empty() && words(&self.schema.relations.list[table].name).ends_with(rest)
     }
 
     /// `owner_type`, beside `owner_id`.
