@@ -19,6 +19,7 @@ pub mod script;
 pub mod security;
 pub mod server;
 pub mod structure;
+pub mod values;
 
 /// An `oid[]` parameter.
 pub fn oid_array(oids: &[u32]) -> String {

@@ -117,7 +117,7 @@ impl Mask {
         )
     }
 
-    fn hides(&self, column: usize) -> bool {
+    pub fn hides(&self, column: usize) -> bool {
         self.0[column] != Origin::Plain
     }
 }

@@ -59,6 +59,7 @@ fn definitions_statistics_and_other_sessions_show_no_secret() {
          COMMENT ON TABLE city IS 'Loaded with host=db password=zqxjkvcomment';
          CREATE VIEW remote AS SELECT 'postgres://app:zqxjkvview@db/shop'::text AS address;
          CREATE MATERIALIZED VIEW stored AS SELECT secret AS s FROM device; ANALYZE stored;
+         CREATE VIEW renamed AS SELECT reverse(token) AS t, to_jsonb(s) AS whole FROM session s;
          CREATE INDEX ON device (upper(secret)); ANALYZE device",
     );
     let other = "BEGIN; UPDATE account SET password_digest = 'zqxjkvother' WHERE id = 1";
@@ -71,6 +72,14 @@ fn definitions_statistics_and_other_sessions_show_no_secret() {
         assert!(resource["result"]["contents"].is_array(), "{resource}");
         watcher.inspect(&uri, &resource.to_string());
     }
+    for table in "account api_keys city device event patient patient_early remote session stored renamed pg_stats \
+                  pg_statistic pg_stat_activity"
+        .split(' ')
+    {
+        let result = watcher.succeed("pg_describe_table", json!({"table": table, "values": true}));
+        assert!(result["values"]["rows"].as_u64() > Some(0), "{result}");
+    }
+    assert_eq!(watcher.call("pg_describe_table", json!({"table": "pg_authid", "values": true}))["kind"], "refused");
     let resources = watcher.client.request("resources/list", json!({}));
     watcher.inspect("resources/list", &resources.to_string());
     for (tool, arguments) in [
@@ -108,7 +117,7 @@ fn every_tool_is_watched() {
         ("pg_list_databases", json!({})),
         ("pg_list_schemas", json!({})),
         ("pg_list_tables", json!({})),
-        ("pg_describe_table", json!({"table": "account"})),
+        ("pg_describe_table", json!({"table": "account", "values": true})),
         ("pg_schema", json!({"search": "password"})),
         ("pg_join_path", json!({"tables": ["account", "session"]})),
         ("pg_diagnose", json!({})),

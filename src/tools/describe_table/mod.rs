@@ -1,0 +1,83 @@
+mod figures;
+mod values;
+
+use super::shared::arguments::{Shape, optional, required};
+use super::shared::names::Wanted;
+use super::{Call, Effect, Tool};
+use crate::catalog::describe::describe;
+use crate::db::Session;
+use crate::error::Result;
+use crate::masking::mask_notices;
+use crate::output::size;
+use crate::sql::names::{qualified, quote_name};
+use serde_json::Value;
+
+pub const TOOL: Tool = Tool {
+    name: "pg_describe_table",
+    description: "Describe a table or view: columns, constraints, indexes, foreign keys both ways, triggers, policies.",
+    effect: Effect::Reads,
+    arguments: &[
+        required("table", Shape::Text, "A name, or schema.name"),
+        optional("schema", Shape::Text, "Default: the search path"),
+        optional("offset", Shape::Count, "Columns to skip"),
+        optional("values", Shape::Flag, "Add each column's NULL share, common values, range, json keys"),
+    ],
+    handler,
+};
+
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+    let table = call.arguments.text("table").unwrap_or_default();
+    let wanted = Wanted { schema: call.arguments.text("schema"), tables: &[table] };
+    let (mut transaction, answers) = session.read_catalog(&|batch| wanted.ask(batch))?;
+    let relation = wanted.tables(&mut transaction, &answers)?.remove(0);
+    let mut description = Value::from(describe(&mut transaction, &relation)?);
+    mask_defaults(&mut description, call);
+    call.outlet().mask_result(&mut description);
+    let offset = call.arguments.count("offset").unwrap_or(0) as usize;
+    let wants_values = call.arguments.flag("values");
+    let mut column_count = 0;
+    if let Some(columns) = description["columns"].as_array_mut() {
+        columns.drain(..offset.min(columns.len()));
+        column_count = columns.len();
+        if wants_values {
+            columns.truncate(values::MOST_COLUMNS);
+        }
+    }
+    if wants_values {
+        let outcome = values::add(call, &mut transaction, &relation, &mut description);
+        // A view's functions may have raised what they were given.
+        mask_notices(session, &format!("SELECT * FROM {}", qualified(&relation.schema, &relation.name)));
+        outcome?;
+    }
+    Ok(fit(description, call.budget(), offset, column_count))
+}
+
+/// `column_count` is how many columns the table has after `offset`.
+fn fit(mut description: Value, budget: usize, offset: usize, column_count: usize) -> Value {
+    let shown = |description: &Value| description["columns"].as_array().map_or(0, Vec::len);
+    if shown(&description) == column_count && size::chars(&description) <= budget {
+        return description;
+    }
+    description["truncated"] = true.into();
+    description["hint"] = "Cut to the size limit. If next_offset is given, pass it as offset for more columns.".into();
+    description = size::fit(description, budget - r#","columns_omitted":1600,"next_offset":1600"#.len());
+    let shown = shown(&description);
+    if shown < column_count {
+        description["columns_omitted"] = (column_count - shown).into();
+        description["next_offset"] = (offset + shown).into();
+    }
+    description
+}
+
+/// A default stands apart from its column's name, so the two are put together to be judged.
+fn mask_defaults(description: &mut Value, call: &Call) {
+    for column in description["columns"].as_array_mut().into_iter().flatten() {
+        let (Some(name), Some(default)) = (column["name"].as_str(), column["default"].as_str()) else { continue };
+        let start = format!("{} = ", quote_name(name));
+        if default.starts_with('\'')
+            && let Some(masked) = call.outlet().sql(&format!("{start}{default}")).strip_prefix(&start)
+        {
+            column["default"] = masked.into();
+        }
+    }
+}
