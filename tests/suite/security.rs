@@ -10,7 +10,15 @@ const PLANTED: &str = "
     CREATE ROLE readers; GRANT readers TO anon; CREATE ROLE guest LOGIN;
     CREATE ROLE keeper; GRANT CREATE ON SCHEMA public TO keeper;
     CREATE SCHEMA closed; CREATE TABLE closed.fine (password text); GRANT ALL ON closed.fine TO PUBLIC;
+    CREATE FOREIGN DATA WRAPPER nothing; CREATE SERVER nowhere FOREIGN DATA WRAPPER nothing;
+    CREATE FOREIGN TABLE remote (id int) SERVER nowhere; GRANT SELECT ON remote TO anon;
+    CREATE SCHEMA auth; CREATE TABLE auth.users (email text); CREATE VIEW fine_people AS TABLE auth.users;
+    CREATE VIEW people AS TABLE fine_people; GRANT SELECT ON people TO anon;
     SET ROLE keeper;
+    CREATE TABLE post (id int); GRANT ALL ON post TO anon; ALTER TABLE post ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY hand_over ON post FOR UPDATE USING (id = 1) WITH CHECK (true);
+    CREATE POLICY claimed ON post FOR SELECT USING (current_setting('jwt.claims')::json #>> '{user_metadata,id}' = id::text);
+    CREATE POLICY fine ON post FOR DELETE USING (current_setting('jwt.claims')::json #>> '{app_metadata,id}' = id::text);
     CREATE TABLE inherited (id int); GRANT UPDATE ON inherited TO readers;
     CREATE TABLE one_column (id int, password text); GRANT SELECT (id) ON one_column TO member;
     CREATE TABLE login (password text); GRANT SELECT ON login TO anon;
@@ -45,9 +53,11 @@ fn exposures_follow_the_grants_and_their_fixes_close_them() {
         {"severity": "critical", "finding": "~password"},
         {"severity": "info", "finding": "~Policy look"},
         {"severity": "critical", "finding": "~Policy wipe"},
+        {"finding": "~Policy hand_over"}, {"severity": "critical", "finding": "~Policy claimed"},
+        {"finding": "~Foreign table public.remote"}, {"finding": "~public.people lets"},
         {"finding": "~idle has policies"}, {"finding": "~leak lets"}, {"finding": "~stored lets"},
         {"finding": "~peek(), which names"}, {"finding": "~peek() uses its caller's"}]);
-    assert_eq!(found.len(), 10, "{found:#?}");
+    assert_eq!(found.len(), 14, "{found:#?}");
     for finding in found {
         database.sql(finding["fix"].as_str().unwrap().split_once("Then run: ").unwrap().1);
     }

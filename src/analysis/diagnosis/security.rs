@@ -39,9 +39,9 @@ pub fn findings(exposures: &[Exposure], masks: &MaskPatterns, version: i64) -> V
 fn severity(exposure: &Exposure) -> Severity {
     let writes = exposure.commands.iter().flatten().any(|command| command != "SELECT");
     match exposure.kind {
-        Kind::Credentials => Severity::Critical,
+        Kind::Credentials | Kind::OwnClaims => Severity::Critical,
         Kind::IdlePolicies if exposure.roles.is_some() => Severity::Critical,
-        Kind::OpenTable | Kind::TruePolicy if writes => Severity::Critical,
+        Kind::OpenTable | Kind::ForeignTable | Kind::TruePolicy if writes => Severity::Critical,
         // Both are often meant.
         Kind::TruePolicy | Kind::Definer => Severity::Info,
         _ => Severity::Warning,
@@ -68,6 +68,8 @@ fn finding(exposure: &Exposure, masks: &MaskPatterns, version: i64) -> Finding {
     let (who, names) = (roles.join(", "), exposure.names.join(", "));
     let commands = exposure.commands.as_deref().unwrap_or_default().join(", ");
     let enable = format!("ALTER TABLE {object} ENABLE ROW LEVEL SECURITY");
+    let revoke = format!("REVOKE ALL ON {object} FROM {grantees}");
+    let revoke_unless = "Unless they may see all its rows, revoke it from them and any role that they inherit it from";
     let routine = if version >= 110000 { "ROUTINE" } else { "FUNCTION" };
     let (finding, decision, statement) = match kind {
         Kind::OpenTable => (
@@ -85,16 +87,30 @@ fn finding(exposure: &Exposure, masks: &MaskPatterns, version: i64) -> Finding {
             "Unless that is meant, write a narrower policy",
             format!("DROP POLICY {names} ON {object}"),
         ),
+        Kind::TrueCheck => (
+            format!("Policy {names} on {object} checks no updated row: {who} may give a row any values, or any owner."),
+            "Unless that is meant, write a policy whose WITH CHECK is as narrow as its USING",
+            format!("DROP POLICY {names} ON {object}"),
+        ),
+        Kind::OwnClaims => (
+            format!("Policy {names} on {object} trusts user_metadata, which Supabase lets each user write."),
+            "Write a policy that reads app_metadata or a table",
+            format!("DROP POLICY {names} ON {object}"),
+        ),
+        Kind::ForeignTable => (
+            format!("Foreign table {object} cannot have row security, and {who} may {commands} any row."),
+            revoke_unless,
+            revoke,
+        ),
+        Kind::UserList => (format!("View {object} lets {who} reach auth.users."), revoke_unless, revoke),
         Kind::View if version >= 150000 => (
             format!("View {object} lets {who} past the row security of {names}."),
             "Unless the view limits rows itself, grant its readers the tables, and do the same to views below it",
             format!("ALTER VIEW {object} SET (security_invoker = true)"),
         ),
-        Kind::View | Kind::StoredView => (
-            format!("View {object} lets {who} past the row security of {names}."),
-            "Unless they may see all its rows, revoke it from them and any role that they inherit it from",
-            format!("REVOKE ALL ON {object} FROM {grantees}"),
-        ),
+        Kind::View | Kind::StoredView => {
+            (format!("View {object} lets {who} past the row security of {names}."), revoke_unless, revoke)
+        }
         Kind::Definer => (
             format!("{who} may run SECURITY DEFINER {object}, which names {names} and skips its row security."),
             "Read whether it checks its caller. If it does not, and no policy calls it",

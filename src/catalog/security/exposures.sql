@@ -35,9 +35,10 @@ WITH RECURSIVE audience AS (
                 WHEN pg_get_expr(test, 0) = 'true' THEN true
                 ELSE pg_get_expr(test, 0) ~ '^\((\d+|true|''\w*''::text) = \1\)$' END AS is_true
     FROM pg_policy
-    JOIN (VALUES ('r', 'SELECT'), ('a', 'INSERT'), ('w', 'UPDATE'), ('d', 'DELETE')) k (code, command)
+    JOIN (VALUES ('r', 'SELECT'), ('a', 'INSERT'), ('w', 'UPDATE'), ('w', 'CHECK'), ('d', 'DELETE')) k (code, command)
         ON polcmd::text IN (code, '*')
-    CROSS JOIN LATERAL (SELECT CASE code WHEN 'a' THEN COALESCE(polwithcheck, polqual) ELSE polqual END AS test) t
+    CROSS JOIN LATERAL (SELECT CASE WHEN command IN ('INSERT', 'CHECK') THEN COALESCE(polwithcheck, polqual)
+                                    ELSE polqual END AS test) t
     WHERE test IS NOT NULL
     OFFSET 0 -- So that each is judged once, not once for each role.
 ), policies AS (
@@ -114,6 +115,26 @@ SELECT 'true_policy', c.oid::regclass::text, array_agg(DISTINCT g.role::text), a
 FROM open_policies p JOIN granted g ON (g.relation, g.id) = (p.relation, p.id) AND p.command = ANY (g.commands)
 JOIN pg_class c ON c.oid = p.relation AND c.relrowsecurity
 GROUP BY c.oid, p.polname
+UNION ALL
+SELECT 'true_check', c.oid::regclass::text, array_agg(DISTINCT g.role::text), '{UPDATE}', ARRAY[quote_ident(p.polname)], NULL
+FROM open_policies p JOIN granted g ON (g.relation, g.id) = (p.relation, p.id) AND 'UPDATE' = ANY (g.commands)
+JOIN pg_class c ON c.oid = p.relation AND c.relrowsecurity
+WHERE p.command = 'CHECK' AND (p.relation, p.id) NOT IN (SELECT relation, id FROM open_policies WHERE command = 'UPDATE')
+GROUP BY c.oid, p.polname
+UNION ALL
+-- Printing a policy would lock its table. In its tree a text is a list of bytes, and these spell user_metadata.
+SELECT 'own_claims', polrelid::regclass::text, r.roles, r.commands, ARRAY[quote_ident(polname)], NULL
+FROM pg_policy JOIN reached r ON r.relation = polrelid
+WHERE concat(polqual, polwithcheck) ~ ' 117 115 101 114 95 109 101 116 97 100 97 116 97 '
+UNION ALL
+SELECT 'foreign_table', c.oid::regclass::text, r.roles, r.commands, '{}', NULL
+FROM pg_class c JOIN reached r ON r.relation = c.oid WHERE c.relkind = 'f'
+UNION ALL
+-- Supabase's list of users. With row security, it is among the bypasses.
+SELECT 'user_list', b.top::regclass::text, r.roles, r.commands, '{}', NULL
+FROM (SELECT DISTINCT top, source FROM below) b JOIN reached r ON r.relation = b.top
+JOIN pg_class t ON t.oid = b.source AND t.relname = 'users' AND NOT t.relrowsecurity
+JOIN pg_namespace n ON n.oid = t.relnamespace AND n.nspname = 'auth'
 UNION ALL
 SELECT CASE v.relkind WHEN 'v' THEN 'view' ELSE 'stored_view' END, v.oid::regclass::text, r.roles, r.commands, b.tables, NULL
 FROM bypasses b JOIN views v ON v.oid = b.object AND NOT b.is_function JOIN reached r ON r.relation = v.oid
