@@ -113,6 +113,21 @@ fn looking_at_the_schema_takes_two_round_trips() {
 }
 
 #[test]
+fn finding_joins_takes_three_round_trips() {
+    let database = database();
+    database.sql(
+        "CREATE TABLE maker (id int PRIMARY KEY); CREATE TABLE toy (id int PRIMARY KEY, maker int REFERENCES maker);
+         CREATE TABLE sale (toy_id int)",
+    );
+    let relay = Relay::start(database.cluster.port);
+    let mut client = relay.launch(&database).start();
+    for arguments in [json!({"tables": ["toys", "MAKER"]}), json!({"tables": ["sale", "maker"], "via": ["toy"]})] {
+        let trips = relay.round_trips(&mut client, "pg_join_path", &arguments);
+        assert!(trips <= 3, "{arguments}: {trips}");
+    }
+}
+
+#[test]
 fn what_we_add_to_a_read_is_far_too_cheap_to_be_compiled() {
     let cluster = Cluster::start("log_statement = all");
     let database = cluster.postgres();

@@ -37,7 +37,7 @@ fn clause(tree: &Tree, graph: &Graph) -> Value {
     let first_item = from_item(&tables[first], &mut taken_names);
     let mut clause = format!("FROM {}", first_item.sql);
     let mut aliases = HashMap::from([(first, first_item.alias)]);
-    let mut parents_with_a_child = HashSet::new();
+    let shared_parents = graph.shared_parents(tree, &graph.request.tables);
     let mut joins = Vec::new();
     for step in &tree.steps {
         let link = &graph.links[step.link];
@@ -62,8 +62,7 @@ fn clause(tree: &Tree, graph: &Graph) -> Value {
         if let Some(agree) = link.guess.as_ref().and_then(|guess| guess.statistics_agree) {
             join["statistics_agree"] = agree.into();
         }
-        let is_second_child = !link.one_to_one && !parents_with_a_child.insert(link.parent);
-        if is_second_child && !graph.request.tables.contains(&link.parent) {
+        if shared_parents.iter().any(|(_, second)| *second == step.link) {
             join["shared_parent"] = tables[link.parent].sql_name().into();
         }
         joins.push(join);

@@ -16,10 +16,17 @@ const BOOKKEEPING: u32 = 4;
 const STATISTICS_DISAGREE: u32 = 40;
 /// Rows that only have the same parent are rarely related, so even a long chain is likelier.
 const SHARED_PARENT: u32 = 45;
+/// `order_lines` are part of their order, so they do concern whatever else refers to it.
+const SHARED_WITH_A_PART: u32 = 21;
 /// For going down to a table and up to another parent, if it is not there just to link them.
-const NOT_A_LINK_TABLE: u32 = 5;
+const NOT_A_LINK_TABLE: u32 = 2;
+const WIDE_TABLE: u32 = 1;
 /// For each of the two parents that such a table's name does not mention.
 const UNNAMED_PARENT: u32 = 2;
+/// `fees` is likelier than `adjusted_fees`, which nothing refers to.
+const SIDE_TABLE: u32 = 2;
+/// In such a table, two optional keys are often alternatives, which no row has both of.
+const BOTH_OPTIONAL: u32 = 4;
 const EMPTY_TABLE: u32 = 18;
 const OTHER_SCHEMA: u32 = 4;
 
@@ -35,9 +42,13 @@ pub struct Graph<'a> {
     /// For each table, the indexes of the links that start or end there.
     links_by_table: Vec<Vec<usize>>,
     link_costs: Vec<u32>,
+    /// For each link, whether its child is a part of its parent.
+    is_to_whole: Vec<bool>,
     table_words: Vec<Vec<String>>,
     home_schemas: HashSet<&'a str>,
-    /// In a database without rows, or without statistics, an empty table means nothing.
+    /// For each table, whether a declared key refers to it.
+    is_parent: Vec<bool>,
+    /// If the tables that were asked for are empty too, or lack statistics, an empty table means nothing.
     has_rows: bool,
 }
 
@@ -66,10 +77,26 @@ impl<'a> Graph<'a> {
             }
         }
         let link_costs = links.iter().map(|link| link_cost(link, &table_words[link.parent])).collect();
-        let has_rows = tables.iter().any(|table| {
-            table.estimated_rows.is_some_and(|rows| rows > 0) && home_schemas.contains(table.schema.as_str())
-        });
-        Self { schema, links, request, links_by_table, link_costs, table_words, home_schemas, has_rows }
+        let references: HashSet<(usize, &String)> =
+            links.iter().filter(|link| link.is_plain_reference()).map(|link| (link.child, &link.columns[0])).collect();
+        let is_to_whole = links.iter().map(|link| is_to_whole(link, schema, &table_words, &references)).collect();
+        let mut is_parent = vec![false; tables.len()];
+        for link in links.iter().filter(|link| link.guess.is_none() && link.parent != link.child) {
+            is_parent[link.parent] = true;
+        }
+        let has_rows = request.all().any(|table| tables[table].estimated_rows.is_some_and(|rows| rows > 0));
+        Self {
+            schema,
+            links,
+            request,
+            links_by_table,
+            link_costs,
+            is_to_whole,
+            table_words,
+            home_schemas,
+            is_parent,
+            has_rows,
+        }
     }
 
     /// Each link at `table`, with the table at its other end.
@@ -77,10 +104,44 @@ impl<'a> Graph<'a> {
         self.links_by_table[table].iter().map(move |&link| (link, self.links[link].other_end(table)))
     }
 
-    /// The cost of leaving `table` by `link`, having come to it by `arrival`.
-    pub(super) fn step_cost(&self, arrival: Option<usize>, table: usize, link: usize) -> u32 {
-        let passing = arrival.filter(|_| !self.request.names(table));
-        self.link_costs[link] + passing.map_or(0, |arrival| self.passing_cost(arrival, table, link))
+    /// The cost of leaving `table` by `link`, having come to it by `arrival`, and up from many rows by `climb`.
+    pub(super) fn step_cost(&self, arrival: Option<usize>, climb: Option<usize>, table: usize, link: usize) -> u32 {
+        let mut cost = self.link_costs[link];
+        if !self.request.names(table) {
+            cost += arrival.map_or(0, |arrival| self.passing_cost(arrival, table, link));
+            let climb = climb.filter(|_| self.links[link].fans_out_from(table));
+            cost += climb.map_or(0, |climb| self.shared_parent_cost(climb, link));
+        }
+        cost
+    }
+
+    /// The `climb` that holds after leaving `table` by `link`. A one-to-one link stays with the same row.
+    pub(super) fn climb_after(&self, climb: Option<usize>, table: usize, link: usize) -> Option<usize> {
+        if self.links[link].one_to_one {
+            climb.filter(|_| !self.request.names(table))
+        } else {
+            (self.links[link].child == table).then_some(link)
+        }
+    }
+
+    /// The pairs of links that meet only at a parent, which is not one of `wanted`. Tables that are joined one to one
+    /// count as one parent.
+    pub(super) fn shared_parents(&self, tree: &Tree, wanted: &[usize]) -> Vec<(usize, usize)> {
+        let mut same_row: HashMap<usize, usize> = HashMap::new();
+        for step in tree.steps.iter().filter(|step| self.links[step.link].one_to_one) {
+            same_row.insert(step.to, *same_row.get(&step.from).unwrap_or(&step.from));
+        }
+        let row_of = |table: usize| *same_row.get(&table).unwrap_or(&table);
+        let mut first_links = HashMap::new();
+        let mut pairs = Vec::new();
+        for step in tree.steps.iter().filter(|step| !self.links[step.link].one_to_one) {
+            let parent = row_of(self.links[step.link].parent);
+            let first = *first_links.entry(parent).or_insert(step.link);
+            if first != step.link && !wanted.iter().any(|table| row_of(*table) == parent) {
+                pairs.push((first, step.link));
+            }
+        }
+        pairs
     }
 
     pub(super) fn tree_cost(&self, tree: &Tree) -> u32 {
@@ -95,6 +156,9 @@ impl<'a> Graph<'a> {
             let pairs = links.iter().enumerate().flat_map(|(at, a)| links[..at].iter().map(move |b| (*a, *b)));
             cost += pairs.map(|(a, b)| self.passing_cost(a, table, b)).max().unwrap_or(0);
         }
+        for (a, b) in self.shared_parents(tree, &self.request.all().collect::<Vec<_>>()) {
+            cost += self.shared_parent_cost(a, b);
+        }
         cost
     }
 
@@ -103,19 +167,27 @@ impl<'a> Graph<'a> {
         self.has_rows && "rp".contains(table.kind) && table.estimated_rows.unwrap_or(0) == 0
     }
 
+    fn shared_parent_cost(&self, a: usize, b: usize) -> u32 {
+        if self.is_to_whole[a] || self.is_to_whole[b] { SHARED_WITH_A_PART } else { SHARED_PARENT }
+    }
+
     /// For a table that nobody asked for, between two links.
     fn passing_cost(&self, arrival: usize, table: usize, departure: usize) -> u32 {
         let (a, b, relation) = (&self.links[arrival], &self.links[departure], &self.schema.relations.list[table]);
         let mut cost = cost_if(self.looks_empty(table), EMPTY_TABLE)
-            + cost_if(!self.home_schemas.contains(relation.schema.as_str()), OTHER_SCHEMA)
-            + cost_if(a.fans_out_from(table) && b.fans_out_from(table), SHARED_PARENT);
+            + cost_if(!self.home_schemas.contains(relation.schema.as_str()), OTHER_SCHEMA);
         if a.child == table && b.child == table {
             let is_keyed_by_both = self.schema.tables[table]
                 .unique_keys
                 .iter()
                 .any(|key| [a, b].iter().all(|link| link.columns.iter().all(|column| key.columns.contains(column))));
             let is_narrow = relation.width <= MAX_LINK_TABLE_WIDTH && !a.nullable && !b.nullable;
-            cost += cost_if(!is_keyed_by_both, if is_narrow { NOT_A_LINK_TABLE / 2 } else { NOT_A_LINK_TABLE });
+            if !is_keyed_by_both {
+                cost += NOT_A_LINK_TABLE + cost_if(!is_narrow, WIDE_TABLE);
+                if !is_narrow && !self.is_parent[table] {
+                    cost += SIDE_TABLE + cost_if(a.nullable && b.nullable, BOTH_OPTIONAL);
+                }
+            }
             for parent in [a.parent, b.parent] {
                 let is_named = self.table_words[parent].iter().all(|word| self.table_words[table].contains(word));
                 cost += cost_if(!is_named, UNNAMED_PARENT);
@@ -125,6 +197,21 @@ impl<'a> Graph<'a> {
         }
         cost
     }
+}
+
+/// A table is a part of the parent that it is named after, and a link table of each that its key refers to.
+fn is_to_whole(
+    link: &Link,
+    schema: &Schema,
+    table_words: &[Vec<String>],
+    references: &HashSet<(usize, &String)>,
+) -> bool {
+    let (child, parent) = (&table_words[link.child], &table_words[link.parent]);
+    let is_link_table = schema.tables[link.child].unique_keys.iter().any(|key| {
+        link.columns.iter().all(|column| key.columns.contains(column))
+            && key.columns.iter().all(|column| references.contains(&(link.child, column)))
+    });
+    !link.nullable && (is_link_table || (child.len() > parent.len() && child.starts_with(parent)))
 }
 
 fn link_cost(link: &Link, parent_words: &[String]) -> u32 {
@@ -142,6 +229,7 @@ fn link_cost(link: &Link, parent_words: &[String]) -> u32 {
             Basis::Name => 4,
             Basis::Custom => 5,
             Basis::Range => 7,
+            Basis::SameParents => 20,
             // Without evidence it could refer to any table at all.
             Basis::Polymorphic { .. } if guess.statistics_agree.is_none() => 22,
             Basis::Polymorphic { .. } => 4,

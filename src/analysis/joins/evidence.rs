@@ -24,7 +24,7 @@ pub fn columns<'a>(schema: &Schema, links: &'a [Link], request: &Request, trees:
     let further = links.iter().filter(|link| request.names(link.parent));
     let mut columns = HashSet::new();
     let candidates = used.chain(near).chain(unproven).chain(further);
-    for link in candidates.filter(|link| link.guess.is_some()).take(MAX_CHECKED_LINKS) {
+    for link in candidates.filter(|link| link.guess.is_some() && link.columns.len() == 1).take(MAX_CHECKED_LINKS) {
         let (child, parent) = (schema.relations.list[link.child].oid, schema.relations.list[link.parent].oid);
         columns.extend([(child, link.columns[0].as_str()), (parent, link.parent_columns[0].as_str())]);
         if let Some(Basis::Polymorphic { column, .. }) = link.guess.as_ref().map(|guess| &guess.basis) {
@@ -39,7 +39,7 @@ pub fn weigh(schema: &Schema, links: &mut Vec<Link>, request: &Request, statisti
     let by_column: HashMap<(u32, &str), &ColumnStatistics> =
         statistics.iter().map(|each| ((each.table, each.column.as_str()), each)).collect();
     links.retain_mut(|link| {
-        let Some(guess) = &mut link.guess else { return true };
+        let Some(guess) = link.guess.as_mut().filter(|_| link.columns.len() == 1) else { return true };
         let (child, parent) = (&schema.relations.list[link.child], &schema.relations.list[link.parent]);
         let of = |table: &Relation, column: &str| by_column.get(&(table.oid, column)).copied();
         if let Basis::Polymorphic { column, value } = &mut guess.basis {

@@ -55,9 +55,7 @@ pub fn links(schema: &Schema, declared: &[Link], request: &Request) -> Vec<Link>
         declared.iter().flat_map(|link| link.columns.iter().map(|column| (link.child, column))).collect();
     let mut children: Vec<usize> = (0..schema.tables.len()).filter(|table| guesser.is_joinable(*table)).collect();
     children.sort_by_key(|table| !request.names(*table));
-    let mut named: Vec<usize> = request.all().collect();
-    named.sort_unstable();
-    named.dedup();
+    let named = request.distinct();
 
     let mut links = Vec::new();
     let mut range_columns = 0;
@@ -70,10 +68,14 @@ pub fn links(schema: &Schema, declared: &[Link], request: &Request) -> Vec<Link>
             let is_reference = name
                 .last()
                 .is_some_and(|last| last == "by" || REFERENCE_ENDINGS.iter().any(|ending| last.ends_with(ending)));
-            if !is_reference || name == ["id"] || (is_own_key && guesser.reference_name(child) == Some(name.concat())) {
+            if name == ["id"] || (is_own_key && guesser.reference_name(child) == Some(name.concat())) {
                 continue;
             }
             let link = |parent: usize, basis: Basis| guesser.link(child, column, parent, basis);
+            if !is_reference {
+                links.extend(guesser.by_bare_name(child, column).and_then(|parent| link(parent, Basis::Custom)));
+                continue;
+            }
             let neighbours =
                 named.iter().copied().filter(|table| guesser.schema_of(*table) == guesser.schema_of(child));
             let by_name = guesser.by_name(child, &name);
@@ -163,6 +165,16 @@ impl<'a> Guesser<'a> {
         let siblings = (1..table.len()).rev().map(|kept| table[..kept].concat() + &name.concat());
         let mut found = endings.chain(siblings).map(|reference| self.referred_to_as(child, &reference));
         found.find(|tables| !tables.is_empty()).unwrap_or_default()
+    }
+
+    /// `invoice.customer` refers to `customer`. A plural, such as `customers`, would be a count.
+    fn by_bare_name(&self, child: usize, column: &Column) -> Option<usize> {
+        let tables = self.referred_to_as(child, &(stem(&column.name) + "id"));
+        let is_namesake = |table: &usize| *table != child && self.schema.relations.list[*table].name == column.name;
+        tables
+            .into_iter()
+            .find(is_namesake)
+            .filter(|_| !column.name.ends_with('s') || ["ss", "us"].iter().any(|end| column.name.ends_with(end)))
     }
 
     fn by_custom(&self, child: usize, column: &Column, name: &[String]) -> Option<usize> {

@@ -4,6 +4,7 @@ mod clause;
 mod cost;
 pub mod evidence;
 pub mod guess;
+pub mod same_parents;
 mod search;
 
 pub use clause::render;
@@ -56,11 +57,20 @@ pub enum Basis {
     Polymorphic { column: String, value: String },
     /// The name says nothing, so it counts only if the statistics agree.
     Range,
+    /// The parent's unique key is made of foreign keys, and the child refers to the same tables.
+    SameParents,
 }
 
 impl Request {
     fn all(&self) -> impl Iterator<Item = usize> {
         self.tables.iter().chain(&self.via).copied()
+    }
+
+    fn distinct(&self) -> Vec<usize> {
+        let mut tables: Vec<usize> = self.all().collect();
+        tables.sort_unstable();
+        tables.dedup();
+        tables
     }
 
     fn names(&self, table: usize) -> bool {
@@ -93,6 +103,11 @@ impl Link {
             });
         }
         links
+    }
+
+    /// One column, which is a declared key or names its table.
+    fn is_plain_reference(&self) -> bool {
+        self.columns.len() == 1 && self.guess.as_ref().is_none_or(|guess| guess.basis == Basis::Name)
     }
 
     fn other_end(&self, table: usize) -> usize {

@@ -36,6 +36,8 @@ struct Visit {
     cost: u32,
     /// The visit before, and the link from there.
     came_by: Option<(usize, usize)>,
+    /// The link by which many rows led up to this one.
+    climb: Option<usize>,
 }
 
 struct Search<'a> {
@@ -72,7 +74,7 @@ pub fn connect(graph: &Graph) -> Vec<Tree> {
 
 /// Two trees with the same links in another order count as one.
 fn cheapest(graph: &Graph, mut trees: Vec<Tree>, most: usize) -> Vec<Tree> {
-    trees.sort_by_cached_key(|tree| graph.tree_cost(tree));
+    trees.sort_by_cached_key(|tree| (graph.tree_cost(tree), tree.steps.len()));
     let mut seen = HashSet::new();
     trees.retain(|tree| {
         let mut links: Vec<usize> = tree.steps.iter().map(|step| step.link).collect();
@@ -135,7 +137,13 @@ impl Search<'_> {
     fn paths(&self, tree: &Tree, from: &[usize], closed: &HashSet<usize>, goal: usize, most: usize) -> Vec<Vec<Step>> {
         let distances = &self.distances[&goal];
         let arrivals: HashMap<usize, usize> = tree.steps.iter().map(|step| (step.to, step.link)).collect();
-        let mut visits: Vec<Visit> = from.iter().map(|&table| Visit { table, cost: 0, came_by: None }).collect();
+        let mut climbs = HashMap::new();
+        for step in &tree.steps {
+            let climb = climbs.get(&step.from).copied();
+            climbs.extend(self.graph.climb_after(climb, step.from, step.link).map(|link| (step.to, link)));
+        }
+        let start = |&table: &usize| Visit { table, cost: 0, came_by: None, climb: climbs.get(&table).copied() };
+        let mut visits: Vec<Visit> = from.iter().map(start).collect();
         let mut queue: BinaryHeap<_> = (0..visits.len()).map(|index| Reverse((0, index))).collect();
         let mut departures = vec![0; distances.len()];
         let (mut paths, mut limit) = (Vec::new(), u32::MAX);
@@ -143,7 +151,7 @@ impl Search<'_> {
             if estimate > limit || paths.len() == most {
                 break;
             }
-            let Visit { table, cost, came_by } = visits[index];
+            let Visit { table, cost, came_by, climb } = visits[index];
             if table == goal {
                 let mut path: Vec<Step> = steps_back(&visits, index).collect();
                 path.reverse();
@@ -165,10 +173,11 @@ impl Search<'_> {
                 if is_dead_end || recent.contains(&next) || closed.contains(&next) {
                     continue;
                 }
-                let cost = cost + self.graph.step_cost(arrival, table, link);
+                let cost = cost + self.graph.step_cost(arrival, climb, table, link);
                 if cost + distance * JOIN <= limit {
                     queue.push(Reverse((cost + distance * JOIN, visits.len())));
-                    visits.push(Visit { table: next, cost, came_by: Some((index, link)) });
+                    let climb = self.graph.climb_after(climb, table, link);
+                    visits.push(Visit { table: next, cost, came_by: Some((index, link)), climb });
                 }
             }
         }

@@ -14,7 +14,9 @@ SELECT c.oid::int8,
                     OR right(lower(attname::text), 3) = 'key'
                     OR right(lower(attname::text), 4) IN ('code', 'type')
                     OR right(lower(attname::text), 6) = 'number'
-                    OR attnum = 1)
+                    OR attnum = 1
+                    -- An integer or uuid with a table's name.
+                    OR (atttypid IN (20, 21, 23, 2950) AND EXISTS (SELECT FROM pg_class WHERE relname = attname OFFSET 0)))
              ORDER BY attnum) AS columns
 FROM pg_class c
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
