@@ -28,9 +28,10 @@ pub fn findings(exposures: &[Exposure], masks: &MaskPatterns, version: i64) -> V
         }
         let mut folded = finding(alike[0], masks, version);
         let others: Vec<&String> = alike[1..].iter().take(2 * MAX_ALIKE).map(|exposure| &exposure.object).collect();
-        folded.finding += &format!(" There are {} more like it; the fix is for this one.", alike.len() - 1);
+        let count: usize = alike.iter().map(|exposure| 1 + exposure.left_out).sum();
+        folded.finding += &format!(" There are {} more like it; the fix is for this one.", count - 1);
         folded.evidence["first_others"] = json!(others);
-        folded.size = alike.len() as i64;
+        folded.size = count as i64;
         findings.push(folded);
     }
     findings

@@ -11,7 +11,7 @@ SELECT obj_description(c.oid, 'pg_class') AS comment,
        pg_get_partkeydef(c.oid) AS partition_key, -- since 10
        (SELECT NULLIF(count(*), 0) FROM family JOIN pg_class m ON m.oid = family.oid
         WHERE m.oid <> c.oid AND m.relkind <> 'p' AND c.relkind = 'p') AS partitions,
-       (SELECT NULLIF(count(*) - 1, 0) FROM family WHERE c.relkind <> 'p') AS inheriting_tables,
+       (SELECT NULLIF(count(*), 0) FROM family WHERE family.oid <> c.oid AND c.relkind <> 'p') AS inheriting_tables,
        pg_get_expr(c.relpartbound, c.oid) AS partition_bound, -- since 10
        ARRAY(SELECT inhparent::regclass::text FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno) AS parents,
        NULLIF(c.relrowsecurity, false) AS row_security, -- since 9.5

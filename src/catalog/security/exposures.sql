@@ -103,55 +103,62 @@ WITH RECURSIVE audience AS (
       AND (NOT c.relrowsecurity
            OR (g.relation, g.id) IN (SELECT relation, id FROM open_policies WHERE command = 'SELECT'))
     GROUP BY 1
+), exposures AS (
+    SELECT CASE WHEN c.oid IN (SELECT polrelid FROM pg_policy) THEN 'idle_policies' ELSE 'open_table' END AS kind,
+           c.oid::regclass::text AS object, r.roles, r.commands, '{}'::text[] AS names, NULL::json AS columns
+    FROM pg_class c LEFT JOIN reached r ON r.relation = c.oid
+    WHERE c.relkind IN ('r', 'p') AND NOT c.relrowsecurity
+      AND (r.relation IS NOT NULL OR c.oid IN (SELECT polrelid FROM pg_policy))
+    UNION ALL
+    SELECT 'true_policy', c.oid::regclass::text, array_agg(DISTINCT g.role::text), array_agg(DISTINCT p.command),
+           ARRAY[quote_ident(p.polname)], NULL
+    FROM open_policies p JOIN granted g ON (g.relation, g.id) = (p.relation, p.id) AND p.command = ANY (g.commands)
+    JOIN pg_class c ON c.oid = p.relation AND c.relrowsecurity
+    GROUP BY c.oid, p.polname
+    UNION ALL
+    SELECT 'true_check', c.oid::regclass::text, array_agg(DISTINCT g.role::text), '{UPDATE}', ARRAY[quote_ident(p.polname)], NULL
+    FROM open_policies p JOIN granted g ON (g.relation, g.id) = (p.relation, p.id) AND 'UPDATE' = ANY (g.commands)
+    JOIN pg_class c ON c.oid = p.relation AND c.relrowsecurity
+    WHERE p.command = 'CHECK' AND (p.relation, p.id) NOT IN (SELECT relation, id FROM open_policies WHERE command = 'UPDATE')
+    GROUP BY c.oid, p.polname
+    UNION ALL
+    -- Printing a policy would lock its table. In its tree a text is a list of bytes, and these spell user_metadata.
+    SELECT 'own_claims', polrelid::regclass::text, r.roles, r.commands, ARRAY[quote_ident(polname)], NULL
+    FROM pg_policy JOIN reached r ON r.relation = polrelid
+    WHERE concat(polqual, polwithcheck) ~ ' 117 115 101 114 95 109 101 116 97 100 97 116 97 '
+    UNION ALL
+    SELECT 'foreign_table', c.oid::regclass::text, r.roles, r.commands, '{}', NULL
+    FROM pg_class c JOIN reached r ON r.relation = c.oid WHERE c.relkind = 'f'
+    UNION ALL
+    -- Supabase's list of users. With row security, it is among the bypasses.
+    SELECT 'user_list', b.top::regclass::text, r.roles, r.commands, '{}', NULL
+    FROM (SELECT DISTINCT top, source FROM below) b JOIN reached r ON r.relation = b.top
+    JOIN pg_class t ON t.oid = b.source AND t.relname = 'users' AND NOT t.relrowsecurity
+    JOIN pg_namespace n ON n.oid = t.relnamespace AND n.nspname = 'auth'
+    UNION ALL
+    SELECT CASE v.relkind WHEN 'v' THEN 'view' ELSE 'stored_view' END, v.oid::regclass::text, r.roles, r.commands, b.tables, NULL
+    FROM bypasses b JOIN views v ON v.oid = b.object AND NOT b.is_function JOIN reached r ON r.relation = v.oid
+    WHERE v.relkind = 'v' OR 'SELECT' = ANY (r.commands)
+    UNION ALL
+    SELECT 'definer', f.oid::regprocedure::text, f.roles, '{EXECUTE}', b.tables, NULL
+    FROM bypasses b JOIN definers f ON f.oid = b.object AND b.is_function
+    WHERE f.prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)
+    UNION ALL
+    SELECT 'mutable_path', oid::regprocedure::text, roles, '{EXECUTE}', '{}', NULL
+    FROM definers WHERE NOT EXISTS (SELECT FROM unnest(proconfig) setting WHERE setting ~ '^search_path=')
+    UNION ALL
+    SELECT 'credentials', c.oid::regclass::text, r.roles, '{SELECT}', ARRAY[n.nspname::text, c.relname::text],
+           (SELECT json_object_agg(attname, atttypid = ANY (ARRAY(SELECT oid FROM text_types)))
+            FROM pg_attribute
+            WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+              AND (has_column_privilege(r.roles[1]::name, c.oid, attnum, 'SELECT')
+                   OR EXISTS (SELECT FROM unnest(r.roles) role
+                              WHERE has_column_privilege(role::name, c.oid, attnum, 'SELECT'))))
+    FROM readable r JOIN pg_class c ON c.oid = r.relation JOIN pg_namespace n ON n.oid = c.relnamespace
 )
-SELECT CASE WHEN c.oid IN (SELECT polrelid FROM pg_policy) THEN 'idle_policies' ELSE 'open_table' END AS kind,
-       c.oid::regclass::text AS object, r.roles, r.commands, '{}'::text[] AS names, NULL::json AS columns
-FROM pg_class c LEFT JOIN reached r ON r.relation = c.oid
-WHERE c.relkind IN ('r', 'p') AND NOT c.relrowsecurity
-  AND (r.relation IS NOT NULL OR c.oid IN (SELECT polrelid FROM pg_policy))
-UNION ALL
-SELECT 'true_policy', c.oid::regclass::text, array_agg(DISTINCT g.role::text), array_agg(DISTINCT p.command),
-       ARRAY[quote_ident(p.polname)], NULL
-FROM open_policies p JOIN granted g ON (g.relation, g.id) = (p.relation, p.id) AND p.command = ANY (g.commands)
-JOIN pg_class c ON c.oid = p.relation AND c.relrowsecurity
-GROUP BY c.oid, p.polname
-UNION ALL
-SELECT 'true_check', c.oid::regclass::text, array_agg(DISTINCT g.role::text), '{UPDATE}', ARRAY[quote_ident(p.polname)], NULL
-FROM open_policies p JOIN granted g ON (g.relation, g.id) = (p.relation, p.id) AND 'UPDATE' = ANY (g.commands)
-JOIN pg_class c ON c.oid = p.relation AND c.relrowsecurity
-WHERE p.command = 'CHECK' AND (p.relation, p.id) NOT IN (SELECT relation, id FROM open_policies WHERE command = 'UPDATE')
-GROUP BY c.oid, p.polname
-UNION ALL
--- Printing a policy would lock its table. In its tree a text is a list of bytes, and these spell user_metadata.
-SELECT 'own_claims', polrelid::regclass::text, r.roles, r.commands, ARRAY[quote_ident(polname)], NULL
-FROM pg_policy JOIN reached r ON r.relation = polrelid
-WHERE concat(polqual, polwithcheck) ~ ' 117 115 101 114 95 109 101 116 97 100 97 116 97 '
-UNION ALL
-SELECT 'foreign_table', c.oid::regclass::text, r.roles, r.commands, '{}', NULL
-FROM pg_class c JOIN reached r ON r.relation = c.oid WHERE c.relkind = 'f'
-UNION ALL
--- Supabase's list of users. With row security, it is among the bypasses.
-SELECT 'user_list', b.top::regclass::text, r.roles, r.commands, '{}', NULL
-FROM (SELECT DISTINCT top, source FROM below) b JOIN reached r ON r.relation = b.top
-JOIN pg_class t ON t.oid = b.source AND t.relname = 'users' AND NOT t.relrowsecurity
-JOIN pg_namespace n ON n.oid = t.relnamespace AND n.nspname = 'auth'
-UNION ALL
-SELECT CASE v.relkind WHEN 'v' THEN 'view' ELSE 'stored_view' END, v.oid::regclass::text, r.roles, r.commands, b.tables, NULL
-FROM bypasses b JOIN views v ON v.oid = b.object AND NOT b.is_function JOIN reached r ON r.relation = v.oid
-WHERE v.relkind = 'v' OR 'SELECT' = ANY (r.commands)
-UNION ALL
-SELECT 'definer', f.oid::regprocedure::text, f.roles, '{EXECUTE}', b.tables, NULL
-FROM bypasses b JOIN definers f ON f.oid = b.object AND b.is_function
-WHERE f.prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)
-UNION ALL
-SELECT 'mutable_path', oid::regprocedure::text, roles, '{EXECUTE}', '{}', NULL
-FROM definers WHERE NOT EXISTS (SELECT FROM unnest(proconfig) setting WHERE setting ~ '^search_path=')
-UNION ALL
-SELECT 'credentials', c.oid::regclass::text, r.roles, '{SELECT}', ARRAY[n.nspname::text, c.relname::text],
-       (SELECT json_object_agg(attname, atttypid = ANY (ARRAY(SELECT oid FROM text_types)))
-        FROM pg_attribute
-        WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-          AND (has_column_privilege(r.roles[1]::name, c.oid, attnum, 'SELECT')
-               OR EXISTS (SELECT FROM unnest(r.roles) role
-                          WHERE has_column_privilege(role::name, c.oid, attnum, 'SELECT'))))
-FROM readable r JOIN pg_class c ON c.oid = r.relation JOIN pg_namespace n ON n.oid = c.relnamespace
+-- Only the first few of thousands that are alike get shown, so the last of those stands for the rest.
+SELECT kind, object, roles, commands, names, columns,
+       CASE WHEN place = 25 AND kind <> 'credentials' THEN alike - place ELSE 0 END AS left_out
+FROM (SELECT *, row_number() OVER (same ORDER BY object COLLATE "C") AS place, count(*) OVER same AS alike
+      FROM exposures WINDOW same AS (PARTITION BY kind, commands)) ranked
+WHERE place <= 25 OR kind = 'credentials'

@@ -17,6 +17,8 @@ pub struct Exposure {
     pub names: Vec<String>,
     /// For `Credentials`: every readable column, and whether its type can hold one.
     pub columns: Option<Columns>,
+    /// How many more of its kind, with the same commands, are not listed.
+    pub left_out: usize,
 }
 
 /// Kept as one text, since a map for each of thousands of tables would take tens of megabytes.

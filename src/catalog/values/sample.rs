@@ -80,8 +80,9 @@ fn is_dear(node: &Value) -> bool {
     node["Total Cost"].as_f64().is_none_or(|cost| cost > MOST_COST)
 }
 
-/// The planner counts on the limit to end a scan early, but a filter may let no row through.
+/// The planner counts on the limit to end a scan early, but a filter or a join may let no row through.
 fn has_dear_filter(node: &Value) -> bool {
-    (node.get("Filter").is_some() && is_dear(node))
-        || node["Plans"].as_array().into_iter().flatten().any(has_dear_filter)
+    let is_join = node.get("Join Type").is_some_and(|kind| kind != "Left");
+    let drops_rows = is_join || node.get("Filter").is_some() || node.get("Join Filter").is_some();
+    (drops_rows && is_dear(node)) || node["Plans"].as_array().into_iter().flatten().any(has_dear_filter)
 }
