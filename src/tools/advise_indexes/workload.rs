@@ -15,6 +15,8 @@ use super::trial::WORTHWHILE_COST;
 const MAX_STATEMENTS: usize = 20;
 const MAX_INDEXES: usize = 5;
 const EXAMPLE_CHARS: usize = 160;
+/// An index for statements that take less of the workload's time is not worth having.
+const LEAST_SHARE: f64 = 0.001;
 /// A rough price of one more index entry for a row that is written.
 const UPKEEP_MS_PER_ROW: f64 = 0.01;
 
@@ -55,10 +57,14 @@ pub fn advise(transaction: &mut Transaction) -> Result<Value> {
     let mut advised = gather(&planned, &facts);
     cost(transaction, &facts, &planned, &mut advised)?;
 
+    let workload_ms: i64 = planned.iter().map(|statement| statement.statistics.total_ms).sum();
     let mut ranked = Vec::new();
     let mut not_worth_writes = 0;
     for advice in advised.iter().filter(|advice| !advice.served.is_empty()) {
         let statements_ms: i64 = advice.served.iter().map(|&at| planned[at].statistics.total_ms).sum();
+        if (statements_ms as f64) < LEAST_SHARE * workload_ms as f64 {
+            continue;
+        }
         let written = rows_written(&planned, &advice.proposal);
         let gain = advice.saves_ms.unwrap_or(statements_ms as f64) - written as f64 * UPKEEP_MS_PER_ROW;
         if gain < 0.0 {
@@ -81,7 +87,11 @@ pub fn advise(transaction: &mut Transaction) -> Result<Value> {
     let more = ranked.len().saturating_sub(MAX_INDEXES);
     let indexes: Vec<Value> = ranked.into_iter().take(MAX_INDEXES).map(|(_, item)| item).collect();
 
-    let mut notes = vec![if indexes.is_empty() { "No index was found for the planned statements." } else { ESTIMATES }];
+    let mut notes = vec![match (planned.is_empty(), indexes.is_empty()) {
+        (true, _) => "There is no statement to plan.",
+        (false, true) => "No index was found for the planned statements.",
+        (false, false) => ESTIMATES,
+    }];
     notes.extend((skipped > 0).then_some(SKIPPED));
     notes.extend((!sees_all).then_some(HIDDEN));
     let mut result = json!({"indexes": indexes, "planned": planned.len(), "note": notes.join(" ")});

@@ -177,6 +177,8 @@ fn follow_changes(database: &Database, mut watcher: Watcher) {
             watcher.faults.push(format!("after {change}: {sql}\n    {result}"));
         }
     }
+    let described = watcher.succeed("pg_describe_table", json!({"table": "shown", "values": true}));
+    assert_eq!(described["masked"], json!(["v"]), "{described}");
     watcher.finish();
 }
 
