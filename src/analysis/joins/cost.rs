@@ -18,6 +18,8 @@ const STATISTICS_DISAGREE: u32 = 40;
 const SHARED_PARENT: u32 = 45;
 /// `order_lines` are part of their order, so they do concern whatever else refers to it.
 const SHARED_WITH_A_PART: u32 = 21;
+/// A `party` is a `person` or a `shop`, but seldom both.
+const OTHER_SUBTYPE: u32 = 25;
 /// For going down to a table and up to another parent, if it is not there just to link them.
 const NOT_A_LINK_TABLE: u32 = 2;
 const WIDE_TABLE: u32 = 1;
@@ -176,6 +178,9 @@ impl<'a> Graph<'a> {
         let (a, b, relation) = (&self.links[arrival], &self.links[departure], &self.schema.relations.list[table]);
         let mut cost = cost_if(self.looks_empty(table), EMPTY_TABLE)
             + cost_if(!self.home_schemas.contains(relation.schema.as_str()), OTHER_SCHEMA);
+        let is_subtype =
+            |link: &Link| link.parent == table && link.one_to_one && !is_named_after_parent(link, &self.table_words);
+        cost += cost_if(is_subtype(a) && is_subtype(b), OTHER_SUBTYPE);
         if a.child == table && b.child == table {
             let is_keyed_by_both = self.schema.tables[table]
                 .unique_keys
@@ -206,12 +211,16 @@ fn is_to_whole(
     table_words: &[Vec<String>],
     references: &HashSet<(usize, &String)>,
 ) -> bool {
-    let (child, parent) = (&table_words[link.child], &table_words[link.parent]);
     let is_link_table = schema.tables[link.child].unique_keys.iter().any(|key| {
         link.columns.iter().all(|column| key.columns.contains(column))
             && key.columns.iter().all(|column| references.contains(&(link.child, column)))
     });
-    !link.nullable && (is_link_table || (child.len() > parent.len() && child.starts_with(parent)))
+    !link.nullable && (is_link_table || is_named_after_parent(link, table_words))
+}
+
+fn is_named_after_parent(link: &Link, table_words: &[Vec<String>]) -> bool {
+    let (child, parent) = (&table_words[link.child], &table_words[link.parent]);
+    child.len() > parent.len() && child.starts_with(parent)
 }
 
 fn link_cost(link: &Link, parent_words: &[String]) -> u32 {

@@ -23,6 +23,10 @@ pub fn links(schema: &Schema, known: &[Link], request: &Request) -> Vec<Link> {
                 if (1..columns.len()).any(|at| columns[..at].contains(&columns[at])) {
                     continue;
                 }
+                // Two optional keys are often alternatives, which no row has both of.
+                if found.iter().filter(|link| link.nullable).count() > 1 {
+                    continue;
+                }
                 links.push(Link {
                     child,
                     parent,
