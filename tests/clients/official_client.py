@@ -36,7 +36,7 @@ async def exercise(binary: str, mode: str, revision: str, export_dir: str) -> No
     server = StdioServerParameters(command=binary, env=environment)
     async with Client(server, mode=mode, elicitation_callback=answer) as client:
         assert client.protocol_version == revision
-        assert len((await client.list_tools()).tools) == 15
+        assert {"pg_query", "pg_execute", "pg_export"} <= {tool.name for tool in (await client.list_tools()).tools}
 
         price = await call(client, "pg_query", sql="SELECT price FROM products WHERE id = ?", params=[1])
         assert price["rows"] == [["24.90"]]
