@@ -24,6 +24,8 @@ pub mod db;
 
 pub mod catalog;
 
+pub mod ddl;
+
 pub mod masking;
 
 pub mod analysis;

@@ -2,6 +2,7 @@
 
 pub mod counting;
 pub mod describe;
+pub mod description;
 pub mod footprint;
 pub mod health;
 pub mod hypothetical;
@@ -11,6 +12,7 @@ pub mod inventory;
 pub mod joins;
 pub mod keyword_tables;
 pub mod mentions;
+pub mod objects;
 pub mod preview;
 pub mod readable;
 pub mod relations;

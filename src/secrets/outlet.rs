@@ -4,6 +4,7 @@ use super::columns::may_be_masked;
 use super::{shapes, sql};
 use crate::config::MaskPatterns;
 use crate::rows::{Cell, Rows, split_at_cut_marker};
+use crate::sql::names::quote_name;
 use serde_json::{Map, Value};
 use std::borrow::Cow;
 
@@ -65,6 +66,13 @@ impl<'a> Outlet<'a> {
             Some((start, marker, "")) => shapes::mask_prefix(&mask(start)).into_owned() + marker,
             _ => mask(text),
         }
+    }
+
+    /// A default stands apart from its column's name, so the two are put together to be judged.
+    pub fn default_of(self, name: &str, default: &str) -> String {
+        let start = format!("{} = ", quote_name(name));
+        let masked = default.starts_with('\'').then(|| self.sql(&format!("{start}{default}")));
+        masked.as_deref().and_then(|masked| masked.strip_prefix(&start)).unwrap_or(default).to_owned()
     }
 
     /// The numbers of the parameters that stand where a string would be masked.
@@ -143,10 +151,13 @@ impl<'a> Outlet<'a> {
             }
             Value::Object(members) => {
                 self.mask_table(members);
+                // A part of a definition does not lex, so it was masked as SQL while it was whole.
+                let holds_part = members.contains_key("definition_chars");
                 for (name, member) in members {
                     let is_done = name == "rows" && member[0].is_array();
                     if !is_done && !OWN_MEMBERS.contains(&name.as_str()) {
-                        has_masked |= self.mask_strings(member, is_sql || SQL_MEMBERS.contains(&name.as_str()));
+                        has_masked |=
+                            self.mask_strings(member, is_sql || !holds_part && SQL_MEMBERS.contains(&name.as_str()));
                     }
                 }
             }

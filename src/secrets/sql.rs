@@ -156,7 +156,7 @@ impl Marks<'_> {
             return None;
         }
         // A closing parenthesis, a cast or a declared type may come first.
-        while at < name + 8 && self.is(at, ") : text varchar citext bytea uuid not") {
+        while at < name + 8 && self.is(at, ") : text varchar character varying citext bytea uuid not") {
             at += 1;
         }
         let operator = at;

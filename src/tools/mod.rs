@@ -1,6 +1,7 @@
 //! The registry of tools. Each has a file with its name, schema, access level and handler.
 
 mod advise_indexes;
+mod definition;
 mod describe_table;
 mod diagnose;
 mod execute;
@@ -57,6 +58,7 @@ const TOOLS: &[Tool] = &[
     migrate::TOOL,
     undo::TOOL,
     schema::TOOL,
+    definition::TOOL,
     join_path::TOOL,
     diagnose::TOOL,
     advise_indexes::TOOL,

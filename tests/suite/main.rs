@@ -8,6 +8,7 @@ mod cases;
 mod commands;
 mod confirmation;
 mod connecting;
+mod definitions;
 mod diagnosis;
 mod diagnosis_advice;
 mod diagnosis_guest;

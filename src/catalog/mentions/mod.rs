@@ -1,6 +1,6 @@
 //! The functions that mention a table or column. The server does not track these, so a rename breaks them silently.
 
-use crate::db::{Batch, Transaction};
+use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
 use crate::sql::lexer::{TokenKind, tokenize};
 use serde::Deserialize;
@@ -22,8 +22,17 @@ pub fn functions_mentioning(
     column: Option<&str>,
 ) -> Result<Vec<MentioningFunction>> {
     let mut batch = Batch::default();
+    ask(&mut batch, table_oid, table, column);
+    read(&transaction.send(batch)?, table, column)
+}
+
+/// Like `functions_mentioning`, in a batch whose answers `read` takes.
+pub fn ask(batch: &mut Batch, table_oid: u32, table: &str, column: Option<&str>) {
     batch.look_up("mentions", include_str!("functions.sql"), &[column.unwrap_or(table), &table_oid.to_string()]);
-    let mut functions: Vec<MentioningFunction> = transaction.send(batch)?.rows("mentions")?;
+}
+
+pub fn read(answers: &Answers, table: &str, column: Option<&str>) -> Result<Vec<MentioningFunction>> {
+    let mut functions: Vec<MentioningFunction> = answers.rows("mentions")?;
     functions.retain(|function| match column {
         Some(column) => {
             mentions(&function.body, column) && (function.is_trigger_of_table || mentions(&function.body, table))

@@ -86,7 +86,7 @@ pub fn as_one_name(text: &str) -> Option<String> {
 }
 
 /// The dotted names that the text may mean: the exact name, an exact `schema.name`, then as SQL would read it.
-fn readings(schema: Option<&str>, table: &str) -> Vec<Vec<String>> {
+pub fn readings(schema: Option<&str>, table: &str) -> Vec<Vec<String>> {
     let in_schema = |name: &str| schema.into_iter().chain([name]).map(str::to_owned).collect();
     let mut readings: Vec<Vec<String>> = vec![in_schema(table)];
     for (at, _) in table.match_indices('.').take(8) {
@@ -203,7 +203,7 @@ fn nearest_functions(transaction: &mut Transaction, wanted: &str) -> Result<Vec<
     Ok(nearest(wanted, functions.iter().map(|function| (function.name.as_str(), shown(function)))))
 }
 
-fn not_found(what: &str, wanted: &str, nearest: Vec<String>, next_step: &str) -> Error {
+pub fn not_found(what: &str, wanted: &str, nearest: Vec<String>, next_step: &str) -> Error {
     Error::new(Kind::NotFound, format!("No {what} is named {}", cut(wanted, 200)))
         .with("nearest", nearest)
         .hint(next_step)

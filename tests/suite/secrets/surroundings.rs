@@ -1,7 +1,7 @@
 //! Secrets that a tool could volunteer, and the setups in which masks must hold.
 
 use super::canaries::{MASK, Watcher, has_canary, planted};
-use crate::support::cluster::Database;
+use crate::support::cluster::{Database, VERSION};
 use crate::support::pgbouncer::PgBouncer;
 use serde_json::json;
 
@@ -80,6 +80,16 @@ fn definitions_statistics_and_other_sessions_show_no_secret() {
         assert!(result["values"]["rows"].as_u64() > Some(0), "{result}");
     }
     assert_eq!(watcher.call("pg_describe_table", json!({"table": "pg_authid", "values": true}))["kind"], "refused");
+    database.sql(
+        "ALTER TABLE city ADD api_key varchar(40) COLLATE \"C\" DEFAULT 'zqxjkvkey' CHECK (api_key <> 'zqxjkvcheck');
+         CREATE DOMAIN client_secret AS varchar(40) DEFAULT 'zqxjkvdomain';
+         CREATE FUNCTION sign_in(api_key varchar DEFAULT 'zqxjkvargument') RETURNS bool LANGUAGE sql
+         AS $$ SELECT count(*) > 0 FROM account WHERE password_digest = 'zqxjkvbody' $$",
+    );
+    for name in ["city", "city.api_key", "remote", "client_secret", "sign_in"] {
+        let result = watcher.call("pg_definition", json!({"name": name}));
+        assert!(*VERSION < 120000 || result["note"].is_string(), "{result}");
+    }
     let resources = watcher.client.request("resources/list", json!({}));
     watcher.inspect("resources/list", &resources.to_string());
     for (tool, arguments) in [
@@ -119,6 +129,7 @@ fn every_tool_is_watched() {
         ("pg_list_tables", json!({})),
         ("pg_describe_table", json!({"table": "account", "values": true})),
         ("pg_schema", json!({"search": "password"})),
+        ("pg_definition", json!({"name": "account"})),
         ("pg_join_path", json!({"tables": ["account", "session"]})),
         ("pg_diagnose", json!({})),
         ("pg_query", json!({"sql": "TABLE account"})),
@@ -135,7 +146,7 @@ fn every_tool_is_watched() {
         let name = tool["name"].as_str().unwrap();
         assert!(calls.iter().any(|(called, _)| *called == name), "add a call of {name} that comes near a secret");
     }
-    for (tool, arguments) in calls {
+    for (tool, arguments) in calls.into_iter().filter(|(tool, _)| *tool != "pg_definition" || *VERSION >= 120000) {
         watcher.succeed(tool, arguments);
     }
     watcher.finish();

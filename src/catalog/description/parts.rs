@@ -1,0 +1,106 @@
+//! What belongs to a relation or a type.
+
+use super::Grant;
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub struct Column {
+    pub(super) relation: u32,
+    pub name: String,
+    pub data_type: String,
+    /// Set where it is not the type's, as is `storage`.
+    pub collation: Option<String>,
+    pub is_not_null: bool,
+    /// Declared by its own table, and not only inherited.
+    pub is_local: bool,
+    /// The default, or what it is generated from.
+    pub expression: Option<String>,
+    /// This and the next three are the letters of `pg_attribute`.
+    pub generated: Option<char>,
+    pub identity: Option<char>,
+    pub storage: Option<char>,
+    pub compression: Option<char>,
+    pub in_parents: Option<Inherited>,
+    pub statistics: Option<i32>,
+    pub options: Option<Vec<String>>,
+    pub foreign_options: Option<Vec<String>>,
+    pub acl: Option<Vec<Grant>>,
+    pub comment: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+pub struct Inherited {
+    pub is_not_null: bool,
+    pub has_default: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Constraint {
+    pub(super) relation: u32,
+    pub(super) domain: u32,
+    pub name: String,
+    /// `pg_constraint.contype`. NOT NULL is a constraint from PostgreSQL 18, and for domains from 17.
+    pub kind: char,
+    pub definition: String,
+    pub is_valid: bool,
+    pub is_local: bool,
+    /// The column of a NOT NULL.
+    pub column: Option<String>,
+    pub comment: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Index {
+    pub(super) relation: u32,
+    pub name: String,
+    pub definition: String,
+    /// The constraint has the same name.
+    pub backs_constraint: bool,
+    pub is_valid: bool,
+    pub is_clustered: bool,
+    pub is_replica_identity: bool,
+    pub options: Vec<String>,
+    pub tablespace: Option<String>,
+    /// An expression's position, and its statistics target.
+    pub statistics: Vec<(i32, i32)>,
+    pub comment: Option<String>,
+}
+
+/// A trigger or a rule.
+#[derive(Deserialize)]
+pub struct Reaction {
+    pub(super) relation: u32,
+    pub name: String,
+    pub definition: String,
+    /// As in `pg_trigger.tgenabled`.
+    pub state: char,
+    /// Set for a partition's copy of its parent's trigger.
+    pub parent_state: Option<char>,
+    pub comment: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Policy {
+    pub(super) relation: u32,
+    pub name: String,
+    /// `pg_policy.polcmd`.
+    pub command: char,
+    pub is_permissive: bool,
+    /// Empty for PUBLIC.
+    pub roles: Vec<String>,
+    pub using: Option<String>,
+    pub with_check: Option<String>,
+    pub comment: Option<String>,
+}
+
+/// What CREATE STATISTICS makes.
+#[derive(Deserialize)]
+pub struct Statistics {
+    pub(super) relation: u32,
+    pub schema: String,
+    pub name: String,
+    pub definition: String,
+    pub owner: String,
+    pub target: Option<i32>,
+    pub comment: Option<String>,
+}

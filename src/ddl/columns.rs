@@ -1,0 +1,115 @@
+//! Columns: their declarations, and what can only be set afterwards.
+
+use super::relations::{alter, name_of};
+use super::sequences::identity;
+use super::{Script, clause, foreign_options, storage_options};
+use crate::catalog::description::{Column, Constraint, Relation, Sequence};
+use crate::sql::names::quote_name;
+
+impl Script {
+    /// One column, as if it were added to its table. A view's has no statement of its own.
+    pub fn column(&mut self, relation: &Relation, column: &Column, sequences: &[&Sequence]) {
+        if relation.query.is_none() {
+            let mut declaration = declaration(relation, column, sequences);
+            if column.is_not_null && !says_not_null(relation, column) && has_valid_not_null(relation, column) {
+                declaration += " NOT NULL";
+            }
+            self.add(format!("ALTER TABLE {} ADD COLUMN {declaration}", name_of(relation)));
+            self.column_settings(relation, column);
+            self.column_grants(relation, column);
+        }
+    }
+
+    /// For a column that comes from a parent, a type or a query.
+    pub(super) fn undeclared_column(&mut self, relation: &Relation, column: &Column) {
+        let start = alter_column(relation, column);
+        if let (Some(default), None) = (&column.expression, column.generated) {
+            self.add(format!("{start} SET DEFAULT {default}"));
+        }
+        if says_not_null(relation, column) {
+            self.add(format!("{start} SET NOT NULL"));
+        }
+    }
+
+    pub(super) fn column_settings(&mut self, relation: &Relation, column: &Column) {
+        let inherits_default = relation.partition_bound.is_none() && column.in_parents.unwrap_or_default().has_default;
+        let storage = column.storage.map(|letter| match letter {
+            'p' => "PLAIN",
+            'e' => "EXTERNAL",
+            'm' => "MAIN",
+            _ => "EXTENDED",
+        });
+        for setting in [
+            if inherits_default && column.expression.is_none() { " DROP DEFAULT".to_owned() } else { String::new() },
+            clause("SET STORAGE", storage),
+            clause("SET COMPRESSION", column.compression.map(|letter| if letter == 'l' { "lz4" } else { "pglz" })),
+            clause("SET STATISTICS", column.statistics.map(|target| target.to_string())),
+            clause("SET", column.options.as_deref().and_then(storage_options)),
+            clause("OPTIONS", column.foreign_options.as_deref().and_then(foreign_options)),
+        ] {
+            if !setting.is_empty() {
+                self.add(alter_column(relation, column) + &setting);
+            }
+        }
+        self.comment(&format!("COLUMN {}.{}", name_of(relation), quote_name(&column.name)), &column.comment);
+    }
+
+    pub(super) fn column_grants(&mut self, relation: &Relation, column: &Column) {
+        for grant in column.acl.iter().flatten() {
+            self.grant(&name_of(relation), Some(&column.name), grant, &relation.ownership);
+        }
+    }
+}
+
+/// A partition is made as a table of its own and then attached, which keeps its columns' order and its indexes' names.
+pub(super) fn is_declared(relation: &Relation, column: &Column) -> bool {
+    relation.query.is_none() && relation.of_type.is_none() && (column.is_local || relation.partition_bound.is_some())
+}
+
+pub(super) fn typed_name(column: &Column) -> String {
+    format!("{} {}{}", quote_name(&column.name), column.data_type, clause("COLLATE", column.collation.as_ref()))
+}
+
+pub(super) fn declaration(relation: &Relation, column: &Column, sequences: &[&Sequence]) -> String {
+    let mut text = typed_name(column);
+    match (&column.expression, column.generated) {
+        (Some(from), Some('v')) => text += &format!(" GENERATED ALWAYS AS ({from}) VIRTUAL"),
+        (Some(from), Some(_)) => text += &format!(" GENERATED ALWAYS AS ({from}) STORED"),
+        (default, _) => text += &clause("DEFAULT", default.as_ref()),
+    }
+    for sequence in sequences.iter().filter(|it| it.column.as_ref().is_some_and(|owner| owner.name == column.name)) {
+        text.extend(identity(sequence, Some(&relation.name)).map(|identity| format!(" {identity}")));
+    }
+    if says_not_null(relation, column) {
+        text += " NOT NULL";
+    }
+    text
+}
+
+/// Whether a bare NOT NULL on its column makes just this constraint.
+pub(super) fn is_plain_not_null(relation: &Relation, constraint: &Constraint) -> bool {
+    constraint.column.as_ref().is_some_and(|column| constraint.name == format!("{}_{column}_not_null", relation.name))
+        && constraint.is_valid
+        && !constraint.definition.ends_with(" NO INHERIT")
+}
+
+fn says_not_null(relation: &Relation, column: &Column) -> bool {
+    match not_null_constraint(relation, column) {
+        Some(it) => is_plain_not_null(relation, it) && (it.is_local || relation.partition_bound.is_some()),
+        None => {
+            column.is_not_null && (is_declared(relation, column) || !column.in_parents.unwrap_or_default().is_not_null)
+        }
+    }
+}
+
+fn has_valid_not_null(relation: &Relation, column: &Column) -> bool {
+    not_null_constraint(relation, column).is_none_or(|constraint| constraint.is_valid)
+}
+
+fn not_null_constraint<'a>(relation: &'a Relation, column: &Column) -> Option<&'a Constraint> {
+    relation.constraints.iter().find(|constraint| constraint.column.as_ref() == Some(&column.name))
+}
+
+fn alter_column(relation: &Relation, column: &Column) -> String {
+    format!("{} ALTER {}", alter(relation), quote_name(&column.name))
+}

@@ -1,0 +1,63 @@
+//! Owners and privileges.
+
+use super::Script;
+use crate::catalog::description::{Grant, Ownership};
+use crate::sql::names::quote_name;
+
+const PRIVILEGES: &[(char, &str)] = &[
+    ('r', "SELECT"),
+    ('a', "INSERT"),
+    ('w', "UPDATE"),
+    ('d', "DELETE"),
+    ('D', "TRUNCATE"),
+    ('x', "REFERENCES"),
+    ('t', "TRIGGER"),
+    ('m', "MAINTAIN"),
+    ('X', "EXECUTE"),
+    ('U', "USAGE"),
+];
+
+impl Script {
+    pub(super) fn owner(&mut self, object: &str, owner: &str) {
+        self.add(format!("ALTER {object} OWNER TO {}", quote_name(owner)));
+    }
+
+    pub(super) fn privileges(&mut self, object: &str, ownership: &Ownership) {
+        for grant in ownership.revoked() {
+            self.add(format!("REVOKE ALL ON {object} FROM {}", grantee(grant)));
+        }
+        for grant in ownership.granted() {
+            self.grant(object, None, grant, ownership);
+        }
+    }
+
+    pub(super) fn grant(&mut self, object: &str, column: Option<&str>, grant: &Grant, ownership: &Ownership) {
+        // The server records who granted, and only that role can take the grant back.
+        let is_passed_on = grant.grantor != ownership.owner;
+        if is_passed_on {
+            self.add(format!("SET ROLE {}", quote_name(&grant.grantor)));
+        }
+        let column = column.map(|name| format!(" ({})", quote_name(name))).unwrap_or_default();
+        for (may_pass_on, option) in [(false, ""), (true, " WITH GRANT OPTION")] {
+            let mut names = Vec::new();
+            for (letter, name) in PRIVILEGES {
+                if grant.letters.split_once(*letter).is_some_and(|(_, rest)| rest.starts_with('*') == may_pass_on) {
+                    names.push(format!("{name}{column}"));
+                }
+            }
+            if names.len() > 1 && ownership.is_everything(grant) {
+                names = vec!["ALL".to_owned()];
+            }
+            if !names.is_empty() {
+                self.add(format!("GRANT {} ON {object} TO {}{option}", names.join(", "), grantee(grant)));
+            }
+        }
+        if is_passed_on {
+            self.add("RESET ROLE");
+        }
+    }
+}
+
+fn grantee(grant: &Grant) -> String {
+    grant.grantee.as_deref().map_or("PUBLIC".to_owned(), quote_name)
+}

@@ -1,0 +1,96 @@
+//! Constraints, indexes, triggers, rules, policies and statistics.
+
+use super::relations::{alter, name_of};
+use super::{Script, clause, storage_options};
+use crate::catalog::description::{Constraint, Index, Policy, Reaction, Relation, Statistics};
+use crate::sql::names::{qualified, quote_list, quote_name};
+
+impl Script {
+    pub fn index(&mut self, relation: &Relation, index: &Index) {
+        match relation.constraints.iter().find(|it| index.backs_constraint && it.name == index.name) {
+            Some(constraint) => self.add_constraint(relation, constraint),
+            None => self.add(&index.definition),
+        }
+        self.index_settings(relation, index);
+    }
+
+    pub fn trigger(&mut self, relation: &Relation, trigger: &Reaction) {
+        self.add(&trigger.definition);
+        self.reaction_settings("TRIGGER", relation, trigger, 'O');
+    }
+
+    pub(super) fn add_constraint(&mut self, relation: &Relation, constraint: &Constraint) {
+        self.add(format!("{} ADD {}", alter(relation), named_constraint(constraint)));
+    }
+
+    pub(super) fn index_settings(&mut self, relation: &Relation, index: &Index) {
+        let (name, object) = (quote_name(&index.name), format!("INDEX {}", qualified(&relation.schema, &index.name)));
+        // A key's definition lacks its index's options.
+        if let Some(options) = storage_options(&index.options).filter(|_| index.backs_constraint) {
+            self.add(format!("ALTER {object} SET {options}"));
+        }
+        if let Some(tablespace) = &index.tablespace {
+            self.add(format!("ALTER {object} SET TABLESPACE {}", quote_name(tablespace)));
+        }
+        for (position, target) in &index.statistics {
+            self.add(format!("ALTER {object} ALTER {position} SET STATISTICS {target}"));
+        }
+        if index.is_clustered {
+            self.add(format!("{} CLUSTER ON {name}", alter(relation)));
+        }
+        if index.is_replica_identity {
+            self.add(format!("{} REPLICA IDENTITY USING INDEX {name}", alter(relation)));
+        }
+        self.comment(&object, &index.comment);
+    }
+
+    /// `made_as` is the state that it has when it is made.
+    pub(super) fn reaction_settings(&mut self, kind: &str, relation: &Relation, reaction: &Reaction, made_as: char) {
+        let object = format!("{kind} {}", quote_name(&reaction.name));
+        if reaction.state != made_as {
+            let change = match reaction.state {
+                'D' => "DISABLE",
+                'R' => "ENABLE REPLICA",
+                'A' => "ENABLE ALWAYS",
+                _ => "ENABLE",
+            };
+            self.add(format!("{} {change} {object}", alter(relation)));
+        }
+        self.comment(&format!("{object} ON {}", name_of(relation)), &reaction.comment);
+    }
+
+    pub(super) fn policy(&mut self, relation: &Relation, policy: &Policy) {
+        let object = format!("POLICY {} ON {}", quote_name(&policy.name), name_of(relation));
+        let command = match policy.command {
+            'r' => Some("SELECT"),
+            'a' => Some("INSERT"),
+            'w' => Some("UPDATE"),
+            'd' => Some("DELETE"),
+            _ => None,
+        };
+        let enclosed = |condition: &Option<String>| condition.as_ref().map(|condition| format!("({condition})"));
+        let clauses = [
+            clause("AS", (!policy.is_permissive).then_some("RESTRICTIVE")),
+            clause("FOR", command),
+            clause("TO", (!policy.roles.is_empty()).then(|| quote_list(&policy.roles))),
+            clause("USING", enclosed(&policy.using)),
+            clause("WITH CHECK", enclosed(&policy.with_check)),
+        ];
+        self.add(format!("CREATE {object}{}", clauses.concat()));
+        self.comment(&object, &policy.comment);
+    }
+
+    pub(super) fn statistics(&mut self, statistics: &Statistics) {
+        let object = format!("STATISTICS {}", qualified(&statistics.schema, &statistics.name));
+        self.add(&statistics.definition);
+        if let Some(target) = statistics.target {
+            self.add(format!("ALTER {object} SET STATISTICS {target}"));
+        }
+        self.comment(&object, &statistics.comment);
+        self.owner(&object, &statistics.owner);
+    }
+}
+
+pub(super) fn named_constraint(constraint: &Constraint) -> String {
+    format!("CONSTRAINT {} {}", quote_name(&constraint.name), constraint.definition)
+}

@@ -1,0 +1,165 @@
+//! Tables and views, with all that belongs to them.
+
+use super::columns::{declaration, is_declared, is_plain_not_null};
+use super::parts::named_constraint;
+use super::sequences::{self, is_identity};
+use super::{Script, block, clause, foreign_options, storage_options};
+use crate::catalog::description::{Constraint, Relation, Sequence};
+use crate::sql::names::{qualified, quote_name};
+
+impl Script {
+    /// `sequences` are those that its columns own.
+    pub fn relation(&mut self, relation: &Relation, sequences: &[&Sequence]) {
+        let (inline, added) = constraints(relation);
+        for sequence in sequences {
+            self.create_sequence(sequence);
+        }
+        self.add(create(relation, sequences, &inline));
+        self.comment(&object(relation), &relation.comment);
+        for sequence in sequences {
+            self.tie_sequence(sequence);
+            if is_identity(sequence) && sequence.is_unlogged && !relation.is_unlogged {
+                self.add(format!("ALTER {} SET UNLOGGED", sequences::object(sequence)));
+            }
+        }
+        for column in &relation.columns {
+            if !is_declared(relation, column) {
+                self.undeclared_column(relation, column);
+            }
+            self.column_settings(relation, column);
+        }
+        // A foreign key may lead to one of the table's own unique indexes.
+        let (foreign_keys, others): (Vec<_>, Vec<_>) = added.into_iter().partition(|it| it.kind == 'f');
+        for constraint in others {
+            self.add_constraint(relation, constraint);
+        }
+        self.indexes(relation);
+        for key in foreign_keys {
+            self.add_constraint(relation, key);
+        }
+        if let (Some(bound), [parent]) = (&relation.partition_bound, relation.parents.as_slice()) {
+            self.add(format!("ALTER TABLE {parent} ATTACH PARTITION {} {bound}", name_of(relation)));
+        }
+        for constraint in &relation.constraints {
+            let object = format!("CONSTRAINT {} ON {}", quote_name(&constraint.name), name_of(relation));
+            self.comment(&object, &constraint.comment);
+        }
+        for statistics in &relation.statistics {
+            self.statistics(statistics);
+        }
+        self.reactions(relation);
+        self.protection(relation, sequences);
+    }
+
+    fn indexes(&mut self, relation: &Relation) {
+        for index in relation.indexes.iter().filter(|index| !relation.is_left_over(index)) {
+            if !index.backs_constraint {
+                self.add(&index.definition);
+            }
+            self.index_settings(relation, index);
+        }
+        match relation.replica_identity {
+            'f' => self.add(format!("{} REPLICA IDENTITY FULL", alter(relation))),
+            'n' if matches!(relation.kind, 'r' | 'p') => {
+                self.add(format!("{} REPLICA IDENTITY NOTHING", alter(relation)));
+            }
+            _ => {}
+        }
+    }
+
+    fn reactions(&mut self, relation: &Relation) {
+        for trigger in &relation.triggers {
+            match trigger.parent_state {
+                Some(state) => self.reaction_settings("TRIGGER", relation, trigger, state),
+                None => self.trigger(relation, trigger),
+            }
+        }
+        for rule in &relation.rules {
+            self.add(&rule.definition);
+            self.reaction_settings("RULE", relation, rule, 'O');
+        }
+    }
+
+    fn protection(&mut self, relation: &Relation, sequences: &[&Sequence]) {
+        for (is_on, verb) in [(relation.has_row_security, "ENABLE"), (relation.forces_row_security, "FORCE")] {
+            if is_on {
+                self.add(format!("{} {verb} ROW LEVEL SECURITY", alter(relation)));
+            }
+        }
+        for policy in &relation.policies {
+            self.policy(relation, policy);
+        }
+        // Its sequences change hands with it.
+        self.owner(&object(relation), &relation.ownership.owner);
+        self.privileges(&name_of(relation), &relation.ownership);
+        for column in &relation.columns {
+            self.column_grants(relation, column);
+        }
+        for sequence in sequences {
+            self.finish_sequence(sequence);
+        }
+    }
+}
+
+pub(super) fn name_of(relation: &Relation) -> String {
+    qualified(&relation.schema, &relation.name)
+}
+
+pub(super) fn alter(relation: &Relation) -> String {
+    format!("ALTER {}", if relation.kind == 'v' { object(relation) } else { format!("TABLE {}", name_of(relation)) })
+}
+
+fn object(relation: &Relation) -> String {
+    let kind = match relation.kind {
+        'v' => "VIEW",
+        'm' => "MATERIALIZED VIEW",
+        'f' => "FOREIGN TABLE",
+        _ => "TABLE",
+    };
+    format!("{kind} {}", name_of(relation))
+}
+
+/// Those that CREATE TABLE can hold, and the rest. It would validate every one, and merge keys on the same columns.
+fn constraints(relation: &Relation) -> (Vec<&Constraint>, Vec<&Constraint>) {
+    let (mut inline, mut added): (Vec<&Constraint>, _) = (Vec::new(), Vec::new());
+    let columns = |key: &Constraint| key.definition.find('(').map(|open| key.definition[open..].to_owned());
+    for constraint in &relation.constraints {
+        if !constraint.is_local && relation.partition_bound.is_none() || is_plain_not_null(relation, constraint) {
+            continue;
+        }
+        let is_key = matches!(constraint.kind, 'u' | 'x');
+        let is_repeated = is_key && inline.iter().any(|earlier| columns(earlier) == columns(constraint));
+        if constraint.kind == 'f' || !constraint.is_valid || is_repeated {
+            added.push(constraint);
+        } else {
+            inline.push(constraint);
+        }
+    }
+    (inline, added)
+}
+
+fn create(relation: &Relation, sequences: &[&Sequence], constraints: &[&Constraint]) -> String {
+    let mut text = format!("CREATE {}{}", if relation.is_unlogged { "UNLOGGED " } else { "" }, object(relation));
+    text += &clause("OF", relation.of_type.as_ref());
+    let declared = relation.columns.iter().filter(|column| is_declared(relation, column));
+    let mut items: Vec<String> = declared.map(|column| declaration(relation, column, sequences)).collect();
+    items.extend(constraints.iter().map(|constraint| named_constraint(constraint)));
+    if !items.is_empty() || relation.query.is_none() && relation.of_type.is_none() {
+        text += &format!(" {}", block(&items));
+    }
+    if relation.partition_bound.is_none() && !relation.parents.is_empty() {
+        text += &format!(" INHERITS ({})", relation.parents.join(", "));
+    }
+    text.extend([
+        clause("PARTITION BY", relation.partition_key.as_ref()),
+        clause("USING", relation.access_method.as_deref().map(quote_name)),
+        clause("WITH", storage_options(&relation.options)),
+        clause("TABLESPACE", relation.tablespace.as_deref().map(quote_name)),
+        clause("SERVER", relation.server.as_deref().map(quote_name)),
+        clause("OPTIONS", foreign_options(&relation.foreign_options)),
+    ]);
+    if let Some(query) = &relation.query {
+        text += &format!(" AS\n{}", query.strip_suffix(';').unwrap_or(query));
+    }
+    text + &clause("WITH", (!relation.is_populated).then_some("NO DATA"))
+}
