@@ -33,8 +33,11 @@ WITH RECURSIVE family(oid) AS (
     FROM direct,
          LATERAL (SELECT (SELECT ev_class FROM pg_rewrite
                           WHERE classid = 'pg_rewrite'::regclass AND oid = objid AND rulename = '_RETURN') AS view) v
-    WHERE (classid <> 'pg_constraint'::regclass OR (SELECT conparentid = 0 AND conislocal OR conrelid = ANY ($2::oid[]) AND contype <> 'f'
-                                                    FROM pg_constraint WHERE oid = objid))
+    -- A constraint stands for its copies on partitions and inheriting tables.
+    WHERE (classid <> 'pg_constraint'::regclass OR (
+              SELECT CASE WHEN conparentid = 0 THEN conislocal OR conrelid = ANY ($2::oid[])
+                          ELSE conparentid NOT IN (SELECT objid FROM direct WHERE classid = 'pg_constraint'::regclass) END
+              FROM pg_constraint WHERE oid = objid))
       AND ($3::int > 0 OR $1::oid <> 'pg_class'::regclass OR COALESCE(CASE classid::regclass::text
           WHEN 'pg_constraint' THEN (SELECT conrelid FROM pg_constraint WHERE oid = objid)
           WHEN 'pg_attrdef' THEN (SELECT adrelid FROM pg_attrdef WHERE oid = objid)

@@ -23,7 +23,7 @@ pub const TOOL: Tool = Tool {
     description: "The SQL that makes a table, view, function, trigger, index, type or sequence, with grants and dependents.",
     effect: Effect::Reads,
     arguments: &[
-        required("name", Shape::Text, "Or f(int), or table.column"),
+        required("name", Shape::Text, "Such as app.item, f(int), or table.column for its dependents"),
         optional("offset", Shape::Count, "Characters to skip"),
     ],
     handler,
@@ -70,7 +70,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     add_list(&mut result, "same_name", namesakes.len(), namesakes.into_iter().take(MOST_NAMESAKES).collect());
     let offset = call.arguments.count("offset").unwrap_or(0) as usize;
     let budget = call.budget().saturating_sub(CUT_MEMBERS_CHARS);
-    if offset == 0 {
+    if object.schema == "pg_catalog" {
+        result["note"] = "Built in. The server does not track what depends on such an object.".into();
+    } else if offset == 0 {
         let (total, mut named) = dependents(object, &answers)?;
         result["dependents"] = json!([]);
         let room = room(&result, budget).saturating_sub(r#","dependents_omitted":1000000"#.len());

@@ -9,7 +9,7 @@ use crate::db::Session;
 use crate::error::Result;
 use crate::masking::mask_notices;
 use crate::output::size;
-use crate::sql::names::{qualified, quote_name};
+use crate::sql::names::qualified;
 use serde_json::Value;
 
 pub const TOOL: Tool = Tool {
@@ -69,15 +69,9 @@ fn fit(mut description: Value, budget: usize, offset: usize, column_count: usize
     description
 }
 
-/// A default stands apart from its column's name, so the two are put together to be judged.
 fn mask_defaults(description: &mut Value, call: &Call) {
     for column in description["columns"].as_array_mut().into_iter().flatten() {
         let (Some(name), Some(default)) = (column["name"].as_str(), column["default"].as_str()) else { continue };
-        let start = format!("{} = ", quote_name(name));
-        if default.starts_with('\'')
-            && let Some(masked) = call.outlet().sql(&format!("{start}{default}")).strip_prefix(&start)
-        {
-            column["default"] = masked.into();
-        }
+        column["default"] = call.outlet().default_of(name, default).into();
     }
 }

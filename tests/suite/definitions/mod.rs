@@ -62,8 +62,10 @@ fn awkward_objects_are_rebuilt_to_dump_the_same() {
         let result = database().launch().start().call("pg_definition", json!({"name": "pg_class"}));
         return assert_like!(result, {"error": "~needs PostgreSQL 12"});
     }
-    let cluster = Cluster::start("allow_in_place_tablespaces = on");
-    cluster.sql(r#"CREATE ROLE reader LOGIN; CREATE ROLE writer; CREATE ROLE "Own=er/"""; CREATE TABLESPACE elsewhere LOCATION ''"#);
+    let cluster = Cluster::start("");
+    run(cluster.scratch.command("mkdir").arg("elsewhere"));
+    cluster.sql(&format!("CREATE TABLESPACE elsewhere LOCATION '{}/elsewhere'", cluster.scratch.path.display()));
+    cluster.sql(r#"CREATE ROLE reader LOGIN; CREATE ROLE writer; CREATE ROLE "Own=er/""";"#);
     let (original, copy) = (cluster.database(""), cluster.database(""));
     original.sql(include_str!("surroundings.sql"));
     copy.sql(include_str!("surroundings.sql"));
