@@ -33,11 +33,14 @@ WITH RECURSIVE family(oid) AS (
     FROM direct,
          LATERAL (SELECT (SELECT ev_class FROM pg_rewrite
                           WHERE classid = 'pg_rewrite'::regclass AND oid = objid AND rulename = '_RETURN') AS view) v
-    -- A constraint stands for its copies on partitions and inheriting tables.
+    -- A constraint stands for its copies on partitions and inheriting tables. A column's own NOT NULL and
+    -- default are in its definition.
     WHERE (classid <> 'pg_constraint'::regclass OR (
-              SELECT CASE WHEN conparentid = 0 THEN conislocal OR conrelid = ANY ($2::oid[])
+              SELECT CASE WHEN contype = 'n' THEN false
+                          WHEN conparentid = 0 THEN conislocal OR conrelid = ANY ($2::oid[])
                           ELSE conparentid NOT IN (SELECT objid FROM direct WHERE classid = 'pg_constraint'::regclass) END
               FROM pg_constraint WHERE oid = objid))
+      AND (classid <> 'pg_attrdef'::regclass OR (SELECT adrelid <> ALL ($2::oid[]) OR adnum <> $3::int FROM pg_attrdef WHERE oid = objid))
       AND ($3::int > 0 OR $1::oid <> 'pg_class'::regclass OR COALESCE(CASE classid::regclass::text
           WHEN 'pg_constraint' THEN (SELECT conrelid FROM pg_constraint WHERE oid = objid)
           WHEN 'pg_attrdef' THEN (SELECT adrelid FROM pg_attrdef WHERE oid = objid)
