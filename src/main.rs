@@ -1,6 +1,6 @@
 use mcp_postgresql::cli::{self, bad_usage, help};
 use mcp_postgresql::config::Config;
-use mcp_postgresql::target::Target;
+use mcp_postgresql::target::{Target, Targets};
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -26,21 +26,21 @@ fn run(arguments: &[String]) -> u8 {
     if !arguments.iter().any(|argument| argument == "call" || argument == "check") {
         cli::allocator::restart_with_fixed_thresholds();
     }
-    let target = match Config::load(arguments).and_then(|config| Target::new("default", config)) {
-        Ok(target) => Arc::new(target),
+    let targets = match Config::load(arguments).and_then(|config| Target::new("default", config)) {
+        Ok(target) => Arc::new(Targets::new(vec![target])),
         Err(problem) => return bad_usage(&problem),
     };
-    cli::logging::start(&target.config);
-    let words: Vec<&str> = target.config.sources.words.iter().map(String::as_str).collect();
+    cli::logging::start(&targets.first().config);
+    let words: Vec<&str> = targets.first().config.sources.words.iter().map(String::as_str).collect();
     let status = match words[..] {
-        [] => cli::serve::run(&target),
-        ["check"] => cli::check::run(&target),
-        ["call", tool] => cli::call::run(&target, tool, None),
-        ["call", tool, json] => cli::call::run(&target, tool, Some(json)),
+        [] => cli::serve::run(&targets),
+        ["check"] => cli::check::run(&targets),
+        ["call", tool] => cli::call::run(&targets, tool, None),
+        ["call", tool, json] => cli::call::run(&targets, tool, Some(json)),
         ["call", ..] => bad_usage("call takes a tool's name and, in quotes, one JSON object"),
         // The word is not repeated: it may be a password that lost its flag.
         _ => bad_usage("an argument is not a flag, a postgresql:// URL, or the command call or check"),
     };
-    target.pools.close();
+    targets.first().pools.close();
     status
 }

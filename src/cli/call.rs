@@ -1,14 +1,14 @@
 //! `call TOOL [JSON]`: runs one tool and prints its result.
 
 use super::{FAILURE, bad_usage, print, single_call, table};
-use crate::target::Target;
+use crate::target::Targets;
 use crate::tools::{self, Outcome, Unattended};
 use serde_json::Value;
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-pub fn run(target: &Arc<Target>, name: &str, json: Option<&str>) -> u8 {
-    let tool = match tools::find(&target.config, name) {
+pub fn run(targets: &Arc<Targets>, name: &str, json: Option<&str>) -> u8 {
+    let tool = match tools::find(&targets.first().config, name) {
         Ok(tool) => tool,
         Err(problem) => return bad_usage(&problem),
     };
@@ -16,8 +16,8 @@ pub fn run(target: &Arc<Target>, name: &str, json: Option<&str>) -> u8 {
         Ok(arguments) => arguments,
         Err(problem) => return bad_usage(&problem),
     };
-    let outcome = single_call::run_supervised(target, move |session, target| {
-        Ok(tool.run(&arguments, session, target, &Unattended))
+    let outcome = single_call::run_supervised(targets, move |session, targets| {
+        Ok(tool.run(&arguments, session, targets, &Unattended))
     });
     let Outcome { result, text, failed } = outcome.unwrap_or_else(|error| Outcome::new(error.into_json(), true));
     if std::io::stdout().is_terminal() {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::masking;
 use crate::secrets::relation::Relation;
 use crate::sql::names::{qualified, quote_list, quote_name};
-use crate::target::Target;
+use crate::target::Targets;
 use std::sync::Arc;
 
 const ROLE: &str = "mcp_reader";
@@ -22,9 +22,11 @@ const EXTENSIONS: &[(&str, &str)] = &[
     ("hypopg", "pg_advise_indexes cannot cost its advice"),
 ];
 
-pub fn run(target: &Arc<Target>) -> u8 {
-    print(&section("Settings", &settings(&target.config)));
-    match single_call::run_supervised(target, |session, target| findings(&mut session.read()?, &target.config)) {
+pub fn run(targets: &Arc<Targets>) -> u8 {
+    print(&section("Settings", &settings(&targets.first().config)));
+    match single_call::run_supervised(targets, |session, targets| {
+        findings(&mut session.read()?, &targets.first().config)
+    }) {
         Ok(text) => {
             print(&text);
             0

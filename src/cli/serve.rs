@@ -2,17 +2,17 @@
 
 use super::signals;
 use crate::mcp::{Dispatcher, McpServer};
-use crate::target::Target;
+use crate::target::Targets;
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-pub fn run(target: &Arc<Target>) -> u8 {
-    target.pools.start_probe();
-    target.pools.start_evictor();
+pub fn run(targets: &Arc<Targets>) -> u8 {
+    targets.first().pools.start_probe();
+    targets.first().pools.start_evictor();
     if std::io::stdin().is_terminal() {
         log::info!("Waiting for MCP messages on stdin. To try it by hand, run `mcp-postgresql check`");
     }
-    let server = McpServer::new(Dispatcher { target: target.clone() }, std::io::stdout());
+    let server = McpServer::new(Dispatcher { targets: targets.clone() }, std::io::stdout());
     let stoppable = server.clone();
     signals::on_stop(move |status| stoppable.stop(status));
     server.run(std::io::stdin())

@@ -4,23 +4,23 @@ use super::signals;
 use crate::db::Session;
 use crate::error::{Error, Kind, Result};
 use crate::mcp::spawn_worker;
-use crate::target::Target;
+use crate::target::Targets;
 use crate::watch::{TICK, Watch};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 
 pub fn run_supervised<T: Send + 'static>(
-    target: &Arc<Target>,
-    work: impl FnOnce(&mut Session, &Target) -> Result<T> + Send + 'static,
+    targets: &Arc<Targets>,
+    work: impl FnOnce(&mut Session, &Targets) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    target.paging.expect_no_more_calls();
+    targets.first().paging.expect_no_more_calls();
     let watch = Arc::new(Watch::default());
-    let (mut session, target) = (target.session(watch.clone()), target.clone());
+    let (mut session, targets) = (targets.first().session(watch.clone()), targets.clone());
     let stoppable = watch.clone();
     signals::on_stop(move |_| stoppable.cancel());
     let (sender, receiver) = mpsc::channel();
     spawn_worker(move || {
-        let _ = sender.send(work(&mut session, &target));
+        let _ = sender.send(work(&mut session, &targets));
         // Dropping the session resets its connection. Only then is the sender dropped, which closes the channel.
         drop(session);
     });

@@ -10,7 +10,7 @@ use super::server::Handler;
 use crate::db::Session;
 use crate::error::Kind;
 use crate::rows::cut;
-use crate::target::Target;
+use crate::target::Targets;
 use crate::tools::{self, Effect, Tool, resources};
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -18,13 +18,13 @@ use std::sync::Arc;
 const JSON_TYPE: &str = "application/json";
 
 pub struct Dispatcher {
-    pub target: Arc<Target>,
+    pub targets: Arc<Targets>,
 }
 
 impl Handler for Dispatcher {
     fn handle(&self, request: &Request, exchange: &Exchange) {
         // The session is dropped after the reply is sent, so the client does not wait for its rollback and reset.
-        let mut session = self.target.session(exchange.watch.clone());
+        let mut session = self.targets.first().session(exchange.watch.clone());
         let reply = match request.method.as_str() {
             "tools/call" => self.call_tool(request, exchange, &mut session),
             "resources/list" => list_resources(request, &mut session),
@@ -54,7 +54,7 @@ impl Handler for Dispatcher {
 impl Dispatcher {
     /// Adds our capabilities and instructions to the result of `initialize` or `server/discover`.
     fn introduction(&self, mut result: Value) -> Value {
-        let writes = match self.target.config.read_only {
+        let writes = match self.targets.first().config.read_only {
             true => "This server is read-only.",
             false => {
                 "Each write call commits by itself: try risky ones with dry_run, guard them with expect_rows, and \
@@ -75,7 +75,8 @@ impl Dispatcher {
         if request.params["cursor"].as_str().is_some_and(|cursor| !cursor.is_empty()) {
             return request.error(INVALID_PARAMS, "There is only one page of tools.");
         }
-        let listings = tools::registered(&self.target.config).map(|tool| tool_listing(tool, request.peer.revision));
+        let listings =
+            tools::registered(&self.targets.first().config).map(|tool| tool_listing(tool, request.peer.revision));
         uncached_result(request, json!({"tools": listings.collect::<Value>()}))
     }
 
@@ -83,7 +84,7 @@ impl Dispatcher {
         let Some(name) = request.params["name"].as_str() else {
             return request.error(INVALID_PARAMS, "params.name must name a tool.");
         };
-        let tool = match tools::find(&self.target.config, name) {
+        let tool = match tools::find(&self.targets.first().config, name) {
             Ok(tool) => tool,
             Err(why) => return request.error(INVALID_PARAMS, &why),
         };
@@ -92,7 +93,7 @@ impl Dispatcher {
             return request.error(INVALID_PARAMS, "params.arguments must be an object.");
         }
         let client = RemoteClient::new(request, exchange);
-        let outcome = tool.run(arguments, session, &self.target, &client);
+        let outcome = tool.run(arguments, session, &self.targets, &client);
         match client.input_required.take() {
             Some(question) => request.result(question),
             None => request.tool_result(outcome.text, outcome.failed),
@@ -104,7 +105,7 @@ impl Dispatcher {
             return request.error(INVALID_PARAMS, "params.uri must be a string.");
         };
         let not_found = if request.peer.revision.is_stateless() { INVALID_PARAMS } else { RESOURCE_NOT_FOUND };
-        let Some(outcome) = resources::read(uri, session, &self.target, &RemoteClient::new(request, exchange)) else {
+        let Some(outcome) = resources::read(uri, session, &self.targets, &RemoteClient::new(request, exchange)) else {
             return request
                 .error(not_found, &format!("Resource not found. URIs look like {}.", resources::URI_TEMPLATE));
         };

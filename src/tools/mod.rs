@@ -23,7 +23,7 @@ pub use shared::resources;
 use crate::config::Config;
 use crate::db::Session;
 use crate::error::Result;
-use crate::target::Target;
+use crate::target::Targets;
 use crate::write::Caller;
 use serde_json::Value;
 use shared::arguments::{self, Argument, Arguments};
@@ -94,8 +94,8 @@ impl Tool {
     }
 
     /// The session still holds its connection afterwards: drop it once the outcome has been sent.
-    pub fn run(&self, given: &Value, session: &mut Session, target: &Target, caller: &dyn Caller) -> Outcome {
-        let mut call = Call::new(self.name, target, caller, session);
+    pub fn run(&self, given: &Value, session: &mut Session, targets: &Targets, caller: &dyn Caller) -> Outcome {
+        let mut call = Call::new(self.name, targets, targets.first(), caller, session);
         let result = self.handle(given, &mut call, session);
         let listed = call.arguments.list("statements").iter().filter_map(|it| it.as_str().or(it["sql"].as_str()));
         crate::masking::mask_notices(session, &listed.chain([call.arguments.sql()]).collect::<Vec<_>>().join("\n;"));

@@ -9,7 +9,7 @@ mod blocking_clock;
 use crate::error::{Error, Kind, Result};
 use crate::lock::lock;
 use blocking_clock::BlockingClock;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
 /// Lets the server's own `statement_timeout` fire first, which keeps the connection.
@@ -60,11 +60,22 @@ struct WatchState {
     /// Set for a call that commits in parts: a sentence on those that it has committed.
     committed_so_far: Option<String>,
     is_cleaning_up: bool,
+    branches: Vec<Weak<Watch>>,
 }
 
 type LastWord = Box<dyn FnOnce(&Error, bool) + Send>;
 
 impl Watch {
+    /// A watch for another connection of the same call, which only reads. It is cancelled and enforced with this one.
+    pub fn branch(&self) -> Arc<Self> {
+        let (branch, mut state) = (Arc::new(Self::default()), self.state());
+        if state.cancelled {
+            branch.cancel();
+        }
+        state.branches.push(Arc::downgrade(&branch));
+        branch
+    }
+
     /// Names the connection that the call is using, if any.
     pub fn stop_through(&self, target: Option<Arc<dyn Interrupt>>) {
         let mut state = self.state();
@@ -185,6 +196,9 @@ impl Watch {
     pub fn cancel(&self) {
         let mut state = self.state();
         state.cancelled = true;
+        for branch in state.branches.iter().filter_map(Weak::upgrade) {
+            branch.cancel();
+        }
         if !(state.is_cleaning_up || state.is_committing_a_part()) {
             state.stop();
         }
@@ -211,6 +225,10 @@ impl Watch {
         }
         state.look_if_due();
         state.stop_if_blocking();
+        let of_branch = state.branches.iter().filter_map(|branch| branch.upgrade()?.enforce()).last();
+        if of_branch.is_some() {
+            state.stop();
+        }
         let stopping_for = state.stopping_since?.elapsed();
         if stopping_for > TERMINATE_AFTER && !state.terminated {
             state.terminated = true;
@@ -218,10 +236,10 @@ impl Watch {
                 target.terminate();
             }
         }
-        if stopping_for <= ABANDON_AFTER {
+        if stopping_for <= ABANDON_AFTER && of_branch.is_none() {
             return None;
         }
-        let reason = state.reason_for_giving_up();
+        let reason = of_branch.unwrap_or_else(|| state.reason_for_giving_up());
         if let Some(last_word) = state.last_word.take() {
             last_word(&reason, state.cancelled);
         }

@@ -9,7 +9,7 @@ use crate::journal::Journal;
 use crate::output::size;
 use crate::secrets::outlet::Outlet;
 use crate::sql::guard::{self, Access, Statement};
-use crate::target::Target;
+use crate::target::{Target, Targets};
 use crate::write::{Answer, Caller, random_id};
 use serde_json::{Value, json};
 
@@ -25,6 +25,8 @@ pub struct Outcome {
 }
 
 pub struct Call<'a> {
+    pub targets: &'a Targets,
+    /// The server that the call is for.
     pub target: &'a Target,
     pub config: &'a Config,
     pub caller: &'a dyn Caller,
@@ -34,7 +36,13 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(tool: &str, target: &'a Target, caller: &'a dyn Caller, session: &Session) -> Self {
+    pub fn new(
+        tool: &str,
+        targets: &'a Targets,
+        target: &'a Target,
+        caller: &'a dyn Caller,
+        session: &Session,
+    ) -> Self {
         let mut journal = Journal::default();
         if let Some(file) = &target.audit {
             let line = AuditLine {
@@ -53,6 +61,7 @@ impl<'a> Call<'a> {
                 .when_given_up(move |error, was_cancelled| last_word.finish_with_error(error, was_cancelled));
         }
         Self {
+            targets,
             target,
             config: &target.config,
             caller,

@@ -5,7 +5,7 @@ use crate::catalog::relations::Relations;
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::secrets::shapes;
-use crate::target::Target;
+use crate::target::Targets;
 use crate::tools::describe_table;
 use crate::write::Caller;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -49,10 +49,10 @@ pub fn list(session: &mut Session, cursor: Option<&str>) -> Result<(Vec<Resource
 }
 
 /// None if the URI does not fit the template.
-pub fn read(uri: &str, session: &mut Session, target: &Target, caller: &dyn Caller) -> Option<Outcome> {
+pub fn read(uri: &str, session: &mut Session, targets: &Targets, caller: &dyn Caller) -> Option<Outcome> {
     let [database, schema, table] = parse(uri)?;
     let arguments = json!({"database": database, "schema": schema, "table": table});
-    Some(describe_table::TOOL.run(&arguments, session, target, caller))
+    Some(describe_table::TOOL.run(&arguments, session, targets, caller))
 }
 
 fn parse(uri: &str) -> Option<[String; 3]> {
