@@ -1,6 +1,7 @@
 //! What a write is about to meet: its tables, the foreign keys that cascade from them, and the functions it calls.
 
-use crate::db::{Answers, Batch};
+use super::oid_array;
+use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
 use crate::sql::names::{quote_name, text_array};
 use serde::Deserialize;
@@ -135,6 +136,17 @@ impl Preview {
     pub fn setting(&self, name: &str) -> &str {
         self.settings.iter().find(|[known, _]| known == name).map_or("", |[_, value]| value)
     }
+}
+
+/// One of `children` that a foreign key changes along with one of `parents`.
+pub fn cascade_child(transaction: &mut Transaction, children: &[u32], parents: &[u32]) -> Result<Option<u32>> {
+    #[derive(Deserialize)]
+    struct Child {
+        oid: u32,
+    }
+    let (children, parents) = (oid_array(children), oid_array(parents));
+    let found: Vec<Child> = transaction.look_up(include_str!("cascade_children.sql"), &[&children, &parents])?;
+    Ok(found.first().map(|child| child.oid))
 }
 
 impl WriteTable {

@@ -13,7 +13,12 @@ WITH RECURSIVE reached(oid, changed, parent, parent_changed, key) AS (
     FROM reached r,
     LATERAL (
         SELECT oid, conrelid, conkey, confdeltype FROM pg_constraint
-        WHERE oid = ANY (ARRAY(SELECT tgconstraint FROM pg_trigger WHERE tgrelid = r.oid)) AND confrelid = r.oid
+        WHERE confrelid = r.oid AND oid = ANY (ARRAY(
+            SELECT tgconstraint FROM pg_trigger WHERE tgrelid = r.oid
+            -- On these versions only a partitioned table's partitions have the triggers.
+            UNION ALL SELECT oid FROM pg_constraint WHERE confrelid = r.oid AND conparentid = 0 -- since 12 -- before 15
+              AND (SELECT relkind FROM pg_class WHERE oid = r.oid) = 'p' -- since 12 -- before 15
+          ))
           AND CASE WHEN r.changed IS NULL THEN confdeltype WHEN r.changed && confkey THEN confupdtype END IN ('c', 'n', 'd')
         OFFSET 0
     ) k

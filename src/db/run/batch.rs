@@ -176,7 +176,7 @@ pub(super) fn row_as_json(facts: &ServerFacts) -> &'static str {
     )
 }
 
-/// Drops comment lines. A line that ends in `-- since 12` or `-- before 9.6` is kept only for those versions.
+/// Drops comment lines. A line that ends in `-- since 12` or `-- before 9.6`, or both, is kept only for those versions.
 pub(super) fn for_version(sql: &str, version: u32) -> String {
     let mut kept = Vec::new();
     for line in sql.lines().filter(|line| !line.trim_start().starts_with("--")) {
@@ -195,7 +195,7 @@ pub(super) fn unexpected_shape(error: serde_json::Error) -> Error {
 }
 
 fn version_after(line: &str, mark: &str) -> Option<u32> {
-    let number = line.rsplit_once(mark)?.1.trim();
+    let number = line.rsplit_once(mark)?.1.split_whitespace().next()?;
     let (major, minor) = number.split_once('.').unwrap_or((number, "0"));
     Some(major.parse::<u32>().ok()? * 10000 + minor.parse::<u32>().ok()? * 100)
 }

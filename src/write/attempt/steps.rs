@@ -112,7 +112,7 @@ impl Attempt<'_> {
         }
         let next_preview = self.measure(transaction, index, preview, own_rows)?;
         let measured = self.meter.measurements.last().expect("the step was just measured");
-        RestoreStep::check_no_cascade(preview, &own, &measured.changes)?;
+        RestoreStep::check_no_cascade(transaction, &own, &measured.changes)?;
         for change in own {
             add_change(&mut self.record.restored, change);
         }

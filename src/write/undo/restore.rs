@@ -8,7 +8,7 @@ use super::history::{KeptStep, KeptWrite};
 use super::image;
 use super::pairing::{Reversal, reversal};
 use super::store::{self, Side};
-use crate::catalog::preview::{ANY_COLUMN, Preview, PreviewRequest, WriteTable};
+use crate::catalog::preview::{ANY_COLUMN, Preview, PreviewRequest, WriteTable, cascade_child};
 use crate::db::{Batch, WriteTransaction};
 use crate::error::{Error, Kind, Result};
 use crate::sql::names::{quote_list, quote_name, quote_text, text_array};
@@ -108,19 +108,22 @@ impl RestoreStep {
 
     /// A foreign key finds something to do only if someone has made rows depend on ours since.
     pub(in crate::write) fn check_no_cascade(
-        preview: &Preview,
+        transaction: &mut WriteTransaction,
         own: &[TableChange],
         measured: &[TableChange],
     ) -> Result<()> {
-        let changed_parents = preview.tables.iter().filter(|table| rows_of(own, table.root).lost() > 0);
-        for cascade in changed_parents.flat_map(|table| &table.cascades) {
-            let Some(child) = preview.tables.iter().find(|table| table.oid == cascade.child) else { continue };
-            let (expected, actual) = (rows_of(own, child.root), rows_of(measured, child.root));
-            if actual.lost() > expected.lost() {
-                return Err(conflict(&format!("rows of {} have come to depend on its rows", child.root_name)));
-            }
+        let lost_more = |change: &&TableChange| change.rows.lost() > rows_of(own, change.oid).lost();
+        let suspects: Vec<u32> = measured.iter().filter(lost_more).map(|change| change.oid).collect();
+        if suspects.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        // A trigger may have done it, which is no conflict.
+        let parents: Vec<u32> = own.iter().filter(|change| change.rows.lost() > 0).map(|change| change.oid).collect();
+        let child = cascade_child(transaction, &suspects, &parents)?;
+        match measured.iter().find(|change| Some(change.oid) == child) {
+            Some(change) => Err(conflict(&format!("rows of {} have come to depend on its rows", change.table))),
+            None => Ok(()),
+        }
     }
 
     fn step(&self) -> &KeptStep {
