@@ -1,7 +1,7 @@
 use super::shared::arguments::{Shape, optional, required};
 use super::shared::names;
 use super::{Call, Effect, Tool};
-use crate::analysis::joins::{Graph, Link, Request, connect, evidence, guess, render, same_parents};
+use crate::analysis::joins::{Graph, Link, Request, connect, evidence, guess, natural_keys, render, same_parents};
 use crate::analysis::words::words;
 use crate::catalog::joins;
 use crate::catalog::relations::{Relation, Relations};
@@ -39,6 +39,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
 
     let mut links = Link::declared(&mut schema);
     links.extend(guess::links(&schema, &links, &request));
+    links.extend(natural_keys::links(&schema, &links, &request));
     links.extend(same_parents::links(&schema, &links, &request));
     let likely = connect(&Graph::new(&schema, &links, &request));
     let columns = evidence::columns(&schema, &links, &request, &likely);

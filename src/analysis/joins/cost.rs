@@ -1,5 +1,6 @@
 //! The graph of tables and links, and what each join costs: the less likely it is meant, the more.
 
+use super::shapes::{self, is_named_after};
 use super::{Basis, Link, Request, Tree};
 use crate::analysis::words::words;
 use crate::catalog::joins::Schema;
@@ -29,6 +30,15 @@ const UNNAMED_PARENT: u32 = 2;
 const SIDE_TABLE: u32 = 2;
 /// In such a table, two optional keys are often alternatives, which no row has both of.
 const BOTH_OPTIONAL: u32 = 4;
+/// Tables that relate anything to anything hold the odd facts, and the main ones have keys of their own.
+const GENERIC_RELATIONSHIP: u32 = 26;
+/// A wide table with no key, which nothing refers to, is a log or a copy that is kept for speed.
+const KEYLESS_TABLE: u32 = 12;
+/// A link table that has under one row for each `SPARSE_RATIO` at its smaller end covers few of them.
+const SPARSE_TABLE: u32 = 15;
+const SPARSE_RATIO: i64 = 20;
+/// Who approved a row has little to do with what lies beyond it.
+const BOOKKEEPING_DETOUR: u32 = 12;
 const EMPTY_TABLE: u32 = 18;
 const OTHER_SCHEMA: u32 = 4;
 
@@ -46,6 +56,10 @@ pub struct Graph<'a> {
     link_costs: Vec<u32>,
     /// For each link, whether its child is a part of its parent.
     is_to_whole: Vec<bool>,
+    /// For each link, whether its column's name fits any table.
+    is_roleless: Vec<bool>,
+    is_bookkeeping: Vec<bool>,
+    to_groups: HashSet<usize>,
     table_words: Vec<Vec<String>>,
     home_schemas: HashSet<&'a str>,
     /// For each table, whether a declared key refers to it.
@@ -88,6 +102,9 @@ impl<'a> Graph<'a> {
         }
         let has_rows = request.all().any(|table| tables[table].estimated_rows.is_some_and(|rows| rows > 0));
         Self {
+            is_roleless: shapes::roleless(links, &table_words),
+            is_bookkeeping: links.iter().map(is_bookkeeping).collect(),
+            to_groups: shapes::to_groups(links, &links_by_table, &table_words),
             schema,
             links,
             request,
@@ -169,7 +186,15 @@ impl<'a> Graph<'a> {
         self.has_rows && "rp".contains(table.kind) && table.estimated_rows.unwrap_or(0) == 0
     }
 
+    fn is_sparse(&self, table: usize, ends: [usize; 2]) -> bool {
+        let rows = |table: usize| self.schema.relations.list[table].estimated_rows.unwrap_or(0);
+        rows(table) > 0 && ends.iter().all(|end| rows(table) < rows(*end) / SPARSE_RATIO)
+    }
+
     fn shared_parent_cost(&self, a: usize, b: usize) -> u32 {
+        if self.to_groups.contains(&a) != self.to_groups.contains(&b) {
+            return 0;
+        }
         if self.is_to_whole[a] || self.is_to_whole[b] { SHARED_WITH_A_PART } else { SHARED_PARENT }
     }
 
@@ -181,7 +206,10 @@ impl<'a> Graph<'a> {
         let is_subtype =
             |link: &Link| link.parent == table && link.one_to_one && !is_named_after_parent(link, &self.table_words);
         cost += cost_if(is_subtype(a) && is_subtype(b), OTHER_SUBTYPE);
+        cost += cost_if(self.is_bookkeeping[arrival] || self.is_bookkeeping[departure], BOOKKEEPING_DETOUR);
         if a.child == table && b.child == table {
+            cost += cost_if(self.is_roleless[arrival] && self.is_roleless[departure], GENERIC_RELATIONSHIP);
+            cost += cost_if(self.is_sparse(table, [a.parent, b.parent]), SPARSE_TABLE);
             let is_keyed_by_both = self.schema.tables[table]
                 .unique_keys
                 .iter()
@@ -191,6 +219,8 @@ impl<'a> Graph<'a> {
                 cost += NOT_A_LINK_TABLE + cost_if(!is_narrow, WIDE_TABLE);
                 if !is_narrow && !self.is_parent[table] {
                     cost += SIDE_TABLE + cost_if(a.nullable && b.nullable, BOTH_OPTIONAL);
+                    let is_keyless = self.schema.tables[table].unique_keys.is_empty();
+                    cost += cost_if(is_keyless && relation.width > MAX_LINK_TABLE_WIDTH, KEYLESS_TABLE);
                 }
             }
             for parent in [a.parent, b.parent] {
@@ -219,8 +249,13 @@ fn is_to_whole(
 }
 
 fn is_named_after_parent(link: &Link, table_words: &[Vec<String>]) -> bool {
-    let (child, parent) = (&table_words[link.child], &table_words[link.parent]);
-    child.len() > parent.len() && child.starts_with(parent)
+    is_named_after(link.child, link.parent, table_words)
+}
+
+fn is_bookkeeping(link: &Link) -> bool {
+    // `created_by` is often the only sign of whose a row is.
+    let name = words(&link.columns[0]);
+    name.iter().any(|word| word == "by") && name[0] != "created"
 }
 
 fn link_cost(link: &Link, parent_words: &[String]) -> u32 {
@@ -238,6 +273,7 @@ fn link_cost(link: &Link, parent_words: &[String]) -> u32 {
             Basis::Name => 4,
             Basis::Custom => 5,
             Basis::Range => 7,
+            Basis::NaturalKey => 12,
             Basis::SameParents => 20,
             // Without evidence it could refer to any table at all.
             Basis::Polymorphic { .. } if guess.statistics_agree.is_none() => 22,

@@ -213,23 +213,32 @@ impl<'a> Guesser<'a> {
     }
 
     fn link(&self, child: usize, column: &Column, parent: usize, basis: Basis) -> Option<Link> {
-        let key = self.keys[parent]?;
-        if type_family(key.type_oid) != type_family(column.type_oid) || (parent == child && key.name == column.name) {
-            return None;
-        }
-        let (columns, parent_columns) = (vec![column.name.clone()], vec![key.name.clone()]);
-        Some(Link {
-            child,
-            parent,
-            nullable: column.nullable,
-            one_to_one: self.schema.tables[child].are_unique(&columns),
-            has_many_parents: !self.schema.tables[parent].are_unique(&parent_columns),
-            columns,
-            parent_columns,
-            guess: Some(Guess { basis, statistics_agree: None }),
-            ..Link::default()
-        })
+        guessed_link(self.schema, (child, column), (parent, self.keys[parent]?), basis)
     }
+}
+
+/// None if the columns cannot be compared, or are the same one.
+pub(super) fn guessed_link(
+    schema: &Schema,
+    (child, column): (usize, &Column),
+    (parent, key): (usize, &Column),
+    basis: Basis,
+) -> Option<Link> {
+    if type_family(key.type_oid) != type_family(column.type_oid) || (parent == child && key.name == column.name) {
+        return None;
+    }
+    let (columns, parent_columns) = (vec![column.name.clone()], vec![key.name.clone()]);
+    Some(Link {
+        child,
+        parent,
+        nullable: column.nullable,
+        one_to_one: schema.tables[child].are_unique(&columns),
+        has_many_parents: !schema.tables[parent].are_unique(&parent_columns),
+        columns,
+        parent_columns,
+        guess: Some(Guess { basis, statistics_agree: None }),
+        ..Link::default()
+    })
 }
 
 /// A primary key of one column, or else a column named `id` or after its table.
@@ -246,7 +255,7 @@ fn key_column(schema: &Schema, table: usize) -> Option<&Column> {
 }
 
 /// A table's words, run together.
-fn stem(table: &str) -> String {
+pub(super) fn stem(table: &str) -> String {
     let words = words(table);
     let has_prefix = words.len() > 1 && TABLE_PREFIXES.contains(&words[0].as_str());
     words[usize::from(has_prefix)..].concat()

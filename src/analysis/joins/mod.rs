@@ -4,8 +4,10 @@ mod clause;
 mod cost;
 pub mod evidence;
 pub mod guess;
+pub mod natural_keys;
 pub mod same_parents;
 mod search;
+mod shapes;
 
 pub use clause::render;
 pub use cost::Graph;
@@ -53,6 +55,8 @@ pub enum Basis {
     Name,
     /// `author_id` is usually a user, or refers to this table wherever it has a declared key.
     Custom,
+    /// `sku` is unique in one table only.
+    NaturalKey,
     /// The child's `column` holds `value` where it refers to this table.
     Polymorphic { column: String, value: String },
     /// The name says nothing, so it counts only if the statistics agree.
@@ -81,14 +85,10 @@ impl Request {
 impl Link {
     /// Takes the schema's keys. One that is repeated over partitions counts once, for their parent.
     pub fn declared(schema: &mut Schema) -> Vec<Self> {
-        let mut links = Vec::new();
-        let mut seen = HashSet::new();
+        let mut links = Vec::with_capacity(schema.keys.len());
         for key in std::mem::take(&mut schema.keys) {
             let Some(child) = schema.relations.index_of(key.child) else { continue };
             let Some(parent) = schema.relations.index_of(key.parent) else { continue };
-            if !seen.insert((child, parent, key.columns.join("\0"), key.parent_columns.join("\0"))) {
-                continue;
-            }
             links.push(Self {
                 child,
                 parent,
@@ -102,6 +102,13 @@ impl Link {
                 guess: None,
             });
         }
+        let mut seen = HashSet::new();
+        let is_first: Vec<bool> = links
+            .iter()
+            .map(|link| seen.insert((link.child, link.parent, &link.columns, &link.parent_columns)))
+            .collect();
+        let mut is_first = is_first.into_iter();
+        links.retain(|_| is_first.next() == Some(true));
         links
     }
 

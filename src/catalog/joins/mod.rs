@@ -3,7 +3,7 @@
 use super::relations::Relations;
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 pub struct Schema {
     pub relations: Relations,
@@ -15,8 +15,10 @@ pub struct Schema {
 #[derive(Deserialize)]
 pub struct DeclaredKey {
     pub child: u32,
+    #[serde(deserialize_with = "exact")]
     pub columns: Vec<String>,
     pub parent: u32,
+    #[serde(deserialize_with = "exact")]
     pub parent_columns: Vec<String>,
     pub nullable: bool,
     /// Its last column is a range of time.
@@ -30,14 +32,17 @@ pub struct DeclaredKey {
 pub struct TableKeys {
     oid: u32,
     /// The primary key comes first.
+    #[serde(deserialize_with = "exact")]
     pub unique_keys: Vec<UniqueKey>,
     /// Only those that may be a key or refer to one.
+    #[serde(deserialize_with = "exact")]
     pub columns: Vec<Column>,
 }
 
 #[derive(Clone, Deserialize)]
 pub struct UniqueKey {
     pub primary: bool,
+    #[serde(deserialize_with = "exact")]
     pub columns: Vec<String>,
 }
 
@@ -68,6 +73,15 @@ impl TableKeys {
     pub fn are_unique(&self, columns: &[String]) -> bool {
         self.unique_keys.iter().any(|key| key.columns.iter().all(|column| columns.contains(column)))
     }
+}
+
+/// A list with no spare room. Most have one item, and a large database has very many.
+fn exact<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> std::result::Result<Vec<T>, D::Error> {
+    let mut items = Vec::deserialize(list)?;
+    // Shrinking in place would leave gaps that the next list does not fit.
+    let mut exact = Vec::with_capacity(items.len());
+    exact.append(&mut items);
+    Ok(exact)
 }
 
 pub fn schema(transaction: &mut Transaction) -> Result<Schema> {

@@ -15,6 +15,11 @@ SELECT c.oid::int8,
                     OR right(lower(attname::text), 4) IN ('code', 'type')
                     OR right(lower(attname::text), 6) = 'number'
                     OR attnum = 1
+                    -- A name that is a unique key somewhere.
+                    OR attname IN (SELECT (SELECT u.attname FROM pg_attribute u WHERE u.attrelid = indrelid AND u.attnum = indkey[0])
+                                   FROM pg_index
+                                   WHERE indisunique AND indrelid >= 16384 AND array_length(indclass::oid[], 1) = 1
+                                   GROUP BY 1)
                     -- An integer or uuid with a table's name.
                     OR (atttypid IN (20, 21, 23, 2950) AND EXISTS (SELECT FROM pg_class WHERE relname = attname OFFSET 0)))
              ORDER BY attnum) AS columns
