@@ -19,8 +19,12 @@ const STATISTICS_DISAGREE: u32 = 40;
 const SHARED_PARENT: u32 = 45;
 /// `order_lines` are part of their order, so they do concern whatever else refers to it.
 const SHARED_WITH_A_PART: u32 = 21;
+/// Even if the parent was asked for, a key between two of its children is likelier than a second key to it.
+const SHARED_NAMED_PARENT: u32 = 5;
+/// A key that is part of the same table's longer key is a shortcut past that key's parent.
+const PART_OF_A_KEY: u32 = 1;
 /// A `party` is a `person` or a `shop`, but seldom both.
-const OTHER_SUBTYPE: u32 = 25;
+const OTHER_SUBTYPE: u32 = 45;
 /// For going down to a table and up to another parent, if it is not there just to link them.
 const NOT_A_LINK_TABLE: u32 = 2;
 const WIDE_TABLE: u32 = 1;
@@ -92,7 +96,16 @@ impl<'a> Graph<'a> {
                 links_by_table[link.parent].push(index);
             }
         }
-        let link_costs = links.iter().map(|link| link_cost(link, &table_words[link.parent])).collect();
+        let in_long_keys: HashSet<(usize, &String)> = links
+            .iter()
+            .filter(|link| link.guess.is_none() && link.columns.len() > 1)
+            .flat_map(|link| link.columns.iter().map(|column| (link.child, column)))
+            .collect();
+        let is_part = |link: &Link| link.columns.len() == 1 && in_long_keys.contains(&(link.child, &link.columns[0]));
+        let link_costs = links
+            .iter()
+            .map(|link| link_cost(link, &table_words[link.parent]) + cost_if(is_part(link), PART_OF_A_KEY))
+            .collect();
         let references: HashSet<(usize, &String)> =
             links.iter().filter(|link| link.is_plain_reference()).map(|link| (link.child, &link.columns[0])).collect();
         let is_to_whole = links.iter().map(|link| is_to_whole(link, schema, &table_words, &references)).collect();
@@ -175,8 +188,9 @@ impl<'a> Graph<'a> {
             let pairs = links.iter().enumerate().flat_map(|(at, a)| links[..at].iter().map(move |b| (*a, *b)));
             cost += pairs.map(|(a, b)| self.passing_cost(a, table, b)).max().unwrap_or(0);
         }
-        for (a, b) in self.shared_parents(tree, &self.request.all().collect::<Vec<_>>()) {
-            cost += self.shared_parent_cost(a, b);
+        let unasked = self.shared_parents(tree, &self.request.all().collect::<Vec<_>>());
+        for (a, b) in self.shared_parents(tree, &[]) {
+            cost += if unasked.contains(&(a, b)) { self.shared_parent_cost(a, b) } else { SHARED_NAMED_PARENT };
         }
         cost
     }
