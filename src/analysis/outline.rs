@@ -3,10 +3,12 @@
 use crate::catalog::relations::{Relation, Relations};
 use crate::catalog::structure::{ForeignKey, TableColumn, UniqueKey};
 use crate::rows::cut;
+use crate::sql::lexer::tokenize;
 use crate::sql::names::{quote_list, quote_name};
 use serde_json::{Map, Value};
 
-pub const LEGEND: &str = "type? is nullable; PK primary key; UQ unique; -> foreign key; rows are estimates";
+const LEGEND: &str = "type? is nullable; PK primary key; UQ unique; -> foreign key; rows are estimates";
+const CAPITALS_LEGEND: &str = "; in SQL, put double quotes around any name with a capital";
 
 const COMMENT_CHARS: usize = 200;
 
@@ -40,6 +42,13 @@ struct TableKeys<'a> {
 }
 
 impl Outline<'_> {
+    pub fn legend(&self) -> String {
+        let has_capital = |name: &str| name.contains(|letter: char| letter.is_ascii_uppercase());
+        let is_needed = self.columns.iter().any(|column| has_capital(&column.name) || has_capital(&column.type_name))
+            || self.foreign_keys.iter().any(|key| has_capital(&self.target(key)));
+        format!("{LEGEND}{}", if is_needed { CAPITALS_LEGEND } else { "" })
+    }
+
     pub fn table(&self, relation: &Relation, detail: Detail) -> Value {
         let keys = TableKeys {
             unique: self.unique_keys.iter().filter(|key| key.table == relation.oid).collect(),
@@ -84,6 +93,7 @@ impl Outline<'_> {
                 text += &format!(" -> {}", self.target(key));
             }
         }
+        let mut text = with_bare_capitals(&text);
         if detail == Detail::Full
             && let Some(comment) = &column.comment
         {
@@ -105,7 +115,7 @@ impl Outline<'_> {
                 lines.push(format!("({}) -> {}", key_columns(key, &key.columns), self.target(key)));
             }
         }
-        lines
+        lines.iter().map(|line| with_bare_capitals(line)).collect()
     }
 
     fn target(&self, key: &ForeignKey) -> String {
@@ -113,6 +123,20 @@ impl Outline<'_> {
         let mark = if key.not_enforced { " NOT ENFORCED" } else { "" };
         format!("{parent}({}){mark}", key_columns(key, &key.parent_columns))
     }
+}
+
+/// Drops the quotes that only a capital calls for. Escaped in JSON, they would be a tenth of a camelCase schema.
+fn with_bare_capitals(sql: &str) -> String {
+    let (mut bare, mut copied) = (String::new(), 0);
+    for token in tokenize(sql).unwrap_or_default() {
+        let Some(name) = token.text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else { continue };
+        let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+        if is_word && name.contains(|letter: char| letter.is_ascii_uppercase()) {
+            bare.extend([&sql[copied..token.start], name]);
+            copied = token.end();
+        }
+    }
+    bare + &sql[copied..]
 }
 
 fn key_columns(key: &ForeignKey, columns: &[String]) -> String {

@@ -16,14 +16,14 @@ fn a_table_shows_its_columns_and_keys() {
         unique_keys: &[unique_key(1, true, "id"), unique_key(1, false, "note"), unique_key(1, false, "order,note")],
         foreign_keys: &[foreign_key(1, "order", 2, "id"), foreign_key(1, "id,note", 2, "a,b")],
     };
-    let keys = [r#"UQ ("order", note)"#, r#"(id, note) -> app."Order"(a, b)"#];
+    let keys = [r#"UQ ("order", note)"#, r#"(id, note) -> app.Order(a, b)"#];
     let line = Relation { estimated_rows: Some(7), comment: Some("Sold".into()), ..relations.get(1).unwrap().clone() };
 
-    let columns = r#"id int PK, "order" bigint -> app."Order"(id), note text? UQ /* Free text */"#;
+    let columns = r#"id int PK, "order" bigint -> app.Order(id), note text? UQ /* Free text */"#;
     let expected = json!({"name": "line", "rows": 7, "comment": "Sold", "columns": columns, "keys": keys});
     assert_eq!(outline.table(&line, Detail::Full), expected);
 
-    let columns = r#"id PK, "order" -> app."Order"(id), note UQ"#;
+    let columns = r#"id PK, "order" -> app.Order(id), note UQ"#;
     assert_eq!(
         outline.table(&line, Detail::Columns),
         json!({"name": "line", "rows": 7, "columns": columns, "keys": keys})

@@ -1,6 +1,6 @@
 //! Spends a result's budget: names for all tables, then columns and keys, then types, each for the main tables first.
 
-use crate::analysis::outline::{Detail, LEGEND, Outline, short_type};
+use crate::analysis::outline::{Detail, Outline, short_type};
 use crate::catalog::relations::{Access, Relation, Relations};
 use crate::catalog::structure::{self, Survey};
 use crate::db::Transaction;
@@ -55,9 +55,10 @@ impl Overview<'_> {
         };
         let fits = |result: &Value| chars(result) <= self.budget;
 
+        let legend = outline.legend();
         let brief = outlined(&loaded, Detail::Columns);
         if loaded.len() == ranked.len() {
-            let whole = self.result(outlined(&self.tables, Detail::Full), enums(&loaded, in_schema), None);
+            let whole = self.result(&legend, outlined(&self.tables, Detail::Full), enums(&loaded, in_schema), None);
             if fits(&whole) {
                 return Ok(whole);
             }
@@ -65,20 +66,20 @@ impl Overview<'_> {
             let hint = format!("Too large for types and comments on all; main tables first. {WAY_ON}");
             let with_types = |count: usize| {
                 let tables = [&full[..count], &brief[count..]].concat();
-                self.result(tables, enums(&loaded[..count], &|_| false), Some(&hint))
+                self.result(&legend, tables, enums(&loaded[..count], &|_| false), Some(&hint))
             };
             if let Some(count) = largest_fitting(loaded.len(), |count| fits(&with_types(count))) {
                 return Ok(with_types(count));
             }
         }
-        Ok(self.with_names(&ranked, &brief))
+        Ok(self.with_names(&legend, &ranked, &brief))
     }
 
     /// Columns for as many tables as leave room to name the rest, or else for half of the budget.
-    fn with_names(&self, ranked: &[&Relation], brief: &[Value]) -> Value {
+    fn with_names(&self, legend: &str, ranked: &[&Relation], brief: &[Value]) -> Value {
         let hint = format!("Too large: the main tables have columns, the rest only names. {WAY_ON}");
         let result = |described: usize, named: usize| {
-            let mut result = self.result(brief[..described].to_vec(), Map::new(), Some(&hint));
+            let mut result = self.result(legend, brief[..described].to_vec(), Map::new(), Some(&hint));
             result["total"] = ranked.len().into();
             let (named, omitted) = ranked[described..].split_at(named.min(ranked.len() - described));
             let mut lists: BTreeMap<&str, Vec<String>> = BTreeMap::new();
@@ -103,8 +104,8 @@ impl Overview<'_> {
         size::fit(result(described, named), self.budget)
     }
 
-    fn result(&self, tables: Vec<Value>, enums: Map<String, Value>, hint: Option<&str>) -> Value {
-        let mut result = json!({"legend": LEGEND, "tables": tables});
+    fn result(&self, legend: &str, tables: Vec<Value>, enums: Map<String, Value>, hint: Option<&str>) -> Value {
+        let mut result = json!({"legend": legend, "tables": tables});
         if !enums.is_empty() {
             result["enums"] = enums.into();
         }
