@@ -1,6 +1,6 @@
 use mcp_postgresql::cli::{self, bad_usage, help};
-use mcp_postgresql::config::Config;
-use mcp_postgresql::target::{Target, Targets};
+use mcp_postgresql::config::Setup;
+use mcp_postgresql::target::Targets;
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -26,12 +26,13 @@ fn run(arguments: &[String]) -> u8 {
     if !arguments.iter().any(|argument| argument == "call" || argument == "check") {
         cli::allocator::restart_with_fixed_thresholds();
     }
-    let targets = match Config::load(arguments).and_then(|config| Target::new("default", config)) {
-        Ok(target) => Arc::new(Targets::new(vec![target])),
+    let loaded = Setup::load(arguments).and_then(|setup| Ok((Arc::new(Targets::new(setup.servers)?), setup.words)));
+    let (targets, words) = match loaded {
+        Ok(loaded) => loaded,
         Err(problem) => return bad_usage(&problem),
     };
-    cli::logging::start(&targets.first().config);
-    let words: Vec<&str> = targets.first().config.sources.words.iter().map(String::as_str).collect();
+    cli::logging::start(&targets);
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let status = match words[..] {
         [] => cli::serve::run(&targets),
         ["check"] => cli::check::run(&targets),
@@ -41,6 +42,8 @@ fn run(arguments: &[String]) -> u8 {
         // The word is not repeated: it may be a password that lost its flag.
         _ => bad_usage("an argument is not a flag, a postgresql:// URL, or the command call or check"),
     };
-    targets.first().pools.close();
+    for target in targets.all() {
+        target.pools.close();
+    }
     status
 }

@@ -1,7 +1,8 @@
 //! The servers that we can be asked to work on: for each its settings, its connections, and what its calls have left.
 
 use crate::audit::AuditFile;
-use crate::config::Config;
+use crate::config::settings::{SETTINGS, Setting};
+use crate::config::{Config, DEFAULT_SERVER, normalized};
 use crate::db::{Pools, Session};
 use crate::error::{Error, Result};
 use crate::paging::Paging;
@@ -22,8 +23,9 @@ pub struct Target {
 pub struct Targets(Vec<Target>);
 
 impl Targets {
-    pub fn new(targets: Vec<Target>) -> Self {
-        Self(targets)
+    /// It connects to nothing yet. The error names the setting at fault.
+    pub fn new(servers: Vec<Config>) -> std::result::Result<Self, String> {
+        servers.into_iter().map(Target::new).collect::<std::result::Result<_, _>>().map(Self)
     }
 
     pub fn all(&self) -> &[Target] {
@@ -39,10 +41,15 @@ impl Targets {
     }
 
     pub fn find(&self, name: &str) -> Result<&Target> {
-        self.0.iter().find(|target| target.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
+        self.0.iter().find(|target| target.name == normalized(name)).ok_or_else(|| {
             Error::arguments(format!("No server is named {}. Nothing was run.", crate::rows::cut(name, 64)))
                 .hint(format!("The servers are: {}.", self.names().join(", ")))
         })
+    }
+
+    /// The server for a read that names none. Among several that is never a guess: it is `default`, or none.
+    pub fn implied(&self) -> Option<&Target> {
+        Some(self.first()).filter(|first| !self.are_several() || !first.is_named())
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -51,20 +58,37 @@ impl Targets {
 }
 
 impl Target {
-    /// It connects to nothing yet. The error names the setting at fault.
-    pub fn new(name: &str, config: Config) -> std::result::Result<Self, String> {
+    fn new(config: Config) -> std::result::Result<Self, String> {
         let audit = config.audit_file.as_ref().map(AuditFile::open).transpose();
-        let audit =
-            audit.map_err(|error| format!("PG_AUDIT_FILE cannot be opened for appending: {error}"))?.map(Arc::new);
+        let audit = audit
+            .map_err(|error| {
+                config.sources.invalid("PG_AUDIT_FILE", &format!("a file that can be opened for appending: {error}"))
+            })?
+            .map(Arc::new);
         let config = Arc::new(config);
         Ok(Self {
-            name: name.to_owned(),
+            name: config.name().to_owned(),
             pools: Pools::new(config.clone()),
             config,
             writes: WriteMemory::default(),
             paging: Paging::default(),
             audit,
         })
+    }
+
+    pub fn is_named(&self) -> bool {
+        self.name != DEFAULT_SERVER
+    }
+
+    /// Errors name a setting without its server, and the unnamed one may not reach this server.
+    pub fn with_own_settings(&self, error: Error) -> Error {
+        let names_setting = |setting: &Setting| error.to_string().contains(setting.variable);
+        if !self.is_named() || !SETTINGS.iter().any(names_setting) {
+            return error;
+        }
+        let hint = error.fields.get("hint").and_then(|hint| hint.as_str()).unwrap_or_default();
+        let hint = format!("{hint} This server's settings end in __{}.", self.name.to_ascii_uppercase());
+        error.hint(hint.trim_start())
     }
 
     pub fn session(&self, watch: Arc<Watch>) -> Session {

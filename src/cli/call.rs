@@ -8,7 +8,7 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 
 pub fn run(targets: &Arc<Targets>, name: &str, json: Option<&str>) -> u8 {
-    let tool = match tools::find(&targets.first().config, name) {
+    let tool = match tools::find(targets, name) {
         Ok(tool) => tool,
         Err(problem) => return bad_usage(&problem),
     };

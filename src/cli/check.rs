@@ -22,27 +22,45 @@ const EXTENSIONS: &[(&str, &str)] = &[
     ("hypopg", "pg_advise_indexes cannot cost its advice"),
 ];
 
+/// All servers are tried at once, so that those that are down do not add up their timeouts.
 pub fn run(targets: &Arc<Targets>) -> u8 {
-    print(&section("Settings", &settings(&targets.first().config)));
-    match single_call::run_supervised(targets, |session, targets| {
-        findings(&mut session.read()?, &targets.first().config)
-    }) {
-        Ok(text) => {
-            print(&text);
-            0
+    std::thread::scope(|scope| {
+        let checks: Vec<_> = (0..targets.all().len()).map(|index| scope.spawn(move || check(targets, index))).collect();
+        let mut failed = Vec::new();
+        for (target, check) in targets.all().iter().zip(checks) {
+            if targets.are_several() || target.is_named() {
+                print(&format!("== Server {} ==\n", target.name));
+            }
+            print(&section("Settings", &settings(&target.config)));
+            match check.join().expect("the work has a thread of its own") {
+                Ok(text) => print(&text),
+                Err(error) => {
+                    print(&section("Connection", &[format!("Failed. {error}")]));
+                    failed.push(target.name.as_str());
+                }
+            }
         }
-        Err(error) => {
-            print(&section("Connection", &[format!("Failed. {error}")]));
-            FAILURE
+        if targets.are_several() && !failed.is_empty() {
+            print(&format!("Failed: {}.", failed.join(", ")));
         }
-    }
+        if failed.is_empty() { 0 } else { FAILURE }
+    })
+}
+
+fn check(targets: &Arc<Targets>, index: usize) -> Result<String> {
+    single_call::run_supervised(targets, move |session, targets| {
+        let target = &targets.all()[index];
+        *session = target.session(session.watch().clone());
+        findings(&mut session.read()?, &target.config)
+    })
+    .map_err(|error| targets.all()[index].with_own_settings(error))
 }
 
 fn settings(config: &Config) -> Vec<String> {
     let (defaults, given): (Vec<_>, Vec<_>) = config.sources.iter().partition(|(_, value)| value.origin == DEFAULT);
     let mut lines: Vec<String> =
         given.into_iter().chain(defaults).map(|(name, value)| setting_line(name, value)).collect();
-    if let Password::File(Some(path)) = &config.server.password {
+    if let Password::File { path: Some(path), .. } = &config.server.password {
         lines.push(format!("No password is set; if the server wants one, {} is searched.", path.display()));
     }
     lines.extend(config.sources.ignored.iter().map(|what| format!("Ignored: {what}.")));

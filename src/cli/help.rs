@@ -15,6 +15,11 @@ Usage:
 
 Settings (a flag beats its variable, then come PG_URL, DATABASE_URL, a service and libpq's PGHOST and the like):";
 
+const SERVERS: &str = "
+
+For several servers, add a name to any PG_ setting: PG_URL__PROD and PG_READ_ONLY__PROD, or --pg.prod.url and
+--pg.prod.read-only. A named server inherits limits and policies, but never an address, user, password or client key.";
+
 pub fn text() -> String {
     let mut text = format!("{VERSION}\n{USAGE}");
     for setting in SETTINGS {
@@ -23,5 +28,5 @@ pub fn text() -> String {
             text += &format!(" [{}]", setting.default);
         }
     }
-    text
+    text + SERVERS
 }

@@ -1,15 +1,15 @@
 //! One-line logs on stderr.
 
 use super::printable;
-use crate::config::Config;
 use crate::secrets::shapes;
+use crate::target::Targets;
 use std::io::Write;
 
-pub fn start(config: &Config) {
+pub fn start(targets: &Targets) {
     // Only our own records are logged, because the driver's hold SQL and parameter values.
     env_logger::Builder::new()
         .filter_level(log::LevelFilter::Off)
-        .filter_module(env!("CARGO_CRATE_NAME"), config.log_level)
+        .filter_module(env!("CARGO_CRATE_NAME"), targets.first().config.log_level)
         .format(|out, record| {
             let text = printable(&shapes::mask(&record.args().to_string()));
             writeln!(out, "{} {} {text}", out.timestamp_seconds(), record.level())
@@ -19,7 +19,7 @@ pub fn start(config: &Config) {
     std::panic::set_hook(Box::new(|panic| {
         log::error!("Internal error at {}", panic.location().map(ToString::to_string).unwrap_or_default());
     }));
-    for what in &config.sources.ignored {
+    for what in targets.all().iter().flat_map(|target| &target.config.sources.ignored) {
         log::info!("Ignoring {what}");
     }
 }

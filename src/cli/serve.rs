@@ -1,14 +1,18 @@
 //! The default command: serve MCP on stdin and stdout.
 
 use super::signals;
+use crate::db::Pools;
 use crate::mcp::{Dispatcher, McpServer};
 use crate::target::Targets;
 use std::io::IsTerminal;
 use std::sync::Arc;
 
 pub fn run(targets: &Arc<Targets>) -> u8 {
-    targets.first().pools.start_probe();
-    targets.first().pools.start_evictor();
+    // Of several servers, most are not used in any one conversation.
+    if !targets.are_several() {
+        targets.first().pools.start_probe();
+    }
+    Pools::start_evictor(targets.all().iter().map(|target| target.pools.clone()).collect());
     if std::io::stdin().is_terminal() {
         log::info!("Waiting for MCP messages on stdin. To try it by hand, run `mcp-postgresql check`");
     }

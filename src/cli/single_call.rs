@@ -13,7 +13,9 @@ pub fn run_supervised<T: Send + 'static>(
     targets: &Arc<Targets>,
     work: impl FnOnce(&mut Session, &Targets) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    targets.first().paging.expect_no_more_calls();
+    for target in targets.all() {
+        target.paging.expect_no_more_calls();
+    }
     let watch = Arc::new(Watch::default());
     let (mut session, targets) = (targets.first().session(watch.clone()), targets.clone());
     let stoppable = watch.clone();

@@ -1,17 +1,22 @@
 //! Settings: from flags, variables and URLs to checked values.
 
 mod duration;
+mod flags;
 mod keywords;
 mod masks;
+mod names;
 mod near_miss;
 mod server;
 mod service;
 pub mod settings;
+mod setup;
 mod sources;
 mod url;
 
 pub use masks::{ColumnPattern, MaskPatterns};
+pub use names::{DEFAULT_SERVER, normalized};
 pub use server::{Endpoint, Password, Server, SslMode, Tls, Wanted};
+pub use setup::Setup;
 pub use sources::{DEFAULT, Sourced, Sources};
 
 use log::LevelFilter;
@@ -85,8 +90,7 @@ const LOG_LEVELS: &[(&str, LevelFilter)] = &[
 
 impl Config {
     /// The error names the setting at fault.
-    pub fn load(arguments: &[String]) -> Result<Self, String> {
-        let sources = Sources::gather(arguments)?;
+    fn read(sources: Sources) -> Result<Self, String> {
         let allowed_databases: Vec<String> = sources.list("PG_ALLOWED_DATABASES").map(str::to_owned).collect();
         if allowed_databases.is_empty() && sources.get("PG_ALLOWED_DATABASES").is_some() {
             return Err(sources.invalid("PG_ALLOWED_DATABASES", "database names with commas between them"));
@@ -119,6 +123,10 @@ impl Config {
             log_level: sources.keyword("LOG_LEVEL", LOG_LEVELS)?.unwrap_or(LevelFilter::Info),
             sources,
         })
+    }
+
+    pub fn name(&self) -> &str {
+        self.sources.server.as_deref().unwrap_or(DEFAULT_SERVER)
     }
 
     /// The limits of a call with this `timeout` argument.

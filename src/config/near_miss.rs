@@ -1,5 +1,6 @@
 //! Notices variables that were meant for us but are not ours, since ignoring `PG_READONLY` would leave writes on.
 
+use super::names;
 use super::settings::{LIBPQ_PARAMETERS, SETTINGS};
 use super::sources::Sources;
 
@@ -41,16 +42,28 @@ struct Known {
 }
 
 /// Fails if a near miss stands in for a setting that was not given. Returns the ones that do no harm, for the log.
-pub fn check(sources: &Sources) -> Result<Vec<String>, String> {
+pub fn check(sources: &Sources, named: &[Sources]) -> Result<Vec<String>, String> {
     let known = known_variables();
-    let names_server = !sources.is_default("PG_HOST") || !sources.is_default("hostaddr");
+    let names_server = !named.is_empty() || !sources.is_default("PG_HOST") || !sources.is_default("hostaddr");
     let mut ignored = Vec::new();
     for (name, value) in std::env::vars_os() {
         let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
         if value.trim().is_empty() {
             continue;
         }
-        if let Some(meant) = meant_by(&name, &known) {
+        if names::split(&name).is_some() {
+            continue;
+        }
+        if let Some((meant, server)) = meant_for_server(&name, &known, named) {
+            let advised = match meant.advised.starts_with("PG_") {
+                true => format!("{}__{}", meant.advised, server.to_ascii_uppercase()),
+                false => format!("{} in PG_URL__{}", meant.key, server.to_ascii_uppercase()),
+            };
+            if !named.iter().any(|own| own.server.as_ref() == Some(&server) && has_own(own, meant.key)) {
+                return Err(format!("{name} is not a setting; set {advised}, or unset {name}"));
+            }
+            ignored.push(format!("{name}, which is not a setting; {advised} is"));
+        } else if let Some(meant) = meant_by(&name, &known) {
             let is_given = if meant.key == "PG_URL" { names_server } else { !sources.is_default(meant.key) };
             if !is_given {
                 return Err(format!("{name} is not a setting; set {}, or unset {name}", meant.advised));
@@ -87,8 +100,7 @@ fn meant_by<'a>(name: &str, known: &'a [Known]) -> Option<&'a Known> {
     if !typed.starts_with("PG") || typed.ends_with(|last: char| last.is_ascii_digit()) {
         return None;
     }
-    let stem = name.split("__").next().unwrap_or_default();
-    if known.iter().any(|each| each.spelling == stem) {
+    if known.iter().any(|each| each.spelling == name) {
         return None;
     }
     if let Some((variable, _)) = SYNONYMS.iter().find(|(_, words)| words.contains(&typed.as_str())) {
@@ -102,6 +114,36 @@ fn meant_by<'a>(name: &str, known: &'a [Known]) -> Option<&'a Known> {
         _ => 2,
     };
     known.iter().min_by_key(distance).filter(|nearest| distance(nearest) <= allowed)
+}
+
+/// A setting and a server, as in `PGPASSWORD__PROD`, `PG_READONLY__PROD`, `PG_READ_ONLY_PROD` or `PG_PROD_READ_ONLY`.
+fn meant_for_server<'a>(name: &str, known: &'a [Known], named: &[Sources]) -> Option<(&'a Known, String)> {
+    let exactly = |stem: &str| known.iter().find(|each| each.spelling == stem);
+    let setting = |stem: &str| exactly(if stem == "DATABASE_URL" { "PG_URL" } else { stem }).or(meant_by(stem, known));
+    if let Some((stem, server)) = name.split_once("__")
+        && let (Some(meant), Ok(server)) = (setting(stem), names::checked(server, ""))
+    {
+        return Some((meant, server));
+    }
+    // Without the two underscores, only the name of a server shows that the variable is ours.
+    let upper = name.to_ascii_uppercase();
+    if exactly(&upper).is_some() || !upper.starts_with("PG") {
+        return None;
+    }
+    named.iter().filter_map(|sources| sources.server.as_ref()).find_map(|server| {
+        let part = format!("_{}", server.to_ascii_uppercase());
+        let stem = upper.strip_suffix(&part).map(str::to_owned).or_else(|| {
+            Some(format!("PG_{}", upper.split_once(&format!("{part}_")).filter(|(start, _)| letters(start) == "PG")?.1))
+        })?;
+        Some((setting(&stem)?, server.clone()))
+    })
+}
+
+/// Whether the setting was given for this very server, and not just inherited.
+fn has_own(sources: &Sources, key: &str) -> bool {
+    let flag_start = format!("--pg.{}.", sources.server.as_deref().unwrap_or_default());
+    let is_own = |origin: &str| origin.contains("__") || origin.starts_with(&flag_start);
+    if key == "PG_URL" { sources.names_server() } else { sources.get(key).is_some_and(|value| is_own(&value.origin)) }
 }
 
 fn letters(name: &str) -> String {

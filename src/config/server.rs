@@ -35,7 +35,11 @@ pub struct Endpoint {
 pub enum Password {
     Literal(String),
     Command(String),
-    File(Option<PathBuf>),
+    File {
+        path: Option<PathBuf>,
+        /// Whether a line with `*` as its host counts. For a named server it does only in a file of its own.
+        any_host: bool,
+    },
 }
 
 #[derive(Clone)]
@@ -114,6 +118,13 @@ impl Server {
     }
 }
 
+impl std::fmt::Display for Server {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let addresses: Vec<String> = self.endpoints.iter().map(Endpoint::to_string).collect();
+        write!(out, "database {} at {} as {}", self.database, addresses.join(","), self.user)
+    }
+}
+
 impl Password {
     fn read(sources: &Sources) -> Self {
         if let Some(command) = sources.text("PG_PASSWORD_COMMAND") {
@@ -122,7 +133,8 @@ impl Password {
         if let Some(password) = sources.text("PG_PASSWORD") {
             return Self::Literal(password.to_owned());
         }
-        Self::File(sources.path("passfile").or_else(default_password_file))
+        let any_host = sources.server.is_none() || sources.get("passfile").is_some_and(|it| it.origin != "PGPASSFILE");
+        Self::File { path: sources.path("passfile").or_else(default_password_file), any_host }
     }
 }
 
@@ -188,9 +200,14 @@ fn session_defaults(sources: &Sources) -> Vec<(&'static str, String)> {
 }
 
 fn client_identity(sources: &Sources) -> Option<(PathBuf, PathBuf)> {
-    let certificate = tls_file(sources, "PG_SSLCERT", "postgresql.crt")?;
+    // The identity in libpq's directory was not made for a named server.
+    let file = |key, libpq_name| match sources.server {
+        Some(_) => sources.path(key),
+        None => tls_file(sources, key, libpq_name),
+    };
+    let certificate = file("PG_SSLCERT", "postgresql.crt")?;
     // One PEM file may hold both the certificate and its key.
-    let key = tls_file(sources, "PG_SSLKEY", "postgresql.key").unwrap_or_else(|| certificate.clone());
+    let key = file("PG_SSLKEY", "postgresql.key").unwrap_or_else(|| certificate.clone());
     Some((certificate, key))
 }
 

@@ -74,6 +74,19 @@ pub const LIBPQ_PARAMETERS: &[(&str, &str)] = &[
     ("timezone", "PGTZ"),
 ];
 
+/// They say where one server is, and who we are to it.
+const NEVER_INHERITED: &[&str] = &[
+    "PG_URL",
+    "PG_HOST",
+    "PG_PORT",
+    "PG_DATABASE",
+    "PG_USERNAME",
+    "PG_PASSWORD",
+    "PG_PASSWORD_COMMAND",
+    "PG_SSLCERT",
+    "PG_SSLKEY",
+];
+
 impl Setting {
     const fn with_libpq(mut self, libpq: &'static str) -> Self {
         self.libpq = Some(libpq);
@@ -87,6 +100,19 @@ impl Setting {
     /// `PG_MAX_ROWS` is `--pg.max-rows`.
     pub fn flag(&self) -> String {
         format!("--{}", self.variable.to_lowercase().replacen('_', ".", 1).replace('_', "-"))
+    }
+
+    pub fn flag_for(&self, server: Option<&str>) -> String {
+        server.map_or_else(|| self.flag(), |name| self.flag().replacen('.', &format!(".{name}."), 1))
+    }
+
+    pub fn variable_for(&self, server: &str) -> String {
+        format!("{}__{}", self.variable, server.to_ascii_uppercase())
+    }
+
+    /// Whether a named server takes it from the unnamed settings.
+    pub fn is_inherited(&self) -> bool {
+        !NEVER_INHERITED.contains(&self.variable)
     }
 }
 

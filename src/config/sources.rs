@@ -1,8 +1,10 @@
 //! Gathers each setting's text from flags, variables and URLs, and remembers where it came from.
 
-use super::settings::{LIBPQ_PARAMETERS, SETTINGS, Setting, boolean};
+use super::flags::Flags;
+use super::names::Variables;
+use super::settings::{LIBPQ_PARAMETERS, SETTINGS, boolean};
 use super::url::{self, Url};
-use super::{duration, keywords, near_miss, service};
+use super::{duration, keywords, service};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,8 +15,9 @@ pub struct Sources {
     values: BTreeMap<&'static str, Sourced>,
     /// What was read and ignored, for the log.
     pub ignored: Vec<String>,
-    /// The arguments that are neither flags nor the URL.
-    pub words: Vec<String>,
+    /// None for the unnamed settings.
+    pub server: Option<String>,
+    has_url: bool,
 }
 
 pub struct Sourced {
@@ -27,33 +30,38 @@ const MAX_NUMBER: i64 = i32::MAX as i64;
 
 impl Sources {
     /// Reads the sources strongest first; the first to name a field keeps it.
-    pub fn gather(arguments: &[String]) -> Result<Self, String> {
+    pub fn unnamed(flags: &Flags) -> Result<Self, String> {
         let mut sources = Self::default();
-        sources.read_flags(arguments)?;
-        if let Some(url) = sources.values.remove("PG_URL") {
-            sources.read_url(&url.text, &url.origin)?;
-        }
-        for setting in SETTINGS.iter().filter(|setting| setting.variable != "PG_URL") {
-            sources.set_if_unset(setting.variable, &variable(setting.variable)?, setting.variable);
-        }
-        sources.read_url(&variable("PG_URL")?, "PG_URL")?;
+        sources.read_own(flags, Some)?;
         // DATABASE_URL may be meant for another program. Its password must not go to a host that was named elsewhere.
         if ["PG_HOST", "hostaddr", "service"].iter().all(|key| sources.get(key).is_none()) {
             sources.read_url(&variable("DATABASE_URL")?, "DATABASE_URL")?;
         } else if std::env::var_os("DATABASE_URL").is_some_and(|url| !url.is_empty()) {
             sources.ignored.push("DATABASE_URL, because another setting names the host".into());
         }
+        sources.set_if_unset("service", &variable("PGSERVICE")?, "PGSERVICE");
         sources.read_service()?;
         let shared = SETTINGS.iter().filter_map(|setting| Some((setting.variable, setting.libpq?)));
         for (key, name) in shared.chain(LIBPQ_PARAMETERS.iter().copied()) {
             sources.set_if_unset(key, &variable(name)?, name);
         }
-        for setting in SETTINGS {
-            sources.set_if_unset(setting.variable, setting.default, DEFAULT);
-        }
-        let near_misses = near_miss::check(&sources)?;
-        sources.ignored.extend(near_misses);
+        sources.fill_in_defaults();
         Ok(sources)
+    }
+
+    /// DATABASE_URL and libpq's variables describe some other server, so they are not read here.
+    pub fn named(name: &str, variables: &Variables, flags: &Flags) -> Result<Self, String> {
+        let mut sources = Self { server: Some(name.to_owned()), ..Self::default() };
+        sources.read_own(flags, |key| variables.get(key).map(String::as_str))?;
+        sources.read_service()?;
+        sources.inherit(flags)?;
+        sources.set_if_unset("passfile", &variable("PGPASSFILE")?, "PGPASSFILE");
+        sources.fill_in_defaults();
+        Ok(sources)
+    }
+
+    pub fn names_server(&self) -> bool {
+        self.has_url || ["PG_HOST", "hostaddr", "service"].iter().any(|key| !self.is_default(key))
     }
 
     pub fn get(&self, key: &str) -> Option<&Sourced> {
@@ -157,57 +165,57 @@ impl Sources {
         }
     }
 
-    fn read_flags(&mut self, arguments: &[String]) -> Result<(), String> {
-        let mut given = Vec::new();
-        let mut pairs = Vec::new();
-        let mut arguments = arguments.iter().peekable();
-        while let Some(argument) = arguments.next() {
-            // Without quotes, a shell hands over `host=a dbname=b` as two arguments.
-            if keywords::is_connection_string(argument) {
-                pairs.push(argument.as_str());
-                continue;
-            }
-            if is_url(argument) {
-                given.push(("PG_URL", argument.as_str(), "the URL argument".to_owned()));
-                continue;
-            }
-            if !argument.starts_with('-') || argument == "-" {
-                self.words.push(argument.clone());
-                continue;
-            }
-            let name = argument.split(['=', ' ', ':']).next().unwrap_or_default();
-            let setting = find_flag(name)?;
-            let value = match argument[name.len()..].strip_prefix(['=', ' ']) {
-                // `--pg.read-only=$UNSET` gives an empty value, and that must not start a writable server.
-                Some("") if setting.is_boolean() => {
-                    return Err(format!("{name} needs a value"));
-                }
-                Some(value) => value,
-                None if name != argument => return Err(format!("write {name}=VALUE")),
-                None => match arguments.next_if(|next| takes_as_value(setting, next)) {
-                    Some(value) => value,
-                    None if setting.is_boolean() => "true",
-                    None => return Err(format!("{name} needs a value")),
-                },
-            };
-            given.push((setting.variable, value, setting.flag()));
+    /// Flags, then variables, each ahead of the URL among them. `variable_of` names a setting's variable, if it has one.
+    fn read_own<'a>(
+        &mut self,
+        flags: &Flags,
+        variable_of: impl Fn(&'static str) -> Option<&'a str>,
+    ) -> Result<(), String> {
+        for flag in flags.of(self.server.clone().as_deref()) {
+            self.set_if_unset(flag.key, &flag.text, &flag.origin);
         }
-        let connection_string = pairs.join(" ");
-        if !pairs.is_empty() && given.iter().any(|(key, ..)| *key == "PG_URL") {
-            return Err("give either a URL or keyword=value arguments, not both".into());
+        if let Some(url) = self.values.remove("PG_URL") {
+            self.read_url(&url.text, &url.origin)?;
         }
-        given.push(("PG_URL", &connection_string, "the connection string argument".to_owned()));
-        // The first value to be set is kept, so going backwards lets the last of a repeated flag win.
-        for (key, text, origin) in given.into_iter().rev() {
-            self.set_if_unset(key, text, &origin);
+        for setting in SETTINGS {
+            if let Some(name) = variable_of(setting.variable) {
+                self.set_if_unset(setting.variable, &variable(name)?, name);
+            }
+        }
+        self.values.remove("PG_URL").map_or(Ok(()), |url| self.read_url(&url.text, &url.origin))
+    }
+
+    /// Takes what the unnamed flags and variables say of limits and policies. A URL speaks only for its own server.
+    fn inherit(&mut self, flags: &Flags) -> Result<(), String> {
+        let mut shared = Self::default();
+        for setting in SETTINGS.iter().filter(|setting| setting.is_inherited()) {
+            for flag in flags.of(None).filter(|flag| flag.key == setting.variable) {
+                shared.set_if_unset(flag.key, &flag.text, &flag.origin);
+            }
+            shared.set_if_unset(setting.variable, &variable(setting.variable)?, setting.variable);
+        }
+        // Masking one more column on a server must not unmask the others there.
+        if let (Some(own), Some(shared)) = (self.values.get_mut("PG_MASK"), shared.get("PG_MASK")) {
+            own.text += &format!(",{}", shared.text);
+            own.origin += &format!(" and {}", shared.origin);
+        }
+        for (key, value) in shared.iter() {
+            self.set_if_unset(key, &value.text, &value.origin);
         }
         Ok(())
+    }
+
+    fn fill_in_defaults(&mut self) {
+        for setting in SETTINGS {
+            self.set_if_unset(setting.variable, setting.default, DEFAULT);
+        }
     }
 
     fn read_url(&mut self, text: &str, origin: &str) -> Result<(), String> {
         if text.trim().is_empty() {
             return Ok(());
         }
+        self.has_url = true;
         let url = if keywords::is_connection_string(text) { keywords::parse(text) } else { url::parse(text) };
         self.add(&url.map_err(|problem| format!("{origin} {problem}"))?, origin);
         Ok(())
@@ -215,7 +223,6 @@ impl Sources {
 
     /// As in libpq, a service is weaker than a connection string and stronger than PGHOST and its kin.
     fn read_service(&mut self) -> Result<(), String> {
-        self.set_if_unset("service", &variable("PGSERVICE")?, "PGSERVICE");
         self.set_if_unset("servicefile", &variable("PGSERVICEFILE")?, "PGSERVICEFILE");
         let Some(name) = self.text("service") else { return Ok(()) };
         let (url, origin) = service::find(name, self)?;
@@ -233,29 +240,4 @@ impl Sources {
 
 fn variable(name: &str) -> Result<String, String> {
     std::env::var_os(name).unwrap_or_default().into_string().map_err(|_| format!("{name} is not valid UTF-8"))
-}
-
-fn find_flag(name: &str) -> Result<&'static Setting, String> {
-    if let Some(setting) = SETTINGS.iter().find(|setting| setting.flag().eq_ignore_ascii_case(name)) {
-        return Ok(setting);
-    }
-    // psql's and mysql's short flags carry their value, perhaps a password, right behind the letter.
-    let shown = if name.starts_with("--") { name } else { crate::rows::prefix(name, 2) };
-    let nearest = SETTINGS.iter().map(Setting::flag).min_by_key(|flag| strsim::levenshtein(flag, name));
-    Err(format!("unknown flag {shown}; the nearest is {}", nearest.unwrap_or_default()))
-}
-
-fn is_url(argument: &str) -> bool {
-    let argument = argument.trim_start_matches([' ', '"', '\'']);
-    argument.starts_with("jdbc:") || (argument.contains("://") && argument.starts_with(char::is_alphabetic))
-}
-
-/// A boolean flag may stand alone, before another flag, the URL or a command's words.
-fn takes_as_value(setting: &Setting, next: &str) -> bool {
-    if setting.is_boolean() {
-        return !is_url(next)
-            && !keywords::is_connection_string(next)
-            && !["-", "{", "pg_", "call", "check"].iter().any(|start| next.starts_with(start));
-    }
-    !next.starts_with("--pg.") && !next.starts_with("--log.")
 }

@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 /// How long an exit waits for the start-up probe, so that `mcp-postgresql </dev/null` still logs it.
@@ -18,10 +18,12 @@ const PROBE_GRACE: Duration = Duration::from_millis(500);
 /// A backend frees its place a moment after its client has left.
 const BACKEND_EXIT: Duration = Duration::from_millis(200);
 
+/// The pools of all servers share it.
+static R2D2_THREAD: LazyLock<Arc<ScheduledThreadPool>> = LazyLock::new(|| Arc::new(ScheduledThreadPool::new(1)));
+
 pub struct Pools {
     pub(super) config: Arc<Config>,
     pub(super) server: Arc<Server>,
-    r2d2_thread: Arc<ScheduledThreadPool>,
     by_database: Mutex<HashMap<String, Entry>>,
     probe: Mutex<Option<Receiver<Result<()>>>>,
     /// For a pooler that passed for a server at login, and gave itself away later.
@@ -45,7 +47,6 @@ impl Pools {
         Arc::new(Self {
             server: Arc::new(config.server.clone()),
             config,
-            r2d2_thread: Arc::new(ScheduledThreadPool::new(1)),
             by_database: Mutex::default(),
             probe: Mutex::default(),
             saw_pooler: AtomicBool::new(false),
@@ -68,13 +69,16 @@ impl Pools {
         });
     }
 
-    pub fn start_evictor(self: &Arc<Self>) {
-        let Some(timeout) = self.config.idle_timeout else { return };
-        let pools = self.clone();
+    /// One thread for all servers.
+    pub fn start_evictor(servers: Vec<Arc<Self>>) {
+        let Some(shortest) = servers.iter().filter_map(|pools| pools.config.idle_timeout).min() else { return };
         std::thread::spawn(move || {
             loop {
-                std::thread::sleep((timeout / 3).max(Duration::from_secs(5)));
-                pools.close_where(|entry| entry.last_used.elapsed() >= timeout);
+                std::thread::sleep((shortest / 3).max(Duration::from_secs(5)));
+                for pools in &servers {
+                    let timeout = pools.config.idle_timeout.unwrap_or(Duration::MAX);
+                    pools.close_where(|entry| entry.last_used.elapsed() >= timeout);
+                }
             }
         });
     }
@@ -159,7 +163,7 @@ impl Pools {
                 .idle_timeout(None)
                 .max_lifetime(None)
                 .test_on_check_out(false)
-                .thread_pool(self.r2d2_thread.clone())
+                .thread_pool(R2D2_THREAD.clone())
                 .build_unchecked(Slots)
         });
         by_database.insert(database.to_owned(), Entry { pool: pool.clone(), last_used: Instant::now() });

@@ -4,6 +4,7 @@ mod client;
 mod dispatch;
 mod exchange;
 mod framing;
+mod instructions;
 mod progress;
 mod queue;
 mod reader;

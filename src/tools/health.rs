@@ -1,3 +1,4 @@
+use super::shared::servers;
 use super::{Call, Effect, Tool};
 use crate::catalog::server;
 use crate::db::Session;
@@ -13,6 +14,31 @@ pub const TOOL: Tool = Tool {
 };
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+    if call.is_for_one_server {
+        return health(session);
+    }
+    let answers = servers::ask_each(call.targets.all(), session, |_| {
+        let database = call.arguments.text("database").map(str::to_owned);
+        move |session: &mut Session| {
+            if let Some(database) = database {
+                session.use_database(&database);
+            }
+            health(session)
+        }
+    });
+    let mut servers = Vec::new();
+    for (target, answer) in call.targets.all().iter().zip(answers) {
+        let mut server = answer.unwrap_or_else(|error| error.with("read_only", target.config.read_only).into_json());
+        if let Value::Object(members) = &mut server {
+            members.shift_insert(0, "server".into(), target.name.as_str().into());
+        }
+        servers.push(server);
+    }
+    Ok(json!({"servers": servers}))
+}
+
+fn health(session: &mut Session) -> Result<Value> {
+    let read_only = session.config().read_only;
     let transaction = &mut session.read()?;
     let identity = server::identity(transaction)?;
     let facts = transaction.facts();
@@ -23,7 +49,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         "address": facts.endpoint.to_string(),
         "time": identity.time,
         "tls": facts.encrypted,
-        "read_only": call.config.read_only,
+        "read_only": read_only,
         "superuser": identity.superuser,
         "standby": facts.standby,
         "pooler": facts.pooled,

@@ -22,13 +22,13 @@ pub use shared::resources;
 
 use crate::config::Config;
 use crate::db::Session;
-use crate::error::Result;
-use crate::target::Targets;
+use crate::error::{Error, Result};
+use crate::target::{Target, Targets};
 use crate::write::Caller;
 use serde_json::Value;
 use shared::arguments::{self, Argument, Arguments};
 use shared::call::Call;
-use shared::names;
+use shared::{names, servers};
 
 pub struct Tool {
     pub name: &'static str,
@@ -65,46 +65,87 @@ const TOOLS: &[Tool] = &[
     export::TOOL,
 ];
 
-/// The third layer of safety: what these settings forbid does not exist.
-pub fn registered(config: &Config) -> impl Iterator<Item = &'static Tool> {
-    TOOLS.iter().filter(|tool| match tool.effect {
-        Effect::Reads => true,
-        Effect::ChangesDatabase => !config.read_only,
-        Effect::WritesFile => config.export_dir.is_some(),
-    })
+/// The third layer of safety: what the settings of every server forbid does not exist.
+pub fn registered(targets: &Targets) -> impl Iterator<Item = &'static Tool> {
+    TOOLS.iter().filter(|tool| tool.servers(targets).next().is_some())
 }
 
 /// The error says why there is no such tool.
-pub fn find(config: &Config, name: &str) -> std::result::Result<&'static Tool, String> {
-    registered(config).find(|tool| tool.name == name).ok_or_else(|| match TOOLS.iter().find(|tool| tool.name == name) {
-        Some(tool) if tool.effect == Effect::WritesFile => {
-            format!("{name} is not available: PG_EXPORT_DIR is not set.")
-        }
-        Some(_) => format!("{name} is not available: the server is read-only (PG_READ_ONLY)."),
-        None => {
-            let names: Vec<&str> = registered(config).map(|tool| tool.name).collect();
-            format!("Unknown tool {}. The tools are: {}.", crate::rows::cut(name, 64), names.join(", "))
-        }
-    })
+pub fn find(targets: &Targets, name: &str) -> std::result::Result<&'static Tool, String> {
+    let Some(tool) = TOOLS.iter().find(|tool| tool.name == name) else {
+        let names: Vec<&str> = registered(targets).map(|tool| tool.name).collect();
+        return Err(format!("Unknown tool {}. The tools are: {}.", crate::rows::cut(name, 64), names.join(", ")));
+    };
+    match tool.obstacle(&targets.first().config).filter(|_| tool.servers(targets).next().is_none()) {
+        Some(obstacle) => Err(format!("{name} is not available: {obstacle}.")),
+        None => Ok(tool),
+    }
 }
 
 impl Tool {
-    pub fn input_schema(&self) -> Value {
-        arguments::schema(self.arguments.iter().chain([&arguments::DATABASE]).collect())
+    pub fn input_schema(&self, targets: &Targets) -> Value {
+        arguments::schema(self.all_arguments(targets, false).collect())
     }
 
-    /// The session still holds its connection afterwards: drop it once the outcome has been sent.
+    /// The session is moved to the call's server. It still holds its connection afterwards: drop it once the outcome
+    /// has been sent.
     pub fn run(&self, given: &Value, session: &mut Session, targets: &Targets, caller: &dyn Caller) -> Outcome {
-        let mut call = Call::new(self.name, targets, targets.first(), caller, session);
-        let result = self.handle(given, &mut call, session);
+        let target = self.target(targets, given);
+        if let Ok(Some(target)) = target {
+            *session = target.session(session.watch().clone());
+        }
+        let mut call = Call::new(self.name, targets, target.as_ref().ok().copied().flatten(), caller, session);
+        let result = target.and_then(|_| self.handle(given, &mut call, session));
         let listed = call.arguments.list("statements").iter().filter_map(|it| it.as_str().or(it["sql"].as_str()));
         crate::masking::mask_notices(session, &listed.chain([call.arguments.sql()]).collect::<Vec<_>>().join("\n;"));
         log::debug!("{}: {}", self.name, result.as_ref().map_or_else(|error| error.kind.name(), |_| "done"));
         call.finish(result, session)
     }
 
+    /// None for a call that is about all servers.
+    fn target<'a>(&self, targets: &'a Targets, given: &Value) -> Result<Option<&'a Target>> {
+        match servers::named(targets, given)? {
+            Some(target) => Ok(Some(target)),
+            None if !targets.are_several() => Ok(Some(targets.first())),
+            None if self.name == health::TOOL.name => Ok(None),
+            None if self.effect == Effect::ChangesDatabase => Err(servers::missing(targets)),
+            None => targets.implied().map(Some).ok_or_else(|| servers::missing(targets)),
+        }
+    }
+
+    /// `server` is advertised only if there are several, but a call may also name the only one.
+    fn all_arguments(&self, targets: &Targets, has_server: bool) -> impl Iterator<Item = &'static Argument> + Clone {
+        let has_fallback =
+            self.name == health::TOOL.name || (self.effect != Effect::ChangesDatabase && targets.implied().is_some());
+        let server = match targets.are_several() {
+            true if !has_fallback => Some(&arguments::REQUIRED_SERVER),
+            are_several => (are_several || has_server).then_some(&arguments::SERVER),
+        };
+        self.arguments.iter().chain(server).chain([&arguments::DATABASE])
+    }
+
+    /// Why these settings forbid the tool, if they do.
+    fn obstacle(&self, config: &Config) -> Option<&'static str> {
+        match self.effect {
+            Effect::ChangesDatabase if config.read_only => Some("the server is read-only (PG_READ_ONLY)"),
+            Effect::WritesFile if config.export_dir.is_none() => Some("PG_EXPORT_DIR is not set"),
+            _ => None,
+        }
+    }
+
+    /// The servers that allow it.
+    fn servers<'a>(&self, targets: &'a Targets) -> impl Iterator<Item = &'a Target> {
+        targets.all().iter().filter(|target| self.obstacle(&target.config).is_none())
+    }
+
     fn handle(&self, given: &Value, call: &mut Call, session: &mut Session) -> Result<Value> {
-        call.accept(Arguments::read(given, self.arguments.iter().chain([&arguments::DATABASE]))?, session);
+        let has_server = given.is_string() || given.get("server").is_some();
+        call.accept(Arguments::read(given, self.all_arguments(call.targets, has_server))?, session);
+        if let Some(obstacle) = self.obstacle(call.config) {
+            let others: Vec<&str> = self.servers(call.targets).map(|target| target.name.as_str()).collect();
+            return Err(Error::refused(format!("{} is not available on {}: {obstacle}", self.name, call.target.name))
+                .hint(format!("Nothing was run. It is available only on: {}.", others.join(", "))));
+        }
         match (self.handler)(call, session) {
             // A write knows which of its statements an error is about, and has looked already.
             Err(error) if self.effect != Effect::ChangesDatabase => {

@@ -59,6 +59,7 @@ fn no_page_names_a_setting_that_does_not_exist_or_links_to_nothing() {
     for page in pages.chain(["README.md".into(), "scripts/bundle/manifest.json".into()]) {
         let text = read(&page);
         for word in text.split(|character: char| !character.is_ascii_alphanumeric() && character != '_') {
+            let word = word.split("__").next().unwrap_or_default();
             let is_ours = word.len() > 3 && word.starts_with("PG_") && !word.starts_with("PG_TEST_");
             assert!(!is_ours || SETTINGS.iter().any(|setting| setting.variable == word), "{page} names {word}");
         }

@@ -187,7 +187,7 @@ fn a_near_miss_stops_start_up_unless_the_setting_is_given_too() {
         "PG_USER=a --pg.username=b",
         "PG_READONLY=",
         "PG_MAJOR=15 PG_VERSION=15 PGDATA=/x PG_COLOR=auto PG_CONFIG=x PG_ROOT=x PGHOME=x PGCLIENTENCODING=LATIN1",
-        "PG_SERVICE_HOST=x PG_PASSWORD_FILE=x PG_URL__B=x PGLOCALEDIR=x PGUSER_HOME=x DB_URL=mysql://x",
+        "PG_SERVICE_HOST=x PG_PASSWORD_FILE=x PGLOCALEDIR=x PGUSER_HOME=x DB_URL=mysql://x",
         "DATABASE_URI=postgres://x PG_HOST=127.0.0.1",
     ] {
         let finished = Launch::unconnected().with(settings).feed("");

@@ -34,6 +34,7 @@ mod scripts;
 mod secret_grants;
 mod secrets;
 mod security;
+mod servers;
 mod settings;
 mod stopping;
 mod tls;

@@ -17,7 +17,9 @@ pub fn find(server: &Server, endpoint: &Endpoint, database: &str) -> Result<Opti
         Password::Command(command) => run(command, server.connect_timeout).map(Some).map_err(|problem| {
             Error::connection(format!("PG_PASSWORD_COMMAND {problem}"), "Run it in a shell to see what it says.")
         }),
-        Password::File(path) => Ok(path.as_deref().and_then(|path| look_up(path, endpoint, database, &server.user))),
+        Password::File { path, any_host } => {
+            Ok(path.as_deref().and_then(|path| look_up(path, *any_host, endpoint, database, &server.user)))
+        }
     }
 }
 
@@ -78,7 +80,7 @@ fn run(command: &str, limit: Option<Duration>) -> std::result::Result<String, St
 }
 
 /// libpq's password file: `host:port:database:user:password`, where the first matching line counts.
-fn look_up(path: &Path, endpoint: &Endpoint, database: &str, user: &str) -> Option<String> {
+fn look_up(path: &Path, any_host: bool, endpoint: &Endpoint, database: &str, user: &str) -> Option<String> {
     #[cfg(unix)]
     if std::os::unix::fs::PermissionsExt::mode(&path.metadata().ok()?.permissions()) & 0o077 != 0 {
         log::warn!("Ignoring {}, which others can read; run chmod 600 on it", path.display());
@@ -91,7 +93,8 @@ fn look_up(path: &Path, endpoint: &Endpoint, database: &str, user: &str) -> Opti
     for line in text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#')) {
         let fields = split_fields(line);
         let [host, port, database, user, password, ..] = fields.as_slice() else { continue };
-        let host_matches = host.matches(wanted[0]) || (is_local && host.text == "localhost");
+        let host_matches =
+            host.text == wanted[0] || (any_host && host.matches(wanted[0])) || (is_local && host.text == "localhost");
         if host_matches && port.matches(wanted[1]) && database.matches(wanted[2]) && user.matches(wanted[3]) {
             return Some(password.text.clone());
         }

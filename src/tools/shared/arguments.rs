@@ -35,7 +35,9 @@ pub enum Shape {
 #[derive(Default)]
 pub struct Arguments(Map<String, Value>);
 
-pub const DATABASE: Argument = optional("database", Shape::Text, "Default: the configured one");
+pub const DATABASE: Argument = optional("database", Shape::Text, "Default: as configured");
+pub const SERVER: Argument = optional("server", Shape::Text, "Its name");
+pub const REQUIRED_SERVER: Argument = required("server", Shape::Text, "Its name");
 pub const SQL: Argument = required("sql", Shape::Text, "One statement");
 pub const PARAMS: Argument = optional("params", Shape::List, "Values for ? or $1 placeholders");
 

@@ -26,8 +26,9 @@ pub struct Outcome {
 
 pub struct Call<'a> {
     pub targets: &'a Targets,
-    /// The server that the call is for.
+    /// The server that the call is for. If it is for no single one, this only lends its limits and its audit file.
     pub target: &'a Target,
+    pub is_for_one_server: bool,
     pub config: &'a Config,
     pub caller: &'a dyn Caller,
     pub arguments: Arguments,
@@ -39,17 +40,19 @@ impl<'a> Call<'a> {
     pub fn new(
         tool: &str,
         targets: &'a Targets,
-        target: &'a Target,
+        chosen: Option<&'a Target>,
         caller: &'a dyn Caller,
         session: &Session,
     ) -> Self {
+        let audited = || targets.all().iter().find(|target| target.audit.is_some());
+        let target = chosen.or_else(audited).unwrap_or(targets.first());
         let mut journal = Journal::default();
         if let Some(file) = &target.audit {
             let line = AuditLine {
                 call: random_id(16),
-                server: target.name.clone(),
-                database: session.database().to_owned(),
-                user: target.config.server.user.clone(),
+                server: chosen.map(|target| target.name.clone()).unwrap_or_default(),
+                database: chosen.map(|_| session.database().to_owned()).unwrap_or_default(),
+                user: chosen.map(|target| target.config.server.user.clone()).unwrap_or_default(),
                 client: caller.name().map(str::to_owned),
                 tool: tool.to_owned(),
                 ..AuditLine::default()
@@ -63,6 +66,7 @@ impl<'a> Call<'a> {
         Self {
             targets,
             target,
+            is_for_one_server: chosen.is_some(),
             config: &target.config,
             caller,
             arguments: Arguments::default(),
@@ -76,7 +80,9 @@ impl<'a> Call<'a> {
             session.use_database(database);
         }
         self.journal.note(|line| {
-            line.database = session.database().to_owned();
+            if self.is_for_one_server {
+                line.database = session.database().to_owned();
+            }
             line.sql.extend(arguments.text("sql").map(str::to_owned));
         });
         self.arguments = arguments;
@@ -90,7 +96,8 @@ impl<'a> Call<'a> {
 
     /// The characters that the handler's result may take, once the statements have run.
     pub fn budget(&self) -> usize {
-        self.config.limits.result_chars - self.notices().map_or(0, |notices| size::chars(&notices))
+        let server = self.shown_server().map(|name| json!({"server": name}));
+        self.config.limits.result_chars - self.notices().iter().chain(&server).map(size::chars).sum::<usize>()
     }
 
     /// `finish` masks every result. A handler needs this only for what it measures, cuts or writes elsewhere.
@@ -105,7 +112,14 @@ impl<'a> Call<'a> {
             Ok(_) => self.journal.finish("done", None),
             Err(error) => self.journal.finish_with_error(error, session.watch().is_cancelled()),
         }
-        let mut result = result.unwrap_or_else(|error| error.into_json());
+        let mut result = match (result, self.shown_server()) {
+            (Ok(result), _) => result,
+            (Err(error), Some(_)) => self.target.with_own_settings(error).into_json(),
+            (Err(error), None) => error.into_json(),
+        };
+        if let (Value::Object(result), Some(name)) = (&mut result, self.shown_server()) {
+            result.shift_insert(0, "server".into(), name.into());
+        }
         if let (Value::Object(result), Some(Value::Object(notices))) = (&mut result, self.notices()) {
             result.extend(notices);
         }
@@ -115,6 +129,12 @@ impl<'a> Call<'a> {
             return outcome;
         }
         Outcome::new(size::fit(outcome.result, limit), failed)
+    }
+
+    /// Every result says which server it came from, unless `default` is the only one.
+    fn shown_server(&self) -> Option<&str> {
+        let says_something = self.targets.are_several() || self.target.is_named();
+        (self.is_for_one_server && says_something).then_some(&self.target.name)
     }
 
     /// They get a quarter of the result at most.

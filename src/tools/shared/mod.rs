@@ -6,4 +6,5 @@ pub mod names;
 pub mod planning;
 pub mod reading;
 pub mod resources;
+pub mod servers;
 pub mod writing;

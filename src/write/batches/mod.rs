@@ -84,9 +84,11 @@ impl Walk<'_> {
         let mut gate =
             Gate::new(caller, &memory.questions, call, config.confirm_destructive, request.token.as_deref())?;
 
+        let database = session.database().to_owned();
         let mut transaction = session.read()?;
         let keyed = KeyedTable::of(&mut transaction, step)?;
-        let mut position = memory.batches.start(call, keyed.table.oid, keyed.table.key.len(), self.batching.resume)?;
+        let table = position::table_mark(self.call.surroundings.server_name, &database, keyed.table.oid);
+        let mut position = memory.batches.start(call, table, keyed.table.key.len(), self.batching.resume)?;
         let secrets = secrecy::masked_columns(&mut transaction, &config.masks, &keyed.table)?;
         position.hides_key = keyed.table.key.iter().any(|column| secrets.contains(&column.name));
         gate.take_up(&position.agreement);

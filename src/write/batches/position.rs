@@ -7,6 +7,7 @@ use crate::write::judge::Agreement;
 use crate::write::random_id;
 use crate::write::record::TableChange;
 use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 
 const MAX_KEPT: usize = 200;
@@ -22,6 +23,7 @@ pub struct Position {
     id: String,
     /// A hash of the call.
     call: u64,
+    /// From `table_mark`.
     table: u32,
     /// The rows up to this key are done.
     pub after: Option<Key>,
@@ -142,6 +144,13 @@ impl Position {
         let json = serde_json::to_vec(&(self.table, key)).expect("texts always serialize");
         json.iter().fold(format!("{}-", self.id), |token, byte| format!("{token}{byte:02x}"))
     }
+}
+
+/// Copies of a database share their tables' ids, so an id alone would let a position pass from one to another.
+pub fn table_mark(server: &str, database: &str, oid: u32) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    (server, database, oid).hash(&mut hasher);
+    hasher.finish() as u32
 }
 
 fn decode(digits: &str) -> Option<(u32, Key)> {
