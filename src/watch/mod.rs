@@ -225,7 +225,7 @@ impl Watch {
         }
         state.look_if_due();
         state.stop_if_blocking();
-        let of_branch = state.branches.iter().filter_map(|branch| branch.upgrade()?.enforce()).last();
+        let of_branch = state.branches.iter().find_map(|branch| branch.upgrade()?.enforce());
         if of_branch.is_some() {
             state.stop();
         }

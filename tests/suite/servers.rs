@@ -6,10 +6,12 @@ use crate::support::client::{Client, Launch};
 use crate::support::cluster::{Cluster, Database, database};
 use crate::support::scratch::Scratch;
 use crate::support::{eventually, free_port};
+use mcp_postgresql::watch::Watch;
 use serde_json::{Value, json};
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 const ITEMS: &str = "CREATE TABLE item (id int PRIMARY KEY, n int, email text, phone text); \
                      INSERT INTO item SELECT g, 0, 'e', 'p' FROM generate_series(1, 10) g";
@@ -345,4 +347,18 @@ fn twenty_servers_take_the_threads_of_one() {
     let (one, twenty) = (used(1), used(20));
     eventually("both have as many threads", || one.process_status("Threads") == twenty.process_status("Threads"));
     assert!(twenty.process_status("RssAnon") < one.process_status("RssAnon") + 1024);
+}
+
+#[test]
+fn a_second_session_is_cancelled_and_timed_out_with_its_call() {
+    let call = Watch::default();
+    let earlier = call.branch();
+    call.cancel();
+    assert!(earlier.step(None).is_err() && call.branch().step(None).is_err());
+
+    let call = Watch::default();
+    let overdue = call.branch();
+    overdue.step(Some(Duration::ZERO)).unwrap();
+    eventually("the call is given up", || call.enforce().is_some_and(|error| error.message.contains("did not answer")));
+    assert!(call.step(None).is_err());
 }

@@ -196,6 +196,24 @@ fn client_certificates_channel_binding_and_cancellation_work() {
         ],
     );
 
+    std::fs::create_dir(cluster.scratch.file(".postgresql")).unwrap();
+    for kind in ["crt", "key"] {
+        let content = std::fs::read(cluster.scratch.file(&format!("client.{kind}"))).unwrap();
+        cluster.scratch.write(&format!(".postgresql/postgresql.{kind}"), content);
+    }
+    // A named server is shown only a certificate that was given for it.
+    let named = |settings: &str| format!("PG_URL__B=postgresql://127.0.0.1:{} {settings}", cluster.port);
+    expect(
+        &cluster,
+        &[
+            ("HOME=@", "tls"),
+            (&named("HOME=@"), "valid client certificate"),
+            (&named("PG_SSLCERT=@client.crt PG_SSLKEY=@client.key"), "valid client certificate"),
+            (&named("PGSSLCERT=@client.crt PGSSLKEY=@client.key"), "valid client certificate"),
+            (&named("PG_SSLCERT__B=@client.crt PG_SSLKEY__B=@client.key"), "tls"),
+        ],
+    );
+
     let mut client = cluster.postgres().launch().with("PG_USERNAME=ada PG_PASSWORD=pw PG_SSLMODE=require").start();
     // On a busy machine a cancel request can be late, and then the backend is ended instead.
     eventually("a cancel request arrives over TLS", || {

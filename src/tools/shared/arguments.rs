@@ -39,7 +39,7 @@ pub const DATABASE: Argument = optional("database", Shape::Text, "Default: as co
 pub const SERVER: Argument = optional("server", Shape::Text, "Its name");
 pub const REQUIRED_SERVER: Argument = required("server", Shape::Text, "Its name");
 pub const SQL: Argument = required("sql", Shape::Text, "One statement");
-pub const PARAMS: Argument = optional("params", Shape::List, "Values for ? or $1 placeholders");
+pub const PARAMS: Argument = optional("params", Shape::List, "Values for ? or $1");
 
 pub const fn required(name: &'static str, shape: Shape, description: &'static str) -> Argument {
     Argument { name, shape, required: true, description }

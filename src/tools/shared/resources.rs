@@ -31,24 +31,25 @@ pub fn uri_template(targets: &Targets) -> &'static str {
 pub fn list(session: &mut Session, targets: &Targets, cursor: Option<&str>) -> Result<(Vec<Resource>, Option<String>)> {
     let bad_cursor = || Error::arguments("The cursor is not one of ours. Start again without it.");
     let after = cursor.map(|cursor| parse(cursor).ok_or_else(bad_cursor)).transpose()?.unwrap_or_default();
-    let later_than = |name: &str| {
-        let index = targets.names().iter().position(|known| *known == name).ok_or_else(bad_cursor)?;
-        Ok(&targets.all()[index + 1..])
-    };
     let (mut page, later): (_, &[Target]) = match (targets.are_several(), &after[..]) {
         (false, []) => (tables(session, None, None)?, &[]),
-        (false, [_, schema, table]) => (tables(session, None, Some((schema, table)))?, &[]),
+        (false, [_, schema, table]) => (tables(session, None, Some(&(schema.clone(), table.clone())))?, &[]),
         (true, []) => (Vec::new(), targets.all()),
-        (true, [server]) => (Vec::new(), later_than(server)?),
-        (true, [server, _, schema, table]) => {
-            let later = later_than(server)?;
-            *session = targets.find(server)?.session(session.watch().clone());
-            (tables(session, Some(server), Some((schema, table)))?, later)
+        (true, [server, rest @ ..]) => {
+            let index = targets.names().iter().position(|name| name == server).ok_or_else(bad_cursor)?;
+            let page = match rest {
+                [] => Vec::new(),
+                [_, schema, table] => {
+                    tables_of(&targets.all()[index..=index], session, Some((schema.clone(), table.clone())))
+                }
+                _ => return Err(bad_cursor()),
+            };
+            (page, &targets.all()[index + 1..])
         }
         _ => return Err(bad_cursor()),
     };
     if page.len() <= PAGE_SIZE {
-        page.extend(first_tables(later, session));
+        page.extend(tables_of(later, session, None));
     }
     let next = (page.len() > PAGE_SIZE).then(|| page[PAGE_SIZE - 1].uri.clone());
     page.truncate(PAGE_SIZE);
@@ -71,10 +72,10 @@ pub fn read(uri: &str, session: &mut Session, targets: &Targets, caller: &dyn Ca
 }
 
 /// A server that does not answer stands in the list itself, so that its tables are not just missing.
-fn first_tables(targets: &[Target], session: &Session) -> Vec<Resource> {
+fn tables_of(targets: &[Target], session: &Session, after: Option<(String, String)>) -> Vec<Resource> {
     let answers = servers::ask_each(targets, session, |target| {
-        let server = target.name.clone();
-        move |session: &mut Session| tables(session, Some(&server), None)
+        let (server, after) = (target.name.clone(), after.clone());
+        move |session: &mut Session| tables(session, Some(&server), after.as_ref())
     });
     let mut resources = Vec::new();
     for (Target { name, .. }, answer) in targets.iter().zip(answers) {
@@ -87,9 +88,10 @@ fn first_tables(targets: &[Target], session: &Session) -> Vec<Resource> {
 }
 
 /// The tables after this schema and name: one more than a page holds, if there are that many.
-fn tables(session: &mut Session, server: Option<&str>, after: Option<(&String, &String)>) -> Result<Vec<Resource>> {
+fn tables(session: &mut Session, server: Option<&str>, after: Option<&(String, String)>) -> Result<Vec<Resource>> {
     let relations = Relations::load(&mut session.read_catalog(&|_| ())?.0)?.list;
-    let start = after.map_or(0, |after| relations.partition_point(|each| (&each.schema, &each.name) <= after));
+    let start = after
+        .map_or(0, |(schema, name)| relations.partition_point(|each| (&each.schema, &each.name) <= (schema, name)));
     let resource = |table: &Relation| {
         let parts = server.into_iter().chain([session.database(), &table.schema, &table.name]);
         let parts: Vec<String> = parts.map(|part| utf8_percent_encode(part, RESERVED).to_string()).collect();
