@@ -4,7 +4,7 @@
 //! has locked. A stamp changes with anything that is remembered under it.
 
 use super::touched::Relation;
-use crate::sql::lexer::tokenize;
+use crate::sql::tables::likely_tables;
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -20,15 +20,15 @@ pub struct Known {
     words: HashSet<u64>,
 }
 
-/// The hashes of a statement's names and keywords.
+/// The hashes of the names that stand where a statement's tables would.
 pub(super) struct Words(Vec<u64>);
 
 impl Words {
     pub fn of(sql: &str) -> Self {
         let mut hashes = Vec::new();
-        for token in tokenize(sql).unwrap_or_default().iter().filter(|token| token.is_name()) {
+        for name in likely_tables(sql) {
             let mut hasher = DefaultHasher::new();
-            token.text.hash(&mut hasher);
+            name.hash(&mut hasher);
             hashes.push(hasher.finish());
         }
         Self(hashes)
@@ -36,7 +36,7 @@ impl Words {
 }
 
 impl Known {
-    /// A new word may name a new table, and the full question costs less than a round trip to a distant server.
+    /// A new word is most likely a new table, and the full question costs less than a round trip to a distant server.
     pub(super) fn is_familiar(&self, words: &Words) -> bool {
         words.0.iter().all(|word| self.words.contains(word))
     }

@@ -3,7 +3,7 @@
 use super::params::Bound;
 use super::prepare::Prepared;
 use super::touched::{Question, Touched};
-use super::wrapper::{Wrapper, raw, text};
+use super::wrapper::{Portion, PortionRow, Wrapper, raw, text};
 use crate::config::Limits;
 use crate::db::Transaction;
 use crate::db::transaction::Progress;
@@ -13,9 +13,6 @@ use crate::sql::guard::Form;
 use postgres::Row;
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::Type;
-
-/// The most that PostgreSQL lets a query select.
-const MAX_COLUMNS: usize = 1664;
 
 /// Which of a statement's rows are wanted.
 #[derive(Clone, Copy)]
@@ -68,7 +65,7 @@ impl Transaction<'_> {
         if prepared.statement.command.form == Form::Report {
             return self.read_report(prepared, slice);
         }
-        if prepared.handle.columns().len() >= MAX_COLUMNS {
+        if !Wrapper::takes_extras(prepared.handle.columns().len()) {
             let rows = self.read_query(prepared, slice, most_skipped, skips, None)?.rows;
             return Ok(Read { rows, touched: self.ask_touched()? });
         }
@@ -95,13 +92,14 @@ impl Transaction<'_> {
         // One row more than the limit tells a full result from a cut one.
         let limit = window.limit + 1 + most_skipped;
         let afterwards = question.as_ref().map(|question| &*question.sql);
-        let sql = wrapper.around_slice(prepared.statement.text(), limit, slice.offset, afterwards);
-        let mut position = slice.offset;
+        let portion = Portion { limit, offset: slice.offset, chars: window.chars_left, spare_rows: most_skipped };
+        let sql = wrapper.around_portion(prepared.statement.text(), &portion, afterwards);
+        let (mut position, mut has_unsent_rows) = (slice.offset, false);
         self.each_row(&sql, &prepared.bound, &mut |row| {
-            if let Some(question) = &mut question
-                && let Some(value) = raw(row, wrapper.width())
-            {
-                return question.add(value);
+            match (wrapper.classify(row), &mut question) {
+                (PortionRow::Own { has_next }, _) => has_unsent_rows = has_next,
+                (PortionRow::Afterwards(Some(value)), Some(question)) => return question.add(value),
+                (PortionRow::Afterwards(_), _) => return Ok(()),
             }
             let cells: Vec<Cell> = wrapper.fields(row).map(|field| Cell::new(field, window.cell_chars)).collect();
             if !skips(position, &cells) {
@@ -110,6 +108,7 @@ impl Transaction<'_> {
             position += 1;
             Ok(())
         })?;
+        window.rows.more |= has_unsent_rows;
         let touched = question.map(|question| self.conclude(question)).transpose()?.unwrap_or_default();
         Ok(Read { rows: window.rows, touched })
     }
@@ -234,10 +233,11 @@ impl Transaction<'_> {
 
 impl Window {
     pub fn new(columns: Vec<Column>, limit: usize, limits: &Limits) -> Self {
+        // Each cell takes a character and a comma at least.
+        let most_that_fit = limits.result_chars / (2 * columns.len() + 2).max(3);
         Self {
             rows: Rows { columns, ..Rows::default() },
-            // No row takes fewer than three characters.
-            limit: limit.min(limits.rows).min(limits.result_chars / 3),
+            limit: limit.min(limits.rows).min(most_that_fit.max(1)),
             cell_chars: limits.cell_chars.min(limits.result_chars),
             chars_left: limits.result_chars,
         }

@@ -32,7 +32,7 @@ pub struct Touched {
     relations: Option<Vec<Relation>>,
 }
 
-/// A query of one column that travels with a read, and the values that it has given so far.
+/// A column and its FROM clause that travel with a read, and the values that it has given so far.
 pub(super) struct Question {
     pub sql: String,
     words: Words,
@@ -97,12 +97,12 @@ const OWNER_BYPASSES: &str =
 impl Touched {
     pub const LEAST_VERSION: u32 = 90500;
 
-    /// A query of one column, whose values go to `add`. None where the server is too old to have any.
+    /// A column and its FROM clause, whose values go to `add`. None where the server is too old to have any.
     fn query_about(oids: &str, facts: &ServerFacts) -> Option<String> {
         let sql = for_version(include_str!("touched.sql"), facts.version).replace("{stamp}", STAMP);
         let sql = sql.replace("{owner_bypasses}", if facts.sees_roles { OWNER_BYPASSES } else { "false" });
-        (facts.version >= Self::LEAST_VERSION)
-            .then(|| select_facts(&format!("WITH RECURSIVE locked AS ({oids}), {sql}"), facts))
+        let source = format!("(WITH RECURSIVE locked AS ({oids}), {sql}\nOFFSET 0) touched WHERE facts IS NOT NULL");
+        (facts.version >= Self::LEAST_VERSION).then(|| format!("{} FROM {source}", sendable("facts", facts)))
     }
 
     fn add(&mut self, json: &[u8]) -> Result<()> {
@@ -187,25 +187,28 @@ fn locked() -> String {
     format!("SELECT relation {LOCKS}")
 }
 
-/// Selects the values of the column `facts`. The server would refuse to send a name that is not UTF-8 as text.
-fn select_facts(source: &str, facts: &ServerFacts) -> String {
-    let column = if facts.sql_ascii { "pg_catalog.convert_to(facts, 'SQL_ASCII')" } else { "facts" };
-    format!("SELECT {column} FROM ({source}\nOFFSET 0) touched WHERE facts IS NOT NULL")
+/// The server would refuse to send a name that is not UTF-8 as text.
+fn sendable(text: &str, facts: &ServerFacts) -> String {
+    if facts.sql_ascii { format!("pg_catalog.convert_to({text}, 'SQL_ASCII')") } else { text.to_owned() }
 }
 
 impl Transaction<'_> {
     /// What a read of this statement should carry. None where the server is too old to answer.
     pub(super) fn question(&mut self, statement: &Statement) -> Option<Question> {
         let words = Words::of(statement.text());
-        if self.mode == Mode::Write || !self.session.connection().known.is_familiar(&words) {
+        if self.mode == Mode::Write
+            || self.facts.version < Touched::LEAST_VERSION
+            || !self.session.connection().known.is_familiar(&words)
+        {
             let sql = Touched::query_about(&locked(), &self.facts)?;
             return Some(Question { sql, words, answer: Answer::Full(Touched::default()) });
         }
-        let stamps = format!(
-            "SELECT (SELECT {STAMP} FROM pg_catalog.pg_class c WHERE c.oid OPERATOR(pg_catalog.=) relation \
-             AND c.relkind OPERATOR(pg_catalog.=) ANY ('{{r,p,f,v,m}}')) AS facts {LOCKS}"
+        let stamp = format!(
+            "(SELECT {STAMP} FROM pg_catalog.pg_class c WHERE c.oid OPERATOR(pg_catalog.=) relation \
+             AND c.relkind OPERATOR(pg_catalog.=) ANY ('{{r,p,f,v,m}}'))"
         );
-        Some(Question { sql: select_facts(&stamps, &self.facts), words, answer: Answer::Stamps(HashSet::new()) })
+        let sql = format!("{} {LOCKS}", sendable(&stamp, &self.facts));
+        Some(Question { sql, words, answer: Answer::Stamps(HashSet::new()) })
     }
 
     /// Takes a round trip only if a stamp is new.
@@ -256,7 +259,7 @@ impl Transaction<'_> {
         let Some(sql) = Touched::query_about(oids, &self.facts) else { return Ok(touched) };
         // It changes nothing, so a statement that is rejected next can still be recovered from.
         let progress = self.progress;
-        self.each_row(&sql, &[], &mut |row| touched.add(raw(row, 0).unwrap_or_default()))?;
+        self.each_row(&format!("SELECT {sql}"), &[], &mut |row| touched.add(raw(row, 0).unwrap_or_default()))?;
         self.progress = progress;
         Ok(touched)
     }

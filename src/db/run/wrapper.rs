@@ -11,8 +11,15 @@ use crate::sql::guard::Statement;
 use postgres::types::{FromSql, Type};
 use postgres::{Column, Row};
 
+/// The most that PostgreSQL lets a query select, and how many of those we need for ourselves.
+const MAX_COLUMNS: usize = 1664;
+const EXTRA_COLUMNS: usize = 3;
 /// The most characters that the server may send for one row, however many columns it has.
 const ROW_CHARS: usize = 1_000_000;
+/// A result that cannot be larger than this is not worth the planning that a bound on its size takes.
+const UNBOUNDED_BYTES: usize = 400_000;
+/// The most that a row's header, or a value of a fixed size, takes on the server.
+const FIXED_BYTES: usize = 32;
 
 pub struct Wrapper {
     wires: Vec<Wire>,
@@ -23,6 +30,27 @@ pub struct Wrapper {
     /// The columns whose floats would lose digits under the transaction's settings.
     rounded: Vec<usize>,
     inlines_with: bool,
+    /// About the most that one row can take.
+    row_bytes: usize,
+}
+
+/// The rows to fetch of a read.
+pub struct Portion {
+    pub limit: usize,
+    pub offset: u64,
+    /// Rows stop once they are sure to fill this many characters of a result.
+    pub chars: usize,
+    /// Rows that come even after that.
+    pub spare_rows: usize,
+}
+
+/// A row of a portion, as the two columns after its cells tell.
+pub enum PortionRow<'a> {
+    /// One of the statement's. `has_next` is set only where its rows may stop short of the limit.
+    Own {
+        has_next: bool,
+    },
+    Afterwards(Option<&'a [u8]>),
 }
 
 /// How one column travels.
@@ -60,6 +88,7 @@ impl Wrapper {
             has_lateral: facts.version >= 90300,
             rounded: (0..columns.len()).filter(|&at| rounds && may_hold_float(columns[at].type_())).collect(),
             inlines_with: facts.version >= 120000,
+            row_bytes: columns.iter().map(|column| most_bytes(column, cell_chars)).fold(0, usize::saturating_add),
         }
     }
 
@@ -72,23 +101,68 @@ impl Wrapper {
             has_lateral: false,
             rounded: Vec::new(),
             inlines_with: false,
+            row_bytes: 0,
         }
     }
 
     /// A subquery keeps parallel plans, which cursors and portal row limits lose.
     pub fn around_query(&self, sql: &str) -> String {
-        self.select("", &format!("{sql}\n"))
+        self.select("", &format!("({sql}\n)"))
     }
 
     /// A materialized WITH query is planned as if it stood alone, whatever limit follows, yet runs only as far as it
-    /// is read. The rows of `afterwards`, a query of one text column, come last, in a column after the cells.
-    pub fn around_slice(&self, sql: &str, limit: usize, offset: u64, afterwards: Option<&str>) -> String {
+    /// is read. The rows of `afterwards`, a text column and its FROM clause, come last.
+    pub fn around_portion(&self, sql: &str, portion: &Portion, afterwards: Option<&str>) -> String {
         let materialized = if self.inlines_with { "MATERIALIZED " } else { "" };
         let with = format!("WITH \"mcp rows\" AS {materialized}({sql}\n)");
-        let slice = format!("SELECT * FROM \"mcp rows\" LIMIT {limit} OFFSET {offset}");
-        let Some(afterwards) = afterwards else { return format!("{with} {}", self.select("", &slice)) };
-        let (own_rows, no_cells) = (self.select(", NULL", &slice), "NULL, ".repeat(self.width()));
-        format!("{with} {own_rows} UNION ALL SELECT {no_cells} afterwards.* FROM ({afterwards}) afterwards")
+        if !Self::takes_extras(self.width()) {
+            return format!("{with} {}", self.limited("", portion));
+        }
+        let own_rows = match self.row_bytes.saturating_mul(portion.limit) {
+            ..=UNBOUNDED_BYTES => self.limited(", NULL::pg_catalog.bool, NULL", portion),
+            _ => self.limited_in_size(portion),
+        };
+        match afterwards {
+            Some(afterwards) => {
+                format!("{with} ({own_rows}) UNION ALL SELECT {}false, {afterwards}", "NULL, ".repeat(self.width()))
+            }
+            None => format!("{with} {own_rows}"),
+        }
+    }
+
+    /// Whether a read has room for more columns than its own.
+    pub fn takes_extras(columns: usize) -> bool {
+        columns + EXTRA_COLUMNS <= MAX_COLUMNS
+    }
+
+    pub fn classify<'a>(&self, row: &'a Row) -> PortionRow<'a> {
+        match if Self::takes_extras(self.width()) { raw(row, self.width()) } else { None } {
+            Some([0]) => PortionRow::Afterwards(raw(row, self.width() + 1)),
+            flag => PortionRow::Own { has_next: flag.is_some() },
+        }
+    }
+
+    fn limited(&self, extra_columns: &str, Portion { limit, offset, .. }: &Portion) -> String {
+        match offset {
+            0 => format!("{} LIMIT {limit}", self.select(extra_columns, "\"mcp rows\"")),
+            // Rows that are skipped need not be printed.
+            _ => self.select(extra_columns, &format!("(SELECT * FROM \"mcp rows\" LIMIT {limit} OFFSET {offset})")),
+        }
+    }
+
+    /// No character of a result stands for more than four bytes on the server.
+    fn limited_in_size(&self, portion: &Portion) -> String {
+        let most_bytes = portion.chars.saturating_mul(4).saturating_add(portion.limit * FIXED_BYTES);
+        let names: Vec<String> = (1..=self.width()).map(|number| format!("c{number}")).collect();
+        format!(
+            "SELECT {names}, has_next, NULL FROM (SELECT *, pg_catalog.lead(true) OVER earlier AS has_next, \
+             pg_catalog.sum(pg_catalog.pg_column_size(r.*)) OVER earlier AS bytes FROM ({} OFFSET 0) r({names}) \
+             WINDOW earlier AS (ROWS BETWEEN UNBOUNDED PRECEDING AND {} PRECEDING)) r \
+             WHERE (bytes OPERATOR(pg_catalog.>) {most_bytes}) IS NOT TRUE",
+            self.limited("", portion),
+            portion.spare_rows + 1,
+            names = names.join(","),
+        )
     }
 
     /// The columns that the cells take.
@@ -106,7 +180,7 @@ impl Wrapper {
             _ => ("WITH".to_owned(), sql),
         };
         let count = ", (SELECT pg_catalog.count(*) FROM \"mcp result\")";
-        let shown = format!("SELECT * FROM \"mcp result\" LIMIT {limit}");
+        let shown = format!("(SELECT * FROM \"mcp result\" LIMIT {limit})");
         let Some(side) = side else {
             return format!("{head} \"mcp result\" AS ({main}\n) {}", self.select(count, &shown));
         };
@@ -126,7 +200,7 @@ impl Wrapper {
 
     fn select(&self, extra_columns: &str, source: &str) -> String {
         if self.wires.is_empty() {
-            return format!("SELECT true{extra_columns} FROM ({source}) q");
+            return format!("SELECT true{extra_columns} FROM {source} q");
         }
         let names: Vec<String> = (1..=self.wires.len()).map(|number| format!("c{number}")).collect();
         let long_lengths: Vec<String> = (self.wires.iter().zip(&names))
@@ -149,7 +223,7 @@ impl Wrapper {
         for &at in &self.rounded {
             cells[at] = with_exact_floats(&cells[at]);
         }
-        format!("SELECT {}{extra_columns} FROM ({source}) q({}){share}", cells.join(","), names.join(","))
+        format!("SELECT {}{extra_columns} FROM {source} q({}){share}", cells.join(","), names.join(","))
     }
 
     fn cell(&self, wire: Wire, name: &str, most: &str) -> String {
@@ -210,6 +284,17 @@ impl Printer {
             Self::Concat => format!("pg_catalog.concat({name})"),
         }
     }
+}
+
+fn most_bytes(column: &Column, cell_chars: Option<usize>) -> usize {
+    let chars = match wire(column) {
+        Wire::Long(_) => cell_chars.unwrap_or(usize::MAX),
+        // Only varchar(n), char(n) and numeric(p, s) have long texts, and p is in the upper half of its modifier.
+        Wire::Short(_) if *column.type_() == Type::NUMERIC => (column.type_modifier() >> 16) as usize,
+        Wire::Short(_) => column.type_modifier().max(0) as usize,
+        _ => 0,
+    };
+    chars.saturating_mul(4).saturating_add(FIXED_BYTES)
 }
 
 fn wire(column: &Column) -> Wire {
