@@ -50,7 +50,7 @@ pub fn run(targets: &Arc<Targets>) -> u8 {
 fn check(targets: &Arc<Targets>, index: usize) -> Result<String> {
     single_call::run_supervised(targets, move |session, targets| {
         let target = &targets.all()[index];
-        *session = target.session(session.watch().clone());
+        session.move_to(&target.pools);
         findings(&mut session.read()?, &target.config)
     })
     .map_err(|error| targets.all()[index].with_own_settings(error))

@@ -37,6 +37,7 @@ pub struct Session {
 /// The connection in use, and what must happen to it before anyone else has it.
 pub(super) struct Held {
     lease: Lease,
+    database: String,
     pub residue: Residue,
     /// Closing a statement is a message to the server, so it waits until the reply has gone out.
     pub prepared: Vec<postgres::Statement>,
@@ -44,6 +45,8 @@ pub(super) struct Held {
     pub found: Option<Found>,
     timeouts: Timeouts,
     must_close: bool,
+    /// It was handed over by the previous call, whose read is still open.
+    is_inherited: bool,
     /// The backend holds something that neither a rollback nor our reset removes.
     pub is_tainted: bool,
 }
@@ -62,9 +65,41 @@ impl Session {
         }
     }
 
+    pub fn move_to(&mut self, pools: &Arc<Pools>) {
+        if !Arc::ptr_eq(&self.pools, pools) {
+            *self = Self::new(pools, self.watch.clone());
+        }
+    }
+
     pub fn use_database(&mut self, database: &str) {
-        self.release();
         database.clone_into(&mut self.database);
+    }
+
+    /// Whether its reset can wait for a moment, to share the round trip of the next read's BEGIN.
+    pub fn can_defer_reset(&self) -> bool {
+        let is_fit = |held: &Held| {
+            let is_direct = held.lease.as_ref().is_some_and(|it| !it.facts.pooled && it.facts.may_unlock);
+            is_direct && matches!(held.residue, Residue::Open(Mode::Read)) && !held.must_close && !held.is_tainted
+        };
+        self.held.as_ref().is_some_and(is_fit) && self.watch.stopped().is_none()
+    }
+
+    /// The session of the next call, which takes over the connection and the duty to reset it.
+    pub fn hand_over(mut self, watch: Arc<Watch>) -> Self {
+        let mut next = Self::new(&self.pools, watch);
+        self.watch.stop_through(None);
+        if self.can_defer_reset() {
+            next.held = self.held.take().map(|held| Held { is_inherited: true, ..held });
+            next.make_stoppable(Borrowed::Nothing);
+        }
+        next
+    }
+
+    /// Ends the previous call's read, unless one of this call's has done so.
+    pub fn release_inherited(&mut self) {
+        if self.held.as_ref().is_some_and(|held| held.is_inherited) {
+            self.release();
+        }
     }
 
     pub fn database(&self) -> &str {
@@ -85,7 +120,8 @@ impl Session {
 
     /// Ends what is open, resets the connection, and gives it back. The session can be used again.
     pub fn release(&mut self) {
-        let Some(Held { mut lease, residue, prepared, found, must_close, is_tainted, .. }) = self.held.take() else {
+        let Some(Held { mut lease, database, residue, prepared, found, must_close, is_tainted, .. }) = self.held.take()
+        else {
             return;
         };
         drop(prepared);
@@ -99,34 +135,50 @@ impl Session {
         if !is_clean || must_close || self.watch.stopped().is_some() {
             *lease = None;
         }
-        self.pools.give_back(&self.database, lease);
+        self.pools.give_back(&database, lease);
         self.watch.pause();
     }
 
-    pub(super) fn check_out(&mut self, mode: Mode) -> Result<()> {
-        self.release();
-        self.watch.step(None)?;
-        let mut lease = self.pools.lease(&self.database)?;
-        if lease.take_if(|connection| !Link::of(&connection.facts).can_serve(connection, mode)).is_some() {
-            drop(lease);
-            lease = self.pools.lease(&self.database)?;
+    /// Returns the SQL that has to go ahead of BEGIN, since one read follows another without a reset of its own.
+    pub(super) fn check_out(&mut self, mode: Mode) -> Result<String> {
+        let keeps_lease = mode == Mode::Read
+            && self.can_defer_reset()
+            && self.held.as_ref().is_some_and(|held| held.database == self.database);
+        let (mut lease, mut reset) = (self.held.take_if(|_| keeps_lease).map(|held| held.lease), None);
+        if let Some(connection) = lease.as_mut().and_then(|lease| lease.as_mut()) {
+            connection.idle_since = Instant::now();
+            reset = Link::of(&connection.facts).reset(Residue::Open(mode));
         }
+        let lease = lease.map_or_else(|| self.new_lease(mode), Ok)?;
         let facts = &lease.as_ref().expect("a lease starts connected").facts;
         let timeouts = self.timeouts_on(facts, mode == Mode::Write);
         self.watch.expect_waits_up_to(timeouts.soonest());
         self.held = Some(Held {
             lease,
+            database: self.database.clone(),
             residue: Residue::Open(mode),
             prepared: Vec::new(),
             found: None,
             timeouts,
             must_close: false,
+            is_inherited: false,
             is_tainted: false,
         });
         let notices = self.notices();
         self.connection().notices.lead_to(Some(notices));
         self.make_stoppable(Borrowed::Nothing);
-        Ok(())
+        Ok(reset.unwrap_or_default())
+    }
+
+    fn new_lease(&mut self, mode: Mode) -> Result<Lease> {
+        self.release();
+        self.watch.step(None)?;
+        let mut lease = self.pools.lease(&self.database)?;
+        if lease.take_if(|connection| !Link::of(&connection.facts).can_serve(connection, mode)).is_none() {
+            return Ok(lease);
+        }
+        drop(lease);
+        self.pools.lease(&self.database)
     }
 
     /// Closes the connection at the end of the call, with whatever state it holds.
@@ -136,7 +188,7 @@ impl Session {
 
     /// Tells the watch how to find and stop what this connection runs.
     pub(super) fn make_stoppable(&mut self, borrowed: Borrowed) {
-        let (server, database) = (self.pools.server.clone(), self.database.clone());
+        let (server, database) = (self.pools.server.clone(), self.held().database.clone());
         let interrupter = Interrupter::new(self.connection(), server, database, borrowed);
         self.watch.stop_through(Some(Arc::new(interrupter)));
     }

@@ -130,25 +130,31 @@ impl Session {
     }
 
     pub(super) fn begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch) -> Result<Answers> {
-        self.check_out(mode)?;
-        match self.send_begin(mode, first, false) {
+        let reset = self.check_out(mode)?;
+        match self.send_begin(&reset, mode, first, false) {
             // Nothing has run yet, so on a connection that died while idle this is safe to repeat.
             Err(error) if error.kind == Kind::Connection => {
-                self.check_out(mode)?;
+                let reset = self.check_out(mode)?;
                 let is_pooled = self.connection().facts.pooled;
-                self.send_begin(mode, first, true)
+                self.send_begin(&reset, mode, first, true)
                     .map_err(|error| if is_pooled { errors::refused_begin(error) } else { error })
             }
             outcome => outcome,
         }
     }
 
-    fn send_begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch, is_retry: bool) -> Result<Answers> {
+    fn send_begin(
+        &mut self,
+        reset: &str,
+        mode: Mode,
+        first: &dyn Fn(&ServerFacts) -> Batch,
+        is_retry: bool,
+    ) -> Result<Answers> {
         let facts = &self.connection().facts.clone();
         let (link, first) = (Link::of(facts), first(facts));
         let mut batch = link.begin(mode, self.terms.isolation, &self.timeouts(), &self.pools.server);
         batch.append(first);
-        let sql = batch.sql(&self.connection().facts, false);
+        let sql = reset.to_owned() + &batch.sql(facts, false);
         let answers = Answers::new(match mode {
             _ if !self.has_been_idle() => self.send(&sql)?,
             Mode::Read if !is_retry => self.send_as_proof_of_life(&sql)?,

@@ -23,17 +23,25 @@ pub struct Dispatcher {
 }
 
 impl Handler for Dispatcher {
-    fn handle(&self, request: &Request, exchange: &Exchange) {
+    fn handle(&self, request: &Request, exchange: &Exchange, carried: Option<Session>) -> Option<Session> {
         // The session is dropped after the reply is sent, so the client does not wait for its rollback and reset.
-        let mut session = self.targets.first().session(exchange.watch.clone());
+        let mut session = match carried {
+            Some(session) => session.hand_over(exchange.watch.clone()),
+            None => self.targets.first().session(exchange.watch.clone()),
+        };
         let reply = match request.method.as_str() {
             "tools/call" => self.call_tool(request, exchange, &mut session),
             "resources/list" => list_resources(request, &mut session, &self.targets),
             "resources/read" => self.read_resource(request, exchange, &mut session),
-            "subscriptions/listen" if request.peer.revision.is_stateless() => return listen(request, exchange),
+            "subscriptions/listen" if request.peer.revision.is_stateless() => {
+                listen(request, exchange);
+                return None;
+            }
             _ => self.answer_at_once(request),
         };
+        session.release_inherited();
         exchange.reply(reply);
+        session.can_defer_reset().then_some(session)
     }
 
     fn answer_at_once(&self, request: &Request) -> Value {

@@ -10,7 +10,7 @@ use crate::watch::{TICK, Watch};
 use serde_json::Value;
 use std::io::Write;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// 128 + SIGPIPE, as a shell reports a process that lost its reader.
 const CLOSED_OUTPUT_STATUS: u8 = 141;
@@ -110,14 +110,10 @@ impl Scheduler {
                 .wake_worker
                 .wait_while(state, |state| state.is_awaiting_input())
                 .unwrap_or_else(PoisonError::into_inner);
-            let Some(job) = state.queue.pop_front().filter(|_| state.stop_status.is_none()) else {
+            let Some(job) = self.pop(&mut state) else {
                 self.finish(state);
                 return None;
             };
-            state.queued_bytes -= job.bytes;
-            if state.reader_waits && !state.is_at_least_half_full() {
-                self.wake_reader.notify_one();
-            }
             let reply = match job.work {
                 Work::Request(request) => {
                     let watch = self.start(&mut state, request.clone(), job.batched);
@@ -131,6 +127,28 @@ impl Scheduler {
                 self.send(&reply);
             }
         }
+    }
+
+    /// Like `next_request`, but None unless a tool call is next, and comes within `patience`. Then nothing changes.
+    pub fn next_call_within(&self, worker: u64, patience: Duration) -> Option<(Arc<Request>, Arc<Watch>)> {
+        let waited = self.wake_worker.wait_timeout_while(self.state(), patience, |state| state.is_awaiting_input());
+        let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        let request = match &state.queue.front()?.work {
+            Work::Request(request) if request.method == "tools/call" && state.worker == worker => request.clone(),
+            _ => return None,
+        };
+        let batched = self.pop(&mut state)?.batched;
+        Some((request.clone(), self.start(&mut state, request, batched)))
+    }
+
+    /// None once the server has been told to stop.
+    fn pop(&self, state: &mut QueueState) -> Option<Job> {
+        let job = state.queue.pop_front().filter(|_| state.stop_status.is_none())?;
+        state.queued_bytes -= job.bytes;
+        if state.reader_waits && !state.is_at_least_half_full() {
+            self.wake_reader.notify_one();
+        }
+        Some(job)
     }
 
     /// Waits until the supervisor has something to do. It checks on each tick, and sleeps while no requests come.

@@ -6,19 +6,24 @@ use super::queue::SupervisorAction;
 use super::reader;
 use super::request::{INTERNAL_ERROR, Request};
 use super::scheduler::Scheduler;
+use crate::db::Session;
 use crate::error::Error;
 use crate::watch::Watch;
 use serde_json::Value;
 use std::io::{BufReader, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// Deep plans are walked recursively. Only the part that is used costs memory.
 const WORKER_STACK_BYTES: usize = 64 << 20;
+/// How long a read's rollback waits for a next call, with whose BEGIN it could share a round trip.
+const LINGER: Duration = Duration::from_millis(1);
 
 pub trait Handler: Send + Sync + 'static {
-    /// Must answer through `exchange`, and may go on working afterwards.
-    fn handle(&self, request: &Request, exchange: &Exchange);
+    /// Must answer through `exchange`, and may go on working afterwards. A session that it returns is `carried` to
+    /// the next request, if that comes at once.
+    fn handle(&self, request: &Request, exchange: &Exchange, carried: Option<Session>) -> Option<Session>;
 
     /// The reply to a request that does not need the worker.
     fn answer_at_once(&self, request: &Request) -> Value;
@@ -70,15 +75,26 @@ impl McpServer {
     }
 
     fn handle_requests(&self, worker: u64) {
-        while let Some((request, watch)) = self.scheduler.next_request(worker) {
+        let mut carried = None;
+        while let Some((request, watch)) = self.next_request(worker, &mut carried) {
             let exchange = Exchange::new(&self.scheduler, worker, watch);
-            if catch_unwind(AssertUnwindSafe(|| self.handler.handle(&request, &exchange))).is_err() {
-                exchange.reply(reply_after_panic(&request, &exchange.watch));
+            match catch_unwind(AssertUnwindSafe(|| self.handler.handle(&request, &exchange, carried.take()))) {
+                Ok(session) => carried = session,
+                Err(_) => exchange.reply(reply_after_panic(&request, &exchange.watch)),
             }
             if exchange.watch.is_cancelled() && exchange.watch.may_have_committed() {
                 log::warn!("A write was cancelled too late to be sure of stopping it");
             }
         }
+    }
+
+    /// If no request comes at once, the carried session is reset, while its own request still counts as running.
+    fn next_request(&self, worker: u64, carried: &mut Option<Session>) -> Option<(Arc<Request>, Arc<Watch>)> {
+        let soon = carried.as_ref().and_then(|_| self.scheduler.next_call_within(worker, LINGER));
+        if soon.is_none() {
+            *carried = None;
+        }
+        soon.or_else(|| self.scheduler.next_request(worker))
     }
 }
 

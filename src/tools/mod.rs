@@ -92,7 +92,11 @@ impl Tool {
     pub fn run(&self, given: &Value, session: &mut Session, targets: &Targets, caller: &dyn Caller) -> Outcome {
         let target = self.target(targets, given);
         if let Ok(Some(target)) = target {
-            *session = target.session(session.watch().clone());
+            session.move_to(&target.pools);
+        }
+        if self.effect != Effect::Reads || !matches!(target, Ok(Some(_))) {
+            // It may wait for a person or another server, and the previous call must not hold its locks till then.
+            session.release_inherited();
         }
         let mut call = Call::new(self.name, targets, target.as_ref().ok().copied().flatten(), caller, session);
         let result = target.and_then(|_| self.handle(given, &mut call, session));

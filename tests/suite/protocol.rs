@@ -3,6 +3,7 @@
 use crate::pattern::assert_like;
 use crate::support::client::{Launch, content};
 use crate::support::cluster::database;
+use mcp_postgresql::db::Session;
 use mcp_postgresql::mcp::{Exchange, Handler, McpServer, Request};
 use serde_json::{Value, json};
 use std::io::Seek;
@@ -224,9 +225,10 @@ fn a_panic_in_a_handler_costs_one_call() {
             request.result(json!({}))
         }
 
-        fn handle(&self, request: &Request, exchange: &Exchange) {
+        fn handle(&self, request: &Request, exchange: &Exchange, _: Option<Session>) -> Option<Session> {
             assert_ne!(request.method, "break");
             exchange.reply(request.result(json!({})));
+            None
         }
     }
     let replies = serve_in_process(Fragile, &[("break", json!({})), ("next", json!({}))]);
@@ -241,8 +243,9 @@ fn a_client_is_known_by_its_client_info_and_a_script_has_none() {
             request.result(json!({}))
         }
 
-        fn handle(&self, request: &Request, exchange: &Exchange) {
+        fn handle(&self, request: &Request, exchange: &Exchange, _: Option<Session>) -> Option<Session> {
             exchange.reply(request.result(json!({"name": request.peer.client_name.as_deref()})));
+            None
         }
     }
     let anonymous = json!({"_meta": {

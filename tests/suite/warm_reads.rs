@@ -1,7 +1,7 @@
 //! A warm read trusts what its connection remembers about relations. It must see every change, and stay cheap.
 
 use crate::pattern::assert_like;
-use crate::support::client::Client;
+use crate::support::client::{Client, content};
 use crate::support::cluster::{Cluster, VERSION, database};
 use crate::support::relay::Relay;
 use serde_json::{Value, json};
@@ -148,4 +148,92 @@ fn what_we_add_to_a_read_is_far_too_cheap_to_be_compiled() {
         let cost: f64 = plan.split_once("..").unwrap().1.split_once(' ').unwrap().0.parse().unwrap();
         assert!(cost < threshold / 10.0, "{plan}");
     }
+}
+
+/// Sends the calls in one piece, so that each is waiting when the one before it ends.
+fn back_to_back(client: &mut Client, calls: &[Value]) -> Vec<Value> {
+    let request = |arguments| json!({"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": {"name": "pg_query", "arguments": arguments}});
+    client.send_bytes(calls.iter().map(|call| format!("{}\n", request(call))).collect::<String>().as_bytes());
+    calls.iter().map(|_| content(&client.receive())).collect()
+}
+
+#[test]
+fn a_read_that_follows_another_takes_three_round_trips_in_all() {
+    let cluster = Cluster::start("log_statement = all");
+    let mut client = cluster.postgres().launch().start();
+    let sql = "SELECT 1 WHERE (? IS NULL OR 1 = ?) AND (? IS NULL OR 2 = ?) AND (? IS NULL OR 3 = ?)";
+    let calls = vec![json!({"sql": sql, "params": [null, null, 2, 2, 3, 3]}); 50];
+    assert!(back_to_back(&mut client, &calls).iter().all(|result| result["rows"] == json!([[1]])));
+    client.finish_earlier_calls();
+    let log = cluster.log();
+    let resets = log.lines().filter(|line| line.contains("statement: ROLLBACK;"));
+    let (shared, alone): (Vec<&str>, Vec<&str>) = resets.partition(|line| line.contains("BEGIN READ ONLY"));
+    assert_eq!(shared.len() + alone.len(), calls.len());
+    // A busy machine may keep the reader from a few lines for too long.
+    assert!(shared.len() > 40, "{}", shared.len());
+}
+
+#[test]
+fn nothing_of_a_read_reaches_the_one_that_follows_at_once() {
+    let (database, other) = (database(), database());
+    database.sql(
+        "CREATE ROLE fleeting; CREATE TABLE item (id int);
+         CREATE FUNCTION hold() RETURNS void LANGUAGE sql AS 'SELECT pg_advisory_lock(7)'",
+    );
+    let state = "SELECT current_user::text, current_setting('TimeZone') = 'Asia/Tokyo', current_database()::text, \
+         (SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND (locktype = 'advisory' OR relation > 16383))";
+    let mut client = database.launch().start();
+    for first in [
+        json!({"sql": "SELECT hold(), (TABLE item)"}),
+        json!({"sql": "SELECT 1", "role": "fleeting", "settings": ["TimeZone=Asia/Tokyo"]}),
+        json!({"sql": "SELECT hold(), 1 / (SELECT count(*) FROM item)"}),
+        json!({"sql": "SELECT 1", "database": other.name}),
+    ] {
+        let results = back_to_back(&mut client, &[first.clone(), json!({"sql": state})]);
+        assert_eq!(results[1]["rows"], json!([["postgres", false, database.name, 0]]), "{first}");
+    }
+    // A call that never reaches the server does not leave the one before it open.
+    back_to_back(&mut client, &[json!({"sql": "TABLE item"}), json!({"sql": "DROP TABLE item"})]);
+    database.sql("BEGIN; LOCK item NOWAIT; COMMIT");
+}
+
+#[test]
+fn a_result_that_is_cut_fetches_little_more_than_it_shows() {
+    let database = database();
+    let relay = Relay::start(database.cluster.port);
+    let mut client = relay.launch(&database).start();
+    for (cell, columns, most_bytes) in [
+        ("repeat('x', 9000)", 1, 400_000),
+        ("repeat('🐘', 9000)", 3, 400_000),
+        ("repeat('x', 250)::varchar(250)", 100, 400_000),
+        ("g::int8", 1000, 400_000),
+        ("to_json(repeat('x', 9000))", 120, 2_000_000),
+    ] {
+        let sql = format!("SELECT g, {} FROM generate_series(1, 300) g", vec![cell; columns].join(", "));
+        let mut offset = 0;
+        for _ in 0..3 {
+            relay.reset(None);
+            let page = client.call("pg_query", json!({"sql": sql, "offset": offset}));
+            let bytes = relay.traffic().bytes_from_server;
+            // The second page has to pass over the first.
+            assert!(bytes < if offset == 0 { most_bytes } else { 2 * most_bytes }, "{cell} from {offset}: {bytes}");
+            assert_eq!(page["rows"][0][0], offset + 1, "{cell}");
+            offset = page["next_offset"].as_u64().unwrap();
+        }
+    }
+}
+
+/// Masks make rows short, so that all that were fetched fit.
+#[test]
+fn rows_that_stop_short_of_the_limit_say_that_more_exist() {
+    let database = database();
+    database.sql("CREATE TABLE login AS SELECT g AS id, repeat('x', 8000) AS password FROM generate_series(1, 50) g");
+    let mut client = database.launch().start();
+    let (mut ids, mut offset) = (Vec::new(), json!(0));
+    while !offset.is_null() {
+        let page = client.call("pg_query", json!({"sql": "TABLE login ORDER BY id", "offset": offset}));
+        ids.extend(page["rows"].as_array().unwrap().iter().map(|row| row[0].as_u64().unwrap()));
+        offset = page["next_offset"].clone();
+    }
+    assert_eq!(ids, (1..=50).collect::<Vec<u64>>());
 }

@@ -18,6 +18,7 @@ pub struct Relay {
 pub struct Traffic {
     /// Whole messages seen, in either direction.
     pub messages: usize,
+    pub bytes_from_server: usize,
     /// The message, counted from 1, that is dropped together with its connection.
     pub cut_at: Option<usize>,
     /// The client sent a COMMIT, whether or not it arrived.
@@ -116,6 +117,7 @@ fn pump(from: &mut TcpStream, to: &mut TcpStream, from_client: bool, traffic: &M
         let mut traffic = traffic.lock().unwrap();
         traffic.round_trips += usize::from(from_client && !traffic.client_spoke_last);
         traffic.client_spoke_last = from_client;
+        traffic.bytes_from_server += if from_client { 0 } else { count };
         let (mut passed, mut is_cut) = (0, false);
         while let Some(length) = pending.get(passed + type_bytes..passed + type_bytes + 4)
             && let Some(message) =

@@ -36,7 +36,8 @@ const PROBE: &str = "\
             THEN EXTRACT(epoch FROM pg_catalog.current_setting('lock_timeout')::pg_catalog.interval) END, \
         pg_catalog.has_function_privilege('pg_catalog.pg_lock_status()', 'EXECUTE'), \
         pg_catalog.host(pg_catalog.inet_server_addr()), pg_catalog.current_setting('port'), \
-        pg_catalog.has_table_privilege('pg_catalog.pg_roles', 'SELECT'); \
+        pg_catalog.has_table_privilege('pg_catalog.pg_roles', 'SELECT'), \
+        pg_catalog.has_function_privilege('pg_catalog.pg_advisory_unlock_all()', 'EXECUTE'); \
     ROLLBACK";
 
 pub struct Connection {
@@ -70,6 +71,8 @@ pub struct ServerFacts {
     pub(super) lock_timeout: Option<Duration>,
     pub(super) sees_locks: bool,
     pub(super) sees_roles: bool,
+    /// Without this right a reset fails, and the connection is closed in its place.
+    pub(super) may_unlock: bool,
     /// What goes ahead of every text that is sent, so that a whole call runs on one server.
     pub(super) routing_comment: &'static str,
 }
@@ -274,6 +277,7 @@ impl Attempt {
             lock_timeout: timeout(field(8)),
             sees_locks: field(9) == "t",
             sees_roles: field(12) == "t",
+            may_unlock: field(13) == "t",
             routing_comment: "",
         };
         let is_relayed = field(10).parse().ok() != dialled || field(11).parse() != Ok(self.endpoint.port);
