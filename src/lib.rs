@@ -26,6 +26,8 @@ pub mod catalog;
 
 pub mod ddl;
 
+pub mod compare;
+
 pub mod masking;
 
 pub mod analysis;

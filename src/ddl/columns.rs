@@ -33,16 +33,10 @@ impl Script {
 
     pub(super) fn column_settings(&mut self, relation: &Relation, column: &Column) {
         let inherits_default = relation.partition_bound.is_none() && column.in_parents.unwrap_or_default().has_default;
-        let storage = column.storage.map(|letter| match letter {
-            'p' => "PLAIN",
-            'e' => "EXTERNAL",
-            'm' => "MAIN",
-            _ => "EXTENDED",
-        });
         for setting in [
             if inherits_default && column.expression.is_none() { " DROP DEFAULT".to_owned() } else { String::new() },
-            clause("SET STORAGE", storage),
-            clause("SET COMPRESSION", column.compression.map(|letter| if letter == 'l' { "lz4" } else { "pglz" })),
+            clause("SET STORAGE", storage(column)),
+            clause("SET COMPRESSION", compression(column)),
             clause("SET STATISTICS", column.statistics.map(|target| target.to_string())),
             clause("SET", column.options.as_deref().and_then(storage_options)),
             clause("OPTIONS", column.foreign_options.as_deref().and_then(foreign_options)),
@@ -67,16 +61,34 @@ pub(super) fn is_declared(relation: &Relation, column: &Column) -> bool {
 }
 
 pub(super) fn typed_name(column: &Column) -> String {
-    format!("{} {}{}", quote_name(&column.name), column.data_type, clause("COLLATE", column.collation.as_ref()))
+    format!("{} {}", quote_name(&column.name), column_type(column))
+}
+
+pub fn column_type(column: &Column) -> String {
+    format!("{}{}", column.data_type, clause("COLLATE", column.collation.as_ref()))
+}
+
+/// ` GENERATED ALWAYS AS …`, if it is.
+pub fn generation(column: &Column) -> Option<String> {
+    let kept = if column.generated? == 'v' { "VIRTUAL" } else { "STORED" };
+    Some(format!(" GENERATED ALWAYS AS ({}) {kept}", column.expression.as_ref()?))
+}
+
+pub fn storage(column: &Column) -> Option<&'static str> {
+        column.storage.map(|letter| match letter {
+            'p' => "PLAIN",
+            'e' => "EXTERNAL",
+            'm' => "MAIN",
+            _ => "EXTENDED",
+        })
+}
+
+pub fn compression(column: &Column) -> Option<&'static str> {
+    column.compression.map(|letter| if letter == 'l' { "lz4" } else { "pglz" })
 }
 
 pub(super) fn declaration(relation: &Relation, column: &Column, sequences: &[&Sequence]) -> String {
-    let mut text = typed_name(column);
-    match (&column.expression, column.generated) {
-        (Some(from), Some('v')) => text += &format!(" GENERATED ALWAYS AS ({from}) VIRTUAL"),
-        (Some(from), Some(_)) => text += &format!(" GENERATED ALWAYS AS ({from}) STORED"),
-        (default, _) => text += &clause("DEFAULT", default.as_ref()),
-    }
+    let mut text = typed_name(column) + &generation(column).unwrap_or_else(|| clause("DEFAULT", column.expression.as_ref()));
     for sequence in sequences.iter().filter(|it| it.column.as_ref().is_some_and(|owner| owner.name == column.name)) {
         text.extend(identity(sequence, Some(&relation.name)).map(|identity| format!(" {identity}")));
     }
@@ -87,7 +99,7 @@ pub(super) fn declaration(relation: &Relation, column: &Column, sequences: &[&Se
 }
 
 /// Whether a bare NOT NULL on its column makes just this constraint.
-pub(super) fn is_plain_not_null(relation: &Relation, constraint: &Constraint) -> bool {
+pub fn is_plain_not_null(relation: &Relation, constraint: &Constraint) -> bool {
     constraint.column.as_ref().is_some_and(|column| constraint.name == format!("{}_{column}_not_null", relation.name))
         && constraint.is_valid
         && !constraint.definition.ends_with(" NO INHERIT")

@@ -8,6 +8,11 @@ mod routines;
 mod sequences;
 mod types;
 
+pub use columns::{column_type, compression, generation, is_plain_not_null, storage};
+pub use grants::privilege_names;
+pub use parts::{policy_clauses, reaction_state};
+pub use sequences::sequence_options;
+
 use crate::sql::names::{quote_name, quote_text};
 
 /// Statements in the order in which they run. Each file here adds the methods for its kind of object.
@@ -42,12 +47,12 @@ fn block(items: &[String]) -> String {
 }
 
 /// As WITH and SET take them.
-fn storage_options(options: &[String]) -> Option<String> {
+pub fn storage_options(options: &[String]) -> Option<String> {
     option_list(options, |name, value| format!("{name} = {}", quote_text(value)))
 }
 
 /// As OPTIONS takes them.
-fn foreign_options(options: &[String]) -> Option<String> {
+pub fn foreign_options(options: &[String]) -> Option<String> {
     option_list(options, |name, value| format!("{} {}", quote_name(name), quote_text(value)))
 }
 

@@ -48,12 +48,7 @@ impl Script {
     pub(super) fn reaction_settings(&mut self, kind: &str, relation: &Relation, reaction: &Reaction, made_as: char) {
         let object = format!("{kind} {}", quote_name(&reaction.name));
         if reaction.state != made_as {
-            let change = match reaction.state {
-                'D' => "DISABLE",
-                'R' => "ENABLE REPLICA",
-                'A' => "ENABLE ALWAYS",
-                _ => "ENABLE",
-            };
+            let change = reaction_state(reaction);
             self.add(format!("{} {change} {object}", alter(relation)));
         }
         self.comment(&format!("{object} ON {}", name_of(relation)), &reaction.comment);
@@ -61,22 +56,7 @@ impl Script {
 
     pub(super) fn policy(&mut self, relation: &Relation, policy: &Policy) {
         let object = format!("POLICY {} ON {}", quote_name(&policy.name), name_of(relation));
-        let command = match policy.command {
-            'r' => Some("SELECT"),
-            'a' => Some("INSERT"),
-            'w' => Some("UPDATE"),
-            'd' => Some("DELETE"),
-            _ => None,
-        };
-        let enclosed = |condition: &Option<String>| condition.as_ref().map(|condition| format!("({condition})"));
-        let clauses = [
-            clause("AS", (!policy.is_permissive).then_some("RESTRICTIVE")),
-            clause("FOR", command),
-            clause("TO", (!policy.roles.is_empty()).then(|| quote_list(&policy.roles))),
-            clause("USING", enclosed(&policy.using)),
-            clause("WITH CHECK", enclosed(&policy.with_check)),
-        ];
-        self.add(format!("CREATE {object}{}", clauses.concat()));
+        self.add(format!("CREATE {object}{}", policy_clauses(policy, &policy.roles)));
         self.comment(&object, &policy.comment);
     }
 
@@ -93,4 +73,33 @@ impl Script {
 
 pub(super) fn named_constraint(constraint: &Constraint) -> String {
     format!("CONSTRAINT {} {}", quote_name(&constraint.name), constraint.definition)
+}
+
+/// What follows the table in CREATE POLICY.
+pub fn policy_clauses(policy: &Policy, roles: &[String]) -> String {
+        let command = match policy.command {
+            'r' => Some("SELECT"),
+            'a' => Some("INSERT"),
+            'w' => Some("UPDATE"),
+            'd' => Some("DELETE"),
+            _ => None,
+        };
+        let enclosed = |condition: &Option<String>| condition.as_ref().map(|condition| format!("({condition})"));
+        let clauses = [
+            clause("AS", (!policy.is_permissive).then_some("RESTRICTIVE")),
+            clause("FOR", command),
+            clause("TO", (!roles.is_empty()).then(|| quote_list(roles))),
+            clause("USING", enclosed(&policy.using)),
+            clause("WITH CHECK", enclosed(&policy.with_check)),
+        ];
+clauses.concat()
+}
+
+pub fn reaction_state(reaction: &Reaction) -> &'static str {
+            match reaction.state {
+                'D' => "DISABLE",
+                'R' => "ENABLE REPLICA",
+                'A' => "ENABLE ALWAYS",
+                _ => "ENABLE",
+            }
 }

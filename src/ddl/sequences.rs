@@ -25,7 +25,7 @@ impl Script {
             let unlogged = if sequence.is_unlogged { "UNLOGGED " } else { "" };
             let data_type = (sequence.data_type != "bigint").then(|| format!("AS {}", sequence.data_type));
             let words = [format!("CREATE {unlogged}{}", object(sequence))].into_iter().chain(data_type);
-            self.add(words.chain(options(sequence)).collect::<Vec<_>>().join(" "));
+            self.add(words.chain(sequence_options(sequence)).collect::<Vec<_>>().join(" "));
         }
     }
 
@@ -50,7 +50,7 @@ pub(super) fn is_identity(sequence: &Sequence) -> bool {
 pub(super) fn identity(sequence: &Sequence, table: Option<&str>) -> Option<String> {
     let column = sequence.column.as_ref()?;
     let when = if column.identity? == 'a' { "ALWAYS" } else { "BY DEFAULT" };
-    let mut options = options(sequence);
+    let mut options = sequence_options(sequence);
     if table.is_none_or(|table| sequence.name != format!("{table}_{}_seq", column.name)) {
         options.insert(0, format!("SEQUENCE NAME {}", qualified(&sequence.schema, &sequence.name)));
     }
@@ -63,7 +63,7 @@ pub(super) fn object(sequence: &Sequence) -> String {
 }
 
 /// Those that are not the defaults.
-fn options(sequence: &Sequence) -> Vec<String> {
+pub fn sequence_options(sequence: &Sequence) -> Vec<String> {
     let largest = match sequence.data_type.as_str() {
         "smallint" => i16::MAX.into(),
         "integer" => i32::MAX.into(),

@@ -1,5 +1,6 @@
 //! Result shapes, the size limit, and export files. It never runs SQL.
 
+pub mod difference;
 mod encoding;
 pub mod export;
 pub mod plan;

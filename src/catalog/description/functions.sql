@@ -1,5 +1,5 @@
 -- $2: functions. The server has no words for an aggregate.
-SELECT n.nspname AS schema, proname AS name, prokind AS kind,
+SELECT p.oid::int8, n.nspname AS schema, proname AS name, prokind AS kind,
        CASE WHEN prokind = 'a' AND pronargs = 0 THEN '*' ELSE pg_get_function_identity_arguments(p.oid) END AS arguments,
        CASE WHEN prokind <> 'a' THEN rtrim(pg_get_functiondef(p.oid), E'\n') END AS definition,
        COALESCE((SELECT array_remove(ARRAY[
@@ -25,4 +25,4 @@ SELECT n.nspname AS schema, proname AS name, prokind AS kind,
 FROM pg_proc p
 JOIN pg_namespace n ON n.oid = pronamespace
 WHERE p.oid = ANY ($2::oid[])
-ORDER BY 1, 2, pronargs, 4
+ORDER BY 2, 3, pronargs, 5

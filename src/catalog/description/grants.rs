@@ -21,6 +21,11 @@ pub struct Grant {
 }
 
 impl Ownership {
+    /// None while it has those of a new object.
+    pub fn grants(&self) -> Option<&[Grant]> {
+        self.acl.as_deref()
+    }
+
     /// What a new object would not have.
     pub fn granted(&self) -> impl Iterator<Item = &Grant> {
         difference(&self.acl, &self.default_acl)

@@ -2,10 +2,12 @@
 //! so a large schema can be read a slice at a time. Names are bare; types and expressions are SQL, fully qualified.
 
 mod grants;
+mod listing;
 mod objects;
 mod parts;
 
 pub use grants::{Grant, Ownership};
+pub use listing::{Class, Listed, Listing, OtherObject};
 pub use objects::{Function, OwningColumn, Relation, Sequence, Type};
 pub use parts::{Column, Constraint, Index, Policy, Reaction, Statistics};
 

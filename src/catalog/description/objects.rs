@@ -50,6 +50,7 @@ pub struct Relation {
 
 #[derive(Deserialize)]
 pub struct Sequence {
+    pub oid: u32,
     pub schema: String,
     pub name: String,
     pub is_unlogged: bool,
@@ -78,6 +79,7 @@ pub struct OwningColumn {
 
 #[derive(Deserialize)]
 pub struct Function {
+    pub oid: u32,
     pub schema: String,
     pub name: String,
     /// `pg_proc.prokind`.

@@ -1,5 +1,5 @@
 -- $1: relations. The sequences among them, and those that their columns own.
-SELECT n.nspname AS schema, c.relname AS name, c.relpersistence = 'u' AS is_unlogged,
+SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relpersistence = 'u' AS is_unlogged,
        seqtypid::regtype::text AS data_type, seqstart AS start, seqincrement AS increment, seqmin AS least,
        seqmax AS most, seqcache AS cache, seqcycle AS cycles,
        pg_get_userbyid(c.relowner) AS owner, c.relacl::text[] AS acl,

@@ -1,0 +1,58 @@
+//! Everything that a database's schema holds: by name what `Description` can describe, and the rest in full.
+
+use super::Ownership;
+use crate::db::{Answers, Batch};
+use crate::error::Result;
+use serde::Deserialize;
+
+pub struct Listing {
+    pub listed: Vec<Listed>,
+    pub others: Vec<OtherObject>,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    Relation,
+    Function,
+    Type,
+}
+
+#[derive(Deserialize)]
+pub struct Listed {
+    pub class: Class,
+    pub oid: u32,
+    pub schema: String,
+    pub name: String,
+    /// A function's argument types.
+    pub arguments: Option<String>,
+    /// What it is a partition or a sequence of.
+    pub table: Option<u32>,
+}
+
+#[derive(Deserialize)]
+pub struct OtherObject {
+    /// This and `name` are as `pg_identify_object` gives them.
+    pub kind: String,
+    pub name: String,
+    pub schema: Option<String>,
+    /// None for a kind whose details are not read.
+    pub definition: Option<String>,
+    pub ownership: Option<Ownership>,
+    pub comment: Option<String>,
+    /// An extension's.
+    pub version: Option<String>,
+    /// Which of `version`, `comment`, `owner` and `privileges of PUBLIC` are as this server makes them by itself.
+    pub stock: Vec<String>,
+}
+
+impl Listing {
+    pub fn ask(batch: &mut Batch, schema: Option<&str>) {
+        batch.look_up("listed", include_str!("listed.sql"), &[schema.unwrap_or_default()]);
+        batch.look_up("others", include_str!("others.sql"), &[schema.unwrap_or_default()]);
+    }
+
+    pub fn read(answers: &Answers) -> Result<Self> {
+        Ok(Self { listed: answers.rows("listed")?, others: answers.rows("others")? })
+    }
+}

@@ -1,0 +1,152 @@
+//! Compares two items, and keeps the most important differences.
+
+use super::item::{Aspect, Item, Versions};
+use super::spelling::is_same_sql;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+const MOST_KEPT: usize = 100;
+
+/// Kinds of object and aspects, the most important first: what breaks statements, what exposes data, what changes
+/// behaviour, and what only costs time.
+const IMPORTANCE: &[&[&str]] = &[
+    &["schema", "extension", "table", "foreign table"],
+    &["column", "type", "domain", "parent", "partition key"],
+    &["row security", "policy", "view options"],
+    &["constraint", "default", "view", "materialized view", "function", "procedure", "aggregate"],
+    &["trigger", "event trigger", "rule", "state", "sequence", "persistence", "version"],
+    &["privileges", "default privileges", "privileges on"],
+    &["index"],
+    &[ANYTHING_ELSE],
+    &["owner", "column order"],
+    &["options", "storage", "compression", "statistics", "statistics target", "tablespace", "clustering"],
+    &["comment"],
+];
+const ANYTHING_ELSE: &str = "";
+
+pub struct Difference {
+    pub kind: String,
+    pub name: String,
+    /// None for the object itself.
+    pub aspect: Option<String>,
+    /// None where a side has no such thing.
+    pub sides: [Option<String>; 2],
+    is_derived: bool,
+}
+
+pub struct Differences {
+    pub kept: Vec<Difference>,
+    /// Of all that were found, by topic.
+    pub counts: BTreeMap<String, usize>,
+    /// Where each side is as its version makes it by itself.
+    pub of_versions: Vec<Difference>,
+    versions: Versions,
+}
+
+impl Difference {
+    pub fn topic(&self) -> &str {
+        let Some(aspect) = &self.aspect else { return &self.kind };
+        ["privileges", "comment", "statistics target"].into_iter().find(|it| aspect.starts_with(it)).unwrap_or(aspect)
+    }
+
+    fn rank(&self) -> (bool, Option<usize>) {
+        let position = |topic| IMPORTANCE.iter().position(|topics| topics.contains(&topic));
+        (self.is_derived, position(self.topic()).or(position(ANYTHING_ELSE)))
+    }
+}
+
+impl Differences {
+    pub(super) fn new(versions: Versions) -> Self {
+        Self { kept: Vec::new(), counts: BTreeMap::new(), of_versions: Vec::new(), versions }
+    }
+
+    pub(super) fn compare(&mut self, this: Option<&Item>, other: Option<&Item>) {
+        self.compare_within(None, [this, other], false);
+    }
+
+    pub(super) fn keep_most_important(&mut self) {
+        self.kept.sort_by_cached_key(Difference::rank);
+        self.kept.truncate(MOST_KEPT);
+    }
+
+    /// `is_explained`: the whole's definition differs, which accounts for what is derived from it.
+    fn compare_within(&mut self, whole: Option<&Item>, items: [Option<&Item>; 2], is_explained: bool) {
+        let Some(item) = items[0].or(items[1]) else { return };
+        let difference = |aspect: Option<&str>, sides| Difference {
+            kind: item.kind.to_string(),
+            name: match whole {
+                Some(whole) if item.kind == "column" => format!("{}.{}", whole.name, item.name),
+                Some(whole) => format!("{} on {}", item.name, whole.name),
+                None => item.name.clone(),
+            },
+            aspect: aspect.map(str::to_owned),
+            sides,
+            is_derived: aspect.is_none() && items.iter().flatten().all(|it| it.is_derived),
+        };
+        let is_explained = is_explained && item.is_derived;
+        let [Some(this), Some(other)] = items else {
+            if !is_explained {
+                let shown = |item: &Item| item.summary.clone().unwrap_or_else(|| item.definition.clone());
+                self.add(difference(None, items.map(|item| item.map(shown))));
+            }
+            return;
+        };
+        if this.kind != other.kind {
+            return self.add(difference(None, [this, other].map(|item| Some(item.kind.to_string()))));
+        }
+        let is_redefined = !is_same_sql([&this.definition, &other.definition], self.versions);
+        if is_redefined && !is_explained {
+            self.add(difference(None, [this, other].map(|item| Some(item.definition.clone()))));
+        }
+        for aspect in this.aspects.iter().chain(other.aspects.iter().filter(|it| this.aspect(&it.name).is_none())) {
+            let aspects = [this, other].map(|item| item.aspect(&aspect.name));
+            if !self.is_same(aspects) {
+                let found = difference(Some(&aspect.name), aspects.map(|it| it.map(|it| it.text.clone())));
+                let is_stock = self.versions.differ() && aspects.iter().all(|it| it.is_some_and(|it| it.is_stock));
+                if is_stock { self.of_versions.push(found) } else { self.add(found) }
+            }
+        }
+        if !is_redefined && let Some(orders) = column_orders(this, other) {
+            self.add(difference(Some("column order"), orders.map(Some)));
+        }
+        let mut unpaired: HashMap<_, _> = other.parts.iter().map(|part| (key(part), part)).collect();
+        for part in &this.parts {
+            self.compare_within(Some(this), [Some(part), unpaired.remove(&key(part))], is_redefined);
+        }
+        for part in other.parts.iter().filter(|part| unpaired.contains_key(&key(part))) {
+            self.compare_within(Some(this), [None, Some(part)], is_redefined);
+        }
+    }
+
+    fn is_same(&self, aspects: [Option<&Aspect>; 2]) -> bool {
+        let [Some(this), Some(other)] = aspects else { return false };
+        let is_sql = matches!(&*this.name, "default" | "parent" | "partition key" | "type");
+        this.text == other.text || is_sql && is_same_sql([&this.text, &other.text], self.versions)
+    }
+
+    fn add(&mut self, difference: Difference) {
+        *self.counts.entry(difference.topic().to_owned()).or_default() += 1;
+        self.kept.push(difference);
+        if self.kept.len() >= 2 * MOST_KEPT {
+            self.keep_most_important();
+        }
+    }
+}
+
+fn key(part: &Item) -> (&str, &str) {
+    (&part.kind, &part.name)
+}
+
+/// The columns that both have, if their order differs.
+fn column_orders(this: &Item, other: &Item) -> Option<[String; 2]> {
+    let [these, those] = [this, other].map(|item| {
+        item.parts.iter().filter(|part| part.kind == "column").map(|part| part.name.as_str()).collect::<Vec<_>>()
+    });
+    if these == those {
+        return None;
+    }
+    let orders = [(&these, &those), (&those, &these)].map(|(names, others)| {
+        let others: HashSet<&&str> = others.iter().collect();
+        names.iter().filter(|name| others.contains(name)).copied().collect::<Vec<_>>().join(", ")
+    });
+    (orders[0] != orders[1]).then_some(orders)
+}

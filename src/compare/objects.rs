@@ -1,0 +1,100 @@
+//! Turns described objects into items.
+
+use super::item::{Item, Versions};
+use super::relations;
+use crate::catalog::description::{Class, Description, Function, Listing, OtherObject, Sequence, Type};
+use crate::ddl::{column_type, sequence_options};
+use crate::sql::names::{qualified, quote_name, quote_text};
+use std::collections::HashMap;
+
+pub fn items(description: &Description, versions: Versions) -> HashMap<(Class, u32), Item> {
+    let mut items = HashMap::new();
+    let Description { relations, sequences, functions, types } = description;
+    items.extend(relations.iter().map(|it| ((Class::Relation, it.oid), relations::relation(it, versions))));
+    items.extend(sequences.iter().map(|it| ((Class::Relation, it.oid), sequence(it, versions))));
+    items.extend(functions.iter().map(|it| ((Class::Function, it.oid), function(it, versions))));
+    items.extend(types.iter().map(|it| ((Class::Type, it.oid), data_type(it, versions))));
+    items
+}
+
+pub fn other(object: &OtherObject, listing: &Listing, versions: Versions) -> Item {
+    let definition = object.definition.clone().unwrap_or_default();
+    let kind = if object.kind == "default acl" { "default privileges" } else { &object.kind };
+    let mut item = Item::new(kind.to_owned(), object.name.clone(), definition).with_comment(&object.comment);
+    item.add("version", object.version.as_ref());
+    if let Some(ownership) = &object.ownership {
+        item.add_ownership(ownership, (kind == "language").then_some("USAGE"), versions);
+    }
+    for aspect in &mut item.aspects {
+        aspect.is_stock = object.stock.iter().any(|name| *name == aspect.name);
+    }
+    if kind == "schema" {
+        let held = listing.listed.iter().filter(|it| Some(&it.schema) == object.schema.as_ref() && it.table.is_none());
+        item.summary = Some(format!("tables, views, sequences, functions and types: {}", held.count()));
+    } else if kind == "default privileges" {
+        let granted = item.aspects.iter().filter(|it| it.name != "owner" && it.text != "none");
+        item.summary = Some(granted.map(|it| format!("{}: {}", it.name, it.text)).collect::<Vec<_>>().join("; "));
+    }
+    item
+}
+
+fn sequence(sequence: &Sequence, versions: Versions) -> Item {
+    let mut words = vec![format!("AS {}", sequence.data_type)];
+    words.extend(sequence_options(sequence));
+    words.extend(sequence.column.iter().map(|it| format!("OWNED BY {}.{}", it.table, quote_name(&it.name))));
+    let mut item = Item::new("sequence", qualified(&sequence.schema, &sequence.name), words.join(" "));
+    item.add("persistence", sequence.is_unlogged.then_some("UNLOGGED"));
+    item.add_ownership(&sequence.ownership, None, versions);
+    // It changes hands with its table.
+    item.aspects.retain(|aspect| sequence.column.is_none() || aspect.name != "owner");
+    item.with_comment(&sequence.comment)
+}
+
+fn function(function: &Function, versions: Versions) -> Item {
+    let kind = match function.kind {
+        'p' => "procedure",
+        'a' => "aggregate",
+        _ => "function",
+    };
+    let name = format!("{}({})", qualified(&function.schema, &function.name), function.arguments);
+    let aggregate = || format!("({}) ({})", function.arguments, function.properties.join(", "));
+    let mut item = Item::new(kind, name, function.definition.clone().unwrap_or_else(aggregate));
+    item.add_ownership(&function.ownership, Some("EXECUTE"), versions);
+    item.with_comment(&function.comment)
+}
+
+fn data_type(of: &Type, versions: Versions) -> Item {
+    let is_on_both = |property: &&String| {
+        !versions.straddle(14) || !property.starts_with("MULTIRANGE_TYPE_NAME") && !property.starts_with("SUBSCRIPT")
+    };
+    let properties = of.properties.iter().filter(is_on_both).cloned().collect::<Vec<_>>().join(", ");
+    let definition = match of.kind {
+        'd' => {
+            let collation = of.collation.as_ref().map(|name| format!(" COLLATE {name}")).unwrap_or_default();
+            let not_null = if of.is_not_null { " NOT NULL" } else { "" };
+            format!("{}{collation}{not_null}", of.base.as_deref().unwrap_or_default())
+        }
+        'e' => format!("ENUM ({})", of.labels.iter().map(|label| quote_text(label)).collect::<Vec<_>>().join(", ")),
+        'c' => {
+            let columns = of.columns.iter().map(|it| format!("{} {}", quote_name(&it.name), column_type(it)));
+            format!("({})", columns.collect::<Vec<_>>().join(", "))
+        }
+        'r' => format!("RANGE ({properties})"),
+        _ => properties,
+    };
+    let kind = if of.kind == 'd' { "domain" } else { "type" };
+    let mut item = Item::new(kind, qualified(&of.schema, &of.name), definition);
+    item.add("default", of.default.as_ref());
+    for column in &of.columns {
+        item.add(format!("comment on {}", quote_name(&column.name)), column.comment.as_ref());
+    }
+    for constraint in &of.constraints {
+        // The definition says NOT NULL already. Before 17 it has no name.
+        let is_plain = versions.straddle(17) || constraint.name == format!("{}_not_null", of.name);
+        if constraint.kind != 'n' || !is_plain || constraint.comment.is_some() {
+            item.parts.push(relations::constraint(constraint));
+        }
+    }
+    item.add_ownership(&of.ownership, Some("USAGE"), versions);
+    item.with_comment(&of.comment)
+}

@@ -1,0 +1,53 @@
+//! Pairs the two sides' objects by name. What is missing only because its schema or table is missing is left out.
+
+use super::item::Versions;
+use super::spelling::comparable_name;
+use crate::catalog::description::{Class, Listed, Listing};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+pub struct Pair {
+    pub class: Class,
+    pub oids: [Option<u32>; 2],
+    /// On the last side that has it: the table of which it is a partition or a sequence.
+    table: Option<u32>,
+}
+
+pub fn shared_schemas(listings: &[Listing; 2]) -> BTreeSet<String> {
+    let [these, those] = listings.each_ref().map(|listing| {
+        let schemas = listing.others.iter().filter(|object| object.kind == "schema");
+        schemas.filter_map(|schema| schema.schema.clone()).chain(["pg_catalog".to_owned()]).collect::<BTreeSet<_>>()
+    });
+    &these & &those
+}
+
+/// In the order of their names, which keeps a table and its sequences together.
+pub fn pairs(sides: [Vec<Listed>; 2], shared_schemas: &BTreeSet<String>, versions: Versions) -> Vec<Pair> {
+    let mut by_name = BTreeMap::new();
+    for (side, objects) in sides.into_iter().enumerate() {
+        for Listed { class, oid, schema, name, arguments, table } in objects {
+            if shared_schemas.contains(&schema) {
+                let key = (schema, name, class, arguments.map(|types| comparable_name(&types, versions)));
+                let pair = by_name.entry(key).or_insert(Pair { class, oids: [None; 2], table });
+                (pair.oids[side], pair.table) = (Some(oid), table);
+            }
+        }
+    }
+    let mut pairs: Vec<Pair> = by_name.into_values().collect();
+    let relations = pairs.iter().filter(|pair| pair.class == Class::Relation);
+    let lone_relations: HashSet<(usize, u32)> = relations.filter_map(Pair::alone).collect();
+    pairs.retain(|pair| {
+        !pair.alone().zip(pair.table).is_some_and(|((side, _), table)| lone_relations.contains(&(side, table)))
+    });
+    pairs
+}
+
+impl Pair {
+    /// The side and the oid, if only one side has it.
+    fn alone(&self) -> Option<(usize, u32)> {
+        match self.oids {
+            [Some(oid), None] => Some((0, oid)),
+            [None, Some(oid)] => Some((1, oid)),
+            _ => None,
+        }
+    }
+}

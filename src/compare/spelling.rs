@@ -1,0 +1,73 @@
+//! The ways in which two versions print the same definition differently. Whatever is not listed here is a difference.
+
+use super::item::Versions;
+use crate::sql::lexer::{Token, TokenKind, tokenize};
+
+/// Names that have needed quotes only since some version after 12.
+const NEW_KEYWORDS: &str = "json json_array json_arrayagg json_exists json_object json_objectagg json_query \
+    json_scalar json_serialize json_table json_value merge_action normalize system_user";
+
+pub fn is_same_sql(texts: [&str; 2], versions: Versions) -> bool {
+    if texts[0] == texts[1] || !versions.differ() {
+        return texts[0] == texts[1];
+    }
+    let (Ok(mut old), Ok(mut new)) = (tokenize(texts[0]), tokenize(texts[1])) else { return false };
+    if versions.0[0] > versions.0[1] {
+        std::mem::swap(&mut old, &mut new);
+    }
+    let (mut at_old, mut at_new) = (0, 0);
+    while at_old < old.len() || at_new < new.len() {
+        let rest = &new[at_new..];
+        if versions.straddle(16) && is_dropped_qualifier(&old, at_old, &new, at_new) {
+            (at_old, at_new) = (at_old + 3, at_new + 1);
+        } else if old.get(at_old).zip(rest.first()).is_some_and(|(old, new)| is_same_token(old, new)) {
+            (at_old, at_new) = (at_old + 1, at_new + 1);
+        } else if versions.straddle(14) && is_argument_mode(&new, at_new) {
+            at_new += 1;
+        } else if matches!(rest, [word, name, ..] if word.is("as") && name.text == "\"?column?\"") {
+            // Older versions leave out the name of a column that has none.
+            at_new += 2;
+        } else {
+            return false;
+        }
+    }
+    true
+}
+
+/// A name or a list of types, as a key that is the same on both sides.
+pub fn comparable_name(name: &str, versions: Versions) -> String {
+    let mut name = name.to_owned();
+    if versions.differ() && name.contains('"') {
+        for keyword in NEW_KEYWORDS.split(' ') {
+            name = name.replace(&format!(".\"{keyword}\""), &format!(".{keyword}"));
+        }
+    }
+    name
+}
+
+fn is_same_token(old: &Token, new: &Token) -> bool {
+    old.text == new.text
+        || new.kind == TokenKind::QuotedName && new.text.trim_matches('"') == old.text && old.is_any(NEW_KEYWORDS)
+}
+
+/// From 14 a procedure's arguments say IN.
+fn is_argument_mode(tokens: &[Token], at: usize) -> bool {
+    at > 0 && tokens.get(at).is_some_and(|token| token.is("in")) && tokens[at - 1].is_any("( ,")
+}
+
+/// From 16 a query of one table prints `name` for `item.name`. A schema before a function, a type, a collation or a
+/// table is never passed over: without it, the name would be the system's or a WITH query's.
+fn is_dropped_qualifier(old: &[Token], at_old: usize, new: &[Token], at_new: usize) -> bool {
+    let ([table, dot, column, after @ ..], [bare, after_bare @ ..]) = (&old[at_old..], &new[at_new..]) else {
+        return false;
+    };
+    let starts_with = |tokens: &[Token], symbols| tokens.first().is_some_and(|token| token.is_any(symbols));
+    if !dot.is(".") || !is_same_token(column, bare) || starts_with(after, "( .") || starts_with(after_bare, "( .") {
+        return false;
+    }
+    let is_type_or_collation = at_old == 0 || old[at_old - 1].is_any(": collate .");
+    let may_be_table = column.text.starts_with("pg_")
+        || old.windows(3).any(|it| it[0].text == column.text && it[1].is("as") && it[2].is_any("( materialized not"));
+    let is_read = (0..old.len()).any(|at| old[at].text == table.text && !starts_with(&old[at + 1..], "."));
+    !is_type_or_collation && !may_be_table && is_read
+}

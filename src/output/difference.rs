@@ -1,0 +1,70 @@
+//! One difference between two schemas, masked, and cut to where its sides part.
+
+use crate::compare::Difference;
+use crate::rows::prefix;
+use crate::secrets::outlet::Outlet;
+use crate::sql::names::parse_name;
+use serde_json::{Value, json};
+
+const MOST_CHARS: usize = 300;
+/// Of what both sides share, before and after.
+const CONTEXT_CHARS: usize = 50;
+
+/// `outlets` are both servers'. Texts are masked while they are whole, since a part of one does not lex.
+pub fn to_json(difference: &Difference, outlets: [Outlet; 2]) -> Value {
+    let mut entry = json!({"object": format!("{} {}", difference.kind, difference.name)});
+    if let Some(aspect) = &difference.aspect {
+        entry["aspect"] = aspect.as_str().into();
+    }
+    let masked = |text: &String| outlets.iter().fold(text.clone(), |text, outlet| mask(difference, &text, *outlet));
+    let (shown, line) = match difference.sides.each_ref().map(|side| side.as_ref().map(masked)) {
+        [Some(this), Some(other)] => {
+            if this == other {
+                entry["note"] = "They differ in a masked secret.".into();
+            }
+            let (excerpts, line) = excerpts(&this, &other);
+            (excerpts.map(Some), line)
+        }
+        sides => (sides.map(|side| side.map(|text| excerpt(&text, 0, MOST_CHARS / 2))), None),
+    };
+    if let Some(line) = line {
+        entry["line"] = line.into();
+    }
+    for (member, text) in ["this", "other"].into_iter().zip(shown) {
+        entry[member] = text.map(|text| if text.is_empty() { "exists".to_owned() } else { text }).into();
+    }
+    entry
+}
+
+fn mask(difference: &Difference, text: &str, outlet: Outlet) -> String {
+    match difference.topic() {
+        "comment" => outlet.text(text).into_owned(),
+        "default" => {
+            let name = parse_name(&difference.name).and_then(|mut parts| parts.pop());
+            outlet.sql(&outlet.default_of(name.as_ref().unwrap_or(&difference.name), text))
+        }
+        _ => outlet.sql(text),
+    }
+}
+
+/// Also the line on which they part, if lines before it were left out.
+fn excerpts(this: &str, other: &str) -> ([String; 2], Option<usize>) {
+    let lengths = [this, other].map(|text| text.chars().count());
+    if lengths.iter().all(|length| *length <= MOST_CHARS) {
+        return ([this.to_owned(), other.to_owned()], None);
+    }
+    let same_start = this.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+    let same_end = this.chars().rev().zip(other.chars().rev()).take_while(|(a, b)| a == b).count();
+    let same_end = same_end.min(lengths[0].min(lengths[1]) - same_start);
+    let start = same_start.saturating_sub(CONTEXT_CHARS);
+    let around = |text, length: usize| excerpt(text, start, MOST_CHARS.min(length - same_end + CONTEXT_CHARS - start));
+    let line = prefix(this, same_start).matches('\n').count() + 1;
+    ([around(this, lengths[0]), around(other, lengths[1])], (start > 0 && line > 1).then_some(line))
+}
+
+fn excerpt(text: &str, start: usize, length: usize) -> String {
+    let rest = &text[prefix(text, start).len()..];
+    let shown = prefix(rest, length);
+    let mark = |is_cut| if is_cut { "…" } else { "" };
+    format!("{}{shown}{}", mark(start > 0), mark(shown.len() < rest.len()))
+}
