@@ -14,8 +14,8 @@ mod spelling;
 
 pub use differences::{Difference, Differences};
 
-use crate::catalog::description::{Class, Description, Listing, Selection};
-use crate::db::Session;
+use crate::catalog::description::{Class, Description, LEAST_VERSION, Listing, Selection};
+use crate::db::{Batch, Session};
 use crate::error::{Error, Kind, Result};
 use crate::rows::cut;
 use item::{Item, Versions};
@@ -33,12 +33,16 @@ pub struct Comparison {
     pub known_by_name: BTreeSet<String>,
 }
 
-/// `labels` name the sides in errors. `other` must have a watch of its own.
+/// `labels` name the sides in errors. `other` must have a branch of the call's watch.
 pub fn run(this: &mut Session, other: Session, labels: &[String; 2], schema: Option<&str>) -> Result<Comparison> {
     let mut sides = Sides::new(this, other, labels);
-    let versions = Versions(sides.versions()?);
     let wanted = schema.map(str::to_owned);
     let listings = sides.read([wanted.clone(), wanted], |batch, it| Listing::ask(batch, it.as_deref()), Listing::read)?;
+    if let Some(side) = listings.iter().position(|listing| listing.version < LEAST_VERSION) {
+        return Err(Error::arguments(format!("pg_compare needs PostgreSQL 12, and {} is older.", labels[side]))
+            .hint("Use pg_schema on each side."));
+    }
+    let versions = Versions(listings.each_ref().map(|listing| listing.version / 10000));
     if let Some(schema) = schema
         && !listings.iter().flat_map(|listing| &listing.others).any(|object| object.kind == "schema")
     {
@@ -51,7 +55,7 @@ pub fn run(this: &mut Session, other: Session, labels: &[String; 2], schema: Opt
     let known_by_name = compare_others(&listings, &schemas, versions, &mut differences);
     let pairs = pairing::pairs(listings.map(|listing| listing.listed), &schemas, versions);
     for slice in pairs.chunks(SLICE_OBJECTS) {
-        let descriptions = sides.read([0, 1].map(|side| selection(slice, side)), Description::ask, Description::read)?;
+        let descriptions = sides.read([0, 1].map(|side| selection(slice, side)), ask_for_slice, Description::read)?;
         let mut items = descriptions.map(|description| objects::items(&description, versions));
         for pair in slice {
             let [this, other] = [0, 1].map(|side| items[side].remove(&(pair.class, pair.oids[side]?)));
@@ -88,6 +92,12 @@ fn compare_others(
         differences.compare(this.as_ref(), other.as_ref());
     }
     known_by_name
+}
+
+fn ask_for_slice(batch: &mut Batch, selection: &Selection) {
+    // The planner would rather scan a whole catalog for each slice.
+    batch.command("SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off");
+    Description::ask(batch, selection);
 }
 
 fn selection(slice: &[Pair], side: usize) -> Selection {

@@ -1,6 +1,6 @@
 //! Turns described objects into items.
 
-use super::item::{Item, Versions};
+use super::item::{Aspect, Item, Versions};
 use super::relations;
 use crate::catalog::description::{Class, Description, Function, Listing, OtherObject, Sequence, Type};
 use crate::ddl::{column_type, sequence_options};
@@ -43,7 +43,10 @@ fn sequence(sequence: &Sequence, versions: Versions) -> Item {
     words.extend(sequence_options(sequence));
     words.extend(sequence.column.iter().map(|it| format!("OWNED BY {}.{}", it.table, quote_name(&it.name))));
     let mut item = Item::new("sequence", qualified(&sequence.schema, &sequence.name), words.join(" "));
-    item.add("persistence", sequence.is_unlogged.then_some("UNLOGGED"));
+    // From 15 an unlogged table's sequences are unlogged too.
+    let is_stock = versions.straddle(15) && sequence.column.as_ref().is_some_and(|column| column.is_unlogged);
+    let text = if sequence.is_unlogged { "UNLOGGED" } else { "LOGGED" }.to_owned();
+    item.aspects.push(Aspect { name: "persistence".into(), text, is_stock });
     item.add_ownership(&sequence.ownership, None, versions);
     // It changes hands with its table.
     item.aspects.retain(|aspect| sequence.column.is_none() || aspect.name != "owner");

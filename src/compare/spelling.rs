@@ -7,6 +7,9 @@ use crate::sql::lexer::{Token, TokenKind, tokenize};
 const NEW_KEYWORDS: &str = "json json_array json_arrayagg json_exists json_object json_objectagg json_query \
     json_scalar json_serialize json_table json_value merge_action normalize system_user";
 
+/// Bounds the recursion of `as_calls`.
+const DEEPEST_REWRITE: u32 = 200;
+
 pub fn is_same_sql(texts: [&str; 2], versions: Versions) -> bool {
     if texts[0] == texts[1] || !versions.differ() {
         return texts[0] == texts[1];
@@ -14,6 +17,9 @@ pub fn is_same_sql(texts: [&str; 2], versions: Versions) -> bool {
     let (Ok(mut old), Ok(mut new)) = (tokenize(texts[0]), tokenize(texts[1])) else { return false };
     if versions.0[0] > versions.0[1] {
         std::mem::swap(&mut old, &mut new);
+    }
+    if versions.straddle(14) && new.iter().all(|token| token.depth < DEEPEST_REWRITE) {
+        new = as_calls(&new);
     }
     let (mut at_old, mut at_new) = (0, 0);
     while at_old < old.len() || at_new < new.len() {
@@ -43,6 +49,54 @@ pub fn comparable_name(name: &str, versions: Versions) -> String {
         }
     }
     name
+}
+
+/// Rewrites SQL's own syntax for some functions as the calls that versions before 14 print.
+fn as_calls<'a>(mut tokens: &[Token<'a>]) -> Vec<Token<'a>> {
+    let mut rewritten: Vec<Token> = Vec::new();
+    while let [first, rest @ ..] = tokens {
+        let Some(close) = rest.iter().position(|token| token.depth <= first.depth).filter(|_| first.is("(")) else {
+            rewritten.push(*first);
+            tokens = rest;
+            continue;
+        };
+        let inside = &rest[..close];
+        let word = |text| Token { text, kind: TokenKind::Word, ..*first };
+        let (name, arguments) = call(rewritten.last(), inside).unwrap_or(("", vec![inside]));
+        if !matches!(name, "" | "timezone") {
+            rewritten.pop();
+        }
+        rewritten.extend((!name.is_empty()).then(|| word(name)));
+        rewritten.push(*first);
+        rewritten.extend(arguments.into_iter().map(as_calls).collect::<Vec<_>>().join(&word(",")));
+        rewritten.push(rest[close]);
+        tokens = &rest[close + 1..];
+    }
+    rewritten
+}
+
+/// The function and arguments that these parentheses stand for, given the token before them.
+fn call<'t, 'a>(before: Option<&Token>, inside: &'t [Token<'a>]) -> Option<(&'static str, Vec<&'t [Token<'a>]>)> {
+    let split = |tokens: &'t [Token<'a>], word: &str| {
+        let at = tokens.iter().position(|token| token.text == word && token.depth == inside[0].depth)?;
+        Some((&tokens[..at], &tokens[at + 1..]))
+    };
+    match before.map(|token| token.text) {
+        Some("TRIM") => {
+            let ([end, characters @ ..], text) = split(inside, "FROM")? else { return None };
+            let names = [("BOTH", "btrim"), ("LEADING", "ltrim"), ("TRAILING", "rtrim")];
+            let (_, name) = names.into_iter().find(|(word, _)| end.is(word))?;
+            Some((name, if characters.is_empty() { vec![text] } else { vec![text, characters] }))
+        }
+        Some("SUBSTRING") => {
+            let (text, range) = split(inside, "FROM")?;
+            Some(("\"substring\"", split(range, "FOR").map_or(vec![text, range], |(from, count)| vec![text, from, count])))
+        }
+        _ => {
+            let (time, [_, _, zone @ ..]) = split(inside, "AT")? else { return None };
+            Some(("timezone", vec![zone, time]))
+        }
+    }
 }
 
 fn is_same_token(old: &Token, new: &Token) -> bool {

@@ -1,6 +1,7 @@
 //! The registry of tools. Each has a file with its name, schema, access level and handler.
 
 mod advise_indexes;
+mod compare;
 mod definition;
 mod describe_table;
 mod diagnose;
@@ -59,6 +60,7 @@ const TOOLS: &[Tool] = &[
     undo::TOOL,
     schema::TOOL,
     definition::TOOL,
+    compare::TOOL,
     join_path::TOOL,
     diagnose::TOOL,
     advise_indexes::TOOL,
@@ -125,7 +127,9 @@ impl Tool {
             true if !has_fallback => Some(&arguments::REQUIRED_SERVER),
             are_several => (are_several || has_server).then_some(&arguments::SERVER),
         };
-        self.arguments.iter().chain(server).chain([&arguments::DATABASE])
+        let are_several = targets.are_several();
+        let own = self.arguments.iter().filter(move |it| are_several || has_server || !it.is_other_server());
+        own.chain(server).chain([&arguments::DATABASE])
     }
 
     /// Why these settings forbid the tool, if they do.
@@ -143,7 +147,7 @@ impl Tool {
     }
 
     fn handle(&self, given: &Value, call: &mut Call, session: &mut Session) -> Result<Value> {
-        let has_server = given.is_string() || given.get("server").is_some();
+        let has_server = given.is_string() || given.get("server").or(given.get("other_server")).is_some();
         call.accept(Arguments::read(given, self.all_arguments(call.targets, has_server))?, session);
         if let Some(obstacle) = self.obstacle(call.config) {
             let others: Vec<&str> = self.servers(call.targets).map(|target| target.name.as_str()).collect();

@@ -6,6 +6,7 @@ mod support;
 mod batches;
 mod cases;
 mod commands;
+mod comparison;
 mod confirmation;
 mod connecting;
 mod definitions;

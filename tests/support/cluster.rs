@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 pub struct Cluster {
     pub scratch: Scratch,
     pub port: u16,
+    bin: PathBuf,
 }
 
 pub struct Database<'a> {
@@ -27,13 +28,19 @@ pub static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(""));
 
 /// `scripts/test` names the directory. Without it, the same search is made here.
 pub static BIN: LazyLock<PathBuf> = LazyLock::new(|| {
-    let search = || {
-        run(Command::new("bash")
-            .args(["-c", ". scripts/lib.sh && find_postgres"])
-            .current_dir(env!("CARGO_MANIFEST_DIR")))
-    };
-    std::env::var("PG_TEST_BIN").unwrap_or_else(|_| search()).into()
+    std::env::var("PG_TEST_BIN").unwrap_or_else(|_| from_scripts("find_postgres")).into()
 });
+
+/// The programs of an old and a new version, to compare with. `scripts/test` names them, or else they are installed here.
+pub static OTHER_BINS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let directories = std::env::var("PG_TEST_OTHER_BINS").unwrap_or_else(|_| from_scripts("other_postgres_versions"));
+    std::env::split_paths(&directories).collect()
+});
+
+fn from_scripts(function: &str) -> String {
+    let script = format!(". scripts/lib.sh && {function}");
+    run(Command::new("bash").args(["-c", &script]).current_dir(env!("CARGO_MANIFEST_DIR")))
+}
 
 /// As in `server_version_num`.
 pub static VERSION: LazyLock<u32> = LazyLock::new(|| SHARED.sql("SHOW server_version_num").parse().unwrap());
@@ -56,7 +63,12 @@ pub fn driver(port: u16, database: &str) -> postgres::Client {
 impl Cluster {
     /// `settings` are lines for postgresql.conf.
     pub fn start(settings: &str) -> Self {
-        let cluster = Self { scratch: Scratch::new(), port: free_port() };
+        Self::start_version(BIN.clone(), settings)
+    }
+
+    /// `bin` holds the programs of any version.
+    pub fn start_version(bin: PathBuf, settings: &str) -> Self {
+        let cluster = Self { scratch: Scratch::new(), port: free_port(), bin };
         run(cluster.program("initdb").args([
             "-D",
             "data",
@@ -78,7 +90,7 @@ impl Cluster {
     }
 
     pub fn standby(&self) -> Self {
-        let standby = Self { scratch: Scratch::new(), port: free_port() };
+        let standby = Self { scratch: Scratch::new(), port: free_port(), bin: self.bin.clone() };
         let source = ["-h", "127.0.0.1", "-U", "postgres", "-p", &self.port.to_string()];
         run(standby.program("pg_basebackup").args(source).args(["-D", "data", "-R", "-X", "stream", "-c", "fast"]));
         standby.configure("");
@@ -138,7 +150,7 @@ impl Cluster {
     }
 
     fn program(&self, name: &str) -> Command {
-        self.scratch.command(BIN.join(name))
+        self.scratch.command(self.bin.join(name))
     }
 }
 
@@ -156,7 +168,7 @@ impl Database<'_> {
     }
 
     pub fn psql(&self) -> Command {
-        let mut psql = Command::new(BIN.join("psql"));
+        let mut psql = Command::new(self.cluster.bin.join("psql"));
         psql.env_clear().env("PGCLIENTENCODING", "UTF8").args([
             "-XqAt",
             "-v",

@@ -1,11 +1,13 @@
 //! Everything that a database's schema holds: by name what `Description` can describe, and the rest in full.
 
-use super::Ownership;
+use super::{LEAST_VERSION, Ownership};
 use crate::db::{Answers, Batch};
 use crate::error::Result;
 use serde::Deserialize;
 
 pub struct Listing {
+    /// As in `server_version_num`. Before `LEAST_VERSION`, nothing is listed.
+    pub version: u32,
     pub listed: Vec<Listed>,
     pub others: Vec<OtherObject>,
 }
@@ -48,11 +50,14 @@ pub struct OtherObject {
 
 impl Listing {
     pub fn ask(batch: &mut Batch, schema: Option<&str>) {
-        batch.look_up("listed", include_str!("listed.sql"), &[schema.unwrap_or_default()]);
-        batch.look_up("others", include_str!("others.sql"), &[schema.unwrap_or_default()]);
+        batch.command("SHOW server_version_num");
+        for (label, sql) in [("listed", include_str!("listed.sql")), ("others", include_str!("others.sql"))] {
+            batch.look_up_since(LEAST_VERSION, label, sql, &[schema.unwrap_or_default()]);
+        }
     }
 
     pub fn read(answers: &Answers) -> Result<Self> {
-        Ok(Self { listed: answers.rows("listed")?, others: answers.rows("others")? })
+        let version = answers.texts("server_version_num").concat().parse().unwrap_or_default();
+        Ok(Self { version, listed: answers.rows("listed")?, others: answers.rows("others")? })
     }
 }

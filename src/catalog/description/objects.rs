@@ -72,6 +72,7 @@ pub struct OwningColumn {
     pub relation: u32,
     /// As SQL.
     pub table: String,
+    pub is_unlogged: bool,
     pub name: String,
     /// `pg_attribute.attidentity`, if the sequence is the column's identity.
     pub identity: Option<char>,

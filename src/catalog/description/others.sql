@@ -101,8 +101,8 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
     -- Privileges on the system's and extensions' objects, where they are no longer as installed.
     SELECT 'privileges on', (SELECT type || ' ' || identity FROM pg_identify_object(g.class, g.oid, 0)), g.namespace,
            concat_ws('; ',
-               (SELECT 'granted ' || string_agg(item::text, ', ' ORDER BY item::text COLLATE "C") FROM unnest(g.acl) item WHERE item <> ALL (installed)),
-               (SELECT 'revoked ' || string_agg(item::text, ', ' ORDER BY item::text COLLATE "C") FROM unnest(installed) item WHERE item <> ALL (g.acl))),
+               (SELECT 'granted ' || string_agg(item::text, ', ' ORDER BY item::text COLLATE "C") FROM unnest(g.acl) item WHERE NOT item = ANY (installed)),
+               (SELECT 'revoked ' || string_agg(item::text, ', ' ORDER BY item::text COLLATE "C") FROM unnest(installed) item WHERE NOT item = ANY (g.acl))),
            NULL, NULL, NULL, '{}'
     FROM given g
     LEFT JOIN pg_init_privs i ON i.classoid = g.class AND i.objoid = g.oid AND i.objsubid = 0

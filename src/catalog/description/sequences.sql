@@ -6,6 +6,7 @@ SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relpersistence = '
        CASE WHEN c.relacl IS NOT NULL THEN acldefault('s', c.relowner)::text[] END AS default_acl,
        (SELECT description FROM pg_description WHERE objoid = c.oid AND classoid = c.tableoid AND objsubid = 0) AS comment,
        (SELECT json_build_object('relation', refobjid::int8, 'table', refobjid::regclass::text, 'name', attname,
+                                 'is_unlogged', (SELECT relpersistence = 'u' FROM pg_class WHERE oid = refobjid),
                                  'identity', CASE WHEN deptype = 'i' THEN attidentity END)
         FROM pg_depend JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
         WHERE classid = c.tableoid AND objid = c.oid AND refclassid = c.tableoid AND deptype IN ('a', 'i')) AS "column"

@@ -29,6 +29,7 @@ enum Item {
         params: Vec<String>,
         relations: Vec<String>,
         is_cursor: bool,
+        least_version: u32,
     },
 }
 
@@ -50,16 +51,22 @@ impl Batch {
         self.look_up_about(Vec::new(), label, sql, params);
     }
 
+    /// Like `look_up`, but an older server is not asked, and so gives no rows.
+    pub fn look_up_since(&mut self, least_version: u32, label: &'static str, sql: &str, params: &[&str]) {
+        let (params, relations) = (params.iter().map(|param| quote_text(param)).collect(), Vec::new());
+        self.0.push(Item::LookUp { label, sql: sql.to_owned(), params, relations, is_cursor: false, least_version });
+    }
+
     /// A catalog query about `$relations`. Their names are read as the caller's SQL would read them.
     pub fn look_up_about(&mut self, relations: Vec<String>, label: &'static str, sql: &str, params: &[&str]) {
         let params = params.iter().map(|param| quote_text(param)).collect();
-        self.0.push(Item::LookUp { label, sql: sql.to_owned(), params, relations, is_cursor: false });
+        self.0.push(Item::LookUp { label, sql: sql.to_owned(), params, relations, is_cursor: false, least_version: 0 });
     }
 
     /// A catalog query that sees the catalog as it is now, but runs only if it is fetched.
     pub fn declare(&mut self, label: &'static str, sql: &str, params: &[&str]) {
         let (params, relations) = (params.iter().map(|param| quote_text(param)).collect(), Vec::new());
-        self.0.push(Item::LookUp { label, sql: sql.to_owned(), params, relations, is_cursor: true });
+        self.0.push(Item::LookUp { label, sql: sql.to_owned(), params, relations, is_cursor: true, least_version: 0 });
     }
 
     pub fn fetch(&mut self, label: &'static str) {
@@ -81,6 +88,7 @@ impl Batch {
         for item in &self.0 {
             let needs_callers_path = match item {
                 Item::Command(_) => true,
+                Item::LookUp { least_version, .. } if facts.version < *least_version => continue,
                 Item::LookUp { relations, .. } => !relations.is_empty(),
             };
             if needs_callers_path && std::mem::take(&mut path_is_hidden) {
@@ -88,7 +96,7 @@ impl Batch {
             }
             match item {
                 Item::Command(sql) => whole += sql,
-                Item::LookUp { label, sql, params, relations, is_cursor } => {
+                Item::LookUp { label, sql, params, relations, is_cursor, .. } => {
                     if !std::mem::replace(&mut path_is_hidden, true) {
                         whole += &hide_path(relations);
                     }

@@ -38,8 +38,15 @@ pub struct Arguments(Map<String, Value>);
 pub const DATABASE: Argument = optional("database", Shape::Text, "Default: as configured");
 pub const SERVER: Argument = optional("server", Shape::Text, "Its name");
 pub const REQUIRED_SERVER: Argument = required("server", Shape::Text, "Its name");
+pub const OTHER_SERVER: Argument = optional("other_server", Shape::Text, "Default: the same");
 pub const SQL: Argument = required("sql", Shape::Text, "One statement");
 pub const PARAMS: Argument = optional("params", Shape::List, "Values for ? or $1");
+
+impl Argument {
+    pub fn is_other_server(&self) -> bool {
+        self.name == OTHER_SERVER.name
+    }
+}
 
 pub const fn required(name: &'static str, shape: Shape, description: &'static str) -> Argument {
     Argument { name, shape, required: true, description }

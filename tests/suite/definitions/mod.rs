@@ -17,7 +17,7 @@ const NAMES: &str = "
     UNION SELECT format('%s.%I', pronamespace::regnamespace, proname) FROM pg_proc
         WHERE pronamespace IN (TABLE ours) AND (prolang <> 12 OR prokind = 'a')";
 
-fn dump(database: &Database) -> Vec<String> {
+pub fn dump(database: &Database) -> Vec<String> {
     let port = database.cluster.port.to_string();
     let arguments = ["--schema-only", "-h", "127.0.0.1", "-U", "postgres", "-p", &port, &database.name];
     let text = run(Command::new(BIN.join("pg_dump")).env_clear().args(arguments));
@@ -52,8 +52,25 @@ fn run_in_any_order(database: &Database, mut scripts: Vec<String>) {
     }
 }
 
-fn is_for_this_version(line: &&str) -> bool {
-    line.rsplit_once("-- since ").and_then(|(_, major)| major.parse::<u32>().ok()).unwrap_or(0) * 10000 <= *VERSION
+/// The lines that this version can run.
+pub fn for_version(sql: &str, version: u32) -> Vec<&str> {
+    let least = |line: &str| line.rsplit_once("-- since ").and_then(|(_, major)| major.parse::<u32>().ok());
+    sql.lines().filter(|line| least(line).unwrap_or(0) * 10000 <= version).collect()
+}
+
+/// Adds the tablespace and the roles that the awkward objects need.
+pub fn prepared(cluster: Cluster) -> Cluster {
+    run(cluster.scratch.command("mkdir").arg("elsewhere"));
+    cluster.sql(&format!("CREATE TABLESPACE elsewhere LOCATION '{}/elsewhere'", cluster.scratch.path.display()));
+    cluster.sql(r#"CREATE ROLE reader LOGIN; CREATE ROLE writer; CREATE ROLE "Own=er/""";"#);
+    cluster
+}
+
+pub fn awkward_database(cluster: &Cluster, version: u32) -> Database<'_> {
+    let database = cluster.database("");
+    database.sql(include_str!("surroundings.sql"));
+    database.sql(&for_version(include_str!("awkward.sql"), version).join("\n"));
+    database
 }
 
 #[test]
@@ -62,14 +79,9 @@ fn awkward_objects_are_rebuilt_to_dump_the_same() {
         let result = database().launch().start().call("pg_definition", json!({"name": "pg_class"}));
         return assert_like!(result, {"error": "~needs PostgreSQL 12"});
     }
-    let cluster = Cluster::start("");
-    run(cluster.scratch.command("mkdir").arg("elsewhere"));
-    cluster.sql(&format!("CREATE TABLESPACE elsewhere LOCATION '{}/elsewhere'", cluster.scratch.path.display()));
-    cluster.sql(r#"CREATE ROLE reader LOGIN; CREATE ROLE writer; CREATE ROLE "Own=er/""";"#);
-    let (original, copy) = (cluster.database(""), cluster.database(""));
-    original.sql(include_str!("surroundings.sql"));
+    let cluster = prepared(Cluster::start(""));
+    let (original, copy) = (awkward_database(&cluster, *VERSION), cluster.database(""));
     copy.sql(include_str!("surroundings.sql"));
-    original.sql(&include_str!("awkward.sql").lines().filter(is_for_this_version).collect::<Vec<_>>().join("\n"));
     let expected = dump(&original);
 
     let mut client = original.launch().env("PG_USERNAME", "reader").start();

@@ -1,0 +1,79 @@
+use super::shared::arguments::{OTHER_SERVER, Shape, optional};
+use super::{Call, Effect, Tool};
+use crate::compare::{self, Comparison};
+use crate::db::Session;
+use crate::error::{Error, Result};
+use crate::output::{difference, size};
+use crate::secrets::outlet::Outlet;
+use serde_json::{Value, json};
+
+const MOST_VERSION_DEFAULTS: usize = 10;
+const OTHER_VERSIONS: &str = "The versions differ, and may print the same expression in different words.";
+
+pub const TOOL: Tool = Tool {
+    name: "pg_compare",
+    description: "What differs between two databases' schemas, most important first. null: that side lacks it.",
+    effect: Effect::Reads,
+    arguments: &[
+        OTHER_SERVER,
+        optional("other_database", Shape::Text, "To compare with"),
+        optional("schema", Shape::Text, "Default: all"),
+    ],
+    handler,
+};
+
+fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+    let other_target = call.arguments.text("other_server").map_or(Ok(call.target), |name| call.targets.find(name))?;
+    let mut other = other_target.session_beside(session);
+    if let Some(database) = call.arguments.text("other_database") {
+        other.use_database(database);
+    }
+    let targets = [call.target, other_target];
+    let labels = [(call.target, session.database()), (other_target, other.database())].map(|(target, database)| {
+        if call.targets.are_several() { format!("{}/{database}", target.name) } else { database.to_owned() }
+    });
+    if labels[0] == labels[1] {
+        let arguments = if call.targets.are_several() { "other_server or other_database" } else { "other_database" };
+        return Err(Error::arguments(format!("Both sides are {}", crate::rows::cut(&labels[0], 130)))
+            .hint(format!("Name another one in {arguments}.")));
+    }
+    let comparison = compare::run(session, other, &labels, call.arguments.text("schema"))?;
+    Ok(report(&comparison, &labels, targets.map(|target| Outlet::new(&target.config.masks)), call.budget()))
+}
+
+fn report(comparison: &Comparison, labels: &[String; 2], outlets: [Outlet; 2], budget: usize) -> Value {
+    let Comparison { differences, versions, known_by_name } = comparison;
+    let entries = |list: &[_]| list.iter().map(|it| difference::to_json(it, outlets)).collect::<Vec<_>>();
+    let kept = entries(&differences.kept);
+    let mut of_versions = entries(&differences.of_versions);
+    of_versions.truncate(MOST_VERSION_DEFAULTS);
+    let total: usize = differences.counts.values().sum();
+    let with_first = |shown: usize| {
+        let mut result = json!({"this": labels[0], "other": labels[1], "differences": kept[..shown]});
+        if shown < total {
+            result["differences_omitted"] = (total - shown).into();
+            result["counts"] = json!(differences.counts);
+            result["hint"] = "The least important were cut. Pass schema to see one at a time.".into();
+        }
+        if versions[0] != versions[1] {
+            result["versions"] = json!(versions);
+            if total > 0 {
+                result["note"] = OTHER_VERSIONS.into();
+            }
+        }
+        if !of_versions.is_empty() {
+            result["version_defaults"] = of_versions.clone().into();
+        }
+        if of_versions.len() < differences.of_versions.len() {
+            result["version_defaults_omitted"] = (differences.of_versions.len() - of_versions.len()).into();
+        }
+        if !known_by_name.is_empty() {
+            result["compared_by_name_only"] = json!(known_by_name);
+        }
+        result
+    };
+    let fits = |shown| size::chars(&with_first(shown)) <= budget;
+    // At least one, since an empty list would say that the schemas match.
+    let most_that_fit = || size::largest_fitting(kept.len(), fits).unwrap_or(0).max(1).min(kept.len());
+    with_first(if fits(kept.len()) { kept.len() } else { most_that_fit() })
+}

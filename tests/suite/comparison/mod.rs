@@ -1,0 +1,214 @@
+//! `pg_compare` must find each change and nothing else, with pg_dump as the judge.
+
+use crate::definitions::{awkward_database, dump, for_version, prepared};
+use crate::pattern::assert_like;
+use crate::support::client::{Client, Launch};
+use crate::support::cluster::{Cluster, Database, OTHER_BINS, VERSION, database, driver};
+use crate::support::pgbouncer::PgBouncer;
+use crate::support::relay::Relay;
+use serde_json::{Value, json};
+
+struct Mutation {
+    sql: &'static str,
+    difference: Option<&'static str>,
+}
+
+fn mutations(version: u32) -> Vec<Mutation> {
+    let lines = for_version(include_str!("mutations.txt"), version).into_iter().filter(|line| !line.starts_with('#'));
+    let mutation = |line: &'static str| {
+        let (sql, difference) = line.split(" -- ").next().unwrap().split_once(" =>").unwrap();
+        Mutation { sql, difference: Some(difference.trim()).filter(|it| !it.is_empty()) }
+    };
+    lines.map(mutation).collect()
+}
+
+fn rich_database(cluster: &Cluster, version: u32) -> Database<'_> {
+    let database = awkward_database(cluster, version);
+    database.sql(include_str!("others.sql"));
+    database
+}
+
+/// As `mutations.txt` names them, sorted.
+fn differences(result: &Value) -> Vec<String> {
+    let name = |entry: &Value| {
+        assert_ne!(entry["this"], entry["other"], "{entry}");
+        [&entry["object"], &entry["aspect"]].iter().filter_map(|it| it.as_str()).collect::<Vec<_>>().join(": ")
+    };
+    let mut names: Vec<String> =
+        result["differences"].as_array().unwrap_or_else(|| panic!("{result}")).iter().map(name).collect();
+    names.sort();
+    names
+}
+
+fn expected<'a>(mutations: impl IntoIterator<Item = &'a Mutation>) -> Vec<&'a str> {
+    let mut names: Vec<&str> = mutations.into_iter().filter_map(|mutation| mutation.difference).collect();
+    names.sort();
+    names
+}
+
+fn url(user: &str, port: u16, database: &str) -> String {
+    format!("postgresql://{user}@127.0.0.1:{port}/{database}")
+}
+
+fn two_servers(this: String, other: String) -> Launch {
+    Launch::unconnected().env("PG_URL__A", this).env("PG_URL__B", other).env("PG_MAX_RESULT_CHARS", 100_000)
+}
+
+fn compare_servers(client: &mut Client) -> Value {
+    client.call("pg_compare", json!({"server": "a", "other_server": "b"}))
+}
+
+/// Checks that a server which is too old is told so.
+fn is_too_old() -> bool {
+    if *VERSION < 120000 {
+        let result = database().launch().start().call("pg_compare", json!({"other_database": "postgres"}));
+        assert_like!(result, {"error": "~needs PostgreSQL 12"});
+    }
+    *VERSION < 120000
+}
+
+#[test]
+fn random_changes_are_found_and_nothing_else() {
+    if is_too_old() {
+        return;
+    }
+    let cluster = prepared(Cluster::start(""));
+    let (original, changed) = (rich_database(&cluster, *VERSION), rich_database(&cluster, *VERSION));
+    changed.sql(&format!("ALTER DATABASE {} SET IntervalStyle = iso_8601", changed.name));
+    changed.sql(&format!("ALTER DATABASE {} SET TimeZone = 'Asia/Tokyo'", changed.name));
+    let mut client = original.launch().with("PG_USERNAME=reader PG_MAX_RESULT_CHARS=100000").start();
+    let mut mutations = mutations(*VERSION);
+    fastrand::Rng::with_seed(13 + u64::from(*VERSION)).shuffle(&mut mutations);
+    let (mut connection, mut before) = (driver(cluster.port, &changed.name), dump(&changed));
+    for (done, mutation) in mutations.iter().enumerate() {
+        connection.batch_execute(mutation.sql).unwrap_or_else(|error| panic!("{}: {error:?}", mutation.sql));
+        let after = dump(&changed);
+        assert_eq!(before != after, mutation.difference.is_some(), "pg_dump disagrees about {}", mutation.sql);
+        before = after;
+        let result = client.call("pg_compare", json!({"other_database": changed.name}));
+        assert_eq!(differences(&result), expected(&mutations[..=done]), "after {}", mutation.sql);
+    }
+}
+
+#[test]
+fn one_schema_is_equal_across_versions_until_it_is_changed() {
+    let mut clusters: Vec<Cluster> = OTHER_BINS.iter().map(|bin| Cluster::start_version(bin.clone(), "")).collect();
+    clusters.extend((*VERSION >= 120000).then(|| Cluster::start("")));
+    let clusters: Vec<Cluster> = clusters.into_iter().map(prepared).collect();
+    let databases: Vec<Database> = clusters.iter().map(|cluster| rich_database(cluster, 120000)).collect();
+    let compare = |sides: [&Database; 2]| {
+        let [this, other] = sides.map(|it| url("reader", it.cluster.port, &it.name));
+        compare_servers(&mut two_servers(this, other).start())
+    };
+    for (at, this) in databases.iter().enumerate() {
+        for other in &databases[at + 1..] {
+            assert_like!(compare([this, other]), {"differences": [], "compared_by_name_only": ["user mapping"]});
+        }
+    }
+    let (old, new, mutations) = (&databases[0], &databases[1], mutations(120000));
+    let of_public = json!({"object": "schema public", "this": "USAGE, CREATE", "other": "USAGE"});
+    assert_like!(compare([old, new]), {"version_defaults": ["...", of_public]});
+    new.sql(&mutations.iter().map(|mutation| format!("{};\n", mutation.sql)).collect::<String>());
+    assert_eq!(differences(&compare([old, new])), expected(&mutations));
+
+    // Each pair differs only by a name before a dot, as two versions' spellings of one view do.
+    for (name, on_old, on_new) in [
+        ("of_function", "SELECT app.abs(a) FROM app.plain app", "SELECT abs(a) FROM app.plain app"),
+        ("of_table", "WITH plain AS (SELECT) SELECT FROM app.plain app", "WITH plain AS (SELECT) SELECT FROM plain app"),
+        ("of_type", "SELECT a::app.text AS t FROM app.plain app", "SELECT a::text AS t FROM app.plain app"),
+    ] {
+        for (database, query) in [(old, on_old), (new, on_new)] {
+            database.sql(&format!(
+                "CREATE OR REPLACE FUNCTION app.abs(int) RETURNS int LANGUAGE sql AS 'SELECT 0';
+                 DROP DOMAIN IF EXISTS app.text CASCADE; CREATE DOMAIN app.text AS int; CREATE VIEW {name} AS {query}"
+            ));
+        }
+        assert!(differences(&compare([old, new])).contains(&format!("view public.{name}")), "{name}");
+    }
+}
+
+#[test]
+fn the_result_is_ordered_cut_and_masked_for_both_servers() {
+    if is_too_old() {
+        return;
+    }
+    let (this, other) = (database(), database());
+    let filler = "PERFORM 'é';\n".repeat(200);
+    for (database, word) in [(&this, "left"), (&other, "right")] {
+        database.sql(&format!(
+            "CREATE TABLE a (pin text DEFAULT '{word}', badge text DEFAULT '{word}'); COMMENT ON TABLE a IS '{word}';
+             CREATE FUNCTION long() RETURNS void LANGUAGE plpgsql AS $$ BEGIN {filler} PERFORM '{word}'; {filler} END $$"
+        ));
+    }
+    this.sql("CREATE TABLE z (id int, name text); CREATE SCHEMA app");
+    let launch = || {
+        let [this, other] = [&this, &other].map(|it| url("postgres", it.cluster.port, &it.name));
+        two_servers(this, other).with("PG_MASK__A=pin PG_MASK__B=badge")
+    };
+    let result = compare_servers(&mut launch().start());
+    let masked = json!({"aspect": "default", "this": "'[masked]'::text", "other": "'[masked]'::text", "note": "~masked"});
+    assert_like!(result, {"differences_omitted": "!", "versions": "!", "differences": [
+        {"object": "schema app", "other": null},
+        {"object": "table public.z", "this": "(id, name)", "other": null},
+        masked, masked,
+        {"object": "function public.long()", "line": 204, "this": "~'left'", "other": "~'right'"},
+        {"aspect": "comment", "this": "left", "other": "right"},
+    ]});
+    assert!(result["differences"][4].to_string().len() < 400, "{result}");
+
+    other.sql(&(0..250).map(|number| format!("CREATE INDEX i{number} ON a (pin);")).collect::<String>());
+    let mut client = launch().env("PG_MAX_RESULT_CHARS", 2000).start();
+    let result = client.call("pg_compare", json!({"server": "a", "other_server": "b", "schema": "public"}));
+    assert_like!(result, {"counts": {"index": 250, "table": 1, "schema": "!"}, "differences": ["...", {"object": "table public.z"}]});
+    let shown = result["differences"].as_array().unwrap().len();
+    assert_eq!(result["differences_omitted"], 255 - shown);
+}
+
+#[test]
+fn each_side_must_be_allowed_and_be_another() {
+    if is_too_old() {
+        return;
+    }
+    let (this, other) = (database(), database());
+    let mut client = this.launch().env("PG_ALLOWED_DATABASES", format!("{},postgres", this.name)).start();
+    for (arguments, pattern) in [
+        (json!({"other_database": other.name}), json!({"kind": "refused", "side": other.name})),
+        (json!({"database": other.name, "other_database": this.name}), json!({"kind": "refused", "side": other.name})),
+        (json!({}), json!({"error": "~Both sides", "hint": "~other_database"})),
+        (json!({"other_server": "prod"}), json!({"error": "~No server is named prod"})),
+        (json!({"other_database": "postgres", "schema": "it's"}), json!({"error": "~Neither side has a schema it's"})),
+    ] {
+        assert_like!(client.call("pg_compare", arguments), pattern);
+    }
+    let urls = [&this, &other].map(|it| url("postgres", it.cluster.port, &it.name));
+    let mut several = two_servers(urls[0].clone(), urls[1].clone()).env("PG_ALLOWED_DATABASES__B", &other.name).start();
+    let arguments = json!({"server": "a", "other_server": "b", "other_database": this.name});
+    assert_like!(several.call("pg_compare", arguments), {"kind": "refused"});
+    for (client, has_other_server) in [(&mut client, false), (&mut several, true)] {
+        let listed = client.request("tools/list", json!({}));
+        let tool = listed["result"]["tools"].as_array().unwrap().iter().find(|it| it["name"] == "pg_compare").unwrap();
+        assert_eq!(tool["inputSchema"]["properties"].get("other_server").is_some(), has_other_server);
+        assert!(tool.to_string().len() <= 600, "{}", tool.to_string().len());
+    }
+}
+
+#[test]
+fn slices_take_few_round_trips_and_work_through_pgbouncer() {
+    if is_too_old() {
+        return;
+    }
+    let (this, other) = (database(), database());
+    let views: String = (0..600).map(|number| format!("CREATE VIEW v{number:03} AS SELECT 1 AS n;")).collect();
+    this.sql(&views);
+    other.sql(&format!("{views} CREATE OR REPLACE VIEW v599 AS SELECT 2 AS n"));
+    let poolers = [&this, &other].map(|database| PgBouncer::start(database, "pool_size=1"));
+    let [this_url, other_url] = poolers.each_ref().map(|pooler| url("postgres", pooler.port, "postgres"));
+    let mut client = two_servers(this_url, other_url.clone()).start();
+    assert_eq!(differences(&compare_servers(&mut client)), ["view public.v599"]);
+    assert_like!(client.call("pg_definition", json!({"server": "b", "name": "v599"})), {"definition": "~SELECT 2 AS n"});
+
+    let relay = Relay::start(this.cluster.port);
+    let mut client = Launch::unconnected().env("PG_URL", url("postgres", relay.port, &this.name)).env("PG_URL__B", other_url).start();
+    let round_trips = relay.round_trips(&mut client, "pg_compare", &json!({"other_server": "b"}));
+    assert_eq!(round_trips, 6, "a question and a rollback for the list, and for each of two slices");
+}
