@@ -118,7 +118,10 @@ impl Differences {
     }
 
     fn is_same(&self, aspects: [Option<&Aspect>; 2]) -> bool {
-        let [Some(this), Some(other)] = aspects else { return false };
+        let [Some(this), Some(other)] = aspects else {
+            // Only a column's sequence has no owner of its own, and its definition says that it is one.
+            return aspects.iter().flatten().all(|aspect| aspect.name == "owner");
+        };
         let is_sql = matches!(&*this.name, "default" | "parent" | "partition key" | "type");
         this.text == other.text || is_sql && is_same_sql([&this.text, &other.text], self.versions)
     }

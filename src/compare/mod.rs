@@ -37,7 +37,8 @@ pub struct Comparison {
 pub fn run(this: &mut Session, other: Session, labels: &[String; 2], schema: Option<&str>) -> Result<Comparison> {
     let mut sides = Sides::new(this, other, labels);
     let wanted = schema.map(str::to_owned);
-    let listings = sides.read([wanted.clone(), wanted], |batch, it| Listing::ask(batch, it.as_deref()), Listing::read)?;
+    let listings =
+        sides.read([wanted.clone(), wanted], |batch, it| Listing::ask(batch, it.as_deref()), Listing::read)?;
     if let Some(side) = listings.iter().position(|listing| listing.version < LEAST_VERSION) {
         return Err(Error::arguments(format!("pg_compare needs PostgreSQL 12, and {} is older.", labels[side]))
             .hint("Use pg_schema on each side."));

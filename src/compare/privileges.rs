@@ -18,9 +18,9 @@ impl Item {
             return self.add("privileges of PUBLIC", of_public);
         };
         // The owner's are compared apart from its name, so that another owner is one difference.
-        let (own, others): (Vec<&Grant>, _) = grants.iter().partition(|grant| {
-            grant.grantee.as_ref() == Some(&ownership.owner) && grant.grantor == ownership.owner
-        });
+        let (own, others): (Vec<&Grant>, _) = grants
+            .iter()
+            .partition(|grant| grant.grantee.as_ref() == Some(&ownership.owner) && grant.grantor == ownership.owner);
         let own = match own.first() {
             Some(grant) if ownership.is_everything(grant) => "ALL".to_owned(),
             Some(grant) => privileges(grant, &ownership.owner, versions),

@@ -50,7 +50,8 @@ impl<'a> Sides<'a> {
         let watch = other.watch().clone();
         // Not scoped, so that a failure on this side need not wait for a slow login on the other.
         let reader = std::thread::spawn(move || (run(&mut other, other_input), other));
-        let this_output = run(self.this, this_input).inspect_err(|_| watch.cancel()).map_err(|error| on_side(0, error))?;
+        let this_output =
+            run(self.this, this_input).inspect_err(|_| watch.cancel()).map_err(|error| on_side(0, error))?;
         let (other_output, other) = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         self.other = Some(other);
         Ok([this_output, other_output.map_err(|error| on_side(1, error))?])

@@ -90,7 +90,10 @@ fn call<'t, 'a>(before: Option<&Token>, inside: &'t [Token<'a>]) -> Option<(&'st
         }
         Some("SUBSTRING") => {
             let (text, range) = split(inside, "FROM")?;
-            Some(("\"substring\"", split(range, "FOR").map_or(vec![text, range], |(from, count)| vec![text, from, count])))
+            Some((
+                "\"substring\"",
+                split(range, "FOR").map_or(vec![text, range], |(from, count)| vec![text, from, count]),
+            ))
         }
         _ => {
             let (time, [_, _, zone @ ..]) = split(inside, "AT")? else { return None };

@@ -75,12 +75,12 @@ pub fn generation(column: &Column) -> Option<String> {
 }
 
 pub fn storage(column: &Column) -> Option<&'static str> {
-        column.storage.map(|letter| match letter {
-            'p' => "PLAIN",
-            'e' => "EXTERNAL",
-            'm' => "MAIN",
-            _ => "EXTENDED",
-        })
+    column.storage.map(|letter| match letter {
+        'p' => "PLAIN",
+        'e' => "EXTERNAL",
+        'm' => "MAIN",
+        _ => "EXTENDED",
+    })
 }
 
 pub fn compression(column: &Column) -> Option<&'static str> {
@@ -88,7 +88,8 @@ pub fn compression(column: &Column) -> Option<&'static str> {
 }
 
 pub(super) fn declaration(relation: &Relation, column: &Column, sequences: &[&Sequence]) -> String {
-    let mut text = typed_name(column) + &generation(column).unwrap_or_else(|| clause("DEFAULT", column.expression.as_ref()));
+    let mut text =
+        typed_name(column) + &generation(column).unwrap_or_else(|| clause("DEFAULT", column.expression.as_ref()));
     for sequence in sequences.iter().filter(|it| it.column.as_ref().is_some_and(|owner| owner.name == column.name)) {
         text.extend(identity(sequence, Some(&relation.name)).map(|identity| format!(" {identity}")));
     }

@@ -40,7 +40,8 @@ impl Script {
         }
         let column = column.map(|name| format!(" ({})", quote_name(name))).unwrap_or_default();
         for (may_pass_on, option) in [(false, ""), (true, " WITH GRANT OPTION")] {
-            let mut names: Vec<String> = privilege_names(grant, may_pass_on).iter().map(|name| format!("{name}{column}")).collect();
+            let mut names: Vec<String> =
+                privilege_names(grant, may_pass_on).iter().map(|name| format!("{name}{column}")).collect();
             if names.len() > 1 && ownership.is_everything(grant) {
                 names = vec!["ALL".to_owned()];
             }
@@ -56,7 +57,8 @@ impl Script {
 
 /// Those that the grantee may pass on, or those that it may not.
 pub fn privilege_names(grant: &Grant, may_pass_on: bool) -> Vec<&'static str> {
-    let is_held = |letter| grant.letters.split_once(letter).is_some_and(|(_, rest)| rest.starts_with('*') == may_pass_on);
+    let is_held =
+        |letter| grant.letters.split_once(letter).is_some_and(|(_, rest)| rest.starts_with('*') == may_pass_on);
     PRIVILEGES.iter().filter(|(letter, _)| is_held(*letter)).map(|(_, name)| *name).collect()
 }
 

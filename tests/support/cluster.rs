@@ -27,9 +27,8 @@ pub struct Psql(Child);
 pub static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(""));
 
 /// `scripts/test` names the directory. Without it, the same search is made here.
-pub static BIN: LazyLock<PathBuf> = LazyLock::new(|| {
-    std::env::var("PG_TEST_BIN").unwrap_or_else(|_| from_scripts("find_postgres")).into()
-});
+pub static BIN: LazyLock<PathBuf> =
+    LazyLock::new(|| std::env::var("PG_TEST_BIN").unwrap_or_else(|_| from_scripts("find_postgres")).into());
 
 /// The programs of an old and a new version, to compare with. `scripts/test` names them, or else they are installed here.
 pub static OTHER_BINS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {

@@ -19,7 +19,9 @@ fn mutations(version: u32) -> Vec<Mutation> {
         let (sql, difference) = line.split(" -- ").next().unwrap().split_once(" =>").unwrap();
         Mutation { sql, difference: Some(difference.trim()).filter(|it| !it.is_empty()) }
     };
-    lines.map(mutation).collect()
+    let mutations: Vec<Mutation> = lines.map(mutation).collect();
+    assert!(mutations.len() > 70);
+    mutations
 }
 
 fn rich_database(cluster: &Cluster, version: u32) -> Database<'_> {
@@ -114,7 +116,11 @@ fn one_schema_is_equal_across_versions_until_it_is_changed() {
     // Each pair differs only by a name before a dot, as two versions' spellings of one view do.
     for (name, on_old, on_new) in [
         ("of_function", "SELECT app.abs(a) FROM app.plain app", "SELECT abs(a) FROM app.plain app"),
-        ("of_table", "WITH plain AS (SELECT) SELECT FROM app.plain app", "WITH plain AS (SELECT) SELECT FROM plain app"),
+        (
+            "of_table",
+            "WITH plain AS (SELECT) SELECT FROM app.plain app",
+            "WITH plain AS (SELECT) SELECT FROM plain app",
+        ),
         ("of_type", "SELECT a::app.text AS t FROM app.plain app", "SELECT a::text AS t FROM app.plain app"),
     ] {
         for (database, query) in [(old, on_old), (new, on_new)] {
@@ -146,7 +152,8 @@ fn the_result_is_ordered_cut_and_masked_for_both_servers() {
         two_servers(this, other).with("PG_MASK__A=pin PG_MASK__B=badge")
     };
     let result = compare_servers(&mut launch().start());
-    let masked = json!({"aspect": "default", "this": "'[masked]'::text", "other": "'[masked]'::text", "note": "~masked"});
+    let masked =
+        json!({"aspect": "default", "this": "'[masked]'::text", "other": "'[masked]'::text", "note": "~masked"});
     assert_like!(result, {"differences_omitted": "!", "versions": "!", "differences": [
         {"object": "schema app", "other": null},
         {"object": "table public.z", "this": "(id, name)", "other": null},
@@ -208,7 +215,10 @@ fn slices_take_few_round_trips_and_work_through_pgbouncer() {
     assert_like!(client.call("pg_definition", json!({"server": "b", "name": "v599"})), {"definition": "~SELECT 2 AS n"});
 
     let relay = Relay::start(this.cluster.port);
-    let mut client = Launch::unconnected().env("PG_URL", url("postgres", relay.port, &this.name)).env("PG_URL__B", other_url).start();
+    let mut client = Launch::unconnected()
+        .env("PG_URL", url("postgres", relay.port, &this.name) + "?sslmode=disable")
+        .env("PG_URL__B", other_url)
+        .start();
     let round_trips = relay.round_trips(&mut client, "pg_compare", &json!({"other_server": "b"}));
     assert_eq!(round_trips, 6, "a question and a rollback for the list, and for each of two slices");
 }

@@ -9,7 +9,7 @@ CREATE PUBLICATION feed FOR TABLE app.empty;
 CREATE TEXT SEARCH DICTIONARY app.words (template = simple); CREATE TEXT SEARCH CONFIGURATION app.search (copy = simple);
 CREATE CONVERSION app.latin FOR 'LATIN1' TO 'UTF8' FROM iso8859_1_to_utf8;
 CREATE USER MAPPING FOR reader SERVER "far away";
-ALTER DEFAULT PRIVILEGES IN SCHEMA app GRANT ALL ON TABLES TO writer;
+ALTER DEFAULT PRIVILEGES FOR ROLE reader IN SCHEMA app GRANT ALL ON TABLES TO writer;
 REVOKE EXECUTE ON FUNCTION pg_sleep(float8) FROM PUBLIC;
 CREATE TABLE app.plain (a int, b int NOT NULL, json text CHECK (json <> ''), at timestamptz DEFAULT '2020-01-01 00:00+00', gap interval DEFAULT '1 day');
 CREATE VIEW app.simple AS SELECT p.a, json, b + 1, a::text::app.mood AS mood FROM app.plain p WHERE a > 0 GROUP BY a, b, json ORDER BY b;

@@ -91,8 +91,12 @@ fn definitions_statistics_and_other_sessions_show_no_secret() {
         assert!(*VERSION < 120000 || result["note"].is_string(), "{result}");
     }
     let other = planted();
-    other.sql("ALTER TABLE city ADD feed text, ADD api_key text DEFAULT 'zqxjkvelse'; CREATE DOMAIN client_secret AS text");
-    database.sql("CREATE FOREIGN DATA WRAPPER far; CREATE SERVER far FOREIGN DATA WRAPPER far OPTIONS (password 'zqxjkvfar')");
+    other.sql(
+        "ALTER TABLE city ADD feed text, ADD api_key text DEFAULT 'zqxjkvelse'; CREATE DOMAIN client_secret AS text",
+    );
+    database.sql(
+        "CREATE FOREIGN DATA WRAPPER far; CREATE SERVER far FOREIGN DATA WRAPPER far OPTIONS (password 'zqxjkvfar')",
+    );
     let compared = watcher.call("pg_compare", json!({"other_database": other.name}));
     assert!(*VERSION < 120000 || compared.to_string().matches(MASK).count() >= 9, "{compared}");
     let resources = watcher.client.request("resources/list", json!({}));
@@ -152,7 +156,9 @@ fn every_tool_is_watched() {
         let name = tool["name"].as_str().unwrap();
         assert!(calls.iter().any(|(called, _)| *called == name), "add a call of {name} that comes near a secret");
     }
-    for (tool, arguments) in calls.into_iter().filter(|(tool, _)| !matches!(*tool, "pg_definition" | "pg_compare") || *VERSION >= 120000) {
+    for (tool, arguments) in
+        calls.into_iter().filter(|(tool, _)| !matches!(*tool, "pg_definition" | "pg_compare") || *VERSION >= 120000)
+    {
         watcher.succeed(tool, arguments);
     }
     watcher.finish();
