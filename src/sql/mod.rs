@@ -1,6 +1,7 @@
 //! Everything that reads or writes SQL text. Pure: it never talks to a server.
 
 pub mod command;
+pub mod equalities;
 pub mod expression;
 pub mod guard;
 pub mod invisible;

@@ -1,6 +1,7 @@
 use super::shared::arguments::{Shape, optional, required};
 use super::shared::names;
 use super::{Call, Effect, Tool};
+use crate::analysis::joins::precedent::{self, Routes};
 use crate::analysis::joins::{Graph, Link, Request, connect, evidence, guess, natural_keys, render, same_parents};
 use crate::analysis::words::words;
 use crate::catalog::joins;
@@ -41,9 +42,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     links.extend(guess::links(&schema, &links, &request));
     links.extend(natural_keys::links(&schema, &links, &request));
     links.extend(same_parents::links(&schema, &links, &request));
-    let likely = connect(&Graph::new(&schema, &links, &request));
+    let likely = connect(&Graph::new(&schema, &links, &request, &Routes::default()));
     let columns = evidence::columns(&schema, &links, &request, &likely);
-    let mut statistics = if columns.is_empty() { Vec::new() } else { joins::statistics(transaction, &columns)? };
+    let (mut statistics, definitions) = joins::evidence(transaction, &schema.relations, &request.distinct(), &columns)?;
     let masks = &transaction.config().masks;
     statistics.retain(|each| {
         let Some(table) = schema.relations.get(each.table) else { return false };
@@ -51,8 +52,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         !is_masked(masks, ColumnName { schema: &table.schema, table: &table.name, column: &each.column, is_text_like })
     });
     evidence::weigh(&schema, &mut links, &request, &statistics);
+    let routes = precedent::learn(&schema, &mut links, &request, &definitions);
 
-    let graph = Graph::new(&schema, &links, &request);
+    let graph = Graph::new(&schema, &links, &request, &routes);
     let trees = connect(&graph);
     if trees.is_empty() {
         let through = if via.is_empty() { String::new() } else { format!(" through {}", via.join(", ")) };
@@ -70,6 +72,10 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let mut notes = Vec::new();
     if shown.iter().flat_map(|tree| &tree.steps).any(|step| links[step.link].guess.is_some()) {
         notes.push("A guessed join rests on no declared key. Check it against the data.");
+    }
+    let mut used = shown.iter().flat_map(|tree| &tree.steps).map(|step| &links[step.link]);
+    if used.any(|link| link.guess.is_some() && link.seen_in.is_some()) {
+        notes.push("The definition in seen_in may add conditions, which are not shown.");
     }
     let first_joins = result["paths"][0]["joins"].as_array();
     if first_joins.is_some_and(|joins| joins.iter().any(|join| join.get("shared_parent").is_some())) {

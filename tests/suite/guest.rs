@@ -133,3 +133,20 @@ fn a_silently_dropped_connection_costs_no_call() {
         assert_like!(client.call(tool, json!({"sql": sql})), {"rows": [[1]]});
     }
 }
+
+#[test]
+fn an_ordinary_role_learns_joins_from_a_view_whose_tables_are_locked() {
+    let database = database();
+    let role = format!("{}_joiner", database.name);
+    database.sql(&format!(
+        "CREATE TABLE ship (id int PRIMARY KEY); CREATE TABLE signal (heard int, token text); CREATE TABLE mast (n int);
+         CREATE VIEW log AS SELECT n FROM mast, ship JOIN signal ON heard = id AND token = 'private';
+         CREATE ROLE {role} LOGIN; GRANT SELECT ON ship, signal TO {role}"
+    ));
+    let mut holder = driver(SHARED.port, &database.name);
+    holder.batch_execute("BEGIN; LOCK mast, log").unwrap();
+    let url = format!("PG_URL=postgresql://{role}@127.0.0.1:{}/{}", SHARED.port, database.name);
+    let result = database.launch().with(&url).start().call("pg_join_path", json!({"tables": ["ship", "signal"]}));
+    assert_like!(result, {"paths": [{"joins": [{"seen_in": "view log"}]}]});
+    assert!(!result.to_string().contains("private"), "{result}");
+}

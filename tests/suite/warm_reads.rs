@@ -117,7 +117,7 @@ fn finding_joins_takes_three_round_trips() {
     let database = database();
     database.sql(
         "CREATE TABLE maker (id int PRIMARY KEY); CREATE TABLE toy (id int PRIMARY KEY, maker int REFERENCES maker);
-         CREATE TABLE sale (toy_id int)",
+         CREATE TABLE sale (toy_id int); CREATE VIEW sold AS SELECT maker FROM sale JOIN toy ON id = toy_id",
     );
     let relay = Relay::start(database.cluster.port);
     let mut client = relay.launch(&database).start();

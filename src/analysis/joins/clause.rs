@@ -62,6 +62,9 @@ fn clause(tree: &Tree, graph: &Graph) -> Value {
         if let Some(agree) = link.guess.as_ref().and_then(|guess| guess.statistics_agree) {
             join["statistics_agree"] = agree.into();
         }
+        if let Some(definition) = link.seen_in.as_deref() {
+            join["seen_in"] = definition.into();
+        }
         if shared_parents.iter().any(|(_, second)| *second == step.link) {
             join["shared_parent"] = tables[link.parent].sql_name().into();
         }

@@ -1,5 +1,6 @@
 //! The graph of tables and links, and what each join costs: the less likely it is meant, the more.
 
+use super::precedent::{Routes, is_loose};
 use super::shapes::{self, is_named_after};
 use super::{Basis, Link, Request, Tree};
 use crate::analysis::words::words;
@@ -45,6 +46,12 @@ const SPARSE_RATIO: i64 = 20;
 const BOOKKEEPING_DETOUR: u32 = 12;
 const EMPTY_TABLE: u32 = 18;
 const OTHER_SCHEMA: u32 = 4;
+/// If views or functions join the tables that were asked for, for each link that is not on their usual way.
+const OFF_ROUTE: u32 = 9;
+/// On that way, any guess is as good as one from a name.
+const ON_ROUTE_GUESS: u32 = 4;
+/// Two columns that some report equates, though neither is a key, say little about other tables' joins.
+const LOOSE_JOIN: u32 = 45;
 
 /// As `words` gives them.
 const BOOKKEEPING_WORDS: &[&str] = &["by", "last", "previous", "old", "original", "default"];
@@ -55,6 +62,7 @@ pub struct Graph<'a> {
     pub(super) schema: &'a Schema,
     pub(super) links: &'a [Link],
     pub(super) request: &'a Request,
+    routes: &'a Routes,
     /// For each table, the indexes of the links that start or end there.
     links_by_table: Vec<Vec<usize>>,
     link_costs: Vec<u32>,
@@ -73,7 +81,7 @@ pub struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(schema: &'a Schema, links: &'a [Link], request: &'a Request) -> Self {
+    pub fn new(schema: &'a Schema, links: &'a [Link], request: &'a Request, routes: &'a Routes) -> Self {
         let tables = &schema.relations.list;
         let home_schemas: HashSet<&str> = request.all().map(|table| tables[table].schema.as_str()).collect();
         let is_at_home = |table: usize| home_schemas.contains(tables[table].schema.as_str());
@@ -102,10 +110,18 @@ impl<'a> Graph<'a> {
             .flat_map(|link| link.columns.iter().map(|column| (link.child, column)))
             .collect();
         let is_part = |link: &Link| link.columns.len() == 1 && in_long_keys.contains(&(link.child, &link.columns[0]));
-        let link_costs = links
-            .iter()
-            .map(|link| link_cost(link, &table_words[link.parent]) + cost_if(is_part(link), PART_OF_A_KEY))
-            .collect();
+        let mut link_costs = Vec::with_capacity(links.len());
+        for (index, link) in links.iter().enumerate() {
+            let by_name = name_cost(link, &table_words[link.parent]) + cost_if(is_part(link), PART_OF_A_KEY);
+            let is_on_route = routes.links.contains(&index);
+            let by_use = if is_on_route {
+                // The name still breaks a tie.
+                by_name.min(ROLE)
+            } else {
+                by_name + cost_if(!routes.links.is_empty(), OFF_ROUTE) + cost_if(is_loose(link), LOOSE_JOIN)
+            };
+            link_costs.push(JOIN + cost_if(link.nullable, NULLABLE) + by_use + guess_cost(link, is_on_route));
+        }
         let references: HashSet<(usize, &String)> =
             links.iter().filter(|link| link.is_plain_reference()).map(|link| (link.child, &link.columns[0])).collect();
         let is_to_whole = links.iter().map(|link| is_to_whole(link, schema, &table_words, &references)).collect();
@@ -121,6 +137,7 @@ impl<'a> Graph<'a> {
             schema,
             links,
             request,
+            routes,
             links_by_table,
             link_costs,
             is_to_whole,
@@ -206,7 +223,7 @@ impl<'a> Graph<'a> {
     }
 
     fn shared_parent_cost(&self, a: usize, b: usize) -> u32 {
-        if self.to_groups.contains(&a) != self.to_groups.contains(&b) {
+        if self.to_groups.contains(&a) != self.to_groups.contains(&b) || self.routes.turns.contains(&(a, b)) {
             return 0;
         }
         if self.is_to_whole[a] || self.is_to_whole[b] { SHARED_WITH_A_PART } else { SHARED_PARENT }
@@ -214,6 +231,9 @@ impl<'a> Graph<'a> {
 
     /// For a table that nobody asked for, between two links.
     fn passing_cost(&self, arrival: usize, table: usize, departure: usize) -> u32 {
+        if self.routes.turns.contains(&(arrival, departure)) {
+            return cost_if(self.looks_empty(table), EMPTY_TABLE);
+        }
         let (a, b, relation) = (&self.links[arrival], &self.links[departure], &self.schema.relations.list[table]);
         let mut cost = cost_if(self.looks_empty(table), EMPTY_TABLE)
             + cost_if(!self.home_schemas.contains(relation.schema.as_str()), OTHER_SCHEMA);
@@ -272,8 +292,8 @@ fn is_bookkeeping(link: &Link) -> bool {
     name.iter().any(|word| word == "by") && name[0] != "created"
 }
 
-fn link_cost(link: &Link, parent_words: &[String]) -> u32 {
-    let mut cost = JOIN + cost_if(link.nullable, NULLABLE);
+fn name_cost(link: &Link, parent_words: &[String]) -> u32 {
+    let mut cost = 0;
     if let ([column], [parent_column]) = (&link.columns[..], &link.parent_columns[..]) {
         let (mut name, key_words) = (words(column), words(parent_column));
         name.retain(|word| word != "id" && (!key_words.contains(word) || parent_words.contains(word)));
@@ -282,20 +302,25 @@ fn link_cost(link: &Link, parent_words: &[String]) -> u32 {
             cost += cost_if(name.iter().any(|word| BOOKKEEPING_WORDS.contains(&word.as_str())), BOOKKEEPING);
         }
     }
-    if let Some(guess) = &link.guess {
-        cost += match guess.basis {
-            Basis::Name => 4,
-            Basis::Custom => 5,
-            Basis::Range => 7,
-            Basis::NaturalKey => 12,
-            Basis::SameParents => 20,
-            // Without evidence it could refer to any table at all.
-            Basis::Polymorphic { .. } if guess.statistics_agree.is_none() => 22,
-            Basis::Polymorphic { .. } => 4,
-        };
-        cost += cost_if(guess.statistics_agree == Some(false), STATISTICS_DISAGREE);
-    }
     cost
+}
+
+fn guess_cost(link: &Link, is_on_route: bool) -> u32 {
+    let Some(guess) = &link.guess else { return 0 };
+    let cost = match guess.basis {
+        _ if is_on_route => ON_ROUTE_GUESS,
+        Basis::Name => 4,
+        Basis::Custom => 5,
+        Basis::Range => 7,
+        Basis::NaturalKey => 12,
+        Basis::SameParents => 20,
+        // It was made for other tables, or against a declared key.
+        Basis::Seen => 30,
+        // Without evidence it could refer to any table at all.
+        Basis::Polymorphic { .. } if guess.statistics_agree.is_none() => 22,
+        Basis::Polymorphic { .. } => 4,
+    };
+    cost + cost_if(guess.statistics_agree == Some(false), STATISTICS_DISAGREE)
 }
 
 fn cost_if(applies: bool, cost: u32) -> u32 {

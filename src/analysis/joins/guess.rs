@@ -53,7 +53,7 @@ pub fn links(schema: &Schema, declared: &[Link], request: &Request) -> Vec<Link>
     let guesser = Guesser::new(schema, declared, request);
     let declared_columns: HashSet<(usize, &String)> =
         declared.iter().flat_map(|link| link.columns.iter().map(|column| (link.child, column))).collect();
-    let mut children: Vec<usize> = (0..schema.tables.len()).filter(|table| guesser.is_joinable(*table)).collect();
+    let mut children: Vec<usize> = (0..schema.tables.len()).filter(|table| request.may_join(schema, *table)).collect();
     children.sort_by_key(|table| !request.names(*table));
     let named = request.distinct();
 
@@ -79,7 +79,7 @@ pub fn links(schema: &Schema, declared: &[Link], request: &Request) -> Vec<Link>
             let neighbours =
                 named.iter().copied().filter(|table| guesser.schema_of(*table) == guesser.schema_of(child));
             let by_name = guesser.by_name(child, &name);
-            if let Some(kind) = guesser.type_column(child, column).filter(|_| by_name.is_empty()) {
+            if let Some(kind) = type_column(schema, child, column).filter(|_| by_name.is_empty()) {
                 links.extend(neighbours.filter(|parent| *parent != child).filter_map(|parent| {
                     let value = class_name(&schema.relations.list[parent].name);
                     link(parent, Basis::Polymorphic { column: kind.name.clone(), value })
@@ -111,7 +111,7 @@ impl<'a> Guesser<'a> {
         let keys = (0..schema.tables.len()).map(|table| key_column(schema, table)).collect();
         let mut guesser = Self { schema, request, keys, by_reference: HashMap::new(), customs: HashMap::new() };
         for table in 0..schema.tables.len() {
-            if let Some(name) = guesser.reference_name(table).filter(|_| guesser.is_joinable(table)) {
+            if let Some(name) = guesser.reference_name(table).filter(|_| request.may_join(schema, table)) {
                 let schema = guesser.schema_of(table);
                 guesser.by_reference.entry(name).or_default().entry(schema).or_default().push(table);
             }
@@ -130,11 +130,6 @@ impl<'a> Guesser<'a> {
 
     fn schema_of(&self, table: usize) -> &'a str {
         &self.schema.relations.list[table].schema
-    }
-
-    /// Views repeat their tables' keys, so they count only when asked for.
-    fn is_joinable(&self, table: usize) -> bool {
-        !"vm".contains(self.schema.relations.list[table].kind) || self.request.names(table)
     }
 
     /// `customer.id` and `customer.customer_id` are both referred to as `customer_id`.
@@ -202,19 +197,19 @@ impl<'a> Guesser<'a> {
         last == "id" && !rest.is_empty() && words(&self.schema.relations.list[table].name).ends_with(rest)
     }
 
-    /// `owner_type`, beside `owner_id`.
-    fn type_column(&self, table: usize, column: &Column) -> Option<&'a Column> {
-        let start = ["id", "Id", "ID"].iter().find_map(|ending| column.name.strip_suffix(ending))?;
-        self.schema.tables[table].columns.iter().find(|other| {
-            // An oid from 16384 on is a type of the user's, such as an enum.
-            let holds_names = type_family(other.type_oid) == TEXT || other.type_oid >= 16384;
-            holds_names && other.name.strip_prefix(start).is_some_and(|rest| rest.eq_ignore_ascii_case("type"))
-        })
-    }
-
     fn link(&self, child: usize, column: &Column, parent: usize, basis: Basis) -> Option<Link> {
         guessed_link(self.schema, (child, column), (parent, self.keys[parent]?), basis)
     }
+}
+
+/// `owner_type`, beside `owner_id`.
+pub(super) fn type_column<'a>(schema: &'a Schema, table: usize, column: &Column) -> Option<&'a Column> {
+    let start = ["id", "Id", "ID"].iter().find_map(|ending| column.name.strip_suffix(ending))?;
+    schema.tables[table].columns.iter().find(|other| {
+        // An oid from 16384 on is a type of the user's, such as an enum.
+        let holds_names = type_family(other.type_oid) == TEXT || other.type_oid >= 16384;
+        holds_names && other.name.strip_prefix(start).is_some_and(|rest| rest.eq_ignore_ascii_case("type"))
+    })
 }
 
 /// None if the columns cannot be compared, or are the same one.
@@ -285,7 +280,7 @@ fn class_name(table: &str) -> String {
 }
 
 /// Types of one family can be compared without a cast.
-fn type_family(type_oid: u32) -> u32 {
+pub(super) fn type_family(type_oid: u32) -> u32 {
     match type_oid {
         // bigint, smallint and numeric
         20 | 21 | 1700 => INTEGER,

@@ -5,6 +5,7 @@ mod cost;
 pub mod evidence;
 pub mod guess;
 pub mod natural_keys;
+pub mod precedent;
 pub mod same_parents;
 mod search;
 mod shapes;
@@ -40,6 +41,8 @@ pub struct Link {
     pub has_period: bool,
     pub is_unenforced: bool,
     pub guess: Option<Guess>,
+    /// A view or function that makes this join.
+    pub seen_in: Option<Box<str>>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +66,8 @@ pub enum Basis {
     Range,
     /// The parent's unique key is made of foreign keys, and the child refers to the same tables.
     SameParents,
+    /// A view or function makes this join.
+    Seen,
 }
 
 impl Request {
@@ -70,11 +75,16 @@ impl Request {
         self.tables.iter().chain(&self.via).copied()
     }
 
-    fn distinct(&self) -> Vec<usize> {
+    pub fn distinct(&self) -> Vec<usize> {
         let mut tables: Vec<usize> = self.all().collect();
         tables.sort_unstable();
         tables.dedup();
         tables
+    }
+
+    /// Views repeat their tables' keys, so they count only when asked for.
+    fn may_join(&self, schema: &Schema, table: usize) -> bool {
+        !"vm".contains(schema.relations.list[table].kind) || self.names(table)
     }
 
     fn names(&self, table: usize) -> bool {
@@ -100,6 +110,7 @@ impl Link {
                 has_period: key.has_period,
                 is_unenforced: key.is_unenforced,
                 guess: None,
+                seen_in: None,
             });
         }
         let mut seen = HashSet::new();

@@ -1,4 +1,8 @@
-//! What finding joins takes: every table's keys in one round trip, and a few columns' statistics in another.
+//! What finding joins takes: every table's keys in one round trip, and statistics and definitions in another.
+
+mod definitions;
+
+pub use definitions::Definition;
 
 use super::relations::Relations;
 use crate::db::{Batch, Transaction};
@@ -104,9 +108,16 @@ pub fn schema(transaction: &mut Transaction) -> Result<Schema> {
     Ok(Schema { relations, keys: answers.rows("keys")?, tables })
 }
 
-/// Each column is a table's oid and a name.
-pub fn statistics(transaction: &mut Transaction, columns: &[(u32, &str)]) -> Result<Vec<ColumnStatistics>> {
+/// The statistics of `columns`, each a table's oid and a name, and the definitions that involve `tables`.
+pub fn evidence(
+    transaction: &mut Transaction,
+    relations: &Relations,
+    tables: &[usize],
+    columns: &[(u32, &str)],
+) -> Result<(Vec<ColumnStatistics>, Vec<Definition>)> {
     let mut batch = Batch::default();
     batch.look_up("statistics", include_str!("statistics.sql"), &[&serde_json::json!(columns).to_string()]);
-    transaction.send(batch)?.rows("statistics")
+    definitions::ask(&mut batch, relations, tables);
+    let answers = transaction.send(batch)?;
+    Ok((answers.rows("statistics")?, definitions::read(&answers, relations)?))
 }
