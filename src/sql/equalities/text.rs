@@ -8,6 +8,8 @@ use crate::sql::shape::{Tokens, dotted_name, name_parts};
 const ENDINGS: &str =
     "; group order having window limit offset fetch for union intersect except returning into loop select conflict";
 const JOIN_WORDS: &str = "join inner left right full cross natural";
+/// Each may take a pass over the whole body.
+const MAX_QUERIES: usize = 100;
 
 struct Query<'f, C> {
     table: &'f dyn Fn(&[String]) -> Option<u32>,
@@ -31,7 +33,8 @@ pub fn in_text<C>(
     }
     let hidden = names_in_with(&tokens);
     let mut queries = Vec::new();
-    for start in (1..tokens.len()).filter(|at| tokens[*at].is("from") && !tokens[at - 1].is("distinct")) {
+    let starts = (1..tokens.len()).filter(|at| tokens[*at].is("from") && !tokens[at - 1].is("distinct"));
+    for start in starts.take(MAX_QUERIES) {
         let (depth, rest) = (tokens[start].depth, &tokens[start + 1..]);
         let end = (0..rest.len()).find(|at| rest[*at].depth < depth || is_word(rest, *at, depth, ENDINGS));
         let clauses = split(&rest[..end.unwrap_or(rest.len())], "where");
