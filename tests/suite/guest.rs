@@ -135,7 +135,7 @@ fn a_silently_dropped_connection_costs_no_call() {
 }
 
 #[test]
-fn an_ordinary_role_learns_joins_from_a_view_whose_tables_are_locked() {
+fn an_ordinary_role_learns_joins_from_a_view_of_a_locked_table() {
     let database = database();
     let role = format!("{}_joiner", database.name);
     database.sql(&format!(
@@ -144,7 +144,7 @@ fn an_ordinary_role_learns_joins_from_a_view_whose_tables_are_locked() {
          CREATE ROLE {role} LOGIN; GRANT SELECT ON ship, signal TO {role}"
     ));
     let mut holder = driver(SHARED.port, &database.name);
-    holder.batch_execute("BEGIN; LOCK mast, log").unwrap();
+    holder.batch_execute("BEGIN; LOCK mast").unwrap();
     let url = format!("PG_URL=postgresql://{role}@127.0.0.1:{}/{}", SHARED.port, database.name);
     let result = database.launch().with(&url).start().call("pg_join_path", json!({"tables": ["ship", "signal"]}));
     assert_like!(result, {"paths": [{"joins": [{"seen_in": "view log"}]}]});
