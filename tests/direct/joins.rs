@@ -2,6 +2,7 @@
 //! `ab?` is nullable and `ab~` is guessed.
 
 use crate::fixtures::tables;
+use mcp_postgresql::analysis::joins::precedent::Routes;
 use mcp_postgresql::analysis::joins::{Basis, Graph, Guess, Link, Request, connect};
 use mcp_postgresql::catalog::joins::{Schema, TableKeys};
 
@@ -31,7 +32,7 @@ fn paths(links: &str, wanted: &str) -> Vec<String> {
     let (wanted, via) = wanted.split_once('/').unwrap_or((wanted, ""));
     let request = Request { tables: indexes(wanted), via: indexes(via) };
     let mut paths = Vec::new();
-    for tree in connect(&Graph::new(&schema, &links, &request)) {
+    for tree in connect(&Graph::new(&schema, &links, &request, &Routes::default())) {
         let steps: Vec<&str> = tree.steps.iter().map(|step| names[step.link]).collect();
         paths.push(steps.join(" "));
     }
