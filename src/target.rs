@@ -83,7 +83,10 @@ impl Target {
     /// Errors name a setting without its server, and the unnamed one may not reach this server.
     pub fn with_own_settings(&self, error: Error) -> Error {
         let names_setting = |setting: &Setting| error.to_string().contains(setting.variable);
-        if !self.is_named() || !SETTINGS.iter().any(names_setting) {
+        // A comparison's error may be from its other side, which is labelled `server/database`.
+        let side = error.fields.get("side").and_then(|side| side.as_str()?.split_once('/'));
+        let is_anothers = side.is_some_and(|(server, _)| server != self.name);
+        if !self.is_named() || is_anothers || !SETTINGS.iter().any(names_setting) {
             return error;
         }
         let hint = error.fields.get("hint").and_then(|hint| hint.as_str()).unwrap_or_default();

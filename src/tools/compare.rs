@@ -37,7 +37,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         return Err(Error::arguments(format!("Both sides are {}", crate::rows::cut(&labels[0], 130)))
             .hint(format!("Name another one in {arguments}.")));
     }
-    let comparison = compare::run(session, other, &labels, call.arguments.text("schema"))?;
+    let comparison = compare::run(session, other, &labels, call.arguments.text("schema")).map_err(|error| {
+        if other_target.name == call.target.name { error } else { other_target.with_own_settings(error) }
+    })?;
     Ok(report(&comparison, &labels, targets.map(|target| Outlet::new(&target.config.masks)), call.budget()))
 }
 

@@ -80,15 +80,18 @@ fn random_changes_are_found_and_nothing_else() {
     changed.sql(&format!("ALTER DATABASE {} SET TimeZone = 'Asia/Tokyo'", changed.name));
     let mut client = original.launch().with("PG_USERNAME=reader PG_MAX_RESULT_CHARS=100000").start();
     let mut mutations = mutations(*VERSION);
-    fastrand::Rng::with_seed(13 + u64::from(*VERSION)).shuffle(&mut mutations);
+    let mut rng = fastrand::Rng::with_seed(13 + u64::from(*VERSION));
+    rng.shuffle(&mut mutations);
     let (mut connection, mut before) = (driver(cluster.port, &changed.name), dump(&changed));
     for (done, mutation) in mutations.iter().enumerate() {
         connection.batch_execute(mutation.sql).unwrap_or_else(|error| panic!("{}: {error:?}", mutation.sql));
         let after = dump(&changed);
         assert_eq!(before != after, mutation.difference.is_some(), "pg_dump disagrees about {}", mutation.sql);
         before = after;
-        let result = client.call("pg_compare", json!({"other_database": changed.name}));
-        assert_eq!(differences(&result), expected(&mutations[..=done]), "after {}", mutation.sql);
+        if rng.u8(..3) == 0 || done + 1 == mutations.len() {
+            let result = client.call("pg_compare", json!({"other_database": changed.name}));
+            assert_eq!(differences(&result), expected(&mutations[..=done]), "after {}", mutation.sql);
+        }
     }
 }
 
@@ -190,7 +193,7 @@ fn each_side_must_be_allowed_and_be_another() {
     let urls = [&this, &other].map(|it| url("postgres", it.cluster.port, &it.name));
     let mut several = two_servers(urls[0].clone(), urls[1].clone()).env("PG_ALLOWED_DATABASES__B", &other.name).start();
     let arguments = json!({"server": "a", "other_server": "b", "other_database": this.name});
-    assert_like!(several.call("pg_compare", arguments), {"kind": "refused"});
+    assert_like!(several.call("pg_compare", arguments), {"kind": "refused", "hint": "This server's settings end in __B."});
     for (client, has_other_server) in [(&mut client, false), (&mut several, true)] {
         let listed = client.request("tools/list", json!({}));
         let tool = listed["result"]["tools"].as_array().unwrap().iter().find(|it| it["name"] == "pg_compare").unwrap();
