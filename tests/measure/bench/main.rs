@@ -1,58 +1,76 @@
 //! The figures of docs/performance.md, as Markdown. `scripts/bench` runs it.
 //!
-//! Arguments: Pagila's directory, the `node` program, and the `node_modules` that holds the peers. A last
-//! argument names the one section to run. `writes` needs none of the others, so it can be the only argument.
+//! Arguments: Pagila's directory, the `node` program, the `node_modules` that holds the peers, and then the sections to
+//! run, or none for all. `--quick` takes few rounds and a tenth of the data, which checks the benchmark itself.
 
 #[path = "../../support/mod.rs"]
 mod support;
 
 mod alone;
+mod data;
+mod job;
+mod line;
 mod peers;
+mod servers;
+mod tools;
 mod writes;
 
-use std::time::Instant;
-use support::cluster::{Cluster, Database};
+use data::Data;
+use serde_json::Value;
+use servers::Setup;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+use support::client::Client;
+use support::cluster::Cluster;
 
-const SECTIONS: [&str; 5] = ["peers", "memory", "export", "catalog", "writes"];
+const SECTIONS: [&str; 10] =
+    ["peers", "job", "tools", "large", "cut", "catalog", "memory", "export", "writes", "scripts"];
+
+/// What a contender does after its reply, such as our reset, must not fall on the next one.
+const PAUSE: Duration = Duration::from_millis(3);
+
+static IS_QUICK: LazyLock<bool> = LazyLock::new(|| std::env::args().any(|argument| argument == "--quick"));
 
 fn main() {
-    let mut arguments: Vec<String> = std::env::args().skip(1).collect();
-    let only = arguments.pop_if(|last| SECTIONS.contains(&last.as_str()));
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--quick").collect();
+    let [pagila, node, modules, chosen @ ..] = &arguments[..] else { panic!("run scripts/bench") };
+    assert!(chosen.iter().all(|name| SECTIONS.contains(&name.as_str())), "the sections are {SECTIONS:?}");
     let cluster = Cluster::start("shared_buffers = 128MB");
     println!("PostgreSQL {}", cluster.sql("SHOW server_version"));
-    let mut pagila_database = None;
-    for section in SECTIONS {
-        if only.as_ref().is_some_and(|only| only != section) {
-            continue;
-        }
-        if section == "writes" {
-            writes::measure(&cluster);
-            continue;
-        }
-        let [pagila, node, modules] = &arguments[..] else {
-            panic!("run scripts/bench; its sections are {SECTIONS:?}")
-        };
-        let database = pagila_database.get_or_insert_with(|| load_pagila(&cluster, pagila));
-        match section {
-            "peers" => peers::compare(database, node, modules),
-            "memory" => alone::memory(database),
-            "export" => alone::export(database),
-            _ => alone::catalog_growth(&cluster),
-        }
+    let data = Data::new(&cluster, pagila);
+    let setup = || Setup { database: data.pagila(), node, modules };
+    for section in SECTIONS.into_iter().filter(|section| chosen.is_empty() || chosen.iter().any(|name| name == section))
+    {
+        let (time, ()) = milliseconds(|| match section {
+            "peers" => peers::compare(&setup()),
+            "job" => job::compare(&setup()),
+            "tools" => tools::on_pagila(&data),
+            "large" => tools::on_large_tables(&data),
+            "cut" => alone::cut_results(&cluster),
+            "catalog" => tools::on_large_catalog(&data),
+            "memory" => alone::memory(data.pagila()),
+            "export" => alone::export(data.pagila()),
+            "writes" => writes::measure(&data),
+            _ => writes::scripts(&cluster),
+        });
+        eprintln!("({section} took {:.0} s)", time / 1000.0);
     }
 }
 
-fn load_pagila<'a>(cluster: &'a Cluster, pagila: &str) -> Database<'a> {
-    let database = cluster.database("");
-    for file in ["pagila-schema.sql", "pagila-data.sql"] {
-        support::run(database.psql().args(["-f", &format!("{pagila}/{file}")]));
-    }
-    database.sql(
-        "CREATE TABLE million AS SELECT g::int8 AS id, g % 599 AS customer, 'kind ' || g % 7 AS kind,
-             timestamptz '2025-01-01' + g * interval '9 s' AS at, (g % 5000 / 100.0)::numeric(8,2) AS amount
-         FROM generate_series(1, 1000000) g; VACUUM ANALYZE",
-    );
-    database
+/// A number of rows, tables or statements.
+fn scaled(count: usize) -> usize {
+    if *IS_QUICK { count / 10 } else { count }
+}
+
+/// The first column holds text, and the others figures.
+fn heading(columns: &[&str]) {
+    println!("\n| {} |\n|---|{}", columns.join(" | "), "--:|".repeat(columns.len() - 1));
+}
+
+fn succeed(client: &mut Client, tool: &str, arguments: &Value) -> Value {
+    let result = client.call(tool, arguments.clone());
+    assert!(result.get("error").is_none(), "{tool}: {result}");
+    result
 }
 
 fn milliseconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
@@ -63,13 +81,13 @@ fn milliseconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
 
 /// Takes turns, so that a slow moment of the machine falls on all alike. Gives each contender's median.
 fn interleaved(contenders: usize, rounds: usize, mut sample: impl FnMut(usize, usize) -> f64) -> Vec<f64> {
+    let rounds = if *IS_QUICK { rounds.div_ceil(20) } else { rounds };
     let mut samples = vec![Vec::new(); contenders];
     let (mut order, mut rng): (Vec<usize>, _) = ((0..contenders).collect(), fastrand::Rng::with_seed(5));
     for round in 0..rounds {
         rng.shuffle(&mut order);
         for &contender in &order {
-            // What the last one does after its reply must not fall on the next.
-            std::thread::sleep(std::time::Duration::from_millis(1));
+            std::thread::sleep(PAUSE);
             samples[contender].push(sample(contender, round));
         }
     }
@@ -77,6 +95,10 @@ fn interleaved(contenders: usize, rounds: usize, mut sample: impl FnMut(usize, u
     samples.iter().map(|samples| samples[rounds / 2]).collect()
 }
 
-fn megabytes(kilobytes: u64) -> f64 {
-    kilobytes as f64 * 1024.0 / 1e6
+fn median(rounds: usize, mut sample: impl FnMut() -> f64) -> f64 {
+    interleaved(1, rounds, |_, _| sample())[0]
+}
+
+fn peak_megabytes(pid: u32) -> f64 {
+    support::process_status(pid, "VmHWM") as f64 * 1024.0 / 1e6
 }

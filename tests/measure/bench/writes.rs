@@ -1,10 +1,10 @@
 //! What measuring a write, and keeping its old rows, cost.
 
-use crate::alone::{many_tables, succeed};
+use crate::data::{Data, many_tables};
 use crate::support::cluster::{Cluster, Database};
 use crate::support::pgbouncer::PgBouncer;
-use crate::support::relay::Relay;
-use crate::{interleaved, megabytes, milliseconds};
+use crate::support::run;
+use crate::{heading, interleaved, milliseconds, peak_megabytes, scaled, succeed};
 use serde_json::json;
 
 const TABLES: &str = "\
@@ -16,40 +16,57 @@ const ROWS: &str = "\
     INSERT INTO entry SELECT g, 1, 'kind ' || g % 7, timestamptz '2025-01-01' + g * interval '9 s', g % 5000 / 100.0
     FROM generate_series(1, 50000) g; VACUUM ANALYZE account; VACUUM ANALYZE entry";
 
-pub fn measure(cluster: &Cluster) {
-    let database = cluster.database("");
+pub fn measure(data: &Data) {
+    let database = data.cluster.database("");
     database.sql(TABLES);
-    round_trips(&database);
     keeping_old_rows(&database);
-    catalog_growth(cluster);
+    catalog_growth([&many_tables(data.cluster, 100), data.large_catalog()]);
 }
 
-fn round_trips(database: &Database) {
-    database.sql(ROWS);
-    let relay = Relay::start(database.cluster.port);
-    let mut client = relay.launch(database).start();
-    let update = json!({"sql": "UPDATE entry SET amount = amount + 1 WHERE id = ?", "params": [1]});
-    let insert = json!({"sql": "INSERT INTO account SELECT max(id) + 1, ? FROM account", "params": ["next"]});
-    let delete = json!({"sql": "DELETE FROM account WHERE id = (SELECT max(id) FROM account WHERE id > 1)"});
-    println!("\n| Write | Round trips | As a dry run |\n|---|--:|--:|");
-    for (name, tool, mut arguments) in [
-        ("One INSERT", "pg_execute", insert),
-        ("One UPDATE", "pg_execute", update.clone()),
-        ("One DELETE", "pg_execute", delete),
-        ("Ten UPDATEs", "pg_execute_transaction", json!({"statements": vec![update; 10]})),
+pub fn scripts(cluster: &Cluster) {
+    let count = scaled(10_000);
+    let script = |count, statement: &dyn Fn(usize) -> String| (0..count).map(statement).collect::<String>();
+    let table = |at| {
+        format!(
+            "CREATE TABLE t{at} (id int PRIMARY KEY);\nALTER TABLE t{at} ADD name text;\nCREATE INDEX ON t{at} (name);\n\
+             COMMENT ON TABLE t{at} IS 'Table {at}';\nINSERT INTO t{at} VALUES (1, 'one');\n"
+        )
+    };
+    // One transaction keeps a lock on all that it creates.
+    cluster.configure("max_locks_per_transaction = 512");
+    cluster.control("restart");
+    let databases = [cluster.database(""), cluster.database("")];
+    databases.iter().for_each(|database| drop(database.sql("CREATE TABLE item (id int PRIMARY KEY, name text)")));
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("script.sql");
+    heading(&["Script", "psql (s)", "`pg_migrate` (s)", "Peak memory (MB)"]);
+    for (name, sql) in [
+        ("INSERTs of one row", script(count, &|at| format!("INSERT INTO item VALUES ({at}, 'item {at}');\n"))),
+        ("UPDATEs of one row", script(count, &|at| format!("UPDATE item SET name = 'new' WHERE id = {at};\n"))),
+        ("2,000 tables, each with an ALTER, an index, a comment and a row", script(count / 5, &table)),
     ] {
-        arguments["dry_run"] = true.into();
-        let dry = relay.round_trips(&mut client, tool, &arguments);
-        arguments["dry_run"] = false.into();
-        println!("| {name} | {} | {dry} |", relay.round_trips(&mut client, tool, &arguments));
+        std::fs::write(&path, sql).unwrap();
+        let (psql, _) = milliseconds(|| run(databases[0].psql().args(["-h", "127.0.0.1", "-1", "-f"]).arg(&path)));
+        let (ours, client) = milliseconds(|| {
+            let mut client = databases[1].launch().env("PG_SCRIPT_DIR", directory.path().display()).start();
+            succeed(&mut client, "pg_migrate", &json!({"file": "script.sql"}));
+            client
+        });
+        println!("| {name} | {:.1} | {:.1} | {:.0} |", psql / 1000.0, ours / 1000.0, peak_megabytes(client.child.id()));
     }
 }
 
 fn keeping_old_rows(database: &Database) {
-    println!(
-        "\n| 50,000 rows | Undo off (ms) | Undo on (ms) | Ratio | Peak memory, off (MB) | On (MB) | `pg_undo` (ms) | With it (MB) |\n\
-         |---|--:|--:|--:|--:|--:|--:|--:|"
-    );
+    heading(&[
+        "50,000 rows",
+        "Undo off (ms)",
+        "Undo on (ms)",
+        "Ratio",
+        "Peak memory, off (MB)",
+        "On (MB)",
+        "`pg_undo` (ms)",
+        "With it (MB)",
+    ]);
     for (name, sql) in [
         ("UPDATE", "UPDATE entry SET amount = amount + 1"),
         ("DELETE", "DELETE FROM entry"),
@@ -58,7 +75,7 @@ fn keeping_old_rows(database: &Database) {
         // The third one undoes its write, and only that is timed.
         let mut clients = [database.launch().env("PG_UNDO_ROWS", 0), database.launch(), database.launch()]
             .map(|launch| launch.start());
-        let times = interleaved(3, 5, |which, _| {
+        let times = interleaved(3, 3, |which, _| {
             database.sql(ROWS);
             let client = &mut clients[which];
             client.value("SELECT 1");
@@ -66,7 +83,7 @@ fn keeping_old_rows(database: &Database) {
             assert_eq!(result.get("undo").is_some(), which > 0, "{sql}: {result}");
             if which < 2 { time } else { milliseconds(|| succeed(client, "pg_undo", &json!({}))).0 }
         });
-        let [off, on, undoing] = clients.map(|client| megabytes(client.process_status("VmHWM")));
+        let [off, on, undoing] = clients.map(|client| peak_megabytes(client.child.id()));
         println!(
             "| {name} | {:.0} | {:.0} | {:.2}× | {off:.1} | {on:.1} | {:.0} | {undoing:.1} |",
             times[0],
@@ -77,18 +94,13 @@ fn keeping_old_rows(database: &Database) {
     }
 }
 
-fn catalog_growth(cluster: &Cluster) {
-    let databases = [100, 10_000].map(|count| many_tables(cluster, count));
-    for database in &databases {
-        database.sql("INSERT INTO t0 (id, name) VALUES (1, '')");
-    }
-    let poolers = databases.each_ref().map(|database| PgBouncer::start(database, "pool_size=1"));
+fn catalog_growth(databases: [&Database; 2]) {
+    let poolers = databases.map(|database| PgBouncer::start(database, "pool_size=1"));
     let update = json!({"sql": "UPDATE t0 SET name = md5(name) WHERE id = ?", "params": [1]});
-    println!("\n| A one-row UPDATE | 100 tables (ms) | 10,000 tables (ms) | Growth |\n|---|--:|--:|--:|");
-    for (name, launches) in [
-        ("Direct", databases.each_ref().map(Database::launch)),
-        ("Through PgBouncer", poolers.each_ref().map(PgBouncer::launch)),
-    ] {
+    heading(&["A one-row UPDATE", "100 tables (ms)", "10,000 tables (ms)", "Growth"]);
+    for (name, launches) in
+        [("Direct", databases.map(Database::launch)), ("Through PgBouncer", poolers.each_ref().map(PgBouncer::launch))]
+    {
         let mut clients = launches.map(|launch| launch.start());
         let times = interleaved(2, 101, |which, _| {
             clients[which].finish_earlier_calls();
