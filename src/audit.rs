@@ -56,6 +56,9 @@ pub struct TableRows {
 impl AuditFile {
     /// Creates the file if need be, so that a wrong path shows at start-up and not at the first write.
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        if crate::paths::is_device(path.as_ref()) {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "a pipe or device cannot be synced to disk"));
+        }
         let audit = Self { path: std::path::absolute(path)? };
         audit.open_for_appending()?;
         Ok(audit)

@@ -8,6 +8,8 @@ pub mod rows;
 
 mod lock;
 
+mod paths;
+
 pub mod paging;
 
 pub mod watch;

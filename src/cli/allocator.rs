@@ -10,7 +10,9 @@ pub fn restart_with_fixed_thresholds() {
     use std::os::unix::process::CommandExt;
     const OWN_MAPPING_FROM: &str = "MALLOC_MMAP_THRESHOLD_";
     let mut arguments = std::env::args_os();
-    let (Ok(program), Some(name)) = (std::env::current_exe(), arguments.next()) else { return };
+    // QEMU disguises itself in /proc/self, which `current_exe` reads, but not here. Kernels before 3.17 lack this link.
+    let program = std::fs::read_link("/proc/thread-self/exe").or_else(|_| std::env::current_exe());
+    let (Ok(program), Some(name)) = (program, arguments.next()) else { return };
     // Started through a loader or an emulator, the running program is not this one.
     if std::env::var_os(OWN_MAPPING_FROM).is_some() || program.file_name() != std::path::Path::new(&name).file_name() {
         return;

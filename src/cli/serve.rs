@@ -19,5 +19,8 @@ pub fn run(targets: &Arc<Targets>) -> u8 {
     let server = McpServer::new(Dispatcher { targets: targets.clone() }, std::io::stdout());
     let stoppable = server.clone();
     signals::on_stop(move |status| stoppable.stop(status));
+    if cfg!(windows) && !std::io::stdout().is_terminal() {
+        server.probe_output();
+    }
     server.run(std::io::stdin())
 }

@@ -239,6 +239,9 @@ fn endpoints(sources: &Sources) -> Result<Vec<Endpoint>, String> {
             sources.invalid("PG_HOST", "a name, address or socket directory; use PG_PORT or PG_URL for the rest")
         );
     }
+    if cfg!(windows) && hosts.iter().any(|host| host.starts_with('/')) {
+        return Err(sources.invalid("PG_HOST", "a name or address; sockets are not supported on Windows"));
+    }
     let ports: Option<Vec<u16>> = sources.text("PG_PORT").unwrap_or_default().split(',').map(parse_port).collect();
     let ports = match ports {
         Some(ports) if ports.len() == 1 || ports.len() == hosts.len() => ports,

@@ -5,8 +5,13 @@ use super::url::Url;
 use std::path::PathBuf;
 
 /// libpq has its directory compiled in. These are the ones of Debian, Red Hat, Homebrew and a build from source.
-const SYSTEM_DIRECTORIES: &[&str] =
-    &["/etc/postgresql-common", "/etc/sysconfig/pgsql", "/opt/homebrew/etc/postgresql", "/usr/local/pgsql/etc"];
+/// On Windows any user could create them.
+const SYSTEM_DIRECTORIES: &[&str] = match cfg!(windows) {
+    true => &[],
+    false => {
+        &["/etc/postgresql-common", "/etc/sysconfig/pgsql", "/opt/homebrew/etc/postgresql", "/usr/local/pgsql/etc"]
+    }
+};
 
 /// The service's settings, and where they were found. The first file that has the service counts.
 pub fn find(name: &str, sources: &Sources) -> Result<(Url, String), String> {
@@ -30,7 +35,9 @@ pub fn find(name: &str, sources: &Sources) -> Result<(Url, String), String> {
             return Ok((url, origin));
         }
     }
-    Err(sources.invalid("service", "the name of a [section] in PGSERVICEFILE, ~/.pg_service.conf or PGSYSCONFDIR"))
+    let home = if cfg!(windows) { r"%APPDATA%\postgresql\" } else { "~/" };
+    let expected = format!("the name of a [section] in PGSERVICEFILE, {home}.pg_service.conf or PGSYSCONFDIR");
+    Err(sources.invalid("service", &expected))
 }
 
 fn user_file() -> Option<PathBuf> {

@@ -144,7 +144,8 @@ impl Sources {
     /// Expands `~/`, because no shell does that for a value in a client's config file.
     pub fn path(&self, key: &str) -> Option<PathBuf> {
         let text = self.text(key)?;
-        match (text.strip_prefix("~/"), std::env::home_dir()) {
+        match (text.strip_prefix('~').and_then(|rest| rest.strip_prefix(std::path::is_separator)), std::env::home_dir())
+        {
             (Some(rest), Some(home)) => Some(home.join(rest)),
             _ => Some(text.into()),
         }

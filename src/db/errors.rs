@@ -15,7 +15,7 @@ const CONNECT_FIXES: &[(&str, &str)] = &[
     ("53300", "The server has no free connection. Try again later, or close idle sessions."),
     ("57P03", "The server is starting or stopping. Try again in a moment."),
     ("42501", "Grant this role CONNECT on the database."),
-    ("password missing", "Set PG_PASSWORD or PG_PASSWORD_COMMAND, or add a line to ~/.pgpass (mode 600)."),
+    ("password missing", MISSING_PASSWORD_FIX),
     ("client certificate", "Set PG_SSLCERT and PG_SSLKEY to a certificate that the server trusts."),
     ("pg_hba.conf", "Allow this host, role and database in pg_hba.conf, or change PG_SSLMODE to suit it."),
     ("28000", "Check PG_USERNAME, and how pg_hba.conf authenticates it."),
@@ -35,6 +35,11 @@ const CONNECT_FIXES: &[(&str, &str)] = &[
     ("channel binding", "channel_binding=require needs TLS and a SCRAM password on the server."),
     ("unsupported authentication", "GSSAPI, SSPI and OAuth are not supported. Use a password or a certificate."),
 ];
+
+const MISSING_PASSWORD_FIX: &str = match cfg!(windows) {
+    true => r"Set PG_PASSWORD or PG_PASSWORD_COMMAND, or add a line to %APPDATA%\postgresql\pgpass.conf.",
+    false => "Set PG_PASSWORD or PG_PASSWORD_COMMAND, or add a line to ~/.pgpass (mode 600).",
+};
 
 const DEFAULT_CONNECT_FIX: &str = "Check PG_HOST and PG_PORT, and that PostgreSQL is running and listening there.";
 

@@ -173,8 +173,21 @@ impl Scheduler {
     pub fn send(&self, message: &Value) {
         let mut line = serde_json::to_vec(message).expect("a Value always serializes");
         line.push(b'\n');
+        self.write(&line);
+    }
+
+    /// Sends a space, which JSON allows before a message, if the input has ended during a call that is `slow`.
+    pub fn probe_output(&self, slow: Duration) {
+        let state = self.state();
+        if state.input_ended && state.unanswered_request().is_some_and(|running| running.since.elapsed() >= slow) {
+            drop(state);
+            self.write(b" ");
+        }
+    }
+
+    fn write(&self, bytes: &[u8]) {
         let mut output = lock(&self.output);
-        if output.write_all(&line).and_then(|()| output.flush()).is_err() {
+        if output.write_all(bytes).and_then(|()| output.flush()).is_err() {
             drop(output);
             // This message is lost, so the status is set here: `stop` might find nothing unanswered and choose 0.
             self.state().stop_status.get_or_insert(CLOSED_OUTPUT_STATUS);

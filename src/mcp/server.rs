@@ -19,6 +19,7 @@ use std::time::Duration;
 const WORKER_STACK_BYTES: usize = 64 << 20;
 /// How long a read's rollback waits for a next call, with whose BEGIN it could share a round trip.
 const LINGER: Duration = Duration::from_millis(1);
+const PROBE_EVERY: Duration = Duration::from_millis(250);
 
 pub trait Handler: Send + Sync + 'static {
     /// Must answer through `exchange`, and may go on working afterwards. A session that it returns is `carried` to
@@ -67,6 +68,17 @@ impl McpServer {
 
     pub fn stop(&self, status: u8) {
         self.scheduler.stop(status);
+    }
+
+    /// For a system that tells of a closed pipe only on a write. Without this, a write whose client has gone would commit.
+    pub fn probe_output(&self) {
+        let scheduler = self.scheduler.clone();
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(PROBE_EVERY);
+                scheduler.probe_output(PROBE_EVERY);
+            }
+        });
     }
 
     fn start_worker(&self, worker: u64) {

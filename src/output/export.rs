@@ -3,6 +3,7 @@
 use super::encoding::{Encoder, Format, PLAIN_TYPES};
 use crate::db::Sink;
 use crate::error::{Error, Result};
+use crate::paths;
 use crate::rows::{Column, Field};
 use crate::secrets::outlet::Outlet;
 use std::fs::File;
@@ -74,7 +75,7 @@ impl<'a> Export<'a> {
         publish(&mut file, &self.path).map_err(file_error)?;
         Ok(Exported {
             masked: self.columns.into_iter().filter(|(it, _)| it.is_masked).map(|(it, _)| it.name).collect(),
-            path: self.path,
+            path: paths::familiar(&self.path),
             rows: self.rows,
             bytes: file.metadata().map_err(file_error)?.len(),
             escaped_cells: (self.encoder.format == Format::Csv).then_some(self.encoder.escaped_cells),
@@ -134,17 +135,22 @@ fn link(file: &File, path: &Path) -> io::Result<()> {
 /// Only `./` or `directory` itself may stand before the name, and is removed.
 fn plain_file_name<'a>(directory: &Path, name: &'a str) -> Result<&'a Path> {
     let given = Path::new(name);
-    let name = given.strip_prefix(directory).or(given.strip_prefix(".")).unwrap_or(given);
+    let name = given.strip_prefix(paths::familiar(directory)).or(given.strip_prefix(".")).unwrap_or(given);
     let components: Vec<Component> = name.components().collect();
     let is_one_component = matches!(components[..], [Component::Normal(_)]);
     if !is_one_component || name.to_string_lossy().contains(is_forbidden_in_name) {
         return Err(Error::arguments("file must be a plain name such as orders.csv; it is written in PG_EXPORT_DIR."));
     }
+    if paths::is_device(name) {
+        return Err(Error::arguments("Windows keeps that name for a device. Choose another name."));
+    }
     Ok(name)
 }
 
 fn is_forbidden_in_name(character: char) -> bool {
-    character.is_control() || matches!(character, '/' | '\\' | ':')
+    character.is_control()
+        || matches!(character, '/' | '\\' | ':')
+        || (cfg!(windows) && matches!(character, '<' | '>' | '"' | '|' | '?' | '*'))
 }
 
 fn format_of(name: &Path, raw: bool) -> Result<Format> {

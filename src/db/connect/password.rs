@@ -54,9 +54,7 @@ fn likely_mistake(password: &str) -> Option<&'static str> {
 
 /// Neither the command nor anything that it prints is repeated: both may hold secrets.
 fn run(command: &str, limit: Option<Duration>) -> std::result::Result<String, String> {
-    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
-    let mut child = Command::new(shell)
-        .args([flag, command])
+    let mut child = shell(command)
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
@@ -77,6 +75,24 @@ fn run(command: &str, limit: Option<Duration>) -> std::result::Result<String, St
         "" => Err("printed nothing".into()),
         password => Ok(password.to_owned()),
     }
+}
+
+#[cfg(unix)]
+fn shell(command: &str) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", command]);
+    shell
+}
+
+#[cfg(windows)]
+fn shell(command: &str) -> Command {
+    use std::os::windows::process::CommandExt;
+    let mut shell = Command::new("cmd.exe");
+    // cmd does not understand the usual escapes. /S has it remove just the outer quotes; /D skips start-up scripts.
+    shell.raw_arg(format!("/D /S /C \"{command}\""));
+    // A client may start us in any project's directory, where cmd would look for the program first.
+    shell.env("NoDefaultCurrentDirectoryInExePath", "1");
+    shell
 }
 
 /// libpq's password file: `host:port:database:user:password`, where the first matching line counts.

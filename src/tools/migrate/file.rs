@@ -1,6 +1,7 @@
 //! Reads a script from PG_SCRIPT_DIR, and from nowhere else.
 
 use crate::error::{Error, Kind, Result};
+use crate::paths;
 use crate::rows::cut;
 use crate::sql::script::line_breaks;
 use std::fs::File;
@@ -20,6 +21,9 @@ pub fn read(directory: Option<&Path>, name: &str) -> Result<String> {
         Error::new(Kind::NotFound, format!("{shown} is not a file within PG_SCRIPT_DIR"))
             .hint("Give its path from that directory, without .. or a link that leads out of it.")
     };
+    if paths::is_elsewhere(Path::new(name), directory) {
+        return Err(not_found());
+    }
     let path = path.canonicalize().map_err(|_| not_found())?;
     let inner = path.strip_prefix(directory).map_err(|_| not_found())?;
     if Path::new(name).components().any(|part| part == Component::ParentDir) || !path.is_file() {

@@ -1,4 +1,5 @@
 //! Holds images outside memory, in a file that has no name: nobody else can open it, and it goes with the process.
+//! On Windows it has a name, but is opened for our use alone and deleted on closing.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};

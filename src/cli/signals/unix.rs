@@ -1,25 +1,14 @@
 //! Notices SIGTERM, SIGINT, SIGHUP and a closed stdout.
 
-#[cfg(unix)]
 use std::os::unix::net::UnixStream;
 
-/// Calls `stop` with the conventional exit status. If the process is still running soon afterwards, this ends it.
-#[cfg(unix)]
-pub fn on_stop(stop: impl FnOnce(u8) + Send + 'static) {
-    let Ok(pipes) = signal_pipes() else {
-        log::warn!("Cannot listen for signals");
-        return;
-    };
-    std::thread::spawn(move || {
-        let status = 128 + wait_for_signal(&pipes) as u8;
-        stop(status);
-        std::thread::sleep(crate::watch::ABANDON_AFTER + 4 * crate::watch::TICK);
-        std::process::exit(status.into());
-    });
+/// Returns a function that waits for the first signal.
+pub fn listen() -> std::io::Result<impl FnOnce() -> i32> {
+    let pipes = signal_pipes()?;
+    Ok(move || wait_for_signal(&pipes))
 }
 
 /// Each signal that stops us, with a pipe that becomes readable when it arrives.
-#[cfg(unix)]
 fn signal_pipes() -> std::io::Result<Vec<(i32, UnixStream)>> {
     let mut pipes = Vec::new();
     let hang_up = hang_up_is_fatal().then_some(signal_hook::consts::SIGHUP);
@@ -32,7 +21,6 @@ fn signal_pipes() -> std::io::Result<Vec<(i32, UnixStream)>> {
 }
 
 /// Listening for SIGHUP would undo `nohup`, so we do it only where the system says that it is not being ignored.
-#[cfg(unix)]
 fn hang_up_is_fatal() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
@@ -40,7 +28,6 @@ fn hang_up_is_fatal() -> bool {
 }
 
 /// Returns the signal that arrived, or SIGPIPE if stdout was closed.
-#[cfg(unix)]
 fn wait_for_signal(pipes: &[(i32, UnixStream)]) -> i32 {
     use rustix::event::{PollFd, PollFlags, poll};
 
@@ -60,7 +47,3 @@ fn wait_for_signal(pipes: &[(i32, UnixStream)]) -> i32 {
         return pipes.get(index).map_or(signal_hook::consts::SIGPIPE, |(signal, _)| *signal);
     }
 }
-
-/// Elsewhere the process just ends, and the server rolls back when it finds the connection closed.
-#[cfg(not(unix))]
-pub fn on_stop(_: impl FnOnce(u8) + Send + 'static) {}
