@@ -41,6 +41,8 @@ need() {
 
 need_cargo() { has cargo || die "cargo is missing; install Rust with rustup"; }
 
+need_mingw() { has x86_64-w64-mingw32-gcc || install_packages gcc-mingw-w64-x86-64 mingw64-gcc mingw-w64; }
+
 # Prints the directory of PostgreSQL's server programs, or fails.
 find_postgres() {
     local directory
@@ -103,6 +105,12 @@ install_with_pip() {
     python3 -m venv "$1" && "$1/bin/pip" install -q "${@:2}"
 }
 
+# Prints the directory of a Python that has the official MCP client, and of its linters.
+python_tools() {
+    local tools
+    tools=$(tool_directory pip mcp==2.4.1 ruff==0.17.8 mypy==2.5.0) && echo "$tools/bin"
+}
+
 # Starts a PostgreSQL in $scratch that goes away with this shell, and points PG_* and psql at it, and at nothing else.
 start_postgres() {
     postgres_bin=$(need_postgres)
@@ -135,14 +143,64 @@ as_server() {
 
 run_psql() { "$postgres_bin/psql" -Xq -v ON_ERROR_STOP=1 -h "$scratch" -p "$PG_PORT" -U postgres "$@"; }
 
-# Builds the Linux binary that is shipped, and prints its path. Zig's linker holds it to glibc 2.17.
-build_portable() {
-    local target tools
+# Prints a member of Cargo.toml's [package] table.
+package_field() { sed -n "/^\[package\]/,/^$/s/^$1 = \"\(.*\)\"$/\1/p" Cargo.toml; }
+
+# A platform is linux, windows or macos, then -x86_64 or -aarch64.
+program_suffix() { if [[ $1 == windows-* ]]; then echo .exe; fi; }
+
+dist_binary() { echo "dist/mcp-postgresql-$(package_field version)-$1$(program_suffix "$1")"; }
+
+# Makes sure that cargo can build for a target. If rustup cannot add it, this shell changes to conda-forge's Rust.
+need_rust_target() {
+    local version=1.94.0 toolchain
+    if [ -d "$(rustc --print target-libdir --target "$1")" ] || rustup target add "$1" >/dev/null 2>&1; then return; fi
+    say "rustup cannot add $1, so conda-forge's Rust $version builds for it"
+    toolchain=$(tool_directory conda {rust,rust-src,rust-std-aarch64-unknown-linux-gnu}=$version) || return
+    PATH=$toolchain/bin:$PATH
+    # conda-forge has no standard library for MinGW, so that one is built from its source.
+    [ -d "$toolchain/lib/rustlib/$1" ] || export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_unwind
+}
+
+# Installs what building for a platform takes, and sets $target, $build_command and PATH for it.
+prepare_build() {
+    local tools
     need_cargo
-    target=$(uname -m)-unknown-linux-gnu
-    tools=$(tool_directory pip ziglang==0.17.1 cargo-zigbuild==0.24.1)/bin || return
+    case $1 in
+    linux-x86_64 | linux-aarch64)
+        target=${1#*-}-unknown-linux-gnu
+        tools=$(tool_directory pip ziglang==0.17.1 cargo-zigbuild==0.24.1) || return
+        PATH=$tools/bin:$PATH
+        # Zig's linker holds the binary to glibc 2.17.
+        build_command=(zigbuild --target "$target.2.17")
+        ;;
+    windows-x86_64)
+        target=x86_64-pc-windows-gnu
+        need_mingw
+        build_command=(build --target "$target")
+        ;;
+    macos-x86_64 | macos-aarch64)
+        [ "$(uname -s)" = Darwin ] || die "$1 needs Apple's frameworks; build it on a Mac"
+        target=${1#*-}-apple-darwin
+        export MACOSX_DEPLOYMENT_TARGET=11.0
+        build_command=(build --target "$target")
+        ;;
+    *) die "$1 is not one of linux-x86_64, linux-aarch64, windows-x86_64, macos-x86_64, macos-aarch64" ;;
+    esac
+    need_rust_target "$target"
+}
+
+# Builds the binary that is shipped for a platform, by default this Linux, and prints its path. Call it in a subshell.
+# shellcheck disable=SC2120 # Only some callers name a platform.
+build_portable() {
+    local platform=${1:-linux-$(uname -m)} target build_command flags
+    # A directory for each platform lets them build at the same time.
+    local directory=${CARGO_TARGET_DIR:-target}/$platform
+    prepare_build "$platform" || return
+    cargo fetch --quiet --locked --target "$target" || return
     # The paths in panic messages would otherwise name the builder's directories.
-    PATH=$tools:$PATH RUSTFLAGS=$(printf -- '--remap-path-prefix=%s=crates ' "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*) \
-        cargo zigbuild --quiet --locked --release --target "$target.2.17" >&2 || return
-    realpath "${CARGO_TARGET_DIR:-target}/$target/release/mcp-postgresql"
+    flags="--remap-path-prefix=$(rustc --print sysroot)=rust"
+    flags+=$(printf -- ' --remap-path-prefix=%s=crates' "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*)
+    RUSTFLAGS=$flags cargo "${build_command[@]}" --quiet --locked --release --target-dir "$directory" >&2 || return
+    realpath "$directory/$target/release/mcp-postgresql$(program_suffix "$platform")"
 }

@@ -1,4 +1,4 @@
-"""Drives the binary with the official MCP client, in both protocol eras. scripts/test-client runs it."""
+"""Drives the command in its arguments with the official MCP client, in both protocol eras, against the demo's shop."""
 
 import asyncio
 import json
@@ -19,7 +19,7 @@ async def call(client: Client, tool: str, **arguments: object) -> dict[str, Any]
     return content
 
 
-async def exercise(binary: str, mode: str, revision: str, export_dir: str) -> None:
+async def exercise(command: list[str], mode: str, revision: str, export_dir: str) -> None:
     questions: list[str] = []
     answers = [False, True]
     reported: list[float] = []
@@ -33,11 +33,13 @@ async def exercise(binary: str, mode: str, revision: str, export_dir: str) -> No
 
     environment = {name: os.environ[name] for name in ("PG_HOST", "PG_PORT")}
     environment |= {"PG_EXPORT_DIR": export_dir, "LOG_LEVEL": "WARNING"}
-    server = StdioServerParameters(command=binary, env=environment)
+    server = StdioServerParameters(command=command[0], args=command[1:], env=environment)
     async with Client(server, mode=mode, elicitation_callback=answer) as client:
         assert client.protocol_version == revision
         assert {"pg_query", "pg_execute", "pg_export"} <= {tool.name for tool in (await client.list_tools()).tools}
 
+        assert "order_lines" in json.dumps(await call(client, "pg_schema"))
+        assert "order_lines" in json.dumps(await call(client, "pg_join_path", tables=["customers", "products"]))
         price = await call(client, "pg_query", sql="SELECT price FROM products WHERE id = ?", params=[1])
         assert price["rows"] == [["24.90"]]
         assert (await call(client, "pg_query", sql="TABLE product"))["nearest"] == ["products"]
@@ -62,11 +64,11 @@ async def exercise(binary: str, mode: str, revision: str, export_dir: str) -> No
     print(f"The official client works with revision {revision}")
 
 
-async def main(binary: str) -> None:
+async def main(command: list[str]) -> None:
     with tempfile.TemporaryDirectory() as export_dir:
-        await exercise(binary, "legacy", "2025-11-25", export_dir)
-        await exercise(binary, "auto", "2026-07-28", export_dir)
+        await exercise(command, "legacy", "2025-11-25", export_dir)
+        await exercise(command, "auto", "2026-07-28", export_dir)
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1]))
+    asyncio.run(main(sys.argv[1:]))

@@ -56,7 +56,11 @@ fn no_page_names_a_setting_that_does_not_exist_or_links_to_nothing() {
     let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs"))
         .unwrap()
         .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
-    for page in pages.chain(["README.md".into(), "scripts/bundle/manifest.json".into()]) {
+    for page in pages.chain([
+        "README.md".into(),
+        "scripts/packaging/manifest.json".into(),
+        "scripts/packaging/server.json".into(),
+    ]) {
         let text = read(&page);
         for word in text.split(|character: char| !character.is_ascii_alphanumeric() && character != '_') {
             let word = word.split("__").next().unwrap_or_default();

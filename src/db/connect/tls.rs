@@ -16,6 +16,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use x509_cert::der::Encode;
 
+const DEFAULT_ROOTS: &str = if cfg!(windows) { r"%APPDATA%\postgresql\root.crt" } else { "~/.postgresql/root.crt" };
+
 pub struct Connector {
     pub driver: MakeRustlsConnect,
     verifier: Arc<Verifier>,
@@ -42,7 +44,7 @@ impl Connector {
             // Anyone can get a certificate from a public authority, so it proves nothing unless its name is checked.
             None if tls.mode == SslMode::VerifyCa => {
                 return Err(Error::connection(
-                    "verify-ca needs a root certificate, and ~/.postgresql/root.crt does not exist",
+                    format!("verify-ca needs a root certificate, and {DEFAULT_ROOTS} does not exist"),
                     "Set PG_SSLROOTCERT, or use PG_SSLMODE=verify-full with the system's roots.",
                 ));
             }
