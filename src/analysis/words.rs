@@ -99,13 +99,14 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = (&'a str, 
 fn likeness(wanted: &str, wanted_stem: &str, name: &str) -> f64 {
     let stem = words(name).concat();
     let name = name.to_lowercase();
-    let spelling = strsim::normalized_damerau_levenshtein(wanted, &name);
+    let edits = strsim::osa_distance(wanted, &name);
+    let spelling = 1.0 - edits as f64 / wanted.chars().count().max(name.chars().count()).max(1) as f64;
     if stem == wanted_stem {
         return spelling.max(SAME_WORDS_LIKENESS);
     }
     // Spelling alone would miss a part of a long name, and one typo in a very short name.
     let is_part = stem.len().min(wanted_stem.len()) >= 3 && (stem.contains(wanted_stem) || wanted_stem.contains(&stem));
-    let is_one_edit_away = wanted.len() >= 2 && strsim::osa_distance(wanted, &name) == 1;
+    let is_one_edit_away = wanted.len() >= 2 && edits == 1;
     if is_part || is_one_edit_away {
         return spelling.max(LEAST_LIKENESS + spelling / 10.0);
     }

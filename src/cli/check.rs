@@ -4,7 +4,7 @@ use super::{FAILURE, print, printable, single_call};
 use crate::catalog::readable;
 use crate::catalog::server::{self, Powers};
 use crate::config::{Config, DEFAULT, Password, Sourced, SslMode};
-use crate::db::{ServerFacts, Transaction};
+use crate::db::{ServerFacts, Session, Transaction};
 use crate::error::Result;
 use crate::masking;
 use crate::secrets::relation::Relation;
@@ -51,7 +51,7 @@ fn check(targets: &Arc<Targets>, index: usize) -> Result<String> {
     single_call::run_supervised(targets, move |session, targets| {
         let target = &targets.all()[index];
         session.move_to(&target.pools);
-        findings(&mut session.read()?, &target.config)
+        findings(session, &target.config)
     })
     .map_err(|error| targets.all()[index].with_own_settings(error))
 }
@@ -78,9 +78,9 @@ fn setting_line(name: &str, value: &Sourced) -> String {
     format!("{name} = {shown}, {origin}")
 }
 
-fn findings(transaction: &mut Transaction, config: &Config) -> Result<String> {
-    let (identity, powers, facts) =
-        (server::identity(transaction)?, server::powers(transaction)?, transaction.facts().clone());
+fn findings(session: &mut Session, config: &Config) -> Result<String> {
+    let (transaction, identity) = &mut server::identity(session)?;
+    let (powers, facts) = (server::powers(transaction)?, transaction.facts().clone());
     let mut connection = vec![
         format!(
             "Connected to database {} at {} as {}: PostgreSQL {}.",

@@ -39,8 +39,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
 
 fn health(session: &mut Session) -> Result<Value> {
     let read_only = session.config().read_only;
-    let transaction = &mut session.read()?;
-    let identity = server::identity(transaction)?;
+    let (transaction, identity) = server::identity(session)?;
     let facts = transaction.facts();
     Ok(json!({
         "version": format!("PostgreSQL {}", identity.version),

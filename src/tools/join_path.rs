@@ -30,8 +30,8 @@ const MAX_PATHS: usize = 5;
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let (wanted, via) = (table_names(call, "tables", 2, MAX_TABLES)?, table_names(call, "via", 0, MAX_VIA)?);
-    let transaction = &mut session.read()?;
-    let mut schema = joins::schema(transaction)?;
+    let (mut transaction, mut schema) = joins::schema(session)?;
+    let transaction = &mut transaction;
     let mut find = |names: &[&str]| -> Result<Vec<usize>> {
         names.iter().map(|name| table(transaction, &schema.relations, name)).collect()
     };

@@ -1,7 +1,7 @@
 //! The three lists, which share the rows shape and its paging.
 
 use super::shared::arguments::{Argument, Shape, optional};
-use super::shared::names::Wanted;
+use super::shared::names::{Wanted, as_one_name};
 use super::{Call, Effect, Tool};
 use crate::catalog::relations::{Access, Relation, Relations};
 use crate::catalog::server;
@@ -64,8 +64,7 @@ fn databases(call: &Call, session: &mut Session) -> Result<Value> {
 }
 
 fn schemas(call: &Call, session: &mut Session) -> Result<Value> {
-    let (transaction, _) = &mut session.read_catalog(&|_| ())?;
-    let mut schemas = server::schemas(transaction)?;
+    let mut schemas = server::read_schemas(&session.read_catalog(&server::ask_schemas)?.1)?;
     schemas.retain(|schema| !schema.system);
     Ok(page(call, &schemas, &[("name", "name"), ("owner", "name"), ("comment", "text")], 0, |schema| {
         [Field::Text(&schema.name), Field::Text(&schema.owner), text(&schema.comment)]
@@ -75,9 +74,13 @@ fn schemas(call: &Call, session: &mut Session) -> Result<Value> {
 fn tables(call: &Call, session: &mut Session) -> Result<Value> {
     let default = call.config.server.search_path.first().map_or("public", String::as_str);
     let wanted = Wanted { schema: call.arguments.text("schema"), tables: &[] };
-    let (transaction, answers) = &mut session.read_catalog(&|batch| wanted.ask(batch))?;
-    let schema = wanted.schema(answers)?.unwrap_or_else(|| default.to_owned());
-    let mut tables = Relations::load_with(transaction, &schema)?.list;
+    let (mut transaction, answers) = session.read_catalog(&|batch| {
+        wanted.ask(batch);
+        Relations::ask(batch, &wanted.schema.and_then(as_one_name).unwrap_or_else(|| default.to_owned()));
+    })?;
+    let schema = wanted.schema(&answers)?.unwrap_or_else(|| default.to_owned());
+    let mut tables = Relations::read(&mut transaction, &answers)?.list;
+    drop(answers);
     if let Some(pattern) = call.arguments.text("pattern").map(|pattern| pattern.to_lowercase().replace('*', "%")) {
         let pattern = if pattern.contains('%') { pattern } else { format!("%{pattern}%") };
         tables.retain(|table| is_like(&table.name.to_lowercase(), &pattern));

@@ -203,3 +203,12 @@ fn the_log_has_no_sql_or_values_and_one_line_for_each_record() {
     let log = Launch::new(SHARED.port).env("PG_DATABASE", "two\nlines").feed("").stderr;
     assert_eq!(log.lines().count(), 1, "{log}");
 }
+
+#[test]
+fn a_login_through_a_relay_takes_three_round_trips() {
+    let relay = Relay::start(SHARED.port);
+    let finished = relay.launch(&SHARED.postgres()).args(&["call", "pg_health"]).feed("");
+    assert_eq!(finished.status, 0, "{}", finished.stderr);
+    // Start-up, the probe and the look for Pgpool; then the call and its reset.
+    assert_eq!(relay.traffic().answered(), 5);
+}

@@ -93,27 +93,29 @@ fn only_a_change_costs_a_round_trip() {
 }
 
 #[test]
-fn looking_at_the_schema_takes_two_round_trips() {
+fn looking_at_the_schema_takes_few_round_trips() {
     let database = database();
     database.sql("CREATE TABLE maker (id int PRIMARY KEY); CREATE TABLE toy (maker int REFERENCES maker)");
     let relay = Relay::start(database.cluster.port);
     let mut client = relay.launch(&database).start();
-    for (tool, arguments) in [
-        ("pg_list_databases", json!({})),
-        ("pg_list_schemas", json!({})),
-        ("pg_list_tables", json!({"schema": "public"})),
-        ("pg_describe_table", json!({"table": "PUBLIC.TOY"})),
-        ("pg_schema", json!({})),
-        ("pg_schema", json!({"tables": ["toy", "maker"], "schema": "public"})),
-        ("pg_schema", json!({"search": "maker"})),
+    for (most, tool, arguments) in [
+        (1, "pg_health", json!({})),
+        (2, "pg_list_databases", json!({})),
+        (1, "pg_list_schemas", json!({})),
+        (1, "pg_list_tables", json!({"schema": "public"})),
+        (2, "pg_describe_table", json!({"table": "PUBLIC.TOY"})),
+        (11, "pg_describe_table", json!({"table": "toy", "values": true})),
+        (2, "pg_schema", json!({})),
+        (2, "pg_schema", json!({"tables": ["toy", "maker"], "schema": "public"})),
+        (2, "pg_schema", json!({"search": "maker"})),
     ] {
         let trips = relay.round_trips(&mut client, tool, &arguments);
-        assert!(trips <= 2, "{tool} {arguments}: {trips}");
+        assert!(trips <= most, "{tool} {arguments}: {trips}");
     }
 }
 
 #[test]
-fn finding_joins_takes_three_round_trips() {
+fn finding_joins_takes_two_round_trips() {
     let database = database();
     database.sql(
         "CREATE TABLE maker (id int PRIMARY KEY); CREATE TABLE toy (id int PRIMARY KEY, maker int REFERENCES maker);
@@ -123,7 +125,7 @@ fn finding_joins_takes_three_round_trips() {
     let mut client = relay.launch(&database).start();
     for arguments in [json!({"tables": ["toys", "MAKER"]}), json!({"tables": ["sale", "maker"], "via": ["toy"]})] {
         let trips = relay.round_trips(&mut client, "pg_join_path", &arguments);
-        assert!(trips <= 3, "{arguments}: {trips}");
+        assert!(trips <= 2, "{arguments}: {trips}");
     }
 }
 

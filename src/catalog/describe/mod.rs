@@ -3,7 +3,7 @@
 use super::relations::Relation;
 use super::structure::{self, ForeignKey};
 use crate::db::{Batch, Transaction};
-use crate::error::{Error, Kind, Result};
+use crate::error::Result;
 use crate::sql::names::{qualified, quote_list};
 use serde_json::{Map, Value, json};
 
@@ -33,8 +33,7 @@ pub fn describe(transaction: &mut Transaction, relation: &Relation) -> Result<Ob
     structure::ask_keys_both_ways(&mut batch, relation.oid);
     let answers = transaction.send(batch)?;
 
-    let vanished = || Error::new(Kind::NotFound, "The table was dropped during the call").hint("Try again.");
-    description.extend(answers.rows::<Object>("relation")?.pop().ok_or_else(vanished)?);
+    description.extend(answers.row::<Object>("relation")?);
     for (name, _) in lists {
         description.insert(name.into(), answers.rows(name)?.into_iter().map(without_blanks).collect());
     }

@@ -5,7 +5,7 @@ mod definitions;
 pub use definitions::Definition;
 
 use super::relations::Relations;
-use crate::db::{Batch, Transaction};
+use crate::db::{Batch, Session, Transaction};
 use crate::error::Result;
 use serde::{Deserialize, Deserializer};
 
@@ -88,24 +88,21 @@ fn exact<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> std::result
     Ok(exact)
 }
 
-pub fn schema(transaction: &mut Transaction) -> Result<Schema> {
-    let mut batch = Batch::of("SELECT pg_catalog.unnest(pg_catalog.current_schemas(true)) AS search_path");
-    if transaction.facts().version >= 110_000 {
-        // Compiling these queries would take longer than running them.
-        batch.command("SET LOCAL jit = off");
-    }
-    batch.look_up("relations", include_str!("../relations/all.sql"), &[""]);
-    batch.look_up("keys", include_str!("keys.sql"), &[]);
-    batch.look_up("tables", include_str!("tables.sql"), &[]);
-    let answers = transaction.send(batch)?;
-    let relations = Relations::fold(answers.rows("relations")?, answers.texts("search_path"));
+/// Begins a catalog read, and asks in the same round trip.
+pub fn schema(session: &mut Session) -> Result<(Transaction<'_>, Schema)> {
+    let (mut transaction, answers) = session.read_catalog(&|batch| {
+        Relations::ask(batch, "");
+        batch.look_up("keys", include_str!("keys.sql"), &[]);
+        batch.look_up("tables", include_str!("tables.sql"), &[]);
+    })?;
+    let relations = Relations::read(&mut transaction, &answers)?;
     let mut tables = vec![TableKeys::default(); relations.list.len()];
     for table in answers.rows::<TableKeys>("tables")? {
         if let Some(index) = relations.index_of(table.oid).filter(|index| relations.list[*index].oid == table.oid) {
             tables[index] = table;
         }
     }
-    Ok(Schema { relations, keys: answers.rows("keys")?, tables })
+    Ok((transaction, Schema { relations, keys: answers.rows("keys")?, tables }))
 }
 
 /// The statistics of `columns`, each a table's oid and a name, and the definitions that involve `tables`.

@@ -93,15 +93,10 @@ impl Relation {
 
 impl Relations {
     pub fn load(transaction: &mut Transaction) -> Result<Self> {
-        Self::load_with(transaction, "")
+        Ok(Self::fold(transaction.look_up(include_str!("all.sql"), &[""])?, transaction.search_path()?))
     }
 
-    /// Also loads `schema` if it is one of the system's.
-    pub fn load_with(transaction: &mut Transaction, schema: &str) -> Result<Self> {
-        Ok(Self::fold(transaction.look_up(include_str!("all.sql"), &[schema])?, transaction.search_path()?))
-    }
-
-    /// Like `load_with`, in a batch whose answers `read` takes.
+    /// Like `load`, in a batch whose answers `read` takes. It adds `schema` if that is one of the system's.
     pub fn ask(batch: &mut Batch, schema: &str) {
         batch.look_up("relations", include_str!("all.sql"), &[schema]);
     }

@@ -1,6 +1,6 @@
 //! The server, its databases and schemas, and the role that we are.
 
-use crate::db::{Answers, Batch, Transaction};
+use crate::db::{Answers, Batch, Session, Transaction};
 use crate::error::Result;
 use serde::Deserialize;
 
@@ -44,8 +44,11 @@ pub struct Schema {
     pub system: bool,
 }
 
-pub fn identity(transaction: &mut Transaction) -> Result<Identity> {
-    transaction.look_up_one(include_str!("identity.sql"), &[])
+/// Begins a catalog read, and asks in the same round trip.
+pub fn identity(session: &mut Session) -> Result<(Transaction<'_>, Identity)> {
+    let ask = |batch: &mut Batch| batch.look_up("server", include_str!("identity.sql"), &[]);
+    let (transaction, answers) = session.read_catalog(&ask)?;
+    Ok((transaction, answers.row("server")?))
 }
 
 pub fn powers(transaction: &mut Transaction) -> Result<Powers> {

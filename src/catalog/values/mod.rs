@@ -7,7 +7,7 @@ pub use sample::{Method, Sample, take};
 pub use summary::{Keys, MOST_COMMON, Summary};
 
 use super::relations::Relation;
-use crate::db::Transaction;
+use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
 use serde::Deserialize;
 
@@ -35,10 +35,17 @@ impl Distinct {
 }
 
 pub fn readable_columns(transaction: &mut Transaction, relation: &Relation) -> Result<Vec<ReadableColumn>> {
-    transaction.look_up(include_str!("columns.sql"), &[&relation.oid.to_string()])
+    ask(transaction, include_str!("columns.sql"), relation)?.rows("about")
 }
 
 /// What the last ANALYZE made of the whole table, which a sample cannot tell.
 pub fn distinct_estimates(transaction: &mut Transaction, relation: &Relation) -> Result<Vec<Distinct>> {
-    transaction.look_up(include_str!("distinct.sql"), &[&relation.oid.to_string()])
+    ask(transaction, include_str!("distinct.sql"), relation)?.rows("about")
+}
+
+/// These lookups come between statements that need the caller's search path. A batch swaps it in its own round trip.
+fn ask(transaction: &mut Transaction, sql: &str, relation: &Relation) -> Result<Answers> {
+    let mut batch = Batch::default();
+    batch.look_up("about", sql, &[&relation.oid.to_string()]);
+    transaction.send(batch)
 }

@@ -41,7 +41,7 @@ struct Storage {
 pub fn take(transaction: &mut Transaction, relation: &Relation, columns: &[ReadableColumn]) -> Result<Option<Sample>> {
     let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
     let select = format!("SELECT {} FROM {}", quote_list(&names), qualified(&relation.schema, &relation.name));
-    let storage: Storage = transaction.look_up_one(include_str!("pages.sql"), &[&relation.oid.to_string()])?;
+    let storage: Storage = super::ask(transaction, include_str!("pages.sql"), relation)?.row("about")?;
     let mut random = None;
     if let Some(pages) = storage.pages {
         let sample = random_rows(transaction, &select, pages, columns)?;

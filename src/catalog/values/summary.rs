@@ -62,12 +62,14 @@ pub fn summarize(transaction: &mut Transaction, query: &str, columns: &[Readable
 fn sampled_cells(column: &ReadableColumn, number: usize) -> String {
     let cell = format!("c{number}");
     let (size, printed) = (format!("pg_catalog.pg_column_size({cell})"), format!("pg_catalog.concat({cell})"));
+    let is_text = matches!(column.built_in_type.as_str(), "text" | "varchar");
     let length = match column.built_in_type.as_str() {
-        "text" | "varchar" => format!("pg_catalog.octet_length({cell}::pg_catalog.text)"),
+        _ if is_text => format!("pg_catalog.octet_length({cell}::pg_catalog.text)"),
         "bytea" => format!("pg_catalog.octet_length({cell}::pg_catalog.bytea)"),
         _ => if_at_most(&size, LONGEST_BYTES, &format!("pg_catalog.octet_length({printed})")),
     };
-    let value = if_at_most(&length, LONGEST_BYTES, if column.is_ordered { &cell } else { &printed });
+    // A printed text keeps its order, and is fetched from TOAST once rather than for each comparison.
+    let value = if_at_most(&length, LONGEST_BYTES, if column.is_ordered && !is_text { &cell } else { &printed });
     let mut cells = format!("{size} AS size{number}, {value} AS value{number}");
     if is_json(column) {
         cells += &format!(", {} AS document{number}", if_at_most(&size, LARGEST_DOCUMENT_BYTES, &cell));

@@ -9,15 +9,18 @@ use postgres::Client;
 
 /// Pgpool sends a statement that starts with this to its primary alone.
 const NO_LOAD_BALANCE: &str = "/*NO LOAD BALANCE*/";
+const ON_STANDBY: &str = "pg_catalog.current_setting('transaction_read_only')::pg_catalog.bool";
 
 /// The comment that statements need, on a writable server that is reached through something else. None if it is ignored.
 ///
 /// It is used only where there is a standby. Where Pgpool copies writes to each server itself, it would stop that.
 pub fn routing_comment(client: &mut Client) -> Result<Option<&'static str>, postgres::Error> {
-    if !feeds_standby(client) && !reaches_standby(client, "")? {
+    // Either this reaches a standby, or the primary says whether it feeds one. One that will not say is taken to.
+    let sql = format!("SELECT {ON_STANDBY} OR EXISTS (SELECT 1 FROM pg_catalog.pg_stat_get_wal_senders())");
+    if !holds(client, &sql).unwrap_or(true) {
         return Ok(Some(""));
     }
-    Ok((!reaches_standby(client, NO_LOAD_BALANCE)?).then_some(NO_LOAD_BALANCE))
+    Ok((!holds(client, &format!("{NO_LOAD_BALANCE}SELECT {ON_STANDBY}"))?).then_some(NO_LOAD_BALANCE))
 }
 
 pub fn refusal(endpoint: &Endpoint) -> Error {
@@ -28,14 +31,6 @@ pub fn refusal(endpoint: &Endpoint) -> Error {
     )
 }
 
-/// A server that will not say is taken to have one.
-fn feeds_standby(client: &mut Client) -> bool {
-    let sql = format!("{NO_LOAD_BALANCE}SELECT 1 FROM pg_catalog.pg_stat_get_wal_senders()");
-    client.simple_query(&sql).map_or(true, |messages| rows(messages).next().is_some())
-}
-
-fn reaches_standby(client: &mut Client, comment: &str) -> Result<bool, postgres::Error> {
-    let messages =
-        client.simple_query(&format!("{comment}SELECT pg_catalog.current_setting('transaction_read_only')"))?;
-    Ok(rows(messages).any(|row| row.get(0) == Some("on")))
+fn holds(client: &mut Client, sql: &str) -> Result<bool, postgres::Error> {
+    Ok(rows(client.simple_query(sql)?).any(|row| row.get(0) == Some("t")))
 }

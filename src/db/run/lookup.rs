@@ -1,11 +1,11 @@
 //! Runs one catalog query at a time, under the safe search path, and streams its rows as Rust values.
 
-use super::batch::{for_version, hide_path, row_as_json, unexpected_shape};
+use super::batch::{for_version, hide_path, row_as_json, unexpected_shape, vanished};
 use super::params::bind_texts;
 use super::wrapper::raw;
 use crate::db::Transaction;
 use crate::db::link::{Link, Mode};
-use crate::error::{Error, Kind, Result};
+use crate::error::Result;
 use serde::de::DeserializeOwned;
 
 impl Transaction<'_> {
@@ -16,7 +16,6 @@ impl Transaction<'_> {
     }
 
     pub fn look_up_one<T: DeserializeOwned>(&mut self, sql: &str, params: &[&str]) -> Result<T> {
-        let vanished = || Error::new(Kind::NotFound, "The object was dropped during the call").hint("Try again.");
         self.look_up(sql, params)?.pop().ok_or_else(vanished)
     }
 

@@ -101,8 +101,7 @@ pub fn with_nearest(session: &mut Session, error: Error, sql: &str) -> Error {
     let Some(code @ ("42P01" | "42703" | "42883" | "3F000")) = error.sqlstate() else { return error };
     let tokens = tokenize_thinly(sql).unwrap_or_default();
     let Some(wanted) = unknown_name(&error, sql, &tokens) else { return error };
-    let Ok(mut transaction) = session.read() else { return error };
-    let transaction = &mut transaction;
+    let Ok((transaction, _)) = &mut session.read_catalog(&|_| ()) else { return error };
     let found = match code {
         "42P01" => nearest_tables(transaction, schema_before(&wanted, &tokens).as_deref(), &wanted),
         "42703" => nearest_columns(transaction, &wanted, &tokens),
