@@ -10,6 +10,8 @@ mod lock;
 
 mod paths;
 
+pub mod order;
+
 pub mod paging;
 
 pub mod watch;

@@ -2,6 +2,7 @@
 
 use super::item::{Aspect, Item, Versions};
 use super::spelling::is_same_sql;
+use crate::order::Order;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 const MOST_KEPT: usize = 100;
@@ -64,7 +65,7 @@ impl Differences {
     }
 
     pub(super) fn keep_most_important(&mut self) {
-        self.kept.sort_by_cached_key(Difference::rank);
+        self.kept.order_by_key(Difference::rank);
         self.kept.truncate(MOST_KEPT);
     }
 

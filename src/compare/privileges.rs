@@ -3,6 +3,7 @@
 use super::item::{Item, Versions};
 use crate::catalog::description::{Grant, Ownership};
 use crate::ddl::privilege_names;
+use crate::order::Order;
 use crate::sql::names::quote_name;
 use std::collections::BTreeMap;
 
@@ -37,7 +38,7 @@ impl Item {
             by_grantee.entry(grantee).or_default().push(privileges(grant, owner, versions));
         }
         for (grantee, mut lists) in by_grantee {
-            lists.sort();
+            lists.order();
             self.add(format!("privileges of {grantee}"), Some(lists.join("; ")));
         }
     }

@@ -4,6 +4,7 @@ use super::connect::{Connection, connect};
 use crate::config::{Config, Server};
 use crate::error::{Error, Result};
 use crate::lock::lock;
+use crate::order::Order;
 use r2d2::{ManageConnection, Pool, PooledConnection};
 use scheduled_thread_pool::ScheduledThreadPool;
 use std::collections::HashMap;
@@ -146,7 +147,7 @@ impl Pools {
                 last_uses.push(entry.last_used);
             }
         }
-        last_uses.sort_unstable();
+        last_uses.order();
         last_uses.truncate(last_uses.len().saturating_sub(count));
         self.close_where(|entry| last_uses.contains(&entry.last_used));
         last_uses.len()

@@ -5,6 +5,7 @@ use super::relations::Relations;
 use super::{Origin, trace};
 use crate::db::{self, Transaction};
 use crate::error::Result;
+use crate::order::Order;
 use crate::secrets::relation::{Relation, RelationColumn};
 use crate::sql::names::qualified;
 use serde::Deserialize;
@@ -48,7 +49,7 @@ pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Resul
         };
         found.extend(mark(transaction, &relations, is_wanted)?.into_iter().filter(Relation::has_masked));
     }
-    found.sort_by(|one, other| (&one.schema, &one.name).cmp(&(&other.schema, &other.name)));
+    found.order_by(|one, other| (&one.schema, &one.name).cmp(&(&other.schema, &other.name)));
     Ok(found)
 }
 

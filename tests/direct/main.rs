@@ -6,6 +6,7 @@ mod fixtures;
 mod index_candidates;
 mod joins;
 mod mask_patterns;
+mod order;
 mod outline;
 mod plan_cutting;
 mod plan_findings;

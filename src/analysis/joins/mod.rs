@@ -15,6 +15,7 @@ pub use cost::Graph;
 pub use search::{Tree, connect};
 
 use crate::catalog::joins::Schema;
+use crate::order::Order;
 use std::collections::HashSet;
 
 /// Tables are indexes into `Relations::list`, here and throughout.
@@ -77,7 +78,7 @@ impl Request {
 
     pub fn distinct(&self) -> Vec<usize> {
         let mut tables: Vec<usize> = self.all().collect();
-        tables.sort_unstable();
+        tables.order();
         tables.dedup();
         tables
     }

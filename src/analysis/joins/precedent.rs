@@ -3,6 +3,7 @@
 use super::guess::{type_column, type_family};
 use super::{Basis, Guess, Link, Request};
 use crate::catalog::joins::{Column, Definition, Schema};
+use crate::order::Order;
 use crate::sql::equalities::Equality;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
@@ -107,7 +108,7 @@ fn by_items<'a>(
             let columns = joins.entry([(*a_item, *a), (*b_item, *b)]).or_default();
             if !columns.iter().any(|[x, y]| x.name == a_column.name && y.name == b_column.name) {
                 columns.push([a_column, b_column]);
-                columns.sort_by_key(|[column, _]| &column.name);
+                columns.order_by_key(|[column, _]| &column.name);
             }
         }
     }
@@ -162,7 +163,7 @@ fn find_or_add(
 /// The shortest way between each two tables that were asked for. One that meets a table twice is left out.
 fn ways(request: &Request, joins: &[&Join]) -> Vec<((usize, usize), Vec<usize>)> {
     let mut starts: Vec<_> = joins.iter().flat_map(|join| join.ends).filter(|end| request.names(end.1)).collect();
-    starts.sort_unstable();
+    starts.order();
     starts.dedup();
     let mut found = Vec::new();
     for start in starts {

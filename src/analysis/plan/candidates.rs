@@ -4,6 +4,7 @@ use super::Node;
 use super::classes::{Classes, is_approximate};
 use super::conditions::{ConditionReader, Conditions, Key, Term, Test};
 use crate::catalog::indexing::{ExistingIndex, IndexableTable, IndexingFacts};
+use crate::order::Order;
 use crate::sql::lexer::tokenize;
 use crate::sql::names::quote_name;
 use serde_json::Value;
@@ -309,7 +310,7 @@ impl IndexBuilder<'_> {
         let tested = terms.iter().filter(|term| term.test == test);
         let answered: Vec<Term> = tested.filter_map(|term| self.classes.for_btree(term)).collect();
         let mut keys = distinct(answered.iter().map(|term| &term.key));
-        keys.sort_by(|a, b| self.distinct_rank(b).total_cmp(&self.distinct_rank(a)));
+        keys.order_by(|a, b| self.distinct_rank(b).total_cmp(&self.distinct_rank(a)));
         keys
     }
 

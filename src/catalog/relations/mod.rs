@@ -2,6 +2,7 @@
 
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
+use crate::order::Order;
 use crate::sql::names::{qualified, quote_name, text_array};
 use serde::Deserialize;
 use std::collections::HashMap;
@@ -111,7 +112,7 @@ impl Relations {
         let parents: HashMap<u32, u32> = all.iter().filter_map(|each| Some((each.oid, each.parent?))).collect();
         let partitions: Vec<Relation> = all.extract_if(.., |each| each.parent.is_some()).collect();
         let mut list = all;
-        list.sort_unstable_by(|a, b| (&a.schema, &a.name).cmp(&(&b.schema, &b.name)));
+        list.order_by(|a, b| (&a.schema, &a.name).cmp(&(&b.schema, &b.name)));
         let mut index_of: HashMap<u32, usize> =
             list.iter().enumerate().map(|(index, each)| (each.oid, index)).collect();
         for partition in partitions {

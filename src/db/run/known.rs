@@ -4,6 +4,7 @@
 //! has locked. A stamp changes with anything that is remembered under it.
 
 use super::touched::Relation;
+use crate::order::Order;
 use crate::sql::tables::likely_tables;
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -45,7 +46,7 @@ impl Known {
     pub(super) fn recall(&self, stamps: &HashSet<String>) -> Option<Vec<Relation>> {
         let mut relations: Vec<Relation> =
             stamps.iter().map(|stamp| self.by_stamp.get(stamp).cloned()).collect::<Option<_>>()?;
-        relations.sort_by_key(|relation| relation.oid);
+        relations.order_by_key(|relation| relation.oid);
         stamps_suffice(&relations).then_some(relations)
     }
 

@@ -6,6 +6,7 @@ use super::wrapper::raw;
 use crate::db::link::Mode;
 use crate::db::{ServerFacts, Transaction};
 use crate::error::{Error, Result};
+use crate::order::Order;
 use crate::sql::guard::Statement;
 use crate::sql::names::{qualified, quote_name, quote_text, text_array};
 use crate::sql::tables::names_table;
@@ -108,7 +109,7 @@ impl Touched {
     fn add(&mut self, json: &[u8]) -> Result<()> {
         let mut relation: Relation =
             serde_json::from_slice(String::from_utf8_lossy(json).as_bytes()).map_err(unexpected_shape)?;
-        relation.columns.sort_by_key(|column| column.number);
+        relation.columns.order_by_key(|column| column.number);
         self.relations.get_or_insert_default().push(relation);
         Ok(())
     }
@@ -132,7 +133,7 @@ impl Touched {
         for table in self.relations.iter().flatten().filter(|table| table.policies_applied(statement)) {
             names.push(qualified(&table.schema, &table.name));
         }
-        names.sort();
+        names.order();
         names
     }
 }

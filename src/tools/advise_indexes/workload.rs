@@ -6,6 +6,7 @@ use crate::catalog::health::{StatementStatistics, dearest_statements};
 use crate::catalog::indexing::IndexingFacts;
 use crate::db::Transaction;
 use crate::error::{Error, Result};
+use crate::order::Order;
 use crate::rows::prefix;
 use crate::tools::shared::planning::Explained;
 use serde_json::{Value, json};
@@ -83,7 +84,7 @@ pub fn advise(transaction: &mut Transaction) -> Result<Value> {
         }
         ranked.push((gain, item));
     }
-    ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
+    ranked.order_by(|one, other| other.0.total_cmp(&one.0));
     let more = ranked.len().saturating_sub(MAX_INDEXES);
     let indexes: Vec<Value> = ranked.into_iter().take(MAX_INDEXES).map(|(_, item)| item).collect();
 
@@ -117,14 +118,14 @@ fn gather<'a>(planned: &[Planned], facts: &'a IndexingFacts) -> Vec<Advice<'a>> 
         let proposals = Proposals::gather(&candidates::scans(&statement.plan), facts).list;
         wanted.extend(proposals.into_iter().filter(|it| it.candidate.promising).map(|proposal| (at, proposal)));
     }
-    wanted.sort_by_key(|(_, proposal)| std::cmp::Reverse(proposal.candidate.definition.len()));
+    wanted.order_by_key(|(_, proposal)| std::cmp::Reverse(proposal.candidate.definition.len()));
     let mut advised: Vec<Advice> = Vec::new();
     for (at, proposal) in wanted {
         match advised.iter_mut().find(|advice| advice.proposal.covers(&proposal)) {
             Some(advice) => {
                 advice.proposal.absorb(proposal);
                 advice.served.push(at);
-                advice.served.sort();
+                advice.served.order();
                 advice.served.dedup();
             }
             None => advised.push(Advice { proposal, served: vec![at], saves_ms: None }),

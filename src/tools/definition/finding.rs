@@ -4,6 +4,7 @@ use crate::analysis::words::nearest;
 use crate::catalog::objects::{Name, Object, function_with_signature};
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::{Error, Result};
+use crate::order::Order;
 use crate::sql::names::parse_name;
 use crate::tools::shared::names::{not_found, readings};
 
@@ -130,7 +131,7 @@ impl<'a> Wanted<'a> {
         }
         let mut names = Name::load(transaction, table)?;
         // A name that every tenant or table has must not fill the list.
-        names.sort_by_cached_key(|it| (it.name.clone(), !self.text.contains(&it.schema), !path.contains(&it.schema)));
+        names.order_by_key(|it| (it.name.clone(), !self.text.contains(&it.schema), !path.contains(&it.schema)));
         let few_of_each = names.chunk_by(|a, b| a.name == b.name).flat_map(|same| same.iter().take(2));
         let near = nearest(last_part, few_of_each.map(|it| (it.name.as_str(), it.sql_name())));
         Ok(match table {
@@ -166,6 +167,6 @@ fn matches<'o>(all: &'o [Object], parts: &[String], path: &[String], database: &
             ranked.push(((is_built_in, object.scope().is_some(), on_path), object));
         }
     }
-    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.order_by_key(|(rank, _)| *rank);
     ranked.into_iter().map(|(_, object)| object).collect()
 }

@@ -8,6 +8,7 @@ use crate::analysis::diagnosis::Finding;
 use crate::catalog::health::{Snapshot, Source};
 use crate::db::Session;
 use crate::error::Result;
+use crate::order::Order;
 use serde_json::{Map, Value, json};
 use std::cmp::Reverse;
 use topics::{Checkup, TOPICS, Topic};
@@ -65,7 +66,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
 impl Report {
     fn add(&mut self, topic: &Topic, mut checkup: Checkup) {
         let mut found = (topic.check)(&mut checkup);
-        found.sort_by_key(|finding| (finding.severity, Reverse(finding.size)));
+        found.order_by_key(|finding| (finding.severity, Reverse(finding.size)));
         let most = if checkup.thorough { THOROUGH_FINDINGS } else { BRIEF_FINDINGS };
         if found.len() > most {
             self.omitted.insert(topic.name.into(), found.split_off(most).len().into());
@@ -78,7 +79,7 @@ impl Report {
     }
 
     fn into_json(mut self, thorough: bool) -> Value {
-        self.findings.sort_by_key(|(_, finding)| finding.severity);
+        self.findings.order_by_key(|(_, finding)| finding.severity);
         let mut findings = Vec::new();
         for (topic, finding) in self.findings {
             let mut finding = json!(finding);

@@ -5,6 +5,7 @@ use super::shared::writing::{self, CONFIRM, DRY_RUN, TIMEOUT};
 use super::{Call, Effect, Tool};
 use crate::db::{Session, unconfirmed_dynamic_sql};
 use crate::error::{Error, Result};
+use crate::order::Order;
 use crate::sql::script::{self, Reading, Refusal};
 use crate::{masking, output, review, write};
 use serde_json::Value;
@@ -45,7 +46,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         }
     }
     if !refusals.is_empty() {
-        refusals.sort_by_key(|refusal| refusal.line);
+        refusals.order_by_key(|refusal| refusal.line);
         return Err(output::script::refused(&refusals, call.budget()));
     }
     call.journal.note(|line| line.sql = steps.iter().filter_map(|step| Some(step.as_sql()?.sql.clone())).collect());

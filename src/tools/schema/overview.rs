@@ -5,6 +5,7 @@ use crate::catalog::relations::{Access, Relation, Relations};
 use crate::catalog::structure::{self, Survey};
 use crate::db::Transaction;
 use crate::error::Result;
+use crate::order::Order;
 use crate::output::size::{self, chars, largest_fitting};
 use serde_json::{Map, Value, json};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -87,7 +88,7 @@ impl Overview<'_> {
                 lists.entry(list_for(table)).or_default().push(table.sql_name());
             }
             for (list, mut names) in lists {
-                names.sort();
+                names.order();
                 result[list] = names.join(", ").into();
             }
             if !omitted.is_empty() {
@@ -132,7 +133,7 @@ impl Overview<'_> {
             (1.0 + rows).log10() + (1.0 + references.get(&table.oid).unwrap_or(&0.0)).log2()
         };
         let mut ranked = self.tables.clone();
-        ranked.sort_by_cached_key(|table| {
+        ranked.order_by_key(|table| {
             (table.access == Some(Access::Denied), (weight(table) * -1000.0) as i64, !table.visible)
         });
         ranked
@@ -140,7 +141,7 @@ impl Overview<'_> {
 
     fn largest_schemas(&self) -> Value {
         let mut schemas: Vec<&[&Relation]> = self.tables.chunk_by(|a, b| a.schema == b.schema).collect();
-        schemas.sort_by_key(|tables| std::cmp::Reverse(tables.len()));
+        schemas.order_by_key(|tables| std::cmp::Reverse(tables.len()));
         let most = (self.budget / 1000).max(1);
         schemas.iter().take(most).map(|tables| json!({"name": tables[0].schema, "tables": tables.len()})).collect()
     }

@@ -7,6 +7,7 @@ use crate::catalog::relations::{Namesakes, Relation, Relations};
 use crate::catalog::{readable, server, structure};
 use crate::db::{Answers, Batch, Session, Transaction};
 use crate::error::{Error, Kind, Result};
+use crate::order::Order;
 use crate::rows::cut;
 use crate::secrets::relation::names_in;
 use crate::sql::lexer::Token;
@@ -162,7 +163,7 @@ fn nearest_tables(transaction: &mut Transaction, schema: Option<&str>, wanted: &
     let relations = Relations::load(transaction)?;
     let (own, mut others): (Vec<&Relation>, Vec<_>) =
         relations.list.iter().partition(|table| Some(table.schema.as_str()) == schema);
-    others.sort_by_key(|table| !table.visible);
+    others.order_by_key(|table| !table.visible);
     let mut seen: BTreeMap<&str, usize> = own.iter().map(|table| (table.name.as_str(), NEAREST_NAMESAKES)).collect();
     others.retain(|table| *seen.entry(&table.name).and_modify(|count| *count += 1).or_insert(1) <= NEAREST_NAMESAKES);
     let near = |tables: &[&Relation]| nearest(wanted, tables.iter().map(|each| (each.name.as_str(), each.sql_name())));

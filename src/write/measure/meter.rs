@@ -6,6 +6,7 @@ use crate::catalog::inventory::{self, Inventory};
 use crate::catalog::preview::{Preview, PreviewRequest};
 use crate::db::{Batch, ServerFacts, Session, WriteTransaction};
 use crate::error::Result;
+use crate::order::Order;
 use crate::sql::command::{Form, Verb};
 use crate::write::record::{SequenceValue, TableChange, add_change};
 use crate::write::step::Step;
@@ -224,7 +225,7 @@ impl Meter {
             let (table, is_expendable) = (relation.root_name.clone(), relation.kind == Some('m'));
             add_change(&mut measurement.changes, TableChange { oid: relation.root, table, rows, is_expendable });
         }
-        measurement.changes.sort_by_key(|change| change.oid);
+        measurement.changes.order_by_key(|change| change.oid);
         for catalog in &footprint.catalogs {
             let earlier = self.latest.insert(catalog.oid, catalog.counts).unwrap_or_default();
             if catalog.counts.since(earlier).total() > 0 {
