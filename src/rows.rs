@@ -105,6 +105,16 @@ impl Cell {
         }
     }
 
+    /// Writes what `to_json` gives, without building a value for the common kinds.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        let written = match self {
+            Self::Integer(value) => serde_json::to_writer(out, value),
+            Self::Text(text) => serde_json::to_writer(out, text),
+            _ => serde_json::to_writer(out, &self.to_json()),
+        };
+        written.expect("a list of bytes takes anything");
+    }
+
     /// The characters that it takes as JSON.
     pub fn chars(&self) -> usize {
         match self {
@@ -175,8 +185,16 @@ fn integer_chars(value: i64) -> usize {
 /// The characters that `text` takes inside a JSON string.
 fn escaped_chars(text: &str) -> usize {
     let mut chars = 0;
-    for byte in text.bytes() {
-        chars += match byte {
+    for &byte in text.as_bytes() {
+        chars += usize::from(ESCAPED_CHARS[usize::from(byte)]);
+    }
+    chars
+}
+
+static ESCAPED_CHARS: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0);
+    while byte < table.len() {
+        table[byte] = match byte as u8 {
             b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => 2,
             // Other control characters are written as `\u0001`.
             ..0x20 => 6,
@@ -184,6 +202,7 @@ fn escaped_chars(text: &str) -> usize {
             0x80..0xc0 => 0,
             _ => 1,
         };
+        byte += 1;
     }
-    chars
-}
+    table
+};

@@ -19,11 +19,13 @@ pub fn run(targets: &Arc<Targets>, name: &str, json: Option<&str>) -> u8 {
     let outcome = single_call::run_supervised(targets, move |session, targets| {
         Ok(tool.run(&arguments, session, targets, &Unattended))
     });
-    let Outcome { result, text, failed } = outcome.unwrap_or_else(|error| Outcome::new(error.into_json(), true));
+    let outcome = outcome.unwrap_or_else(|error| Outcome::new(error.into_json(), true));
+    let failed = outcome.failed;
     if std::io::stdout().is_terminal() {
+        let result = outcome.into_value();
         print(&table::render(&result).unwrap_or_else(|| format!("{result:#}")));
     } else {
-        print(&text);
+        print(&outcome.text);
     }
     if failed { FAILURE } else { 0 }
 }

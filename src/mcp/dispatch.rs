@@ -108,13 +108,13 @@ impl Dispatcher {
                 &format!("Resource not found. URIs look like {}.", resources::uri_template(&self.targets)),
             );
         };
-        let result = outcome.result;
         if !outcome.failed {
             return uncached_result(
                 request,
                 json!({"contents": [{"uri": uri, "mimeType": JSON_TYPE, "text": outcome.text}]}),
             );
         }
+        let result = outcome.into_value();
         let code = if means_no_such_resource(&result) { not_found } else { INTERNAL_ERROR };
         let mut reply = request.error(code, result["error"].as_str().unwrap_or_default());
         reply["error"]["data"] = result;

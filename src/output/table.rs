@@ -1,7 +1,7 @@
 //! Writes rows as a result with `columns`, `types` and `rows`, within a budget of characters.
 
 use super::size::{chars, largest_fitting};
-use crate::rows::{Cell, Rows, row_chars};
+use crate::rows::Rows;
 use serde_json::{Map, Value};
 
 /// When columns must go, the cells that stay keep this much.
@@ -16,10 +16,39 @@ pub enum Rest {
     Unavailable,
 }
 
+/// A result whose rows are JSON text already, since a tree of values would cost more than the query.
+pub struct Table {
+    /// Its `rows` is empty.
+    pub frame: Map<String, Value>,
+    pub rows: WrittenRows,
+    pub row_count: usize,
+}
+
+pub struct WrittenRows(String);
+
+impl WrittenRows {
+    /// The text of a result that holds a table's frame, with these rows in their place.
+    pub fn put_into_text(&self, text: &str) -> String {
+        // Within a string these quotes would be escaped, so it can only match the member.
+        let (before, after) = text.split_once("\"rows\":[]").expect("a frame has empty rows");
+        [before, "\"rows\":", &self.0, after].concat()
+    }
+
+    pub fn to_value(&self) -> Value {
+        serde_json::from_str(&self.0).expect("we wrote it")
+    }
+}
+
 pub fn table(rows: &Rows, rest: Rest, budget: usize) -> Map<String, Value> {
+    let Table { mut frame, rows, .. } = written_table(rows, rest, budget);
+    frame["rows"] = rows.to_value();
+    frame
+}
+
+pub fn written_table(rows: &Rows, rest: Rest, budget: usize) -> Table {
     let whole = Layout { rows, rest, column_count: rows.columns.len(), max_cell_chars: None };
-    if let Some(row_count) = whole.count_fitting_rows(budget) {
-        return whole.with_rows(row_count);
+    if let Some(table) = whole.with_fitting_rows(budget) {
+        return table;
     }
 
     // Not even one row fits: cut its cells further and, failing that, leave out the last columns.
@@ -50,47 +79,48 @@ impl Layout<'_> {
         Self { column_count, ..self }
     }
 
-    /// How many whole rows fit. None if the first row, or a result that has no rows, is already too long.
-    fn count_fitting_rows(&self, budget: usize) -> Option<usize> {
-        let row_sizes: Vec<usize> = self.rows.rows.iter().map(|row| row_chars(row)).collect();
+    /// With as many whole rows as fit. None if the first row, or a result that has no rows, is already too long.
+    fn with_fitting_rows(&self, budget: usize) -> Option<Table> {
+        let total = self.rows.rows.len();
+        let (text, ends) = self.write_rows(total);
+        let fits = |count: usize| chars(&self.frame(count)) + text[..ends[count]].chars().count() <= budget;
         // The search cannot find this case: with no row cut there is no hint, so all may fit where fewer do not.
-        if self.chars_with(&row_sizes) <= budget {
-            return Some(row_sizes.len());
-        }
-        let count = largest_fitting(row_sizes.len(), |count| self.chars_with(&row_sizes[..count]) <= budget)?;
-        if count == 0 { None } else { Some(count) }
-    }
-
-    /// The length of the result with rows of these sizes.
-    fn chars_with(&self, row_sizes: &[usize]) -> usize {
-        // Each size includes a comma, which the last row does not have.
-        let rows = row_sizes.iter().sum::<usize>().saturating_sub(1);
-        chars(&self.frame(row_sizes.len())) + rows
+        let count = if fits(total) { total } else { largest_fitting(total, fits).filter(|count| *count > 0)? };
+        Some(self.with_rows(&text[..ends[count]], count))
     }
 
     fn first_row_fits(&self, budget: usize) -> bool {
-        chars(&self.with_first_row()) <= budget
+        let count = self.rows.rows.len().min(1);
+        chars(&self.frame(count)) + self.write_rows(count).0.chars().count() <= budget
     }
 
-    fn with_first_row(&self) -> Map<String, Value> {
-        self.with_rows(self.rows.rows.len().min(1))
+    fn with_first_row(&self) -> Table {
+        let count = self.rows.rows.len().min(1);
+        self.with_rows(&self.write_rows(count).0, count)
     }
 
-    fn with_rows(&self, row_count: usize) -> Map<String, Value> {
-        let mut result = self.frame(row_count);
-        result["rows"] = self.rows.rows[..row_count].iter().map(|row| self.row(row)).collect();
-        result
+    fn with_rows(&self, text: &str, row_count: usize) -> Table {
+        Table { frame: self.frame(row_count), rows: WrittenRows(["[", text, "]"].concat()), row_count }
     }
 
-    fn row(&self, cells: &[Cell]) -> Value {
-        cells.iter().take(self.column_count).map(|cell| self.cell(cell)).collect()
-    }
-
-    fn cell(&self, cell: &Cell) -> Value {
-        match self.max_cell_chars {
-            Some(max_chars) => cell.narrowed(max_chars).to_json(),
-            None => cell.to_json(),
+    /// The first rows with commas between them, and the text's length after none, one, two and so on.
+    fn write_rows(&self, count: usize) -> (String, Vec<usize>) {
+        let (mut text, mut ends) = (Vec::new(), vec![0]);
+        for row in &self.rows.rows[..count] {
+            text.extend_from_slice(if text.is_empty() { b"[" } else { b",[" });
+            for (index, cell) in row[..self.column_count].iter().enumerate() {
+                if index > 0 {
+                    text.push(b',');
+                }
+                match self.max_cell_chars {
+                    Some(max_chars) => cell.narrowed(max_chars).write_json(&mut text),
+                    None => cell.write_json(&mut text),
+                }
+            }
+            text.push(b']');
+            ends.push(text.len());
         }
+        (String::from_utf8(text).expect("JSON is UTF-8"), ends)
     }
 
     fn count_cut_cells(&self, row_count: usize) -> usize {

@@ -122,7 +122,7 @@ impl<'a> Outlet<'a> {
             _ if self.is_off => return None,
             PLAN_COLUMN => Cow::Owned(self.plan(text)),
             _ if self.cells_hold_sql && text.contains(['\'', '$']) => Cow::Owned(self.sql(text)),
-            _ => shapes::mask(text),
+            _ => self.text(text),
         };
         changed(masked, text)
     }

@@ -5,10 +5,10 @@ use crate::db::{Param, Prepared, Read, Session, Slice, Transaction};
 use crate::error::Result;
 use crate::masking::{Mask, Statistics};
 use crate::output::size;
-use crate::output::table::{Rest, table};
+use crate::output::table::{Rest, Table, written_table};
 use crate::paging::{self, FirstPage, Paging};
 use crate::sql::guard::Form;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 pub const TOOL: Tool = Tool {
     name: "pg_query",
@@ -44,10 +44,10 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
 
     reading::run(session, &context, &statement, &params, |transaction, prepared| {
         if is_query && slice.offset == 0 {
-            return Ok(first_page(call, transaction, prepared, slice, key)?.into());
+            return Ok(call.table_result(first_page(call, transaction, prepared, slice, key)?));
         }
         let read = later_page(&call.target.paging, transaction, prepared, slice, key)?;
-        Ok(result(call, transaction, prepared, &read, slice)?.into())
+        Ok(call.table_result(result(call, transaction, prepared, &read, slice)?))
     })
 }
 
@@ -57,11 +57,11 @@ fn first_page(
     prepared: &Prepared,
     slice: Slice,
     key: u64,
-) -> Result<Map<String, Value>> {
+) -> Result<Table> {
     let paging = &call.target.paging;
     let read = transaction.read(prepared, slice)?;
     let page = result(call, transaction, prepared, &read, slice)?;
-    let shown = page["rows"].as_array().map_or(0, Vec::len);
+    let shown = page.row_count;
     if !read.rows.more && shown == read.rows.rows.len() {
         paging.forget(key);
         return Ok(page);
@@ -101,13 +101,7 @@ fn later_page(
     Ok(read)
 }
 
-fn result(
-    call: &Call,
-    transaction: &mut Transaction,
-    prepared: &Prepared,
-    read: &Read,
-    slice: Slice,
-) -> Result<Map<String, Value>> {
+fn result(call: &Call, transaction: &mut Transaction, prepared: &Prepared, read: &Read, slice: Slice) -> Result<Table> {
     let mask = Mask::of(transaction, prepared, &read.touched)?;
     let remarks = reading::remarks(call, transaction, prepared.statement, &read.touched, &mask)?;
     let room = if remarks.is_empty() { 0 } else { size::chars(&remarks) };
@@ -118,7 +112,7 @@ fn result(
     if !mask.is_empty() {
         mask.apply(rows.to_mut());
     }
-    let mut result = table(&rows, Rest::FromOffset(slice.offset), call.budget().saturating_sub(room));
-    result.extend(remarks);
+    let mut result = written_table(&rows, Rest::FromOffset(slice.offset), call.budget().saturating_sub(room));
+    result.frame.extend(remarks);
     Ok(result)
 }

@@ -7,19 +7,21 @@ use crate::db::{Notices, Param, Session};
 use crate::error::Result;
 use crate::journal::Journal;
 use crate::output::size;
+use crate::output::table::{Table, WrittenRows};
 use crate::secrets::outlet::Outlet;
 use crate::sql::guard::{self, Access, Statement};
 use crate::target::{Target, Targets};
 use crate::write::{Answer, Caller, random_id};
 use serde_json::{Value, json};
+use std::cell::Cell;
 
 /// A script, which cannot be asked or told anything.
 pub struct Unattended;
 
 pub struct Outcome {
-    /// Within the size limit.
-    pub result: Value,
-    /// The result as compact JSON.
+    result: Value,
+    rows: Option<WrittenRows>,
+    /// The result as compact JSON, within the size limit.
     pub text: String,
     pub failed: bool,
 }
@@ -34,6 +36,7 @@ pub struct Call<'a> {
     pub arguments: Arguments,
     pub journal: Journal,
     notices: Notices,
+    rows: Cell<Option<WrittenRows>>,
 }
 
 impl<'a> Call<'a> {
@@ -72,6 +75,7 @@ impl<'a> Call<'a> {
             arguments: Arguments::default(),
             journal,
             notices: session.notices(),
+            rows: Cell::default(),
         }
     }
 
@@ -105,6 +109,12 @@ impl<'a> Call<'a> {
         Outlet::new(&self.config.masks).for_rows_of(self.arguments.sql())
     }
 
+    /// Gives the handler's result for a table whose cells it has masked. `finish` puts the rows in.
+    pub fn table_result(&self, table: Table) -> Value {
+        self.rows.set(Some(table.rows));
+        table.frame.into()
+    }
+
     /// The one way out for results and errors.
     pub fn finish(self, result: Result<Value>, session: &Session) -> Outcome {
         let failed = result.is_err();
@@ -124,11 +134,14 @@ impl<'a> Call<'a> {
             result.extend(notices);
         }
         self.outlet().mask_result(&mut result);
-        let (outcome, limit) = (Outcome::new(result, failed), self.config.limits.result_chars);
+        let (mut outcome, limit) = (Outcome::new(result, failed), self.config.limits.result_chars);
+        if let Some(rows) = self.rows.take().filter(|_| !failed) {
+            (outcome.text, outcome.rows) = (rows.put_into_text(&outcome.text), Some(rows));
+        }
         if outcome.text.chars().count() <= limit {
             return outcome;
         }
-        Outcome::new(size::fit(outcome.result, limit), failed)
+        Outcome::new(size::fit(outcome.into_value(), limit), failed)
     }
 
     /// Every result says which server it came from, unless `default` is the only one.
@@ -149,7 +162,14 @@ impl<'a> Call<'a> {
 
 impl Outcome {
     pub fn new(result: Value, failed: bool) -> Self {
-        Self { text: serde_json::to_string(&result).expect("a Value always serializes"), result, failed }
+        Self { text: serde_json::to_string(&result).expect("a Value always serializes"), result, rows: None, failed }
+    }
+
+    pub fn into_value(mut self) -> Value {
+        if let Some(rows) = self.rows {
+            self.result["rows"] = rows.to_value();
+        }
+        self.result
     }
 }
 
