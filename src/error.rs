@@ -1,17 +1,21 @@
 //! The one error that tools return.
 
 use serde_json::{Map, Value};
+use std::ops::{Deref, DerefMut};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Boxed, since every `Result` is as large as its error, and every `?` would copy it.
 #[derive(Clone, Debug)]
-pub struct Error {
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+pub struct Details {
     pub kind: Kind,
     pub message: String,
     /// Further members of the reply: `sqlstate`, `hint`, `position` and the like.
     pub fields: Map<String, Value>,
-    /// Boxed, since every `Result` is as large as its error.
-    pub constraint: Option<Box<FailedConstraint>>,
+    pub constraint: Option<FailedConstraint>,
     /// Its words come from a RAISE, and so may be any value.
     pub is_raised: bool,
 }
@@ -38,7 +42,11 @@ pub enum Kind {
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), fields: Map::new(), constraint: None, is_raised: false }
+        Self::of(kind, message.into())
+    }
+
+    fn of(kind: Kind, message: String) -> Self {
+        Self(Box::new(Details { kind, message, fields: Map::new(), constraint: None, is_raised: false }))
     }
 
     pub fn refused(message: impl Into<String>) -> Self {
@@ -78,9 +86,23 @@ impl Error {
     pub fn into_json(self) -> Value {
         let mut object = Map::new();
         object.insert("kind".into(), self.kind.name().into());
-        object.insert("error".into(), self.message.into());
-        object.extend(self.fields);
+        object.insert("error".into(), self.0.message.into());
+        object.extend(self.0.fields);
         object.into()
+    }
+}
+
+impl Deref for Error {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Error {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
     }
 }
 

@@ -83,7 +83,7 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>, lead: usi
     let code = server.code().code();
     let (kind, next_step) = next_step(code);
     let mut converted = Error::new(kind, server.message()).with("sqlstate", code);
-    converted.constraint = server.table().map(|table| Box::new(FailedConstraint { table: table.to_owned() }));
+    converted.constraint = server.table().map(|table| FailedConstraint { table: table.to_owned() });
     converted.is_raised = is_raised(server);
     if let Some(detail) = server.detail() {
         converted = converted.with("detail", detail);

@@ -267,7 +267,7 @@ impl Session {
 
     /// The server's own account of a failure, whether or not the call was stopped.
     pub(super) fn server_error(&mut self, error: &postgres::Error, statement: Option<&Statement>) -> Error {
-        let error = errors::convert(error, statement, self.connection().facts.routing_comment.len());
+        let mut error = errors::convert(error, statement, self.connection().facts.routing_comment.len());
         if error.sqlstate() == Some("25006") && !matches!(self.held().residue, Residue::Open(Mode::Read)) {
             // A new connection looks for a server that suits target_session_attrs.
             self.close_afterwards();
@@ -278,10 +278,9 @@ impl Session {
         }
         let is_cancellation = error.sqlstate() == Some("57014");
         // Behind a pooler, it is our own cancellation that ends a statement outside a transaction.
-        let error = match is_cancellation && self.watch.stopped().is_some() {
-            true => Error { message: "canceling statement due to statement timeout".to_owned(), ..error },
-            false => error,
-        };
+        if is_cancellation && self.watch.stopped().is_some() {
+            error.message = "canceling statement due to statement timeout".to_owned();
+        }
         let ran_out_of_time = is_cancellation && !error.message.contains("user request");
         let error = errors::explain_timeout(error, &self.timeouts(), self.watch.blocker());
         if ran_out_of_time { self.with_longer_timeout(error) } else { error }
