@@ -130,11 +130,11 @@ impl Overview<'_> {
         }
         let weight = |table: &Relation| {
             let rows = table.estimated_rows.unwrap_or(0) as f64;
-            (1.0 + rows).log10() + (1.0 + references.get(&table.oid).unwrap_or(&0.0)).log2()
+            3 * rough_log(1.0 + rows) + 10 * rough_log(1.0 + references.get(&table.oid).unwrap_or(&0.0))
         };
         let mut ranked = self.tables.clone();
         ranked.order_by_key(|table| {
-            (table.access == Some(Access::Denied), (weight(table) * -1000.0) as i64, !table.visible)
+            (table.access == Some(Access::Denied), -weight(table), !table.visible)
         });
         ranked
     }
@@ -145,6 +145,11 @@ impl Overview<'_> {
         let most = (self.budget / 1000).max(1);
         schemas.iter().take(most).map(|tables| json!({"name": tables[0].schema, "tables": tables.len()})).collect()
     }
+}
+
+/// Grows with the logarithm, since a float's exponent comes first. A true one would load 0.5 MB of the C library.
+fn rough_log(number: f64) -> i64 {
+    (number.to_bits() >> 32) as i64
 }
 
 /// The member that names a table which is not described.
