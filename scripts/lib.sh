@@ -172,18 +172,18 @@ prepare_build() {
         tools=$(tool_directory pip ziglang==0.17.1 cargo-zigbuild==0.24.1) || return
         PATH=$tools/bin:$PATH
         # Zig's linker holds the binary to glibc 2.17.
-        build_command=(zigbuild --target "$target.2.17")
+        build_command=(cargo-zigbuild rustc --target "$target.2.17")
         ;;
     windows-x86_64)
         target=x86_64-pc-windows-gnu
         need_mingw
-        build_command=(build --target "$target")
+        build_command=(cargo rustc --target "$target")
         ;;
     macos-x86_64 | macos-aarch64)
         [ "$(uname -s)" = Darwin ] || die "$1 needs Apple's frameworks; build it on a Mac"
         target=${1#*-}-apple-darwin
         export MACOSX_DEPLOYMENT_TARGET=11.0
-        build_command=(build --target "$target")
+        build_command=(cargo rustc --target "$target")
         ;;
     *) die "$1 is not one of linux-x86_64, linux-aarch64, windows-x86_64, macos-x86_64, macos-aarch64" ;;
     esac
@@ -201,6 +201,16 @@ build_portable() {
     # The paths in panic messages would otherwise name the builder's directories.
     flags="--remap-path-prefix=$(rustc --print sysroot)=rust"
     flags+=$(printf -- ' --remap-path-prefix=%s=crates' "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*)
-    RUSTFLAGS=$flags cargo "${build_command[@]}" --quiet --locked --release --target-dir "$directory" >&2 || return
-    realpath "$directory/$target/release/mcp-postgresql$(program_suffix "$platform")"
+    # With these names a generic function shows whose types it serves, which the layout groups it by.
+    flags+=" -C symbol-mangling-version=v0"
+    local binary
+    binary=$directory/$target/release/mcp-postgresql$(program_suffix "$platform")
+    local compile=(env "RUSTFLAGS=$flags" "${build_command[@]}" --quiet --locked --release --bin mcp-postgresql)
+    compile+=(--target-dir "$directory" --)
+    # A binary that can run here is built twice: the first shows which functions belong together in the second.
+    if [ "$platform" = "linux-$(uname -m)" ]; then
+        "${compile[@]}" -C strip=none >&2 && scripts/packaging/layout "$binary" >"$directory/layout.ld" || return
+        compile+=(-C "link-arg=-Wl,-T,$(realpath "$directory/layout.ld")")
+    fi
+    "${compile[@]}" >&2 && realpath "$binary"
 }
