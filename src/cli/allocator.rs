@@ -22,6 +22,8 @@ pub fn restart_with_fixed_thresholds() {
         .args(arguments)
         .env(OWN_MAPPING_FROM, "1048576")
         .env("MALLOC_TRIM_THRESHOLD_", "2097152")
+        // Calls run one at a time, so a heap for each thread would only take memory.
+        .env("MALLOC_ARENA_MAX", "1")
         .exec();
 }
 

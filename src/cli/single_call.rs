@@ -23,8 +23,8 @@ pub fn run_supervised<T: Send + 'static>(
     let (sender, receiver) = mpsc::channel();
     spawn_worker(move || {
         let _ = sender.send(work(&mut session, &targets));
-        // Dropping the session resets its connection. Only then is the sender dropped, which closes the channel.
-        drop(session);
+        // Only then is the sender dropped, which closes the channel.
+        session.end_last_call();
     });
     // Waiting for the channel to close lets the reset finish. The result stands even if that reset hangs.
     let mut result = None;

@@ -102,6 +102,13 @@ impl Session {
         }
     }
 
+    /// Closing a backend of our own ends its read as well as a reset does, and takes no round trip.
+    pub fn end_last_call(mut self) {
+        if self.can_defer_reset() {
+            self.close_afterwards();
+        }
+    }
+
     pub fn database(&self) -> &str {
         &self.database
     }

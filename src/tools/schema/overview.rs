@@ -133,9 +133,7 @@ impl Overview<'_> {
             3 * rough_log(1.0 + rows) + 10 * rough_log(1.0 + references.get(&table.oid).unwrap_or(&0.0))
         };
         let mut ranked = self.tables.clone();
-        ranked.order_by_key(|table| {
-            (table.access == Some(Access::Denied), -weight(table), !table.visible)
-        });
+        ranked.order_by_key(|table| (table.access == Some(Access::Denied), -weight(table), !table.visible));
         ranked
     }
 
