@@ -63,7 +63,8 @@ impl<'a> Schema<'a> {
     }
 
     pub(super) fn rows(&self, table: &'a TableStatistics) -> i64 {
-        self.leaves(table).iter().map(|leaf| leaf.live_rows.max(leaf.analysed_rows)).sum()
+        let counted = |leaf: &TableStatistics| if leaf.unchanged_since_analysis { 0 } else { leaf.live_rows };
+        self.leaves(table).iter().map(|leaf| counted(leaf).max(leaf.analysed_rows)).sum()
     }
 
     pub(super) fn usage(&self, index: &Index) -> Usage {

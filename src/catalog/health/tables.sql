@@ -9,11 +9,12 @@ SELECT oid::int8, oid::regclass::text AS name, relkind = 'p' AS partitioned,
        vacuumed::timestamptz(0)::text AS last_vacuum, analysed::timestamptz(0)::text AS last_analyze,
        pg_stat_get_mod_since_analyze(oid) AS changed_rows, -- since 9.4
        -- A session reports its inserts a moment late, so those of a load are counted again after its ANALYZE.
-       CASE WHEN pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid) > 0 THEN false
+       -- The size tells whether they were new. Changes to a tenth of the table do not count.
+       CASE WHEN pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid) > greatest(reltuples, 0) / 10 THEN false
             WHEN analysed IS NULL OR analysed < vacuumed THEN false
             WHEN pg_stat_get_mod_since_analyze(oid) = 0 THEN true -- since 9.4
             WHEN oid IN (SELECT relation FROM {locks} l WHERE mode = 'AccessExclusiveLock') THEN false
-            ELSE COALESCE(pg_relation_size(oid) = bytes, false)
+            ELSE COALESCE(pg_relation_size(oid) BETWEEN bytes AND bytes * 1.1 + 8192, false)
        END AS unchanged_since_analysis,
        CASE WHEN is_large THEN
            (SELECT sum(avg_width * (1 - null_frac)) FROM pg_stats
