@@ -36,6 +36,8 @@ pub struct Surroundings<'a> {
     pub memory: &'a WriteMemory,
     pub caller: &'a dyn Caller,
     pub journal: &'a Journal,
+    /// The process ends after this call, and its memory with it.
+    pub is_last_call: bool,
 }
 
 /// For one batch of many: like `Gate::approval`, but in the light of them all.
@@ -140,6 +142,8 @@ impl Pipeline<'_> {
         let mut attempt = Attempt::new(self.request, self.surroundings.config, gate, meter, &mut self.record);
         if approve_batch.is_some() {
             attempt.draft.give_up(batches::NO_UNDO);
+        } else if self.surroundings.is_last_call {
+            attempt.draft.give_up("The call command keeps nothing for an undo");
         }
         let mut verdict = attempt.run(&mut transaction, preview);
         let (draft, may_have_set_sequence) = (attempt.draft, attempt.may_have_set_sequence);

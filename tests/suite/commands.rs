@@ -20,6 +20,10 @@ fn call_prints_json_and_its_status_says_how_it_went() {
     );
     assert_like!(call(&["call", "pg_query", "-"], "\u{feff}{\r\n\"sql\": \"SELECT 2\"}\r\n").replies()[0], {"rows": [[2]]});
 
+    database.sql("CREATE TABLE item (id int PRIMARY KEY)");
+    let written = call(&["call", "pg_execute", r#"{"sql":"INSERT INTO item VALUES (1)"}"#], "");
+    assert_like!(written.replies()[0], {"rows_affected": 1, "undo": "!", "undo_unavailable": "~call command"});
+
     let failed = call(&["call", "pg_query", r#"{"sql":"SELECT 1/0"}"#], "");
     assert_eq!((failed.status, &failed.replies()[0]["sqlstate"]), (1, &json!("22012")));
     for usage in [

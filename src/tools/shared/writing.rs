@@ -69,7 +69,8 @@ pub fn run(call: &Call, session: &mut Session, request: &WriteRequest) -> Result
 
 pub fn surroundings<'a>(call: &'a Call) -> Surroundings<'a> {
     let Call { target, config, caller, journal, .. } = call;
-    Surroundings { server_name: &target.name, config, memory: &target.writes, caller: *caller, journal }
+    let is_last_call = target.paging.is_last_call();
+    Surroundings { server_name: &target.name, config, memory: &target.writes, caller: *caller, journal, is_last_call }
 }
 
 /// Notes the ending in the journal, and makes an error of any but a commit or a dry run.

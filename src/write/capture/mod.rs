@@ -168,7 +168,11 @@ fn obstacle_in(table: &WriteTable) -> Option<&'static str> {
 /// Returning rows brings the SELECT policies in, which could hide rows that the statement itself would change.
 /// An INSERT fails on them instead, and is then run again without.
 fn can_sample(step: &SqlStep, preview: &Preview) -> bool {
-    let verb = step.command().verb;
+    let (verb, targets) = (step.command().verb, &step.command().targets);
+    // A scan cannot tell the statement's own rows from those that its WITH changes in the same table.
+    if step.has_nested_changes() && targets.iter().skip(1).any(|other| other.0.last() == targets[0].0.last()) {
+        return false;
+    }
     preview.target().is_some_and(|table| {
         let hides_rows = table.row_security || preview.view_hides_rows;
         let is_safe = verb == Verb::Insert || (!hides_rows && matches!(verb, Verb::Update | Verb::Delete));
