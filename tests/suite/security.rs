@@ -54,10 +54,11 @@ fn exposures_follow_the_grants_and_their_fixes_close_them() {
         {"severity": "info", "finding": "~Policy look"},
         {"severity": "critical", "finding": "~Policy wipe"},
         {"finding": "~Policy hand_over"}, {"severity": "critical", "finding": "~Policy claimed"},
+        {"severity": "warning", "finding": "~anon may TRUNCATE public.note"}, {"finding": "~TRUNCATE public.post"},
         {"finding": "~Foreign table public.remote"}, {"finding": "~public.people lets"},
         {"finding": "~idle has policies"}, {"finding": "~leak lets"}, {"finding": "~stored lets"},
         {"finding": "~peek(), which names"}, {"finding": "~peek() uses its caller's"}]);
-    assert_eq!(found.len(), 14, "{found:#?}");
+    assert_eq!(found.len(), 16, "{found:#?}");
     for finding in found {
         database.sql(finding["fix"].as_str().unwrap().split_once("Then run: ").unwrap().1);
     }

@@ -99,6 +99,11 @@ fn finding(exposure: &Exposure, masks: &MaskPatterns, version: i64) -> Finding {
             "Write a policy that reads app_metadata or a table",
             format!("DROP POLICY {names} ON {object}"),
         ),
+        Kind::Truncate => (
+            format!("{who} may TRUNCATE {object}, which row security does not stop."),
+            "Revoke it here and from any role that they inherit it from",
+            format!("REVOKE TRUNCATE ON {object} FROM {grantees}"),
+        ),
         Kind::ForeignTable => (
             format!("Foreign table {object} cannot have row security, and {who} may {commands} any row."),
             revoke_unless,

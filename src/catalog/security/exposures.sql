@@ -127,6 +127,14 @@ WITH RECURSIVE audience AS (
     FROM pg_policy JOIN reached r ON r.relation = polrelid
     WHERE concat(polqual, polwithcheck) ~ ' 117 115 101 114 95 109 101 116 97 100 97 116 97 '
     UNION ALL
+    SELECT 'truncate', c.oid::regclass::text, array_agg(e.role::text), '{TRUNCATE}', '{}', NULL
+    FROM pg_class c JOIN entered e ON e.namespace = c.relnamespace
+    WHERE c.relkind IN ('r', 'p') AND has_table_privilege(e.role, c.oid, 'TRUNCATE')
+      AND c.oid IN (SELECT relation FROM granted)
+      -- A table that is open anyway has its own finding.
+      AND (c.relrowsecurity OR c.oid NOT IN (SELECT relation FROM reached))
+    GROUP BY c.oid
+    UNION ALL
     SELECT 'foreign_table', c.oid::regclass::text, r.roles, r.commands, '{}', NULL
     FROM pg_class c JOIN reached r ON r.relation = c.oid WHERE c.relkind = 'f'
     UNION ALL

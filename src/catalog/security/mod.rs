@@ -34,6 +34,7 @@ pub enum ExposureKind {
     TruePolicy,
     TrueCheck,
     OwnClaims,
+    Truncate,
     ForeignTable,
     UserList,
     View,
