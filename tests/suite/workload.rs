@@ -1,7 +1,7 @@
 //! Index advice from pg_stat_statements.
 
 use crate::pattern::assert_like;
-use crate::support::cluster::{Cluster, VERSION};
+use crate::support::cluster::{Cluster, VERSION, driver};
 use crate::support::pgbouncer::PgBouncer;
 use serde_json::json;
 
@@ -33,6 +33,15 @@ fn one_index_serves_several_statements_and_no_write_is_run() {
     let pooled = pooler.launch().start().call("pg_advise_indexes", json!({}));
     assert_like!(pooled, {"indexes": [{"statements": 2, "verified": verified}]});
     assert_eq!(database.sql("SELECT sum(hits) FROM visit"), "10");
+
+    let mut client = database.launch().with("PG_LOCK_TIMEOUT=100ms").start();
+    assert_like!(client.call("pg_describe_table", json!({"table": "visit", "values": true})), {"values": {"rows": 10000}});
+    let queries = client.call("pg_diagnose", json!({"topic": "queries"})).to_string();
+    assert!(queries.contains("visit") && !queries.contains("WITH sample"), "{queries}");
+    let mut holder = driver(cluster.port, "postgres");
+    holder.batch_execute("BEGIN; LOCK visit").unwrap();
+    assert_like!(client.call("pg_advise_indexes", json!({})), {"sqlstate": "55P03"});
+    drop(holder);
 
     database.sql(advice["indexes"][0]["create"].as_str().unwrap());
     assert!(database.sql(&format!("EXPLAIN {latest}")).contains("visit_who_at_idx"));

@@ -20,6 +20,8 @@ FROM (
                AND query ~ '\m(pg_|current_)')
       -- What we send to connect, to begin and to clean up. None of it reads a table.
       AND query !~ '^\s*(FETCH ALL FROM mcp_|SELECT set_config\(\S+\s+convert_from\(|SELECT session_user AS identity)'
+      -- Our samples of values, and our question about what a statement has read.
+      AND query !~ '^\s*(WITH sample AS \(SELECT pg_catalog\.pg_column_size|SELECT facts FROM \(WITH RECURSIVE locked)'
       AND NOT (query ~ '^\s*SELECT (pg_catalog\.|current_setting\()' AND query !~* '\mFROM\s+(?!pg_)')
 ) s
 ORDER BY ms DESC

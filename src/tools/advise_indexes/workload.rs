@@ -108,7 +108,14 @@ pub fn advise(transaction: &mut Transaction) -> Result<Value> {
 fn plan(transaction: &mut Transaction, statement: &StatementStatistics) -> Result<Option<Value>> {
     let explained = Explained::new(&statement.query, Vec::new(), "FORMAT JSON, VERBOSE", &transaction.limits());
     let Ok(explained) = explained else { return Ok(None) };
-    transaction.tentatively(|transaction| explained.planner(transaction)?.json(transaction))
+    let planned = transaction.tentatively(|transaction| {
+        match explained.planner(transaction).and_then(|mut planner| planner.json(transaction)) {
+            // Each statement on a locked table would wait in turn, and the advice would leave them all out.
+            Err(error) if error.sqlstate() == Some("55P03") => Ok(Err(error)),
+            plan => plan.map(Ok),
+        }
+    });
+    planned?.transpose()
 }
 
 /// Each statement's promising indexes. One that is the start of another gives way to it.
