@@ -2,27 +2,16 @@
 
 mod facts;
 mod placeholders;
+#[path = "../support/small_limits.rs"]
+mod small_limits;
 
-use mcp_postgresql::config::Limits;
 use mcp_postgresql::sql::guard::{self, Access, Statement};
+use small_limits::LIMITS;
 
 /// Each `?` in the text is a placeholder.
 fn check(sql: &str) -> Statement {
-    guard::check(sql, sql.matches('?').count(), Access::Transaction, &limits())
+    guard::check(sql, sql.matches('?').count(), Access::Transaction, &LIMITS)
         .unwrap_or_else(|error| panic!("{sql}: {error}"))
-}
-
-fn limits() -> Limits {
-    Limits {
-        rows: 9,
-        cell_chars: 9,
-        result_chars: 999,
-        statements: 9,
-        statement_timeout: None,
-        lock_timeout: None,
-        statement_timeout_given: false,
-        lock_timeout_given: false,
-    }
 }
 
 /// A case is a line of SQL, and then an indented line with all of its facts, or with "nothing".

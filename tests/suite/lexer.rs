@@ -1,23 +1,12 @@
 //! Seeded property tests of the lexer and the guard.
 
 use crate::support::cluster::{SHARED, driver};
+use crate::support::small_limits::LIMITS;
 use fastrand::Rng;
-use mcp_postgresql::config::Limits;
 use mcp_postgresql::sql::guard::{Access, check};
 use mcp_postgresql::sql::lexer::{TokenKind, tokenize};
 use mcp_postgresql::sql::shape::{Tokens, statements};
 use postgres::SimpleQueryMessage;
-
-const LIMITS: Limits = Limits {
-    rows: 9,
-    cell_chars: 9,
-    result_chars: 999,
-    statements: 9,
-    statement_timeout: None,
-    lock_timeout: None,
-    statement_timeout_given: false,
-    lock_timeout_given: false,
-};
 
 /// What might end a literal or a comment early, or keep it open.
 const TRICKY: &[&str] = &[

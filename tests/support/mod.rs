@@ -10,6 +10,7 @@ pub mod pgbouncer;
 pub mod pgpool;
 pub mod relay;
 pub mod scratch;
+pub mod small_limits;
 
 use std::process::Command;
 use std::time::{Duration, Instant};
