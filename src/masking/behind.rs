@@ -1,5 +1,6 @@
 //! What a statement can reach, going by its names: for when no lock tells, as before it runs or after it has failed.
 
+use super::members::picks_credential;
 use super::relations::Relations;
 use super::texts::{self, Texts};
 use crate::db::Transaction;
@@ -52,7 +53,8 @@ impl Behind {
         let relations = Relations::new(transaction.relations_named(&names)?, &transaction.config().masks);
         let is_opaque = names.iter().any(|name| name == "execute");
         let texts = Texts::new(queries.iter().chain(&code).map(String::as_str));
-        let uses_secret = relations.has_masks() && (is_opaque || texts.may_use_secret(&relations));
+        let uses_secret = relations.has_masks() && (is_opaque || texts.may_use_secret(&relations))
+            || queries[1..].iter().any(|view| picks_credential(view));
         Ok(Self { relations, code, uses_secret })
     }
 

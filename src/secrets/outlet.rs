@@ -1,7 +1,7 @@
 //! Masks by shape whatever is about to leave: results, errors, rows and plans.
 
-use super::columns::may_be_masked;
-use super::{shapes, sql};
+use super::columns::{ColumnName, is_masked, may_be_masked};
+use super::{MASK, shapes, sql};
 use crate::config::MaskPatterns;
 use crate::rows::{Cell, Rows, split_at_cut_marker};
 use crate::sql::names::quote_name;
@@ -71,8 +71,22 @@ impl<'a> Outlet<'a> {
     /// A default stands apart from its column's name, so the two are put together to be judged.
     pub fn default_of(self, name: &str, default: &str) -> String {
         let start = format!("{} = ", quote_name(name));
-        let masked = default.starts_with('\'').then(|| self.sql(&format!("{start}{default}")));
-        masked.as_deref().and_then(|masked| masked.strip_prefix(&start)).unwrap_or(default).to_owned()
+        self.sql(&format!("{start}{default}")).strip_prefix(&start).unwrap_or(default).to_owned()
+    }
+
+    /// The same where the table is known, which may be what masks the column.
+    pub fn default_in(self, schema: &str, table: &str, column: &str, default: &str) -> String {
+        if !is_masked(self.patterns, ColumnName { schema, table, column, is_text_like: true }) {
+            return self.default_of(column, default);
+        }
+        const START: &str = "secret = ";
+        sql::mask(&format!("{START}{default}")).split_off(START.len())
+    }
+
+    /// A partition's bound holds values of its parent's `key` columns.
+    pub fn bound<'k>(self, mut key: impl Iterator<Item = &'k str>, bound: &str) -> String {
+        let is_secret = bound.contains('\'') && key.any(|column| may_be_masked(self.patterns, column));
+        if is_secret && !self.is_off { format!("FOR VALUES {MASK}") } else { bound.to_owned() }
     }
 
     /// The numbers of the parameters that stand where a string would be masked.

@@ -8,10 +8,13 @@ use crate::sql::lexer::{Token, TokenKind, tokenize};
 const DEEPEST_BODY: usize = 4;
 
 /// These end the value that is being given to a name, unless they are in parentheses of its own.
-const VALUE_ENDS: &str = ", and or returning order group having limit union on when then else loop join valid";
+const VALUE_ENDS: &str = ", and or returning order group having limit union on when then else loop join valid as set";
 
 /// Functions that take a name and then its value.
 const PAIR_FUNCTIONS: &str = "json_build_object jsonb_build_object json_object jsonb_set set_config hstore";
+
+/// What may stand between a name and its value: a closing parenthesis, a cast or a declared type.
+const TYPE_WORDS: &str = ") : [ ] constant text varchar char character varying citext bytea uuid not null";
 
 /// Arguments that say how a secret is hashed or encoded.
 const METHODS: &str = "'bf' 'md5' 'des' 'xdes' 'sha1' 'sha256' 'sha512' 'hex' 'base64' 'escape' 'utf8' 'aes'";
@@ -132,11 +135,16 @@ impl Marks<'_> {
         }
     }
 
-    /// Marks the string in `'x' = password` and `'x' = u.password`.
+    /// Marks the string in `'x' = password`, `'x' = u.password` and `'x'::text AS password`.
     fn string_compared_with(&mut self, name: usize) {
         let start = if name >= 2 && self.is(name - 1, ".") { name - 2 } else { name };
-        if start >= 2 && self.tokens[name].is_name() && self.is(start - 1, "=") {
-            self.string(start - 2);
+        if start >= 2 && self.tokens[name].is_name() && self.is(start - 1, "= as") {
+            let before_cast = (0..start - 1).rev().take(8).find(|at| self.is(*at, ")") || !self.is(*at, TYPE_WORDS));
+            if let Some(at) =
+                before_cast.filter(|at| *at == 0 || self.is(start - 1, "=") || !self.is_method_or_key(*at))
+            {
+                self.string(at);
+            }
         }
     }
 
@@ -155,9 +163,12 @@ impl Marks<'_> {
             // The name ends a list of columns, and only one value of the row is its own.
             return None;
         }
-        // A closing parenthesis, a cast or a declared type may come first.
-        while at < name + 8 && self.is(at, ") : text varchar character varying citext bytea uuid not") {
-            at += 1;
+        while at < name + 12 {
+            let is_length = self.is(at, "(") && self.is(at - 1, "varchar char character varying");
+            if !is_length && !self.is(at, TYPE_WORDS) {
+                break;
+            }
+            at += 1 + usize::from(is_length);
         }
         let operator = at;
         while at < operator + 4 && self.is(at, "= < > ! ~ like ilike in to default is not distinct from") {
@@ -194,10 +205,12 @@ impl Marks<'_> {
         self.tokens.len()
     }
 
-    /// Whether this is the `'bf'` of `gen_salt('bf')`, the `'hex'` of `encode(x, 'hex')`, or a key after `->`.
+    /// Whether this is the `'bf'` of `gen_salt('bf')`, the `'hex'` of `encode(x, 'hex')`, a key after `->`, or the name of
+    /// a sequence or setting.
     fn is_method_or_key(&self, at: usize) -> bool {
         let is_option = self.is(at - 1, ",") || (at >= 2 && self.is(at - 2, "gen_salt"));
-        self.is(at - 1, ">") || (is_option && self.is(at, METHODS))
+        let is_name = at >= 2 && self.is(at - 2, "nextval current_setting");
+        is_name || self.is(at - 1, ">") || (is_option && self.is(at, METHODS))
     }
 
     /// If a list of columns opens at `open`, marks the values given for its credentials. Returns where they end.

@@ -13,6 +13,8 @@ SELECT obj_description(c.oid, 'pg_class') AS comment,
         WHERE m.oid <> c.oid AND m.relkind <> 'p' AND c.relkind = 'p') AS partitions,
        (SELECT NULLIF(count(*), 0) FROM family WHERE family.oid <> c.oid AND c.relkind <> 'p') AS inheriting_tables,
        pg_get_expr(c.relpartbound, c.oid) AS partition_bound, -- since 10
+       ARRAY(SELECT attname FROM pg_inherits JOIN pg_depend ON classid = c.tableoid AND objid = inhparent AND deptype = 'i'
+             JOIN pg_attribute ON attrelid = objid AND attnum = objsubid WHERE inhrelid = c.oid) AS parent_key,
        ARRAY(SELECT inhparent::regclass::text FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno) AS parents,
        NULLIF(c.relrowsecurity, false) AS row_security, -- since 9.5
        CASE WHEN NOT (has_schema_privilege(c.relnamespace, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')) THEN 'none'

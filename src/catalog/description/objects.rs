@@ -19,6 +19,8 @@ pub struct Relation {
     /// What it inherits from, or is a partition of.
     pub parents: Vec<String>,
     pub partition_bound: Option<String>,
+    /// The columns that the bound is about.
+    pub parent_key: Vec<String>,
     pub partition_key: Option<String>,
     pub access_method: Option<String>,
     /// Each is `name=value`, as are all options.

@@ -6,6 +6,8 @@ SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c
        NULLIF(c.reloftype, 0)::regtype::text AS of_type,
        ARRAY(SELECT inhparent::regclass::text FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno) AS parents,
        pg_get_expr(c.relpartbound, c.oid) AS partition_bound,
+       ARRAY(SELECT attname FROM pg_inherits JOIN pg_depend ON classid = c.tableoid AND objid = inhparent AND deptype = 'i'
+             JOIN pg_attribute ON attrelid = objid AND attnum = objsubid WHERE inhrelid = c.oid) AS parent_key,
        CASE WHEN c.relkind = 'p' THEN pg_get_partkeydef(c.oid) END AS partition_key,
        (SELECT amname FROM pg_am WHERE oid = c.relam AND (amname <> 'heap' OR c.relkind = 'p')) AS access_method,
        COALESCE(c.reloptions, '{}')

@@ -112,9 +112,20 @@ pub fn evidence(
     tables: &[usize],
     columns: &[(u32, &str)],
 ) -> Result<(Vec<ColumnStatistics>, Vec<Definition>)> {
-    let mut batch = Batch::default();
-    batch.look_up("statistics", include_str!("statistics.sql"), &[&serde_json::json!(columns).to_string()]);
+    let statistics = || {
+        let mut batch = Batch::default();
+        batch.look_up("statistics", include_str!("statistics.sql"), &[&serde_json::json!(columns).to_string()]);
+        batch
+    };
+    let mut batch = statistics();
     definitions::ask(&mut batch, relations, tables);
-    let answers = transaction.send(batch)?;
+    let answers = match transaction.send(batch) {
+        // Some servers keep definitions from ordinary roles, and the keys are enough for an answer.
+        Err(error) if error.sqlstate() == Some("42501") => {
+            transaction.start_over()?;
+            transaction.send(statistics())?
+        }
+        answers => answers?,
+    };
     Ok((answers.rows("statistics")?, definitions::read(&answers, relations)?))
 }

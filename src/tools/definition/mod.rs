@@ -46,7 +46,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     }
     let answers = transaction.send(batch)?;
     let mut description = Description::read(&answers)?;
-    mask_defaults(&mut description, call.outlet());
+    mask_values(&mut description, call.outlet());
     let vanished = || Error::new(Kind::NotFound, "The object was dropped during the call").hint("Try again.");
     let script = script(object, &description).ok_or_else(vanished)?;
     // One by one, so that a body which does not lex cannot hide the statements after it.
@@ -116,12 +116,20 @@ fn script(object: &Object, description: &Description) -> Option<Script> {
     Some(script)
 }
 
-/// A type may stand between a name and its default, where the outlet would not tie the two together.
-fn mask_defaults(description: &mut Description, outlet: Outlet) {
-    let columns = description.relations.iter_mut().flat_map(|relation| &mut relation.columns);
-    let of_columns = columns.map(|column| (&column.name, &mut column.expression));
-    for (name, default) in of_columns.chain(description.types.iter_mut().map(|it| (&it.name, &mut it.default))) {
-        *default = default.as_deref().map(|default| outlet.default_of(name, default));
+/// Defaults and partitions' bounds stand apart from their columns' names, where the outlet would not tie the two together.
+fn mask_values(description: &mut Description, outlet: Outlet) {
+    for relation in &mut description.relations {
+        for column in &mut relation.columns {
+            if let Some(default) = &mut column.expression {
+                *default = outlet.default_in(&relation.schema, &relation.name, &column.name, default);
+            }
+        }
+        if let Some(bound) = &mut relation.partition_bound {
+            *bound = outlet.bound(relation.parent_key.iter().map(String::as_str), bound);
+        }
+    }
+    for data_type in &mut description.types {
+        data_type.default = data_type.default.as_deref().map(|default| outlet.default_of(&data_type.name, default));
     }
 }
 

@@ -5,6 +5,7 @@ use super::shared::arguments::{Shape, optional, required};
 use super::shared::names::Wanted;
 use super::{Call, Effect, Tool};
 use crate::catalog::describe::describe;
+use crate::catalog::relations::Relation;
 use crate::db::Session;
 use crate::error::Result;
 use crate::masking::mask_notices;
@@ -31,7 +32,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let (mut transaction, answers) = session.read_catalog(&|batch| wanted.ask(batch))?;
     let relation = wanted.tables(&mut transaction, &answers)?.remove(0);
     let mut description = Value::from(describe(&mut transaction, &relation)?);
-    mask_defaults(&mut description, call);
+    mask_values(&mut description, &relation, call);
     call.outlet().mask_result(&mut description);
     let offset = call.arguments.count("offset").unwrap_or(0) as usize;
     let wants_values = call.arguments.flag("values");
@@ -69,9 +70,14 @@ fn fit(mut description: Value, budget: usize, offset: usize, column_count: usize
     description
 }
 
-fn mask_defaults(description: &mut Value, call: &Call) {
+/// Defaults and a partition's bound, which stand apart from their columns' names.
+fn mask_values(description: &mut Value, relation: &Relation, call: &Call) {
+    let key = description.as_object_mut().and_then(|members| members.shift_remove("parent_key"));
+    if let (Some(Value::Array(key)), Some(bound)) = (key, description["partition_bound"].as_str()) {
+        description["partition_bound"] = call.outlet().bound(key.iter().filter_map(Value::as_str), bound).into();
+    }
     for column in description["columns"].as_array_mut().into_iter().flatten() {
         let (Some(name), Some(default)) = (column["name"].as_str(), column["default"].as_str()) else { continue };
-        column["default"] = call.outlet().default_of(name, default).into();
+        column["default"] = call.outlet().default_in(&relation.schema, &relation.name, name, default).into();
     }
 }

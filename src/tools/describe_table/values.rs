@@ -3,7 +3,7 @@
 use super::figures::Figures;
 use crate::catalog::relations::Relation;
 use crate::catalog::values::{self, Method, ReadableColumn, Sample};
-use crate::db::Transaction;
+use crate::db::{Touched, Transaction};
 use crate::error::Result;
 use crate::masking::{Mask, masked_columns};
 use crate::sql::guard::{self, Access, Statement};
@@ -37,6 +37,7 @@ pub fn add(call: &Call, transaction: &mut Transaction, relation: &Relation, desc
     let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
     let sql = format!("SELECT {} FROM {}", quote_list(&names), qualified(&relation.schema, &relation.name));
     let statement = guard::check(&sql, 0, Access::Read, &call.config.limits)?;
+    let secret = masked_columns(transaction, &relation.schema, &relation.name)?;
     let Reading { sample, mask, row_security } = match read(transaction, relation, &columns, &statement)? {
         Ok(reading) => reading,
         Err(reason) => {
@@ -57,14 +58,14 @@ pub fn add(call: &Call, transaction: &mut Transaction, relation: &Relation, desc
         return Ok(());
     }
 
-    let secret = masked_columns(transaction, &relation.schema, &relation.name)?;
     let is_whole = sample.method == Method::AllRows;
     let estimates = if is_whole { Vec::new() } else { values::distinct_estimates(transaction, relation)? };
     let (table_rows, mut masked) = (description["estimated_rows"].as_i64(), Vec::new());
     for shown in description["columns"].as_array_mut().into_iter().flatten() {
         let Some(at) = columns.iter().position(|column| shown["name"] == column.name) else { continue };
         let column = &columns[at];
-        let is_secret = mask.hides(at) || secret.contains(&column.name);
+        let formula = shown["generated"].as_str().unwrap_or_default();
+        let is_secret = mask.hides(at) || secret.iter().any(|name| *name == column.name || formula.contains(name));
         let mut figures = Figures { column, outlet: call.outlet().for_rows_of(&sql), is_masked: is_secret };
         let estimate = estimates.iter().find(|it| it.name == column.name).and_then(|it| it.among(table_rows));
         shown["values"] = figures.of(&sample.summaries[at], estimate);
@@ -110,7 +111,8 @@ fn sample_and_trace(
     let Some(sample) = values::take(transaction, relation, columns)? else { return Ok(None) };
     // Only the locks tell of a masked partition, or of the tables that a view's functions have read.
     let prepared = transaction.prepare(statement, &[])?;
-    let touched = transaction.ask_touched()?;
+    // A refused question would end the transaction, and the savepoint with it.
+    let touched = if values::sees_locks(transaction)? { transaction.ask_touched()? } else { Touched::default() };
     let mask = Mask::of(transaction, &prepared, &touched)?;
     Ok(Some(Reading { sample, mask, row_security: touched.row_security(statement) }))
 }
