@@ -146,15 +146,14 @@ impl Session {
         self.watch.pause();
     }
 
-    /// Returns the SQL that has to go ahead of BEGIN, since one read follows another without a reset of its own.
-    pub(super) fn check_out(&mut self, mode: Mode) -> Result<String> {
+    /// Returns whether an earlier read is still open, since one read follows another without a reset of its own.
+    pub(super) fn check_out(&mut self, mode: Mode) -> Result<bool> {
         let keeps_lease = mode == Mode::Read
             && self.can_defer_reset()
             && self.held.as_ref().is_some_and(|held| held.database == self.database);
-        let (mut lease, mut reset) = (self.held.take_if(|_| keeps_lease).map(|held| held.lease), None);
+        let mut lease = self.held.take_if(|_| keeps_lease).map(|held| held.lease);
         if let Some(connection) = lease.as_mut().and_then(|lease| lease.as_mut()) {
             connection.idle_since = Instant::now();
-            reset = Link::of(&connection.facts).reset(Residue::Open(mode));
         }
         let lease = lease.map_or_else(|| self.new_lease(mode), Ok)?;
         let facts = &lease.as_ref().expect("a lease starts connected").facts;
@@ -174,7 +173,7 @@ impl Session {
         let notices = self.notices();
         self.connection().notices.lead_to(Some(notices));
         self.make_stoppable(Borrowed::Nothing);
-        Ok(reset.unwrap_or_default())
+        Ok(keeps_lease)
     }
 
     fn new_lease(&mut self, mode: Mode) -> Result<Lease> {

@@ -130,13 +130,13 @@ impl Session {
     }
 
     pub(super) fn begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch) -> Result<Answers> {
-        let reset = self.check_out(mode)?;
-        match self.send_begin(&reset, mode, first, false) {
+        let follows_read = self.check_out(mode)?;
+        match self.send_begin(follows_read, mode, first, false) {
             // Nothing has run yet, so on a connection that died while idle this is safe to repeat.
             Err(error) if error.kind == Kind::Connection => {
-                let reset = self.check_out(mode)?;
+                let follows_read = self.check_out(mode)?;
                 let is_pooled = self.connection().facts.pooled;
-                self.send_begin(&reset, mode, first, true)
+                self.send_begin(follows_read, mode, first, true)
                     .map_err(|error| if is_pooled { errors::refused_begin(error) } else { error })
             }
             outcome => outcome,
@@ -145,7 +145,7 @@ impl Session {
 
     fn send_begin(
         &mut self,
-        reset: &str,
+        follows_read: bool,
         mode: Mode,
         first: &dyn Fn(&ServerFacts) -> Batch,
         is_retry: bool,
@@ -153,8 +153,11 @@ impl Session {
         let facts = &self.connection().facts.clone();
         let (link, first) = (Link::of(facts), first(facts));
         let mut batch = link.begin(mode, self.terms.isolation, &self.timeouts(), &self.pools.server);
+        if follows_read {
+            batch = Link::after_open_read(batch);
+        }
         batch.append(first);
-        let sql = reset.to_owned() + &batch.sql(facts, false);
+        let sql = batch.sql(facts, false);
         let answers = Answers::new(match mode {
             _ if !self.has_been_idle() => self.send(&sql)?,
             Mode::Read if !is_retry => self.send_as_proof_of_life(&sql)?,

@@ -200,6 +200,19 @@ fn nothing_of_a_read_reaches_the_one_that_follows_at_once() {
 }
 
 #[test]
+fn a_serializable_read_that_follows_another_is_known_to_be_read_only() {
+    // With no writer about, a read-only transaction takes no predicate locks.
+    let cluster = Cluster::start("default_transaction_isolation = serializable\nautovacuum = off");
+    cluster.sql("CREATE TABLE item AS SELECT 1 AS id");
+    let sql = "SELECT (TABLE item), (SELECT count(*) FROM pg_locks WHERE mode = 'SIReadLock'), now()";
+    let results = back_to_back(&mut cluster.postgres().launch().start(), &vec![json!({"sql": sql}); 5]);
+    for pair in results.windows(2) {
+        assert_eq!(pair[1]["rows"][0][1], 0, "{}", pair[1]);
+        assert_ne!(pair[0]["rows"][0][2], pair[1]["rows"][0][2]);
+    }
+}
+
+#[test]
 fn a_result_that_is_cut_fetches_little_more_than_it_shows() {
     let database = database();
     let relay = Relay::start(database.cluster.port);

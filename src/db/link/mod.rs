@@ -113,6 +113,15 @@ impl Link {
         batch
     }
 
+    /// `begin` with the reset of the read before it. A query ahead of BEGIN would become part of the new transaction and
+    /// take its snapshot as a writer's, which under SERIALIZABLE can make other sessions fail.
+    pub fn after_open_read(begin: Batch) -> Batch {
+        let mut batch = Batch::of("ROLLBACK");
+        batch.append(begin);
+        batch.command(UNLOCK_ALL);
+        batch
+    }
+
     /// From the answers to `begin`: how to recognise a pooler's backend, and what was set on it.
     pub fn lent_backend(answers: &Answers) -> Result<Option<(Borrowed, Found)>> {
         let Ok([pid, ours_at]) = <[String; 2]>::try_from(answers.texts("backend")) else { return Ok(None) };
