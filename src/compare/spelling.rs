@@ -63,16 +63,33 @@ fn as_calls<'a>(mut tokens: &[Token<'a>]) -> Vec<Token<'a>> {
         let inside = &rest[..close];
         let word = |text| Token { text, kind: TokenKind::Word, ..*first };
         let (name, arguments) = call(rewritten.last(), inside).unwrap_or(("", vec![inside]));
-        if !matches!(name, "" | "timezone") {
+        if !matches!(name, "" | "timezone" | "\"overlaps\"") {
             rewritten.pop();
         }
         rewritten.extend((!name.is_empty()).then(|| word(name)));
         rewritten.push(*first);
-        rewritten.extend(arguments.into_iter().map(as_calls).collect::<Vec<_>>().join(&word(",")));
+        let mut arguments: Vec<_> = arguments.into_iter().map(as_calls).collect();
+        if let ("date_part", [field]) = (name, &arguments[0][..]) {
+            arguments[0] = vec![Token { kind: TokenKind::String, ..*field }, word(":"), word(":"), word("text")];
+        }
+        rewritten.extend(arguments.join(&word(",")));
         rewritten.push(rest[close]);
         tokens = &rest[close + 1..];
+        if let Some(at) = type_of_compared_number(tokens).filter(|_| name == "date_part") {
+            rewritten.extend(tokens[..at].iter().copied().chain([word("double"), word("precision")]));
+            tokens = &tokens[at + 1..];
+        }
     }
     rewritten
+}
+
+/// Where `numeric` stands in a leading `< 6::numeric`. A whole number takes the type of the EXTRACT that it is compared
+/// with, and compares alike in both. In arithmetic the type changes the result.
+fn type_of_compared_number(tokens: &[Token]) -> Option<usize> {
+    let at = tokens.iter().take(8).position(|token| token.is("numeric"))?;
+    let text: String = tokens[..at].iter().map(|token| token.text).collect();
+    let number = text.strip_prefix(['<', '=', '>'])?.strip_suffix("::")?.trim_start_matches(['=', '>']);
+    number.trim_matches(['(', ')']).parse::<i32>().ok().map(|_| at)
 }
 
 /// The function and arguments that these parentheses stand for, given the token before them.
@@ -81,6 +98,17 @@ fn call<'t, 'a>(before: Option<&Token>, inside: &'t [Token<'a>]) -> Option<(&'st
         let at = tokens.iter().position(|token| token.text == word && token.depth == inside[0].depth)?;
         Some((&tokens[..at], &tokens[at + 1..]))
     };
+    let split_at_each = |words: &[&str]| {
+        let (mut arguments, mut rest) = (Vec::new(), inside);
+        for word in words {
+            if let Some((argument, after)) = split(rest, word) {
+                arguments.push(argument);
+                rest = after;
+            }
+        }
+        arguments.push(rest);
+        arguments
+    };
     match before.map(|token| token.text) {
         Some("TRIM") => {
             let ([end, characters @ ..], text) = split(inside, "FROM")? else { return None };
@@ -88,14 +116,17 @@ fn call<'t, 'a>(before: Option<&Token>, inside: &'t [Token<'a>]) -> Option<(&'st
             let (_, name) = names.into_iter().find(|(word, _)| end.is(word))?;
             Some((name, if characters.is_empty() { vec![text] } else { vec![text, characters] }))
         }
-        Some("SUBSTRING") => {
-            let (text, range) = split(inside, "FROM")?;
-            Some((
-                "\"substring\"",
-                split(range, "FOR").map_or(vec![text, range], |(from, count)| vec![text, from, count]),
-            ))
+        Some("SUBSTRING") => Some(("\"substring\"", split_at_each(&["FROM", "FOR", "SIMILAR", "ESCAPE"]))),
+        Some("OVERLAY") => Some(("\"overlay\"", split_at_each(&["PLACING", "FROM", "FOR"]))),
+        Some("EXTRACT") => Some(("date_part", split_at_each(&["FROM"]))),
+        Some("POSITION") => {
+            let ([_, part @ .., _], [_, whole @ .., _]) = split(inside, "IN")? else { return None };
+            Some(("\"position\"", vec![whole, part]))
         }
         _ => {
+            if let Some(([_, first @ .., _], [_, second @ .., _])) = split(inside, "OVERLAPS") {
+                return Some(("\"overlaps\"", vec![first, second]));
+            }
             let (time, [_, _, zone @ ..]) = split(inside, "AT")? else { return None };
             Some(("timezone", vec![zone, time]))
         }
@@ -104,6 +135,8 @@ fn call<'t, 'a>(before: Option<&Token>, inside: &'t [Token<'a>]) -> Option<(&'st
 
 fn is_same_token(old: &Token, new: &Token) -> bool {
     old.text == new.text
+        // The field of an EXTRACT has no quotes.
+        || new.kind == TokenKind::String && old.kind == new.kind && old.text.trim_matches('\'') == new.text
         || new.kind == TokenKind::QuotedName && new.text.trim_matches('"') == old.text && old.is_any(NEW_KEYWORDS)
 }
 

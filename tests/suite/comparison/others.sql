@@ -16,3 +16,7 @@ CREATE VIEW app.simple AS SELECT p.a, json, b + 1, a::text::app.mood AS mood FRO
 CREATE VIEW app.joined AS SELECT x.a FROM app.plain x JOIN app.plain y ON x.a = y.b;
 CREATE TABLE app.worded (at timestamp DEFAULT (now() AT TIME ZONE 'utc'), t text CHECK (trim(t) <> trim(leading 'x' from substring(t from 2 for 3))),
     CHECK (substring(trim(trailing from t) from 2) <> ((at + '1 day') AT TIME ZONE t)::text));
+CREATE TABLE app.respelt (day date CHECK (extract(dow from day) <= 5), year int DEFAULT extract(year from now()),
+    t text CHECK (position('@' in t || 'x') > 1 AND overlay(t placing 'x' from 2 for 3) <> overlay(t placing 'y' from 2)));
+CREATE VIEW app.respelt_view AS SELECT extract(year from day)::int AS y, position('a' in t) AS p, substring(t from 'x' for '#') AS s
+    FROM app.respelt WHERE (now(), now()) OVERLAPS (now(), interval '1 day') AND extract(month from day) <> 2;
