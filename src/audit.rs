@@ -15,7 +15,7 @@ const FORMAT_VERSION: u32 = 1;
 pub const STATEMENT_CHARS: usize = 10_000;
 
 /// The file is opened anew for each line, so that lines follow its name when it is rotated away.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct AuditFile {
     path: PathBuf,
 }
@@ -27,6 +27,8 @@ pub struct AuditLine {
     pub server: String,
     pub database: String,
     pub user: String,
+    /// The server and database of a comparison's other side.
+    pub other: Option<(String, String)>,
     pub client: Option<String>,
     pub tool: String,
     /// The statements as they were given. They are masked and cut when the line is written.
@@ -158,6 +160,10 @@ struct StoredLine<'a> {
     sql: Option<String>,
     outcome: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
+    other_server: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    other_database: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     sqlstate: Option<&'a str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     rows: &'a [TableRows],
@@ -190,6 +196,8 @@ impl<'a> StoredLine<'a> {
             tool: &line.tool,
             sql: (!statements.is_empty()).then(|| statements.join(";\n")),
             outcome: &line.outcome,
+            other_server: line.other.as_ref().map(|(server, _)| server.as_str()),
+            other_database: line.other.as_ref().map(|(_, database)| database.as_str()),
             sqlstate: line.sqlstate.as_deref(),
             rows: &line.rows,
             emptied: &line.emptied,

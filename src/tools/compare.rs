@@ -23,11 +23,14 @@ pub const TOOL: Tool = Tool {
 };
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+    // The other side may need the very connection that the previous call has left open.
+    session.release_inherited();
     let other_target = call.arguments.text("other_server").map_or(Ok(call.target), |name| call.targets.find(name))?;
     let mut other = other_target.session_beside(session);
     if let Some(database) = call.arguments.text("other_database") {
         other.use_database(database);
     }
+    call.journal.note(|line| line.other = Some((other_target.name.clone(), other.database().to_owned())));
     let targets = [call.target, other_target];
     let labels = [(call.target, session.database()), (other_target, other.database())].map(|(target, database)| {
         if call.targets.are_several() { format!("{}/{database}", target.name) } else { database.to_owned() }
@@ -37,7 +40,17 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         return Err(Error::arguments(format!("Both sides are {}", crate::rows::cut(&labels[0], 130)))
             .hint(format!("Name another one in {arguments}.")));
     }
-    let comparison = compare::run(session, other, &labels, call.arguments.text("schema")).map_err(|error| {
+    // A server with an audit file of its own has every read of it on record there.
+    let mirrored = (other_target.audit != call.target.audit).then(|| {
+        let mirrored = Call::new(TOOL.name, call.targets, Some(other_target), call.caller, &other);
+        mirrored.journal.note(|line| line.other = Some((call.target.name.clone(), session.database().to_owned())));
+        mirrored
+    });
+    let comparison = compare::run(session, other, &labels, call.arguments.text("schema"));
+    if let Some(mirrored) = mirrored {
+        mirrored.finish_journal(comparison.as_ref().err(), session);
+    }
+    let comparison = comparison.map_err(|error| {
         if other_target.name == call.target.name { error } else { other_target.with_own_settings(error) }
     })?;
     Ok(report(&comparison, &labels, targets.map(|target| Outlet::new(&target.config.masks)), call.budget()))

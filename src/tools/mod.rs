@@ -101,6 +101,8 @@ impl Tool {
             session.release_inherited();
         }
         let mut call = Call::new(self.name, targets, target.as_ref().ok().copied().flatten(), caller, session);
+        // Taken before any check, so that a call which is turned away is on record with its SQL.
+        call.journal.note(|line| line.sql = arguments::given_sql(given));
         let result = target.and_then(|_| self.handle(given, &mut call, session));
         let listed = call.arguments.list("statements").iter().filter_map(|it| it.as_str().or(it["sql"].as_str()));
         crate::masking::mask_notices(session, &listed.chain([call.arguments.sql()]).collect::<Vec<_>>().join("\n;"));

@@ -362,3 +362,36 @@ fn a_second_session_is_cancelled_and_timed_out_with_its_call() {
     eventually("the call is given up", || call.enforce().is_some_and(|error| error.message.contains("did not answer")));
     assert!(call.step(None).is_err());
 }
+
+#[test]
+fn a_call_that_is_turned_away_is_audited_with_its_sql() {
+    let (prod, staging, audit) = (database(), database(), AuditFile::new());
+    let launch = pair(&prod, &staging).env("PG_URL", url(&staging)).env("PG_AUDIT_FILE", audit.path());
+    let mut client = launch.with("PG_READ_ONLY__PROD=true").start();
+    let sql = "ALTER ROLE app PASSWORD 'hunter2'";
+    for (tool, arguments) in [
+        ("pg_execute", json!({"sql": sql})),
+        ("pg_query", json!({"server": "prdo", "sql": sql})),
+        ("pg_execute", json!({"server": "staging", "sql": sql, "dryrun": true})),
+        ("pg_execute", json!({"sql": sql}).to_string().into()),
+        ("pg_execute_transaction", json!({"statements": [sql]})),
+        ("pg_execute_transaction", json!({"server": "prod", "statements": [{"sql": sql}]})),
+    ] {
+        assert!(client.call(tool, arguments)["error"].is_string());
+        assert_like!(audit.lines(&mut client).pop().unwrap(), {"tool": tool, "sql": "ALTER ROLE app PASSWORD '[masked]'"});
+    }
+}
+
+#[test]
+fn paging_on_one_server_leaves_out_nothing_for_a_page_of_another() {
+    let (prod, staging) = (database(), database());
+    let launch = pair(&prod, &staging);
+    staging.sql("UPDATE item SET id = -id; UPDATE item SET id = 11 + id");
+    let mut client = launch.start();
+    let mut page = |server: &str, offset: u32| {
+        let arguments = json!({"server": server, "sql": "SELECT id FROM item", "limit": 3, "offset": offset});
+        client.call("pg_query", arguments)["rows"].to_string()
+    };
+    let pages = [page("prod", 0), page("staging", 0), page("prod", 3), page("staging", 3), page("staging", 6)];
+    assert_eq!(pages, ["[[1],[2],[3]]", "[[10],[9],[8]]", "[[4],[5],[6]]", "[[7],[6],[5]]", "[[4],[3],[2]]"]);
+}

@@ -180,6 +180,19 @@ impl Argument {
     }
 }
 
+/// The texts in `sql` and `statements`, whatever else is wrong with the arguments.
+pub fn given_sql(given: &Value) -> Vec<String> {
+    let given = unstringified(given);
+    let statements = unstringified(&given["statements"]);
+    let mut texts = Vec::new();
+    for item in statements.as_array().into_iter().flatten().chain([&given["sql"]]) {
+        let item = unstringified(item);
+        let text = item.as_str().or(item["sql"].as_str());
+        texts.extend(text.filter(|text| !text.trim().is_empty()).map(str::to_owned));
+    }
+    texts
+}
+
 /// Some clients send an array or object as its JSON text.
 pub fn unstringified(value: &Value) -> Value {
     parsed_text(value).unwrap_or_else(|| value.clone())

@@ -4,7 +4,7 @@ use super::arguments::Arguments;
 use crate::audit::AuditLine;
 use crate::config::Config;
 use crate::db::{Notices, Param, Session};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::journal::Journal;
 use crate::output::size;
 use crate::output::table::{Table, WrittenRows};
@@ -83,12 +83,9 @@ impl<'a> Call<'a> {
         if let Some(database) = arguments.text("database") {
             session.use_database(database);
         }
-        self.journal.note(|line| {
-            if self.is_for_one_server {
-                line.database = session.database().to_owned();
-            }
-            line.sql.extend(arguments.text("sql").map(str::to_owned));
-        });
+        if self.is_for_one_server {
+            self.journal.note(|line| line.database = session.database().to_owned());
+        }
         self.arguments = arguments;
     }
 
@@ -118,10 +115,7 @@ impl<'a> Call<'a> {
     /// The one way out for results and errors.
     pub fn finish(self, result: Result<Value>, session: &Session) -> Outcome {
         let failed = result.is_err();
-        match &result {
-            Ok(_) => self.journal.finish("done", None),
-            Err(error) => self.journal.finish_with_error(error, session.watch().is_cancelled()),
-        }
+        self.finish_journal(result.as_ref().err(), session);
         let mut result = match (result, self.shown_server()) {
             (Ok(result), _) => result,
             (Err(error), Some(_)) => self.target.with_own_settings(error).into_json(),
@@ -142,6 +136,13 @@ impl<'a> Call<'a> {
             return outcome;
         }
         Outcome::new(size::fit(outcome.into_value(), limit), failed)
+    }
+
+    pub fn finish_journal(&self, error: Option<&Error>, session: &Session) {
+        match error {
+            None => self.journal.finish("done", None),
+            Some(error) => self.journal.finish_with_error(error, session.watch().is_cancelled()),
+        }
     }
 
     /// Every result says which server it came from, unless `default` is the only one.

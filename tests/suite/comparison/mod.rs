@@ -2,8 +2,10 @@
 
 use crate::definitions::{awkward_database, dump, for_version, prepared};
 use crate::pattern::assert_like;
+use crate::support::audit::AuditFile;
 use crate::support::client::{Client, Launch};
 use crate::support::cluster::{Cluster, Database, OTHER_BINS, VERSION, database, driver};
+use crate::support::eventually;
 use crate::support::pgbouncer::PgBouncer;
 use crate::support::relay::Relay;
 use serde_json::{Value, json};
@@ -116,6 +118,22 @@ fn one_schema_is_equal_across_versions_until_it_is_changed() {
     new.sql(&mutations.iter().map(|mutation| format!("{};\n", mutation.sql)).collect::<String>());
     assert_eq!(differences(&compare([old, new])), expected(&mutations));
 
+    // Each is close to a pair that counts as equal.
+    for (on_old, on_new) in [
+        ("extract(year from day)::int", "extract(month from day)::int"),
+        ("extract(dow from day) < 5", "extract(dow from day) < 6"),
+        ("extract(dow from day)", "extract(dow from day)"),
+        ("(extract(dow from day) / 7)::text", "(extract(dow from day) / 7)::text"),
+        ("position('a' in t)", "position(t in 'a')"),
+        ("overlay(t placing 'x' from 2 for 3)", "overlay(t placing 'x' from 3 for 2)"),
+    ] {
+        for (database, value) in [(old, on_old), (new, on_new)] {
+            database
+                .sql(&format!("DROP VIEW IF EXISTS near; CREATE VIEW near AS SELECT {value} AS n FROM app.respelt"));
+        }
+        assert!(differences(&compare([old, new])).iter().any(|it| it.contains("public.near")), "{on_new}");
+    }
+
     // Each pair differs only by a name before a dot, as two versions' spellings of one view do.
     for (name, on_old, on_new) in [
         ("of_function", "SELECT app.abs(a) FROM app.plain app", "SELECT abs(a) FROM app.plain app"),
@@ -224,4 +242,37 @@ fn slices_take_few_round_trips_and_work_through_pgbouncer() {
         .start();
     let round_trips = relay.round_trips(&mut client, "pg_compare", &json!({"other_server": "b"}));
     assert_eq!(round_trips, 6, "a question and a rollback for the list, and for each of two slices");
+}
+
+#[test]
+fn a_cancellation_stops_either_side_and_both_are_audited() {
+    if is_too_old() {
+        return;
+    }
+    let (databases, audits) = ([database(), database()], [AuditFile::new(), AuditFile::new()]);
+    let [this, other] = databases.each_ref().map(|it| url("postgres", it.cluster.port, &it.name));
+    let launch = two_servers(this.clone(), other)
+        .env("PG_URL", this)
+        .env("PG_AUDIT_FILE__A", audits[0].path())
+        .with("PG_LOCK_TIMEOUT=60");
+    let mut client = launch.env("PG_AUDIT_FILE__B", audits[1].path()).start();
+    for database in &databases {
+        database.sql("CREATE TABLE t (n int); CREATE VIEW v AS SELECT n FROM t");
+    }
+    for database in &databases {
+        let _lock = database.hold("BEGIN; LOCK t", "state = 'idle in transaction' AND query LIKE 'LOCK%'");
+        let id = client.begin_call("pg_compare", json!({"server": "a", "other_server": "b"}));
+        eventually("a side waits", || database.sessions("wait_event_type = 'Lock'") == 1);
+        client.cancel(id);
+        eventually("it has stopped", || database.sessions("wait_event_type = 'Lock'") == 0);
+    }
+    assert_like!(compare_servers(&mut client), {"differences": []});
+    for (at, [server, other_server]) in [["a", "b"], ["b", "a"]].into_iter().enumerate() {
+        let line = |outcome| {
+            json!({"server": server, "database": databases[at].name, "outcome": outcome,
+                "other_server": other_server, "other_database": databases[1 - at].name})
+        };
+        let lines = Value::from(audits[at].lines(&mut client));
+        assert_like!(lines, json!([line("cancelled"), line("cancelled"), line("done")]));
+    }
 }
