@@ -1,4 +1,4 @@
-//! The ways in which two versions print the same definition differently. Whatever is not listed here is a difference.
+//! The ways in which two servers print the same definition differently. Whatever is not listed here is a difference.
 
 use super::item::Versions;
 use crate::sql::lexer::{Token, TokenKind, tokenize};
@@ -11,10 +11,14 @@ const NEW_KEYWORDS: &str = "json json_array json_arrayagg json_exists json_objec
 const DEEPEST_REWRITE: u32 = 200;
 
 pub fn is_same_sql(texts: [&str; 2], versions: Versions) -> bool {
+    if texts[0] == texts[1] {
+        return true;
+    }
+    let texts = texts.map(as_restored);
     if texts[0] == texts[1] || !versions.differ() {
         return texts[0] == texts[1];
     }
-    let (Ok(mut old), Ok(mut new)) = (tokenize(texts[0]), tokenize(texts[1])) else { return false };
+    let (Ok(mut old), Ok(mut new)) = (tokenize(&texts[0]), tokenize(&texts[1])) else { return false };
     if versions.0[0] > versions.0[1] {
         std::mem::swap(&mut old, &mut new);
     }
@@ -49,6 +53,24 @@ pub fn comparable_name(name: &str, versions: Versions) -> String {
         }
     }
     name
+}
+
+/// `IN ('a', 'b')` on a varchar is printed with a cast of the array and, once dumped and restored, of each element.
+fn as_restored(mut text: &str) -> String {
+    const TYPE: &str = "::character varying";
+    let is_literal = |it: &&str| it.starts_with('\'') && it.ends_with('\'') && it.matches('\'').count() == 2;
+    let mut restored = String::new();
+    while let Some((before, after)) = text.split_once(&format!("{TYPE}])::text[]")) {
+        let (start, list) = before.rsplit_once("(ARRAY[").unwrap_or_default();
+        let literals: Vec<&str> = list.split(&format!("{TYPE}, ")).collect();
+        restored += &if literals.iter().all(is_literal) {
+            format!("{start}ARRAY[({}{TYPE})::text]", literals.join(&format!("{TYPE})::text, (")))
+        } else {
+            text[..text.len() - after.len()].to_owned()
+        };
+        text = after;
+    }
+    restored + text
 }
 
 /// Rewrites SQL's own syntax for some functions as the calls that versions before 14 print.

@@ -155,6 +155,28 @@ fn one_schema_is_equal_across_versions_until_it_is_changed() {
 }
 
 #[test]
+fn a_restored_list_of_varchars_is_equal_until_it_is_changed() {
+    if is_too_old() {
+        return;
+    }
+    let (original, restored) = (database(), database());
+    original.sql(
+        "CREATE TABLE t (s varchar CHECK (s IN ('a', 'b, c') OR s NOT IN ('', 'e')));
+         CREATE INDEX ON t (s) WHERE s IN ('a', 'e'); CREATE VIEW v AS SELECT FROM t WHERE s IN ('a', 'e')",
+    );
+    let check = "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conname = 't_s_check'";
+    let rest = "SELECT pg_get_indexdef('t_s_idx'::regclass) || '; CREATE VIEW v AS ' || pg_get_viewdef('v')";
+    let (check, rest) = (original.sql(check), original.sql(rest));
+    restored.sql(&format!("CREATE TABLE t (s varchar {check}); {rest}"));
+    assert_ne!(dump(&original), dump(&restored));
+    let mut client = original.launch().start();
+    let mut compare = || differences(&client.call("pg_compare", json!({"other_database": restored.name})));
+    assert_eq!(compare(), [""; 0]);
+    restored.sql(&format!("ALTER TABLE t DROP CONSTRAINT t_s_check, ADD {}", check.replace("'e'", "'f'")));
+    assert_eq!(compare(), ["constraint t_s_check on public.t"]);
+}
+
+#[test]
 fn the_result_is_ordered_cut_and_masked_for_both_servers() {
     if is_too_old() {
         return;
