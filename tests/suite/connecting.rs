@@ -209,6 +209,6 @@ fn a_login_through_a_relay_takes_three_round_trips() {
     let relay = Relay::start(SHARED.port);
     let finished = relay.launch(&SHARED.postgres()).args(&["call", "pg_health"]).feed("");
     assert_eq!(finished.status, 0, "{}", finished.stderr);
-    // Start-up, the probe and the look for Pgpool; then the call and its reset.
-    assert_eq!(relay.traffic().answered(), 5);
+    // Start-up, the probe and the look for Pgpool; then the call.
+    assert_eq!(relay.traffic().answered(), 4);
 }

@@ -74,9 +74,9 @@ impl Relay {
     /// high, but never too low, so the least is taken.
     pub fn round_trips(&self, client: &mut Client, tool: &str, arguments: &Value) -> usize {
         let mut least = usize::MAX;
-        for _ in 0..4 {
+        for latency in [4, 4, 4, 15] {
             client.finish_earlier_calls();
-            *self.traffic() = Traffic { latency: Duration::from_millis(4), ..Traffic::default() };
+            *self.traffic() = Traffic { latency: Duration::from_millis(latency), ..Traffic::default() };
             let result = client.call(tool, arguments.clone());
             least = least.min(self.traffic().answered());
             assert!(result.get("error").is_none(), "{arguments}: {result}");

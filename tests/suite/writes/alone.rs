@@ -72,7 +72,8 @@ fn prediction(result: &Value) -> Vec<Value> {
     let mut prediction = vec![result["sqlstate"].clone(), result.get("undo_unavailable").is_some().into()];
     for part in parts(result) {
         prediction.push(part["rows_affected"].clone());
-        prediction.push(part["row_count"].clone());
+        // A dry run's samples share the size limit, so it may show fewer of the rows that were returned.
+        prediction.push(part[if part["truncated"] == true { "rows_affected" } else { "row_count" }].clone());
         prediction.extend(part["other_tables"].as_array().into_iter().flatten().cloned());
     }
     prediction
