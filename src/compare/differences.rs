@@ -31,6 +31,8 @@ pub struct Difference {
     pub aspect: Option<String>,
     /// None where a side has no such thing.
     pub sides: [Option<String>; 2],
+    /// The columns that a partition's bound is about, on either side.
+    pub parent_key: Vec<String>,
     is_derived: bool,
 }
 
@@ -81,6 +83,7 @@ impl Differences {
             },
             aspect: aspect.map(str::to_owned),
             sides,
+            parent_key: items.iter().flatten().flat_map(|it| it.parent_key.clone()).collect(),
             is_derived: aspect.is_none() && items.iter().flatten().all(|it| it.is_derived),
         };
         let is_explained = is_explained && item.is_derived;

@@ -14,6 +14,8 @@ pub struct Item {
     pub parts: Vec<Item>,
     /// It follows from a parent table or a view's query.
     pub is_derived: bool,
+    /// The columns that a partition's bound is about.
+    pub parent_key: Vec<String>,
 }
 
 /// A property that can differ by itself, such as an owner or a default.

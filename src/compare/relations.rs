@@ -66,6 +66,7 @@ fn add_properties(item: &mut Item, relation: &Relation) {
         None => (!parents.is_empty()).then(|| format!("INHERITS ({parents})")),
     };
     item.add("parent", parents);
+    item.parent_key.clone_from(&relation.parent_key);
     item.add("partition key", relation.partition_key.as_ref());
     item.add("type", relation.of_type.as_ref());
     item.add("persistence", relation.is_unlogged.then_some("UNLOGGED"));

@@ -23,8 +23,8 @@ pub use link::at_most;
 pub use notices::Notices;
 pub use pool::Pools;
 pub use run::{
-    Answers, Batch, GenericStatement, Param, Prepared, Read, Relation, SideQuery, SideRow, Sink, Slice, Touched,
-    Written, unconfirmed_dynamic_sql,
+    Answers, Batch, GenericStatement, Param, Prepared, Read, Relation, RelationColumn, SideQuery, SideRow, Sink, Slice,
+    Touched, Written, unconfirmed_dynamic_sql,
 };
 pub use session::Session;
 pub use transaction::{Transaction, WriteTransaction};

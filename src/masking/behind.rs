@@ -1,8 +1,8 @@
 //! What a statement can reach, going by its names: for when no lock tells, as before it runs or after it has failed.
 
-use super::members::picks_credential;
 use super::relations::Relations;
 use super::texts::{self, Texts};
+use super::trace;
 use crate::db::Transaction;
 use crate::error::Result;
 use crate::sql::lexer::{TokenKind, tokenize};
@@ -54,7 +54,7 @@ impl Behind {
         let is_opaque = names.iter().any(|name| name == "execute");
         let texts = Texts::new(queries.iter().chain(&code).map(String::as_str));
         let uses_secret = relations.has_masks() && (is_opaque || texts.may_use_secret(&relations))
-            || queries[1..].iter().any(|view| picks_credential(view));
+            || trace::view_picks_credential(transaction, &relations)?;
         Ok(Self { relations, code, uses_secret })
     }
 

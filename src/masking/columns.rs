@@ -37,16 +37,9 @@ pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Resul
     let mut found = Vec::new();
     for names in names.chunks(NAMES_AT_ONCE) {
         let relations = load(transaction, names)?;
-        // Planning a view takes locks, so those that have no mask or function in or below them are passed over.
-        let is_wanted = |it: &db::Relation| {
-            kinds.contains(it.kind)
-                && names.contains(&it.name)
-                && relations
-                    .below(it)
-                    .into_iter()
-                    .chain([it])
-                    .any(|it| it.calls_function || relations.masked_columns(it).next().is_some())
-        };
+        // Planning a view takes locks, so those that can give no secret are passed over.
+        let is_wanted =
+            |it: &db::Relation| kinds.contains(it.kind) && names.contains(&it.name) && relations.may_give_secret(it);
         found.extend(mark(transaction, &relations, is_wanted)?.into_iter().filter(Relation::has_masked));
     }
     found.order_by(|one, other| (&one.schema, &one.name).cmp(&(&other.schema, &other.name)));

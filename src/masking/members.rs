@@ -43,7 +43,11 @@ fn first_operand<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<&'t Token<'a>> {
 }
 
 fn names_credential(key: &Token) -> bool {
-    key.kind == TokenKind::String && last_step(key.text).is_some_and(is_credential)
+    key.kind == TokenKind::String && ends_in_credential(key.text)
+}
+
+pub(super) fn ends_in_credential(path: &str) -> bool {
+    last_step(path).is_some_and(is_credential)
 }
 
 fn last_step(path: &str) -> Option<&str> {

@@ -5,6 +5,7 @@ mod columns;
 mod copies;
 mod expression;
 mod failure;
+mod formulas;
 mod members;
 mod plan;
 mod readers;
@@ -66,7 +67,7 @@ impl Mask {
         let relations = Relations::of_statement(transaction, prepared.statement, touched)?;
         let picks_credential = members::may_pick_member(prepared.statement.text())
             && members::picks_credential(&prepared.text_with_values());
-        if !relations.has_masks() && !picks_credential {
+        if !relations.has_masks() && !picks_credential && !trace::view_picks_credential(transaction, &relations)? {
             return Ok(nothing);
         }
         Self::among(transaction, prepared, &relations)
@@ -170,5 +171,5 @@ fn returns_only_plain_columns(patterns: &MaskPatterns, prepared: &Prepared, targ
     matches!(target.kind, 'r' | 'p')
         && patterns.mask.is_empty()
         && prepared.sources().iter().all(|source| source.is_some_and(|(oid, _)| oid == target.oid))
-        && !target.columns.iter().any(is_secret)
+        && !target.columns.iter().any(|column| column.generated || is_secret(column))
 }

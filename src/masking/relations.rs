@@ -1,6 +1,7 @@
 //! The relations that a statement reaches, and which of their columns are masked.
 
 use super::behind::Behind;
+use super::formulas::{is_made_from_secret, may_pick_credential};
 use super::{Origin, texts};
 use crate::config::MaskPatterns;
 use crate::db::{Relation, Touched, Transaction};
@@ -71,6 +72,7 @@ impl Relations {
             }
         }
         share_within_families(&all, patterns, &mut masked);
+        mask_generated(&all, patterns, &mut masked);
         let masked_names = masked.iter().map(|(_, name)| name.clone()).collect();
         Self { all, masked, masked_names }
     }
@@ -117,6 +119,12 @@ impl Relations {
         found
     }
 
+    /// Whether there is a mask, a function or a credential's name in or below it.
+    pub fn may_give_secret(&self, relation: &Relation) -> bool {
+        let mut all = self.below(relation).into_iter().chain([relation]);
+        all.any(|it| it.calls_function || self.masked_columns(it).next().is_some() || may_pick_credential(it))
+    }
+
     /// For a result column that the server says is this relation's column. None if only a plan can tell.
     pub fn origin_of_source(&self, (oid, number): (u32, i16)) -> Option<Origin> {
         let relation = self.all.iter().find(|relation| relation.oid == oid)?;
@@ -125,6 +133,22 @@ impl Relations {
             true => Some(Origin::Secret),
             false => (!relation.is_view()).then_some(Origin::Plain),
         }
+    }
+}
+
+fn mask_generated(all: &[Relation], patterns: &MaskPatterns, masked: &mut HashSet<(u32, String)>) {
+    let count = masked.len();
+    for table in all {
+        for column in &table.columns {
+            if is_made_from_secret(table, column, |input| masked.contains(&(table.oid, input.to_owned())))
+                && !patterns.unmask.iter().any(|pattern| pattern.matches(&table.schema, &table.name, &column.name))
+            {
+                masked.insert((table.oid, column.name.clone()));
+            }
+        }
+    }
+    if masked.len() > count {
+        share_within_families(all, patterns, masked);
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the SQL of a statement and its views tells, where a plan leaves it out: mostly the names of columns.
 
+use super::members::starts_with_pick;
 use super::relations::Relations;
 use crate::sql::lexer::{Token, tokenize};
 use crate::sql::shape::{self, Tokens, With};
@@ -29,14 +30,15 @@ impl<'a> Texts<'a> {
         Self(texts.into_iter().map(|text| tokenize(text).unwrap_or_default()).collect())
     }
 
-    /// Whether they name a masked column, or take all the columns of something.
+    /// Whether they name a masked column, pick a credential, or take all the columns of something.
     pub fn may_use_secret(&self, relations: &Relations) -> bool {
         let tables: HashSet<&str> = relations.with_masks().map(|relation| &*relation.name).collect();
         let mut aliases = HashSet::new();
         for (tokens, at) in self.places() {
             let name = name_of(&tokens[at]);
             let is_star = tokens[at].is("*") && at > 0 && !tokens[at - 1].is("(") && is_end_of_item(tokens.get(at + 1));
-            if is_star || relations.masked_names.contains(&name) || (tokens[at].is("table") && !tables.is_empty()) {
+            let is_named = relations.masked_names.contains(&name) || starts_with_pick(&tokens[at..]);
+            if is_star || is_named || (tokens[at].is("table") && !tables.is_empty()) {
                 return true;
             }
             if tables.contains(&*name) && !shape::starts_with(&tokens[at + 1..], ".") {

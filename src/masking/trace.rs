@@ -2,6 +2,8 @@
 
 use super::Origin;
 use super::expression::Part;
+use super::formulas::may_pick_credential;
+use super::members::picks_credential;
 use super::plan::{Knowledge, Plan};
 use super::readers::{Function, readers};
 use super::relations::Relations;
@@ -81,6 +83,16 @@ pub(super) fn query(
     Ok(explained.map(|explained| Plan::new(&explained).origins(&knowledge)).unwrap_or_default())
 }
 
+/// It takes a round trip only if a view has a credential's name among its constants.
+pub(super) fn view_picks_credential(transaction: &mut Transaction, relations: &Relations) -> Result<bool> {
+    let suspects: Vec<u32> = relations.all.iter().filter(|it| may_pick_credential(it)).map(|it| it.oid).collect();
+    if suspects.is_empty() {
+        return Ok(false);
+    }
+    let views: Vec<View> = transaction.look_up(include_str!("views.sql"), &[&oid_array(&suspects)])?;
+    Ok(views.iter().filter_map(|view| view.sql.as_deref()).any(picks_credential))
+}
+
 impl Tracer<'_> {
     fn knowledge<'a>(&'a self, sql: &'a str) -> Knowledge<'a> {
         Knowledge {
@@ -120,8 +132,7 @@ impl Tracer<'_> {
             return Ok(());
         }
         let below = self.relations.below(view);
-        let may_give_secret = |it: &&Relation| it.calls_function || self.relations.masked_columns(it).next().is_some();
-        if !view.calls_function && !below.iter().any(may_give_secret) {
+        if !self.relations.may_give_secret(view) {
             return Ok(());
         }
         self.stored.insert(view.oid, vec![Origin::Unclear; view.columns.len()]);

@@ -37,11 +37,22 @@ pub fn to_json(difference: &Difference, outlets: [Outlet; 2]) -> Value {
 }
 
 fn mask(difference: &Difference, text: &str, outlet: Outlet) -> String {
+    let from = |start: &str| text.split_at(text.find(start).unwrap_or(text.len()));
+    let default = |text: &str| match &parse_name(&difference.name).unwrap_or_default()[..] {
+        [schema, table, column] => outlet.default_in(schema, table, column, text),
+        parts => outlet.default_of(parts.last().unwrap_or(&difference.name), text),
+    };
     match difference.topic() {
         "comment" => outlet.text(text).into_owned(),
-        "default" => {
-            let name = parse_name(&difference.name).and_then(|mut parts| parts.pop());
-            outlet.sql(&outlet.default_of(name.as_ref().unwrap_or(&difference.name), text))
+        "default" => outlet.sql(&default(text)),
+        "column" => {
+            let (data_type, formula) = from("AS (");
+            let formula = formula.strip_prefix("AS ").map(|formula| format!("AS {}", default(formula)));
+            outlet.sql(&format!("{data_type}{}", formula.unwrap_or_default()))
+        }
+        "parent" => {
+            let (parent, bound) = from("FOR VALUES ");
+            outlet.sql(&format!("{parent}{}", outlet.bound(difference.parent_key.iter().map(String::as_str), bound)))
         }
         _ => outlet.sql(text),
     }

@@ -88,7 +88,14 @@ fn secret_strings(tokens: &[Token], is_secret_name: NameTest) -> Vec<bool> {
     // What has been marked is not walked again for a name inside it, so that nesting stays linear.
     let (mut value_end, mut rows_end) = (0, 0);
     let mut open_calls = Vec::new();
+    let mut is_in_secret_function = false;
     for (at, token) in tokens.iter().enumerate() {
+        if token.is_any("function ;") {
+            let name = tokens.get(at + if marks.is(at + 2, ".") { 3 } else { 1 }).filter(|_| token.is("function"));
+            is_in_secret_function = name.is_some_and(|name| names_credential(name, is_secret_name));
+        } else if is_in_secret_function && (marks.is(at - 1, "return select") || only_returns_string(token)) {
+            marks.string(at);
+        }
         if token.is("(") {
             open_calls.push(at > 0 && tokens[at - 1].is_any(PAIR_FUNCTIONS));
             if at >= rows_end {
@@ -106,6 +113,14 @@ fn secret_strings(tokens: &[Token], is_secret_name: NameTest) -> Vec<bool> {
         }
     }
     marks.is_secret
+}
+
+/// Whether this is a function's body such as `$$ SELECT 'x'::text $$`.
+fn only_returns_string(token: &Token) -> bool {
+    let body = dollar_quoted(token).and_then(|(_, body)| tokenize(body).ok()).unwrap_or_default();
+    let is_string = |token: &Token| token.kind == TokenKind::String;
+    let is_frame = |token: &Token| token.is_any("select begin return end ; (") || token.is_any(TYPE_WORDS);
+    body.iter().any(is_string) && body.iter().all(|token| is_string(token) || is_frame(token))
 }
 
 /// A string can be a name too, as in `data ->> 'password'`.

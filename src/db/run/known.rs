@@ -84,7 +84,8 @@ impl Known {
 
 /// Roughly its size in memory, counted in columns.
 fn weight(relation: &Relation) -> usize {
-    5 + relation.columns.len()
+    let stored = relation.columns.iter().flat_map(|column| &column.formula).chain(&relation.constants);
+    5 + relation.columns.len() + stored.map(String::len).sum::<usize>() / 100
 }
 
 /// Only locked relations have stamps, which leaves out a partition's parent and a materialized view's tables. And no

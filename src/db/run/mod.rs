@@ -21,5 +21,5 @@ pub(super) use known::Known;
 pub use params::Param;
 pub use prepare::Prepared;
 pub use read::{Read, Sink, Slice};
-pub use touched::{Relation, Touched};
+pub use touched::{Relation, RelationColumn, Touched};
 pub use write::{SideQuery, SideRow, Written, unconfirmed_dynamic_sql};

@@ -21,7 +21,7 @@ const LOCKS: &str = "\
     AND (relation OPERATOR(pg_catalog.>=) '16384' OR relation OPERATOR(pg_catalog.=) ANY ('{1260,1418,6100,2619,3429}'))";
 
 /// Differs after any change to the relation `c`: its name, schema, columns, parents, definition or row security.
-/// A change of parents rewrites the rows of the inherited columns.
+/// A change of parents rewrites the rows of the inherited columns, and a new expression that of its generated column.
 const STAMP: &str = "\
     pg_catalog.concat(c.oid, ' ', c.xmin, ' ', c.relnamespace::pg_catalog.regnamespace, \
     ARRAY(SELECT xmin FROM pg_catalog.pg_attribute WHERE attrelid OPERATOR(pg_catalog.=) c.oid), \
@@ -66,6 +66,8 @@ pub struct Relation {
     pub sources: Vec<u32>,
     /// A view's definition calls a function that is not built in.
     pub calls_function: bool,
+    /// Those in a view's definition, as the server stores them.
+    pub constants: Option<String>,
     /// In the order of their numbers.
     pub columns: Vec<RelationColumn>,
     security: Option<RowSecurity>,
@@ -79,6 +81,8 @@ pub struct RelationColumn {
     pub name: String,
     type_oid: u32,
     type_category: char,
+    /// A generated column's expression, as the server stores it.
+    pub formula: Option<String>,
 }
 
 /// For a table that was read and has row security turned on.
@@ -95,6 +99,10 @@ struct RowSecurity {
 const OWNER_BYPASSES: &str =
     "(SELECT rolsuper OR rolbypassrls FROM pg_catalog.pg_roles WHERE oid OPERATOR(pg_catalog.=) v.relowner)";
 
+const FORMULA: &str = "\
+    CASE WHEN attgenerated OPERATOR(pg_catalog.<>) '' THEN (SELECT adbin::pg_catalog.text FROM pg_catalog.pg_attrdef \
+    WHERE adrelid OPERATOR(pg_catalog.=) attrelid AND adnum OPERATOR(pg_catalog.=) attnum) END";
+
 impl Touched {
     pub const LEAST_VERSION: u32 = 90500;
 
@@ -102,6 +110,7 @@ impl Touched {
     fn query_about(oids: &str, facts: &ServerFacts) -> Option<String> {
         let sql = for_version(include_str!("touched.sql"), facts.version).replace("{stamp}", STAMP);
         let sql = sql.replace("{owner_bypasses}", if facts.sees_roles { OWNER_BYPASSES } else { "false" });
+        let sql = sql.replace("{formula}", if facts.version >= 120000 { FORMULA } else { "NULL" });
         let source = format!("(WITH RECURSIVE locked AS ({oids}), {sql}\nOFFSET 0) touched WHERE facts IS NOT NULL");
         (facts.version >= Self::LEAST_VERSION).then(|| format!("{} FROM {source}", sendable("facts", facts)))
     }
@@ -122,7 +131,7 @@ impl Touched {
     /// Some servers keep their locks from ordinary roles, and reads must work there too.
     pub(super) fn is_withheld(error: &Error) -> bool {
         matches!(error.sqlstate(), Some("42501" | "42883"))
-            && ["pg_lock_status", "pg_roles", "pg_class", "pg_depend", "pg_rewrite", "pg_inherits"]
+            && ["pg_lock_status", "pg_roles", "pg_class", "pg_depend", "pg_rewrite", "pg_inherits", "pg_attrdef"]
                 .iter()
                 .any(|name| error.message.contains(name))
     }
@@ -176,6 +185,11 @@ impl Relation {
 }
 
 impl RelationColumn {
+    /// As JSON and hstore do.
+    pub fn may_have_members(&self) -> bool {
+        self.type_category == 'U'
+    }
+
     /// A domain has its base type's category. That of bytea, json and uuid is U.
     pub fn is_text_like(&self) -> bool {
         let plain_arrays =

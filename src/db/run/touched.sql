@@ -31,9 +31,12 @@ SELECT (
         AND objid OPERATOR(pg_catalog.=) (
           SELECT oid FROM pg_catalog.pg_rewrite
           WHERE ev_class OPERATOR(pg_catalog.=) c.oid AND rulename OPERATOR(pg_catalog.=) '_RETURN')),
+    'constants', CASE WHEN c.relkind OPERATOR(pg_catalog.=) ANY ('{v,m}') AND c.oid OPERATOR(pg_catalog.>=) '16384' THEN (
+      SELECT pg_catalog.regexp_replace(ev_action::pg_catalog.text, '(?:^|])[^[]*', '', 'g') FROM pg_catalog.pg_rewrite
+      WHERE ev_class OPERATOR(pg_catalog.=) c.oid AND rulename OPERATOR(pg_catalog.=) '_RETURN') END,
     'columns', ARRAY(
       SELECT pg_catalog.json_build_array(attnum, attname, atttypid::pg_catalog.int8,
-        (SELECT typcategory FROM pg_catalog.pg_type WHERE oid OPERATOR(pg_catalog.=) atttypid))
+        (SELECT typcategory FROM pg_catalog.pg_type WHERE oid OPERATOR(pg_catalog.=) atttypid), {formula})
       FROM pg_catalog.pg_attribute
       WHERE attrelid OPERATOR(pg_catalog.=) c.oid AND attnum OPERATOR(pg_catalog.>) '0' AND NOT attisdropped),
     'security', CASE WHEN c.relrowsecurity AND c.oid OPERATOR(pg_catalog.=) ANY (ARRAY(TABLE locked))

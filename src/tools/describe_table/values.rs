@@ -64,8 +64,7 @@ pub fn add(call: &Call, transaction: &mut Transaction, relation: &Relation, desc
     for shown in description["columns"].as_array_mut().into_iter().flatten() {
         let Some(at) = columns.iter().position(|column| shown["name"] == column.name) else { continue };
         let column = &columns[at];
-        let formula = shown["generated"].as_str().unwrap_or_default();
-        let is_secret = mask.hides(at) || secret.iter().any(|name| *name == column.name || formula.contains(name));
+        let is_secret = mask.hides(at) || secret.contains(&column.name);
         let mut figures = Figures { column, outlet: call.outlet().for_rows_of(&sql), is_masked: is_secret };
         let estimate = estimates.iter().find(|it| it.name == column.name).and_then(|it| it.among(table_rows));
         shown["values"] = figures.of(&sample.summaries[at], estimate);

@@ -177,6 +177,26 @@ fn a_restored_list_of_varchars_is_equal_until_it_is_changed() {
 }
 
 #[test]
+fn bounds_defaults_and_bodies_are_masked_as_in_definitions() {
+    if is_too_old() {
+        return;
+    }
+    let (this, other) = (database(), database());
+    for (database, word) in [(&this, "hunter2"), (&other, "hunter3")] {
+        database.sql(&format!(
+            "CREATE TABLE api_keys (value text DEFAULT '{word}', secret text GENERATED ALWAYS AS ('{word}') STORED);
+             CREATE TABLE client (api_key text) PARTITION BY LIST (api_key);
+             CREATE TABLE one PARTITION OF client FOR VALUES IN ('{word}');
+             CREATE FUNCTION jwt_secret() RETURNS text LANGUAGE sql AS $$ SELECT '{word}' $$"
+        ));
+    }
+    let compare = |mut client: Client| client.call("pg_compare", json!({"other_database": other.name})).to_string();
+    let masked = compare(this.launch().start());
+    assert!(!masked.contains("hunter") && masked.matches("differ in a masked secret").count() == 4, "{masked}");
+    assert_eq!(compare(this.launch().with("PG_UNMASK=*").start()).matches("hunter").count(), 8);
+}
+
+#[test]
 fn the_result_is_ordered_cut_and_masked_for_both_servers() {
     if is_too_old() {
         return;
