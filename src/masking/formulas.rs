@@ -11,7 +11,7 @@ pub(super) fn is_made_from_secret(table: &Relation, column: &RelationColumn, is_
     // `IS NULL` shows no value.
     let formula = formula.replace("{NULLTEST :arg {VAR :varno 1 :varattno ", "");
     let numbers: Vec<i16> =
-        formula.split(":varattno ").filter_map(|rest| rest.split(' ').next()?.parse().ok()).collect();
+        formula.split(":varattno ").skip(1).filter_map(|rest| rest.split(' ').next()?.parse().ok()).collect();
     let mut inputs = table.columns.iter().filter(|input| numbers.contains(&input.number));
     inputs.any(|input| is_masked(&input.name) || may_pick && input.may_have_members())
 }

@@ -43,11 +43,6 @@ pub fn distinct_estimates(transaction: &mut Transaction, relation: &Relation) ->
     ask(transaction, include_str!("distinct.sql"), relation)?.rows("about")
 }
 
-pub fn sees_locks(transaction: &mut Transaction) -> Result<bool> {
-    let sql = "SELECT 'yes' AS sees WHERE pg_catalog.has_function_privilege('pg_catalog.pg_lock_status()', 'EXECUTE')";
-    Ok(!transaction.send(Batch::of(sql))?.texts("sees").is_empty())
-}
-
 /// These lookups come between statements that need the caller's search path. A batch swaps it in its own round trip.
 fn ask(transaction: &mut Transaction, sql: &str, relation: &Relation) -> Result<Answers> {
     let mut batch = Batch::default();

@@ -69,7 +69,7 @@ pub struct ServerFacts {
     /// The limits that the server sets for this role and database.
     pub(super) statement_timeout: Option<Duration>,
     pub(super) lock_timeout: Option<Duration>,
-    pub(super) sees_locks: bool,
+    pub sees_locks: bool,
     pub(super) sees_roles: bool,
     /// Without this right a reset fails, and the connection is closed in its place.
     pub(super) may_unlock: bool,

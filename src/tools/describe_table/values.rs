@@ -111,7 +111,7 @@ fn sample_and_trace(
     // Only the locks tell of a masked partition, or of the tables that a view's functions have read.
     let prepared = transaction.prepare(statement, &[])?;
     // A refused question would end the transaction, and the savepoint with it.
-    let touched = if values::sees_locks(transaction)? { transaction.ask_touched()? } else { Touched::default() };
+    let touched = if transaction.facts().sees_locks { transaction.ask_touched()? } else { Touched::default() };
     let mask = Mask::of(transaction, &prepared, &touched)?;
     Ok(Some(Reading { sample, mask, row_security: touched.row_security(statement) }))
 }
