@@ -171,5 +171,5 @@ fn returns_only_plain_columns(patterns: &MaskPatterns, prepared: &Prepared, targ
     matches!(target.kind, 'r' | 'p')
         && patterns.mask.is_empty()
         && prepared.sources().iter().all(|source| source.is_some_and(|(oid, _)| oid == target.oid))
-        && !target.columns.iter().any(|column| column.generated || is_secret(column))
+        && !target.columns.iter().any(|column| column.may_hold_others() || is_secret(column))
 }

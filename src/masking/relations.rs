@@ -4,7 +4,7 @@ use super::behind::Behind;
 use super::formulas::{is_made_from_secret, may_pick_credential};
 use super::{Origin, texts};
 use crate::config::MaskPatterns;
-use crate::db::{Relation, Touched, Transaction};
+use crate::db::{Relation, RelationColumn, Touched, Transaction};
 use crate::error::Result;
 use crate::secrets::columns::{ColumnName, is_masked};
 use crate::sql::guard::Statement;
@@ -62,11 +62,13 @@ impl Relations {
         for relation in &all {
             for column in &relation.columns {
                 let (schema, table) = (&*relation.schema, &*relation.name);
-                let is_catalog_secret = schema == "pg_catalog"
-                    && CATALOG_SECRETS.split(' ').any(|name| name == column.name)
-                    && !patterns.unmask.iter().any(|pattern| pattern.matches(schema, table, &column.name));
-                let name = ColumnName { schema, table, column: &column.name, is_text_like: column.is_text_like() };
-                if is_catalog_secret || is_masked(patterns, name) {
+                let is_named = |it: &RelationColumn| {
+                    is_masked(patterns, ColumnName { schema, table, column: &it.name, is_text_like: it.is_text_like() })
+                };
+                let holds_secret = schema == "pg_catalog" && CATALOG_SECRETS.split(' ').any(|name| name == column.name)
+                    || column.fields.iter().flatten().any(is_named);
+                let is_unmasked = || patterns.unmask.iter().any(|pattern| pattern.matches(schema, table, &column.name));
+                if is_named(column) || holds_secret && !is_unmasked() {
                     masked.insert((relation.oid, column.name.clone()));
                 }
             }

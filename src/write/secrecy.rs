@@ -116,7 +116,7 @@ pub fn masked_columns(
     let is_suspect = table.kind == 'v'
         || table.root != table.oid
         || !patterns.mask.is_empty()
-        || table.columns.iter().any(|column| column.generated || is_masked(patterns, as_text(&column.name)));
+        || table.columns.iter().any(|column| column.may_hold_others() || is_masked(patterns, as_text(&column.name)));
     if !is_suspect || patterns.is_off() {
         return Ok(Vec::new());
     }

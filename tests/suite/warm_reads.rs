@@ -20,6 +20,7 @@ fn each_change_between_two_reads_moves_the_mask() {
     let mut client = database.launch().env("PG_MASK", "vault.v,renamed.v,hidden.t.v").start();
     let function = "CREATE FUNCTION s.f() RETURNS text LANGUAGE plpgsql AS 'BEGIN RETURN (TABLE s.t); END'";
     let view = "CREATE VIEW s.w AS TABLE s.t";
+    let composite = "CREATE TYPE s.c AS (v text); ALTER TABLE s.t ADD c s.c DEFAULT ROW('x')";
     let picks = "CREATE OR REPLACE VIEW s.w AS SELECT json_build_object('host', v, 'pass' || 'word', v) ->> 'host' AS v FROM s.t";
     let generated = "ALTER TABLE s.t ADD password text DEFAULT 'y', ADD g text GENERATED ALWAYS AS (v) STORED";
     let regenerated = (generated, "SELECT g FROM s.t", "ALTER TABLE s.t ALTER g SET EXPRESSION AS (password)");
@@ -35,6 +36,7 @@ fn each_change_between_two_reads_moves_the_mask() {
         (view, "TABLE s.w", "INSERT INTO vault VALUES ('x'); CREATE OR REPLACE VIEW s.w AS TABLE vault"),
         ("CREATE MATERIALIZED VIEW s.m AS TABLE s.t", "TABLE s.m", "ALTER TABLE s.t RENAME v TO password"),
         (function, "SELECT s.f()", "ALTER TABLE s.t RENAME v TO password"),
+        (composite, "SELECT trim(c::text, '()') FROM s.t", "ALTER TYPE s.c RENAME ATTRIBUTE v TO password"),
         (picks, "TABLE s.w", &picks.replace("'host'", "'password'")),
         ("CREATE VIEW public.w AS TABLE s.t", "TABLE w", "ALTER SCHEMA s RENAME TO hidden"),
     ]) {

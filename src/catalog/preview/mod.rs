@@ -76,6 +76,14 @@ pub struct WriteColumn {
     pub base_oid: u32,
     pub always_identity: bool,
     pub generated: bool,
+    pub may_have_fields: bool,
+}
+
+impl WriteColumn {
+    /// Whether it may be masked for more than its own name.
+    pub fn may_hold_others(&self) -> bool {
+        self.generated || self.may_have_fields
+    }
 }
 
 #[derive(Clone, Deserialize)]

@@ -46,6 +46,7 @@ SELECT c.oid::int8, c.oid::regclass::text AS name, c.relkind AS kind, c.relpersi
            SELECT attname AS name, atttypid::int8 AS type_oid, atttypmod AS modifier,
                   attidentity = 'a' AS always_identity, -- since 10
                   attgenerated <> '' AS generated, -- since 12
+                  atttypid >= 16384 AND (SELECT typcategory IN ('C', 'A') FROM pg_type WHERE oid = atttypid) AS may_have_fields,
                   (SELECT COALESCE(NULLIF(typbasetype, 0), oid)::int8 FROM pg_type WHERE oid = atttypid) AS base_oid
            FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
        ) a) AS columns,

@@ -89,12 +89,13 @@ fn weight(relation: &Relation) -> usize {
 }
 
 /// Only locked relations have stamps, which leaves out a partition's parent and a materialized view's tables. And no
-/// stamp shows whether policies bind a view's owner.
+/// stamp shows whether policies bind a view's owner, or a change to a composite type.
 fn stamps_suffice(relations: &[Relation]) -> bool {
     let stamped: HashSet<u32> = relations.iter().filter(|it| it.stamp.is_some()).map(|it| it.oid).collect();
     let is_stamped = |relation: &Relation| {
         [relation.oid].iter().chain(&relation.parents).chain(&relation.sources).all(|oid| stamped.contains(oid))
     };
     relations.iter().all(is_stamped)
+        && relations.iter().flat_map(|relation| &relation.columns).all(|column| column.fields.is_none())
         && !(relations.iter().any(Relation::is_view) && relations.iter().any(Relation::has_row_security))
 }

@@ -83,6 +83,8 @@ pub struct RelationColumn {
     type_category: char,
     /// A generated column's expression, as the server stores it.
     pub formula: Option<String>,
+    /// Those of a composite type, or of an array or domain of one.
+    pub fields: Option<Vec<RelationColumn>>,
 }
 
 /// For a table that was read and has row security turned on.

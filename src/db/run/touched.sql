@@ -36,9 +36,20 @@ SELECT (
       WHERE ev_class OPERATOR(pg_catalog.=) c.oid AND rulename OPERATOR(pg_catalog.=) '_RETURN') END,
     'columns', ARRAY(
       SELECT pg_catalog.json_build_array(attnum, attname, atttypid::pg_catalog.int8,
-        (SELECT typcategory FROM pg_catalog.pg_type WHERE oid OPERATOR(pg_catalog.=) atttypid), {formula})
+        (SELECT typcategory FROM pg_catalog.pg_type WHERE oid OPERATOR(pg_catalog.=) atttypid), {formula},
+        CASE WHEN atttypid OPERATOR(pg_catalog.>=) '16384' THEN (
+          SELECT ARRAY(
+            SELECT pg_catalog.json_build_array(f.attnum, f.attname, f.atttypid::pg_catalog.int8,
+              (SELECT typcategory FROM pg_catalog.pg_type WHERE oid OPERATOR(pg_catalog.=) f.atttypid), NULL, NULL)
+            FROM pg_catalog.pg_attribute f WHERE f.attrelid OPERATOR(pg_catalog.=) typrelid AND NOT f.attisdropped
+            LIMIT (SELECT NULL::pg_catalog.int8))
+          FROM pg_catalog.pg_type
+          WHERE typrelid OPERATOR(pg_catalog.<>) '0' AND oid OPERATOR(pg_catalog.=) (
+            SELECT GREATEST(typelem, typbasetype, CASE WHEN typrelid OPERATOR(pg_catalog.<>) '0' THEN oid END)
+            FROM pg_catalog.pg_type WHERE oid OPERATOR(pg_catalog.=) atttypid)) END)
       FROM pg_catalog.pg_attribute
-      WHERE attrelid OPERATOR(pg_catalog.=) c.oid AND attnum OPERATOR(pg_catalog.>) '0' AND NOT attisdropped),
+      WHERE attrelid OPERATOR(pg_catalog.=) c.oid AND attnum OPERATOR(pg_catalog.>) '0' AND NOT attisdropped
+      LIMIT (SELECT NULL::pg_catalog.int8)),
     'security', CASE WHEN c.relrowsecurity AND c.oid OPERATOR(pg_catalog.=) ANY (ARRAY(TABLE locked))
     THEN pg_catalog.json_build_object(
       'is_visible', pg_catalog.pg_table_is_visible(c.oid),
