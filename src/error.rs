@@ -66,6 +66,10 @@ impl Error {
             .hint("Read the data to see whether it took effect before running it again.")
     }
 
+    pub fn vanished() -> Self {
+        Self::new(Kind::NotFound, "The object was dropped during the call").hint("Try again.")
+    }
+
     pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
         self.fields.insert(field.to_owned(), value.into());
         self

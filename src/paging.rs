@@ -9,7 +9,6 @@ use crate::rows::Cell;
 use std::collections::{HashSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 const MAX_READS: usize = 64;
 
@@ -20,7 +19,6 @@ const ROWS_TO_TRUST_A_COLUMN: usize = 10;
 #[derive(Default)]
 pub struct Paging {
     first_pages: Mutex<VecDeque<(u64, FirstPage)>>,
-    is_last_call: AtomicBool,
 }
 
 /// A position counts rows in the order that the statement has without workers.
@@ -45,15 +43,6 @@ struct KeyColumn {
 }
 
 impl Paging {
-    /// The process ends after this call, so it cannot remember a page.
-    pub fn expect_no_more_calls(&self) {
-        self.is_last_call.store(true, Ordering::Relaxed);
-    }
-
-    pub fn is_last_call(&self) -> bool {
-        self.is_last_call.load(Ordering::Relaxed)
-    }
-
     pub fn first_page(&self, read: u64) -> Option<FirstPage> {
         lock(&self.first_pages).iter().find(|(key, _)| *key == read).map(|(_, page)| page.clone())
     }

@@ -9,6 +9,7 @@ use crate::paging::Paging;
 use crate::watch::Watch;
 use crate::write::WriteMemory;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub struct Target {
     pub name: String,
@@ -17,6 +18,7 @@ pub struct Target {
     pub writes: WriteMemory,
     pub paging: Paging,
     pub audit: Option<Arc<AuditFile>>,
+    is_last_call: AtomicBool,
 }
 
 /// Never empty.
@@ -73,7 +75,17 @@ impl Target {
             writes: WriteMemory::default(),
             paging: Paging::default(),
             audit,
+            is_last_call: AtomicBool::new(false),
         })
+    }
+
+    /// The process ends after this call, so it can remember neither a page nor a write.
+    pub fn expect_no_more_calls(&self) {
+        self.is_last_call.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_last_call(&self) -> bool {
+        self.is_last_call.load(Ordering::Relaxed)
     }
 
     pub fn is_named(&self) -> bool {

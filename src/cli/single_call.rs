@@ -14,7 +14,7 @@ pub fn run_supervised<T: Send + 'static>(
     work: impl FnOnce(&mut Session, &Targets) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     for target in targets.all() {
-        target.paging.expect_no_more_calls();
+        target.expect_no_more_calls();
     }
     let watch = Arc::new(Watch::default());
     let (mut session, targets) = (targets.first().session(watch.clone()), targets.clone());

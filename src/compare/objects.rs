@@ -3,7 +3,7 @@
 use super::item::{Aspect, Item, Versions};
 use super::relations;
 use crate::catalog::description::{Class, Description, Function, Listing, OtherObject, Sequence, Type};
-use crate::ddl::{column_type, sequence_options};
+use crate::ddl::{sequence_options, typed_name};
 use crate::sql::names::{qualified, quote_name, quote_text};
 use std::collections::HashMap;
 
@@ -78,10 +78,7 @@ fn data_type(of: &Type, versions: Versions) -> Item {
             format!("{}{collation}{not_null}", of.base.as_deref().unwrap_or_default())
         }
         'e' => format!("ENUM ({})", of.labels.iter().map(|label| quote_text(label)).collect::<Vec<_>>().join(", ")),
-        'c' => {
-            let columns = of.columns.iter().map(|it| format!("{} {}", quote_name(&it.name), column_type(it)));
-            format!("({})", columns.collect::<Vec<_>>().join(", "))
-        }
+        'c' => format!("({})", of.columns.iter().map(typed_name).collect::<Vec<_>>().join(", ")),
         'r' => format!("RANGE ({properties})"),
         _ => properties,
     };

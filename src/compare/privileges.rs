@@ -2,7 +2,7 @@
 
 use super::item::{Item, Versions};
 use crate::catalog::description::{Grant, Ownership};
-use crate::ddl::privilege_names;
+use crate::ddl::{grantee, privilege_names};
 use crate::order::Order;
 use crate::sql::names::quote_name;
 use std::collections::BTreeMap;
@@ -34,8 +34,7 @@ impl Item {
     pub fn add_grants<'a>(&mut self, grants: impl IntoIterator<Item = &'a Grant>, owner: &str, versions: Versions) {
         let mut by_grantee: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for grant in grants {
-            let grantee = grant.grantee.as_deref().map_or("PUBLIC".to_owned(), quote_name);
-            by_grantee.entry(grantee).or_default().push(privileges(grant, owner, versions));
+            by_grantee.entry(grantee(grant)).or_default().push(privileges(grant, owner, versions));
         }
         for (grantee, mut lists) in by_grantee {
             lists.order();

@@ -60,7 +60,7 @@ pub(super) fn is_declared(relation: &Relation, column: &Column) -> bool {
     relation.query.is_none() && relation.of_type.is_none() && (column.is_local || relation.partition_bound.is_some())
 }
 
-pub(super) fn typed_name(column: &Column) -> String {
+pub fn typed_name(column: &Column) -> String {
     format!("{} {}", quote_name(&column.name), column_type(column))
 }
 

@@ -62,6 +62,6 @@ pub fn privilege_names(grant: &Grant, may_pass_on: bool) -> Vec<&'static str> {
     PRIVILEGES.iter().filter(|(letter, _)| is_held(*letter)).map(|(_, name)| *name).collect()
 }
 
-fn grantee(grant: &Grant) -> String {
+pub fn grantee(grant: &Grant) -> String {
     grant.grantee.as_deref().map_or("PUBLIC".to_owned(), quote_name)
 }

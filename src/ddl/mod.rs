@@ -8,8 +8,8 @@ mod routines;
 mod sequences;
 mod types;
 
-pub use columns::{column_type, compression, generation, is_plain_not_null, storage};
-pub use grants::privilege_names;
+pub use columns::{column_type, compression, generation, is_plain_not_null, storage, typed_name};
+pub use grants::{grantee, privilege_names};
 pub use parts::{policy_clauses, reaction_state};
 pub use sequences::sequence_options;
 

@@ -66,7 +66,7 @@ fn first_page(
         paging.forget(key);
         return Ok(page);
     }
-    if paging.is_last_call() && transaction.plans_workers(prepared)? {
+    if call.target.is_last_call() && transaction.plans_workers(prepared)? {
         // Another process will read on, and it can only count rows in the order that they have without workers.
         transaction.use_no_workers()?;
         let read = transaction.read(prepared, slice)?;

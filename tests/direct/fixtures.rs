@@ -25,7 +25,7 @@ pub fn unique_key(table: u32, primary: bool, columns: &str) -> UniqueKey {
 
 pub fn foreign_key(child: u32, columns: &str, parent: u32, parent_columns: &str) -> ForeignKey {
     build(
-        json!({"name": "fk", "child_name": "", "nullable": false, "on_partition": false, "outgoing": false}),
+        json!({"name": "fk", "child_name": "", "on_partition": false, "outgoing": false}),
         json!({"child": child, "columns": split(columns), "parent": parent, "parent_columns": split(parent_columns)}),
     )
 }

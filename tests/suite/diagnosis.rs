@@ -121,9 +121,7 @@ fn a_load_that_is_counted_after_its_analyze_is_neither_doubled_nor_stale() {
          CREATE TABLE item (owner int REFERENCES owner); INSERT INTO item SELECT 1 FROM generate_series(1, 20000); COMMIT;
          ANALYZE item; UPDATE item SET owner = 1 WHERE ctid < '(2,1)'",
     );
-    while database.sql("SELECT pg_stat_get_tuples_updated('item'::regclass)") == "0" {
-        std::thread::sleep(std::time::Duration::from_millis(50));
-    }
+    eventually("the update is counted", || database.sql("SELECT pg_stat_get_tuples_updated('item'::regclass)") != "0");
     let found = database.launch().start().call("pg_diagnose", json!({}));
     assert_like!(found["findings"], ["...", {"evidence": {"estimated_rows": 20000}}]);
     assert!(!found.to_string().contains("stale"), "{found}");

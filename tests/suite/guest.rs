@@ -145,8 +145,8 @@ fn an_ordinary_role_learns_joins_from_a_view_of_a_locked_table() {
     ));
     let mut holder = driver(SHARED.port, &database.name);
     holder.batch_execute("BEGIN; LOCK mast").unwrap();
-    let url = format!("PG_URL=postgresql://{role}@127.0.0.1:{}/{}", SHARED.port, database.name);
-    let result = database.launch().with(&url).start().call("pg_join_path", json!({"tables": ["ship", "signal"]}));
+    let result =
+        database.launch().env("PG_USERNAME", &role).start().call("pg_join_path", json!({"tables": ["ship", "signal"]}));
     assert_like!(result, {"paths": [{"joins": [{"seen_in": "view log"}]}]});
     assert!(!result.to_string().contains("private"), "{result}");
 }

@@ -48,8 +48,7 @@ pub fn links(schema: &Schema, known: &[Link], request: &Request) -> Vec<Link> {
 fn references(schema: &Schema, request: &Request, parent: usize, key: &Column) -> Vec<Link> {
     let relations = &schema.relations.list;
     let others = (0..relations.len()).filter(|table| {
-        let is_view = "vm".contains(relations[*table].kind);
-        *table != parent && relations[*table].schema == relations[parent].schema && (!is_view || request.names(*table))
+        *table != parent && relations[*table].schema == relations[parent].schema && request.may_join(schema, *table)
     });
     let key_name = words(&key.name).concat();
     // A name that is unique in several tables does not say which is meant.

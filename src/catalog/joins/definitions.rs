@@ -1,6 +1,7 @@
 //! The joins that views and functions make. Only columns leave this file: a definition's text may hold a secret.
 
 use super::Column;
+use crate::catalog::oid_array;
 use crate::catalog::relations::Relations;
 use crate::db::{Answers, Batch};
 use crate::error::Result;
@@ -33,11 +34,11 @@ struct Operator {
 
 pub(super) fn ask(batch: &mut Batch, relations: &Relations, tables: &[usize]) {
     let tables = || tables.iter().map(|table| &relations.list[*table]);
-    let oids: Vec<String> = tables().map(|table| table.oid.to_string()).collect();
+    let oids: Vec<u32> = tables().map(|table| table.oid).collect();
     let names = text_array(tables().map(|table| table.name.as_str()));
     let schemas = text_array(tables().map(|table| table.schema.as_str()));
     let search_path = text_array(relations.search_path.iter().map(String::as_str));
-    batch.look_up("definitions", include_str!("views.sql"), &[&text_array(oids.iter().map(String::as_str))]);
+    batch.look_up("definitions", include_str!("views.sql"), &[&oid_array(&oids)]);
     batch.look_up("definitions", include_str!("functions.sql"), &[&names, &schemas, &search_path]);
     batch.look_up("equals", include_str!("equals.sql"), &[]);
 }

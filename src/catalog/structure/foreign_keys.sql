@@ -8,9 +8,7 @@ SELECT k.conname AS name, k.child::int8, k.parent::int8, k.child::regclass::text
        ARRAY(SELECT (SELECT attname FROM pg_attribute WHERE attrelid = k.conrelid AND attnum = n)
              FROM unnest(k.conkey) n) AS columns,
        ARRAY(SELECT (SELECT attname FROM pg_attribute WHERE attrelid = k.confrelid AND attnum = n)
-             FROM unnest(k.confkey) n) AS parent_columns,
-       (SELECT NOT bool_and(attnotnull) FROM pg_attribute
-        WHERE attrelid = k.conrelid AND attnum = ANY (k.conkey)) AS nullable
+             FROM unnest(k.confkey) n) AS parent_columns
 FROM (
     SELECT oid, conname, conrelid, confrelid, conkey, confkey,
            conenforced, conperiod, -- since 18

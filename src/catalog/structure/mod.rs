@@ -25,7 +25,6 @@ pub struct ForeignKey {
     pub columns: Vec<String>,
     pub parent: u32,
     pub parent_columns: Vec<String>,
-    pub nullable: bool,
     /// Declared on partitions of `child`, and not on itself.
     pub on_partition: bool,
     #[serde(default)]
@@ -183,19 +182,11 @@ pub fn each_column(transaction: &mut Transaction, tables: &[u32], take: impl FnM
     transaction.look_up_each(include_str!("columns.sql"), &[&oid_array(tables)], take)
 }
 
-/// One table's keys in both directions, or everyone's. A key repeated over partitions comes once.
-pub fn foreign_keys(transaction: &mut Transaction, table: Option<u32>) -> Result<Vec<ForeignKey>> {
-    transaction.look_up(include_str!("foreign_keys.sql"), &[&table.unwrap_or(0).to_string(), "{}"]).map(without_repeats)
-}
-
+/// A key repeated over partitions comes once.
 fn without_repeats(mut keys: Vec<ForeignKey>) -> Vec<ForeignKey> {
     let mut seen = std::collections::HashSet::new();
     keys.retain(|key| seen.insert((key.child, key.columns.clone(), key.parent, key.parent_columns.clone())));
     keys
-}
-
-pub fn unique_keys(transaction: &mut Transaction) -> Result<Vec<UniqueKey>> {
-    transaction.look_up(include_str!("unique_keys.sql"), &["{}"])
 }
 
 /// With no tables, every index outside the system's schemas.

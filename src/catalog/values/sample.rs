@@ -5,7 +5,6 @@ use super::summary::{Summary, summarize};
 use crate::catalog::relations::Relation;
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
-use crate::sql::names::{qualified, quote_list};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -37,20 +36,24 @@ struct Storage {
     pages: Option<u64>,
 }
 
-/// None if even the first rows would take a long scan. There must be a column.
-pub fn take(transaction: &mut Transaction, relation: &Relation, columns: &[ReadableColumn]) -> Result<Option<Sample>> {
-    let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
-    let select = format!("SELECT {} FROM {}", quote_list(&names), qualified(&relation.schema, &relation.name));
+/// `select` reads `columns`, one at least, and ends at the relation's name.
+/// None if even the first rows would take a long scan.
+pub fn take(
+    transaction: &mut Transaction,
+    relation: &Relation,
+    select: &str,
+    columns: &[ReadableColumn],
+) -> Result<Option<Sample>> {
     let storage: Storage = super::ask(transaction, include_str!("pages.sql"), relation)?.row("about")?;
     let mut random = None;
     if let Some(pages) = storage.pages {
-        let sample = random_rows(transaction, &select, pages, columns)?;
+        let sample = random_rows(transaction, select, pages, columns)?;
         if sample.method == Method::AllRows || sample.rows >= ENOUGH_ROWS {
             return Ok(Some(sample));
         }
         random = Some(sample);
     }
-    Ok(first_rows(transaction, &select, columns)?.or(random))
+    Ok(first_rows(transaction, select, columns)?.or(random))
 }
 
 fn random_rows(transaction: &mut Transaction, select: &str, pages: u64, columns: &[ReadableColumn]) -> Result<Sample> {

@@ -135,7 +135,7 @@ impl Answers {
 
     /// The row of a lookup that is about one object.
     pub fn row<T: DeserializeOwned>(&self, label: &str) -> Result<T> {
-        self.rows(label)?.pop().ok_or_else(vanished)
+        self.rows(label)?.pop().ok_or_else(Error::vanished)
     }
 
     /// Every field of the rows with this label. NULL reads as empty.
@@ -200,10 +200,6 @@ pub(super) fn for_version(sql: &str, version: u32) -> String {
         }
     }
     kept.join("\n")
-}
-
-pub(super) fn vanished() -> Error {
-    Error::new(Kind::NotFound, "The object was dropped during the call").hint("Try again.")
 }
 
 pub(super) fn unexpected_shape(error: serde_json::Error) -> Error {

@@ -5,9 +5,9 @@
 
 use super::touched::Relation;
 use crate::order::Order;
+use crate::paging::hash;
 use crate::sql::tables::likely_tables;
 use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// A memory that would outgrow one of these starts again.
 const MOST_WEIGHT: usize = 5000;
@@ -26,13 +26,7 @@ pub(super) struct Words(Vec<u64>);
 
 impl Words {
     pub fn of(sql: &str) -> Self {
-        let mut hashes = Vec::new();
-        for name in likely_tables(sql) {
-            let mut hasher = DefaultHasher::new();
-            name.hash(&mut hasher);
-            hashes.push(hasher.finish());
-        }
-        Self(hashes)
+        Self(likely_tables(sql).iter().map(hash).collect())
     }
 }
 

@@ -1,11 +1,11 @@
 //! Runs one catalog query at a time, under the safe search path, and streams its rows as Rust values.
 
-use super::batch::{for_version, hide_path, row_as_json, unexpected_shape, vanished};
+use super::batch::{for_version, hide_path, row_as_json, unexpected_shape};
 use super::params::bind_texts;
 use super::wrapper::raw;
 use crate::db::Transaction;
 use crate::db::link::{Link, Mode};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use serde::de::DeserializeOwned;
 
 impl Transaction<'_> {
@@ -16,7 +16,7 @@ impl Transaction<'_> {
     }
 
     pub fn look_up_one<T: DeserializeOwned>(&mut self, sql: &str, params: &[&str]) -> Result<T> {
-        self.look_up(sql, params)?.pop().ok_or_else(vanished)
+        self.look_up(sql, params)?.pop().ok_or_else(Error::vanished)
     }
 
     pub fn look_up_value<T: DeserializeOwned>(&mut self, expression: &str) -> Result<T> {

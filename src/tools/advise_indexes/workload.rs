@@ -111,7 +111,7 @@ fn plan(transaction: &mut Transaction, statement: &StatementStatistics) -> Resul
     let planned = transaction.tentatively(|transaction| {
         match explained.planner(transaction).and_then(|mut planner| planner.json(transaction)) {
             // Each statement on a locked table would wait in turn, and the advice would leave them all out.
-            Err(error) if error.sqlstate() == Some("55P03") => Ok(Err(error)),
+            Err(error) if error.is_lock_timeout() => Ok(Err(error)),
             plan => plan.map(Ok),
         }
     });

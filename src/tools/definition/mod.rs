@@ -7,7 +7,7 @@ use crate::catalog::mentions;
 use crate::catalog::objects::{Dependent, Object};
 use crate::db::{Answers, Batch, Session};
 use crate::ddl::Script;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::output::size;
 use crate::secrets::MASK;
 use crate::secrets::outlet::Outlet;
@@ -47,8 +47,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let answers = transaction.send(batch)?;
     let mut description = Description::read(&answers)?;
     mask_values(&mut description, call.outlet());
-    let vanished = || Error::new(Kind::NotFound, "The object was dropped during the call").hint("Try again.");
-    let script = script(object, &description).ok_or_else(vanished)?;
+    let script = script(object, &description).ok_or_else(Error::vanished)?;
     // One by one, so that a body which does not lex cannot hide the statements after it.
     let statements: Vec<String> = script.statements().iter().map(|statement| call.outlet().sql(statement)).collect();
     let definition = statements.join("\n");

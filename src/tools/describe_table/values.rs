@@ -107,7 +107,7 @@ fn sample_and_trace(
     statement: &Statement,
 ) -> Result<Option<Reading>> {
     transaction.limit_statements_to(TIME_LIMIT)?;
-    let Some(sample) = values::take(transaction, relation, columns)? else { return Ok(None) };
+    let Some(sample) = values::take(transaction, relation, statement.text(), columns)? else { return Ok(None) };
     // Only the locks tell of a masked partition, or of the tables that a view's functions have read.
     let prepared = transaction.prepare(statement, &[])?;
     // A refused question would end the transaction, and the savepoint with it.

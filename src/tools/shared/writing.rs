@@ -69,7 +69,7 @@ pub fn run(call: &Call, session: &mut Session, request: &WriteRequest) -> Result
 
 pub fn surroundings<'a>(call: &'a Call) -> Surroundings<'a> {
     let Call { target, config, caller, journal, .. } = call;
-    let is_last_call = target.paging.is_last_call();
+    let is_last_call = target.is_last_call();
     Surroundings { server_name: &target.name, config, memory: &target.writes, caller: *caller, journal, is_last_call }
 }
 

@@ -3,11 +3,11 @@
 use super::keys::Key;
 use crate::error::{Error, Kind, Result};
 use crate::lock::lock;
+use crate::paging::hash;
 use crate::write::judge::Agreement;
 use crate::write::random_id;
 use crate::write::record::TableChange;
 use std::collections::VecDeque;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 
 const MAX_KEPT: usize = 200;
@@ -148,9 +148,7 @@ impl Position {
 
 /// Copies of a database share their tables' ids, so an id alone would let a position pass from one to another.
 pub fn table_mark(server: &str, database: &str, oid: u32) -> u32 {
-    let mut hasher = DefaultHasher::new();
-    (server, database, oid).hash(&mut hasher);
-    hasher.finish() as u32
+    hash((server, database, oid)) as u32
 }
 
 fn decode(digits: &str) -> Option<(u32, Key)> {
