@@ -1,12 +1,11 @@
 //! Finds the object of any kind that a name means.
 
-use crate::analysis::words::nearest;
 use crate::catalog::objects::{Name, Object, function_with_signature};
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::{Error, Result};
 use crate::order::Order;
 use crate::sql::names::parse_name;
-use crate::tools::shared::names::{not_found, readings};
+use crate::tools::shared::names::{Candidate, nearest_in, not_found, readings};
 
 /// The words that may stand before a name, and the kinds that each then means.
 const KINDS: &[(&str, &[&str])] = &[
@@ -120,20 +119,24 @@ impl<'a> Wanted<'a> {
     /// If all but the last part names a table, the suggestions are its columns and triggers.
     fn unknown(&self, transaction: &mut Transaction, all: &[Object], path: &[String]) -> Result<Error> {
         let mut last_part = self.text;
-        let mut table = None;
+        let (mut schema, mut table) = (None, None);
         for (name, before) in self.readings.iter().filter_map(|reading| reading.parts.split_last()) {
             let mut found = matches(all, before, path, transaction.database());
             found.retain(|it| it.kind.ends_with("table") || it.kind.ends_with("view"));
-            (last_part, table) = (name, found.first().map(|table| table.oid));
+            (last_part, schema, table) =
+                (name, before.last().map(String::as_str), found.first().map(|table| table.oid));
             if table.is_some() {
                 break;
             }
         }
-        let mut names = Name::load(transaction, table)?;
-        // A name that every tenant or table has must not fill the list.
-        names.order_by_key(|it| (it.name.clone(), !self.text.contains(&it.schema), !path.contains(&it.schema)));
-        let few_of_each = names.chunk_by(|a, b| a.name == b.name).flat_map(|same| same.iter().take(2));
-        let near = nearest(last_part, few_of_each.map(|it| (it.name.as_str(), it.sql_name())));
+        let names = Name::load(transaction, table)?;
+        let candidates = names.iter().map(|it| Candidate {
+            schema: &it.schema,
+            name: &it.name,
+            visible: path.contains(&it.schema),
+            shown: it.sql_name(),
+        });
+        let near = nearest_in(schema.filter(|_| table.is_none()), last_part, candidates.collect());
         Ok(match table {
             Some(_) => not_found("column or trigger", self.text, near, "pg_describe_table lists them."),
             None => not_found("object", self.text, near, "pg_schema with search finds tables, columns and functions."),

@@ -158,16 +158,33 @@ fn schema_before(table: &str, tokens: &[Token]) -> Option<String> {
     })
 }
 
-/// Those of `schema` come first. A table that every tenant has must not fill the list.
 fn nearest_tables(transaction: &mut Transaction, schema: Option<&str>, wanted: &str) -> Result<Vec<String>> {
     let relations = Relations::load(transaction)?;
-    let (own, mut others): (Vec<&Relation>, Vec<_>) =
-        relations.list.iter().partition(|table| Some(table.schema.as_str()) == schema);
-    others.order_by_key(|table| !table.visible);
-    let mut seen: BTreeMap<&str, usize> = own.iter().map(|table| (table.name.as_str(), NEAREST_NAMESAKES)).collect();
-    others.retain(|table| *seen.entry(&table.name).and_modify(|count| *count += 1).or_insert(1) <= NEAREST_NAMESAKES);
-    let near = |tables: &[&Relation]| nearest(wanted, tables.iter().map(|each| (each.name.as_str(), each.sql_name())));
-    Ok(near(&own).into_iter().take(NEAREST_IN_SCHEMA).chain(near(&others)).take(MAX_NEAREST).collect())
+    let candidates = relations.list.iter().map(|table| Candidate {
+        schema: &table.schema,
+        name: &table.name,
+        visible: table.visible,
+        shown: table.sql_name(),
+    });
+    Ok(nearest_in(schema, wanted, candidates.collect()))
+}
+
+pub struct Candidate<'a> {
+    pub schema: &'a str,
+    pub name: &'a str,
+    /// On the search path.
+    pub visible: bool,
+    pub shown: String,
+}
+
+/// Those of `schema` come first. A name that every tenant has must not fill the list.
+pub fn nearest_in(schema: Option<&str>, wanted: &str, candidates: Vec<Candidate>) -> Vec<String> {
+    let (own, mut others): (Vec<Candidate>, Vec<_>) = candidates.into_iter().partition(|it| Some(it.schema) == schema);
+    others.order_by_key(|it| !it.visible);
+    let mut seen: BTreeMap<&str, usize> = own.iter().map(|it| (it.name, NEAREST_NAMESAKES)).collect();
+    others.retain(|it| *seen.entry(it.name).and_modify(|count| *count += 1).or_insert(1) <= NEAREST_NAMESAKES);
+    let near = |some: Vec<Candidate>| nearest(wanted, some.into_iter().map(|it| (it.name, it.shown)));
+    near(own).into_iter().take(NEAREST_IN_SCHEMA).chain(near(others)).take(MAX_NEAREST).collect()
 }
 
 /// Looks in the tables that the statement names and, if none of their columns comes near, in all.
