@@ -29,6 +29,10 @@ pub struct LockedRelation {
     pub bare_name: Option<String>,
     /// Changes when the relation is emptied or written anew.
     pub file: Option<u32>,
+    /// Whether that file has no pages. Known only for a table that is locked against readers.
+    pub is_empty: Option<bool>,
+    /// `track_counts` is on.
+    pub is_counted: bool,
     pub temporary: bool,
     /// Its topmost parent if it is a partition, or else itself.
     pub root: u32,

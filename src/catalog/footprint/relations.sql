@@ -1,6 +1,9 @@
 -- The relations that this transaction has locked in order to change them. No other can have changed, so the catalog
 -- is not walked. One that has no kind is gone: dropped, or a rewrite's scratch copy.
 SELECT l.relation::int8 AS oid, l.modes, c.relkind AS kind, c.relname AS bare_name, c.relfilenode::int8 AS file,
+       CASE WHEN c.relkind = 'r' AND 'AccessExclusiveLock' = ANY (l.modes)
+            THEN pg_relation_size(l.relation) = 0 END AS is_empty,
+       current_setting('track_counts')::bool AS is_counted,
        COALESCE(c.relpersistence = 't', false) AS temporary, l.relation::regclass::text AS name,
        l.root::int8, l.root::regclass::text AS root_name,
        pg_stat_get_xact_tuples_inserted(l.relation) AS inserted, pg_stat_get_xact_tuples_updated(l.relation) AS updated,

@@ -89,13 +89,12 @@ pub fn structure_effects_on(
     let mut strongest_locks: BTreeMap<&str, usize> = BTreeMap::new();
     let (mut emptied, mut rewritten, mut dropped) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     let is_gone = |oid: u32| after.footprint.relations.get(&oid).is_some_and(|relation| relation.kind.is_none());
-    let has_scratch_copy = after.footprint.relations.values().any(|relation| past.is_scratch_copy(relation));
     for relation in after.footprint.relations.values().filter(|relation| !relation.temporary && wanted(&relation.oid)) {
         let Some(old) = past.relation(relation).filter(|old| TABLE_KINDS.contains(old.kind)) else { continue };
         let has_new_file = relation.kind.is_some() && relation.file != old.file;
         if relation.kind.is_none() && !old.parent.is_some_and(is_gone) {
             dropped.push(old.name.to_owned());
-        } else if has_new_file && was_emptied(command, relation, after, has_scratch_copy) {
+        } else if past.lost_its_pages(relation) || has_new_file && was_emptied(past, command, relation, after) {
             emptied.insert(past.topmost_name(relation));
         } else if has_new_file {
             rewritten.insert(past.topmost_name(relation));
@@ -139,15 +138,26 @@ impl StatementEffects {
     }
 }
 
-/// TRUNCATE and a rewrite both give a table a new file. Only a rewrite fills a scratch copy first, and its rows
-/// are not counted as inserted into the table.
-fn was_emptied(command: &Command, table: &LockedRelation, after: &Measurement, has_scratch_copy: bool) -> bool {
+/// TRUNCATE and a rewrite both give a table a new file. A rewrite's is that of its scratch copy, whose oid it bears,
+/// and its rows are not counted as inserted into the table.
+fn was_emptied(past: &Past, command: &Command, table: &LockedRelation, after: &Measurement) -> bool {
     let truncates = |danger: &_| matches!(danger, crate::sql::command::Danger::Truncate { .. });
     if table.kind != Some('r') || command.form == Form::Utility {
         return command.verb == Verb::Truncate;
     }
+    let copy = table.file.and_then(|file| after.footprint.relations.get(&file));
+    let was_rewritten = copy.is_some_and(|copy| past.is_scratch_copy(copy));
     let was_refilled = after.changes.iter().any(|change| change.oid == table.root && change.rows.inserted > 0);
-    !has_scratch_copy || was_refilled || command.dynamic_sql || command.dangers.iter().any(truncates)
+    if !was_rewritten || was_refilled || command.dangers.iter().any(truncates) {
+        return true;
+    }
+    // Code that we have not read may have done both to it.
+    let is_empty = table.is_empty != Some(false);
+    if command.dynamic_sql {
+        // TRUNCATE resets the counters, so their difference can hide a refill.
+        return is_empty || table.counts.inserted > 0 || !table.is_counted;
+    }
+    is_empty && !command.changes_structure
 }
 
 impl<'a> Past<'a> {
@@ -163,6 +173,12 @@ impl<'a> Past<'a> {
         let old = before.relations.get(&now.oid).filter(|old| !old.temporary)?;
         let root_name = if now.kind.is_some() { &now.root_name } else { &before.topmost(old).name };
         Some(OldRelation { name: &old.name, root_name, kind: old.kind, file: Some(old.file), parent: old.parent })
+    }
+
+    /// TRUNCATE keeps the file of a table that this transaction has already given a new one.
+    fn lost_its_pages(&self, now: &LockedRelation) -> bool {
+        let known = self.footprint.relations.get(&now.oid);
+        now.is_empty == Some(true) && known.is_some_and(|known| known.file == now.file && known.is_empty == Some(false))
     }
 
     fn is_scratch_copy(&self, now: &LockedRelation) -> bool {
