@@ -187,7 +187,7 @@ impl<'a> StoredLine<'a> {
             line.sql.iter().map(|sql| cut(&secrets::sql::mask(sql), STATEMENT_CHARS)).collect();
         Self {
             v: FORMAT_VERSION,
-            time: format!("{:.3}", jiff::Timestamp::now()),
+            time: humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string(),
             call: &line.call,
             server: &line.server,
             database: &line.database,

@@ -4,6 +4,7 @@ use super::printable;
 use crate::secrets::shapes;
 use crate::target::Targets;
 use std::io::Write;
+use std::time::SystemTime;
 
 pub fn start(targets: &Targets) {
     // Only our own records are logged, because the driver's hold SQL and parameter values.
@@ -12,7 +13,7 @@ pub fn start(targets: &Targets) {
         .filter_module(env!("CARGO_CRATE_NAME"), targets.first().config.log_level)
         .format(|out, record| {
             let text = printable(&shapes::mask(&record.args().to_string()));
-            writeln!(out, "{} {} {text}", out.timestamp_seconds(), record.level())
+            writeln!(out, "{} {} {text}", humantime::format_rfc3339_seconds(SystemTime::now()), record.level())
         })
         .init();
     // A panic's message may quote the data that caused it, so only its location is logged.

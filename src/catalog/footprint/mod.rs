@@ -38,7 +38,6 @@ pub struct LockedRelation {
     pub root: u32,
     pub root_name: String,
     /// They may include earlier transactions, so only a difference means anything.
-    #[serde(flatten)]
     pub counts: RowCounts,
     pub owned: bool,
     /// One for each deferrable trigger: its qualified name, or None for a constraint's own.
@@ -50,7 +49,6 @@ pub struct Counter {
     pub oid: u32,
     #[serde(default)]
     pub name: String,
-    #[serde(flatten)]
     pub counts: RowCounts,
 }
 

@@ -7,7 +7,7 @@ pub use definitions::Definition;
 use super::relations::Relations;
 use crate::db::{Batch, Session, Transaction};
 use crate::error::Result;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 pub struct Schema {
     pub relations: Relations,
@@ -19,10 +19,8 @@ pub struct Schema {
 #[derive(Deserialize)]
 pub struct DeclaredKey {
     pub child: u32,
-    #[serde(deserialize_with = "exact")]
     pub columns: Vec<String>,
     pub parent: u32,
-    #[serde(deserialize_with = "exact")]
     pub parent_columns: Vec<String>,
     pub nullable: bool,
     /// Its last column is a range of time.
@@ -36,17 +34,14 @@ pub struct DeclaredKey {
 pub struct TableKeys {
     oid: u32,
     /// The primary key comes first.
-    #[serde(deserialize_with = "exact")]
     pub unique_keys: Vec<UniqueKey>,
     /// Only those that may be a key or refer to one.
-    #[serde(deserialize_with = "exact")]
     pub columns: Vec<Column>,
 }
 
 #[derive(Clone, Deserialize)]
 pub struct UniqueKey {
     pub primary: bool,
-    #[serde(deserialize_with = "exact")]
     pub columns: Vec<String>,
 }
 
@@ -77,15 +72,6 @@ impl TableKeys {
     pub fn are_unique(&self, columns: &[String]) -> bool {
         self.unique_keys.iter().any(|key| key.columns.iter().all(|column| columns.contains(column)))
     }
-}
-
-/// A list with no spare room. Most have one item, and a large database has very many.
-fn exact<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> std::result::Result<Vec<T>, D::Error> {
-    let mut items = Vec::deserialize(list)?;
-    // Shrinking in place would leave gaps that the next list does not fit.
-    let mut exact = Vec::with_capacity(items.len());
-    exact.append(&mut items);
-    Ok(exact)
 }
 
 /// Begins a catalog read, and asks in the same round trip.

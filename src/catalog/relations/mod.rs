@@ -57,7 +57,6 @@ pub struct Namesakes {
 #[derive(Deserialize)]
 struct Namesake {
     wanted: String,
-    #[serde(flatten)]
     relation: Relation,
 }
 

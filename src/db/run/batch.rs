@@ -4,8 +4,9 @@
 //! operator could have it run by our role, which is often a superuser. The caller's path has to come back in the same
 //! round trip, so it is parked inside the safe one, as the name of a schema that cannot exist.
 
+use super::decode;
 use crate::db::{ServerFacts, Transaction};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::sql::names::quote_text;
 use postgres::SimpleQueryRow;
 use serde::de::DeserializeOwned;
@@ -128,7 +129,7 @@ impl Answers {
     pub fn rows<T: DeserializeOwned>(&self, label: &str) -> Result<Vec<T>> {
         let mut rows = Vec::new();
         for json in self.texts(label) {
-            rows.push(serde_json::from_slice(json.as_bytes()).map_err(unexpected_shape)?);
+            rows.push(decode::record(&json)?);
         }
         Ok(rows)
     }
@@ -200,11 +201,6 @@ pub(super) fn for_version(sql: &str, version: u32) -> String {
         }
     }
     kept.join("\n")
-}
-
-pub(super) fn unexpected_shape(error: serde_json::Error) -> Error {
-    Error::new(Kind::Sql, format!("This server's catalog has an unexpected shape: {error}"))
-        .hint("Query the catalog with pg_query instead.")
 }
 
 fn version_after(line: &str, mark: &str) -> Option<u32> {

@@ -1,8 +1,9 @@
 //! Runs one catalog query at a time, under the safe search path, and streams its rows as Rust values.
 
-use super::batch::{for_version, hide_path, row_as_json, unexpected_shape};
+use super::batch::{for_version, hide_path, row_as_json};
+use super::decode;
 use super::params::bind_texts;
-use super::wrapper::raw;
+use super::wrapper::text;
 use crate::db::Transaction;
 use crate::db::link::{Link, Mode};
 use crate::error::{Error, Result};
@@ -33,7 +34,7 @@ impl Transaction<'_> {
         params: &[&str],
         mut take: impl FnMut(T),
     ) -> Result<()> {
-        self.each_json_row(sql, params, &mut |json| serde_json::from_slice(json).map(&mut take))
+        self.each_json_row(sql, params, &mut |json| decode::record(json).map(&mut take))
     }
 
     /// The schemas that the caller's statements search, in order, with the system's.
@@ -54,16 +55,11 @@ impl Transaction<'_> {
     }
 
     /// Not generic, so that the binary holds one copy of it.
-    fn each_json_row(
-        &mut self,
-        sql: &str,
-        params: &[&str],
-        take: &mut dyn FnMut(&[u8]) -> serde_json::Result<()>,
-    ) -> Result<()> {
+    fn each_json_row(&mut self, sql: &str, params: &[&str], take: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
         self.search_path()?;
         let sql = format!("SELECT {} FROM ({}\n) r", row_as_json(&self.facts), for_version(sql, self.facts.version));
         let bound = bind_texts(params.iter().map(|text| (*text).to_owned()));
-        self.each_row(&sql, &bound, &mut |row| take(raw(row, 0).unwrap_or_default()).map_err(unexpected_shape))?;
+        self.each_row(&sql, &bound, &mut |row| take(text(row, 0).unwrap_or_default()))?;
         Ok(())
     }
 }

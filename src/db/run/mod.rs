@@ -2,6 +2,7 @@
 
 mod batch;
 mod binary;
+mod decode;
 mod generic_plan;
 mod known;
 mod lookup;

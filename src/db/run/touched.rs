@@ -1,6 +1,7 @@
 //! What the catalog says about the relations that a read has touched. The question travels with the read itself.
 
-use super::batch::{for_version, unexpected_shape};
+use super::batch::for_version;
+use super::decode;
 use super::known::Words;
 use super::wrapper::raw;
 use crate::db::link::Mode;
@@ -118,8 +119,7 @@ impl Touched {
     }
 
     fn add(&mut self, json: &[u8]) -> Result<()> {
-        let mut relation: Relation =
-            serde_json::from_slice(String::from_utf8_lossy(json).as_bytes()).map_err(unexpected_shape)?;
+        let mut relation: Relation = decode::record(&String::from_utf8_lossy(json))?;
         relation.columns.order_by_key(|column| column.number);
         self.relations.get_or_insert_default().push(relation);
         Ok(())
