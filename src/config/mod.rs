@@ -1,6 +1,6 @@
 //! Settings: from flags, variables and URLs to checked values.
 
-mod duration;
+pub mod duration;
 mod flags;
 mod keywords;
 mod masks;

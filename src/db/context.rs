@@ -56,6 +56,10 @@ impl ReadContext {
         self.uses_no_workers = true;
     }
 
+    pub(super) fn has_settings(&self) -> bool {
+        !self.settings.is_empty()
+    }
+
     pub(super) fn batch(&self, facts: &ServerFacts) -> Batch {
         let mut batch = Batch::default();
         if let Some(role) = &self.role {

@@ -168,6 +168,11 @@ impl Session {
                 self.send(&sql)?
             }
         });
+        if let Some(limit) = self.timeouts().changed_limit(&answers) {
+            self.connection().facts.statement_timeout = limit;
+            let timeouts = self.change_timeouts(false);
+            self.send(&timeouts.statement.set_as_last_seen())?;
+        }
         let Some((backend, found)) = Link::lent_backend(&answers)? else { return Ok(answers) };
         self.make_stoppable(backend);
         let is_name_reused = self.connection().removed_statements.iter().any(|name| found.statements().contains(name));

@@ -27,6 +27,10 @@ pub struct Table {
 pub struct WrittenRows(String);
 
 impl WrittenRows {
+    fn of(rows: &str) -> Self {
+        Self(["[", rows, "]"].concat())
+    }
+
     /// The text of a result that holds a table's frame, with these rows in their place.
     pub fn put_into_text(&self, text: &str) -> String {
         // Within a string these quotes would be escaped, so it can only match the member.
@@ -83,6 +87,11 @@ impl Layout<'_> {
     fn with_fitting_rows(&self, budget: usize) -> Option<Table> {
         let total = self.rows.rows.len();
         let (text, ends) = self.write_rows(total);
+        // The common case, without counting: a text has no more characters than bytes.
+        let frame = self.frame(total);
+        if chars(&frame) + text.len() <= budget {
+            return Some(Table { frame, rows: WrittenRows::of(&text), row_count: total });
+        }
         let fits = |count: usize| chars(&self.frame(count)) + text[..ends[count]].chars().count() <= budget;
         // The search cannot find this case: with no row cut there is no hint, so all may fit where fewer do not.
         let count = if fits(total) { total } else { largest_fitting(total, fits).filter(|count| *count > 0)? };
@@ -100,7 +109,7 @@ impl Layout<'_> {
     }
 
     fn with_rows(&self, text: &str, row_count: usize) -> Table {
-        Table { frame: self.frame(row_count), rows: WrittenRows(["[", text, "]"].concat()), row_count }
+        Table { frame: self.frame(row_count), rows: WrittenRows::of(text), row_count }
     }
 
     /// The first rows with commas between them, and the text's length after none, one, two and so on.

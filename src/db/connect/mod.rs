@@ -51,6 +51,7 @@ pub struct Connection {
     /// The names of statements that we removed from a pooler's backend, which the driver may still ask for.
     pub removed_statements: Vec<String>,
     pub(super) known: super::run::Known,
+    pub(super) kept: super::run::Kept,
     pub idle_since: Instant,
 }
 
@@ -296,6 +297,7 @@ impl Attempt {
             has_type_statements: false,
             removed_statements: Vec::new(),
             known: Default::default(),
+            kept: Default::default(),
             idle_since: Instant::now(),
         })
     }

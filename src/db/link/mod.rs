@@ -106,7 +106,8 @@ impl Link {
             batch.look_up("found_settings", include_str!("found_settings.sql"), &[]);
             Holdings::list_objects(&mut batch);
         }
-        batch.command(timeouts.sql(true) + &pinned_settings("LOCAL", server, self.version));
+        let limits = if self.pooled || mode == Mode::Write { timeouts.sql(true) } else { timeouts.sql_as_last_seen() };
+        batch.command(limits + &pinned_settings("LOCAL", server, self.version));
         if mode == Mode::Write {
             batch.command(self.idle_limit() + self.no_jit());
         }

@@ -4,7 +4,7 @@
 use super::params::Bound;
 use super::prepare::Prepared;
 use super::read::Window;
-use super::wrapper::raw;
+use super::row::ServerRow;
 use crate::db::WriteTransaction;
 use crate::db::transaction::Progress;
 use crate::error::Result;
@@ -26,7 +26,7 @@ impl WriteTransaction<'_> {
         for (index, row) in kept.iter().enumerate() {
             let mut values = Vec::new();
             for (at, column) in row.columns().iter().enumerate() {
-                values.push(expression(raw(row, at), column.type_(), &mut params));
+                values.push(expression(row.value(at), column.type_(), &mut params));
             }
             selects.push(wrapper.around_query(&format!("SELECT {}", values.join(","))));
             if index + 1 == kept.len() || params.len() >= PARAMS_PER_QUERY || selects.len() == SELECTS_PER_QUERY {

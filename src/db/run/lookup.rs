@@ -3,7 +3,7 @@
 use super::batch::{for_version, hide_path, row_as_json};
 use super::decode;
 use super::params::bind_texts;
-use super::wrapper::text;
+use super::row::ServerRow;
 use crate::db::Transaction;
 use crate::db::link::{Link, Mode};
 use crate::error::{Error, Result};
@@ -59,7 +59,7 @@ impl Transaction<'_> {
         self.search_path()?;
         let sql = format!("SELECT {} FROM ({}\n) r", row_as_json(&self.facts), for_version(sql, self.facts.version));
         let bound = bind_texts(params.iter().map(|text| (*text).to_owned()));
-        self.each_row(&sql, &bound, &mut |row| take(text(row, 0).unwrap_or_default()))?;
+        self.each_row(&sql, &bound, &mut |row| take(row.text(0).unwrap_or_default()))?;
         Ok(())
     }
 }

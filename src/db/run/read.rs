@@ -2,8 +2,9 @@
 
 use super::params::Bound;
 use super::prepare::Prepared;
+use super::row::ServerRow;
 use super::touched::{Question, Touched};
-use super::wrapper::{Portion, PortionRow, Wrapper, raw, text};
+use super::wrapper::{Portion, PortionRow, Wrapper};
 use crate::config::Limits;
 use crate::db::Transaction;
 use crate::db::transaction::Progress;
@@ -40,6 +41,15 @@ pub(super) struct Window {
     chars_left: usize,
 }
 
+/// Puts a portion's rows into a window.
+struct Intake<'a> {
+    wrapper: &'a Wrapper,
+    window: Window,
+    position: u64,
+    skips: &'a mut dyn FnMut(u64, &[Cell]) -> bool,
+    has_unsent_rows: bool,
+}
+
 /// How a statement that was sent ended, short of failing while it ran.
 pub(super) enum Sent {
     /// With the count in the command tag.
@@ -69,13 +79,16 @@ impl Transaction<'_> {
             let rows = self.read_query(prepared, slice, most_skipped, skips, None)?.rows;
             return Ok(Read { rows, touched: self.ask_touched()? });
         }
-        let question = self.question(prepared.statement);
-        match self.read_query(prepared, slice, most_skipped, skips, question) {
-            Err(error) if Touched::is_withheld(&error) => {
-                self.start_over()?;
-                self.read_query(prepared, slice, most_skipped, skips, None)
+        loop {
+            let question = self.question(prepared.statement);
+            match self.read_query(prepared, slice, most_skipped, skips, question) {
+                Err(error) if self.has_lost_kept(&error) => self.start_over()?,
+                Err(error) if Touched::is_withheld(&error) => {
+                    self.start_over()?;
+                    return self.read_query(prepared, slice, most_skipped, skips, None);
+                }
+                outcome => return outcome,
             }
-            outcome => outcome,
         }
     }
 
@@ -87,30 +100,35 @@ impl Transaction<'_> {
         skips: &mut dyn FnMut(u64, &[Cell]) -> bool,
         mut question: Option<Question>,
     ) -> Result<Read> {
-        let mut window = Window::new(prepared.columns(), slice.limit, &self.session.limits());
-        let wrapper = self.wrapper(prepared, Some(window.cell_chars));
+        let window = Window::new(prepared.columns(), slice.limit, &self.session.limits());
+        let wrapper = &self.wrapper(prepared, Some(window.cell_chars));
         // One row more than the limit tells a full result from a cut one.
         let limit = window.limit + 1 + most_skipped;
-        let afterwards = question.as_ref().map(|question| &*question.sql);
         let portion = Portion { limit, offset: slice.offset, chars: window.chars_left, spare_rows: most_skipped };
-        let sql = wrapper.around_portion(prepared.statement.text(), &portion, afterwards);
-        let (mut position, mut has_unsent_rows) = (slice.offset, false);
-        self.each_row(&sql, &prepared.bound, &mut |row| {
-            match (wrapper.classify(row), &mut question) {
-                (PortionRow::Own { has_next }, _) => has_unsent_rows = has_next,
-                (PortionRow::Afterwards(Some(value)), Some(question)) => return question.add(value),
-                (PortionRow::Afterwards(_), _) => return Ok(()),
+        let mut intake = Intake { wrapper, window, position: slice.offset, skips, has_unsent_rows: false };
+        let sql = |afterwards: Option<&str>| wrapper.around_portion(prepared.statement.text(), &portion, afterwards);
+        match &mut question {
+            Some(question) if self.can_keep_after(prepared) => {
+                self.progress = Progress::Something;
+                let query = |facts: &_| format!("SELECT {}", question.sql(facts));
+                for row in self.send_with_kept(&sql(None), question.label(), &query)? {
+                    // The wrapper's rows have more columns.
+                    let answer = if row.len() == 1 { row.value(0) } else { intake.take(&row) };
+                    answer.map_or(Ok(()), |value| question.add(value))?;
+                }
             }
-            let cells: Vec<Cell> = wrapper.fields(row).map(|field| Cell::new(field, window.cell_chars)).collect();
-            if !skips(position, &cells) {
-                window.push_cells(cells);
+            question => {
+                let sql = sql(question.as_ref().map(|question| question.sql(&self.facts)).as_deref());
+                self.each_row(&sql, &prepared.bound, &mut |row| match (intake.take(row), &mut *question) {
+                    (Some(value), Some(question)) => question.add(value),
+                    _ => Ok(()),
+                })?;
             }
-            position += 1;
-            Ok(())
-        })?;
-        window.rows.more |= has_unsent_rows;
+        }
+        let mut rows = intake.window.rows;
+        rows.more |= intake.has_unsent_rows;
         let touched = question.map(|question| self.conclude(question)).transpose()?.unwrap_or_default();
-        Ok(Read { rows: window.rows, touched })
+        Ok(Read { rows, touched })
     }
 
     fn read_report(&mut self, prepared: &Prepared, slice: Slice) -> Result<Read> {
@@ -154,7 +172,7 @@ impl Transaction<'_> {
         self.restore_search_path()?;
         let mut lines = Vec::new();
         self.each_row(prepared.statement.text(), &prepared.bound, &mut |row| {
-            lines.push(String::from_utf8_lossy(raw(row, 0).unwrap_or_default()).into_owned());
+            lines.push(String::from_utf8_lossy(row.value(0).unwrap_or_default()).into_owned());
             Ok(())
         })?;
         Ok(lines.join("\n"))
@@ -166,7 +184,7 @@ impl Transaction<'_> {
         self.restore_search_path()?;
         let mut rows = Vec::new();
         self.each_row(sql, &prepared.bound, &mut |row| {
-            rows.push((0..row.len()).map(|index| text(row, index).unwrap_or_default().to_owned()).collect());
+            rows.push((0..row.len()).map(|index| row.text(index).unwrap_or_default().to_owned()).collect());
             Ok(())
         })?;
         Ok(rows)
@@ -228,6 +246,22 @@ impl Transaction<'_> {
             Err(error) if has_started => Err(error),
             Err(error) => Ok(Sent::Rejected(error)),
         }
+    }
+}
+
+impl Intake<'_> {
+    /// Gives back the value of a row that is not the statement's.
+    fn take<'r>(&mut self, row: &'r impl ServerRow) -> Option<&'r [u8]> {
+        match self.wrapper.classify(row) {
+            PortionRow::Own { has_next } => self.has_unsent_rows = has_next,
+            PortionRow::Afterwards(value) => return value,
+        }
+        let cells: Vec<Cell> = self.wrapper.fields(row).map(|field| Cell::new(field, self.window.cell_chars)).collect();
+        if !(self.skips)(self.position, &cells) {
+            self.window.push_cells(cells);
+        }
+        self.position += 1;
+        None
     }
 }
 

@@ -3,7 +3,7 @@
 use super::batch::for_version;
 use super::decode;
 use super::known::Words;
-use super::wrapper::raw;
+use super::row::ServerRow;
 use crate::db::link::Mode;
 use crate::db::{ServerFacts, Transaction};
 use crate::error::{Error, Result};
@@ -34,9 +34,8 @@ pub struct Touched {
     relations: Option<Vec<Relation>>,
 }
 
-/// A column and its FROM clause that travel with a read, and the values that it has given so far.
+/// What travels with a read, and the values that it has given so far.
 pub(super) struct Question {
-    pub sql: String,
     words: Words,
     answer: Answer,
 }
@@ -47,6 +46,25 @@ enum Answer {
 }
 
 impl Question {
+    pub fn label(&self) -> &'static str {
+        match self.answer {
+            Answer::Stamps(_) => "stamps",
+            Answer::Full(_) => "touched",
+        }
+    }
+
+    /// A column and its FROM clause.
+    pub fn sql(&self, facts: &ServerFacts) -> String {
+        if let Answer::Full(_) = self.answer {
+            return Touched::query_about(&locked(), facts);
+        }
+        let stamp = format!(
+            "(SELECT {STAMP} FROM pg_catalog.pg_class c WHERE c.oid OPERATOR(pg_catalog.=) relation \
+             AND c.relkind OPERATOR(pg_catalog.=) ANY ('{{r,p,f,v,m}}'))"
+        );
+        format!("{} {LOCKS}", sendable(&stamp, facts))
+    }
+
     pub fn add(&mut self, value: &[u8]) -> Result<()> {
         match &mut self.answer {
             Answer::Stamps(stamps) => drop(stamps.insert(String::from_utf8_lossy(value).into_owned())),
@@ -109,13 +127,13 @@ const FORMULA: &str = "\
 impl Touched {
     pub const LEAST_VERSION: u32 = 90500;
 
-    /// A column and its FROM clause, whose values go to `add`. None where the server is too old to have any.
-    fn query_about(oids: &str, facts: &ServerFacts) -> Option<String> {
+    /// A column and its FROM clause, whose values go to `add`.
+    fn query_about(oids: &str, facts: &ServerFacts) -> String {
         let sql = for_version(include_str!("touched.sql"), facts.version).replace("{stamp}", STAMP);
         let sql = sql.replace("{owner_bypasses}", if facts.sees_roles { OWNER_BYPASSES } else { "false" });
         let sql = sql.replace("{formula}", if facts.version >= 120000 { FORMULA } else { "NULL" });
         let source = format!("(WITH RECURSIVE locked AS ({oids}), {sql}\nOFFSET 0) touched WHERE facts IS NOT NULL");
-        (facts.version >= Self::LEAST_VERSION).then(|| format!("{} FROM {source}", sendable("facts", facts)))
+        format!("{} FROM {source}", sendable("facts", facts))
     }
 
     fn add(&mut self, json: &[u8]) -> Result<()> {
@@ -213,19 +231,9 @@ impl Transaction<'_> {
     /// What a read of this statement should carry. None where the server is too old to answer.
     pub(super) fn question(&mut self, statement: &Statement) -> Option<Question> {
         let words = Words::of(statement.text());
-        if self.mode == Mode::Write
-            || self.facts.version < Touched::LEAST_VERSION
-            || !self.session.connection().known.is_familiar(&words)
-        {
-            let sql = Touched::query_about(&locked(), &self.facts)?;
-            return Some(Question { sql, words, answer: Answer::Full(Touched::default()) });
-        }
-        let stamp = format!(
-            "(SELECT {STAMP} FROM pg_catalog.pg_class c WHERE c.oid OPERATOR(pg_catalog.=) relation \
-             AND c.relkind OPERATOR(pg_catalog.=) ANY ('{{r,p,f,v,m}}'))"
-        );
-        let sql = format!("{} {LOCKS}", sendable(&stamp, &self.facts));
-        Some(Question { sql, words, answer: Answer::Stamps(HashSet::new()) })
+        let is_familiar = self.mode == Mode::Read && self.session.connection().known.is_familiar(&words);
+        let answer = if is_familiar { Answer::Stamps(HashSet::new()) } else { Answer::Full(Touched::default()) };
+        (self.facts.version >= Touched::LEAST_VERSION).then_some(Question { words, answer })
     }
 
     /// Takes a round trip only if a stamp is new.
@@ -273,10 +281,13 @@ impl Transaction<'_> {
 
     fn ask_about(&mut self, oids: &str) -> Result<Touched> {
         let mut touched = Touched::default();
-        let Some(sql) = Touched::query_about(oids, &self.facts) else { return Ok(touched) };
+        if self.facts.version < Touched::LEAST_VERSION {
+            return Ok(touched);
+        }
+        let sql = Touched::query_about(oids, &self.facts);
         // It changes nothing, so a statement that is rejected next can still be recovered from.
         let progress = self.progress;
-        self.each_row(&format!("SELECT {sql}"), &[], &mut |row| touched.add(raw(row, 0).unwrap_or_default()))?;
+        self.each_row(&format!("SELECT {sql}"), &[], &mut |row| touched.add(row.value(0).unwrap_or_default()))?;
         self.progress = progress;
         Ok(touched)
     }

@@ -3,13 +3,14 @@
 //! The driver asks for binary results, which exist for few types and cannot be cut. The wrapper selects only
 //! integers, booleans and text, which also keeps the driver from looking up types in mid-stream.
 
+use super::row::ServerRow;
 use super::write::SideQuery;
 use crate::db::ServerFacts;
 use crate::db::floats::{EXACT_FLOAT_DIGITS, default_digits, may_hold_float, with_exact_floats};
 use crate::rows::Field;
 use crate::sql::guard::Statement;
-use postgres::types::{FromSql, Type};
-use postgres::{Column, Row};
+use postgres::Column;
+use postgres::types::Type;
 
 /// The most that PostgreSQL lets a query select, and how many of those we need for ourselves.
 const MAX_COLUMNS: usize = 1664;
@@ -135,9 +136,9 @@ impl Wrapper {
         columns + EXTRA_COLUMNS <= MAX_COLUMNS
     }
 
-    pub fn classify<'a>(&self, row: &'a Row) -> PortionRow<'a> {
-        match if Self::takes_extras(self.width()) { raw(row, self.width()) } else { None } {
-            Some([0]) => PortionRow::Afterwards(raw(row, self.width() + 1)),
+    pub fn classify<'a>(&self, row: &'a impl ServerRow) -> PortionRow<'a> {
+        match if Self::takes_extras(self.width()) { row.value(self.width()) } else { None } {
+            Some([0]) => PortionRow::Afterwards(row.value(self.width() + 1)),
             flag => PortionRow::Own { has_next: flag.is_some() },
         }
     }
@@ -194,8 +195,8 @@ impl Wrapper {
         )
     }
 
-    pub fn fields<'a>(&self, row: &'a Row) -> impl Iterator<Item = Field<'a>> {
-        self.wires.iter().enumerate().map(|(index, wire)| raw(row, index).map_or(Field::Null, |bytes| wire.read(bytes)))
+    pub fn fields<'a>(&self, row: &'a impl ServerRow) -> impl Iterator<Item = Field<'a>> {
+        self.wires.iter().enumerate().map(|(index, wire)| wire.read(row, index).unwrap_or(Field::Null))
     }
 
     fn select(&self, extra_columns: &str, source: &str) -> String {
@@ -259,20 +260,19 @@ impl Wrapper {
 }
 
 impl Wire {
-    // This and `raw` run for every value of an export, and a build for size would not inline them.
+    // This and what it calls run for every value of an export, and a build for size would not inline them.
     #[inline(always)]
-    fn read(self, bytes: &[u8]) -> Field<'_> {
-        // The server checks what it sends against the client encoding, UTF-8.
-        let text = || std::str::from_utf8(bytes).expect("the server sends UTF-8");
-        match self {
-            Self::Bool => Field::Bool(bytes == [1]),
-            Self::Integer => Field::Integer(integer(bytes)),
-            Self::Float => Field::Float(text()),
-            Self::Short(_) => Field::Text(text()),
-            Self::Long(_) => (text().split_once(':'))
-                .and_then(|(length, start)| Some(Field::Prefix(start, length.parse().ok()?)))
-                .unwrap_or(Field::Null),
-        }
+    fn read(self, row: &impl ServerRow, index: usize) -> Option<Field<'_>> {
+        Some(match self {
+            Self::Bool => Field::Bool(matches!(row.value(index)?, [1] | b"t")),
+            Self::Integer => Field::Integer(row.integer(index)?),
+            Self::Float => Field::Float(row.text(index)?),
+            Self::Short(_) => Field::Text(row.text(index)?),
+            Self::Long(_) => {
+                let (length, start) = row.text(index)?.split_once(':')?;
+                Field::Prefix(start, length.parse().ok()?)
+            }
+        })
     }
 }
 
@@ -312,35 +312,5 @@ fn wire(column: &Column) -> Wire {
         Type::NUMERIC if column.type_modifier() > 0 => Wire::Short(Printer::Cast),
         Type::NUMERIC => Wire::Long(Printer::Cast),
         _ => Wire::Long(Printer::Concat),
-    }
-}
-
-/// An int2, int4 or int8 in its binary form.
-pub fn integer(bytes: &[u8]) -> i64 {
-    match *bytes {
-        [a, b] => i16::from_be_bytes([a, b]).into(),
-        [a, b, c, d] => i32::from_be_bytes([a, b, c, d]).into(),
-        _ => bytes.try_into().map_or(0, i64::from_be_bytes),
-    }
-}
-
-pub fn text(row: &Row, index: usize) -> Option<&str> {
-    raw(row, index).and_then(|bytes| std::str::from_utf8(bytes).ok())
-}
-
-#[inline(always)]
-pub fn raw(row: &Row, index: usize) -> Option<&[u8]> {
-    row.get::<_, Option<Raw>>(index).map(|raw| raw.0)
-}
-
-struct Raw<'a>(&'a [u8]);
-
-impl<'a> FromSql<'a> for Raw<'a> {
-    fn from_sql(_: &Type, bytes: &'a [u8]) -> Result<Self, Box<dyn std::error::Error + Sync + Send>> {
-        Ok(Self(bytes))
-    }
-
-    fn accepts(_: &Type) -> bool {
-        true
     }
 }

@@ -4,7 +4,8 @@ use super::Batch;
 use super::params::bind_texts;
 use super::prepare::Prepared;
 use super::read::{Sent, Window};
-use super::wrapper::{Wrapper, integer, raw, text};
+use super::row::ServerRow;
+use super::wrapper::Wrapper;
 use crate::db::{Transaction, WriteTransaction};
 use crate::error::{Error, Kind, Result};
 use crate::rows::Rows;
@@ -82,9 +83,9 @@ impl WriteTransaction<'_> {
         let count_at = window.rows.columns.len().max(1);
         let mut rows_affected = 0;
         let sent = self.try_each_row(&sql, &prepared.bound, &mut |row| {
-            match raw(row, count_at) {
+            match row.integer(count_at) {
                 Some(count) => {
-                    rows_affected = integer(count).unsigned_abs();
+                    rows_affected = count.unsigned_abs();
                     window.push(wrapper.fields(row));
                 }
                 None => take(side_row(row)),
@@ -168,5 +169,5 @@ pub fn unconfirmed_dynamic_sql() -> Error {
 /// From a row's last three columns.
 fn side_row(row: &Row) -> SideRow<'_> {
     let first = row.len() - 3;
-    SideRow { tag: raw(row, first).map_or(0, integer), place: text(row, first + 1), image: text(row, first + 2) }
+    SideRow { tag: row.integer(first).unwrap_or(0), place: row.text(first + 1), image: row.text(first + 2) }
 }
