@@ -33,6 +33,13 @@ impl<T> Order<T> for [T] {
     }
 }
 
+/// `collect` for a BTreeMap or BTreeSet, whose own would bring in the standard sort.
+pub fn ordered<Item, Tree: Default + Extend<Item>>(items: impl IntoIterator<Item = Item>) -> Tree {
+    let mut tree = Tree::default();
+    tree.extend(items);
+    tree
+}
+
 /// The swaps that put a list in order. `compare` takes the places that the items have now.
 #[inline(never)]
 fn swaps(length: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<(usize, usize)> {

@@ -5,6 +5,7 @@ use super::record::rows_of;
 use super::step::SqlStep;
 use crate::catalog::preview::Preview;
 use crate::error::{Error, Kind, Result};
+use crate::order::ordered;
 use std::collections::BTreeSet;
 
 /// `tagged` is the count in the command tag.
@@ -63,6 +64,6 @@ fn rows_per_target(measured: &Measurement, preview: &Preview) -> Vec<u64> {
     if targets.clone().any(|table| table.kind == 'v') {
         return Vec::new();
     }
-    let roots: BTreeSet<u32> = targets.map(|table| table.root).collect();
+    let roots: BTreeSet<u32> = ordered(targets.map(|table| table.root));
     roots.into_iter().map(|root| rows_of(&measured.changes, root).total()).collect()
 }

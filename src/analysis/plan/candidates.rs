@@ -4,7 +4,7 @@ use super::Node;
 use super::classes::{Classes, is_approximate};
 use super::conditions::{ConditionReader, Conditions, Key, Term, Test};
 use crate::catalog::indexing::{ExistingIndex, IndexableTable, IndexingFacts};
-use crate::order::Order;
+use crate::order::{Order, ordered};
 use crate::sql::lexer::tokenize;
 use crate::sql::names::quote_name;
 use serde_json::Value;
@@ -99,7 +99,7 @@ pub fn mentioned_names(scans: &[Scan]) -> BTreeSet<String> {
         }
     }
     let tokens = texts.into_iter().flat_map(|text| tokenize(text).unwrap_or_default());
-    tokens.filter(|token| token.is_name()).map(|token| token.value()).collect()
+    ordered(tokens.filter(|token| token.is_name()).map(|token| token.value()))
 }
 
 pub fn candidates(scan: &Scan, table: &IndexableTable, facts: &IndexingFacts) -> Candidates {

@@ -2,6 +2,7 @@
 
 use crate::db::{Answers, Batch};
 use crate::error::Result;
+use crate::order::ordered;
 use serde::Deserialize;
 use std::collections::{BTreeMap, HashMap};
 
@@ -97,7 +98,7 @@ impl Footprint {
 
     pub fn read(answers: &Answers) -> Result<Self> {
         let relations: Vec<LockedRelation> = answers.rows("footprint")?;
-        let relations = relations.into_iter().map(|relation| (relation.oid, relation)).collect();
+        let relations = ordered(relations.into_iter().map(|relation| (relation.oid, relation)));
         Ok(Self { relations, catalogs: answers.rows("catalogs")? })
     }
 }

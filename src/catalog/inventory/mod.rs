@@ -5,6 +5,7 @@
 
 use crate::db::{Batch, Transaction};
 use crate::error::{Error, Kind, Result};
+use crate::order::ordered;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
@@ -123,7 +124,7 @@ pub fn before_and_after(transaction: &mut Transaction, with_grants: bool) -> Res
     let mut inventories = [Inventory::default(), Inventory::default()];
     for (inventory, age) in inventories.iter_mut().zip(["old", "new"]) {
         let relations: Vec<RelationState> = answers.rows(&format!("{age}_relations"))?;
-        inventory.relations = relations.into_iter().map(|relation| (relation.oid, relation)).collect();
+        inventory.relations = ordered(relations.into_iter().map(|relation| (relation.oid, relation)));
         inventory.objects = answers.rows(&format!("{age}_objects"))?;
         inventory.grants = answers.rows(&format!("{age}_grants"))?;
     }

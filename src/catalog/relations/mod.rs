@@ -2,7 +2,7 @@
 
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
-use crate::order::Order;
+use crate::order::{Order, ordered};
 use crate::sql::names::{qualified, quote_name, text_array};
 use serde::Deserialize;
 use std::collections::HashMap;
@@ -166,7 +166,7 @@ fn treat_chunks_as_partitions(all: &mut [Relation]) {
 
 impl Namesakes {
     pub fn ask<'a>(batch: &mut Batch, names: impl IntoIterator<Item = &'a str>) {
-        let names: std::collections::BTreeSet<&str> = names.into_iter().collect();
+        let names: std::collections::BTreeSet<&str> = ordered(names);
         batch.look_up("namesakes", include_str!("named.sql"), &[&text_array(names)]);
     }
 

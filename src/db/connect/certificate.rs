@@ -2,6 +2,7 @@
 //!
 //! rustls alone refuses a name that is given only as the CN, which PostgreSQL's manual tells people to use.
 
+use super::hosts::{Hosts, alternative_names};
 use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm};
 use rustls::{CertificateError, Error};
 use std::net::IpAddr;
@@ -9,8 +10,6 @@ use x509_cert::Certificate;
 use x509_cert::der::oid::AssociatedOid;
 use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::der::{Decode, EncodeValue};
-use x509_cert::ext::pkix::SubjectAltName;
-use x509_cert::ext::pkix::name::GeneralName;
 
 pub fn parse(der: &[u8]) -> Result<Certificate, Error> {
     Certificate::from_der(der).map_err(|_| CertificateError::BadEncoding.into())
@@ -24,15 +23,7 @@ pub fn check_name(leaf: &CertificateDer, host: &ServerName) -> Result<(), Error>
         IpAddr::V4(address) => address.octets().to_vec(),
         IpAddr::V6(address) => address.octets().to_vec(),
     });
-    let alternatives = extension::<SubjectAltName>(&certificate).map(|names| names.0).unwrap_or_default();
-    let (mut names, mut addresses) = (Vec::new(), Vec::new());
-    for alternative in &alternatives {
-        match alternative {
-            GeneralName::DnsName(name) => names.push(name.as_bytes()),
-            GeneralName::IpAddress(octets) => addresses.push(octets.as_bytes()),
-            _ => {}
-        }
-    }
+    let Hosts { mut names, addresses, .. } = alternative_names(&certificate).unwrap_or_default();
     let has_none_of_its_kind = if address.is_some() { addresses.is_empty() } else { names.is_empty() };
     if has_none_of_its_kind {
         names.extend(common_name(&certificate));

@@ -5,6 +5,7 @@
 //! makes and webpki leaves out.
 
 use super::certificate::{common_name, contents, extension, is_signed_by};
+use super::hosts::{self, Constraints, Hosts, alternative_names};
 use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::{CertificateError, OtherError};
@@ -14,8 +15,6 @@ use x509_cert::Certificate;
 use x509_cert::der::oid::AssociatedOid;
 use x509_cert::der::oid::db::rfc5280::ID_KP_SERVER_AUTH;
 use x509_cert::der::{Decode, Header, Reader, SliceReader};
-use x509_cert::ext::pkix::constraints::name::GeneralSubtree;
-use x509_cert::ext::pkix::name::GeneralName;
 use x509_cert::ext::pkix::{BasicConstraints, ExtendedKeyUsage, KeyUsage, NameConstraints, SubjectAltName};
 
 const MAX_INTERMEDIATES: usize = 6;
@@ -137,7 +136,7 @@ fn check_path(path: &[Certificate], now: UnixTime) -> Result<(), Error> {
         if most_below.is_some_and(|most| intermediates_below > usize::from(most)) {
             return Err(Error::PathLenConstraintViolated);
         }
-        if extension::<NameConstraints>(issuer).is_some_and(|names| !allows_common_name(&names, &path[0])) {
+        if hosts::constraints(issuer).is_some_and(|names| !allows_common_name(&names, &path[0])) {
             return Err(Error::NameConstraintViolation);
         }
     }
@@ -150,28 +149,18 @@ fn wrong_usage() -> Error {
 }
 
 /// As in OpenSSL, a CN that looks like a domain name is bound by the constraints, unless a DNS name replaces it.
-fn allows_common_name(constraints: &NameConstraints, leaf: &Certificate) -> bool {
-    let alternatives = extension::<SubjectAltName>(leaf).map(|names| names.0).unwrap_or_default();
-    let name = String::from_utf8_lossy(common_name(leaf).unwrap_or_default()).to_ascii_lowercase();
-    if !name.contains('.')
-        || name.contains(' ')
-        || alternatives.iter().any(|each| matches!(each, GeneralName::DnsName(_)))
+fn allows_common_name(Constraints { permitted, excluded }: &Constraints, leaf: &Certificate) -> bool {
+    let name = lower_case(common_name(leaf).unwrap_or_default());
+    if !name.contains('.') || name.contains(' ') || alternative_names(leaf).is_some_and(|hosts| !hosts.names.is_empty())
     {
         return true;
     }
-    let permitted = domains(&constraints.permitted_subtrees);
-    (permitted.is_empty() || permitted.iter().any(|domain| is_within(&name, domain)))
-        && !domains(&constraints.excluded_subtrees).iter().any(|domain| is_within(&name, domain))
+    let is_among = |hosts: &Hosts| hosts.names.iter().any(|domain| is_within(&name, &lower_case(domain)));
+    (permitted.names.is_empty() || is_among(permitted)) && !is_among(excluded)
 }
 
-fn domains(subtrees: &Option<Vec<GeneralSubtree>>) -> Vec<String> {
-    let mut domains = Vec::new();
-    for subtree in subtrees.iter().flatten() {
-        if let GeneralName::DnsName(domain) = &subtree.base {
-            domains.push(domain.as_str().to_ascii_lowercase());
-        }
-    }
-    domains
+fn lower_case(name: &[u8]) -> String {
+    String::from_utf8_lossy(name).to_ascii_lowercase()
 }
 
 fn is_within(name: &str, domain: &str) -> bool {
@@ -192,15 +181,13 @@ fn refuse_what_only_webpki_checks(path: &[Certificate]) -> Result<(), Error> {
                 return Err(Error::NameConstraintViolation);
             }
         }
-        has_names_below |= extension::<SubjectAltName>(certificate).is_some();
+        has_names_below |= alternative_names(certificate).is_some();
     }
     Ok(())
 }
 
 fn constrains_only_hosts(issuer: &Certificate) -> bool {
-    let Some(constraints) = extension::<NameConstraints>(issuer) else { return false };
-    let mut subtrees = constraints.permitted_subtrees.iter().chain(&constraints.excluded_subtrees).flatten();
-    subtrees.all(|subtree| matches!(subtree.base, GeneralName::DnsName(_) | GeneralName::IpAddress(_)))
+    hosts::constraints(issuer).is_some_and(|it| !it.permitted.has_other_names && !it.excluded.has_other_names)
 }
 
 fn check_dates(certificate: &Certificate, time: UnixTime) -> Result<(), Error> {

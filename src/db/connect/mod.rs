@@ -3,6 +3,7 @@
 mod balancer;
 mod certificate;
 mod chain;
+mod hosts;
 mod password;
 mod tls;
 

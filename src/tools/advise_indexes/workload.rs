@@ -6,7 +6,7 @@ use crate::catalog::health::{StatementStatistics, dearest_statements};
 use crate::catalog::indexing::IndexingFacts;
 use crate::db::Transaction;
 use crate::error::{Error, Result};
-use crate::order::Order;
+use crate::order::{Order, ordered};
 use crate::rows::prefix;
 use crate::tools::shared::planning::Explained;
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ pub fn advise(transaction: &mut Transaction) -> Result<Value> {
         }
     }
     let scans: Vec<_> = planned.iter().flat_map(|statement| candidates::scans(&statement.plan)).collect();
-    let tables = scans.iter().map(|scan| (scan.schema, scan.table)).collect();
+    let tables = ordered(scans.iter().map(|scan| (scan.schema, scan.table)));
     let facts = IndexingFacts::load(transaction, &tables, &candidates::mentioned_names(&scans))?;
     let mut advised = gather(&planned, &facts);
     cost(transaction, &facts, &planned, &mut advised)?;

@@ -6,7 +6,7 @@ use crate::catalog::inventory::{self, Inventory};
 use crate::catalog::preview::{Preview, PreviewRequest};
 use crate::db::{Batch, ServerFacts, Session, WriteTransaction};
 use crate::error::Result;
-use crate::order::Order;
+use crate::order::{Order, ordered};
 use crate::sql::command::{Form, Verb};
 use crate::write::record::{SequenceValue, TableChange, add_change};
 use crate::write::step::Step;
@@ -106,7 +106,7 @@ impl Meter {
                 break;
             }
             // Triggers go first, one at a time, so that the constraints stay deferred for what they write.
-            let triggers: BTreeSet<&String> = deferrable.into_iter().flatten().collect();
+            let triggers: BTreeSet<&String> = ordered(deferrable.into_iter().flatten());
             let is_final = triggers.is_empty() || round == DEFERRED_ROUNDS;
             let mut batch = Batch::default();
             for name in triggers {
