@@ -3,6 +3,7 @@
 use super::item::Versions;
 use super::spelling::comparable_name;
 use crate::catalog::description::{Class, Listed, Listing};
+use crate::order::ordered;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub struct Pair {
@@ -15,9 +16,9 @@ pub struct Pair {
 pub fn shared_schemas(listings: &[Listing; 2]) -> BTreeSet<String> {
     let [these, those] = listings.each_ref().map(|listing| {
         let schemas = listing.others.iter().filter(|object| object.kind == "schema");
-        schemas.filter_map(|schema| schema.schema.clone()).chain(["pg_catalog".to_owned()]).collect::<BTreeSet<_>>()
+        schemas.filter_map(|schema| schema.schema.clone()).chain(["pg_catalog".to_owned()]).collect::<HashSet<_>>()
     });
-    &these & &those
+    ordered(these.intersection(&those).cloned())
 }
 
 /// In the order of their names, which keeps a table and its sequences together.
