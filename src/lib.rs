@@ -11,6 +11,7 @@ mod lock;
 mod paths;
 
 pub mod order;
+mod threads;
 
 pub mod paging;
 

@@ -5,6 +5,7 @@ use crate::config::{Config, Server};
 use crate::error::{Error, Result};
 use crate::lock::lock;
 use crate::order::Order;
+use crate::threads;
 use r2d2::{ManageConnection, Pool, PooledConnection};
 use scheduled_thread_pool::ScheduledThreadPool;
 use std::collections::HashMap;
@@ -59,21 +60,21 @@ impl Pools {
         let (sender, receiver) = mpsc::channel();
         *lock(&self.probe) = Some(receiver);
         let pools = self.clone();
-        std::thread::spawn(move || {
+        threads::spawn(move || {
             let Server { database, user, .. } = &*pools.server;
             let outcome = pools.take(database).map(|lease| {
                 let facts = &lease.as_ref().expect("a lease starts connected").facts;
                 let tls = if facts.encrypted { "on" } else { "off" };
                 log::info!("Connected to {database} at {} as {user}; TLS is {tls}", facts.endpoint);
             });
-            sender.send(outcome.inspect_err(|error| log::warn!("{error}")))
+            let _ = sender.send(outcome.inspect_err(|error| log::warn!("{error}")));
         });
     }
 
     /// One thread for all servers.
     pub fn start_evictor(servers: Vec<Arc<Self>>) {
         let Some(shortest) = servers.iter().filter_map(|pools| pools.config.idle_timeout).min() else { return };
-        std::thread::spawn(move || {
+        threads::spawn(move || {
             loop {
                 std::thread::sleep((shortest / 3).max(Duration::from_secs(5)));
                 for pools in &servers {

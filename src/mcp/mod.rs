@@ -16,4 +16,4 @@ mod server;
 pub use dispatch::Dispatcher;
 pub use exchange::Exchange;
 pub use request::{Peer, Request};
-pub use server::{Handler, McpServer, spawn_worker};
+pub use server::{Handler, McpServer};

@@ -8,6 +8,7 @@ use super::request::{INTERNAL_ERROR, Request};
 use super::scheduler::Scheduler;
 use crate::db::Session;
 use crate::error::Error;
+use crate::threads;
 use crate::watch::Watch;
 use serde_json::Value;
 use std::io::{BufReader, Read, Write};
@@ -15,8 +16,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Deep plans are walked recursively. Only the part that is used costs memory.
-const WORKER_STACK_BYTES: usize = 64 << 20;
 /// How long a read's rollback waits for a next call, with whose BEGIN it could share a round trip.
 const LINGER: Duration = Duration::from_millis(1);
 const PROBE_EVERY: Duration = Duration::from_millis(250);
@@ -44,7 +43,7 @@ impl McpServer {
     /// Serves until the input has ended and is answered, or until `stop`. Returns the exit status.
     pub fn run(&self, input: impl Read + Send + 'static) -> u8 {
         let scheduler = self.scheduler.clone();
-        std::thread::spawn(move || reader::read_all(BufReader::new(input), &scheduler));
+        threads::spawn(move || reader::read_all(BufReader::new(input), &scheduler));
         self.start_worker(0);
         loop {
             match self.scheduler.next_supervisor_action() {
@@ -73,7 +72,7 @@ impl McpServer {
     /// For a system that tells of a closed pipe only on a write. Without this, a write whose client has gone would commit.
     pub fn probe_output(&self) {
         let scheduler = self.scheduler.clone();
-        std::thread::spawn(move || {
+        threads::spawn(move || {
             loop {
                 std::thread::sleep(PROBE_EVERY);
                 scheduler.probe_output(PROBE_EVERY);
@@ -83,7 +82,7 @@ impl McpServer {
 
     fn start_worker(&self, worker: u64) {
         let server = self.clone();
-        spawn_worker(move || server.handle_requests(worker));
+        threads::spawn_worker(move || server.handle_requests(worker));
     }
 
     fn handle_requests(&self, worker: u64) {
@@ -108,11 +107,6 @@ impl McpServer {
         }
         soon.or_else(|| self.scheduler.next_request(worker))
     }
-}
-
-/// Starts a thread whose stack is large enough for any tool call.
-pub fn spawn_worker(work: impl FnOnce() + Send + 'static) {
-    std::thread::Builder::new().stack_size(WORKER_STACK_BYTES).spawn(work).expect("cannot start a thread");
 }
 
 fn reply_after_panic(request: &Request, watch: &Watch) -> Value {

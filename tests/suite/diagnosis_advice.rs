@@ -193,7 +193,7 @@ fn the_top_queries_are_the_users_and_reserved_connections_count() {
     let result = client.call("pg_diagnose", json!({"topic": "queries"}));
     assert_like!(result, {
         "findings": [{"finding": "~of all statements' time, over 100 calls"}],
-        "top_by_total_time": ["...", {"query": "~SELECT name FROM item"}, {"query": "~row_to_json(r) FROM (SELECT id"}],
+        "top_by_total_time": ["...", {"query": "SELECT name FROM item"}, {"query": "~row_to_json(r) FROM (SELECT id"}],
     });
     for statement in result["top_by_total_time"].as_array().unwrap() {
         assert!(statement["query"].as_str().unwrap().contains("item"), "{result}");

@@ -109,10 +109,10 @@ fn looking_at_the_schema_takes_few_round_trips() {
         (2, "pg_list_databases", json!({})),
         (1, "pg_list_schemas", json!({})),
         (1, "pg_list_tables", json!({"schema": "public"})),
-        (2, "pg_describe_table", json!({"table": "PUBLIC.TOY"})),
-        (11, "pg_describe_table", json!({"table": "toy", "values": true})),
-        (2, "pg_schema", json!({})),
-        (2, "pg_schema", json!({"tables": ["toy", "maker"], "schema": "public"})),
+        (1, "pg_describe_table", json!({"table": "PUBLIC.TOY"})),
+        (10, "pg_describe_table", json!({"table": "toy", "values": true})),
+        (1, "pg_schema", json!({})),
+        (1, "pg_schema", json!({"tables": ["toy", "maker"], "schema": "public"})),
         (2, "pg_schema", json!({"search": "maker"})),
     ] {
         let trips = relay.round_trips(&mut client, tool, &arguments);
@@ -141,7 +141,8 @@ fn what_we_add_to_a_read_is_far_too_cheap_to_be_compiled() {
     let database = cluster.postgres();
     database.sql("CREATE TABLE item AS SELECT 1 AS id");
     let mut client = database.launch().start();
-    assert_like!(warm(&mut client, json!({"sql": "TABLE item"})), {"rows": [[1]]});
+    // With a semicolon it all travels in one statement, which is the dearest form.
+    assert_like!(warm(&mut client, json!({"sql": "TABLE /* ; */ item"})), {"rows": [[1]]});
     // The log indents the further lines of a statement.
     let log = cluster.log().replace("\n\t", " ");
     let reads: Vec<&str> = log.lines().filter_map(|line| Some(&line[line.find("WITH \"mcp rows\"")?..])).collect();

@@ -1,40 +1,46 @@
 //! Everything about one relation, in PostgreSQL's own words.
 
-use super::relations::Relation;
+use super::relations::{Likely, Relation};
 use super::structure::{self, ForeignKey};
-use crate::db::{Batch, Transaction};
+use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
 use crate::sql::names::{qualified, quote_list};
 use serde_json::{Map, Value, json};
 
 type Object = Map<String, Value>;
 
-/// Members that are null or empty are left out.
-pub fn describe(transaction: &mut Transaction, relation: &Relation) -> Result<Object> {
-    let oid = relation.oid.to_string();
+/// Each with the oldest version that has it.
+const LISTS: [(&str, &str, u32); 5] = [
+    ("columns", include_str!("columns.sql"), 0),
+    ("constraints", include_str!("constraints.sql"), 0),
+    ("indexes", include_str!("indexes.sql"), 0),
+    ("triggers", include_str!("triggers.sql"), 0),
+    ("policies", include_str!("policies.sql"), 90500),
+];
+
+/// `oid` is SQL for the relation's.
+pub fn ask(batch: &mut Batch, oid: &str) {
+    batch.look_up("relation", &include_str!("relation.sql").replace("$1", oid), &[]);
+    for (name, sql, least_version) in LISTS {
+        batch.look_up_since(least_version, name, &sql.replace("$1", oid), &[]);
+    }
+    structure::ask_foreign_keys(batch, oid, "'{}'");
+}
+
+/// It asks again unless the `early` answers are about this relation. Members that are null or empty are left out.
+pub fn describe(transaction: &mut Transaction, relation: &Relation, early: Answers) -> Result<Object> {
+    let mut answers = early;
+    if Likely::read(&answers)?.oids != [relation.oid] {
+        let mut batch = Batch::default();
+        ask(&mut batch, &format!("'{}'", relation.oid));
+        answers = transaction.send(batch)?;
+    }
     let mut description = Object::new();
     description.insert("schema".into(), relation.schema.as_str().into());
     description.insert("table".into(), relation.name.as_str().into());
     description.insert("kind".into(), relation.kind_name().into());
-
-    let has_policies = transaction.facts().version >= 90500;
-    let lists = [
-        ("columns", include_str!("columns.sql")),
-        ("constraints", include_str!("constraints.sql")),
-        ("indexes", include_str!("indexes.sql")),
-        ("triggers", include_str!("triggers.sql")),
-        ("policies", include_str!("policies.sql")),
-    ];
-    let mut batch = Batch::default();
-    batch.look_up("relation", include_str!("relation.sql"), &[&oid]);
-    for (name, sql) in lists.into_iter().filter(|(name, _)| has_policies || *name != "policies") {
-        batch.look_up(name, sql, &[&oid]);
-    }
-    structure::ask_keys_both_ways(&mut batch, relation.oid);
-    let answers = transaction.send(batch)?;
-
     description.extend(answers.row::<Object>("relation")?);
-    for (name, _) in lists {
+    for (name, ..) in LISTS {
         description.insert(name.into(), answers.rows(name)?.into_iter().map(without_blanks).collect());
     }
     let keys = structure::read_foreign_keys(&answers)?;

@@ -1,6 +1,8 @@
 -- {schema} is pg_stat_statements's. Its columns were renamed in version 1.8, which an upgraded server may lack.
 -- A statement that went through our wrapper is the user's, and is shown without it.
-SELECT left(CASE WHEN query ~ '^SELECT .*\) q\(c1[,)]'
+SELECT left(CASE WHEN query ~ '^WITH "mcp rows" AS '
+                 THEN substring(query FROM '^[^(]*\((.*)\n\) \(?SELECT .*"mcp rows"')
+                 WHEN query ~ '^SELECT .*\) q\(c1[,)]'
                  THEN regexp_replace(substr(query, strpos(query, ' FROM (') + 7), '\) q\(c1[,)].*', '')
                  ELSE query END, {chars}) AS query,
        calls, round(ms::numeric) AS total_ms, round((ms / calls)::numeric, 1) AS mean_ms, rows,
@@ -19,7 +21,7 @@ FROM (
       AND NOT (query ~ '^(DECLARE mcp_\w+ NO SCROLL CURSOR FOR )?SELECT row_to_json\(r\) (AS \w+ )?FROM \(.*\n\) r;?$'
                AND query ~ '\m(pg_|current_)')
       -- What we send to connect, to begin and to clean up. None of it reads a table.
-      AND query !~ '^\s*(FETCH ALL FROM mcp_|SELECT set_config\(\S+\s+convert_from\(|SELECT session_user AS identity)'
+      AND query !~ '^\s*(PREPARE mcp_|FETCH ALL FROM mcp_|SELECT set_config\(\S+\s+convert_from\(|SELECT session_user AS identity)'
       -- Our samples of values, and our question about what a statement has read.
       AND query !~ '^\s*(WITH sample AS \(SELECT pg_catalog\.pg_column_size|SELECT facts FROM \(WITH RECURSIVE locked)'
       AND NOT (query ~ '^\s*SELECT (pg_catalog\.|current_setting\()' AND query !~* '\mFROM\s+(?!pg_)')

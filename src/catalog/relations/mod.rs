@@ -60,6 +60,12 @@ struct Namesake {
     relation: Relation,
 }
 
+/// The relations that a call is probably about. Asking for their details at once saves a round trip if that is right.
+#[derive(Default, Deserialize)]
+pub struct Likely {
+    pub oids: Vec<u32>,
+}
+
 /// The user's relations, by schema and name, without the partitions.
 pub struct Relations {
     pub list: Vec<Relation>,
@@ -182,6 +188,22 @@ impl Namesakes {
         let relation = &schema.map_or(first_on_path, in_schema)?.relation;
         let visible = first_on_path.is_some_and(|first| first.relation.oid == relation.oid);
         Some(Relation { visible, ..relation.clone() })
+    }
+}
+
+impl Likely {
+    /// SQL for the first of them, and for all. Both are NULL if there is none.
+    pub const FIRST: &str = "(SELECT ($relations)[1])";
+    pub const ALL: &str = "(SELECT NULLIF($relations, '{}'))";
+
+    /// The lookups about them must follow directly. With no names, it means all of the user's.
+    pub fn ask<'a>(batch: &mut Batch, schema: &str, names: impl IntoIterator<Item = &'a str>, most: usize) {
+        batch.choose_relations("likely", include_str!("likely.sql"), &[&text_array(names), schema, &most.to_string()]);
+    }
+
+    /// Empty unless it was asked for.
+    pub fn read(answers: &Answers) -> Result<Self> {
+        Ok(answers.rows("likely")?.pop().unwrap_or_default())
     }
 }
 

@@ -1,4 +1,5 @@
 -- $1: a table whose keys in both directions are wanted, or 0 for all. $2: if any, only these tables' own keys.
+-- NULL for either asks for none.
 -- Keys count for the topmost parent, since schemas from before version 11 could declare them only on partitions.
 SELECT k.conname AS name, k.child::int8, k.parent::int8, k.child::regclass::text AS child_name,
        k.conrelid <> k.child AND k.conrelid <> $1::oid AS on_partition,
@@ -16,7 +17,7 @@ FROM (
            COALESCE(pg_partition_root(confrelid)::oid, confrelid) AS parent -- since 12
            conrelid AS child, confrelid AS parent -- before 12
     FROM pg_constraint
-    WHERE contype = 'f'
+    WHERE contype = 'f' AND $1::oid IS NOT NULL AND $2::oid[] IS NOT NULL
       AND (conparentid = 0 OR conrelid = $1::oid) -- since 11
     OFFSET 0
 ) k

@@ -3,6 +3,7 @@
 use super::oid_array;
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
+use crate::sql::names::quote_text;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -123,8 +124,8 @@ pub struct Survey {
 }
 
 /// The columns and keys of some tables.
-#[derive(Default)]
 pub struct Details {
+    tables: Vec<u32>,
     pub columns: Vec<TableColumn>,
     pub unique_keys: Vec<UniqueKey>,
     pub foreign_keys: Vec<ForeignKey>,
@@ -152,25 +153,37 @@ impl Survey {
     }
 }
 
-pub fn details(transaction: &mut Transaction, tables: &[u32]) -> Result<Details> {
-    if tables.is_empty() {
-        return Ok(Details::default());
+impl Details {
+    /// `tables` is SQL for an array of oids.
+    pub fn ask(batch: &mut Batch, tables: &str) {
+        batch.look_up("columns", &include_str!("columns.sql").replace("$1", tables), &[]);
+        batch.look_up("unique_keys", &include_str!("unique_keys.sql").replace("$1", tables), &[]);
+        ask_foreign_keys(batch, "0", tables);
     }
-    let (tables, mut batch) = (oid_array(tables), Batch::default());
-    batch.look_up("columns", include_str!("columns.sql"), &[&tables]);
-    batch.look_up("unique_keys", include_str!("unique_keys.sql"), &[&tables]);
-    batch.look_up("foreign_keys", include_str!("foreign_keys.sql"), &["0", &tables]);
-    let answers = transaction.send(batch)?;
-    Ok(Details {
-        columns: answers.rows("columns")?,
-        unique_keys: answers.rows("unique_keys")?,
-        foreign_keys: read_foreign_keys(&answers)?,
-    })
+
+    /// `tables` are those that were asked about.
+    pub fn read(answers: &Answers, tables: Vec<u32>) -> Result<Self> {
+        let (columns, unique_keys) = (answers.rows("columns")?, answers.rows("unique_keys")?);
+        Ok(Self { tables, columns, unique_keys, foreign_keys: read_foreign_keys(answers)? })
+    }
+
+    /// Those of exactly these tables. It takes a round trip unless it has them all.
+    pub fn of(mut self, transaction: &mut Transaction, tables: Vec<u32>) -> Result<Self> {
+        if !tables.iter().all(|table| self.tables.contains(table)) {
+            let mut batch = Batch::default();
+            Self::ask(&mut batch, &quote_text(&oid_array(&tables)));
+            return Self::read(&transaction.send(batch)?, tables);
+        }
+        self.columns.retain(|column| tables.contains(&column.table));
+        self.unique_keys.retain(|key| tables.contains(&key.table));
+        self.foreign_keys.retain(|key| tables.contains(&key.child));
+        Ok(Self { tables, ..self })
+    }
 }
 
-/// Asks for what `read_foreign_keys` takes.
-pub fn ask_keys_both_ways(batch: &mut Batch, table: u32) {
-    batch.look_up("foreign_keys", include_str!("foreign_keys.sql"), &[&table.to_string(), "{}"]);
+/// Asks for what `read_foreign_keys` takes. The arguments are SQL for the `$1` and `$2` of `foreign_keys.sql`.
+pub fn ask_foreign_keys(batch: &mut Batch, both_ways: &str, own: &str) {
+    batch.look_up("foreign_keys", &include_str!("foreign_keys.sql").replace("$1", both_ways).replace("$2", own), &[]);
 }
 
 pub fn read_foreign_keys(answers: &Answers) -> Result<Vec<ForeignKey>> {

@@ -12,6 +12,7 @@ use super::notices::NoticeRoute;
 use super::statement_names;
 use crate::config::{Endpoint, Server, SslMode, Wanted};
 use crate::error::{Error, Result};
+use crate::threads;
 use postgres::config::{ChannelBinding, SslMode as Encryption, SslNegotiation};
 use postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
 use r2d2::ManageConnection;
@@ -114,7 +115,7 @@ pub fn connect_to(server: &Arc<Server>, endpoint: &Endpoint, database: &str) -> 
         database: database.to_owned(),
     };
     let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || {
+    threads::spawn(move || {
         drop(sender.send(attempt.run().map_err(|error| password::explain(error, attempt.password.as_deref()))))
     });
     let limit = server.connect_timeout.unwrap_or(Duration::MAX);

@@ -2,6 +2,7 @@
 
 use crate::config::{Endpoint, Password, Server};
 use crate::error::{Error, Result};
+use crate::threads;
 use std::io::Read;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -62,7 +63,7 @@ fn run(command: &str, limit: Option<Duration>) -> std::result::Result<String, St
         .map_err(|error| format!("did not start: {error}"))?;
     let stdout = child.stdout.take().expect("stdout is piped");
     let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || sender.send(std::io::read_to_string(Read::take(stdout, MAX_OUTPUT_BYTES))));
+    threads::spawn(move || drop(sender.send(std::io::read_to_string(Read::take(stdout, MAX_OUTPUT_BYTES)))));
     let output = receiver.recv_timeout(limit.unwrap_or(Duration::MAX));
     if output.is_err() {
         let _ = child.kill();

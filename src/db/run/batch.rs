@@ -64,6 +64,15 @@ impl Batch {
         self.0.push(Item::LookUp { label, sql: sql.to_owned(), params, relations, is_cursor: false, least_version: 0 });
     }
 
+    /// Makes the array of oids that `sql` selects the `$relations` of the lookups that follow directly. Its one row
+    /// has them as `oids`. NULL chooses none.
+    pub fn choose_relations(&mut self, label: &'static str, sql: &str, params: &[&str]) {
+        let path = "regexp_replace(current_setting('search_path'), '[0-9x]*$', array_to_string(oids, 'x'))";
+        let chosen = format!("(SELECT COALESCE(({sql}\n), '{{}}') AS oids OFFSET 0) chosen");
+        let sql = format!("SELECT oids::int8[] FROM {chosen} WHERE set_config('search_path', {path}, true) <> ''");
+        self.look_up(label, &sql, params);
+    }
+
     /// A catalog query that sees the catalog as it is now, but runs only if it is fetched.
     pub fn declare(&mut self, label: &'static str, sql: &str, params: &[&str]) {
         let (params, relations) = (params.iter().map(|param| quote_text(param)).collect(), Vec::new());

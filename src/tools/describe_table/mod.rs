@@ -4,8 +4,8 @@ mod values;
 use super::shared::arguments::{Shape, optional, required};
 use super::shared::names::Wanted;
 use super::{Call, Effect, Tool};
-use crate::catalog::describe::describe;
-use crate::catalog::relations::Relation;
+use crate::catalog::describe::{self, describe};
+use crate::catalog::relations::{Likely, Relation};
 use crate::db::Session;
 use crate::error::Result;
 use crate::masking::mask_notices;
@@ -29,9 +29,13 @@ pub const TOOL: Tool = Tool {
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let table = call.arguments.text("table").unwrap_or_default();
     let wanted = Wanted { schema: call.arguments.text("schema"), tables: &[table] };
-    let (mut transaction, answers) = session.read_catalog(&|batch| wanted.ask(batch))?;
+    let (mut transaction, answers) = session.read_catalog(&|batch| {
+        wanted.ask(batch);
+        wanted.ask_likely(batch, 1);
+        describe::ask(batch, Likely::FIRST);
+    })?;
     let relation = wanted.tables(&mut transaction, &answers)?.remove(0);
-    let mut description = Value::from(describe(&mut transaction, &relation)?);
+    let mut description = Value::from(describe(&mut transaction, &relation, answers)?);
     mask_values(&mut description, &relation, call);
     call.outlet().mask_result(&mut description);
     let offset = call.arguments.count("offset").unwrap_or(0) as usize;

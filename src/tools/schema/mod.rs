@@ -5,8 +5,8 @@ mod search;
 use super::shared::arguments::{Shape, optional};
 use super::shared::names::{Wanted, as_one_name};
 use super::{Call, Effect, Tool};
-use crate::catalog::relations::{Relation, Relations};
-use crate::catalog::structure::Survey;
+use crate::catalog::relations::{Likely, Relation, Relations};
+use crate::catalog::structure::{Details, Survey};
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::order::Order;
@@ -27,6 +27,9 @@ pub const TOOL: Tool = Tool {
     handler,
 };
 
+/// The details of so few are worth fetching before we know that they will be shown.
+const MOST_EARLY_TABLES: usize = 150;
+
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let words = call.arguments.text("search");
     let names: Option<Vec<&str>> = call.arguments.list("tables").iter().map(Value::as_str).collect();
@@ -37,10 +40,15 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         wanted.ask(batch);
         Relations::ask(batch, &wanted.schema.and_then(as_one_name).unwrap_or_default());
         Survey::ask(batch, words.is_some(), words.is_none() && is_whole);
+        if words.is_none() {
+            wanted.ask_likely(batch, MOST_EARLY_TABLES);
+            Details::ask(batch, Likely::ALL);
+        }
     })?;
     let transaction = &mut transaction;
     let (schema, mut named) = (wanted.schema(&answers)?, wanted.tables(transaction, &answers)?);
     let (relations, survey) = (Relations::read(transaction, &answers)?, Survey::read(&answers)?);
+    let early = Details::read(&answers, Likely::read(&answers)?.oids)?;
     drop(answers);
 
     let in_schema = |name: &str| names.is_empty() && schema.as_ref().is_none_or(|schema| schema == name);
@@ -62,5 +70,5 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         copies = folding::tenants(&mut tables, &survey.shapes, &relations.search_path, &mut folded);
     }
     let overview = Overview { relations: &relations, survey: &survey, tables, folded, budget: call.budget() };
-    overview.build(transaction, &|schema| in_schema(schema) && !copies.contains(schema))
+    overview.build(transaction, early, &|schema| in_schema(schema) && !copies.contains(schema))
 }

@@ -2,7 +2,7 @@
 
 use crate::analysis::outline::{Detail, Outline, short_type};
 use crate::catalog::relations::{Access, Relation, Relations};
-use crate::catalog::structure::{self, Survey};
+use crate::catalog::structure::{Details, Survey};
 use crate::db::Transaction;
 use crate::error::Result;
 use crate::order::Order;
@@ -26,7 +26,12 @@ pub struct Overview<'a> {
 
 impl Overview<'_> {
     /// `in_schema` says whose enums are wanted even if no column has them.
-    pub fn build(&self, transaction: &mut Transaction, in_schema: &dyn Fn(&str) -> bool) -> Result<Value> {
+    pub fn build(
+        &self,
+        transaction: &mut Transaction,
+        early: Details,
+        in_schema: &dyn Fn(&str) -> bool,
+    ) -> Result<Value> {
         let ranked = self.ranked();
         let mut least = 0;
         let may_fit = |table: &&&Relation| {
@@ -35,7 +40,7 @@ impl Overview<'_> {
             is_within
         };
         let loaded: Vec<&Relation> = ranked.iter().take_while(may_fit).copied().collect();
-        let details = structure::details(transaction, &loaded.iter().map(|table| table.oid).collect::<Vec<_>>())?;
+        let details = early.of(transaction, loaded.iter().map(|table| table.oid).collect())?;
         let outline = Outline {
             relations: self.relations,
             columns: &details.columns,

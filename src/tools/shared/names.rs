@@ -3,7 +3,7 @@
 use super::call::Call;
 use super::reading;
 use crate::analysis::words::{MAX_NEAREST, nearest};
-use crate::catalog::relations::{Namesakes, Relation, Relations};
+use crate::catalog::relations::{Likely, Namesakes, Relation, Relations};
 use crate::catalog::{readable, server, structure};
 use crate::db::{Answers, Batch, Session, Transaction};
 use crate::error::{Error, Kind, Result};
@@ -36,6 +36,18 @@ impl Wanted<'_> {
         if !names.is_empty() {
             Namesakes::ask(batch, names.iter().map(String::as_str));
         }
+    }
+
+    /// Guesses that the names are meant as SQL would read them.
+    pub fn ask_likely(&self, batch: &mut Batch, most: usize) {
+        let schema = self.schema.and_then(as_one_name);
+        let meant: Vec<_> = self.tables.iter().filter_map(|table| readings(schema.as_deref(), table).pop()).collect();
+        let schema = match &meant[..] {
+            [only] => only.iter().rev().nth(1).cloned(),
+            _ => schema,
+        };
+        let names = meant.iter().filter_map(|parts| parts.last()).map(String::as_str);
+        Likely::ask(batch, &schema.unwrap_or_default(), names, most);
     }
 
     /// The schema's real name.
