@@ -146,6 +146,7 @@ fn storage(tokens: Tokens, command: &Command, is_on_own_tables: bool) -> Storage
             Storage::MayDoEither
         }
         Form::Utility if command.verb == Verb::Truncate => Storage::MayEmpty,
+        Form::Utility if fills_with_calls(command, tokens) => Storage::MayEmpty,
         Form::Utility if is_on_own_tables => Storage::Untouched,
         Form::Utility if tokens[0].is_any("cluster refresh") => Storage::MayRewrite,
         Form::Utility if command.verb == Verb::Alter && (adds_column || tokens.iter().any(is_rewriting_word)) => {
@@ -154,6 +155,12 @@ fn storage(tokens: Tokens, command: &Command, is_on_own_tables: bool) -> Storage
         Form::Utility | Form::NonTransactional => Storage::Untouched,
         _ => Storage::MayEmpty,
     }
+}
+
+/// A table or materialized view that is made from a query, whose functions then run.
+fn fills_with_calls(command: &Command, tokens: Tokens) -> bool {
+    let holds_rows = ["CREATE TABLE", "CREATE MATERIALIZED VIEW"].iter().any(|tag| command.tag.starts_with(tag));
+    holds_rows && !command.functions.is_empty() && shape::find(tokens, "as").is_some()
 }
 
 fn tables_altered_in_block(tokens: Tokens) -> Vec<String> {

@@ -100,8 +100,7 @@ pub fn structure_effects_on(
             rewritten.insert(past.topmost_name(relation));
         }
         // A lock that an earlier statement took shows again where this one plainly needs it too.
-        let is_named = command.targets.iter().any(|name| Some(name.last()) == relation.bare_name.as_deref());
-        let needs_it_again = has_new_file || (is_named && command.form == Form::Utility);
+        let needs_it_again = has_new_file || (names(command, relation) && command.form == Form::Utility);
         let held = past.footprint.relations.get(&relation.oid).filter(|_| !needs_it_again);
         for mode in relation.modes.iter().filter(|mode| held.is_none_or(|held| !held.modes.contains(mode))) {
             if let Some(strength) = LOCKS.iter().position(|(name, _)| name == mode) {
@@ -142,22 +141,31 @@ impl StatementEffects {
 /// and its rows are not counted as inserted into the table.
 fn was_emptied(past: &Past, command: &Command, table: &LockedRelation, after: &Measurement) -> bool {
     let truncates = |danger: &_| matches!(danger, crate::sql::command::Danger::Truncate { .. });
-    if table.kind != Some('r') || command.form == Form::Utility {
+    if table.kind != Some('r') || command.verb == Verb::Truncate {
         return command.verb == Verb::Truncate;
     }
     let copy = table.file.and_then(|file| after.footprint.relations.get(&file));
     let was_rewritten = copy.is_some_and(|copy| past.is_scratch_copy(copy));
+    // TRUNCATE resets the counters, so their difference could hide a refill.
+    let may_have_lost_rows = table.is_empty != Some(false) || table.counts.inserted > 0 || !table.is_counted;
+    if command.form == Form::Utility {
+        // It may call functions, as CREATE TABLE AS does. A move to another tablespace makes no scratch copy.
+        let is_own_work =
+            if was_rewritten { command.verb == Verb::Alter || !after.called_users_code } else { names(command, table) };
+        return may_have_lost_rows && !is_own_work;
+    }
     let was_refilled = after.changes.iter().any(|change| change.oid == table.root && change.rows.inserted > 0);
     if !was_rewritten || was_refilled || command.dangers.iter().any(truncates) {
         return true;
     }
-    // Code that we have not read may have done both to it.
-    let is_empty = table.is_empty != Some(false);
-    if command.dynamic_sql {
-        // TRUNCATE resets the counters, so their difference can hide a refill.
-        return is_empty || table.counts.inserted > 0 || !table.is_counted;
-    }
-    is_empty && !command.changes_structure
+    // Code that we have not read may have done both to it. A changed row may have fired a trigger.
+    let is_all_read =
+        command.changes_structure && !command.dynamic_sql && !after.called_users_code && after.rows() == 0;
+    may_have_lost_rows && !is_all_read
+}
+
+fn names(command: &Command, relation: &LockedRelation) -> bool {
+    command.targets.iter().any(|name| Some(name.last()) == relation.bare_name.as_deref())
 }
 
 impl<'a> Past<'a> {

@@ -22,6 +22,8 @@ pub struct Meter {
     at_begin: HashMap<u32, RowCounts>,
     latest: HashMap<u32, RowCounts>,
     latest_files: HashMap<u32, Option<u32>>,
+    /// For the next measurement.
+    called_users_code: bool,
     /// One for each step that has run.
     pub measurements: Vec<Measurement>,
 }
@@ -35,6 +37,8 @@ pub struct Measurement {
     pub temporary_rows: u64,
     /// The names of the catalogs that the step wrote to.
     pub changed_catalogs: BTreeSet<String>,
+    /// Its text calls a function or procedure that is not built in.
+    pub called_users_code: bool,
 }
 
 impl Meter {
@@ -73,8 +77,14 @@ impl Meter {
         let (transaction, answers) = session.write(&first, with_savepoint)?;
         let at_begin = footprint::carried_over(&answers)?;
         let (latest, latest_files, measurements) = (at_begin.clone(), HashMap::new(), Vec::new());
-        let meter = Self { is_dry, watches_grants, at_begin, latest, latest_files, measurements };
+        let meter =
+            Self { is_dry, watches_grants, at_begin, latest, latest_files, called_users_code: false, measurements };
         Ok((transaction, meter, Preview::read(&answers)?))
+    }
+
+    /// `preview` is that of a statement which is about to run.
+    pub fn note_calls(&mut self, preview: &Preview) {
+        self.called_users_code |= preview.calls_volatile || !preview.function_bodies.is_empty();
     }
 
     /// Measures the step that has just run, and looks up what the next will meet.
@@ -90,7 +100,8 @@ impl Meter {
             next.ask_preview(&mut batch, transaction.facts().version, self.is_dry);
         }
         let answers = transaction.checkpoint(batch, keeps_savepoint || next.is_some_and(Step::wants_savepoint))?;
-        let mut measurement = Measurement::default();
+        let called_users_code = std::mem::take(&mut self.called_users_code);
+        let mut measurement = Measurement { called_users_code, ..Measurement::default() };
         self.add_to(&mut measurement, Footprint::read(&answers)?);
         self.measurements.push(measurement);
         Preview::read(&answers)

@@ -158,6 +158,7 @@ impl<'a> Phase<'a> {
         }
         self.done.settings.before(transaction, &step.statement, entry.block.is_some())?;
         self.ran_code |= command.form == Form::Procedure || preview.calls_volatile;
+        self.meter.note_calls(&preview);
         self.may_have_set_sequence |= sets_sequence;
         let count = transaction.run_unread(&rewritten.as_ref().unwrap_or(step).statement)?;
         if !is_on_new_tables {
