@@ -86,8 +86,9 @@ fn every_type_prints_as_in_psql() {
     let mut client = database.launch().start();
     assert_eq!(printed.lines().count(), expressions.len());
     for (expression, theirs) in expressions.iter().zip(printed.lines()) {
-        // A write's rows take another path than a read's.
+        // A read's rows come as text, or in binary if it has a semicolon. A write's take a third path.
         for value in [
+            client.value(&format!("SELECT /* ; */ {expression}")),
             client.value(&format!("SELECT {expression}")),
             client.execute(&format!("SELECT {expression}"))["rows"][0][0].clone(),
         ] {

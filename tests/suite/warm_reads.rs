@@ -3,6 +3,7 @@
 use crate::pattern::assert_like;
 use crate::support::client::{Client, content};
 use crate::support::cluster::{Cluster, VERSION, database};
+use crate::support::eventually;
 use crate::support::relay::Relay;
 use serde_json::{Value, json};
 
@@ -156,6 +157,54 @@ fn what_we_add_to_a_read_is_far_too_cheap_to_be_compiled() {
         let plan = database.sql(&format!("EXPLAIN {sql}"));
         let cost: f64 = plan.split_once("..").unwrap().1.split_once(' ').unwrap().0.parse().unwrap();
         assert!(cost < threshold / 10.0, "{plan}");
+    }
+}
+
+#[test]
+fn a_backend_plans_each_of_our_questions_once() {
+    let database = database();
+    database.sql("CREATE TABLE one AS SELECT 1 AS id; CREATE TABLE two AS SELECT 2 AS id");
+    let mut client = database.launch().start();
+    let kept =
+        "SELECT string_agg(name, ' ' ORDER BY name) || min(prepare_time) FROM pg_prepared_statements WHERE from_sql";
+    warm(&mut client, json!({"sql": "TABLE one"}));
+    let before = client.value(kept);
+    assert_eq!(before.as_str().unwrap().matches("mcp_").count(), 2, "{before}");
+    assert_like!(client.query("SELECT 1 / (id - 1) FROM one"), {"sqlstate": "22012"});
+    client.execute("INSERT INTO two VALUES (3)");
+    assert_like!(warm(&mut client, json!({"sql": "TABLE two"})), {"rows": [[2], [3]]});
+    assert_eq!(client.value(kept), before);
+}
+
+#[test]
+fn masks_hold_after_a_function_removes_our_prepared_questions() {
+    let database = database();
+    database.sql(
+        "CREATE TABLE login AS SELECT 'x'::text AS password;
+         CREATE FUNCTION forget() RETURNS int LANGUAGE plpgsql AS $$ DECLARE name text; BEGIN
+             FOR name IN SELECT s.name FROM pg_prepared_statements s WHERE from_sql LOOP EXECUTE 'DEALLOCATE ' || name; END LOOP;
+             RETURN 1;
+         END $$",
+    );
+    for tool in ["pg_query", "pg_execute"] {
+        let mut client = database.launch().start();
+        warm(&mut client, json!({"sql": "TABLE login"}));
+        assert_like!(client.call(tool, json!({"sql": "SELECT forget()"})), {"rows": [[1]]});
+        assert_like!(warm(&mut client, json!({"sql": "TABLE login"})), {"rows": [["[masked]"]]});
+    }
+}
+
+#[test]
+fn a_reloaded_time_limit_holds_for_the_next_read() {
+    let cluster = Cluster::start("");
+    let mut client = cluster.postgres().launch().start();
+    let pid = client.value("SELECT pg_backend_pid()");
+    for (servers, in_force) in [("7s", "7s"), ("1500ms", "1500ms"), ("1h", "30s"), ("9s", "9s"), ("0", "30s")] {
+        cluster.sql(&format!("ALTER SYSTEM SET statement_timeout = '{servers}';\nSELECT pg_reload_conf()"));
+        // The postmaster signals the backends that exist before it starts another.
+        eventually("the server has reloaded", || cluster.sql("SHOW statement_timeout").trim() == servers);
+        let limit = client.query("SELECT current_setting('statement_timeout'), pg_backend_pid()");
+        assert_eq!(limit["rows"], json!([[in_force, pid]]), "{servers}");
     }
 }
 
