@@ -151,15 +151,14 @@ program_suffix() { if [[ $1 == windows-* ]]; then echo .exe; fi; }
 
 dist_binary() { echo "dist/mcp-postgresql-$(package_field version)-$1$(program_suffix "$1")"; }
 
-# Makes sure that cargo can build for a target. If rustup cannot add it, this shell changes to conda-forge's Rust.
-need_rust_target() {
+# Makes sure that cargo can compile the standard library. If rustup cannot add its source, this shell changes to
+# conda-forge's Rust.
+need_rust_source() {
     local version=1.94.0 toolchain
-    if [ -d "$(rustc --print target-libdir --target "$1")" ] || rustup target add "$1" >/dev/null 2>&1; then return; fi
-    say "rustup cannot add $1, so conda-forge's Rust $version builds for it"
-    toolchain=$(tool_directory conda {rust,rust-src,rust-std-aarch64-unknown-linux-gnu}=$version) || return
+    if [ -d "$(rustc --print sysroot)/lib/rustlib/src" ] || rustup component add rust-src >/dev/null 2>&1; then return; fi
+    say "rustup cannot add rust-src, so conda-forge's Rust $version is used"
+    toolchain=$(tool_directory conda {rust,rust-src}=$version) || return
     PATH=$toolchain/bin:$PATH
-    # conda-forge has no standard library for MinGW, so that one is built from its source.
-    [ -d "$toolchain/lib/rustlib/$1" ] || export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_unwind
 }
 
 # Installs what building for a platform takes, and sets $target, $build_command and PATH for it.
@@ -187,7 +186,7 @@ prepare_build() {
         ;;
     *) die "$1 is not one of linux-x86_64, linux-aarch64, windows-x86_64, macos-x86_64, macos-aarch64" ;;
     esac
-    need_rust_target "$target"
+    need_rust_source
 }
 
 # Builds the binary that is shipped for a platform, by default this Linux, and prints its path. Call it in a subshell.
@@ -197,12 +196,17 @@ build_portable() {
     # A directory for each platform lets them build at the same time.
     local directory=${CARGO_TARGET_DIR:-target}/$platform
     prepare_build "$platform" || return
+    # The standard library is compiled too, without its printer of backtraces. Cargo still calls that unstable.
+    export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_unwind CARGO_UNSTABLE_BUILD_STD_FEATURES=panic-unwind
     cargo fetch --quiet --locked --target "$target" || return
     # The paths in panic messages would otherwise name the builder's directories.
     flags="--remap-path-prefix=$(rustc --print sysroot)=rust"
     flags+=$(printf -- ' --remap-path-prefix=%s=crates' "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*)
     # With these names a generic function shows whose types it serves, which the layout groups it by.
     flags+=" -C symbol-mangling-version=v0"
+    # Less inlining, and less code and smaller tables for unwinding. docs/installing.md gives the price.
+    flags+=" -C llvm-args=-inline-threshold=5 -C llvm-args=-inlinehint-threshold=40 -Z panic-in-drop=abort"
+    [[ $platform != linux-* ]] || flags+=" -C force-frame-pointers=yes -C force-unwind-tables=no"
     local binary
     binary=$directory/$target/release/mcp-postgresql$(program_suffix "$platform")
     local compile=(env "RUSTFLAGS=$flags" "${build_command[@]}" --quiet --locked --release --bin mcp-postgresql)

@@ -24,7 +24,7 @@ pub struct Dispatcher {
 
 impl Handler for Dispatcher {
     fn handle(&self, request: &Request, exchange: &Exchange, carried: Option<Session>) -> Option<Session> {
-        // The session is dropped after the reply is sent, so the client does not wait for its rollback and reset.
+        // The session is released after the reply is sent, so the client does not wait for its rollback and reset.
         let mut session = match carried {
             Some(session) => session.hand_over(exchange.watch.clone()),
             None => self.targets.first().session(exchange.watch.clone()),
@@ -41,7 +41,12 @@ impl Handler for Dispatcher {
         };
         session.release_inherited();
         exchange.reply(reply);
-        session.can_defer_reset().then_some(session)
+        if session.can_defer_reset() {
+            return Some(session);
+        }
+        // Not left to the destructor, in which a panic would end the shipped binary.
+        session.release();
+        None
     }
 
     fn answer_at_once(&self, request: &Request) -> Value {

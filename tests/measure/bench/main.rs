@@ -11,6 +11,7 @@ mod data;
 mod job;
 mod line;
 mod peers;
+mod prices;
 mod servers;
 mod tools;
 mod writes;
@@ -23,8 +24,8 @@ use std::time::{Duration, Instant};
 use support::client::Client;
 use support::cluster::Cluster;
 
-const SECTIONS: [&str; 10] =
-    ["peers", "job", "tools", "large", "cut", "catalog", "memory", "export", "writes", "scripts"];
+const SECTIONS: [&str; 11] =
+    ["peers", "prices", "job", "tools", "large", "cut", "catalog", "memory", "export", "writes", "scripts"];
 
 /// What a contender does after its reply, such as our reset, must not fall on the next one.
 const PAUSE: Duration = Duration::from_millis(3);
@@ -43,6 +44,7 @@ fn main() {
     {
         let (time, ()) = milliseconds(|| match section {
             "peers" => peers::compare(&setup()),
+            "prices" => prices::measure(data.pagila()),
             "job" => job::compare(&setup()),
             "tools" => tools::on_pagila(&data),
             "large" => tools::on_large_tables(&data),

@@ -4,7 +4,7 @@ use crate::line::{DISTANT, Line};
 use crate::servers::{COLUMNS, SERVERS, Server, Setup, cells};
 use crate::{heading, interleaved, milliseconds};
 
-const RENTALS: &str = "SELECT * FROM rental ORDER BY rental_id LIMIT 200";
+pub const RENTALS: &str = "SELECT * FROM rental ORDER BY rental_id LIMIT 200";
 const IN_A_ROW: usize = 20;
 
 pub fn compare(setup: &Setup) {
