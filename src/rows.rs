@@ -22,6 +22,12 @@ impl Column {
     pub fn new(name: &str, type_name: &str) -> Self {
         Self { name: name.into(), type_name: type_name.into(), is_masked: false }
     }
+
+    /// Its text never needs quoting or escaping, has no secret's shape, and is no formula, though it may have a sign.
+    pub fn is_plain(&self) -> bool {
+        ["numeric", "date", "time", "timetz", "timestamp", "timestamptz", "interval", "uuid"]
+            .contains(&&*self.type_name)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

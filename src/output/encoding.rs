@@ -5,10 +5,6 @@ use serde_json::Value;
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-/// Types whose text never needs quoting or escaping, and is never a formula, though it may start with a sign.
-pub(super) const PLAIN_TYPES: &[&str] =
-    &["numeric", "date", "time", "timetz", "timestamp", "timestamptz", "interval", "uuid"];
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     /// Puts a `'` before text that a spreadsheet would run as a formula.
@@ -27,7 +23,6 @@ pub struct Encoder {
 struct ColumnEncoding {
     /// What is written before the value: a comma after the first column and, in JSON, the member's name.
     before_value: String,
-    /// Its type is one of `PLAIN_TYPES`.
     is_plain: bool,
 }
 
@@ -54,7 +49,7 @@ impl Encoder {
         }
         // This comes after the header, because a column's name may need quoting whatever its type is.
         for (encoding, column) in self.columns.iter_mut().zip(columns) {
-            encoding.is_plain = PLAIN_TYPES.contains(&column.type_name.as_str());
+            encoding.is_plain = column.is_plain();
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! An export file, which stays inside its directory, never overwrites, and appears whole or not at all.
 
-use super::encoding::{Encoder, Format, PLAIN_TYPES};
+use super::encoding::{Encoder, Format};
 use crate::db::Sink;
 use crate::error::{Error, Result};
 use crate::paths;
@@ -85,7 +85,7 @@ impl<'a> Export<'a> {
 
 impl Sink for Export<'_> {
     fn columns(&mut self, columns: &[Column]) -> Result<()> {
-        self.columns = columns.iter().map(|it| (it.clone(), !PLAIN_TYPES.contains(&it.type_name.as_str()))).collect();
+        self.columns = columns.iter().map(|it| (it.clone(), !it.is_plain())).collect();
         self.encoder.start(&mut self.file, columns).map_err(file_error)
     }
 

@@ -15,8 +15,6 @@ const SQL_MEMBERS: &[&str] =
 const OWN_MEMBERS: &[&str] = &["confirm", "undo", "undone", "path"];
 /// The column in which EXPLAIN answers.
 const PLAN_COLUMN: &str = "QUERY PLAN";
-/// The commonest types that come as text, yet cannot hold a secret's shape.
-const TIME_TYPES: &[&str] = &["date", "timestamp", "timestamptz"];
 /// Catalogs and functions that give SQL text, or how their names start.
 const SQL_SOURCES: &str = "pg_stat_activity pg_stat_get_ pg_stat_statements pg_prepared_statements pg_proc pg_views \
     pg_matviews pg_rules pg_policies pg_indexes pg_get_ information_schema cron.job";
@@ -114,10 +112,7 @@ impl<'a> Outlet<'a> {
     /// Masks cells before they are laid out, so that the layout counts what is shown. It copies only if it must.
     pub fn rows(self, rows: &Rows) -> Cow<'_, Rows> {
         let mut masked = Cow::Borrowed(rows);
-        for (index, column) in rows.columns.iter().enumerate() {
-            if TIME_TYPES.contains(&column.type_name.as_str()) {
-                continue;
-            }
+        for (index, column) in rows.columns.iter().enumerate().filter(|(_, column)| !column.is_plain()) {
             for (row_index, row) in rows.rows.iter().enumerate() {
                 let shown = match &row[index] {
                     Cell::Text(text) => self.cell(&column.name, text).map(Cell::Text),

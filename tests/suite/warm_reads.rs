@@ -52,6 +52,20 @@ fn each_change_between_two_reads_moves_the_mask() {
     }
 }
 
+/// That changes no row of pg_class or pg_attribute.
+#[test]
+fn replacing_a_views_rule_moves_the_mask() {
+    let database = database();
+    database.sql(
+        r#"CREATE TABLE site AS SELECT '{"host": "h", "password": "p"}'::json AS login;
+           CREATE VIEW shown AS SELECT login ->> 'host' AS v FROM site"#,
+    );
+    let mut client = database.launch().start();
+    assert_like!(warm(&mut client, json!({"sql": "TABLE shown"})), {"rows": [["h"]]});
+    database.sql(r#"CREATE OR REPLACE RULE "_RETURN" AS ON SELECT TO shown DO INSTEAD SELECT login ->> 'password' AS v FROM site"#);
+    assert_like!(warm(&mut client, json!({"sql": "TABLE shown"})), {"rows": [["[masked]"]]});
+}
+
 #[test]
 fn row_security_follows_each_change_between_two_reads() {
     let database = database();

@@ -24,7 +24,10 @@ const LOCKS: &str = "\
 /// Differs after any change to the relation `c`: its name, schema, columns, parents, definition or row security.
 /// A change of parents rewrites the rows of the inherited columns, and a new expression that of its generated column.
 const STAMP: &str = "\
-    pg_catalog.concat(c.oid, ' ', c.xmin, ' ', c.relnamespace::pg_catalog.regnamespace, \
+    pg_catalog.concat(c.oid, ' ', c.xmin, \
+    CASE WHEN c.relhasrules \
+    THEN ARRAY(SELECT xmin FROM pg_catalog.pg_rewrite WHERE ev_class OPERATOR(pg_catalog.=) c.oid) END, \
+    ' ', c.relnamespace::pg_catalog.regnamespace, \
     ARRAY(SELECT xmin FROM pg_catalog.pg_attribute WHERE attrelid OPERATOR(pg_catalog.=) c.oid), \
     CASE WHEN c.relrowsecurity \
     THEN ARRAY[pg_catalog.row_security_active(c.oid), pg_catalog.pg_table_is_visible(c.oid)] END)";
