@@ -62,7 +62,8 @@ fn dropping_every_advised_index_keeps_rules_and_plans() {
     eventually("the scans are counted", || database.sql(scanned) == "4");
     database.sql("CREATE INDEX b_long ON toy (b, d)");
     let failed_build = database.psql().args(["-c", "CREATE UNIQUE INDEX CONCURRENTLY broken ON toy (d)"]).output();
-    assert!(!failed_build.unwrap().status.success());
+    let complaint = String::from_utf8(failed_build.unwrap().stderr).unwrap();
+    assert!(complaint.contains("could not create unique index"), "{complaint}");
     let mut client = database.launch().start();
 
     let young = client.call("pg_diagnose", json!({"topic": "indexes"}));

@@ -128,7 +128,7 @@ fn looking_at_the_schema_takes_few_round_trips() {
         (10, "pg_describe_table", json!({"table": "toy", "values": true})),
         (1, "pg_schema", json!({})),
         (1, "pg_schema", json!({"tables": ["toy", "maker"], "schema": "public"})),
-        (2, "pg_schema", json!({"search": "maker"})),
+        (1, "pg_schema", json!({"search": "maker"})),
     ] {
         let trips = relay.round_trips(&mut client, tool, &arguments);
         assert!(trips <= most, "{tool} {arguments}: {trips}");

@@ -156,9 +156,13 @@ impl Survey {
 impl Details {
     /// `tables` is SQL for an array of oids.
     pub fn ask(batch: &mut Batch, tables: &str) {
-        batch.look_up("columns", &include_str!("columns.sql").replace("$1", tables), &[]);
+        Self::ask_columns(batch, tables);
         batch.look_up("unique_keys", &include_str!("unique_keys.sql").replace("$1", tables), &[]);
         ask_foreign_keys(batch, "0", tables);
+    }
+
+    pub fn ask_columns(batch: &mut Batch, tables: &str) {
+        batch.look_up("columns", &include_str!("columns.sql").replace("$1", tables), &[]);
     }
 
     /// `tables` are those that were asked about.
@@ -169,7 +173,7 @@ impl Details {
 
     /// Those of exactly these tables. It takes a round trip unless it has them all.
     pub fn of(mut self, transaction: &mut Transaction, tables: Vec<u32>) -> Result<Self> {
-        if !tables.iter().all(|table| self.tables.contains(table)) {
+        if !self.covers(&tables) {
             let mut batch = Batch::default();
             Self::ask(&mut batch, &quote_text(&oid_array(&tables)));
             return Self::read(&transaction.send(batch)?, tables);
@@ -178,6 +182,26 @@ impl Details {
         self.unique_keys.retain(|key| tables.contains(&key.table));
         self.foreign_keys.retain(|key| tables.contains(&key.child));
         Ok(Self { tables, ..self })
+    }
+
+    /// The columns of these tables, in their order. It takes a round trip unless it has them all.
+    pub fn each_column(
+        &self,
+        transaction: &mut Transaction,
+        tables: &[u32],
+        take: &mut dyn FnMut(TableColumn),
+    ) -> Result<()> {
+        if !self.covers(tables) {
+            return each_column(transaction, tables, take);
+        }
+        for table in tables {
+            self.columns.iter().filter(|column| column.table == *table).cloned().for_each(&mut *take);
+        }
+        Ok(())
+    }
+
+    fn covers(&self, tables: &[u32]) -> bool {
+        tables.iter().all(|table| self.tables.contains(table))
     }
 }
 
@@ -191,7 +215,7 @@ pub fn read_foreign_keys(answers: &Answers) -> Result<Vec<ForeignKey>> {
 }
 
 /// Streams, since a large database has hundreds of thousands.
-pub fn each_column(transaction: &mut Transaction, tables: &[u32], take: impl FnMut(TableColumn)) -> Result<()> {
+pub fn each_column(transaction: &mut Transaction, tables: &[u32], take: &mut dyn FnMut(TableColumn)) -> Result<()> {
     transaction.look_up_each(include_str!("columns.sql"), &[&oid_array(tables)], take)
 }
 

@@ -40,9 +40,10 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         wanted.ask(batch);
         Relations::ask(batch, &wanted.schema.and_then(as_one_name).unwrap_or_default());
         Survey::ask(batch, words.is_some(), words.is_none() && is_whole);
-        if words.is_none() {
-            wanted.ask_likely(batch, MOST_EARLY_TABLES);
-            Details::ask(batch, Likely::ALL);
+        wanted.ask_likely(batch, MOST_EARLY_TABLES);
+        match words {
+            Some(_) => Details::ask_columns(batch, Likely::ALL),
+            None => Details::ask(batch, Likely::ALL),
         }
     })?;
     let transaction = &mut transaction;
@@ -60,7 +61,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     );
     if let Some(words) = words {
         tables.order_by_key(|table| !table.visible);
-        return search::matches(transaction, words, &relations, &tables, &survey, &in_schema);
+        return search::matches(transaction, words, &relations, &tables, &survey, &early, &in_schema);
     }
 
     let mut folded = Map::new();

@@ -3,7 +3,7 @@
 use crate::analysis::outline::short_type;
 use crate::analysis::search::{Search, Searchable};
 use crate::catalog::relations::{Access, Relation, Relations};
-use crate::catalog::structure::{self, Survey};
+use crate::catalog::structure::{Details, Survey};
 use crate::db::Transaction;
 use crate::error::Result;
 use crate::rows::cut;
@@ -70,6 +70,7 @@ pub fn matches(
     relations: &Relations,
     tables: &[&Relation],
     survey: &Survey,
+    early: &Details,
     in_schema: &dyn Fn(&str) -> bool,
 ) -> Result<Value> {
     let mut search: Search<Match> = Search::new(words, MAX_MATCHES);
@@ -92,7 +93,7 @@ pub fn matches(
     let mut shown_columns: HashMap<u32, Vec<String>> =
         search.best_so_far().filter_map(|each| Some((each.table?, Vec::new()))).collect();
     let keys: HashSet<(u32, &str)> = survey.references.iter().map(|key| (key.child, key.column.as_str())).collect();
-    structure::each_column(transaction, &tables.iter().map(|table| table.oid).collect::<Vec<_>>(), |column| {
+    early.each_column(transaction, &tables.iter().map(|table| table.oid).collect::<Vec<_>>(), &mut |column| {
         let Some(table) = tables_own(relations, tables, column.table) else { return };
         if let Some(names) = shown_columns.get_mut(&table.oid) {
             names.push(column.name.clone());

@@ -210,7 +210,7 @@ fn nearest_columns(transaction: &mut Transaction, wanted: &str, tokens: &[Token]
         // Each name once, with the first table that has it, keeps this small on a large database.
         let mut owners: BTreeMap<String, u32> = BTreeMap::new();
         let oids: Vec<u32> = tables.iter().map(|table| table.oid).collect();
-        structure::each_column(transaction, &oids, |column| {
+        structure::each_column(transaction, &oids, &mut |column| {
             owners.entry(column.name).or_insert(column.table);
         })?;
         let shown = |name, oid: &u32| Some(format!("{}.{}", relations.get(*oid)?.sql_name(), quote_name(name)));
