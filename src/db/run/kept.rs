@@ -34,6 +34,7 @@ impl Transaction<'_> {
             // The plan would outlive the call's planner settings.
             && !self.context.has_settings()
             && !self.facts.pooled
+            && self.facts.sees_locks
             // There our queries answer in bytes, which a simple query would spell out.
             && !self.facts.sql_ascii
             && !self.session.connection().kept.has_failed
@@ -57,12 +58,16 @@ impl Transaction<'_> {
         self.session.watch.stopped().map_or(Ok(rows), Err)
     }
 
-    /// Whether the error says that the backend does not hold what we think, as after a function's DEALLOCATE ALL.
-    /// The connection then keeps nothing more.
+    /// Whether the error says that the backend does not hold what we think, as after a function's DEALLOCATE.
     pub(super) fn has_lost_kept(&mut self, error: &Error) -> bool {
-        let kept = &mut self.session.connection().kept;
-        let is_lost = matches!(error.sqlstate(), Some("26000" | "42P05")) && error.message.contains(&kept.prefix);
-        kept.has_failed |= is_lost;
-        is_lost
+        matches!(error.sqlstate(), Some("26000" | "42P05"))
+            && error.message.contains(&self.session.connection().kept.prefix)
+    }
+
+    /// Starts over, and keeps nothing more on this connection. A kept query fails only after the caller's has run.
+    pub(super) fn start_over_without_kept(&mut self) -> Result<()> {
+        self.start_over()?;
+        self.session.connection().kept.has_failed = true;
+        Ok(())
     }
 }

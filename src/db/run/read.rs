@@ -82,9 +82,9 @@ impl Transaction<'_> {
         loop {
             let question = self.question(prepared.statement);
             match self.read_query(prepared, slice, most_skipped, skips, question) {
-                Err(error) if self.has_lost_kept(&error) => self.start_over()?,
+                Err(error) if self.has_lost_kept(&error) => self.start_over_without_kept()?,
                 Err(error) if Touched::is_withheld(&error) => {
-                    self.start_over()?;
+                    self.start_over_without_kept()?;
                     return self.read_query(prepared, slice, most_skipped, skips, None);
                 }
                 outcome => return outcome,
