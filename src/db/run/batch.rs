@@ -137,8 +137,8 @@ impl Answers {
     /// A lookup's rows.
     pub fn rows<T: DeserializeOwned>(&self, label: &str) -> Result<Vec<T>> {
         let mut rows = Vec::new();
-        for json in self.texts(label) {
-            rows.push(decode::record(&json)?);
+        for row in self.labelled(label) {
+            rows.push(decode::record(row.get(0).unwrap_or_default())?);
         }
         Ok(rows)
     }
@@ -151,10 +151,14 @@ impl Answers {
     /// Every field of the rows with this label. NULL reads as empty.
     pub fn texts(&self, label: &str) -> Vec<String> {
         let mut texts = Vec::new();
-        for row in self.0.iter().filter(|row| row.columns().first().is_some_and(|first| first.name() == label)) {
+        for row in self.labelled(label) {
             texts.extend((0..row.len()).map(|index| row.get(index).unwrap_or_default().to_owned()));
         }
         texts
+    }
+
+    fn labelled(&self, label: &str) -> Vec<&SimpleQueryRow> {
+        self.0.iter().filter(|row| row.columns().first().is_some_and(|first| first.name() == label)).collect()
     }
 }
 

@@ -6,14 +6,12 @@
 //! A field that the row lacks is None or its default. If it is a record itself, it is read from the same row.
 
 use crate::error::{Error, Kind, Result};
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, SeqAccess, Visitor};
 
 type Parsed<T> = serde_json::Result<T>;
 
 pub(super) fn record<T: DeserializeOwned>(json: &str) -> Result<T> {
-    T::deserialize(Json { text: json, is_absent: false }).map_err(unexpected_shape)
+    T::deserialize(Json::of(json)).map_err(unexpected_shape)
 }
 
 fn unexpected_shape(error: serde_json::Error) -> Error {
@@ -31,15 +29,9 @@ struct Json<'a> {
 /// The items of an array, or the members of an object.
 struct Parts<'a>(std::vec::IntoIter<Json<'a>>);
 
-/// Puts each member in the place of its name.
-struct Placer<'a, 'b> {
-    names: &'static [&'static str],
-    places: &'b mut [Json<'a>],
-}
-
 impl<'a> Json<'a> {
-    fn of(value: &'a RawValue) -> Self {
-        Self { text: value.get(), is_absent: false }
+    fn of(text: &'a str) -> Self {
+        Self { text, is_absent: false }
     }
 
     fn own_text(self) -> &'a str {
@@ -52,8 +44,9 @@ impl<'a> Json<'a> {
 
     #[inline(never)]
     fn items(self) -> Parsed<Parts<'a>> {
-        let items = Vec::<&RawValue>::deserialize(&mut self.parser())?;
-        Ok(Parts(items.into_iter().map(Self::of).collect::<Vec<_>>().into_iter()))
+        let mut items = Vec::new();
+        split(self.own_text(), b'[', |item| items.push(Self::of(item)))?;
+        Ok(Parts(items.into_iter()))
     }
 
     #[inline(never)]
@@ -61,27 +54,49 @@ impl<'a> Json<'a> {
         if self.text.starts_with('[') {
             return self.items();
         }
-        let mut places = vec![Self { is_absent: true, ..self }; names.len()];
-        serde_json::Deserializer::from_str(self.text).deserialize_map(Placer { names, places: &mut places })?;
+        let (mut places, mut name) = (vec![Self { is_absent: true, ..self }; names.len()], None);
+        split(self.text, b'{', |piece| match name.take() {
+            None => name = piece.get(1..piece.len() - 1),
+            Some(name) => {
+                if let Some(place) = names.iter().position(|wanted| *wanted == name) {
+                    places[place] = Self::of(piece);
+                }
+            }
+        })?;
         Ok(Parts(places.into_iter()))
     }
 }
 
-impl<'a> Visitor<'a> for Placer<'a, '_> {
-    type Value = ();
-
-    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("an object")
+/// Gives an array's items, or an object's names and values by turns. The server wrote the text, so it is well formed.
+/// serde_json would check each part again at every level, which takes most of the time on a large catalog.
+fn split<'a>(text: &'a str, opening: u8, mut take: impl FnMut(&'a str)) -> Parsed<()> {
+    let bytes = text.as_bytes();
+    if bytes.is_empty() || bytes[0] != opening {
+        return Err(serde::de::Error::custom(format!("expected {}", char::from(opening))));
     }
-
-    fn visit_map<M: MapAccess<'a>>(self, mut members: M) -> std::result::Result<(), M::Error> {
-        while let Some((name, value)) = members.next_entry::<&str, &RawValue>()? {
-            if let Some(place) = self.names.iter().position(|wanted| *wanted == name) {
-                self.places[place] = Json::of(value);
+    let (mut start, mut at, mut depth) = (1, 1, 0_usize);
+    while at < bytes.len() {
+        match bytes[at] {
+            b'"' => {
+                at += 1;
+                while at < bytes.len() && bytes[at] != b'"' {
+                    at += if bytes[at] == b'\\' { 2 } else { 1 };
+                }
             }
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' if depth > 0 => depth -= 1,
+            b',' | b':' | b']' | b'}' if depth == 0 => {
+                let piece = text[start..at].trim_ascii();
+                if !piece.is_empty() {
+                    take(piece);
+                }
+                start = at + 1;
+            }
+            _ => {}
         }
-        Ok(())
+        at += 1;
     }
+    Ok(())
 }
 
 impl<'a> SeqAccess<'a> for Parts<'a> {
