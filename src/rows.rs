@@ -14,19 +14,23 @@ pub struct Rows {
 pub struct Column {
     pub name: String,
     pub type_name: String,
+    /// Its text never needs quoting or escaping, has no secret's shape, and is no formula, though it may have a sign.
+    pub is_plain: bool,
     /// Its cells, or parts of them, were replaced by the mask.
     pub is_masked: bool,
 }
 
+const PLAIN_TYPES: &[&str] = &["numeric", "date", "time", "timetz", "timestamp", "timestamptz", "interval", "uuid"];
+
 impl Column {
+    /// Of a built-in type.
     pub fn new(name: &str, type_name: &str) -> Self {
-        Self { name: name.into(), type_name: type_name.into(), is_masked: false }
+        Self { is_plain: PLAIN_TYPES.contains(&type_name), ..Self::custom(name, type_name) }
     }
 
-    /// Its text never needs quoting or escaping, has no secret's shape, and is no formula, though it may have a sign.
-    pub fn is_plain(&self) -> bool {
-        ["numeric", "date", "time", "timetz", "timestamp", "timestamptz", "interval", "uuid"]
-            .contains(&&*self.type_name)
+    /// A type of the user's may have a built-in one's name, as the rows of a table `date` do.
+    pub fn custom(name: &str, type_name: &str) -> Self {
+        Self { name: name.into(), type_name: type_name.into(), is_plain: false, is_masked: false }
     }
 }
 

@@ -49,7 +49,7 @@ impl Encoder {
         }
         // This comes after the header, because a column's name may need quoting whatever its type is.
         for (encoding, column) in self.columns.iter_mut().zip(columns) {
-            encoding.is_plain = column.is_plain();
+            encoding.is_plain = column.is_plain;
         }
         Ok(())
     }

@@ -19,8 +19,7 @@ pub struct Export<'a> {
     progress: &'a mut dyn FnMut(u64),
     rows: u64,
     outlet: Outlet<'a>,
-    /// Each column, and whether its type can hold a secret's shape.
-    columns: Vec<(Column, bool)>,
+    columns: Vec<Column>,
 }
 
 pub struct Exported {
@@ -65,7 +64,7 @@ impl<'a> Export<'a> {
 
     /// Takes note of what was masked before the rows came here.
     pub fn note_masked(&mut self, columns: &[Column]) {
-        for ((own, _), column) in self.columns.iter_mut().zip(columns) {
+        for (own, column) in self.columns.iter_mut().zip(columns) {
             own.is_masked |= column.is_masked;
         }
     }
@@ -74,7 +73,7 @@ impl<'a> Export<'a> {
         let mut file = self.file.into_inner().map_err(|error| file_error(error.into_error()))?;
         publish(&mut file, &self.path).map_err(file_error)?;
         Ok(Exported {
-            masked: self.columns.into_iter().filter(|(it, _)| it.is_masked).map(|(it, _)| it.name).collect(),
+            masked: self.columns.into_iter().filter(|it| it.is_masked).map(|it| it.name).collect(),
             path: paths::familiar(&self.path),
             rows: self.rows,
             bytes: file.metadata().map_err(file_error)?.len(),
@@ -85,15 +84,15 @@ impl<'a> Export<'a> {
 
 impl Sink for Export<'_> {
     fn columns(&mut self, columns: &[Column]) -> Result<()> {
-        self.columns = columns.iter().map(|it| (it.clone(), !it.is_plain())).collect();
+        self.columns = columns.to_vec();
         self.encoder.start(&mut self.file, columns).map_err(file_error)
     }
 
     fn row<'f>(&mut self, fields: impl Iterator<Item = Field<'f>>) -> Result<()> {
         self.encoder.open_row(&mut self.file).map_err(file_error)?;
-        for (index, (field, (column, is_text))) in fields.zip(&mut self.columns).enumerate() {
+        for (index, (field, column)) in fields.zip(&mut self.columns).enumerate() {
             let masked = match field {
-                Field::Text(text) if *is_text => self.outlet.cell(&column.name, text),
+                Field::Text(text) if !column.is_plain => self.outlet.cell(&column.name, text),
                 _ => None,
             };
             column.is_masked |= masked.is_some();

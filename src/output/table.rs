@@ -1,7 +1,7 @@
 //! Writes rows as a result with `columns`, `types` and `rows`, within a budget of characters.
 
 use super::size::{chars, largest_fitting};
-use crate::rows::Rows;
+use crate::rows::{Cell, Rows};
 use serde_json::{Map, Value};
 
 /// When columns must go, the cells that stay keep this much.
@@ -121,9 +121,14 @@ impl Layout<'_> {
                 if index > 0 {
                     text.push(b',');
                 }
-                match self.max_cell_chars {
-                    Some(max_chars) => cell.narrowed(max_chars).write_json(&mut text),
-                    None => cell.write_json(&mut text),
+                match (self.max_cell_chars, cell) {
+                    (Some(max_chars), _) => cell.narrowed(max_chars).write_json(&mut text),
+                    (None, Cell::Text(plain)) if self.rows.columns[index].is_plain => {
+                        text.push(b'"');
+                        text.extend_from_slice(plain.as_bytes());
+                        text.push(b'"');
+                    }
+                    (None, _) => cell.write_json(&mut text),
                 }
             }
             text.push(b']');

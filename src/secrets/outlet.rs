@@ -112,7 +112,7 @@ impl<'a> Outlet<'a> {
     /// Masks cells before they are laid out, so that the layout counts what is shown. It copies only if it must.
     pub fn rows(self, rows: &Rows) -> Cow<'_, Rows> {
         let mut masked = Cow::Borrowed(rows);
-        for (index, column) in rows.columns.iter().enumerate().filter(|(_, column)| !column.is_plain()) {
+        for (index, column) in rows.columns.iter().enumerate().filter(|(_, column)| !column.is_plain) {
             for (row_index, row) in rows.rows.iter().enumerate() {
                 let shown = match &row[index] {
                     Cell::Text(text) => self.cell(&column.name, text).map(Cell::Text),

@@ -41,6 +41,17 @@ fn csv_is_what_copy_writes_with_progress_on_the_way() {
 }
 
 #[test]
+fn the_rows_of_a_table_named_like_a_type_are_still_quoted_and_masked() {
+    let database = database();
+    database.sql("CREATE TABLE date AS SELECT 1 AS id, 'see postgres://app:hunter2@db'::text AS note");
+    let (mut client, directory) = exporting(&database);
+    let sql = "SELECT d FROM public.date d";
+    client.call("pg_export", json!({"sql": sql, "file": "d.csv"}));
+    assert_eq!(read(&directory, "d.csv"), "d\n\"(1,\"\"see postgres://app:[masked]@db\"\")\"\n");
+    assert_eq!(database.launch().start().value(sql), "(1,\"see postgres://app:[masked]@db\")");
+}
+
+#[test]
 fn formulas_are_escaped_unless_raw_and_json_keeps_every_column() {
     let (mut client, directory) = exporting(&database());
     let sql = "SELECT unnest(?::text[]) AS \"=head\"";

@@ -65,9 +65,10 @@ impl Prepared<'_> {
     pub fn columns(&self) -> Vec<Column> {
         let mut columns = Vec::new();
         for column in self.handle.columns() {
-            let custom = self.custom_types.iter().find(|custom| custom.oid == column.type_().oid());
-            let type_name = custom.map_or(column.type_().name(), |custom| &custom.name);
-            columns.push(Column::new(column.name(), type_name));
+            columns.push(match self.custom_types.iter().find(|custom| custom.oid == column.type_().oid()) {
+                Some(custom) => Column::custom(column.name(), &custom.name),
+                None => Column::new(column.name(), column.type_().name()),
+            });
         }
         columns
     }
