@@ -204,7 +204,7 @@ build_portable() {
     flags+=$(printf -- ' --remap-path-prefix=%s=crates' "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*)
     # With these names a generic function shows whose types it serves, which the layout groups it by.
     flags+=" -C symbol-mangling-version=v0"
-    # Less inlining, and less code and smaller tables for unwinding. docs/performance.md gives the price.
+    # Less inlining, and less code and smaller tables for unwinding.
     flags+=" -C llvm-args=-inline-threshold=5 -C llvm-args=-inlinehint-threshold=40 -Z panic-in-drop=abort"
     [[ $platform != linux-* ]] || flags+=" -C force-frame-pointers=yes -C force-unwind-tables=no"
     local binary
