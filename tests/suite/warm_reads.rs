@@ -198,8 +198,14 @@ fn masks_hold_after_a_function_removes_our_prepared_questions() {
          CREATE FUNCTION forget() RETURNS int LANGUAGE plpgsql AS $$ DECLARE name text; BEGIN
              FOR name IN SELECT s.name FROM pg_prepared_statements s WHERE from_sql LOOP EXECUTE 'DEALLOCATE ' || name; END LOOP;
              RETURN 1;
+         END $$;
+         CREATE FUNCTION complain() RETURNS int LANGUAGE plpgsql AS $$ BEGIN
+             RAISE '%', (SELECT min(name) FROM pg_prepared_statements WHERE from_sql) USING ERRCODE = '26000';
          END $$",
     );
+    let mut client = database.launch().start();
+    client.query("SELECT 1");
+    assert_like!(client.query("SELECT complain()"), {"sqlstate": "26000"});
     for tool in ["pg_query", "pg_execute"] {
         let mut client = database.launch().start();
         warm(&mut client, json!({"sql": "TABLE login"}));

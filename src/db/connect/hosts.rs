@@ -1,6 +1,6 @@
 //! The hosts that a certificate is for, or that an authority may sign for.
 //!
-//! x509-cert's own types for these decode every other kind of name too, which adds 90 kB to the binary.
+//! x509-cert's own types for these decode every other kind of name too, which takes much room in the binary.
 
 use x509_cert::Certificate;
 use x509_cert::der::asn1::AnyRef;

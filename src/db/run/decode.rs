@@ -1,6 +1,6 @@
 //! Reads a catalog query's row, which comes as JSON, into a record.
 //!
-//! serde_json alone would compile a parser into each of our many records, which takes half a megabyte. Here one
+//! serde_json alone would compile a parser into each of our many records, which takes hundreds of kB. Here one
 //! function finds the members, and a record only takes them in the order of its fields.
 //!
 //! A field that the row lacks is None or its default. If it is a record itself, it is read from the same row.

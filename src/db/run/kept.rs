@@ -59,9 +59,13 @@ impl Transaction<'_> {
     }
 
     /// Whether the error says that the backend does not hold what we think, as after a function's DEALLOCATE.
+    /// It holds only once, since the caller's own statement can raise such an error.
     pub(super) fn has_lost_kept(&mut self, error: &Error) -> bool {
-        matches!(error.sqlstate(), Some("26000" | "42P05"))
-            && error.message.contains(&self.session.connection().kept.prefix)
+        if !matches!(error.sqlstate(), Some("26000" | "42P05")) {
+            return false;
+        }
+        let kept = &self.session.connection().kept;
+        !kept.has_failed && error.message.contains(&kept.prefix)
     }
 
     /// Starts over, and keeps nothing more on this connection. A kept query fails only after the caller's has run.
