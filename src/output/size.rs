@@ -19,6 +19,11 @@ pub fn chars(value: &impl Serialize) -> usize {
     counter.0
 }
 
+/// A text has no more characters than bytes, so a short one need not be counted.
+pub fn is_within(text: &str, most_chars: usize) -> bool {
+    text.len() <= most_chars || text.chars().count() <= most_chars
+}
+
 /// The largest number up to `most` that fits, by binary search. If a number fits, all smaller ones must fit too.
 pub fn largest_fitting(most: usize, fits: impl Fn(usize) -> bool) -> Option<usize> {
     let (mut low, mut high) = (0, most + 1);

@@ -1,6 +1,6 @@
 //! Writes rows as a result with `columns`, `types` and `rows`, within a budget of characters.
 
-use super::size::{chars, largest_fitting};
+use super::size::{chars, is_within, largest_fitting};
 use crate::rows::{Cell, Rows};
 use serde_json::{Map, Value};
 
@@ -87,14 +87,13 @@ impl Layout<'_> {
     fn with_fitting_rows(&self, budget: usize) -> Option<Table> {
         let total = self.rows.rows.len();
         let (text, ends) = self.write_rows(total);
-        // The common case, without counting: a text has no more characters than bytes.
+        // The search cannot find this case: with no row cut there is no hint, so all may fit where fewer do not.
         let frame = self.frame(total);
-        if chars(&frame) + text.len() <= budget {
+        if budget.checked_sub(chars(&frame)).is_some_and(|room| is_within(&text, room)) {
             return Some(Table { frame, rows: WrittenRows::of(&text), row_count: total });
         }
         let fits = |count: usize| chars(&self.frame(count)) + text[..ends[count]].chars().count() <= budget;
-        // The search cannot find this case: with no row cut there is no hint, so all may fit where fewer do not.
-        let count = if fits(total) { total } else { largest_fitting(total, fits).filter(|count| *count > 0)? };
+        let count = largest_fitting(total, fits).filter(|count| *count > 0)?;
         Some(self.with_rows(&text[..ends[count]], count))
     }
 

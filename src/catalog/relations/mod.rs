@@ -61,7 +61,7 @@ struct Namesake {
 }
 
 /// The relations that a call is probably about. Asking for their details at once saves a round trip if that is right.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 pub struct Likely {
     pub oids: Vec<u32>,
 }
@@ -201,9 +201,8 @@ impl Likely {
         batch.choose_relations("likely", include_str!("likely.sql"), &[&text_array(names), schema, &most.to_string()]);
     }
 
-    /// Empty unless it was asked for.
     pub fn read(answers: &Answers) -> Result<Self> {
-        Ok(answers.rows("likely")?.pop().unwrap_or_default())
+        answers.row("likely")
     }
 }
 

@@ -132,7 +132,7 @@ impl<'a> Call<'a> {
         if let Some(rows) = self.rows.take().filter(|_| !failed) {
             (outcome.text, outcome.rows) = (rows.put_into_text(&outcome.text), Some(rows));
         }
-        if outcome.text.len() <= limit || outcome.text.chars().count() <= limit {
+        if size::is_within(&outcome.text, limit) {
             return outcome;
         }
         Outcome::new(size::fit(outcome.into_value(), limit), failed)
