@@ -129,6 +129,10 @@ impl PreviewRequest {
 }
 
 impl Preview {
+    pub fn calls_users_code(&self) -> bool {
+        self.calls_volatile || !self.function_bodies.is_empty()
+    }
+
     pub fn read(answers: &Answers) -> Result<Self> {
         let mut preview: Self = answers.rows("context")?.pop().unwrap_or_default();
         preview.tables = answers.rows("tables")?;

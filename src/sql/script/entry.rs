@@ -52,7 +52,7 @@ pub enum Storage {
     MayRewrite,
     /// TRUNCATE, or anything that may run code.
     MayEmpty,
-    /// A block that alters tables.
+    /// A block that alters tables, or an ALTER that calls code.
     MayDoEither,
 }
 

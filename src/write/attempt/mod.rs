@@ -77,7 +77,7 @@ impl<'a> Attempt<'a> {
             self.record.failed_at = Some(index);
             self.tracks_counts &= preview.tracks_counts;
             self.ran_code |= step.runs_code(&preview);
-            self.meter.note_calls(&preview);
+            self.meter.note_calls(preview.calls_users_code());
             let next_preview = match step {
                 Step::Sql(sql) => self.run_sql(transaction, index, sql, &preview)?,
                 Step::Restore(restore) => Some(self.run_restore(transaction, index, restore, &preview)?),

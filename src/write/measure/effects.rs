@@ -150,8 +150,8 @@ fn was_emptied(past: &Past, command: &Command, table: &LockedRelation, after: &M
     let may_have_lost_rows = table.is_empty != Some(false) || table.counts.inserted > 0 || !table.is_counted;
     if command.form == Form::Utility {
         // It may call functions, as CREATE TABLE AS does. A move to another tablespace makes no scratch copy.
-        let is_own_work =
-            if was_rewritten { command.verb == Verb::Alter || !after.called_users_code } else { names(command, table) };
+        let is_root_named = after.footprint.relations.get(&table.root).is_some_and(|root| names(command, root));
+        let is_own_work = names(command, table) || was_rewritten && (is_root_named || !after.called_users_code);
         return may_have_lost_rows && !is_own_work;
     }
     let was_refilled = after.changes.iter().any(|change| change.oid == table.root && change.rows.inserted > 0);

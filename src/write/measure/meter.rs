@@ -82,9 +82,9 @@ impl Meter {
         Ok((transaction, meter, Preview::read(&answers)?))
     }
 
-    /// `preview` is that of a statement which is about to run.
-    pub fn note_calls(&mut self, preview: &Preview) {
-        self.called_users_code |= preview.calls_volatile || !preview.function_bodies.is_empty();
+    /// About a statement that is about to run.
+    pub fn note_calls(&mut self, calls_users_code: bool) {
+        self.called_users_code |= calls_users_code;
     }
 
     /// Measures the step that has just run, and looks up what the next will meet.

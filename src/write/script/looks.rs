@@ -93,6 +93,14 @@ impl Phase<'_> {
         Ok((preview, sets_sequence))
     }
 
+    /// Whether it is an ALTER that may compute or check rows with one of the user's functions.
+    pub fn alters_by_code(&mut self, transaction: &mut WriteTransaction, command: &Command) -> Result<bool> {
+        if command.verb != Verb::Alter || command.functions.is_empty() {
+            return Ok(false);
+        }
+        Ok(self.preview_of(transaction, &command.functions)?.calls_users_code())
+    }
+
     fn preview_of(&mut self, transaction: &mut WriteTransaction, functions: &[String]) -> Result<Rc<Preview>> {
         if let Some(known) = self.looks.previews.get(functions) {
             return Ok(known.clone());

@@ -152,13 +152,15 @@ impl<'a> Phase<'a> {
             return Ok(None);
         };
         let is_on_new_tables = self.looks.is_on_new_tables(entry);
-        self.measure_if_due(transaction, entry.storage, is_on_new_tables, command)?;
+        let alters_by_code = self.alters_by_code(transaction, command)?;
+        let storage = if alters_by_code { Storage::MayDoEither } else { entry.storage };
+        self.measure_if_due(transaction, storage, is_on_new_tables, command)?;
         if entry.needs_settled_constraints {
             catalog::settle_constraints(transaction)?;
         }
         self.done.settings.before(transaction, &step.statement, entry.block.is_some())?;
         self.ran_code |= command.form == Form::Procedure || preview.calls_volatile;
-        self.meter.note_calls(&preview);
+        self.meter.note_calls(alters_by_code || preview.calls_users_code());
         self.may_have_set_sequence |= sets_sequence;
         let count = transaction.run_unread(&rewritten.as_ref().unwrap_or(step).statement)?;
         if !is_on_new_tables {
