@@ -116,6 +116,7 @@ start_postgres() {
     postgres_bin=$(need_postgres)
     unset DATABASE_URL "${!PG@}"
     scratch=$(mktemp -d /tmp/mcp-pg-XXXXXX)
+    export PG_UNDO_DIR=$scratch/undo
     trap stop_postgres EXIT
     trap 'exit 130' INT TERM HUP
     if is_root; then chown nobody "$scratch"; fi

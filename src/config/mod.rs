@@ -28,7 +28,12 @@ pub struct Config {
     pub limits: Limits,
     pub read_only: bool,
     pub confirm_destructive: bool,
+    pub confirm_by: ConfirmBy,
     pub policy: WritePolicy,
+    /// It need not exist yet. None if the user has no home.
+    pub undo_dir: Option<PathBuf>,
+    /// Zero keeps undos only while the process lives.
+    pub undo_keep: Duration,
     pub audit_file: Option<PathBuf>,
     pub masks: MaskPatterns,
     /// An empty list allows every database.
@@ -39,6 +44,15 @@ pub struct Config {
     pub idle_timeout: Option<Duration>,
     pub log_level: LevelFilter,
     pub sources: Sources,
+}
+
+/// Whose yes confirms a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConfirmBy {
+    /// A person's where the client can elicit, and otherwise a token.
+    Auto,
+    Token,
+    Person,
 }
 
 #[derive(Clone, Copy)]
@@ -70,6 +84,11 @@ pub struct WritePolicy {
 
 /// A smaller result could not hold an error, or one cut row with its hint.
 const MIN_RESULT_CHARS: i64 = 500;
+
+const CONFIRM_BY: &[(&str, ConfirmBy)] =
+    &[("auto", ConfirmBy::Auto), ("token", ConfirmBy::Token), ("person", ConfirmBy::Person)];
+
+const MAX_UNDO_DAYS: u64 = 3650;
 
 /// java.util.logging's names, then the usual ones.
 const LOG_LEVELS: &[(&str, LevelFilter)] = &[
@@ -109,7 +128,10 @@ impl Config {
             },
             read_only: sources.boolean("PG_READ_ONLY")?,
             confirm_destructive: sources.boolean("PG_CONFIRM_DESTRUCTIVE")?,
+            confirm_by: sources.keyword("PG_CONFIRM_BY", CONFIRM_BY)?.unwrap_or(ConfirmBy::Auto),
             policy: WritePolicy::read(&sources)?,
+            undo_dir: sources.path("PG_UNDO_DIR").or_else(|| Some(state_home()?.join("mcp-postgresql"))),
+            undo_keep: undo_keep(&sources)?,
             audit_file: sources.path("PG_AUDIT_FILE"),
             masks: MaskPatterns {
                 mask: column_patterns(&sources, "PG_MASK")?,
@@ -151,6 +173,26 @@ impl WritePolicy {
             allow_ddl: sources.boolean("PG_ALLOW_DDL")?,
         })
     }
+}
+
+/// Where this system keeps a user's state. A home that does not exist is not ours to make.
+fn state_home() -> Option<PathBuf> {
+    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let existing = |name| absolute(name).filter(|path| path.is_dir());
+    absolute("XDG_STATE_HOME").or_else(|| match std::env::consts::OS {
+        "windows" => existing("LOCALAPPDATA"),
+        "macos" => Some(existing("HOME")?.join("Library/Application Support")),
+        _ => Some(existing("HOME")?.join(".local/state")),
+    })
+}
+
+fn undo_keep(sources: &Sources) -> Result<Duration, String> {
+    let text = sources.text("PG_UNDO_KEEP").unwrap_or_default();
+    // PostgreSQL has no unit `m`, but here it can only mean minutes.
+    let keep = text.strip_suffix('m').map_or_else(|| duration::parse(text), |n| duration::parse(&format!("{n}min")));
+    keep.filter(|keep| keep.as_secs() <= MAX_UNDO_DAYS * 86400).ok_or_else(|| {
+        sources.invalid("PG_UNDO_KEEP", &format!("seconds, or a time such as 30m, 24h or 7d, up to {MAX_UNDO_DAYS}d"))
+    })
 }
 
 fn column_patterns(sources: &Sources, key: &str) -> Result<Vec<ColumnPattern>, String> {

@@ -31,7 +31,7 @@ async def exercise(command: list[str], mode: str, revision: str, export_dir: str
     async def note_progress(progress: float, total: float | None, message: str | None) -> None:
         reported.append(progress)
 
-    environment = {name: os.environ[name] for name in ("PG_HOST", "PG_PORT")}
+    environment = {name: os.environ[name] for name in ("PG_HOST", "PG_PORT", "PG_UNDO_DIR")}
     environment |= {"PG_EXPORT_DIR": export_dir, "LOG_LEVEL": "WARNING"}
     server = StdioServerParameters(command=command[0], args=command[1:], env=environment)
     async with Client(server, mode=mode, elicitation_callback=answer) as client:
