@@ -19,6 +19,8 @@ pub mod watch;
 
 pub mod config;
 
+pub mod state;
+
 pub mod sql;
 
 pub mod secrets;

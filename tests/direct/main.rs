@@ -14,6 +14,8 @@ mod plan_text;
 mod rows;
 mod search;
 mod size;
+#[cfg(unix)]
+mod state;
 mod table;
 mod words;
 
