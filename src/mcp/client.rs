@@ -1,12 +1,15 @@
 //! Asks and informs the client during a tool call, in the way that its revision allows.
 
 use super::exchange::Exchange;
-use super::request::Request;
+use super::request::{INVALID_REQUEST, METHOD_NOT_FOUND, Request};
 use crate::write::{Answer, Caller};
 use serde_json::{Value, json};
 use std::cell::Cell;
+use std::time::Duration;
 
 const ELICIT: &str = "elicitation/create";
+/// Every later call waits behind an open question.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(300);
 
 pub struct RemoteClient<'a> {
     request: &'a Request,
@@ -35,7 +38,7 @@ impl Caller for RemoteClient<'_> {
         let schema = json!({"type": "object", "properties": {"ok": field}, "required": ["ok"]});
         let form = json!({"message": question, "requestedSchema": schema});
         if !self.request.peer.revision.is_stateless() {
-            return self.exchange.ask(ELICIT, form).map_or(Answer::No, |response| read_answer(&response["result"]));
+            return self.exchange.ask(ELICIT, form, TIME_TO_ANSWER).as_ref().map_or(Answer::No, read_response);
         }
         let requests = json!({format!("confirm-{id}"): {"method": ELICIT, "params": form}});
         self.input_required.set(Some(json!({"resultType": "input_required", "inputRequests": requests})));
@@ -55,11 +58,21 @@ impl Caller for RemoteClient<'_> {
     }
 }
 
-/// A client that could not put the question sends an error, which has no action.
-fn read_answer(answer: &Value) -> Answer {
-    match answer["action"].as_str() {
-        Some("accept") if answer["content"]["ok"] == true => Answer::Yes,
+/// Only an error that rejects the request itself shows that the client cannot elicit. After any other, such as a
+/// timeout, the person may have seen the question and not agreed, and a token would let the model agree for them.
+fn read_response(response: &Value) -> Answer {
+    match response["error"]["code"].as_i64() {
+        Some(code) if [METHOD_NOT_FOUND, INVALID_REQUEST].map(i64::from).contains(&code) => Answer::Failed,
         Some(_) => Answer::No,
-        None => Answer::Failed,
+        None => read_answer(&response["result"]),
+    }
+}
+
+fn read_answer(answer: &Value) -> Answer {
+    match (answer["action"].as_str(), &answer["content"]["ok"]) {
+        (Some("accept"), Value::Bool(true)) => Answer::Yes,
+        // A client that accepts without the required field has shown no form.
+        (Some("accept"), Value::Null) => Answer::Failed,
+        _ => Answer::No,
     }
 }

@@ -7,6 +7,7 @@ use super::scheduler::Scheduler;
 use crate::watch::Watch;
 use serde_json::{Value, json};
 use std::sync::{Arc, MutexGuard, PoisonError};
+use std::time::Duration;
 
 const MAX_FINAL_REPLIES: usize = 64;
 
@@ -60,25 +61,29 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    /// Sends a request of our own and waits for its response. It is None if the response can no longer arrive.
-    pub fn ask(&self, method: &str, params: Value) -> Option<Value> {
+    /// Sends a request of our own and waits for its response. It is None if none can arrive within `patience`.
+    pub fn ask(&self, method: &str, params: Value, patience: Duration) -> Option<Value> {
         let mut state = self.scheduler.state();
         state.questions_asked += 1;
         let id = state.question_id();
+        // A late response to a question that was given up must not answer this one.
+        if let Some(running) = &mut state.running {
+            running.answer = None;
+        }
         drop(state);
         if self.watch.stopped().is_some() {
             return None;
         }
         self.scheduler.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
-        let mut state = self
+        let (mut state, wait) = self
             .scheduler
             .wake_worker
-            .wait_while(self.scheduler.state(), |state| self.answer_may_still_come(state))
+            .wait_timeout_while(self.scheduler.state(), patience, |state| self.answer_may_still_come(state))
             .unwrap_or_else(PoisonError::into_inner);
         let answer = state.running.as_mut().and_then(|running| running.answer.take());
         drop(state);
         // Otherwise the person would go on looking at a question whose answer changes nothing.
-        if answer.is_none() && self.watch.stopped().is_some() {
+        if answer.is_none() && (wait.timed_out() || self.watch.stopped().is_some()) {
             self.scheduler.send(&notification("notifications/cancelled", json!({"requestId": id})));
         }
         answer

@@ -115,7 +115,8 @@ impl Reader<'_> {
         }
         if method == "initialize" {
             let revision = Revision::negotiate(params["protocolVersion"].as_str());
-            self.handshake_peer = Peer::new(revision, &params["capabilities"]).with_client_info(&params["clientInfo"]);
+            let capabilities = &params["capabilities"];
+            self.handshake_peer = Peer::new(revision, capabilities).identified_by(&params["clientInfo"], capabilities);
             return Ok(self.handshake_peer.clone());
         }
         let meta = &params["_meta"];
@@ -126,7 +127,7 @@ impl Reader<'_> {
         };
         // A client that named itself in the handshake is no script, whatever this request leaves out.
         Ok(Peer { client_name: self.handshake_peer.client_name.clone(), ..peer }
-            .with_client_info(&meta[CLIENT_INFO_KEY]))
+            .identified_by(&meta[CLIENT_INFO_KEY], &meta[CAPABILITIES_KEY]))
     }
 
     fn stateless_peer(&self, id: &Value, version: &Value, capabilities: &Value) -> Result<Peer, Value> {

@@ -29,7 +29,7 @@ pub struct Request {
 pub struct Peer {
     pub revision: Revision,
     pub can_elicit: bool,
-    /// None for a script, which sends no `clientInfo`. It is empty if `clientInfo` holds no name.
+    /// None for a script, which does not show itself to be a client. It is empty if `clientInfo` holds no name.
     pub client_name: Option<Arc<str>>,
 }
 
@@ -40,11 +40,14 @@ impl Peer {
         Self { revision, can_elicit: has_forms && revision >= Revision::V2025_06_18, client_name: None }
     }
 
-    /// Takes the client's name from `client_info`, unless that is null or absent.
-    pub fn with_client_info(mut self, client_info: &Value) -> Self {
+    /// Takes the client's name from `client_info`. That is optional, but no script offers elicitation or speaks the
+    /// stateless revision.
+    pub fn identified_by(mut self, client_info: &Value, capabilities: &Value) -> Self {
         if !client_info.is_null() {
             let name = client_info["name"].as_str().unwrap_or_default();
             self.client_name = Some(prefix(name, MAX_CLIENT_NAME_CHARS).into());
+        } else if self.revision.is_stateless() || !capabilities["elicitation"].is_null() {
+            self.client_name.get_or_insert_with(|| "unnamed".into());
         }
         self
     }

@@ -4,7 +4,11 @@ use crate::pattern::assert_like;
 use crate::protocol::stateless;
 use crate::support::client::{Client, content};
 use crate::support::cluster::{Database, database};
+use mcp_postgresql::db::Session;
+use mcp_postgresql::mcp::{Exchange, Handler, McpServer, Request};
 use serde_json::{Value, json};
+use std::io::{BufRead, BufReader, Write};
+use std::time::Duration;
 
 fn stocked() -> Database<'static> {
     let database = database();
@@ -125,7 +129,10 @@ fn only_a_yes_runs_it() {
     for response in [
         json!({"result": {"action": "cancel"}}),
         json!({"result": {"action": "accept", "content": {"ok": false}}}),
-        json!({"result": {"action": "accept", "content": {}}}),
+        json!({"result": {"action": "accept", "content": {"ok": "no"}}}),
+        json!({"result": {}}),
+        json!({"error": {"code": -32001, "message": "Request timed out"}}),
+        json!({"error": {"code": -32603, "message": "Internal error"}}),
     ] {
         client.begin_call("pg_execute", delete.clone());
         let question = client.receive();
@@ -167,23 +174,63 @@ fn a_model_cannot_answer_for_a_person_who_can_be_asked() {
 }
 
 #[test]
-fn a_question_that_fails_falls_back_to_a_token() {
+fn a_client_that_turns_out_to_have_no_forms_gets_a_token() {
     let database = stocked();
     let mut client = asking(&database);
-    let failure = json!({"error": {"code": -32601, "message": "Method not found"}});
-    client.begin_call("pg_execute", json!({"sql": "DELETE FROM item"}));
-    let question = client.receive();
-    let stopped = answer(&mut client, &question, failure.clone());
-    assert_like!(stopped, {"kind": "needs_confirmation", "effects": [{"table": "public.item", "deleted": 1234}]});
-    assert_eq!(database.sql("SELECT count(*) FROM item"), "1234");
+    for failure in [
+        json!({"error": {"code": -32601, "message": "Method not found"}}),
+        json!({"error": {"code": -32600, "message": "Elicitation not supported"}}),
+        json!({"result": {"action": "accept"}}),
+        json!({"result": {"action": "accept", "content": {}}}),
+    ] {
+        client.begin_call("pg_execute", json!({"sql": "DELETE FROM item"}));
+        let question = client.receive();
+        let stopped = answer(&mut client, &question, failure.clone());
+        assert_like!(stopped, {"kind": "needs_confirmation", "effects": [{"table": "public.item", "deleted": 1234}]});
+        assert_eq!(database.sql("SELECT count(*) FROM item"), "1234");
 
-    client.begin_call("pg_execute", json!({"sql": "DELETE FROM item", "confirm": stopped["confirm"]}));
-    let mut reply = client.receive();
-    // Trying the person once more would be right too.
-    if reply["method"] == "elicitation/create" {
-        reply = respond(&mut client, &reply, failure);
+        client.begin_call("pg_execute", json!({"sql": "DELETE FROM item", "confirm": stopped["confirm"]}));
+        let mut reply = client.receive();
+        // Trying the person once more would be right too.
+        if reply["method"] == "elicitation/create" {
+            reply = respond(&mut client, &reply, failure);
+        }
+        assert_like!(content(&reply), {"committed": true, "rows_affected": 1234});
+        database.sql("INSERT INTO item SELECT generate_series(1, 1234)");
     }
-    assert_like!(content(&reply), {"committed": true, "rows_affected": 1234});
+}
+
+/// The real wait is five minutes, so a handler of its own asks here. `only_a_yes_runs_it` shows that no response
+/// means `declined`.
+#[test]
+fn an_unanswered_question_is_withdrawn_and_its_late_answer_counts_for_nothing() {
+    struct AskTwice;
+    impl Handler for AskTwice {
+        fn answer_at_once(&self, request: &Request) -> Value {
+            request.result(json!({}))
+        }
+
+        fn handle(&self, request: &Request, exchange: &Exchange, _: Option<Session>) -> Option<Session> {
+            let ask = || exchange.ask("elicitation/create", json!({}), Duration::from_millis(50));
+            let first = ask();
+            // The late answer arrives meanwhile.
+            std::thread::sleep(Duration::from_millis(300));
+            exchange.reply(request.result(json!([first, ask()])));
+            None
+        }
+    }
+    let ((input, mut to_server), (from_server, output)) = (std::io::pipe().unwrap(), std::io::pipe().unwrap());
+    std::thread::spawn(move || McpServer::new(AskTwice, output).run(input));
+    let mut lines = BufReader::new(from_server).lines();
+    let mut receive = || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap();
+    writeln!(to_server, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call"})).unwrap();
+    for _ in 0..2 {
+        let (question, withdrawal) = (receive(), receive());
+        assert_eq!(withdrawal["method"], "notifications/cancelled");
+        assert_eq!(withdrawal["params"]["requestId"], question["id"]);
+        writeln!(to_server, "{}", json!({"jsonrpc": "2.0", "id": question["id"], "result": yes()["result"]})).unwrap();
+    }
+    assert_eq!(receive()["result"], json!([null, null]));
 }
 
 #[test]
@@ -237,11 +284,10 @@ fn the_stateless_revision_asks_by_ending_the_call() {
 }
 
 #[test]
-fn a_stateless_client_that_cannot_be_asked_gets_a_token() {
+fn a_stateless_client_that_cannot_be_asked_gets_a_token_even_with_no_name() {
     let database = stocked();
     let mut client = database.launch().start();
-    let mut meta = stateless(json!({}));
-    meta["io.modelcontextprotocol/clientInfo"] = json!({"name": "tests", "version": "1"});
+    let meta = stateless(json!({}));
     let mut params = json!({"name": "pg_execute", "arguments": {"sql": "DELETE FROM item"}, "_meta": meta});
     let stopped = content(&client.request("tools/call", params.clone()));
     assert_like!(stopped, {"kind": "needs_confirmation"});

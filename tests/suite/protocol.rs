@@ -257,7 +257,8 @@ fn a_client_is_known_by_its_client_info_and_a_script_has_none() {
     let (requests, expected): (Vec<_>, Vec<_>) = [
         (("ping", json!({})), Value::Null),
         (("ping", named.clone()), json!("agent")),
-        (("ping", anonymous.clone()), Value::Null),
+        (("ping", anonymous.clone()), json!("unnamed")),
+        (("initialize", json!({"capabilities": {"elicitation": {"url": {}}}})), json!("unnamed")),
         (("initialize", json!({})), Value::Null),
         (("initialize", json!({"clientInfo": {}})), json!("")),
         (("initialize", json!({"clientInfo": {"name": "é".repeat(101)}})), json!("é".repeat(100))),
