@@ -61,7 +61,10 @@ fn backslash_escape<'a>(rest: &'a [u8], value: &mut Vec<u8>) -> &'a [u8] {
         [other, rest @ ..] => (u32::from(*other), rest),
         [] => return rest,
     };
-    value.push(code as u8);
+    match code as u8 {
+        0 => push_character(0, value),
+        byte => value.push(byte),
+    }
     rest
 }
 
@@ -84,9 +87,14 @@ fn decode_unicode_escapes(text: &str, escape: u8) -> String {
 
 fn push_code_point<'a>(digits: &'a [u8], count: usize, value: &mut Vec<u8>) -> &'a [u8] {
     let (code, rest) = read_number(digits, 16, count);
-    let character = char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
-    value.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+    push_character(code, value);
     rest
+}
+
+/// A NUL is invalid too. Names go into our own queries, where one would break the connection.
+fn push_character(code: u32, value: &mut Vec<u8>) {
+    let character = char::from_u32(code).filter(|_| code != 0).unwrap_or(char::REPLACEMENT_CHARACTER);
+    value.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
 }
 
 /// The number at the start of the bytes, and what follows it.

@@ -1,6 +1,8 @@
 use crate::cases::version_number;
 use crate::support::cluster::{SHARED, VERSION, database};
+use crate::support::small_limits::LIMITS;
 use mcp_postgresql::sql::guard::functions::{CATALOG_TABLES, classify, is_listed};
+use mcp_postgresql::sql::guard::{Access, check};
 use mcp_postgresql::sql::names::quote_name;
 use serde_json::json;
 
@@ -53,6 +55,49 @@ fn statements_run_or_are_refused_as_marked() {
     }
     assert!(failures.is_empty(), "\n{}", failures.join("\n\n"));
     assert_eq!(database.sql("SELECT id FROM item"), "1");
+}
+
+#[test]
+fn an_invalid_escape_gets_the_servers_own_error_in_every_tool() {
+    let database = database();
+    database.sql("CREATE TABLE item (id int PRIMARY KEY)");
+    let mut client = database.launch().start();
+    for name in [r#"U&"d\0000""#, r#"U&"d!+000000" UESCAPE '!'"#, r#"U&"d\zz""#, r#"U&"d\+110000""#] {
+        let mut calls = Vec::new();
+        for sql in [format!("SELECT {name}('')"), format!("SELECT * FROM {name}")] {
+            calls.extend(["pg_query", "pg_explain", "pg_advise_indexes"].map(|tool| (tool, json!({"sql": sql}))));
+        }
+        for sql in [
+            format!("SELECT {name}('')"),
+            format!("DELETE FROM {name}"),
+            format!("UPDATE item SET {name} = 1"),
+            format!("DROP TABLE {name}"),
+            format!("ALTER TABLE item DROP {name}"),
+            format!("DO $$ BEGIN PERFORM {name}(); END $$"),
+        ] {
+            calls.extend(["pg_execute", "pg_migrate"].map(|tool| (tool, json!({"sql": sql}))));
+            calls.push(("pg_execute_transaction", json!({"statements": [sql]})));
+        }
+        for (tool, arguments) in calls {
+            let result = client.call(tool, arguments.clone());
+            assert!(result["error"].to_string().contains("invalid Unicode escape"), "{tool} {arguments}: {result}");
+        }
+    }
+}
+
+#[test]
+fn a_write_names_the_settings_that_it_sets() {
+    for (sql, expected) in [
+        ("SET LOCAL TIME ZONE 'UTC'", &["timezone"][..]),
+        ("UPDATE item SET label = set_config('App.User', 'x', true)", &["app.user"]),
+        ("DO $$ BEGIN SET LOCAL work_mem = '1MB'; PERFORM set_config('a.b', '', true); END $$", &["a.b", "work_mem"]),
+        ("CREATE TABLE copy AS SELECT set_config('a.b', '', true)", &["a.b"]),
+        ("CREATE FUNCTION f() RETURNS void LANGUAGE sql SET work_mem = '1MB' AS 'SET LOCAL a.b = 1'", &[]),
+    ] {
+        for access in [Access::Transaction, Access::Script] {
+            assert_eq!(check(sql, 0, access, &LIMITS).unwrap().settings, expected, "{sql}");
+        }
+    }
 }
 
 /// Fails when a new PostgreSQL brings a function that nobody has judged.

@@ -14,6 +14,8 @@ pub enum Class {
     Harmless,
 }
 
+pub(super) const SCHEDULES: &str = "schedules work that would run later, unchecked";
+
 /// The first class that matches counts. A final `*` matches any ending.
 const CLASSES: &[(Class, &str)] = &[
     (
@@ -36,6 +38,37 @@ const CLASSES: &[(Class, &str)] = &[
          crosstab crosstab2 crosstab3 crosstab4 connectby xpath_table xslt_process pg_background_launch \
          schedule_in_database",
     ),
+    // Citus sends these over connections of their own, which a READ ONLY transaction and a rollback do not bind.
+    (
+        Class::Forbidden("runs SQL on the nodes of a Citus cluster"),
+        "run_command_on_* citus_run_* master_run_on_worker master_modify_multiple_shards master_apply_delete_command \
+         create_intermediate_result broadcast_intermediate_result fetch_intermediate_results \
+         citus_check_connection_to_node worker_apply_shard_ddl_command worker_apply_inter_shard_ddl_command \
+         worker_apply_sequence_command worker_create_or_replace_object worker_partition_query_result \
+         worker_hash_partition_table worker_range_partition_table worker_save_query_explain_analyze \
+         worker_append_table_to_shard worker_fetch_foreign_file worker_fetch_partition_file worker_copy_table_to_node \
+         worker_split_copy execute_command_on_remote_nodes_as_user",
+    ),
+    (
+        Class::Forbidden("administers a Citus cluster"),
+        "citus_add_node citus_add_inactive_node citus_add_secondary_node citus_add_clone_node* citus_activate_node \
+         citus_disable_node citus_drain_node citus_remove_* citus_update_node citus_promote_* citus_pause_node* \
+         citus_set_* citus_add_rebalance_strategy citus_rebalance_start citus_rebalance_stop citus_rebalance_wait \
+         citus_copy_shard_placement citus_move_shard_placement citus_split_shard* citus_schema_move citus_cleanup_* \
+         citus_drop_all_shards citus_unmark_object_distributed citus_create_restore_point citus_prepare_pg_upgrade \
+         citus_finish_* citus_finalize_* citus_job_cancel citus_job_wait citus_task_wait citus_internal_* \
+         citus_stat_statements_reset citus_stat_tenants_reset citus_stat_tenants_local_reset citus_stat_counters_reset \
+         master_add_node master_add_inactive_node master_add_secondary_node master_activate_node master_disable_node \
+         master_drain_node master_remove_node master_update_node master_set_node_property master_copy_shard_placement \
+         master_move_shard_placement master_create_empty_shard master_create_worker_shards master_drop_all_shards \
+         master_append_table_to_shard master_remove_partition_metadata master_remove_distributed_table_* \
+         master_unmark_object_distributed rebalance_table_shards replicate_table_shards replicate_reference_tables \
+         isolate_tenant_to_new_shard create_distributed_table_concurrently start_metadata_sync_to_* \
+         stop_metadata_sync_to_node recover_prepared_transactions check_distributed_deadlocks alter_role_if_exists \
+         worker_create_or_alter_role worker_create_schema worker_drop_distributed_table worker_drop_shell_table \
+         worker_drop_all_shell_tables worker_split_shard_*",
+    ),
+    (Class::Forbidden(SCHEDULES), "add_retention_policy add_drop_chunks_policy"),
     (Class::Forbidden("sleeps"), "pg_sleep pg_sleep_for pg_sleep_until"),
     (
         Class::Forbidden("administers the server"),
@@ -54,7 +87,8 @@ const CLASSES: &[(Class, &str)] = &[
         Class::Writes,
         "set_config nextval setval pg_notify pg_advisory_* pg_try_advisory_* lo_creat lo_create lo_from_bytea \
          lo_put lo_truncate lo_truncate64 lo_unlink lowrite brin_summarize_* brin_desummarize_range \
-         gin_clean_pending_list",
+         gin_clean_pending_list create_distributed_table create_distributed_function create_reference_table \
+         alter_distributed_table undistribute_table truncate_local_data_after_distributing_table",
     ),
     (Class::Lingers, "setseed hypopg_create_index hypopg_hide_index set_limit"),
     (

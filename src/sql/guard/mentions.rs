@@ -2,7 +2,8 @@
 
 use super::Inspection;
 use super::aliases::ValueNames;
-use super::functions::{Class, SECRET_RELATIONS, classify, is_listed};
+use super::functions::{Class, SCHEDULES, SECRET_RELATIONS, classify, is_listed};
+use super::jobs;
 use crate::error::{Error, Result};
 use crate::sql::expression;
 use crate::sql::lexer::TokenKind;
@@ -36,9 +37,13 @@ impl Inspection<'_> {
     }
 
     fn check_call(&mut self, name: &str, before: Tokens, following: Tokens, may_write: bool) -> Result<()> {
-        let scheduled = name == "schedule" && matches!(before, [.., schema, _] if schema.value() == "cron");
+        let schema = match before {
+            [.., schema, dot] if dot.is(".") => schema.value(),
+            _ => String::new(),
+        };
         match classify(name) {
-            _ if scheduled => Err(forbidden("cron.schedule", "runs SQL from a string")),
+            _ if jobs::is_scheduled_by(&schema, name, following) => Err(forbidden(name, SCHEDULES)),
+            _ if schema == "citus_internal" => Err(forbidden(name, "administers a Citus cluster")),
             // Only its two-argument form runs a query.
             Some(Class::Forbidden(_)) if name == "ts_rewrite" && expression::arguments(following).len() == 3 => Ok(()),
             Some(Class::Forbidden(reason)) => Err(forbidden(name, reason)),

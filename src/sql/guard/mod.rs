@@ -3,6 +3,7 @@
 mod aliases;
 mod body;
 pub mod functions;
+mod jobs;
 mod lifetime;
 mod mentions;
 mod read;
@@ -35,8 +36,9 @@ pub struct Statement {
     pub invisible: Option<Invisible>,
     /// It sets `statement_timeout` or `lock_timeout`, so its verdict depends on the limits.
     pub sets_timeout: bool,
-    /// In a script: the settings that it changes when it runs, and whether any is asked to outlast the transaction.
+    /// The settings that a write changes when it runs, as far as its text tells.
     pub settings: Vec<String>,
+    /// In a script: one of them is asked to outlast the transaction.
     pub sets_for_session: bool,
     /// The parameters that say whether a `set_config` is local.
     local_flags: Vec<usize>,

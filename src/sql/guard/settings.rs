@@ -7,13 +7,13 @@ use crate::sql::command::Verb;
 use crate::sql::shape::{self, Tokens};
 use std::time::Duration;
 
-/// Settings that the guard, the driver or the server's log rely on, or that reach beyond the database.
+/// Settings that the guard, the driver, the row counts or the server's log rely on, or that reach beyond the database.
 const PROTECTED: &str = "\
     standard_conforming_strings backslash_quote client_encoding names \
     transaction transaction_* default_transaction_* idle_in_transaction_session_timeout session \
     session_authorization allow_system_table_mods allow_in_place_tablespaces dynamic_library_path \
     extension_control_path local_preload_libraries session_preload_libraries log_* pgaudit.* \
-    zero_damaged_pages ignore_* all";
+    zero_damaged_pages ignore_* track_counts all";
 
 impl Inspection<'_> {
     /// Checks what follows SET or RESET: `[LOCAL] name {TO | =} value`.
@@ -24,8 +24,10 @@ impl Inspection<'_> {
 
     pub(super) fn check_setting(&mut self, name: &str, value: Tokens) -> Result<()> {
         let name = name.to_ascii_lowercase();
-        if self.access == Access::Script && !self.in_routine && !matches!(self.command.verb, Verb::Create | Verb::Alter)
-        {
+        // Other DDL only stores its calls and its SET clauses. These two can be filled from a query.
+        let stores_it = matches!(self.command.verb, Verb::Create | Verb::Alter)
+            && !["CREATE TABLE", "CREATE MATERIALIZED VIEW"].iter().any(|tag| self.command.tag.starts_with(tag));
+        if self.access != Access::Read && !self.in_routine && !stores_it {
             self.settings.push(proper_name(&name).to_owned());
         }
         let (limit, variable) = match name.as_str() {

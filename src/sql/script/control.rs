@@ -105,7 +105,6 @@ fn read_setting(name: String, value: Option<String>, is_local: bool, script: &st
         "statement_timeout" | "lock_timeout" => {
             return Ok(duration(&value).map(|wanted| Control::Do(Directive::Limit { name, wanted, is_local })));
         }
-        "track_counts" => return Err(Error::refused("Without track_counts no row can be counted. Leave it out.")),
         "standard_conforming_strings" => matches!(value.as_str(), "on" | "true") || !script.contains('\\'),
         "client_encoding" => matches!(value.as_str(), "utf8" | "utf-8" | "unicode" | "sql_ascii") || script.is_ascii(),
         name => SESSION_LIMITS.contains(&name),
