@@ -6,6 +6,8 @@ pub mod error;
 
 pub mod rows;
 
+pub mod json_list;
+
 mod lock;
 
 mod paths;

@@ -5,6 +5,7 @@ use super::queue::{Job, Work};
 use super::request::{INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, Peer, Request, UNSUPPORTED_VERSION};
 use super::revision::Revision;
 use super::scheduler::Scheduler;
+use crate::json_list;
 use serde_json::{Value, json};
 use std::io::BufRead;
 use std::sync::Arc;
@@ -46,7 +47,7 @@ impl Reader<'_> {
                 &format!("The line is longer than {} MiB. Send less at a time.", MAX_LINE_BYTES >> 20),
             );
         };
-        let (parsed, bytes) = (serde_json::from_slice(&text), text.len());
+        let (parsed, bytes) = (json_list::parse_request(&text), text.len());
         drop(text);
         match parsed {
             Err(error) => {

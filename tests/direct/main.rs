@@ -5,6 +5,7 @@ mod export_files;
 mod fixtures;
 mod index_candidates;
 mod joins;
+mod json_list;
 mod mask_patterns;
 mod order;
 mod outline;

@@ -135,3 +135,20 @@ fn a_huge_statement_takes_under_ten_times_its_size_and_gives_it_back() {
         assert!(peak * 1024 < BYTES as u64 * 10 && kept < 6_000);
     }
 }
+
+#[test]
+fn a_long_array_or_too_long_a_script_takes_a_few_times_its_size() {
+    let database = database();
+    let mut client = database.launch().start();
+    client.call("pg_query", json!({"sql": "SELECT ?", "params": [1]}));
+    let idle = client.process_status("VmHWM");
+    // Each request is about 1 MB.
+    let mut numbers = vec![1u64; 500_000];
+    numbers.push(1 << 40);
+    let result = client.call("pg_execute", json!({"sql": "SELECT sum(n) FROM unnest(?) n", "params": [numbers]}));
+    assert_eq!(result["rows"][0][0].to_string().trim_matches('"'), "1099512127776", "{result}");
+    let script = format!("DROP TABLE {}a;\nCOMMIT;\n", "a,".repeat(40)).repeat(10_001);
+    let refusal = client.call("pg_migrate", json!({"sql": script}));
+    assert!(refusal["error"].to_string().contains("line 20001 is past"), "{refusal}");
+    assert!(client.process_status("VmHWM") < idle + 25_000);
+}

@@ -1,17 +1,27 @@
 //! Binds JSON values as text, so that PostgreSQL reads them with its own rules and keeps every digit.
 
 use crate::error::{Error, Result};
+use crate::json_list::JsonList;
 use postgres::types::private::BytesMut;
 use postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 use serde_json::{Number, Value};
+use std::borrow::Borrow;
 
 const DECLARED_TYPES: &str = "int, long, double, bool, date, time, timestamp, json, jsonb or string";
 
 #[derive(Clone, Debug)]
 pub struct Param {
-    value: Value,
+    value: Given,
+    /// The type of the value, or the one that its items share.
+    element: Option<Type>,
     /// None lets PostgreSQL infer it.
     pub(super) declared: Option<Type>,
+}
+
+#[derive(Clone, Debug)]
+enum Given {
+    Array(JsonList),
+    Other(Value),
 }
 
 /// A parameter's bytes, ready to send.
@@ -25,7 +35,7 @@ impl Param {
     /// Reads a JSON value, or `{"type":T,"value":V}`.
     pub fn new(value: &Value) -> Self {
         let Some((name, inner)) = as_declaration(value) else {
-            return Self { value: value.clone(), declared: None };
+            return Self::of(value, None);
         };
         let declared = match name.trim().to_ascii_lowercase().as_str() {
             "int" => Some(Type::INT4),
@@ -40,32 +50,42 @@ impl Param {
             "json" => Some(Type::JSON),
             "jsonb" => Some(Type::JSONB),
             "string" if inner.is_number() || inner.is_boolean() => {
-                return Self { value: inner.to_string().into(), declared: None };
+                return Self::of(&inner.to_string().into(), None);
             }
             "string" => None,
-            _ => return Self { value: value.clone(), declared: None },
+            _ => return Self::of(value, None),
         };
-        Self { value: inner.clone(), declared }
+        Self::of(inner, declared)
+    }
+
+    fn of(value: &Value, declared: Option<Type>) -> Self {
+        let Some(list) = JsonList::of(value) else {
+            return Self { value: Given::Other(value.clone()), element: element_type(value), declared };
+        };
+        let element = list.items().filter_map(|item| element_type(&item)).reduce(wider);
+        Self { value: Given::Array(list), element, declared }
     }
 
     /// The value as JSON text, for a person to read.
     pub fn text(&self) -> String {
-        self.value.to_string()
+        match &self.value {
+            Given::Array(list) => list.text().to_owned(),
+            Given::Other(value) => value.to_string(),
+        }
     }
 
     /// The value, with a string as it is.
     pub(super) fn plain_text(&self) -> String {
-        self.value.as_str().map_or_else(|| self.text(), str::to_owned)
+        if let Given::Other(Value::String(text)) = &self.value { text.clone() } else { self.text() }
     }
 
     pub(super) fn is_array(&self) -> bool {
-        self.value.is_array()
+        matches!(self.value, Given::Array(_))
     }
 
     /// The type of the literal, such as `1.5` or `ARRAY[1, 2]`. A string, NULL or object has none.
     pub(super) fn literal_type(&self) -> Option<Type> {
-        let element = element_type(&self.value)?;
-        match (self.is_array(), element) {
+        match (self.is_array(), self.element.clone()?) {
             (_, Type::JSON) | (false, Type::TEXT) => None,
             (false, scalar) => Some(scalar),
             (true, Type::BOOL) => Some(Type::BOOL_ARRAY),
@@ -78,7 +98,7 @@ impl Param {
 
     /// The type that the JSON value suggests, for when the statement suggests none.
     pub(super) fn natural_type(&self) -> Type {
-        self.literal_type().unwrap_or_else(|| match element_type(&self.value) {
+        self.literal_type().unwrap_or_else(|| match self.element {
             Some(Type::JSON) => Type::JSON,
             _ if self.is_array() => Type::TEXT_ARRAY,
             _ => Type::TEXT,
@@ -87,26 +107,29 @@ impl Param {
 
     /// Whether reading the value as this type gives what converting its literal would.
     pub(super) fn fits(&self, target: &Type) -> bool {
-        fits(&self.value, target)
+        match (&self.value, item_type(target)) {
+            (Given::Array(list), Some(element)) => list.items().all(|item| item_fits(&item, target, element)),
+            (Given::Array(_), None) => true,
+            (Given::Other(value), _) => fits(value, target),
+        }
     }
 
     /// `delimiter` stands between the items, should the target be an array.
     pub(super) fn bind(&self, target: &Type, delimiter: char) -> Result<Bound> {
         let target = base_type(target);
         let text = match (&self.value, target.kind()) {
-            (Value::Null, _) => return Ok(Bound::Text(None)),
-            (Value::Array(items), Kind::Array(element)) => array_literal(items, element, delimiter),
+            (Given::Other(Value::Null), _) => return Ok(Bound::Text(None)),
+            (Given::Array(list), Kind::Array(element)) => array_literal(list.items(), element, delimiter),
             // Clients that follow the input schema send an array as its JSON text.
-            (Value::String(text), Kind::Array(element)) => serde_json::from_str::<Vec<Value>>(text)
-                .map_or_else(|_| text.clone(), |items| array_literal(&items, element, delimiter)),
-            (Value::String(text), _) => text.clone(),
-            (Value::Number(number), _) => number_text(number, target).to_owned(),
-            (value, _) if as_declaration(value).is_some() && !is_json(target) => {
+            (Given::Other(Value::String(text)), Kind::Array(element)) => JsonList::parse(text)
+                .map_or_else(|| text.clone(), |list| array_literal(list.items(), element, delimiter)),
+            (Given::Other(Value::Number(number)), _) => number_text(number, target).to_owned(),
+            (Given::Other(value), _) if as_declaration(value).is_some() && !is_json(target) => {
                 return Err(Error::arguments(format!(
                     "A parameter's type must be {DECLARED_TYPES}. Or cast it: ?::uuid."
                 )));
             }
-            (value, _) => value.to_string(),
+            _ => self.plain_text(),
         };
         if text.contains('\0') {
             return Err(Error::arguments("PostgreSQL text cannot hold a NUL character. Pass bytes as bytea: \\x00."));
@@ -153,7 +176,7 @@ fn fits(value: &Value, target: &Type) -> bool {
     let target = base_type(target);
     let number = match (value, target.kind()) {
         (Value::Array(items), Kind::Array(element)) => {
-            return items.iter().all(|item| fits(item, if item.is_array() { target } else { element }));
+            return items.iter().all(|item| item_fits(item, target, element));
         }
         (Value::Number(number), _) => number,
         _ => return true,
@@ -170,6 +193,10 @@ fn fits(value: &Value, target: &Type) -> bool {
         Type::TEXT | Type::VARCHAR | Type::BPCHAR => !text.contains(['e', 'E']),
         _ => true,
     }
+}
+
+fn item_fits(item: &Value, array: &Type, element: &Type) -> bool {
+    fits(item, if item.is_array() { array } else { element })
 }
 
 /// The type of the items, if this is an array.
@@ -197,15 +224,15 @@ fn number_text<'a>(number: &'a Number, target: &Type) -> &'a str {
     }
 }
 
-fn array_literal(items: &[Value], element: &Type, delimiter: char) -> String {
+fn array_literal(items: impl Iterator<Item = impl Borrow<Value>>, element: &Type, delimiter: char) -> String {
     let mut literal = String::from("{");
-    for (index, item) in items.iter().enumerate() {
+    for (index, item) in items.enumerate() {
         if index > 0 {
             literal.push(delimiter);
         }
-        literal += &match item {
+        literal += &match item.borrow() {
             Value::Null => "NULL".to_owned(),
-            Value::Array(inner) if !is_json(element) => array_literal(inner, element, delimiter),
+            Value::Array(inner) if !is_json(element) => array_literal(inner.iter(), element, delimiter),
             Value::String(text) => quoted_item(text),
             Value::Number(number) => quoted_item(number_text(number, element)),
             other => quoted_item(&other.to_string()),

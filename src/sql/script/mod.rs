@@ -9,10 +9,10 @@ pub use control::Directive;
 pub use entry::{Entry, Storage};
 pub use split::line_breaks;
 
-use super::command::Name;
+use super::command::{Command, Name};
 use super::guard::{self, Access, Statement};
 use super::lexer::{Token, TokenKind};
-use super::shape::Tokens;
+use super::shape::{self, Tokens};
 use super::thinning::tokenize_thinly;
 use crate::config::Limits;
 use crate::error::{Error, Result};
@@ -54,16 +54,15 @@ pub struct Reading {
 
 /// The error is for a script that is too long.
 pub fn read(text: &str, limits: &Limits) -> Result<Reading> {
+    if let Some(line) = line_past_limit(text) {
+        return Err(Error::arguments(format!(
+            "A script has at most {MAX_STATEMENTS} statements, and line {line} is past that. Nothing was run. Split it."
+        )));
+    }
     let mut reading = Reading::default();
     for piece in Pieces::of(text) {
         if let Err(error) = piece.text.and_then(|sql| reading.add(piece.line, sql, text, limits)) {
             reading.refusals.push(Refusal { line: piece.line, error });
-        }
-        if reading.statements.len() + reading.refusals.len() > MAX_STATEMENTS {
-            return Err(Error::arguments(format!(
-                "A script has at most {MAX_STATEMENTS} statements, and line {} is past that. Nothing was run. Split it.",
-                piece.line
-            )));
         }
     }
     if let Some((_, line)) = reading.block.filter(|_| reading.refusals.is_empty()) {
@@ -72,6 +71,20 @@ pub fn read(text: &str, limits: &Limits) -> Result<Reading> {
     }
     reading.refuse_lost_temporaries();
     Ok(reading)
+}
+
+/// Counts without keeping anything, since a checked statement can take many times the size of its text.
+fn line_past_limit(text: &str) -> Option<usize> {
+    // Most scripts are short enough without a look at what their pieces say.
+    Pieces::of(text).nth(MAX_STATEMENTS)?;
+    let only_steers = |sql: &str| {
+        tokenize_thinly(sql).is_ok_and(|tokens| {
+            matches!(control::read(&tokens, text), Ok(Some(_)))
+                || (shape::starts_with(&tokens, "set") && Command::of(sql, &tokens).isolation.is_some())
+        })
+    };
+    let mut counted = Pieces::of(text).filter(|piece| !piece.text.as_deref().is_ok_and(only_steers));
+    counted.nth(MAX_STATEMENTS).map(|piece| piece.line)
 }
 
 impl Reading {

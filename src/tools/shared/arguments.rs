@@ -5,6 +5,7 @@ use crate::db::Param;
 use crate::error::{Error, Result};
 use crate::rows::cut;
 use serde_json::{Map, Value, json};
+use std::borrow::Cow;
 
 /// What clients add to every call for their own use, in lower case and without punctuation. Any other unknown name
 /// may be a misspelling or ask for restraint, so it stops the call.
@@ -182,11 +183,11 @@ impl Argument {
 
 /// The texts in `sql` and `statements`, whatever else is wrong with the arguments.
 pub fn given_sql(given: &Value) -> Vec<String> {
-    let given = unstringified(given);
-    let statements = unstringified(&given["statements"]);
+    let given = as_meant(given);
+    let statements = as_meant(&given["statements"]);
     let mut texts = Vec::new();
     for item in statements.as_array().into_iter().flatten().chain([&given["sql"]]) {
-        let item = unstringified(item);
+        let item = as_meant(item);
         let text = item.as_str().or(item["sql"].as_str());
         texts.extend(text.filter(|text| !text.trim().is_empty()).map(str::to_owned));
     }
@@ -195,7 +196,11 @@ pub fn given_sql(given: &Value) -> Vec<String> {
 
 /// Some clients send an array or object as its JSON text.
 pub fn unstringified(value: &Value) -> Value {
-    parsed_text(value).unwrap_or_else(|| value.clone())
+    as_meant(value).into_owned()
+}
+
+fn as_meant(value: &Value) -> Cow<'_, Value> {
+    parsed_text(value).map_or(Cow::Borrowed(value), Cow::Owned)
 }
 
 fn parsed_text(value: &Value) -> Option<Value> {
