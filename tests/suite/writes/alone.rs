@@ -8,7 +8,7 @@ use serde_json::Value;
 use std::collections::BTreeSet;
 
 const WRITES_PER_SEED: usize = 8;
-const LEAST_PERCENT_OFFERED: usize = 90;
+const LEAST_PERCENT_OFFERED: usize = 95;
 
 #[test]
 fn writes_are_predicted_measured_and_undone_exactly() {
@@ -23,9 +23,7 @@ fn writes_are_predicted_measured_and_undone_exactly() {
             let write = trial.next_write(&before);
             let Some(result) = run_and_check(&mut trial, &write, &before) else { continue };
             let after = trial.state();
-            if trial.changed_only_keyed_tables(&before, &after) {
-                offers.count(seed, &write, &result);
-            }
+            offers.count(seed, &write, &result);
             match result.get("undo") {
                 Some(id) if trial.rng.bool() => undo_redo_and_undo(&mut trial, id, &before, &after),
                 Some(id) => pending.push((id.clone(), before)),
@@ -80,17 +78,20 @@ fn prediction(result: &Value) -> Vec<Value> {
 }
 
 fn check_effects(trial: &mut Trial, write: &Write, result: &Value, before: &State) {
-    let changes = before.changes(&trial.state());
+    let after = trial.state();
+    let changes = before.changes(&after);
     let promises = ["undo", "undo_unavailable"].iter().filter(|name| result.get(**name).is_some()).count();
-    let is_single = write.0.len() == 1;
-    if is_single || !changes.is_empty() {
-        trial.check(promises == usize::from(!changes.is_empty()), "a change has undo or undo_unavailable, and no more");
+    let is_single = write.statements.len() == 1;
+    if !before.visible_changes(&after).is_empty() {
+        trial.check(promises == 1, "a change has undo or undo_unavailable, and no more");
+    } else if is_single && changes.is_empty() {
+        trial.check(promises == 0, "there is nothing to undo");
     }
     let audited = trial.audit.last_with_outcome(&mut trial.client, "committed");
     let other_tables: Vec<_> = parts(result).iter().map(|part| &part["other_tables"]).collect();
     for (at, table) in trial.schema.tables.iter().enumerate() {
         let truth = Counts::of(&changes, at);
-        let own = write.0.iter().find(|statement| statement.target == at).map(|statement| statement.kind);
+        let own = write.statements.iter().find(|statement| statement.target == at).map(|statement| statement.kind);
         let complaint = format!("{} truly had {truth:?}; the audit line is {audited}", table.name);
         // A row that moves to another partition may be counted as deleted and inserted.
         let may_move = table.is_partitioned && matches!(own, Some(Kind::MovePartition | Kind::ChangeKey));
@@ -130,7 +131,7 @@ fn undo(trial: &mut Trial, id: &Value, wanted: &State) -> Value {
 
 /// Saying `undo_unavailable` every time would pass the other checks.
 #[derive(Default)]
-struct Offers {
+pub struct Offers {
     made: usize,
     withheld: Vec<String>,
     kinds_changing: BTreeSet<Kind>,
@@ -138,18 +139,18 @@ struct Offers {
 }
 
 impl Offers {
-    fn count(&mut self, seed: u64, write: &Write, result: &Value) {
-        let kinds = write.0.iter().map(|statement| statement.kind);
+    pub fn count(&mut self, seed: u64, write: &Write, result: &Value) {
+        let kinds = write.statements.iter().map(|statement| statement.kind);
         if result.get("undo").is_some() {
             self.made += 1;
             self.kinds_offered.extend(kinds);
         } else if let Some(reason) = result.get("undo_unavailable") {
-            self.withheld.push(format!("Seed {seed}: {reason}\n{}", write.script()));
+            self.withheld.push(format!("Seed {seed}, {:?}: {reason}\n{}", write.form, write.script()));
             self.kinds_changing.extend(kinds);
         }
     }
 
-    fn check(&self) {
+    pub fn check(&self) {
         let all = self.made + self.withheld.len();
         let report =
             format!("undo was offered for {} of {all} writes. Not for:\n{}", self.made, self.withheld.join("\n"));

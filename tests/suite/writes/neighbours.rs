@@ -1,5 +1,6 @@
 //! Generated writes, while another session changes the same rows. Undo must never cost that session its change.
 
+use super::application::ordinary_role;
 use super::schema::Key;
 use super::state::{Change, RowId, State};
 use super::statements::Write;
@@ -57,8 +58,12 @@ fn undo_never_overwrites_another_sessions_change() {
     let mut neighbour = driver(database.cluster.port, &database.name);
     neighbour.batch_execute(State::SETTINGS).unwrap();
     let mut played = BTreeSet::new();
-    for seed in seeds(100..112) {
-        let mut trial = Trial::start(&database, seed);
+    let role = ordinary_role(&database);
+    for seed in seeds(100..114) {
+        let mut trial = match seed % 2 {
+            0 => Trial::start(&database, seed),
+            _ => Trial::start_as(&database, seed, &role, database.launch().env("PG_USERNAME", &role)),
+        };
         let mut scenes = SCENES;
         trial.rng.shuffle(&mut scenes);
         for (moment, act) in scenes {
@@ -104,7 +109,7 @@ fn go_first(trial: &mut Trial, neighbour: &mut postgres::Client, moment: Moment,
     result.get("undo").is_some()
 }
 
-/// The neighbour's change comes after ours, so undo must stop if it concerns the same rows.
+/// The neighbour's change comes after ours, so undo must stop if it concerns the same values.
 fn go_second(
     trial: &mut Trial,
     neighbour: &mut postgres::Client,
@@ -127,7 +132,12 @@ fn go_second(
         trial.begin("pg_undo", json!({"id": id}));
         commit_once_awaited(trial, neighbour)
     };
-    if scene.1 == Act::UpdateUnrelatedRow {
+    let updated_row = after.changes(&theirs).into_keys().next();
+    let updated_row = updated_row.filter(|_| matches!(scene.1, Act::UpdateTarget | Act::UpdateCascadeChild));
+    let old_n = |id: &RowId| before.0.get(id).map(|row| row.n);
+    if let Some(id) = updated_row.filter(|id| old_n(id) == Some(after.0[id].n)) {
+        check_other_column(trial, id, &undone, [&before, &theirs]);
+    } else if scene.1 == Act::UpdateUnrelatedRow {
         let mut wanted = before;
         for id in after.changes(&theirs).into_keys() {
             wanted.0.insert(id, theirs.0[&id].clone());
@@ -139,6 +149,20 @@ fn go_second(
         trial.check(undone["kind"] == "conflict", "the error is not a conflict");
     }
     true
+}
+
+/// The neighbour has set `n` in a row of which we changed only other columns.
+fn check_other_column(trial: &mut Trial, id: RowId, undone: &Value, [before, theirs]: [&State; 2]) {
+    let (table, old, new) = (&trial.schema.tables[id.0], &before.0[&id], &theirs.0[&id]);
+    // Without a steady key, the row may be known only by all its values.
+    if undone["kind"] == "conflict" && (table.key == Key::None || old.key != new.key) {
+        return trial.check_data(theirs, "a conflict changed the data");
+    }
+    let take_back = format!("UPDATE {} SET n = {} WHERE tag = {} AND n = {}", table.name, old.n, id.1, new.n);
+    trial.check(undone["committed"] == true, "a change to another column stopped the undo");
+    let rows = trial.session.execute(&take_back, &[]).unwrap();
+    trial.check(rows == 1, "the undo went over the other session's change");
+    trial.check_data(before, "the undo did not restore our columns");
 }
 
 /// Leaves the transaction open. False if a constraint forbids the change.
@@ -172,7 +196,7 @@ fn find_write(trial: &mut Trial, moment: Moment, act: Act) -> Option<(Write, Str
     for _ in 0..ATTEMPTS {
         let write = trial.next_write(&before);
         let Ok(after) = trial.rehearse(&write) else { continue };
-        if !trial.changed_only_keyed_tables(&before, &after) {
+        if trial.changed_a_hidden_row(&before, &after) {
             continue;
         }
         // The tables as the neighbour will find them.
@@ -198,7 +222,7 @@ fn suitable_rows(act: Act, is_first: bool, write: &Write, before: &State, after:
         if is_first { (Change::Inserted, Change::Deleted) } else { (Change::Deleted, Change::Inserted) };
     let mut rows = Vec::new();
     for (id, change) in changes {
-        let is_target = write.0.iter().any(|statement| statement.target == id.0);
+        let is_target = write.statements.iter().any(|statement| statement.target == id.0);
         let suits = match act {
             Act::UpdateTarget => change != unseen && is_target,
             Act::UpdateCascadeChild => change != unseen && !is_target,

@@ -25,14 +25,14 @@ fn statements() -> [Value; 4] {
 }
 
 #[test]
-fn one_statement_takes_at_most_eight() {
+fn one_statement_takes_at_most_ten_over_both_connections() {
     let database = database();
     let (relay, mut client) = relayed(&database);
     for mut arguments in statements() {
         for dry_run in [false, true] {
             arguments["dry_run"] = dry_run.into();
             let trips = relay.round_trips(&mut client, "pg_execute", &arguments);
-            assert!(trips <= 8, "{trips} round trips for {arguments}");
+            assert!(trips <= 10, "{trips} round trips for {arguments}");
         }
     }
 }
@@ -46,7 +46,7 @@ fn each_further_statement_takes_at_most_three() {
         for dry_run in [false, true] {
             let arguments = json!({"statements": statements, "dry_run": dry_run});
             let trips = relay.round_trips(&mut client, "pg_execute_transaction", &arguments);
-            assert!(trips <= 3 * count + 6, "{trips} round trips for {arguments}");
+            assert!(trips <= 3 * count + 8, "{trips} round trips for {arguments}");
         }
     }
 }
@@ -58,5 +58,5 @@ fn rows_returned_through_a_rule_take_a_handful() {
     database.sql("CREATE TABLE log (n int); CREATE RULE also AS ON INSERT TO item DO ALSO INSERT INTO log VALUES (0)");
     let insert = json!({"sql": "INSERT INTO item (n) SELECT generate_series(1, 200) RETURNING *"});
     let trips = relay.round_trips(&mut client, "pg_execute", &insert);
-    assert!(trips <= 16, "{trips} round trips");
+    assert!(trips <= 18, "{trips} round trips");
 }

@@ -14,6 +14,7 @@ pub struct State(pub BTreeMap<RowId, Row>);
 pub struct Row {
     /// Its `id` and `part`.
     pub key: (i32, i32),
+    pub n: i32,
     pub text: String,
     /// Changes with every update, even one that changes no value.
     version: String,
@@ -40,12 +41,13 @@ impl State {
     pub fn read(session: &mut postgres::Client, schema: &Schema) -> Self {
         let mut selects = Vec::new();
         for (at, table) in schema.tables.iter().enumerate() {
-            selects.push(format!("SELECT {at}, tag, id, part, t::text, xmin::text FROM {} t", table.name));
+            selects.push(format!("SELECT {at}, tag, id, part, t::text, xmin::text, n FROM {} t", table.name));
         }
         let mut rows = BTreeMap::new();
         for found in session.query_typed(&selects.join(" UNION ALL "), &[]).unwrap() {
             let id = (found.get::<_, i32>(0) as usize, found.get(1));
-            let row = Row { key: (found.get(2), found.get(3)), text: found.get(4), version: found.get(5) };
+            let row =
+                Row { key: (found.get(2), found.get(3)), n: found.get(6), text: found.get(4), version: found.get(5) };
             assert!(rows.insert(id, row).is_none(), "the row {id:?} is there twice, in:\n{}", schema.sql);
         }
         Self(rows)

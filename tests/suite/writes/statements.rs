@@ -7,7 +7,21 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 /// One call.
-pub struct Write(pub Vec<Statement>);
+pub struct Write {
+    pub statements: Vec<Statement>,
+    pub form: Form,
+}
+
+/// How the statements reach the server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Form {
+    Plain,
+    Block,
+    Function,
+    Script,
+}
+
+pub const FORMS: [Form; 4] = [Form::Plain, Form::Block, Form::Function, Form::Script];
 
 pub struct Statement {
     pub kind: Kind,
@@ -61,12 +75,15 @@ impl Write {
     /// The tool, and its arguments.
     pub fn call(&self, dry_run: bool) -> (&'static str, Value) {
         let mut statements = Vec::new();
-        for statement in &self.0 {
+        for statement in &self.statements {
             statements.push(json!({"sql": statement.sql, "params": statement.param.as_slice()}));
         }
-        let (tool, mut arguments) = match statements.len() {
-            1 => ("pg_execute", statements.remove(0)),
-            _ => ("pg_execute_transaction", json!({"statements": statements})),
+        let (tool, mut arguments) = match self.form {
+            Form::Plain if statements.len() == 1 => ("pg_execute", statements.remove(0)),
+            Form::Plain => ("pg_execute_transaction", json!({"statements": statements})),
+            Form::Block => ("pg_execute", json!({"sql": format!("DO {}", self.body())})),
+            Form::Function => ("pg_execute", json!({"sql": "SELECT work()"})),
+            Form::Script => ("pg_migrate", json!({"sql": self.script()})),
         };
         arguments["dry_run"] = dry_run.into();
         (tool, arguments)
@@ -74,12 +91,30 @@ impl Write {
 
     /// The same, as psql would run it.
     pub fn script(&self) -> String {
-        let mut script = String::new();
-        for statement in &self.0 {
-            script += &statement.sql.replace('?', &statement.param.unwrap_or(0).to_string());
-            script += ";\n";
+        self.statements.iter().map(|statement| statement.with_literal() + ";\n").collect()
+    }
+
+    /// What must exist before the call.
+    pub fn preparation(&self) -> Option<String> {
+        (self.form == Form::Function)
+            .then(|| format!("CREATE OR REPLACE FUNCTION work() RETURNS void LANGUAGE plpgsql AS {}", self.body()))
+    }
+
+    fn body(&self) -> String {
+        let mut body = String::new();
+        for statement in &self.statements {
+            let sql = statement.with_literal();
+            // Only EXECUTE may discard the rows that a statement returns.
+            let returns_rows = statement.kind == Kind::With || sql.contains(" RETURNING ");
+            body += &if returns_rows { format!("EXECUTE $one${sql}$one$; ") } else { format!("{sql}; ") };
         }
-        script
+        format!("$body$ BEGIN {body}END $body$")
+    }
+}
+
+impl Statement {
+    fn with_literal(&self) -> String {
+        self.sql.replace('?', &self.param.unwrap_or(0).to_string())
     }
 }
 
@@ -92,7 +127,7 @@ pub struct Generator<'a> {
 impl Generator<'_> {
     pub fn write(&mut self) -> Write {
         let count = self.rng.choice([1, 1, 1, 1, 2, 3]).unwrap();
-        Write((0..count).map(|_| self.statement()).collect())
+        Write { statements: (0..count).map(|_| self.statement()).collect(), form: Form::Plain }
     }
 
     /// A row for VALUES with that key, whose references are to rows that exist.

@@ -1,10 +1,11 @@
 //! One seed's schema, with the binary and a plain session beside it. Keeps the story that a failure must tell.
 
-use super::schema::{Key, Schema};
+use super::application::Application;
+use super::schema::Schema;
 use super::state::State;
-use super::statements::{Generator, Write};
+use super::statements::{FORMS, Generator, Write};
 use crate::support::audit::AuditFile;
-use crate::support::client::{Client, content};
+use crate::support::client::{Client, Launch, content};
 use crate::support::cluster::{Database, driver};
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -14,6 +15,7 @@ const SHOWN_CHARS: usize = 1500;
 
 pub struct Trial {
     pub schema: Schema,
+    pub application: Option<Application>,
     pub rng: Rng,
     pub client: Client,
     pub audit: AuditFile,
@@ -32,8 +34,18 @@ pub fn seeds(usual: Range<u64>) -> Range<u64> {
 
 impl Trial {
     pub fn start(database: &Database, seed: u64) -> Self {
+        Self::new(database, seed, None, database.launch())
+    }
+
+    /// With triggers and row security, and writes in every form. `launch` must log in as `role`.
+    pub fn start_as(database: &Database, seed: u64, role: &str, launch: Launch) -> Self {
+        Self::new(database, seed, Some(role), launch)
+    }
+
+    fn new(database: &Database, seed: u64, role: Option<&str>, launch: Launch) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let schema = Schema::generate(&mut rng);
+        let mut schema = Schema::generate(&mut rng);
+        let application = role.map(|role| Application::add_to(&mut schema, role, &mut rng));
         let mut session = driver(database.cluster.port, &database.name);
         // Old rows must come back exactly even where the database's own settings print them loosely.
         let settings = match seed % 3 {
@@ -48,9 +60,9 @@ impl Trial {
             panic!("seed {seed}: {error:?}\n{}", schema.sql);
         }
         let audit = AuditFile::new();
-        let client = database.launch().env("PG_AUDIT_FILE", audit.path()).start();
+        let client = launch.env("PG_AUDIT_FILE", audit.path()).start();
         let story = vec![format!("-- The database has: {}", settings.join("; "))];
-        Self { schema, rng, client, audit, session, seed, story, sequence_start: 0 }
+        Self { schema, application, rng, client, audit, session, seed, story, sequence_start: 0 }
     }
 
     pub fn state(&mut self) -> State {
@@ -63,28 +75,49 @@ impl Trial {
 
     pub fn next_write(&mut self, state: &State) -> Write {
         self.sequence_start += 100;
-        self.generator(state).write()
+        let mut write = self.generator(state).write();
+        if self.application.is_some() {
+            write.form = self.rng.choice(FORMS).unwrap();
+        }
+        write
     }
 
     /// What PostgreSQL alone makes of the write: the tables after it, or its SQLSTATE. It is rolled back.
     pub fn rehearse(&mut self, write: &Write) -> Result<State, String> {
         self.rewind_sequences();
-        let outcome = self.session.batch_execute(&format!("BEGIN; {} SET CONSTRAINTS ALL IMMEDIATE", write.script()));
+        let role = self.application.as_ref().map_or("NONE", |application| &application.role);
+        let script = format!("BEGIN; SET ROLE {role}; {} SET CONSTRAINTS ALL IMMEDIATE; RESET ROLE", write.script());
+        let outcome = self.session.batch_execute(&script);
         let outcome = outcome.map(|()| self.state());
         self.session.batch_execute("ROLLBACK").unwrap();
         outcome.map_err(|error| {
             let sqlstate = error.code().map_or("", |code| code.code());
-            // Classes 21, 23 and 27 come from the data. Anything else is the generator's mistake.
-            let is_from_data = ["21", "23", "27"].iter().any(|class| sqlstate.starts_with(class));
+            // Classes 21, 23 and 27 come from the data, as does a policy's refusal. Anything else is the generator's mistake.
+            let is_from_data = ["21", "23", "27"].iter().any(|class| sqlstate.starts_with(class))
+                || error.as_db_error().is_some_and(|error| error.message().contains("row-level security"));
             self.check(is_from_data, &format!("the generated SQL is not valid: {}{error:?}", write.script()));
             sqlstate.to_owned()
         })
     }
 
     pub fn begin_write(&mut self, write: &Write, dry_run: bool) {
-        self.rewind_sequences();
-        let (tool, arguments) = write.call(dry_run);
+        let (tool, arguments) = self.prepare(write, dry_run);
         self.begin(tool, arguments);
+    }
+
+    /// Gives the tool and its arguments. It must come before each run.
+    pub fn prepare(&mut self, write: &Write, dry_run: bool) -> (&'static str, Value) {
+        self.rewind_sequences();
+        if let Some(sql) = write.preparation() {
+            self.session.batch_execute(&sql).unwrap();
+            self.note(format!("$ {sql}"));
+        }
+        write.call(dry_run)
+    }
+
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        self.begin(tool, arguments);
+        self.reply()
     }
 
     pub fn write(&mut self, write: &Write, dry_run: bool) -> Value {
@@ -93,8 +126,7 @@ impl Trial {
     }
 
     pub fn undo(&mut self, id: &Value, dry_run: bool) -> Value {
-        self.begin("pg_undo", json!({"id": id, "dry_run": dry_run}));
-        self.reply()
+        self.call("pg_undo", json!({"id": id, "dry_run": dry_run}))
     }
 
     pub fn begin(&mut self, tool: &str, arguments: Value) {
@@ -116,9 +148,11 @@ impl Trial {
         self.story.push(line);
     }
 
-    /// Undo is promised only where every changed table has a key.
-    pub fn changed_only_keyed_tables(&self, before: &State, after: &State) -> bool {
-        before.changes(after).keys().all(|id| self.schema.tables[id.0].key != Key::None)
+    /// No undo is promised for a row that row security hides, which a cascade can still change.
+    pub fn changed_a_hidden_row(&self, before: &State, after: &State) -> bool {
+        let mut hidden = self.application.iter().flat_map(|application| &application.hidden);
+        let changes = before.changes(after);
+        hidden.any(|id| changes.contains_key(id))
     }
 
     #[track_caller]
