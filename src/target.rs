@@ -71,15 +71,15 @@ impl Target {
         Ok(Self {
             name: config.name().to_owned(),
             pools: Pools::new(config.clone()),
+            writes: WriteMemory::new(&config),
             config,
-            writes: WriteMemory::default(),
             paging: Paging::default(),
             audit,
             is_last_call: AtomicBool::new(false),
         })
     }
 
-    /// The process ends after this call, so it can remember neither a page nor a write.
+    /// The process ends after this call, so it can keep nothing in memory for another.
     pub fn expect_no_more_calls(&self) {
         self.is_last_call.store(true, Ordering::Relaxed);
     }

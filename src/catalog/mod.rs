@@ -20,6 +20,7 @@ pub mod review;
 pub mod script;
 pub mod security;
 pub mod server;
+pub mod standbys;
 pub mod structure;
 pub mod values;
 

@@ -6,6 +6,10 @@ use crate::mcp::{Dispatcher, McpServer};
 use crate::target::Targets;
 use std::io::IsTerminal;
 use std::sync::Arc;
+use std::time::Duration;
+
+/// Undo files hold users' rows, so they are deleted when they expire even if no write follows.
+const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
 pub fn run(targets: &Arc<Targets>) -> u8 {
     // Of several servers, most are not used in any one conversation.
@@ -13,6 +17,13 @@ pub fn run(targets: &Arc<Targets>) -> u8 {
         targets.first().pools.start_probe();
     }
     Pools::start_evictor(targets.all().iter().map(|target| target.pools.clone()).collect());
+    let pruned = targets.clone();
+    crate::threads::spawn(move || {
+        loop {
+            pruned.all().iter().for_each(|target| target.writes.files.prune());
+            std::thread::sleep(PRUNE_EVERY);
+        }
+    });
     if std::io::stdin().is_terminal() {
         log::info!("Waiting for MCP messages on stdin. To try it by hand, run `mcp-postgresql check`");
     }

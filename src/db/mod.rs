@@ -8,6 +8,7 @@ mod floats;
 mod interrupt;
 mod link;
 mod notices;
+mod onlooker;
 mod pool;
 mod run;
 mod session;
@@ -21,10 +22,11 @@ pub use errors::is_own_hint;
 pub use floats::{EXACT_FLOAT_DIGITS, with_exact_floats};
 pub use link::at_most;
 pub use notices::Notices;
+pub use onlooker::Onlooker;
 pub use pool::Pools;
 pub use run::{
-    Answers, Batch, GenericStatement, Param, Prepared, Read, Relation, RelationColumn, SideQuery, SideRow, Sink, Slice,
-    Touched, Written, unconfirmed_dynamic_sql,
+    Answers, Batch, GenericStatement, Param, Prepared, Read, Relation, RelationColumn, Returning, Sink, Slice, Touched,
+    Written, unconfirmed_dynamic_sql,
 };
 pub use session::Session;
 pub use transaction::{Transaction, WriteTransaction};

@@ -26,10 +26,19 @@ static R2D2_THREAD: LazyLock<Arc<ScheduledThreadPool>> = LazyLock::new(|| Arc::n
 pub struct Pools {
     pub(super) config: Arc<Config>,
     pub(super) server: Arc<Server>,
-    by_database: Mutex<HashMap<String, Entry>>,
+    by_database: Mutex<HashMap<PoolKey, Entry>>,
     probe: Mutex<Option<Receiver<Result<()>>>>,
     /// For a pooler that passed for a server at login, and gave itself away later.
     pub(super) saw_pooler: AtomicBool,
+    /// The last write waited in vain for a second connection.
+    pub(super) lacked_second: AtomicBool,
+}
+
+/// A write's second connection has a pool of its own, since a call holds one connection of a pool at most.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct PoolKey {
+    pub database: String,
+    pub is_second: bool,
 }
 
 /// A place in a pool. Dropping its connection retires it.
@@ -52,6 +61,7 @@ impl Pools {
             by_database: Mutex::default(),
             probe: Mutex::default(),
             saw_pooler: AtomicBool::new(false),
+            lacked_second: AtomicBool::new(false),
         })
     }
 
@@ -62,7 +72,7 @@ impl Pools {
         let pools = self.clone();
         threads::spawn(move || {
             let Server { database, user, .. } = &*pools.server;
-            let outcome = pools.take(database).map(|lease| {
+            let outcome = pools.take(&PoolKey { database: database.clone(), is_second: false }).map(|lease| {
                 let facts = &lease.as_ref().expect("a lease starts connected").facts;
                 let tls = if facts.encrypted { "on" } else { "off" };
                 log::info!("Connected to {database} at {} as {user}; TLS is {tls}", facts.endpoint);
@@ -96,33 +106,38 @@ impl Pools {
     }
 
     /// A connected slot of this database's pool.
-    pub(super) fn lease(&self, database: &str) -> Result<Lease> {
-        let probe = if database == self.server.database { lock(&self.probe).take() } else { None };
+    pub(super) fn lease(&self, key: &PoolKey) -> Result<Lease> {
+        let probe = if key.database == self.server.database { lock(&self.probe).take() } else { None };
         // A probe that is still under way counts as this call's attempt. An older verdict does not.
         if let Some(probe) = probe.filter(|probe| matches!(probe.try_recv(), Err(TryRecvError::Empty))) {
             probe.recv().unwrap_or(Ok(()))?;
         }
-        self.take(database)
+        self.take(key)
     }
 
-    pub(super) fn give_back(&self, database: &str, lease: Lease) {
+    pub(super) fn give_back(&self, key: &PoolKey, lease: Lease) {
         drop(lease);
-        if let Some(entry) = lock(&self.by_database).get_mut(database) {
+        if let Some(entry) = lock(&self.by_database).get_mut(key) {
             entry.last_used = Instant::now();
         }
     }
 
-    fn take(&self, database: &str) -> Result<Lease> {
+    pub(super) fn check_allowed(&self, database: &str) -> Result<()> {
         if !self.config.allows(database) {
             let allowed = self.config.allowed_databases.join(", ");
             return Err(Error::refused(format!("PG_ALLOWED_DATABASES allows only: {allowed}. Pass one as database.")));
         }
-        let mut lease =
-            self.pool(database).get().map_err(|error| Error::connection(error.to_string(), "Try again."))?;
+        Ok(())
+    }
+
+    fn take(&self, key: &PoolKey) -> Result<Lease> {
+        let database = &key.database;
+        self.check_allowed(database)?;
+        let mut lease = self.pool(key).get().map_err(|error| Error::connection(error.to_string(), "Try again."))?;
         if lease.is_none() {
-            self.keep_idle(self.config.max_connections as usize - 1);
+            self.keep_idle((self.config.max_connections as usize).saturating_sub(1 + usize::from(key.is_second)));
             // A mistyped name must not leave a pool behind.
-            let forget = |_: &Error| drop(lock(&self.by_database).remove(database));
+            let forget = |_: &Error| drop(lock(&self.by_database).remove(key));
             let connection = lease.insert(self.connect(database).inspect_err(forget)?);
             connection.facts.pooled |= self.saw_pooler.load(Ordering::Relaxed);
         }
@@ -154,10 +169,10 @@ impl Pools {
         last_uses.len()
     }
 
-    fn pool(&self, database: &str) -> Pool<Slots> {
+    fn pool(&self, key: &PoolKey) -> Pool<Slots> {
         let mut by_database = lock(&self.by_database);
         // Calls run one at a time, so a slot that is still out belongs to a worker that was given up.
-        let usable = by_database.get(database).map(|entry| entry.pool.clone()).filter(|pool| !is_in_use(pool));
+        let usable = by_database.get(key).map(|entry| entry.pool.clone()).filter(|pool| !is_in_use(pool));
         let pool = usable.unwrap_or_else(|| {
             Pool::builder()
                 .max_size(self.config.max_connections)
@@ -168,7 +183,7 @@ impl Pools {
                 .thread_pool(R2D2_THREAD.clone())
                 .build_unchecked(Slots)
         });
-        by_database.insert(database.to_owned(), Entry { pool: pool.clone(), last_used: Instant::now() });
+        by_database.insert(key.clone(), Entry { pool: pool.clone(), last_used: Instant::now() });
         pool
     }
 
@@ -176,7 +191,7 @@ impl Pools {
         // Collected first, so that closing sockets holds no lock.
         let closed: Vec<_> =
             lock(&self.by_database).extract_if(|_, entry| is_due(entry) && !is_in_use(&entry.pool)).collect();
-        for (database, _) in &closed {
+        for (PoolKey { database, .. }, _) in &closed {
             log::debug!("Closing the idle connection to {database}");
         }
     }

@@ -5,7 +5,7 @@ use super::errors;
 use super::interrupt::{Borrowed, Interrupter};
 use super::link::{Found, Link, Mode, Residue, Timeouts};
 use super::notices::Notices;
-use super::pool::{Lease, Pools};
+use super::pool::{Lease, PoolKey, Pools};
 use super::run::Answers;
 use super::terms::Terms;
 use crate::config::Config;
@@ -30,15 +30,17 @@ pub struct Session {
     pub terms: Terms,
     /// SQL for a script's settings. A statement outside a transaction gets them, unless the backend is a pooler's.
     pub settings_outside_transaction: String,
-    database: String,
+    pub(super) pool: PoolKey,
     notices: Notices,
     held: Option<Held>,
+    /// Closes when this call's second connection is back in its pool.
+    pub(super) second_is_back: Option<mpsc::Receiver<()>>,
 }
 
 /// The connection in use, and what must happen to it before anyone else has it.
 pub(super) struct Held {
     lease: Lease,
-    database: String,
+    pool: PoolKey,
     pub residue: Residue,
     /// Closing a statement is a message to the server, so it waits until the reply has gone out.
     pub prepared: Vec<postgres::Statement>,
@@ -54,15 +56,16 @@ pub(super) struct Held {
 
 impl Session {
     pub fn new(pools: &Arc<Pools>, watch: Arc<Watch>) -> Self {
-        let database = pools.server.database.clone();
+        let pool = PoolKey { database: pools.server.database.clone(), is_second: false };
         Self {
             pools: pools.clone(),
             watch,
             terms: Terms::default(),
             settings_outside_transaction: String::new(),
-            database,
+            pool,
             notices: Notices::default(),
             held: None,
+            second_is_back: None,
         }
     }
 
@@ -73,7 +76,7 @@ impl Session {
     }
 
     pub fn use_database(&mut self, database: &str) {
-        database.clone_into(&mut self.database);
+        database.clone_into(&mut self.pool.database);
     }
 
     /// Whether its reset can wait for a moment, to share the round trip of the next read's BEGIN.
@@ -111,7 +114,12 @@ impl Session {
     }
 
     pub fn database(&self) -> &str {
-        &self.database
+        &self.pool.database
+    }
+
+    /// For a call that is about its database, but does not connect to it.
+    pub fn check_database(&self) -> Result<()> {
+        self.pools.check_allowed(self.database())
     }
 
     pub fn config(&self) -> Arc<Config> {
@@ -128,7 +136,7 @@ impl Session {
 
     /// Ends what is open, resets the connection, and gives it back. The session can be used again.
     pub fn release(&mut self) {
-        let Some(Held { mut lease, database, residue, prepared, found, must_close, is_tainted, .. }) = self.held.take()
+        let Some(Held { mut lease, pool, residue, prepared, found, must_close, is_tainted, .. }) = self.held.take()
         else {
             return;
         };
@@ -143,7 +151,10 @@ impl Session {
         if !is_clean || must_close || self.watch.stopped().is_some() {
             *lease = None;
         }
-        self.pools.give_back(&database, lease);
+        self.pools.give_back(&pool, lease);
+        if let Some(second) = self.second_is_back.take() {
+            let _ = second.recv_timeout(RESET_LIMIT);
+        }
         self.watch.pause();
     }
 
@@ -151,7 +162,7 @@ impl Session {
     pub(super) fn check_out(&mut self, mode: Mode) -> Result<bool> {
         let keeps_lease = mode == Mode::Read
             && self.can_defer_reset()
-            && self.held.as_ref().is_some_and(|held| held.database == self.database);
+            && self.held.as_ref().is_some_and(|held| held.pool == self.pool);
         let mut lease = self.held.take_if(|_| keeps_lease).map(|held| held.lease);
         if let Some(connection) = lease.as_mut().and_then(|lease| lease.as_mut()) {
             connection.idle_since = Instant::now();
@@ -162,7 +173,7 @@ impl Session {
         self.watch.expect_waits_up_to(timeouts.soonest());
         self.held = Some(Held {
             lease,
-            database: self.database.clone(),
+            pool: self.pool.clone(),
             residue: Residue::Open(mode),
             prepared: Vec::new(),
             found: None,
@@ -180,12 +191,12 @@ impl Session {
     fn new_lease(&mut self, mode: Mode) -> Result<Lease> {
         self.release();
         self.watch.step(None)?;
-        let mut lease = self.pools.lease(&self.database)?;
+        let mut lease = self.pools.lease(&self.pool)?;
         if lease.take_if(|connection| !Link::of(&connection.facts).can_serve(connection, mode)).is_none() {
             return Ok(lease);
         }
         drop(lease);
-        self.pools.lease(&self.database)
+        self.pools.lease(&self.pool)
     }
 
     /// Closes the connection at the end of the call, with whatever state it holds.
@@ -195,7 +206,7 @@ impl Session {
 
     /// Tells the watch how to find and stop what this connection runs.
     pub(super) fn make_stoppable(&mut self, borrowed: Borrowed) {
-        let (server, database) = (self.pools.server.clone(), self.held().database.clone());
+        let (server, database) = (self.pools.server.clone(), self.held().pool.database.clone());
         let interrupter = Interrupter::new(self.connection(), server, database, borrowed);
         self.watch.stop_through(Some(Arc::new(interrupter)));
     }

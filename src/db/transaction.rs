@@ -15,6 +15,7 @@ use crate::sql::guard::Statement;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 pub struct Transaction<'s> {
     pub(super) session: &'s mut Session,
@@ -40,7 +41,8 @@ pub struct WriteTransaction<'s> {
     transaction: Transaction<'s>,
     /// The savepoint `mcp_step` exists.
     has_savepoint: bool,
-    next_checkpoint: Batch,
+    /// How long the first round trip took.
+    pub(super) first_trip: Duration,
 }
 
 impl Session {
@@ -70,6 +72,12 @@ impl Session {
         Ok((Transaction { hidden_path, ..Transaction::new(self, Mode::Read, Progress::Nothing) }, answers))
     }
 
+    /// Begins a READ ONLY transaction. `first` shares the round trip of its BEGIN.
+    pub(super) fn read_with(&mut self, first: &Batch) -> Result<(Transaction<'_>, Answers)> {
+        let answers = self.begin(Mode::Read, &|_| first.clone())?;
+        Ok((Transaction::new(self, Mode::Read, Progress::Something), answers))
+    }
+
     fn begin_read(&mut self, context: &ReadContext) -> Result<()> {
         let answers = self.begin(Mode::Read, &|facts| context.batch(facts))?;
         context.check(&answers)
@@ -88,11 +96,11 @@ impl Session {
             }
             batch
         };
+        let started = Instant::now();
         let answers = self.begin(Mode::Write, &first)?;
         let progress = if with_savepoint { Progress::AtSavepoint } else { Progress::Something };
         let transaction = Transaction::new(self, Mode::Write, progress);
-        let next_checkpoint = Batch::default();
-        Ok((WriteTransaction { transaction, has_savepoint: with_savepoint, next_checkpoint }, answers))
+        Ok((WriteTransaction { transaction, has_savepoint: with_savepoint, first_trip: started.elapsed() }, answers))
     }
 
     /// For VACUUM and its kind, which commit as they go. `on_start` has the last word before it is sent.
@@ -265,7 +273,7 @@ impl<'s> Transaction<'s> {
 impl WriteTransaction<'_> {
     /// Keeps what has run so far, sends `batch`, and sets a savepoint for the next statement if it wants one.
     pub fn checkpoint(&mut self, batch: Batch, with_savepoint: bool) -> Result<Answers> {
-        let mut whole = std::mem::take(&mut self.next_checkpoint);
+        let mut whole = Batch::default();
         if std::mem::take(&mut self.has_savepoint) {
             whole.command("RELEASE mcp_step");
         }
@@ -277,11 +285,6 @@ impl WriteTransaction<'_> {
         self.has_savepoint = with_savepoint;
         self.progress = if with_savepoint { Progress::AtSavepoint } else { Progress::Something };
         Ok(answers)
-    }
-
-    /// For a command that can wait, and so needs no round trip of its own.
-    pub fn send_with_next_checkpoint(&mut self, command: &str) {
-        self.next_checkpoint.command(command);
     }
 
     /// Takes back what ran since the last checkpoint, even if it failed, and then sends `batch`.

@@ -45,8 +45,11 @@ impl Caller for RemoteClient<'_> {
         Answer::Later
     }
 
-    fn earlier_answer(&self, id: &str) -> Option<Answer> {
-        self.request.params["inputResponses"].get(format!("confirm-{id}")).map(read_answer)
+    fn earlier_answers(&self) -> Vec<(String, Answer)> {
+        let answers = self.request.params["inputResponses"].as_object().into_iter().flatten();
+        answers
+            .filter_map(|(key, answer)| Some((key.strip_prefix("confirm-")?.to_owned(), read_answer(answer))))
+            .collect()
     }
 
     fn report_progress(&self, rows: u64) {

@@ -8,4 +8,5 @@ pub mod review;
 pub mod script;
 pub mod size;
 pub mod table;
+pub mod undo;
 pub mod write;

@@ -4,39 +4,38 @@ use super::size::{chars, largest_fitting};
 use super::write;
 use crate::error::{Error, Kind};
 use crate::sql::script::{Entry, Refusal};
-use crate::write::Step;
-use crate::write::script::ScriptRecord;
+use crate::write::WriteRequest;
+use crate::write::record::Record;
 use serde_json::{Map, Value, json};
 
 const LISTED_TABLES: usize = 30;
 const REFUSAL_FRAME_CHARS: usize = 300;
 
-pub fn summary(outcome: &ScriptRecord, steps: &[Step], entries: &[Entry]) -> Value {
-    let (record, mut result) = (&outcome.record, write::opening(&outcome.record));
-    result.insert("statements".into(), steps.len().into());
+pub fn summary(record: &Record, request: &WriteRequest) -> Value {
+    let (done, entries, mut result) = (&record.done, &request.script.entries, write::opening(record));
+    result.insert("statements".into(), request.steps.len().into());
     let mut commands = Map::new();
-    for command in steps.iter().filter_map(Step::command) {
+    for command in request.commands() {
         let count = commands.entry(&command.tag).or_insert(0.into());
         *count = (count.as_u64().unwrap_or_default() + 1).into();
     }
     if !commands.is_empty() {
         result.insert("commands".into(), commands.into());
     }
-    if outcome.phases > 1 {
-        result.insert("phases".into(), outcome.phases.into());
+    if done.phases > 1 {
+        result.insert("phases".into(), done.phases.into());
     }
-    for effects in record.statements.iter().map(|whole| &whole.effects) {
-        let locks = if write::is_dry(record) { &effects.locks[..] } else { &[] };
-        let lists = [
-            ("tables", write::changes(effects.other_tables.as_deref().unwrap_or_default())),
-            ("locks", write::locks(locks)),
-            ("rewritten", json!(effects.rewritten)),
-            ("emptied", json!(effects.emptied)),
-            ("dropped", json!(effects.dropped)),
-        ];
-        lists.into_iter().for_each(|(name, items)| insert_first(&mut result, name, items));
-    }
-    let runs = outcome.not_tried.chunk_by(|earlier, later| earlier + 1 == *later);
+    let effects = &done.effects;
+    let locks = if write::is_dry(record) { &effects.locks[..] } else { &[] };
+    let lists = [
+        ("tables", write::changes(&done.changes)),
+        ("locks", write::locks(locks)),
+        ("rewritten", json!(effects.rewritten)),
+        ("emptied", json!(effects.emptied)),
+        ("dropped", json!(effects.dropped)),
+    ];
+    lists.into_iter().for_each(|(name, items)| insert_first(&mut result, name, items));
+    let runs = done.not_tried.chunk_by(|earlier, later| earlier + 1 == *later);
     let not_tried = runs.map(|run| lines(&entries[run[0]..=run[run.len() - 1]]));
     insert_first(&mut result, "lines_not_tried", not_tried.collect());
     result.extend(write::closing(record));
@@ -57,13 +56,14 @@ pub fn refused(refusals: &[Refusal], budget: usize) -> Error {
 }
 
 /// Says where the script stopped, and what stays of it.
-pub fn with_lines(mut error: Error, outcome: &ScriptRecord, steps: &[Step], entries: &[Entry]) -> Error {
+pub fn with_lines(mut error: Error, record: &Record, request: &WriteRequest) -> Error {
+    let entries = &request.script.entries;
     let position = error.fields.shift_remove("position").and_then(|position| position.as_u64());
-    if let Some(index) = outcome.record.failed_at {
-        let sql = steps[index].as_sql().map_or("", |step| &step.sql);
+    if let Some(index) = record.failed_at {
+        let sql = &request.steps[index].sql;
         error = error.with("line", entries[index].line_of(sql, position.unwrap_or_default() as usize));
     }
-    let (committed, rest) = entries.split_at(outcome.committed);
+    let (committed, rest) = entries.split_at(record.done.next);
     if committed.is_empty() {
         return if error.kind == Kind::OutcomeUnknown { error } else { error.with("committed", false) };
     }

@@ -7,14 +7,14 @@ use crate::rows::Rows;
 use crate::write::batches::Batched;
 use crate::write::judge::Impact;
 use crate::write::record::{
-    Ending, Purpose, Record, StatementRecord, StoppedDryRun, TableChange, TableLock, add_change,
+    Ending, Purpose, Record, RowCounts, StatementRecord, StoppedDryRun, TableChange, TableLock,
 };
 use serde_json::{Map, Value, json};
 
 type Object = Map<String, Value>;
 
 /// What a `needs_confirmation` error needs besides its lists. The token must never be cut.
-const CONFIRMATION_FRAME_CHARS: usize = 340;
+const CONFIRMATION_FRAME_CHARS: usize = 360;
 
 /// The whole result of a dry run that was stopped, in any tool.
 pub fn stopped(record: &Record, budget: usize) -> Option<Value> {
@@ -54,6 +54,9 @@ pub fn in_batches(batched: &Batched, budget: usize) -> Value {
     } else {
         more.insert("batches".into(), batched.batches.into());
     }
+    if !batched.waited.is_zero() {
+        more.insert("waited_for_standby_s".into(), batched.waited.as_secs().max(1).into());
+    }
     if batched.earlier_rows > 0 {
         more.insert("earlier_rows".into(), batched.earlier_rows.into());
     }
@@ -82,22 +85,6 @@ pub fn several_statements(record: &Record, budget: usize) -> Value {
     result.into()
 }
 
-pub fn undone(record: &Record, id: &str) -> Value {
-    let mut result = opening(record);
-    result.insert("undone".into(), id.into());
-    result.insert("tables".into(), changes(&record.restored));
-    let mut by_triggers = Vec::new();
-    for change in record.statements.iter().flat_map(|each| each.effects.other_tables.iter().flatten()) {
-        add_change(&mut by_triggers, change.clone());
-    }
-    insert_list(&mut result, "other_tables", changes(&by_triggers), false);
-    let differences =
-        record.left_different.iter().map(|it| json!({"table": it.table, "rows": it.rows, "columns": it.columns}));
-    insert_list(&mut result, "left_different", differences.collect(), false);
-    result.extend(closing(record));
-    result.into()
-}
-
 pub fn confirmation_needed(impact: &Impact, token: &str, budget: usize) -> Error {
     let mut effects: Vec<Value> = impact.changes.iter().map(change).collect();
     for concern in &impact.concerns {
@@ -109,6 +96,10 @@ pub fn confirmation_needed(impact: &Impact, token: &str, budget: usize) -> Error
         }
     }
     let mut lists = json!({"reasons": reasons(impact), "effects": effects});
+    match &impact.no_undo {
+        Some(reason) => lists["undo_unavailable"] = reason.as_str().into(),
+        None => lists["undoable"] = true.into(),
+    }
     shrink(&mut lists, budget.saturating_sub(CONFIRMATION_FRAME_CHARS));
     let mut error =
         Error::new(Kind::NeedsConfirmation, "Nothing was committed: this write needs the person's agreement");
@@ -135,6 +126,14 @@ pub(super) fn opening(record: &Record) -> Object {
         opening.insert("dry_run".into(), true.into());
         opening.insert("note".into(), "Rolled back. Sequences may have advanced.".into());
     }
+    if let Some(index) = record.counted_at {
+        let from = if index == 0 { String::new() } else { format!(" from statement {} on", index + 1) };
+        let note =
+            format!("Over 100,000 rows, so they were only counted{from}. Triggers and constraints were not tried.");
+        opening.insert("note".into(), note.into());
+        opening.insert("counted".into(), true.into());
+        opening.insert("tables".into(), changes(&record.done.changes));
+    }
     opening
 }
 
@@ -144,21 +143,26 @@ pub(super) fn closing(record: &Record) -> Object {
         closing.insert("would_ask".into(), reasons(&record.impact));
     }
     insert_list(&mut closing, "not_rolled_back", sequences(record), false);
-    match &record.undo {
+    insert_list(&mut closing, "uncounted", json!(record.uncounted), false);
+    match &record.done.undo {
         Some(Ok(id)) => closing.insert("undo".into(), id.as_str().into()),
         Some(Err(reason)) => closing.insert("undo_unavailable".into(), reason.as_str().into()),
         None => None,
     };
+    if record.undo_is_temporary {
+        closing.insert("undo_note".into(), "Kept only while this process lives (PG_UNDO_DIR, PG_UNDO_KEEP)".into());
+    }
     closing
 }
 
 /// A dry run is asked what would happen, so there an empty list is an answer. A real run leaves it out.
 fn statement(record: &StatementRecord, is_dry: bool, budget: usize) -> Object {
-    let StatementRecord { command, purpose, written, effects, before, after } = record;
+    let StatementRecord { command, purpose, written, own_rows, effects, before, after } = record;
     let (about_data, about_structure) = (is_dry && *purpose == Purpose::Data, is_dry && *purpose == Purpose::Structure);
     let mut result = Object::new();
     result.insert("command".into(), command.as_str().into());
     result.insert("rows_affected".into(), written.rows_affected.into());
+    result.extend(own_rows.iter().flat_map(|rows| rows.named()).map(|(word, count)| (word.into(), count.into())));
     match &effects.other_tables {
         Some(others) => insert_list(&mut result, "other_tables", changes(others), about_data),
         None if *purpose == Purpose::Data => {
@@ -208,15 +212,19 @@ pub(super) fn locks(locks: &[TableLock]) -> Value {
 }
 
 fn change(change: &TableChange) -> Value {
-    let mut entry = json!({"table": change.table});
-    for (word, count) in change.rows.named() {
+    table_rows(&change.table, change.rows)
+}
+
+pub(super) fn table_rows(table: &str, rows: RowCounts) -> Value {
+    let mut entry = json!({"table": table});
+    for (word, count) in rows.named() {
         entry[word] = count.into();
     }
     entry
 }
 
 fn reasons(impact: &Impact) -> Value {
-    impact.concerns.iter().map(ToString::to_string).collect()
+    impact.reasons().collect()
 }
 
 fn sequences(record: &Record) -> Value {

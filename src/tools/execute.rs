@@ -5,8 +5,8 @@ use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::output;
 use crate::sql::guard::Access;
-use crate::write::WriteRequest;
 use crate::write::batches::{self, Batching};
+use crate::write::{WriteForm, WriteRequest};
 use serde_json::Value;
 
 pub const TOOL: Tool = Tool {
@@ -29,7 +29,7 @@ pub const TOOL: Tool = Tool {
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let step = writing::checked_step(call, &call.arguments, Access::Write)?;
-    let (request, resume) = (writing::request(call, vec![step]), call.arguments.text("resume"));
+    let (request, resume) = (writing::request(call, WriteForm::Single, vec![step])?, call.arguments.text("resume"));
     if let Some(size) = call.arguments.count("batch_size").filter(|size| *size > 0) {
         return in_batches(call, session, &request, Batching { size, resume });
     }

@@ -5,7 +5,7 @@ use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::output;
 use crate::sql::guard::Access;
-use crate::write::WriteRequest;
+use crate::write::WriteForm;
 use serde_json::{Value, json};
 
 const STATEMENT: &[Argument] = &[SQL, PARAMS, EXPECT_ROWS];
@@ -42,7 +42,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         let step = writing::checked_step(call, statement, Access::Transaction);
         steps.push(step.map_err(|error| error.with("statement_index", index))?);
     }
-    let record = writing::run(call, session, &WriteRequest { is_list: true, ..writing::request(call, steps) })?;
+    let record = writing::run(call, session, &writing::request(call, WriteForm::List, steps)?)?;
     Ok(output::write::several_statements(&record, call.budget()))
 }
 

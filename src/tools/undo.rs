@@ -4,16 +4,20 @@ use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::output;
-use crate::write::WriteRequest;
-use crate::write::undo::RestoreStep;
+use crate::write::WriteForm;
+use crate::write::undo::file::Reader;
+use crate::write::undo::{self, Undoing};
 use serde_json::Value;
 
 pub const TOOL: Tool = Tool {
     name: "pg_undo",
-    description: "Reverse a committed write, cascades included. Does nothing if one of its rows has changed since.",
+    description: "Reverse the rows that a committed write changed, also after a restart. If one has changed since, it \
+                  shows the conflict and does nothing.",
     effect: Effect::ChangesDatabase,
     arguments: &[
-        optional("id", Shape::Text, "The write's undo id. Default: the last write"),
+        optional("id", Shape::Text, "The write's undo id. Default: this process's last write"),
+        optional("list", Shape::Flag, "Only list the undos that are kept"),
+        optional("skip_conflicts", Shape::Flag, "Leave rows that have changed since, and undo the rest"),
         DRY_RUN,
         TIMEOUT,
         CONFIRM,
@@ -22,14 +26,22 @@ pub const TOOL: Tool = Tool {
 };
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
-    let (id, kept) = call.target.writes.history.find(call.arguments.text("id").map(str::trim))?;
-    if call.arguments.text("database").is_some_and(|database| database != kept.database) {
-        let message = format!("The write {id} was made in the database {}", kept.database);
+    let (memory, given_id) = (&call.target.writes, call.arguments.text("id").map(str::trim));
+    if call.arguments.flag("list") {
+        session.check_database()?;
+        let headers = undo::list(&memory.files, session.database()).filter(|it| given_id.is_none_or(|id| id == it.id));
+        return Ok(output::undo::list(headers, call.budget()));
+    }
+    let id = given_id.map_or_else(|| memory.history.last(), |id| Ok(id.to_owned()))?;
+    let mut header = Reader::open(&memory.files, &id)?.header;
+    if call.arguments.text("database").is_some_and(|database| database != header.database) {
+        let message = format!("The write {id} was made in the database {}", header.database);
         return Err(Error::arguments(message).hint("Leave database out, or pass the id of another write."));
     }
-    session.use_database(&kept.database);
-    call.journal.note(|line| line.database.clone_from(&kept.database));
-    let request = WriteRequest { undoes: Some(id.clone()), ..writing::request(call, RestoreStep::all(&kept)) };
-    let record = writing::run(call, session, &request)?;
-    Ok(output::write::stopped(&record, call.budget()).unwrap_or_else(|| output::write::undone(&record, &id)))
+    session.use_database(&header.database);
+    call.journal.note(|line| line.database.clone_from(&header.database));
+    header.id.clone_from(&id);
+    let undoing = Undoing { header, skips_conflicts: call.arguments.flag("skip_conflicts") };
+    let record = writing::run(call, session, &writing::request(call, WriteForm::Undo(Box::new(undoing)), Vec::new())?)?;
+    Ok(output::write::stopped(&record, call.budget()).unwrap_or_else(|| output::undo::undone(&record, &id)))
 }

@@ -1,27 +1,17 @@
 //! Keeps a write from blocking a table for long: a dry run is stopped, and a real run is asked about first.
 
-use super::judge::{Concern, Forecast, Gate, Impact, Loss};
-use super::pipeline::WriteRequest;
+use super::judge::{Concern, Loss};
 use super::record::{Ending, Record, StoppedDryRun};
-use super::step::Step;
+use super::request::WriteRequest;
 use crate::analysis::diagnosis::readable_bytes;
-use crate::catalog::preview::Preview;
-use crate::config::Config;
 use crate::db::Session;
 use crate::error::Result;
 use crate::review::{self, Item, LongLock, Work};
 
-/// The statements of a call that is one transaction, numbered from 1.
-pub fn numbered(steps: &[Step]) -> Vec<Item<'_>> {
-    let statements = steps.iter().filter_map(Step::as_sql).map(|step| &step.statement);
-    statements.zip(1..).map(|(statement, line)| Item { line, statement, begins_transaction: false }).collect()
-}
-
 /// Starts the clock of a dry run. Call `conclude_dry_run` when it has ended.
 pub fn limit_dry_run(session: &Session, request: &WriteRequest) {
     if request.is_dry {
-        let mut statements = request.steps.iter().filter_map(Step::as_sql).map(|step| &step.statement);
-        session.watch().limit_blocking(statements.any(review::may_block));
+        session.watch().limit_blocking(request.steps.iter().any(|step| review::may_block(&step.statement)));
     }
 }
 
@@ -52,34 +42,9 @@ fn review_if_stopped(session: &mut Session, items: &[Item], record: &mut Record)
     }
 }
 
-/// The large tables that would be blocked during a scan or rewrite. Nothing is looked up for a caller who is not asked.
-pub fn long_locks(session: &mut Session, items: &[Item], gate: &Gate) -> Result<Vec<Concern>> {
-    if !gate.applies() {
-        return Ok(Vec::new());
-    }
-    let found = review::long_locks(session, items)?;
-    Ok(found.iter().map(|lock| concern(lock, items.len() > 1)).collect())
-}
-
-/// What to ask before anything runs. It includes the dangers that the text shows, to spare a second question.
-pub fn unconfirmed(
-    session: &mut Session,
-    request: &WriteRequest,
-    config: &Config,
-    gate: &Gate,
-    long_locks: &[Concern],
-) -> Result<Option<Impact>> {
-    let alone = Impact { concerns: long_locks.to_vec(), ..Impact::default() };
-    if request.is_dry || gate.approval(&alone, false).is_some() {
-        return Ok(None);
-    }
-    let (steps, row_limit) = (&request.steps, config.policy.confirm_rows);
-    let forecast = Forecast { steps, next: 0, preview: &Preview::default(), row_limit };
-    let mut impact = forecast.impact(&mut session.read()?, Vec::new())?;
-    for concern in long_locks {
-        impact.add_concern(concern.clone());
-    }
-    Ok(Some(impact))
+/// The large tables that would be blocked during a scan or rewrite.
+pub fn long_locks(session: &mut Session, items: &[Item]) -> Result<Vec<Concern>> {
+    Ok(review::long_locks(session, items)?.iter().map(|lock| concern(lock, items.len() > 1)).collect())
 }
 
 fn concern(LongLock { entry, blocked, worked, since }: &LongLock, names_line: bool) -> Concern {

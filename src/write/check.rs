@@ -1,8 +1,8 @@
 //! Refuses, before anything runs, what this call could not honestly do.
 
-use super::pipeline::WriteRequest;
-use super::step::{SqlStep, Step};
+use super::request::{Step, WriteForm, WriteRequest};
 use crate::config::Config;
+use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::rows::holds_cut_marker;
 use crate::secrets::MASK;
@@ -10,13 +10,13 @@ use crate::sql::command::{Command, Form, Verb};
 use crate::sql::lexer::{Token, TokenKind, tokenize};
 
 pub fn check_step(request: &WriteRequest, index: usize, config: &Config) -> Result<()> {
-    let Step::Sql(step) = &request.steps[index] else { return Ok(()) };
+    let step = &request.steps[index];
     let command = step.command();
     check_text(step, config)?;
     if command.form == Form::NonTransactional && !stands_alone(request, step) {
         return Err(Error::refused("This cannot run in a transaction. Send it alone to pg_execute, with only sql."));
     }
-    if command.isolation.is_some() && command.isolation != isolation(&request.steps) {
+    if command.isolation.is_some() && command.isolation != request.script.isolation {
         return Err(Error::refused("A transaction has one isolation level. Leave out all but one."));
     }
     if command.creates_temporary && request.steps.len() == 1 && !request.is_dry {
@@ -32,7 +32,7 @@ pub fn check_step(request: &WriteRequest, index: usize, config: &Config) -> Resu
 }
 
 /// The part of the check that does not depend on the rest of the call.
-pub fn check_text(step: &SqlStep, config: &Config) -> Result<()> {
+pub fn check_text(step: &Step, config: &Config) -> Result<()> {
     let command = step.command();
     if command.changes_structure && !config.policy.allow_ddl {
         return Err(ddl_is_off(&command.tag));
@@ -47,9 +47,10 @@ pub fn check_text(step: &SqlStep, config: &Config) -> Result<()> {
     Ok(())
 }
 
-/// The level that the steps ask for, which their transaction has to begin with.
-pub fn isolation(steps: &[Step]) -> Option<&'static str> {
-    steps.iter().filter_map(Step::command).find_map(|command| command.isolation)
+/// The steps with dynamic SQL, if the role is one that may not run it without a person's yes.
+pub fn unchecked_for_superuser(session: &mut Session, steps: &[Step]) -> Result<Vec<usize>> {
+    let dynamic: Vec<usize> = (0..steps.len()).filter(|index| steps[*index].command().dynamic_sql).collect();
+    Ok(if !dynamic.is_empty() && session.read()?.can_be_superuser()? { dynamic } else { Vec::new() })
 }
 
 /// The part of the check that depends on the server.
@@ -61,8 +62,8 @@ pub fn check_dry_run_on(command: &Command, version: u32) -> Result<()> {
 }
 
 /// Whether nothing else in the call needs a transaction.
-pub fn stands_alone(request: &WriteRequest, step: &SqlStep) -> bool {
-    !request.is_list && step.expect_rows.is_none() && step.params.is_empty()
+pub fn stands_alone(request: &WriteRequest, step: &Step) -> bool {
+    matches!(request.form, WriteForm::Single) && step.expect_rows.is_none() && step.params.is_empty()
 }
 
 pub fn ddl_is_off(what: &str) -> Error {
@@ -84,7 +85,7 @@ fn check_markers(text: &str) -> Result<()> {
 }
 
 /// Storing the mask would overwrite the secret that it stands for, and comparing with it would match the wrong rows.
-fn check_masks(step: &SqlStep) -> Result<()> {
+fn check_masks(step: &Step) -> Result<()> {
     let holds_mask = |text: &str| text.contains(MASK) || text.to_ascii_lowercase().contains("%5bmasked%5d");
     let in_string = |token: &Token| token.kind == TokenKind::String && holds_mask(token.text);
     let is_in_sql = holds_mask(&step.sql) && tokenize(&step.sql)?.iter().any(in_string);

@@ -2,14 +2,14 @@
 
 use super::measure::Measurement;
 use super::record::rows_of;
-use super::step::SqlStep;
+use super::request::Step;
 use crate::catalog::preview::Preview;
 use crate::error::{Error, Kind, Result};
 use crate::order::ordered;
 use std::collections::BTreeSet;
 
 /// `tagged` is the count in the command tag.
-pub fn check(step: &SqlStep, tagged: u64, measured: &Measurement, preview: &Preview) -> Result<()> {
+pub fn check(step: &Step, tagged: u64, measured: &Measurement, preview: &Preview, tracks_counts: bool) -> Result<()> {
     let Some(expected) = step.expect_rows else { return Ok(()) };
     let is_plain = step.command().change.is_some() && !step.has_nested_changes();
     let per_target = rows_per_target(measured, preview);
@@ -22,9 +22,9 @@ pub fn check(step: &SqlStep, tagged: u64, measured: &Measurement, preview: &Prev
     };
     // A query that changes nothing can assert how many rows it found. Rows that WITH moves from one table to another
     // count once.
-    let found_as_expected = changed == 0 && tagged == expected && !step.has_nested_changes() && preview.tracks_counts;
+    let found_as_expected = changed == 0 && tagged == expected && !step.has_nested_changes() && tracks_counts;
     let moved_as_expected = !is_plain && !per_target.is_empty() && per_target.iter().all(|rows| *rows == expected);
-    if !is_plain && !preview.tracks_counts {
+    if !is_plain && !tracks_counts {
         return Err(Error::refused(
             "This statement's rows cannot be counted, since track_counts is off. Drop expect_rows.",
         ));
@@ -47,7 +47,7 @@ pub fn check(step: &SqlStep, tagged: u64, measured: &Measurement, preview: &Prev
 }
 
 /// Whether `expect_rows`, which has matched, covers every row that the step updated or deleted.
-pub fn announces_every_loss(step: &SqlStep, measured: &Measurement, preview: &Preview, tagged: u64) -> bool {
+pub fn announces_every_loss(step: &Step, measured: &Measurement, preview: &Preview, tagged: u64) -> bool {
     let lost: u64 = measured.changes.iter().map(|change| change.rows.lost()).sum();
     let is_plain = step.command().change.is_some() && !step.has_nested_changes();
     let lost_elsewhere = preview
@@ -59,7 +59,7 @@ pub fn announces_every_loss(step: &SqlStep, measured: &Measurement, preview: &Pr
 }
 
 fn rows_per_target(measured: &Measurement, preview: &Preview) -> Vec<u64> {
-    let targets = preview.tables.iter().filter(|table| table.position.is_some() && !table.temporary);
+    let targets = preview.tables.iter().filter(|table| !table.temporary);
     // A view's rows are counted in the tables under it, which are not known here.
     if targets.clone().any(|table| table.kind == 'v') {
         return Vec::new();

@@ -1,35 +1,46 @@
-//! The course of every write: check, run, measure, judge, end. A dry run is the same run with another ending, and
-//! an undo is one whose statements we wrote. It makes no JSON: everything is in the `Record`.
+//! The course of every write: check, look ahead, run, measure, judge, end. A call is a list of phases, each of which is
+//! one transaction. A dry run is the same run with another ending, and an undo is one whose statements we wrote.
 
-mod attempt;
 pub mod batches;
 mod blocking;
 mod builds;
-mod capture;
 mod check;
+mod engine;
 mod expectation;
 pub mod judge;
+mod made;
 pub mod measure;
-mod pipeline;
+mod observe;
+mod phase;
+mod progress;
 pub mod record;
-pub mod script;
+mod request;
+mod samples;
 mod secrecy;
-mod step;
+mod settings;
 pub mod undo;
 
+pub use check::{check_text, unchecked_for_superuser};
+pub use engine::run;
 pub use judge::{Answer, Caller};
-pub use pipeline::{Surroundings, WriteRequest, run};
-pub use step::{SqlStep, Step};
+pub use request::{Step, Surroundings, WriteForm, WriteRequest};
 
+use crate::config::Config;
+use crate::state::StateDir;
 use std::hash::{BuildHasher, RandomState};
 
 /// What one server's writes leave for later calls.
-#[derive(Default)]
 pub struct WriteMemory {
+    /// Undos and open questions, which other processes can use too.
+    pub files: StateDir,
     pub history: undo::History,
-    questions: judge::OpenQuestions,
     batches: batches::Positions,
-    paused_script: script::PausedScript,
+}
+
+impl WriteMemory {
+    pub fn new(config: &Config) -> Self {
+        Self { files: StateDir::new(config), history: undo::History::default(), batches: batches::Positions::default() }
+    }
 }
 
 /// Hexadecimal digits that nobody can guess, at most 16.

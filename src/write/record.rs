@@ -3,32 +3,42 @@
 pub use crate::catalog::footprint::RowCounts;
 
 use super::judge::Impact;
+use super::progress::Progress;
+use super::undo::Undone;
 use crate::db::Written;
 use crate::error::Error;
 use crate::review::Review;
 use crate::rows::Rows;
+use crate::sql::command::{Command, Form, Verb};
+use serde::{Deserialize, Serialize};
 
 #[derive(Default)]
 pub struct Record {
-    /// One for each statement, if they all ran.
+    /// One for each statement that ran, except in a script.
     pub statements: Vec<StatementRecord>,
+    /// What has been committed or, in a dry run, tried.
+    pub done: Progress,
     /// Of the whole call.
     pub impact: Impact,
     pub confirmed_by: Option<Approver>,
-    /// The id that undoes it, or why there is none. None if nothing changed.
-    pub undo: Option<Result<String, String>>,
+    /// Its undo goes with this process.
+    pub undo_is_temporary: bool,
+    /// The tables whose rows may have changed without being counted.
+    pub uncounted: Vec<String>,
+    /// `track_counts` is on.
+    pub tracks_counts: bool,
     /// What a rollback could not take back.
     pub surviving_sequences: Vec<SequenceValue>,
     /// In a dry run: the real run would need confirmation.
     pub would_ask: bool,
+    /// In a dry run: the step from which on rows were only counted.
+    pub counted_at: Option<usize>,
     /// A statement took a masked column's values to a column that is not masked.
     pub exposes_secret: bool,
-    /// In an undo: the rows that it put back.
-    pub restored: Vec<TableChange>,
-    /// In an undo: where triggers kept rows from coming back as they were.
-    pub left_different: Vec<Difference>,
-    /// The statement that an error is about.
+    pub undone: Option<Undone>,
+    /// The statement that an error is about, and whether we had added to its text.
     pub failed_at: Option<usize>,
+    pub added_to_statement: bool,
     pub stopped: Option<StoppedDryRun>,
     pub ending: Ending,
 }
@@ -55,7 +65,7 @@ pub enum Ending {
     Failed(Error),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Approver {
     Person,
     Token,
@@ -70,6 +80,8 @@ pub struct StatementRecord {
     pub command: String,
     pub purpose: Purpose,
     pub written: Written,
+    /// What an upsert or MERGE did to its own table.
+    pub own_rows: Option<RowCounts>,
     pub effects: StatementEffects,
     /// A dry run's samples.
     pub before: Option<Rows>,
@@ -84,10 +96,12 @@ pub enum Purpose {
     Setting,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StatementEffects {
     /// Rows beyond the statement's own. None if the server does not count them.
     pub other_tables: Option<Vec<TableChange>>,
+    /// Only a dry run shows them, and that is never stored.
+    #[serde(skip)]
     pub locks: Vec<TableLock>,
     pub rewritten: Vec<String>,
     pub emptied: Vec<String>,
@@ -95,13 +109,15 @@ pub struct StatementEffects {
 }
 
 /// The rows changed in one table, its partitions included.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TableChange {
     pub oid: u32,
     pub table: String,
     pub rows: RowCounts,
     /// The call created the table, or it is a materialized view, so nothing in it can be lost.
     pub is_expendable: bool,
+    /// A trigger or an extension keeps its own books there, so an undo leaves them alone.
+    pub is_incidental: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -116,10 +132,26 @@ pub struct SequenceValue {
     pub last_value: Option<i64>,
 }
 
-pub struct Difference {
-    pub table: String,
-    pub rows: u64,
-    pub columns: Vec<String>,
+impl StatementRecord {
+    pub(super) fn of(command: &Command) -> Self {
+        let purpose = match command.form {
+            Form::Utility if command.verb == Verb::Set => Purpose::Setting,
+            Form::Utility | Form::NonTransactional => Purpose::Structure,
+            _ => Purpose::Data,
+        };
+        let effects = StatementEffects { other_tables: Some(Vec::new()), ..StatementEffects::default() };
+        Self { command: command.tag.clone(), purpose, effects, ..Self::default() }
+    }
+}
+
+impl TableChange {
+    pub fn new(oid: u32, table: &str, rows: RowCounts) -> Self {
+        Self { oid, table: table.to_owned(), rows, is_expendable: false, is_incidental: false }
+    }
+
+    pub fn rows_to_put_back(&self) -> u64 {
+        if self.is_expendable || self.is_incidental { 0 } else { self.rows.total() }
+    }
 }
 
 impl Approver {

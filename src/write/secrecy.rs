@@ -1,7 +1,8 @@
 //! Finds where a write takes a masked column's values to a column that is not masked, and masks a dry run's samples.
 
 use super::judge::{Concern, Loss};
-use super::step::SqlStep;
+use super::record::StatementRecord;
+use super::request::Step;
 use crate::catalog::preview::{Preview, WriteTable};
 use crate::config::MaskPatterns;
 use crate::db::{Param, Transaction};
@@ -26,6 +27,16 @@ pub struct Exposure {
     secret: String,
 }
 
+/// What decides how much of a statement's rows may be shown.
+pub struct Shown<'a> {
+    /// The call so far. The statement is the last.
+    pub steps: &'a [Step],
+    pub exposures: &'a [Exposure],
+    /// An earlier step has exposed a secret.
+    pub follows_exposure: bool,
+    pub is_dry: bool,
+}
+
 impl Exposure {
     pub fn concern(&self) -> Concern {
         let place = self.column.as_ref().map_or(self.table.clone(), |column| format!("{}.{column}", self.table));
@@ -37,7 +48,7 @@ impl Exposure {
 pub fn exposures(
     transaction: &mut Transaction,
     patterns: &MaskPatterns,
-    step: &SqlStep,
+    step: &Step,
     preview: &Preview,
 ) -> Result<Vec<Exposure>> {
     let called: Vec<&str> = preview.function_bodies.iter().map(|[name, _]| name.as_str()).collect();
@@ -123,11 +134,50 @@ pub fn masked_columns(
     masking::masked_columns(transaction, schema, name)
 }
 
+/// A dry run asks nobody, so it must not show a secret in the place that it was copied to.
+pub fn mask_statement(
+    transaction: &mut Transaction,
+    statement: &mut StatementRecord,
+    preview: &Preview,
+    shown: &Shown,
+    ran_code: bool,
+) -> Result<()> {
+    let StatementRecord { written, before, after, .. } = statement;
+    let mut secrets = Vec::new();
+    if let Some(table) = preview.target().filter(|_| before.is_some() || after.is_some()) {
+        secrets = masked_columns(transaction, &transaction.config().masks, table)?;
+    }
+    let is_copy =
+        |name: &str| shown.exposures.iter().any(|it| it.column.as_deref().is_none_or(|column| column == name));
+    let is_secret = |name: &str| shown.follows_exposure || secrets.iter().any(|secret| secret == name);
+    if let Some(rows) = before {
+        mask_columns(rows, is_secret);
+    }
+    if let Some(rows) = after {
+        mask_columns(rows, |name| is_secret(name) || is_copy(name));
+    }
+    if let Some(rows) =
+        written.rows.as_mut().filter(|_| shown.is_dry && (shown.follows_exposure || !shown.exposures.is_empty()))
+    {
+        mask_columns(rows, |_| true);
+    }
+    let mut sets: Vec<&mut Rows> = after.iter_mut().chain(&mut written.rows).collect();
+    if shown.is_dry && ran_code && shown.steps.len() > 1 {
+        // Nobody sees what the code of an earlier step of a dry run has stored, except in these samples.
+        sets.extend(before);
+        mask_copies_by_code(transaction, shown.steps, None, sets)
+    } else if preview.tables.iter().any(|table| table.triggers_set_sequence.is_some()) {
+        mask_copies_by_code(transaction, &shown.steps[shown.steps.len() - 1..], before.as_ref(), sets)
+    } else {
+        Ok(())
+    }
+}
+
 /// Masks what triggers, procedures or blocks may have copied into `shown`, if any that `steps` run handles a secret.
 /// Values that the caller gave stay, and so do those in `before`. If all stay, the catalog is not asked.
-pub fn mask_copies_by_code(
+fn mask_copies_by_code(
     transaction: &mut Transaction,
-    steps: &[&SqlStep],
+    steps: &[Step],
     before: Option<&Rows>,
     mut shown: Vec<&mut Rows>,
 ) -> Result<()> {
@@ -159,7 +209,7 @@ pub fn mask_copies_by_code(
     Ok(())
 }
 
-pub fn mask_columns(rows: &mut Rows, is_secret: impl Fn(&str) -> bool) {
+fn mask_columns(rows: &mut Rows, is_secret: impl Fn(&str) -> bool) {
     for (index, column) in rows.columns.iter_mut().enumerate().filter(|(_, column)| is_secret(&column.name)) {
         column.is_masked = true;
         for row in rows.rows.iter_mut().filter(|row| row[index] != Cell::Null) {

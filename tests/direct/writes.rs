@@ -1,11 +1,9 @@
 //! The write path's pure logic.
 
-use mcp_postgresql::catalog::preview::{KeyColumn, WriteColumn, WriteTable};
 use mcp_postgresql::write::judge::{Concern, Impact, Loss};
 use mcp_postgresql::write::measure::type_change::keeps_every_value;
 use mcp_postgresql::write::record::{RowCounts, TableChange};
 use mcp_postgresql::write::undo::image::fields;
-use mcp_postgresql::write::undo::pairing::{Reversal, reversal};
 
 #[test]
 fn an_image_is_read_as_postgresql_prints_it() {
@@ -43,27 +41,10 @@ fn only_a_widening_keeps_every_value() {
 }
 
 #[test]
-fn rows_are_paired_by_key_and_then_by_their_other_columns() {
-    let columns = ["id", "label"].map(|name| WriteColumn { name: name.into(), ..WriteColumn::default() }).to_vec();
-    let key = vec![KeyColumn { name: "id".into(), schema: String::new(), base_type: None }];
-    let table = WriteTable { columns, key, ..WriteTable::default() };
-    let old = ["(1,a)", "(2,same)", "(3,moved)", "(4,gone)"].map(str::to_owned);
-    let new = ["(1,b)", "(2,same)", "(30,moved)", "(5,added)"].map(str::to_owned);
-    let expected = Reversal {
-        deletes: vec!["(5,added)"],
-        updates: vec![("(30,moved)", "(3,moved)"), ("(1,b)", "(1,a)")],
-        inserts: vec!["(4,gone)"],
-        updated_columns: [0, 1].into(),
-    };
-    assert_eq!(reversal(&table, &old, &new, false), expected);
-    assert_eq!(reversal(&table, &old, &new, true).updates[0], ("(5,added)", "(4,gone)"));
-}
-
-#[test]
 fn a_yes_covers_a_tenth_more_rows_and_no_other_loss() {
     let deleting = |deleted: u64| {
         let rows = RowCounts { deleted, ..RowCounts::default() };
-        let changes = vec![TableChange { oid: 1, table: "t".into(), rows, is_expendable: false }];
+        let changes = vec![TableChange::new(1, "t", rows)];
         Impact { changes, concerns: vec![Concern::new(Loss::ManyRows, "")], ..Impact::default() }
     };
     assert!(deleting(2000).covers(&deleting(2200)));

@@ -3,6 +3,7 @@
 use super::oid_array;
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
+use crate::sql::names::text_array;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -22,7 +23,7 @@ pub struct DoomedRelation {
 #[derive(Clone, Deserialize)]
 pub struct CountableTable {
     pub oid: u32,
-    own_rows: String,
+    name: String,
     pub readable: bool,
     #[serde(default)]
     pub row_security: bool,
@@ -33,11 +34,28 @@ pub struct CountableTable {
 #[derive(Deserialize)]
 pub struct SequenceState {
     #[serde(default)]
+    pub oid: u32,
+    #[serde(default)]
     pub name: String,
     pub last_value: i64,
     pub is_called: bool,
     pub increment: i64,
     pub start_value: i64,
+}
+
+/// A change that a foreign key passes on: the columns that are set, or None for a delete.
+#[derive(Deserialize)]
+pub struct Cascade {
+    pub child: u32,
+    pub child_changed: Option<Vec<i16>>,
+    pub parent: u32,
+    pub parent_changed: Option<Vec<i16>>,
+    /// These three are about the child.
+    pub own_rows: String,
+    pub root: u32,
+    pub root_name: String,
+    /// The parent's column, the schema of the equality operator, and the child's column.
+    pub columns: Vec<[String; 3]>,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +69,29 @@ pub fn doomed(transaction: &mut Transaction, name: String, reach: &Reach) -> Res
     let mut batch = Batch::default();
     batch.look_up_about(vec![name], "doomed", include_str!("doomed.sql"), &flags);
     transaction.send(batch)?.rows("doomed")
+}
+
+/// The change to the table `name` itself, then what follows from it in the tables that this role can count.
+pub fn cascades(
+    transaction: &mut Transaction,
+    name: String,
+    deletes: bool,
+    assigned: &[String],
+) -> Result<Vec<Cascade>> {
+    let (mut batch, assigned) = (Batch::default(), text_array(assigned.iter().map(String::as_str)));
+    batch.look_up_about(vec![name], "cascades", include_str!("cascades.sql"), &[&deletes.to_string(), &assigned]);
+    transaction.send(batch)?.rows("cascades")
+}
+
+/// `kind` is as DROP has it, in lower case.
+pub fn object_may_exist(transaction: &mut Transaction, kind: &str, name: &str) -> Result<bool> {
+    let mut batch = Batch::default();
+    batch.look_up(
+        "found",
+        &format!("SELECT FROM ({}) o WHERE object_exists", include_str!("object_exists.sql")),
+        &[kind, name],
+    );
+    Ok(!transaction.send(batch)?.texts("found").is_empty())
 }
 
 /// Those of these relations that store rows.
@@ -68,7 +109,7 @@ pub fn count_up_to(transaction: &mut Transaction, tables: &[(&CountableTable, u6
         batch.command(format!(
             "SELECT pg_catalog.row_to_json(r) AS count \
              FROM (SELECT pg_catalog.count(*) AS rows FROM (SELECT 1 FROM {} LIMIT {limit}) t) r",
-            table.own_rows
+            table.name
         ));
     }
     let counts: Vec<Count> = transaction.send(batch)?.rows("count")?;
@@ -82,7 +123,7 @@ pub fn count_despite_row_security(transaction: &mut Transaction, table: &Countab
     if transaction.facts().version >= 90600 {
         batch.command("SET LOCAL max_parallel_workers_per_gather = 0");
     }
-    batch.command(format!("EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) SELECT 1 FROM {}", table.own_rows));
+    batch.command(format!("EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) SELECT 1 FROM {}", table.name));
     let answers: Answers = transaction.send(batch)?;
     Ok(answers.rows::<Value>("QUERY PLAN")?.first().and_then(|plan| rows_scanned(&plan[0]["Plan"])))
 }
@@ -102,7 +143,7 @@ pub fn sequence_state(transaction: &mut Transaction, name: &str) -> Result<Optio
         _ => transaction.look_up(&format!("SELECT *, increment_by AS increment FROM {name}"), &[])?,
     }
     .pop();
-    Ok(state.map(|state| SequenceState { name, ..state }))
+    Ok(state.map(|state| SequenceState { oid, name, ..state }))
 }
 
 fn rows_scanned(node: &Value) -> Option<u64> {

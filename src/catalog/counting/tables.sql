@@ -1,5 +1,5 @@
--- $1: tables, each counted with its partitions. $2: whether to ask for their sizes, which waits for their locks.
-SELECT c.oid::int8, CASE WHEN c.relkind = 'p' THEN '' ELSE 'ONLY ' END || c.oid::regclass::text AS own_rows,
+-- $1: tables, each counted with its partitions and other children. $2: whether to ask for their sizes, which waits for their locks.
+SELECT c.oid::int8, c.oid::regclass::text AS name,
        has_any_column_privilege(c.oid, 'SELECT') AND has_schema_privilege(c.relnamespace, 'USAGE') AS readable,
        row_security_active(c.oid) AS row_security, -- since 9.5
        sum(CASE WHEN $2::bool THEN pg_total_relation_size(m.oid) END)::int8 AS bytes,
@@ -12,7 +12,7 @@ JOIN LATERAL (
         WITH RECURSIVE family(oid) AS (
             SELECT c.oid
             UNION ALL
-            SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = family.oid)) FROM family WHERE c.relkind = 'p'
+            SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = family.oid)) FROM family
         ) SELECT oid FROM family))
     OFFSET 0
 ) m ON true

@@ -3,10 +3,11 @@
 use crate::db::{Answers, Batch};
 use crate::error::Result;
 use crate::order::ordered;
-use serde::Deserialize;
+use crate::sql::names::text_array;
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, PartialEq, Eq)]
 pub struct RowCounts {
     pub inserted: u64,
     pub updated: u64,
@@ -30,19 +31,43 @@ pub struct LockedRelation {
     pub bare_name: Option<String>,
     /// Changes when the relation is emptied or written anew.
     pub file: Option<u32>,
-    /// Whether that file has no pages. Known only for a table that is locked against readers.
-    pub is_empty: Option<bool>,
-    /// `track_counts` is on.
+    /// The size of that file. Known only for a table that is locked for writing, or against readers.
+    pub bytes: Option<u64>,
+    /// PostgreSQL counts the changes to its rows.
     pub is_counted: bool,
+    /// It holds another table's rows, many in one.
+    pub is_compressed: bool,
     pub temporary: bool,
-    /// Its topmost parent if it is a partition, or else itself.
+    /// The table that its rows are reported under: the topmost parent of a partition, the topmost parent that the
+    /// write went through for any other child, or else itself.
     pub root: u32,
     pub root_name: String,
+    /// Its parent, if it is a child and no partition.
+    pub inherits_from: Option<u32>,
     /// They may include earlier transactions, so only a difference means anything.
     pub counts: RowCounts,
+    /// The table that holds its large values, and the changes to that.
+    pub toast: u32,
+    pub toast_changes: u64,
     pub owned: bool,
-    /// One for each deferrable trigger: its qualified name, or None for a constraint's own.
-    pub deferrable: Vec<Option<String>>,
+    /// This role can read all of its rows.
+    pub is_open: bool,
+    pub has_rules: bool,
+    pub has_triggers: bool,
+    /// One for each deferrable trigger: its qualified name, or an empty one for a constraint's own.
+    pub deferrable: Vec<String>,
+    /// It is part of an extension.
+    pub is_extensions: bool,
+}
+
+/// The state of a transaction once its statements have run.
+#[derive(Clone, Default, Deserialize)]
+pub struct Circumstances {
+    pub transaction: u64,
+    pub pid: u32,
+    pub database_oid: u32,
+    pub settings: Vec<[String; 2]>,
+    pub functions_that_stop_counting: Vec<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -98,8 +123,46 @@ impl Footprint {
 
     pub fn read(answers: &Answers) -> Result<Self> {
         let relations: Vec<LockedRelation> = answers.rows("footprint")?;
-        let relations = ordered(relations.into_iter().map(|relation| (relation.oid, relation)));
+        let mut relations: BTreeMap<u32, LockedRelation> =
+            ordered(relations.into_iter().map(|relation| (relation.oid, relation)));
+        let children: Vec<u32> = relations.values().filter(|it| it.inherits_from.is_some()).map(|it| it.oid).collect();
+        for oid in children {
+            let mut topmost = &relations[&oid];
+            while let Some(parent) = topmost.inherits_from.and_then(|oid| relations.get(&oid)) {
+                topmost = parent;
+            }
+            let root = (topmost.oid, topmost.name.clone());
+            relations.entry(oid).and_modify(|child| (child.root, child.root_name) = root);
+        }
         Ok(Self { relations, catalogs: answers.rows("catalogs")? })
+    }
+}
+
+impl LockedRelation {
+    pub fn is_locked(&self, mode: &str) -> bool {
+        self.modes.iter().any(|held| held == mode)
+    }
+
+    /// None unless it is locked against readers, as it is by whatever gives it a new file.
+    pub fn is_empty(&self) -> Option<bool> {
+        self.bytes.filter(|_| self.is_locked("AccessExclusiveLock")).map(|bytes| bytes == 0)
+    }
+}
+
+impl Circumstances {
+    /// `settings` and `functions` are those that the call's text names.
+    pub fn ask(batch: &mut Batch, settings: &[&str], functions: &[&str], runs_code: bool) {
+        let params =
+            [text_array(settings.iter().copied()), text_array(functions.iter().copied()), runs_code.to_string()];
+        batch.command("SELECT pg_catalog.current_setting('search_path') AS callers_path");
+        let params = params.each_ref().map(String::as_str);
+        batch.look_up_since(super::preview::LEAST_VERSION, "circumstances", include_str!("circumstances.sql"), &params);
+    }
+
+    pub fn read(answers: &Answers) -> Result<Option<Self>> {
+        let Some(mut found) = answers.rows::<Self>("circumstances")?.pop() else { return Ok(None) };
+        found.settings.insert(0, ["search_path".to_owned(), answers.texts("callers_path").concat()]);
+        Ok(Some(found))
     }
 }
 

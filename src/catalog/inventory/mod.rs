@@ -20,7 +20,7 @@ pub struct Inventory {
     pub grants: Vec<PublicGrant>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct RelationState {
     pub oid: u32,
@@ -30,6 +30,10 @@ pub struct RelationState {
     pub kind: char,
     pub file: u32,
     pub temporary: bool,
+    /// The highest number that a column of it has had.
+    pub last_column: i16,
+    /// Set for a partition, and for any other child.
+    pub inherits_from: Option<u32>,
     /// Set for a partition.
     pub parent: Option<u32>,
     /// 0 is off, 1 is on, and 2 binds the owner too.
@@ -43,7 +47,7 @@ pub struct RelationState {
     pub policies: Vec<PolicyState>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 pub struct ColumnState {
     pub number: i16,
     pub name: String,
@@ -54,7 +58,7 @@ pub struct ColumnState {
     pub modifier: i32,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 pub struct TriggerState {
     pub oid: u32,
     pub name: String,
@@ -62,7 +66,7 @@ pub struct TriggerState {
     pub internal: bool,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 pub struct PolicyState {
     pub oid: u32,
     pub name: String,

@@ -2,7 +2,8 @@
 -- catalogs themselves, not the functions that would answer for the present. $1: whether it is about the present.
 SELECT c.oid::int8, c.relname AS bare_name, c.relkind AS kind, c.relfilenode::int8 AS file,
        (SELECT format('%I.%I', nspname, c.relname) FROM pg_namespace n WHERE n.oid = c.relnamespace) AS name,
-       c.relpersistence = 't' AS temporary,
+       c.relpersistence = 't' AS temporary, c.relnatts AS last_column,
+    (SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid AND inhseqno = 1) AS inherits_from,
        (SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid AND c.relispartition) AS parent, -- since 10
        c.relrowsecurity::int + (c.relrowsecurity AND c.relforcerowsecurity)::int AS row_security, -- since 9.5
        (SELECT refobjid::int8 FROM pg_depend

@@ -1,4 +1,4 @@
-//! What a write is about to meet: its tables, the foreign keys that cascade from them, and the functions it calls.
+//! The tables that a write changes, and the functions that it calls.
 
 use super::oid_array;
 use crate::db::{Answers, Batch, Transaction};
@@ -8,23 +8,20 @@ use crate::sql::names::{quote_name, text_array};
 use serde::Deserialize;
 
 /// The first version whose catalog has all that `tables.sql` reads.
-const LEAST_VERSION: u32 = 90500;
-/// In `PreviewRequest::assigned`, any column.
-pub const ANY_COLUMN: &str = "*";
+pub const LEAST_VERSION: u32 = 90500;
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct PreviewRequest {
     /// As the caller's SQL names them.
     pub targets: Vec<String>,
-    pub deletes: bool,
-    pub assigned: Vec<String>,
     pub functions: Vec<String>,
     pub looks_under_views: bool,
 }
 
+/// What a statement is about to meet.
 #[derive(Default, Deserialize)]
 pub struct Preview {
-    /// The targets that exist, in the order that they were named; then the tables that cascades reach.
+    /// The targets that exist, in the order in which they were named.
     #[serde(skip)]
     pub tables: Vec<WriteTable>,
     #[serde(skip)]
@@ -35,7 +32,9 @@ pub struct Preview {
     /// The name and body of each such function that can return a value of a table.
     pub function_bodies: Vec<[String; 2]>,
     pub tracks_counts: bool,
-    pub settings: Vec<[String; 2]>,
+    pub is_read_only: bool,
+    /// The transaction is REPEATABLE READ or SERIALIZABLE.
+    pub has_one_snapshot: bool,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -45,86 +44,96 @@ pub struct WriteTable {
     pub name: String,
     pub kind: char,
     pub temporary: bool,
-    /// Its place among the targets, from 1.
-    pub position: Option<usize>,
+    /// Its place among the tables that were asked about, from 1.
+    pub position: usize,
+    /// Its topmost parent if it is a partition, or else itself.
     pub root: u32,
     pub root_name: String,
     pub can_select: bool,
     pub can_insert: bool,
-    pub can_update: bool,
     pub can_delete: bool,
     pub row_security: bool,
     pub has_rules: bool,
-    /// It has a NOT VALID constraint, which its old rows may break.
-    pub has_unvalidated: bool,
     /// None if it has no triggers.
     pub triggers_set_sequence: Option<bool>,
+    pub view_query: Option<String>,
+    /// An estimate if it has partitions or other children.
     pub bytes: Option<u64>,
+    pub has_children: bool,
     pub columns: Vec<WriteColumn>,
-    /// The primary key, or another that is unique and never NULL.
-    pub key: Vec<KeyColumn>,
-    pub cascades: Vec<Cascade>,
+    /// Its B-trees on plain columns, the primary key first.
+    pub indexes: Vec<WriteIndex>,
+    /// For each NOT VALID constraint, SQL that holds if the row `t` meets it.
+    pub unvalidated: Vec<String>,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct WriteColumn {
     pub name: String,
-    pub type_oid: u32,
-    pub modifier: i32,
-    /// For a domain, the type under it.
+    pub type_name: String,
+    /// For a domain, these two are about the type under it.
     pub base_oid: u32,
+    pub base_type: Option<String>,
     pub always_identity: bool,
     pub generated: bool,
     pub may_have_fields: bool,
+    /// A value of more than about 2 kB is stored apart from its row.
+    pub is_toasted: bool,
+    pub can_update: bool,
 }
 
-impl WriteColumn {
-    /// Whether it may be masked for more than its own name.
-    pub fn may_hold_others(&self) -> bool {
-        self.generated || self.may_have_fields
-    }
+#[derive(Clone, Deserialize)]
+pub struct WriteIndex {
+    /// It is checked row by row, not at the end of a statement.
+    pub is_unique: bool,
+    /// Unique, and never NULL.
+    pub is_key: bool,
+    pub columns: Vec<KeyColumn>,
 }
 
 #[derive(Clone, Deserialize)]
 pub struct KeyColumn {
     pub name: String,
-    /// Where the index's equality operator is.
+    /// Where the column's equality operator is.
     pub schema: String,
-    pub base_type: Option<String>,
 }
 
-/// A foreign key that passes one kind of change on. A change is the columns that were set, or None for a delete.
-#[derive(Clone, Deserialize)]
-pub struct Cascade {
-    pub parent_changed: Option<Vec<i16>>,
-    /// The statement itself makes that change to the parent.
-    pub from_statement: bool,
+#[derive(Deserialize)]
+pub struct ForeignKey {
     pub child: u32,
-    pub child_changed: Option<Vec<i16>>,
+    pub parent: u32,
     /// The parent's column, the schema of the equality operator, and the child's column.
     pub columns: Vec<[String; 3]>,
+}
+
+/// What a foreign key does to its child when the parent changes.
+#[derive(Deserialize)]
+pub struct KeyAction {
+    pub child: u32,
+    pub parent: u32,
+    pub deletes: bool,
+    pub updates_on_delete: bool,
+    /// The parent's columns whose change updates the child.
+    pub follows_columns: Vec<String>,
 }
 
 impl PreviewRequest {
     pub fn ask(&self, batch: &mut Batch, version: u32) {
         if !self.targets.is_empty() && version >= LEAST_VERSION {
-            let params = [&self.deletes.to_string(), &text_array(self.assigned.iter().map(String::as_str))];
-            batch.look_up_about(
-                self.targets.clone(),
-                "tables",
-                include_str!("tables.sql"),
-                &params.map(|text| &**text),
-            );
+            batch.look_up_about(self.targets.clone(), "tables", include_str!("tables.sql"), &[]);
             if self.looks_under_views {
                 batch.look_up("hidden_rows", include_str!("hidden_rows.sql"), &[]);
             }
         }
-        batch.look_up(
-            "context",
-            include_str!("context.sql"),
-            &[&text_array(self.functions.iter().map(String::as_str))],
-        );
+        let functions = text_array(self.functions.iter().map(String::as_str));
+        batch.look_up("context", include_str!("context.sql"), &[&functions]);
+    }
+
+    pub fn send(&self, transaction: &mut Transaction) -> Result<Preview> {
+        let mut batch = Batch::default();
+        self.ask(&mut batch, transaction.facts().version);
+        Preview::read(&transaction.send(batch)?)
     }
 }
 
@@ -136,30 +145,35 @@ impl Preview {
     pub fn read(answers: &Answers) -> Result<Self> {
         let mut preview: Self = answers.rows("context")?.pop().unwrap_or_default();
         preview.tables = answers.rows("tables")?;
-        preview.tables.order_by_key(|table| (table.position.unwrap_or(usize::MAX), table.oid));
+        preview.tables.order_by_key(|table| table.position);
         preview.view_hides_rows = !answers.texts("hidden_rows").is_empty();
         Ok(preview)
     }
 
     /// The table of the main statement.
     pub fn target(&self) -> Option<&WriteTable> {
-        self.tables.first().filter(|table| table.position == Some(1))
-    }
-
-    pub fn setting(&self, name: &str) -> &str {
-        self.settings.iter().find(|[known, _]| known == name).map_or("", |[_, value]| value)
+        self.tables.first().filter(|table| table.position == 1)
     }
 }
 
-/// One of `children` that a foreign key changes along with one of `parents`.
-pub fn cascade_child(transaction: &mut Transaction, children: &[u32], parents: &[u32]) -> Result<Option<u32>> {
-    #[derive(Deserialize)]
-    struct Child {
-        oid: u32,
-    }
-    let (children, parents) = (oid_array(children), oid_array(parents));
-    let found: Vec<Child> = transaction.look_up(include_str!("cascade_children.sql"), &[&children, &parents])?;
-    Ok(found.first().map(|child| child.oid))
+/// Those of these tables that exist, and their foreign keys. `batch` goes first in the same round trip, and its answers
+/// come last.
+pub fn tables(
+    transaction: &mut Transaction,
+    mut batch: Batch,
+    oids: &[u32],
+) -> Result<(Vec<WriteTable>, Vec<ForeignKey>, Answers)> {
+    let oids = oid_array(oids);
+    batch.look_up("tables", &include_str!("tables.sql").replace("$relations", "$1::oid[]"), &[&oids]);
+    batch.look_up("foreign_keys", include_str!("foreign_keys.sql"), &[&oids]);
+    let answers = transaction.send(batch)?;
+    Ok((answers.rows("tables")?, answers.rows("foreign_keys")?, answers))
+}
+
+pub fn actions_on(transaction: &mut Transaction, children: &[u32]) -> Result<Vec<KeyAction>> {
+    let mut batch = Batch::default();
+    batch.look_up("actions", include_str!("actions.sql"), &[&oid_array(children)]);
+    transaction.send(batch)?.rows("actions")
 }
 
 impl WriteTable {
@@ -168,20 +182,29 @@ impl WriteTable {
         if self.kind == 'p' { self.name.clone() } else { format!("ONLY {}", self.name) }
     }
 
-    pub fn column_index(&self, name: &str) -> Option<usize> {
-        self.columns.iter().position(|column| column.name == name)
+    /// The primary key, or another that is unique and never NULL. Empty if there is none.
+    pub fn key(&self) -> &[KeyColumn] {
+        self.indexes.iter().find(|index| index.is_key).map_or(&[], |index| &index.columns)
     }
 
-    pub fn key_indexes(&self) -> Vec<usize> {
-        self.key.iter().filter_map(|column| self.column_index(&column.name)).collect()
+    pub fn is_in_key(&self, column: &str) -> bool {
+        self.key().iter().any(|key| key.name == column)
+    }
+
+    pub fn column(&self, name: &str) -> Option<&WriteColumn> {
+        self.columns.iter().find(|column| column.name == name)
     }
 }
 
-impl KeyColumn {
-    /// SQL that compares this column of the row `alias` with a value, in a way that the key's index serves.
-    pub fn equals(&self, alias: &str, value: &str) -> String {
-        // A domain over an enum has no operators until it is cast.
+impl WriteColumn {
+    /// Whether it may be masked for more than its own name.
+    pub fn may_hold_others(&self) -> bool {
+        self.generated || self.may_have_fields
+    }
+
+    /// SQL for this column of the row `alias`, ready to compare. A domain over an enum has no operators until it is cast.
+    pub fn comparable(&self, alias: &str) -> String {
         let cast = self.base_type.as_ref().map(|name| format!("::{name}")).unwrap_or_default();
-        format!("{alias}.{}{cast} OPERATOR({}.=) {value}{cast}", quote_name(&self.name), self.schema)
+        format!("{alias}.{}{cast}", quote_name(&self.name))
     }
 }

@@ -18,9 +18,10 @@ const RESTORE_PATH: &str = "\
     SELECT set_config('search_path', \
         convert_from(decode(split_part(current_setting('search_path'), '_', 4), 'hex'), 'SQL_ASCII'), true);";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Batch(Vec<Item>);
 
+#[derive(Clone)]
 enum Item {
     /// Runs under the caller's search path, so it must qualify every name.
     Command(String),

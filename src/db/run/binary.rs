@@ -1,13 +1,14 @@
-//! Runs what cannot be wrapped, such as CALL: takes its rows in binary, and sends those that will be shown back to
-//! be printed.
+//! Runs a statement as it was written: takes its rows in binary, and sends those that will be shown back to be printed.
 
 use super::params::Bound;
 use super::prepare::Prepared;
 use super::read::Window;
 use super::row::ServerRow;
+use super::write::Returning;
 use crate::db::WriteTransaction;
 use crate::db::transaction::Progress;
 use crate::error::Result;
+use crate::rows::Field;
 use postgres::Row;
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::{Kind, Type};
@@ -17,15 +18,29 @@ const KEPT_BYTES_PER_CHAR: usize = 4;
 /// Well under the protocol's 65,535, since one more row is added before this is checked.
 const PARAMS_PER_QUERY: usize = 20_000;
 
+const NEED_NO_PRINTING: &[Type] = &[Type::BOOL, Type::INT2, Type::INT4, Type::INT8, Type::TEXT, Type::VARCHAR];
+
 impl WriteTransaction<'_> {
     /// Returns the count in the command tag.
-    pub(super) fn run_in_binary(&mut self, prepared: &Prepared, window: &mut Window) -> Result<u64> {
-        let (kept, count) = self.fetch_binary(prepared, window)?;
+    pub(super) fn run_in_binary(
+        &mut self,
+        prepared: &Prepared,
+        returning: &mut Returning,
+        window: &mut Window,
+    ) -> Result<u64> {
+        let (kept, count) = self.fetch_binary(prepared, returning, window)?;
+        let columns = prepared.handle.columns();
+        if columns.iter().all(|column| NEED_NO_PRINTING.contains(column.type_())) {
+            for row in &kept {
+                window.push(columns.iter().enumerate().map(|(at, column)| field(row, at, column.type_())));
+            }
+            return Ok(count);
+        }
         let wrapper = self.wrapper(prepared, Some(window.cell_chars));
         let (mut selects, mut params) = (Vec::new(), Vec::new());
         for (index, row) in kept.iter().enumerate() {
             let mut values = Vec::new();
-            for (at, column) in row.columns().iter().enumerate() {
+            for (at, column) in columns.iter().enumerate() {
                 values.push(expression(row.value(at), column.type_(), &mut params));
             }
             selects.push(wrapper.around_query(&format!("SELECT {}", values.join(","))));
@@ -40,15 +55,24 @@ impl WriteTransaction<'_> {
         Ok(count)
     }
 
-    fn fetch_binary(&mut self, prepared: &Prepared, window: &mut Window) -> Result<(Vec<Row>, u64)> {
+    fn fetch_binary(
+        &mut self,
+        prepared: &Prepared,
+        returning: &mut Returning,
+        window: &mut Window,
+    ) -> Result<(Vec<Row>, u64)> {
         self.session.start_step()?;
         self.progress = Progress::Something;
         let mut bytes_left = self.session.limits().result_chars * KEPT_BYTES_PER_CHAR;
         let mut kept = Vec::new();
+        let sql = returning.added_to(prepared.statement);
+        let sql = &*self.facts.routed(&sql);
         let client = &mut self.session.connection().client;
         let mut run = || {
-            let mut rows = client.query_raw(&prepared.handle, prepared.bound.iter().map(|(value, _)| value))?;
+            // The driver has learnt the columns' types from the prepare, and so does not look them up in mid-stream.
+            let mut rows = client.query_typed_raw(sql, prepared.bound.iter().map(|(value, it)| (value, it.clone())))?;
             while let Some(row) = rows.next()? {
+                returning.take_from(&row);
                 if kept.len() == window.limit || bytes_left == 0 {
                     window.rows.more = true;
                     continue;
@@ -65,6 +89,15 @@ impl WriteTransaction<'_> {
 
 /// The parser's stack bounds the length of a UNION.
 const SELECTS_PER_QUERY: usize = 500;
+
+fn field<'a>(row: &'a Row, at: usize, of_type: &Type) -> Field<'a> {
+    let field = match *of_type {
+        Type::BOOL => row.value(at).map(|value| Field::Bool(value == [1])),
+        Type::TEXT | Type::VARCHAR => row.text(at).map(Field::Text),
+        _ => row.integer(at).map(Field::Integer),
+    };
+    field.unwrap_or(Field::Null)
+}
 
 /// SQL for a binary value, whose bytes it adds to `params`. The server cannot read an anonymous record back, so
 /// that is rebuilt from its fields.

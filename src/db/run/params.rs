@@ -75,7 +75,7 @@ impl Param {
     }
 
     /// The value, with a string as it is.
-    pub(super) fn plain_text(&self) -> String {
+    pub fn plain_text(&self) -> String {
         if let Given::Other(Value::String(text)) = &self.value { text.clone() } else { self.text() }
     }
 

@@ -32,6 +32,7 @@ struct CustomType {
     oid: u32,
     name: String,
     delimiter: char,
+    has_binary_form: bool,
 }
 
 impl Prepared<'_> {
@@ -46,7 +47,12 @@ impl Prepared<'_> {
 
     /// The statement with its parameters written in, for a batch, which cannot bind any.
     pub fn text_with_values(&self) -> String {
-        let (sql, mut whole, mut copied) = (self.statement.text(), String::new(), 0);
+        self.with_values(self.statement.text())
+    }
+
+    /// The same for SQL that was made from parts of the statement.
+    pub fn with_values(&self, sql: &str) -> String {
+        let (mut whole, mut copied) = (String::new(), 0);
         for token in tokenize(sql).unwrap_or_default() {
             let Some((value, target)) = token.parameter_index().and_then(|index| self.bound.get(index)) else {
                 continue;
@@ -60,6 +66,22 @@ impl Prepared<'_> {
             copied = token.end();
         }
         whole + &sql[copied..]
+    }
+
+    /// Whether the server can send every column in binary.
+    pub(super) fn has_binary_form(&self) -> bool {
+        fn has_one(of_type: &Type, custom_types: &[CustomType]) -> bool {
+            match of_type.kind() {
+                TypeKind::Enum(_) => true,
+                TypeKind::Array(inner) | TypeKind::Domain(inner) | TypeKind::Range(inner) => {
+                    has_one(inner, custom_types)
+                }
+                TypeKind::Composite(fields) => fields.iter().all(|field| has_one(field.type_(), custom_types)),
+                _ if Type::from_oid(of_type.oid()).is_some() => ![Type::ACLITEM, Type::GTS_VECTOR].contains(of_type),
+                _ => custom_types.iter().any(|custom| custom.oid == of_type.oid() && custom.has_binary_form),
+            }
+        }
+        self.handle.columns().iter().all(|column| has_one(column.type_(), &self.custom_types))
     }
 
     pub fn columns(&self) -> Vec<Column> {
@@ -168,13 +190,14 @@ impl Transaction<'_> {
             return Ok(types);
         }
         let sql = format!(
-            "SELECT oid, typname, typdelim FROM pg_catalog.pg_type WHERE oid OPERATOR(pg_catalog.=) ANY ('{{{}}}')",
+            "SELECT oid, typname, typdelim, typsend::pg_catalog.oid OPERATOR(pg_catalog.<>) 0 \
+             FROM pg_catalog.pg_type WHERE oid OPERATOR(pg_catalog.=) ANY ('{{{}}}')",
             oids.join(",")
         );
         for row in self.session.send(&sql)? {
             let field = |index| row.get::<usize>(index).unwrap_or_default();
             let (oid, delimiter) = (field(0).parse().unwrap_or_default(), field(2).chars().next().unwrap_or(','));
-            types.push(CustomType { oid, name: field(1).to_owned(), delimiter });
+            types.push(CustomType { oid, name: field(1).to_owned(), delimiter, has_binary_form: field(3) == "t" });
         }
         Ok(types)
     }

@@ -4,7 +4,6 @@
 //! integers, booleans and text, which also keeps the driver from looking up types in mid-stream.
 
 use super::row::ServerRow;
-use super::write::SideQuery;
 use crate::db::ServerFacts;
 use crate::db::floats::{EXACT_FLOAT_DIGITS, default_digits, may_hold_float, with_exact_floats};
 use crate::rows::Field;
@@ -172,8 +171,7 @@ impl Wrapper {
     }
 
     /// After the cells comes the count of all returned rows, which makes the statement run to its end.
-    /// With a side query, three more columns follow, and its rows come last with only those filled.
-    pub fn around_write(&self, statement: &Statement, limit: usize, side: Option<&SideQuery>) -> String {
+    pub fn around_write(&self, statement: &Statement, limit: usize) -> String {
         let (sql, command) = (statement.text(), &statement.command);
         let (head, main) = match &command.with {
             // A WITH clause may change data only at the top of a statement, so ours joins it there.
@@ -182,17 +180,7 @@ impl Wrapper {
         };
         let count = ", (SELECT pg_catalog.count(*) FROM \"mcp result\")";
         let shown = format!("(SELECT * FROM \"mcp result\" LIMIT {limit})");
-        let Some(side) = side else {
-            return format!("{head} \"mcp result\" AS ({main}\n) {}", self.select(count, &shown));
-        };
-        let has_returning = command.change.as_ref().is_some_and(|change| change.has_returning);
-        let returning = format!("{} {}", if has_returning { "," } else { "RETURNING" }, side.returning.join(", "));
-        let own_rows = self.select(&format!("{count}, NULL, NULL, NULL"), &shown);
-        let no_cells = "NULL, ".repeat(self.width() + 1);
-        format!(
-            "{head} \"mcp result\" AS ({main}\n{returning}) {own_rows} UNION ALL SELECT {no_cells} side.* FROM ({}) side",
-            side.rows
-        )
+        format!("{head} \"mcp result\" AS ({main}\n) {}", self.select(count, &shown))
     }
 
     pub fn fields<'a>(&self, row: &'a impl ServerRow) -> impl Iterator<Item = Field<'a>> {

@@ -1,16 +1,19 @@
 //! Runs the statements of a write transaction.
 
 use super::Batch;
-use super::params::bind_texts;
-use super::prepare::Prepared;
+use super::params::{Bound, bind_texts};
+use super::prepare::{MAX_KEPT_BYTES, Prepared, explained};
 use super::read::{Sent, Window};
 use super::row::ServerRow;
 use super::wrapper::Wrapper;
+use crate::db::transaction::Progress;
 use crate::db::{Transaction, WriteTransaction};
 use crate::error::{Error, Kind, Result};
 use crate::rows::Rows;
-use crate::sql::guard::Form;
+use crate::sql::guard::{Form, Statement};
 use postgres::Row;
+use postgres::types::Type;
+use std::borrow::Cow;
 
 /// SET ROLE could turn a member of a superuser role into one.
 const IS_SUPERUSER: &str = "SELECT 1 FROM pg_roles WHERE rolsuper AND pg_has_role(session_user, oid, 'MEMBER')";
@@ -22,123 +25,121 @@ pub struct Written {
     pub rows: Option<Rows>,
 }
 
-/// A query that runs as part of an INSERT, UPDATE or DELETE, and so still sees the rows as they were.
-pub struct SideQuery {
-    /// More for the statement to return, each with a name. `rows` reads them from `"mcp result"`.
-    pub returning: Vec<String>,
-    /// Selects the three members of a `SideRow`.
-    pub rows: String,
+/// More for an INSERT, UPDATE or DELETE to return, for our own use.
+pub struct Returning<'a> {
+    /// Each gives a text. With none, the statement is sent as it was written.
+    pub expressions: Vec<String>,
+    /// Gets each expression's number and value, for every row.
+    pub take: &'a mut dyn FnMut(usize, &str),
 }
 
-/// An int4 and two texts.
-#[derive(Clone, Copy)]
-pub struct SideRow<'a> {
-    pub tag: i64,
-    pub place: Option<&'a str>,
-    pub image: Option<&'a str>,
+impl Returning<'_> {
+    pub(super) fn added_to<'s>(&self, statement: &'s Statement) -> Cow<'s, str> {
+        if self.expressions.is_empty() {
+            return statement.text().into();
+        }
+        let has_own = statement.command.change.as_ref().is_some_and(|change| change.has_returning);
+        format!("{}{} {}", statement.text(), if has_own { "," } else { " RETURNING" }, self.expressions.join(", "))
+            .into()
+    }
+
+    pub(super) fn take_from(&mut self, row: &Row) {
+        let first = row.len() - self.expressions.len();
+        for number in 0..self.expressions.len() {
+            (self.take)(number, row.text(first + number).unwrap_or_default());
+        }
+    }
 }
 
 impl WriteTransaction<'_> {
     /// Runs the statement to its end. One that returns rows needs the savepoint of a checkpoint.
-    pub fn run(&mut self, prepared: &Prepared) -> Result<Written> {
-        self.restore_search_path()?;
-        let statement = prepared.statement;
-        if statement.command.dynamic_sql {
-            self.refuse_superuser()?;
-        }
+    pub fn run(&mut self, prepared: &Prepared, returning: &mut Returning) -> Result<Written> {
+        let (statement, command) = (prepared.statement, &prepared.statement.command);
+        self.before_running(statement)?;
         let mut window = Window::new(prepared.columns(), usize::MAX, &self.session.limits());
-        if window.rows.columns.is_empty() {
-            let rows_affected = self.each_row(statement.text(), &prepared.bound, &mut |_| Ok(()))?;
-            return Ok(Written { rows_affected, rows: None });
+        if !prepared.returns_rows() {
+            return Ok(Written {
+                rows_affected: self.run_for_count(statement, &prepared.bound, returning)?,
+                rows: None,
+            });
         }
-        if statement.command.form == Form::Query
-            && let Some(written) = self.run_wrapped(prepared, None, &mut |_| {})?
+        // Inside our wrapper a change would be a SELECT to the server's log, and to its triggers.
+        if command.form == Form::Query
+            && (command.change.is_none() || !prepared.has_binary_form())
+            && let Some(written) = self.run_wrapped(prepared)?
         {
             return Ok(written);
         }
-        let rows_affected = if statement.command.form == Form::Report {
+        let rows_affected = if command.form == Form::Report {
             let wrapper = Wrapper::unwrapped(window.rows.columns.len());
             self.each_row(statement.text(), &prepared.bound, &mut |row| {
                 window.push(wrapper.fields(row));
                 Ok(())
             })?
         } else {
-            self.run_in_binary(prepared, &mut window)?
+            self.run_in_binary(prepared, returning, &mut window)?
         };
         Ok(Written { rows_affected, rows: Some(window.rows) })
     }
 
-    /// Runs the statement inside a WITH query, which prints its rows and may hold a side query. None if the server
-    /// rejects that form, as it does for a table with rules; then nothing has run.
-    pub fn run_wrapped(
-        &mut self,
-        prepared: &Prepared,
-        side: Option<&SideQuery>,
-        take: &mut dyn FnMut(SideRow),
-    ) -> Result<Option<Written>> {
+    /// For a statement without parameters, whose own rows nobody reads: one round trip, as in psql. In this form the
+    /// server rejects a text that it reads as several statements. Returns the count in the command tag.
+    pub fn run_unread(&mut self, statement: &Statement, returning: &mut Returning) -> Result<u64> {
+        self.before_running(statement)?;
+        if statement.command.lingers {
+            self.set_backend_tainted(true);
+        }
+        if statement.text().len() > MAX_KEPT_BYTES {
+            self.close_connection_afterwards();
+        }
+        if !returning.expressions.is_empty() {
+            return self.run_for_count(statement, &[], returning);
+        }
+        self.session.start_step()?;
+        self.progress = Progress::Something;
+        let sql = self.facts.routed(statement.text());
+        let outcome = self.session.connection().client.execute_typed(&sql, &[]);
+        outcome.map_err(|error| explained(self.session.failure(&error, Some(statement)), statement))
+    }
+
+    fn before_running(&mut self, statement: &Statement) -> Result<()> {
         self.restore_search_path()?;
+        if statement.command.dynamic_sql { self.refuse_superuser() } else { Ok(()) }
+    }
+
+    fn run_for_count(
+        &mut self,
+        statement: &Statement,
+        bound: &[(Bound, Type)],
+        returning: &mut Returning,
+    ) -> Result<u64> {
+        self.each_row(&returning.added_to(statement), bound, &mut |row| {
+            returning.take_from(row);
+            Ok(())
+        })
+    }
+
+    /// Runs the statement inside a WITH query, which prints its rows. None if the server rejects that form; then
+    /// nothing has run.
+    fn run_wrapped(&mut self, prepared: &Prepared) -> Result<Option<Written>> {
         let mut window = Window::new(prepared.columns(), usize::MAX, &self.session.limits());
         let wrapper = self.wrapper(prepared, Some(window.cell_chars));
-        let sql = wrapper.around_write(prepared.statement, window.limit + 1, side);
-        let count_at = window.rows.columns.len().max(1);
+        let sql = wrapper.around_write(prepared.statement, window.limit + 1);
         let mut rows_affected = 0;
         let sent = self.try_each_row(&sql, &prepared.bound, &mut |row| {
-            match row.integer(count_at) {
-                Some(count) => {
-                    rows_affected = count.unsigned_abs();
-                    window.push(wrapper.fields(row));
-                }
-                None => take(side_row(row)),
-            }
+            rows_affected = row.integer(wrapper.width()).unwrap_or_default().unsigned_abs();
+            window.push(wrapper.fields(row));
             Ok(())
         })?;
         match sent {
-            Sent::Ran(_) => {
-                Ok(Some(Written { rows_affected, rows: Some(window.rows).filter(|rows| !rows.columns.is_empty()) }))
-            }
-            // A side query may wait for a lock that the statement itself does not need.
-            Sent::Rejected(error) if error.kind == Kind::Sql || (side.is_some() && error.is_lock_timeout()) => {
-                self.recover_from_parse()?;
-                Ok(None)
-            }
+            Sent::Ran(_) => Ok(Some(Written { rows_affected, rows: Some(window.rows) })),
+            Sent::Rejected(error) if error.kind == Kind::Sql => self.recover_from_parse().map(|()| None),
             Sent::Rejected(error) => Err(error),
         }
     }
 
-    /// Runs SQL of our own that selects `SideRow`s, with text parameters.
-    pub fn run_own(&mut self, sql: &str, params: Vec<String>, take: &mut dyn FnMut(SideRow)) -> Result<()> {
-        self.restore_search_path()?;
-        self.each_row(sql, &bind_texts(params), &mut |row| {
-            take(side_row(row));
-            Ok(())
-        })?;
-        Ok(())
-    }
-
-    /// Like `run_own`, for SQL that was made from parts of a prepared statement and has its parameters.
-    pub fn run_derived(&mut self, prepared: &Prepared, sql: &str, take: &mut dyn FnMut(SideRow)) -> Result<()> {
-        self.restore_search_path()?;
-        self.each_row(sql, &prepared.bound, &mut |row| {
-            take(side_row(row));
-            Ok(())
-        })?;
-        Ok(())
-    }
-
-    /// Like `run_derived`, right after a checkpoint and for SQL with no rows. False if the server rejects it; then
-    /// the transaction goes on from the checkpoint.
-    pub fn try_derived(&mut self, prepared: &Prepared, sql: &str) -> Result<bool> {
-        match self.run_derived(prepared, sql, &mut |_| {}) {
-            Err(error) if error.kind == Kind::Sql || error.is_lock_timeout() => {
-                self.back_to_checkpoint(Batch::default())?;
-                Ok(false)
-            }
-            outcome => outcome.map(|()| true),
-        }
-    }
-
-    /// The pipeline has asked by now. This keeps any other path from running what nobody agreed to.
-    pub(super) fn refuse_superuser(&mut self) -> Result<()> {
+    /// The engine has asked by now. This keeps any other path from running what nobody agreed to.
+    fn refuse_superuser(&mut self) -> Result<()> {
         if !self.session.terms.allows_dynamic_sql && self.can_be_superuser()? {
             return Err(unconfirmed_dynamic_sql());
         }
@@ -147,6 +148,17 @@ impl WriteTransaction<'_> {
 }
 
 impl Transaction<'_> {
+    /// Runs SQL of our own that selects one text, with text parameters. An error from `take` stops the whole call.
+    pub fn each_text(
+        &mut self,
+        sql: &str,
+        params: Vec<String>,
+        take: &mut dyn FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
+        self.restore_search_path()?;
+        self.each_row(sql, &bind_texts(params), &mut |row| take(row.text(0).unwrap_or_default())).map(drop)
+    }
+
     /// True also where the server keeps the answer from us.
     pub fn can_be_superuser(&mut self) -> Result<bool> {
         if !self.facts.sees_roles {
@@ -164,10 +176,4 @@ pub fn unconfirmed_dynamic_sql() -> Error {
          client cannot ask them. Write the statements out, give EXECUTE one string literal, or connect as an \
          ordinary role.",
     )
-}
-
-/// From a row's last three columns.
-fn side_row(row: &Row) -> SideRow<'_> {
-    let first = row.len() - 3;
-    SideRow { tag: row.integer(first).unwrap_or(0), place: row.text(first + 1), image: row.text(first + 2) }
 }

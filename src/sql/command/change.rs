@@ -3,6 +3,7 @@
 use super::name::{distinct, first_identifier, identifier};
 use super::pinned::pinned_columns;
 use super::{Name, Span};
+use crate::sql::lexer::TokenKind;
 use crate::sql::names::quote_name;
 use crate::sql::shape::{self, Tokens};
 
@@ -25,6 +26,8 @@ pub struct Change {
     pub condition: Option<Span>,
     /// Columns of the target that the condition holds to one value. Empty where that is unsure.
     pub pinned_columns: Vec<String>,
+    /// The names that the condition has outside any parentheses, and that may be the target's columns.
+    pub tested_columns: Vec<String>,
 }
 
 impl Change {
@@ -85,6 +88,7 @@ impl Change {
         if !shape::starts_with(condition, "current of") {
             self.condition = span(condition);
             self.pinned_columns = pinned_columns(condition, alias);
+            self.tested_columns = tested_columns(condition, alias);
         }
     }
 
@@ -115,6 +119,17 @@ impl Change {
             }
         }
     }
+}
+
+fn tested_columns(condition: Tokens, alias: &str) -> Vec<String> {
+    let is_column = |at: &usize| {
+        let is_anothers =
+            *at > 0 && condition[at - 1].is_any(". ::") && (*at < 2 || identifier(&condition[at - 2]) != alias);
+        let is_last_part =
+            !condition.get(at + 1).is_some_and(|next| next.is_any(". (") || next.kind == TokenKind::String);
+        condition[*at].depth == 0 && condition[*at].is_identifier() && !is_anothers && is_last_part
+    };
+    distinct((0..condition.len()).filter(is_column).map(|at| identifier(&condition[at])).collect())
 }
 
 /// Whether the FROM at this index belongs to `IS [NOT] DISTINCT FROM`.

@@ -35,3 +35,24 @@ pub enum Danger {
     /// `session_replication_role` is set to anything but `origin`, which also turns foreign keys off.
     DisableAllTriggers,
 }
+
+impl Danger {
+    /// The relations whose rows, values or protection are at stake.
+    pub fn relations(&self) -> Vec<&Name> {
+        match self {
+            Self::DropRelations { names, .. } => names.iter().collect(),
+            Self::Truncate { tables, .. } => tables.iter().map(|(name, _)| name).collect(),
+            Self::DropColumn { table: name, .. }
+            | Self::ChangeType { table: name, .. }
+            | Self::DetachPartition { partition: name, .. }
+            | Self::DisableRowSecurity { table: name }
+            | Self::DisableTrigger { table: name, .. }
+            | Self::DropPolicy { table: name, .. }
+            | Self::RestartIdentity { table: name, .. }
+            | Self::RestartSequence { sequence: name, .. } => vec![name],
+            Self::DropObject { .. } | Self::GrantToPublic | Self::SetSequence { .. } | Self::DisableAllTriggers => {
+                Vec::new()
+            }
+        }
+    }
+}

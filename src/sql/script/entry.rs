@@ -2,18 +2,17 @@
 
 use super::Directive;
 use super::split::line_breaks;
-use crate::sql::command::{Command, Danger, Form, Name, Span, Verb};
+use crate::sql::command::{Command, Form, Span, Verb};
 use crate::sql::guard::Statement;
 use crate::sql::lexer::{Token, TokenKind, tokenize};
 use crate::sql::shape::{self, Tokens};
 use crate::sql::transfers::transfers;
-use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// An ALTER TABLE without any of these words never writes its table anew.
 const REWRITING_WORDS: &str = "type default generated serial bigserial smallserial serial2 serial4 serial8 logged unlogged tablespace access oids";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Entry {
     pub line: usize,
     pub last_line: usize,
@@ -27,10 +26,8 @@ pub struct Entry {
     /// Deferred checks must be made before it.
     pub needs_settled_constraints: bool,
     pub may_add_enum_value: bool,
-    /// Every table that it names was created earlier in the script.
-    pub is_on_own_tables: bool,
-    /// Those of its dangers that are about a column or small object which the script has made.
-    pub harmless: Vec<Danger>,
+    /// Nothing may be added to its text, since the server has refused that.
+    pub runs_as_written: bool,
     /// It stores values that it reads. Statements that differ only in their constants have the same number here.
     pub transfer_outline: Option<u64>,
     pub storage: Storage,
@@ -56,49 +53,9 @@ pub enum Storage {
     MayDoEither,
 }
 
-/// What a script has made so far, as far as its text tells.
-#[derive(Default)]
-pub(super) struct Created {
-    tables: HashSet<Name>,
-    columns: HashSet<(Name, String)>,
-    /// Everything else, with its kind.
-    objects: HashSet<(String, Name)>,
-}
-
-impl Created {
-    pub fn add(&mut self, tokens: Tokens, command: &Command) {
-        // After a rename, a name may stand for something old.
-        if command.verb == Verb::Alter && shape::find(tokens, "rename").is_some() {
-            self.tables.retain(|table| !command.targets.contains(table));
-            self.columns.retain(|(table, _)| !command.targets.contains(table));
-        }
-        self.columns.extend(command.adds_columns.iter().cloned());
-        match command.tag.strip_prefix("CREATE ") {
-            Some("TABLE") => self.tables.extend(command.creates.iter().cloned()),
-            Some(kind) => self.objects.extend(command.creates.iter().map(|it| (kind.to_ascii_lowercase(), it.clone()))),
-            None => {}
-        }
-    }
-
-    fn covers(&self, danger: &Danger) -> bool {
-        match danger {
-            Danger::DropColumn { table, column } | Danger::ChangeType { table, column, .. } => {
-                self.columns.contains(&(table.clone(), column.clone()))
-            }
-            Danger::DropPolicy { policy, .. } => self.objects.contains(&("policy".into(), Name(vec![policy.clone()]))),
-            Danger::DropObject { kind, name } => self.objects.contains(&(kind.clone(), name.clone())),
-            _ => false,
-        }
-    }
-}
-
 impl Entry {
-    pub(super) fn new(line: usize, tokens: Tokens, statement: &Statement, created: &Created) -> Self {
+    pub(super) fn new(line: usize, tokens: Tokens, statement: &Statement) -> Self {
         let (command, sql) = (&statement.command, statement.text());
-        let cascades = tokens.last().is_some_and(|last| last.is("cascade"));
-        let is_on_own_tables = !cascades
-            && !command.targets.is_empty()
-            && command.targets.iter().all(|name| created.tables.contains(name));
         let functions: Vec<&str> = command.functions.iter().map(String::as_str).collect();
         let stores_values = !transfers(sql, tokens, &functions).is_empty();
         let stands_alone = command.form == Form::NonTransactional;
@@ -109,8 +66,6 @@ impl Entry {
             stands_alone,
             may_add_enum_value: added_enum_value(tokens).is_some()
                 || (command.form == Form::Procedure && sql.to_ascii_lowercase().contains("add value")),
-            is_on_own_tables,
-            harmless: command.dangers.iter().filter(|danger| created.covers(danger)).cloned().collect(),
             transfer_outline: stores_values.then(|| outline(tokens, command)),
             tables: match command.form {
                 Form::Procedure => tables_altered_in_block(tokens),
@@ -119,7 +74,7 @@ impl Entry {
             },
             renames: command.changes_structure
                 && ["rename to", "attach", "inherit"].iter().any(|words| sql.to_ascii_lowercase().contains(words)),
-            storage: storage(tokens, command, is_on_own_tables),
+            storage: storage(tokens, command),
             concurrently: concurrently.map(|at| tokens[at].start..tokens[at].end()),
             bare_relations: if stands_alone { bare_relations(tokens) } else { Vec::new() },
             ..Self::default()
@@ -138,7 +93,7 @@ pub(super) fn added_enum_value(tokens: Tokens) -> Option<String> {
     shape::skip(shape::after(action, "add value")?, "if not exists").first().map(Token::value)
 }
 
-fn storage(tokens: Tokens, command: &Command, is_on_own_tables: bool) -> Storage {
+fn storage(tokens: Tokens, command: &Command) -> Storage {
     // A new column of a domain with a constraint is checked by a rewrite, so any new column counts.
     let adds_column = !command.adds_columns.is_empty() || shape::find(tokens, "column").is_some();
     match command.form {
@@ -147,7 +102,6 @@ fn storage(tokens: Tokens, command: &Command, is_on_own_tables: bool) -> Storage
         }
         Form::Utility if command.verb == Verb::Truncate => Storage::MayEmpty,
         Form::Utility if fills_with_calls(command, tokens) => Storage::MayEmpty,
-        Form::Utility if is_on_own_tables => Storage::Untouched,
         Form::Utility if tokens[0].is_any("cluster refresh") => Storage::MayRewrite,
         Form::Utility if command.verb == Verb::Alter && (adds_column || tokens.iter().any(is_rewriting_word)) => {
             Storage::MayRewrite

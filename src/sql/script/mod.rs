@@ -24,7 +24,7 @@ use std::collections::HashSet;
 pub const MAX_STATEMENTS: usize = 10_000;
 
 /// What a script says besides its statements, which are kept apart since they become a write's steps.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Script {
     /// One for each statement that is sent.
     pub entries: Vec<Entry>,
@@ -48,7 +48,6 @@ pub struct Reading {
     directives: Vec<Directive>,
     /// The number and line of the BEGIN that is open.
     block: Option<(usize, usize)>,
-    created: entry::Created,
     new_enum_values: NewEnumValues,
 }
 
@@ -87,6 +86,18 @@ fn line_past_limit(text: &str) -> Option<usize> {
     counted.nth(MAX_STATEMENTS).map(|piece| piece.line)
 }
 
+impl Script {
+    /// For statements that came one by one. Each one's line is its place, from 1.
+    pub fn of<'a>(statements: impl Iterator<Item = &'a Statement>) -> Result<Self> {
+        let mut script = Self::default();
+        for (statement, line) in statements.zip(1..) {
+            script.entries.push(Entry::new(line, &tokenize_thinly(statement.text())?, statement));
+            script.isolation = script.isolation.or(statement.command.isolation);
+        }
+        Ok(script)
+    }
+}
+
 impl Reading {
     fn add(&mut self, line: usize, sql: &str, whole: &str, limits: &Limits) -> Result<()> {
         let tokens = tokenize_thinly(sql)?;
@@ -117,10 +128,9 @@ impl Reading {
     }
 
     fn add_statement(&mut self, line: usize, tokens: Tokens, statement: Statement) {
-        let mut entry = Entry::new(line, tokens, &statement, &self.created);
+        let mut entry = Entry::new(line, tokens, &statement);
         (entry.block, entry.directives) = (self.block.map(|(block, _)| block), std::mem::take(&mut self.directives));
         statement.settings.iter().for_each(|name| self.note_setting(name));
-        self.created.add(tokens, &statement.command);
         self.script.entries.push(entry);
         if let Some(value) = entry::added_enum_value(tokens) {
             self.new_enum_values.add(value, self.statements.len());

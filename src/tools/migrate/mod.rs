@@ -3,10 +3,12 @@ mod file;
 use super::shared::arguments::{Shape, optional};
 use super::shared::writing::{self, CONFIRM, DRY_RUN, TIMEOUT};
 use super::{Call, Effect, Tool};
+use crate::config::ConfirmBy;
 use crate::db::{Session, unconfirmed_dynamic_sql};
 use crate::error::{Error, Result};
 use crate::order::Order;
 use crate::sql::script::{self, Reading, Refusal};
+use crate::write::{Step, WriteForm, WriteRequest};
 use crate::{masking, output, review, write};
 use serde_json::Value;
 use std::borrow::Cow;
@@ -38,10 +40,14 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         _ => return Err(Error::arguments("Give either sql or file.")),
     };
     call.journal.note(|line| line.sql = vec![text.to_string()]);
-    let Reading { mut script, statements, mut refusals, .. } = script::read(&text, &writing::limits(call)?)?;
-    let steps = write::script::steps(statements, &script, call.config, &mut refusals);
-    if !call.caller.can_ask_person() && !call.arguments.flag("review") {
-        for index in write::script::unchecked_for_superuser(session, &steps)? {
+    let Reading { script, statements, mut refusals, .. } = script::read(&text, &writing::limits(call)?)?;
+    let steps: Vec<Step> = statements.into_iter().map(Step::of).collect();
+    for (step, entry) in steps.iter().zip(&script.entries) {
+        refusals.extend(write::check_text(step, call.config).err().map(|error| Refusal { line: entry.line, error }));
+    }
+    let can_ask_person = call.caller.can_ask_person() && call.config.confirm_by != ConfirmBy::Token;
+    if !can_ask_person && !call.arguments.flag("review") {
+        for index in write::unchecked_for_superuser(session, &steps)? {
             refusals.push(Refusal { line: script.entries[index].line, error: unconfirmed_dynamic_sql() });
         }
     }
@@ -49,20 +55,21 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         refusals.order_by_key(|refusal| refusal.line);
         return Err(output::script::refused(&refusals, call.budget()));
     }
-    call.journal.note(|line| line.sql = steps.iter().filter_map(|step| Some(step.as_sql()?.sql.clone())).collect());
+    call.journal.note(|line| line.sql = steps.iter().map(|step| step.sql.clone()).collect());
+    let request = WriteRequest { form: WriteForm::Script, steps, script, is_dry: false, token: None };
+    let request = writing::with_options(call, request);
     if call.arguments.flag("review") {
-        let review = review::review(session, &write::script::review_items(&steps, &script))?;
+        let review = review::review(session, &request.review_items())?;
         return Ok(output::review::members(&review, call.budget()).into());
     }
-    writing::allow_long_work(call, session, &steps)?;
-    let request = writing::request(call, steps);
-    let outcome = write::script::run(session, &request, &mut script, &writing::surroundings(call));
+    writing::allow_long_work(call, session, &request.steps)?;
+    let record = write::run(session, &request, &writing::surroundings(call));
     if call.arguments.text("file").is_some() {
         masking::mask_notices(session, &text);
     }
-    match writing::conclude(call, session, &request, &outcome.record) {
-        Ok(()) => Ok(output::write::stopped(&outcome.record, call.budget())
-            .unwrap_or_else(|| output::script::summary(&outcome, &request.steps, &script.entries))),
-        Err(error) => Err(output::script::with_lines(error, &outcome, &request.steps, &script.entries)),
+    match writing::conclude(call, session, &request, &record) {
+        Ok(()) => Ok(output::write::stopped(&record, call.budget())
+            .unwrap_or_else(|| output::script::summary(&record, &request))),
+        Err(error) => Err(output::script::with_lines(error, &record, &request)),
     }
 }

@@ -187,8 +187,8 @@ impl Caller for Unattended {
         Answer::Failed
     }
 
-    fn earlier_answer(&self, _: &str) -> Option<Answer> {
-        None
+    fn earlier_answers(&self) -> Vec<(String, Answer)> {
+        Vec::new()
     }
 
     fn report_progress(&self, _: u64) {}

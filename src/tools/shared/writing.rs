@@ -11,7 +11,7 @@ use crate::output;
 use crate::sql::command::{Command, Form};
 use crate::sql::guard::{self, Access};
 use crate::write::record::{Ending, Record};
-use crate::write::{self, SqlStep, Step, Surroundings, WriteRequest};
+use crate::write::{self, Step, Surroundings, WriteForm, WriteRequest};
 use std::time::Duration;
 
 /// The most that PostgreSQL takes.
@@ -44,19 +44,26 @@ pub fn limits(call: &Call) -> Result<Limits> {
 pub fn allow_long_work(call: &Call, session: &mut Session, steps: &[Step]) -> Result<()> {
     (session.terms.offers_timeout, session.terms.timeout) = (true, timeout(call)?);
     let has_phases = |command: &Command| matches!(command.form, Form::Utility | Form::NonTransactional);
-    session.watch().report_long_steps(steps.iter().filter_map(Step::command).any(has_phases));
+    session.watch().report_long_steps(steps.iter().map(Step::command).any(has_phases));
     Ok(())
 }
 
 pub fn checked_step(call: &Call, arguments: &Arguments, access: Access) -> Result<Step> {
     let (sql, params) = (arguments.sql().to_owned(), arguments.params());
     let statement = guard::check(&sql, params.len(), access, &limits(call)?)?;
-    Ok(Step::Sql(Box::new(SqlStep { sql, statement, params, expect_rows: arguments.count("expect_rows") })))
+    Ok(Step { sql, statement, params, expect_rows: arguments.count("expect_rows") })
 }
 
-pub fn request(call: &Call, steps: Vec<Step>) -> WriteRequest {
-    let (is_dry, token) = (call.arguments.flag("dry_run"), call.arguments.text("confirm").map(str::to_owned));
-    WriteRequest { steps, is_dry, is_list: false, token, undoes: None }
+pub fn request(call: &Call, form: WriteForm, steps: Vec<Step>) -> Result<WriteRequest> {
+    Ok(with_options(call, WriteRequest::new(form, steps)?))
+}
+
+pub fn with_options(call: &Call, request: WriteRequest) -> WriteRequest {
+    WriteRequest {
+        is_dry: call.arguments.flag("dry_run"),
+        token: call.arguments.text("confirm").map(str::to_owned),
+        ..request
+    }
 }
 
 /// The record of a call that was committed, or tried as a dry run. Any other ending is an error.
@@ -87,7 +94,7 @@ pub fn conclude(call: &Call, session: &mut Session, request: &WriteRequest, reco
         }
         Ending::NeedsConfirmation { token } => output::write::confirmation_needed(&record.impact, token, call.budget()),
         Ending::Failed(error) => {
-            let steps = || request.steps.iter().filter_map(Step::as_sql);
+            let steps = || request.steps.iter();
             let sql = steps().map(|step| step.sql.as_str()).collect::<Vec<_>>().join("\n;");
             let params = steps().flat_map(|step| &step.params).map(Param::text).collect::<String>();
             let failed = Failed { sql: &sql, params: &params, exposes_secret: record.exposes_secret };
@@ -100,9 +107,8 @@ pub fn conclude(call: &Call, session: &mut Session, request: &WriteRequest, reco
 
 /// The guard first runs without a connection, so it cannot know of a lower timeout that the role has.
 fn check_role_timeouts(session: &mut Session, request: &WriteRequest) -> Result<()> {
-    let access = if request.is_list { Access::Transaction } else { Access::Write };
-    for (index, step) in request.steps.iter().enumerate() {
-        let Some(step) = step.as_sql().filter(|step| step.statement.sets_timeout) else { continue };
+    let access = if matches!(request.form, WriteForm::List) { Access::Transaction } else { Access::Write };
+    for (index, step) in request.steps.iter().enumerate().filter(|(_, step)| step.statement.sets_timeout) {
         let limits = session.read()?.write_limits();
         if let Err(error) = guard::check(&step.sql, step.params.len(), access, &limits) {
             return Err(explained(error, Some(index), request, session));
@@ -113,11 +119,8 @@ fn check_role_timeouts(session: &mut Session, request: &WriteRequest) -> Result<
 
 fn explained(mut error: Error, failed_at: Option<usize>, request: &WriteRequest, session: &mut Session) -> Error {
     let Some(index) = failed_at else { return error };
-    if request.is_list {
+    if matches!(request.form, WriteForm::List) {
         error = error.with("statement_index", index);
     }
-    match request.steps[index].as_sql() {
-        Some(step) => names::with_nearest(session, error, &step.sql),
-        None => error,
-    }
+    names::with_nearest(session, error, &request.steps[index].sql)
 }

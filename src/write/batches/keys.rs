@@ -4,14 +4,14 @@
 //! short walk along the key's index, whatever the statement's condition would have made the planner do.
 
 use crate::analysis::plan::parse_json;
-use crate::catalog::preview::{KeyColumn, Preview, WriteTable};
+use crate::catalog::preview::{KeyColumn, PreviewRequest, WriteTable};
 use crate::config::Limits;
 use crate::db::{Batch, EXACT_FLOAT_DIGITS, Prepared, Transaction};
 use crate::error::{Error, Result};
 use crate::sql::command::{Change, Verb};
 use crate::sql::guard::{self, Access};
 use crate::sql::names::{quote_name, quote_text};
-use crate::write::step::SqlStep;
+use crate::write::request::Step;
 use serde_json::Value;
 use std::collections::HashMap;
 
@@ -19,14 +19,14 @@ use std::collections::HashMap;
 pub type Key = Vec<String>;
 
 pub struct KeyedTable<'a> {
-    step: &'a SqlStep,
+    step: &'a Step,
     change: &'a Change,
     pub table: WriteTable,
 }
 
 impl<'a> KeyedTable<'a> {
     /// Refuses a statement that cannot be run in batches.
-    pub fn of(transaction: &mut Transaction, step: &'a SqlStep) -> Result<Self> {
+    pub fn of(transaction: &mut Transaction, step: &'a Step) -> Result<Self> {
         let command = step.command();
         let is_plain = matches!(command.verb, Verb::Update | Verb::Delete) && !step.has_nested_changes();
         let Some(change) = command.change.as_ref().filter(|_| is_plain) else {
@@ -46,10 +46,9 @@ impl<'a> KeyedTable<'a> {
                  table first, and join to that.",
             ));
         }
-        let mut batch = Batch::default();
-        step.preview_request(false).ask(&mut batch, transaction.facts().version);
-        let preview = Preview::read(&transaction.send(batch)?)?;
-        let Some(table) = preview.target().filter(|table| !table.key.is_empty()).cloned() else {
+        let preview =
+            PreviewRequest { targets: vec![change.table.sql()], ..PreviewRequest::default() }.send(transaction)?;
+        let Some(table) = preview.target().filter(|table| !table.key().is_empty()).cloned() else {
             return Err(Error::refused(format!(
                 "batch_size walks a primary key or a unique key without NULLs, and {} has none. Name a table that \
                  has one, or leave batch_size out.",
@@ -58,7 +57,8 @@ impl<'a> KeyedTable<'a> {
         };
         let is_generated = |name: &str| table.columns.iter().any(|column| column.generated && column.name == name);
         let may_change = |name: &String| change.assigned.contains(name) || is_generated(name);
-        if let Some(column) = table.key.iter().find(|column| command.verb == Verb::Update && may_change(&column.name)) {
+        if let Some(column) = table.key().iter().find(|column| command.verb == Verb::Update && may_change(&column.name))
+        {
             return Err(Error::refused(format!(
                 "This can change {}, which is in the key that batch_size walks, so a row could be changed twice. \
                  Leave batch_size out.",
@@ -86,7 +86,7 @@ impl<'a> KeyedTable<'a> {
     }
 
     /// The statement, for the rows whose keys come after `after` and no later than `end`.
-    pub fn confined(&self, after: Option<&Key>, end: &Key, limits: &Limits) -> Result<SqlStep> {
+    pub fn confined(&self, after: Option<&Key>, end: &Key, limits: &Limits) -> Result<Step> {
         // An index scan is ended, and partitions are pruned, only by conditions on single columns.
         let shared = after.map_or(0, |after| after.iter().zip(end).take_while(|(low, high)| low == high).count());
         let shared = shared.min(end.len() - 1);
@@ -104,7 +104,7 @@ impl<'a> KeyedTable<'a> {
         };
         let params = self.step.params.clone();
         let statement = guard::check(&sql, params.len(), Access::Write, limits)?;
-        Ok(SqlStep { sql, statement, params, expect_rows: None })
+        Ok(Step { sql, statement, params, expect_rows: None })
     }
 
     /// The key of the row at `offset` among those that meet `start`, if it passes `test`.
@@ -119,7 +119,7 @@ impl<'a> KeyedTable<'a> {
         let (alias, only) = (&self.change.alias, if self.change.only { "ONLY " } else { "" });
         let list = |before: &str, after: &str| {
             let item = |column: &KeyColumn| format!("{before}{alias}.{}{after}", quote_name(&column.name));
-            self.table.key.iter().map(item).collect::<Vec<_>>().join(", ")
+            self.table.key().iter().map(item).collect::<Vec<_>>().join(", ")
         };
         let sql = format!(
             "SET LOCAL extra_float_digits = {EXACT_FLOAT_DIGITS}; \
@@ -135,7 +135,7 @@ impl<'a> KeyedTable<'a> {
 
     /// Compares the key's columns, starting at `from`, in the order of its index.
     fn compare(&self, from: usize, operator: &str, key: &Key) -> String {
-        let columns = &self.table.key[from..];
+        let columns = &self.table.key()[from..];
         let schema = &columns[0].schema;
         if columns.iter().any(|column| column.schema != *schema) {
             // A comparison of rows takes its operators from one schema.
@@ -152,13 +152,12 @@ impl<'a> KeyedTable<'a> {
     }
 
     fn compare_column(&self, at: usize, operator: &str, key: &Key) -> String {
-        let column = &self.table.key[at];
+        let column = &self.table.key()[at];
         format!("{} OPERATOR({}.{operator}) {}", self.column(column), column.schema, quote_text(&key[at]))
     }
 
     fn column(&self, column: &KeyColumn) -> String {
-        let cast = column.base_type.as_ref().map(|name| format!("::{name}")).unwrap_or_default();
-        format!("{}.{}{cast}", self.change.alias, quote_name(&column.name))
+        self.table.column(&column.name).map(|column| column.comparable(&self.change.alias)).unwrap_or_default()
     }
 }
 

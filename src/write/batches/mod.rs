@@ -4,14 +4,15 @@
 mod keys;
 mod outlook;
 mod position;
+mod standbys;
 
 pub(super) use position::Positions;
 
 use super::blocking;
-use super::judge::{Concern, Gate, Impact, Loss};
-use super::pipeline::{Pipeline, Surroundings, WriteRequest, summary};
+use super::engine::{Engine, summary};
+use super::judge::{Concern, Gate, Impact, Loss, Verdict};
 use super::record::{Ending, Record, StatementRecord, TableChange, add_change};
-use super::step::{SqlStep, Step};
+use super::request::{Step, Surroundings, WriteForm, WriteRequest};
 use super::{check, secrecy};
 use crate::db::Session;
 use crate::error::{Error, Kind, Result};
@@ -19,6 +20,8 @@ use crate::secrets::outlet::Outlet;
 use keys::{Key, KeyedTable};
 use outlook::Outlook;
 use position::Position;
+use standbys::Pace;
+use std::time::Duration;
 
 pub(super) const NO_UNDO: &str = "Batches commit one by one, and their old rows are not kept";
 
@@ -39,12 +42,14 @@ pub struct Batched {
     pub earlier_rows: u64,
     /// In a dry run: what all the batches would change, as far as can be told.
     pub whole: Vec<TableChange>,
+    /// For standbys to catch up.
+    pub waited: Duration,
     position: Position,
 }
 
 struct Walk<'a> {
     /// The call as it was given. It asks the questions, and holds the sum of the batches.
-    call: Pipeline<'a>,
+    call: Engine<'a>,
     request: &'a WriteRequest,
     surroundings: &'a Surroundings<'a>,
     batching: Batching<'a>,
@@ -52,17 +57,12 @@ struct Walk<'a> {
 }
 
 pub fn run(session: &mut Session, request: &WriteRequest, batching: Batching, surroundings: &Surroundings) -> Batched {
-    let mut walk = Walk {
-        call: Pipeline { request, surroundings, record: Record::default() },
-        request,
-        surroundings,
-        batching,
-        outcome: Batched::default(),
-    };
+    let mut walk =
+        Walk { call: Engine::new(request, surroundings), request, surroundings, batching, outcome: Batched::default() };
     blocking::limit_dry_run(session, request);
     let ending = walk.run(session).unwrap_or_else(Ending::Failed);
     let mut batched = walk.finish(ending, session);
-    blocking::conclude_dry_run(session, &blocking::numbered(&request.steps), &mut batched.record, Vec::new());
+    blocking::conclude_dry_run(session, &request.review_items(), &mut batched.record, Vec::new());
     batched
 }
 
@@ -76,21 +76,19 @@ impl Batched {
 impl Walk<'_> {
     fn run(&mut self, session: &mut Session) -> Result<Ending> {
         let (request, &Surroundings { config, memory, caller, .. }) = (self.request, self.surroundings);
-        let step = request.steps[0].as_sql().expect("a batched call is one statement");
+        let step = &request.steps[0];
         self.outcome.record.failed_at = Some(0);
         check::check_step(request, 0, config)?;
         // A yes to the statement as one transaction, which could be undone, is no yes to batches.
-        let call = !self.call.fingerprint(session.database());
-        let mut gate =
-            Gate::new(caller, &memory.questions, call, config.confirm_destructive, request.token.as_deref())?;
-
+        let call = !request.fingerprint(session.database());
+        let mut gate = self.call.gate(call)?;
         let database = session.database().to_owned();
         let mut transaction = session.read()?;
         let keyed = KeyedTable::of(&mut transaction, step)?;
-        let table = position::table_mark(self.call.surroundings.server_name, &database, keyed.table.oid);
-        let mut position = memory.batches.start(call, table, keyed.table.key.len(), self.batching.resume)?;
+        let table = position::table_mark(self.surroundings.server_name, &database, keyed.table.oid);
+        let mut position = memory.batches.start(call, table, keyed.table.key().len(), self.batching.resume)?;
         let secrets = secrecy::masked_columns(&mut transaction, &config.masks, &keyed.table)?;
-        position.hides_key = keyed.table.key.iter().any(|column| secrets.contains(&column.name));
+        position.hides_key = keyed.table.key().iter().any(|column| secrets.contains(&column.name));
         gate.take_up(&position.agreement);
         (self.outcome.earlier_rows, self.outcome.position) = (position.rows, position);
         let Some(last) = keyed.last_key(&mut transaction)? else {
@@ -98,7 +96,11 @@ impl Walk<'_> {
         };
 
         let mut outlook = self.look_ahead(session, &gate, &keyed, &last)?;
+        let mut pace = Pace::default();
         loop {
+            if !request.is_dry {
+                pace.wait_for_standbys(session, caller, self.batching.resume.is_some(), &mut self.outcome.waited)?;
+            }
             let after = self.outcome.position.after.clone();
             let end = keyed.range_end(&mut session.read()?, after.as_ref(), &last, self.batching.size)?;
             let (is_last, end) = (end.is_none(), end.unwrap_or_else(|| last.clone()));
@@ -128,7 +130,7 @@ impl Walk<'_> {
         }
         let (config, position) = (self.surroundings.config, &self.outcome.position);
         let rest = keyed.confined(position.after.as_ref(), last, &config.limits_with(session.terms.timeout))?;
-        Outlook::new(&mut session.read()?, Step::Sql(Box::new(rest)), &position.changes, config.policy.confirm_rows)
+        Outlook::new(&mut session.read()?, rest, &position.changes, config.policy.confirm_rows)
     }
 
     /// No ending if it was rolled back for want of confirmation. The impact is the batch's own.
@@ -137,7 +139,7 @@ impl Walk<'_> {
         session: &mut Session,
         gate: &Gate,
         outlook: &Outlook,
-        step: SqlStep,
+        step: Step,
         end: Key,
         is_last: bool,
     ) -> Result<(Option<Ending>, Impact)> {
@@ -146,26 +148,27 @@ impl Walk<'_> {
         position.hides_key |= end.iter().any(|value| Outlet::new(&config.masks).text(value) != value.as_str());
         position.agreement = gate.agreement();
         let before = position.clone();
-        let approve = |batch: &Impact| {
-            let approver = outlook.approval(gate, outlook.with_batch(&before.changes, batch, is_last))?;
-            // This stands if the worker is given up during COMMIT.
-            let mut committing = before.clone();
-            committing.unsure = Some(end.clone());
-            memory.batches.keep(&committing);
-            Some(approver)
+        let judge = |batch: &Impact| {
+            let verdict = outlook.verdict(gate, outlook.with_batch(&before.changes, batch, is_last));
+            if verdict != Verdict::Ask {
+                // This stands if the worker is given up during COMMIT.
+                let mut committing = before.clone();
+                committing.unsure = Some(end.clone());
+                memory.batches.keep(&committing);
+            }
+            verdict
         };
-        let steps = vec![Step::Sql(Box::new(step))];
-        let request = WriteRequest { steps, is_dry, is_list: false, token: None, undoes: None };
-        let mut pipeline = Pipeline { request: &request, surroundings: self.surroundings, record: Record::default() };
+        let request = WriteRequest { is_dry, ..WriteRequest::new(WriteForm::Batch, vec![step])? };
+        let mut engine = Engine::new(&request, self.surroundings);
         session.watch().between_commits(before.summary());
-        let ending = pipeline.try_once(session, &gate.for_batch(is_last && before.changes.is_empty()), Some(&approve));
-        let mut batch = pipeline.record;
+        let ending = engine.try_phase(session, &gate.for_batch(is_last && before.changes.is_empty()), Some(&judge));
+        let mut batch = engine.record;
         let impact = std::mem::take(&mut batch.impact);
         match &ending {
             Ok(Some(Ending::Committed)) => self.add_batch(batch, &impact, end),
             Ok(Some(_)) => {
                 let whole = outlook.with_batch(&before.changes, &impact, is_last);
-                batch.would_ask = outlook.approval(gate, whole.clone()).is_none();
+                batch.would_ask = outlook.verdict(gate, whole.clone()) == Verdict::Ask;
                 (self.outcome.whole, batch.impact) = (whole.changes.clone(), self.as_question(whole));
                 self.outcome.record = batch;
             }
@@ -197,9 +200,11 @@ impl Walk<'_> {
         for change in &impact.changes {
             add_change(&mut position.changes, change.clone());
             add_change(&mut record.impact.changes, change.clone());
+            add_change(&mut record.done.changes, change.clone());
         }
         record.confirmed_by = batch.confirmed_by.or(record.confirmed_by);
-        record.undo = batch.undo.or(record.undo.take());
+        record.done.undo = batch.done.undo.or(record.done.undo.take());
+        record.uncounted = batch.uncounted;
         let Some(sum) = record.statements.first_mut() else { return record.statements.push(statement) };
         sum.written.rows_affected += statement.written.rows_affected;
         for change in statement.effects.other_tables.into_iter().flatten() {
@@ -224,19 +229,16 @@ impl Walk<'_> {
             memory.batches.keep(position);
         }
         if record.statements.is_empty() {
-            let mut nothing = StatementRecord::of_unmeasured(self.request.steps[0].command().expect("it is SQL"));
-            nothing.effects.other_tables = Some(Vec::new());
-            record.statements.push(nothing);
+            record.statements.push(StatementRecord::of(self.request.steps[0].command()));
         }
         // However the call ended, its last line holds what it committed.
-        std::mem::swap(&mut self.call.record, record);
         if !self.request.is_dry {
-            self.call.note_in_journal(None);
+            self.call.record.confirmed_by = record.confirmed_by;
+            self.call.note_in_journal(&record.done);
         }
-        std::mem::swap(&mut self.call.record, record);
         // A lone batch has logged itself.
         if *batches > 1 || (*batches == 1 && !position.is_finished) {
-            let place = self.call.place(session.database());
+            let place = self.surroundings.place(session.database());
             journal.log_commit(&place, &format!("{} in {batches} batches", summary(&record.impact)));
         }
         if matches!(ending, Ending::NeedsConfirmation { .. }) {

@@ -1,11 +1,11 @@
 //! What all the batches together will do, which is what the person is asked about.
 
-use crate::catalog::preview::Preview;
 use crate::db::Transaction;
 use crate::error::Result;
-use crate::write::judge::{self, Concern, Forecast, Gate, Impact, Loss};
-use crate::write::record::{Approver, TableChange, add_change};
-use crate::write::step::Step;
+use crate::write::judge::{self, Concern, Gate, Impact, Loss, Verdict};
+use crate::write::made::Made;
+use crate::write::record::{TableChange, add_change};
+use crate::write::request::Step;
 
 #[derive(Default)]
 pub struct Outlook {
@@ -19,8 +19,7 @@ pub struct Outlook {
 impl Outlook {
     /// `rest` is the statement for all the rows that are left, and `done` holds the changes so far.
     pub fn new(transaction: &mut Transaction, rest: Step, done: &[TableChange], row_limit: u64) -> Result<Self> {
-        let forecast = Forecast { steps: &[rest], next: 0, preview: &Preview::default(), row_limit };
-        let mut forecast = forecast.impact(transaction, Vec::new())?;
+        let mut forecast = judge::forecast(transaction, &[rest], &Made::default(), true)?.impact;
         let is_blind = forecast.changes.is_empty();
         // A share of a table is judged as if the write had run, so rows that are still there count as updated.
         let mut shares = forecast.clone();
@@ -49,6 +48,7 @@ impl Outlook {
                 None => whole.changes.push(change),
             }
         }
+        whole.no_undo = Some(super::NO_UNDO.to_owned());
         let is_only_batch = is_last && done.is_empty();
         for concern in batch.concerns.iter().filter(|concern| is_only_batch || !concern.loss.is_about_counts()) {
             whole.add_concern(concern.clone());
@@ -60,13 +60,13 @@ impl Outlook {
         whole
     }
 
-    /// Like `Gate::approval`. A yes sets no limit for a table whose rows could not be counted beforehand, as a
+    /// Like `Gate::verdict`. A yes sets no limit for a table whose rows could not be counted beforehand, as a
     /// trigger's cannot: otherwise the question would come again with every few batches.
-    pub fn approval(&self, gate: &Gate, mut whole: Impact) -> Option<Option<Approver>> {
+    pub fn verdict(&self, gate: &Gate, mut whole: Impact) -> Verdict {
         let is_counted = |change: &TableChange| {
             !self.is_blind && !self.forecast.is_estimate && self.forecast.changes.iter().any(|it| it.oid == change.oid)
         };
         whole.changes.retain(|change| is_counted(change) || !gate.has_agreed_to_change(&change.table));
-        gate.approval(&whole, false)
+        gate.verdict(&whole, false)
     }
 }

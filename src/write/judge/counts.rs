@@ -4,9 +4,10 @@ use super::impact::{Concern, Impact, Loss, TableSize};
 use crate::catalog::counting::{self, CountableTable};
 use crate::db::Transaction;
 use crate::error::Result;
+use crate::write::record::TableChange;
 
-/// Changing more rows than this is a concern if they are nine tenths of their table.
-const FEW_ROWS: u64 = 10;
+/// Changing more rows than this is a concern if they are nine tenths of their table, or cannot be put back.
+pub const FEW_ROWS: u64 = 10;
 /// Larger tables get an estimate, since counting them would be a burden of its own.
 const COUNTED_BYTES: u64 = 512 << 20;
 const MAX_COUNTED_TABLES: usize = 50;
@@ -15,7 +16,10 @@ pub const PATIENCE: &str = "5s";
 
 /// `transaction` is the write's own, after its changes. Without it, only the total is judged.
 pub fn add_row_concerns(impact: &mut Impact, limit: u64, transaction: Option<&mut Transaction>) -> Result<()> {
-    let lost = impact.lost_rows();
+    let (lost, changed) = (impact.lost_rows(), impact.changes.iter().map(TableChange::rows_to_put_back).sum::<u64>());
+    if impact.no_undo.is_some() && changed > FEW_ROWS {
+        impact.add_concern(Concern::new(Loss::NoUndo, "").part("", changed.to_string()));
+    }
     if lost > limit {
         let about = if impact.is_estimate { "about " } else { "" };
         let detail = format!("{about}{lost} rows, more than the {limit} of PG_CONFIRM_ROWS");

@@ -1,24 +1,27 @@
 //! What a call would cost, and whether that is within what was agreed to.
 
 use crate::analysis::diagnosis::readable_bytes;
-use crate::write::record::{RowCounts, TableChange};
+use crate::write::record::{RowCounts, TableChange, add_change};
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// A second run may exceed an agreed count by a tenth, or by this many rows, since other sessions go on writing.
 const TOLERATED_ROWS: u64 = 10;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Impact {
     pub changes: Vec<TableChange>,
     /// The reasons to ask. Empty if there are none.
     pub concerns: Vec<Concern>,
+    /// Why it cannot be undone. In a forecast, None is only an expectation.
+    pub no_undo: Option<String>,
     /// It was worked out before running, so triggers and functions may add to it.
     pub is_forecast: bool,
     /// Some count in `changes` is the planner's guess.
     pub is_estimate: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Concern {
     pub loss: Loss,
     /// The table or other object.
@@ -29,16 +32,18 @@ pub struct Concern {
     /// The table whose rows are at stake, and how many they are once they have been counted.
     pub table: Option<u32>,
     pub size: Option<TableSize>,
+    /// The oid of what it is about and a column's number, or 0. If the call made that, it is no concern.
+    pub object: Option<(u32, i16)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TableSize {
     pub rows: u64,
     pub is_exact: bool,
     pub bytes: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Loss {
     Drop,
     Truncate,
@@ -61,8 +66,13 @@ pub enum Loss {
     /// More than PG_CONFIRM_ROWS are updated or deleted.
     ManyRows,
     MostOfTable,
-    /// The server does not count rows, so nobody can tell.
+    /// More than a few rows change, and they cannot be put back.
+    NoUndo,
+    /// The server does not count the rows, so nobody can tell what it did.
     Uncounted,
+    Schedules,
+    /// In an undo: triggers store other values than the kept ones.
+    InexactUndo,
 }
 
 impl Impact {
@@ -73,6 +83,20 @@ impl Impact {
         }
     }
 
+    /// Adds the forecast for steps that come earlier.
+    pub fn add(&mut self, mut earlier: Self) {
+        std::mem::swap(self, &mut earlier);
+        earlier.changes.into_iter().for_each(|change| add_change(&mut self.changes, change));
+        earlier.concerns.into_iter().for_each(|concern| self.add_concern(concern));
+        self.is_estimate |= earlier.is_estimate;
+    }
+
+    /// One line for each concern. That it cannot be undone is said apart, unless it is the only reason.
+    pub fn reasons(&self) -> impl Iterator<Item = String> {
+        let is_said_apart = |concern: &&Concern| concern.loss == Loss::NoUndo && self.concerns.len() > 1;
+        self.concerns.iter().filter(move |concern| !is_said_apart(concern)).map(ToString::to_string)
+    }
+
     pub fn lost_rows(&self) -> u64 {
         self.changes.iter().filter(|change| !change.is_expendable).map(|change| change.rows.lost()).sum()
     }
@@ -80,7 +104,9 @@ impl Impact {
     /// Whether a yes to this also answers for `actual`.
     pub fn covers(&self, actual: &Self) -> bool {
         actual.concerns.iter().all(|concern| {
-            if concern.loss.is_about_counts() {
+            if concern.loss == Loss::NoUndo && self.no_undo.is_none() {
+                return false;
+            } else if concern.loss.is_about_counts() {
                 return actual.changes.iter().all(|change| self.covers_change(change));
             }
             let rows = |concern: &Concern| concern.size.map(|size| size.rows);
@@ -95,6 +121,7 @@ impl Impact {
         for concern in &further.concerns {
             self.add_concern(concern.clone());
         }
+        self.no_undo = further.no_undo.clone().or(self.no_undo.take());
         self.changes.retain(|known| further.changes.iter().all(|change| change.table != known.table));
         self.changes.extend(further.changes.iter().cloned());
     }
@@ -108,25 +135,37 @@ impl Impact {
 
 impl Concern {
     pub fn new(loss: Loss, subject: &str) -> Self {
-        Self { loss, subject: subject.to_owned(), part: String::new(), detail: String::new(), table: None, size: None }
+        Self {
+            loss,
+            subject: subject.to_owned(),
+            part: String::new(),
+            detail: String::new(),
+            table: None,
+            size: None,
+            object: None,
+        }
     }
 
     pub fn about_table(loss: Loss, name: &str, oid: u32) -> Self {
-        Self { table: Some(oid), ..Self::new(loss, name) }
+        Self { table: Some(oid), ..Self::new(loss, name).about(oid, 0) }
+    }
+
+    pub fn about(self, oid: u32, column: i16) -> Self {
+        Self { object: Some((oid, column)), ..self }
     }
 
     pub fn part(self, part: &str, detail: String) -> Self {
         Self { part: part.to_owned(), detail, ..self }
     }
 
-    fn is_same(&self, other: &Self) -> bool {
+    pub fn is_same(&self, other: &Self) -> bool {
         self.loss == other.loss && self.subject == other.subject && self.part == other.part
     }
 }
 
 impl Loss {
     pub fn is_about_counts(self) -> bool {
-        matches!(self, Self::ManyRows | Self::MostOfTable)
+        matches!(self, Self::ManyRows | Self::MostOfTable | Self::NoUndo)
     }
 }
 
@@ -156,9 +195,10 @@ impl fmt::Display for Concern {
             Loss::LongLock => write!(out, "Blocks {detail}"),
             Loss::ManyRows => write!(out, "Updates or deletes {detail}"),
             Loss::MostOfTable => write!(out, "Updates or deletes {detail} of {subject}"),
-            Loss::Uncounted => {
-                write!(out, "May change rows of {subject}, which go uncounted since track_counts is off")
-            }
+            Loss::NoUndo => write!(out, "Changes {detail} rows, and cannot be undone"),
+            Loss::Uncounted => write!(out, "May change rows of {subject}, which cannot be counted"),
+            Loss::Schedules => write!(out, "Schedules work that runs later, unchecked, through {subject}"),
+            Loss::InexactUndo => write!(out, "Triggers on {subject} store other values than the old ones in {detail}"),
         }?;
         let Some(TableSize { rows, is_exact, bytes }) = self.size else { return Ok(()) };
         let bytes = bytes.map(|bytes| format!(", {}", readable_bytes(bytes as i64))).unwrap_or_default();

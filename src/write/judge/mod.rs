@@ -5,10 +5,12 @@ mod forecast;
 mod gate;
 mod impact;
 mod question;
+mod rows_ahead;
 
-pub(super) use counts::{add_row_concerns, add_table_sizes};
-pub(super) use forecast::{Forecast, plan_is_alarming};
-pub(super) use gate::{Agreement, Gate, OpenQuestions, Reply};
+pub(super) use counts::{FEW_ROWS, add_row_concerns, add_table_sizes};
+pub(super) use forecast::{ANY_SEQUENCE, Forecast, SHORT_CALL, forecast};
+pub(super) use gate::{Agreement, Gate, Reply, Verdict};
 pub use gate::{Answer, Caller};
 pub use impact::{Concern, Impact, Loss, TableSize};
 pub(super) use question::question;
+pub(super) use rows_ahead::{matching_rows, may_change_more_than, planned_rows};

@@ -53,10 +53,13 @@ pub fn count_moves_as_updates(changes: &mut [TableChange], own: OwnRows) {
     change.rows = RowCounts { inserted: inserted - moved, updated: updated + moved, deleted: deleted - moved };
 }
 
-pub fn without_own_rows(changes: &[TableChange], own: &[OwnRows]) -> Vec<TableChange> {
-    let mut others = changes.to_vec();
-    for &OwnRows { root, verb, mut count } in own {
-        let Some(change) = others.iter_mut().find(|change| change.oid == root) else { continue };
+/// The rows that the statement's own count covers, and the others.
+pub fn split_own_rows(measured: &Measurement) -> (RowCounts, Vec<TableChange>) {
+    let (mut own, mut others) = (RowCounts::default(), measured.changes.clone());
+    if let Some(OwnRows { root, verb, mut count }) = measured.own
+        && let Some(change) = others.iter_mut().find(|change| change.oid == root)
+    {
+        let all = change.rows;
         let RowCounts { inserted, updated, deleted } = &mut change.rows;
         let covered = match verb {
             // An upsert's count covers its updates.
@@ -69,23 +72,15 @@ pub fn without_own_rows(changes: &[TableChange], own: &[OwnRows]) -> Vec<TableCh
             let part = count.min(*counter);
             (*counter, count) = (*counter - part, count - part);
         }
+        own = all.since(change.rows);
     }
     others.retain(|change| change.rows.total() > 0);
-    others
+    (own, others)
 }
 
-/// Everything but `other_tables`.
-pub fn structure_effects(past: &Past, after: &Measurement, command: &Command) -> StatementEffects {
-    structure_effects_on(past, after, command, |_| true)
-}
-
-/// The same, for only the relations whose oids are `wanted`.
-pub fn structure_effects_on(
-    past: &Past,
-    after: &Measurement,
-    command: &Command,
-    wanted: impl Fn(&u32) -> bool,
-) -> StatementEffects {
+/// Everything but `other_tables`, for the relations whose oids are `wanted`.
+pub fn structure_effects(past: &Past, after: &Measurement, wanted: impl Fn(&u32) -> bool) -> StatementEffects {
+    let command = &after.command;
     let mut strongest_locks: BTreeMap<&str, usize> = BTreeMap::new();
     let (mut emptied, mut rewritten, mut dropped) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     let is_gone = |oid: u32| after.footprint.relations.get(&oid).is_some_and(|relation| relation.kind.is_none());
@@ -147,7 +142,7 @@ fn was_emptied(past: &Past, command: &Command, table: &LockedRelation, after: &M
     let copy = table.file.and_then(|file| after.footprint.relations.get(&file));
     let was_rewritten = copy.is_some_and(|copy| past.is_scratch_copy(copy));
     // TRUNCATE resets the counters, so their difference could hide a refill.
-    let may_have_lost_rows = table.is_empty != Some(false) || table.counts.inserted > 0 || !table.is_counted;
+    let may_have_lost_rows = table.is_empty() != Some(false) || table.counts.inserted > 0 || !table.is_counted;
     if command.form == Form::Utility {
         // It may call functions, as CREATE TABLE AS does. A move to another tablespace makes no scratch copy.
         let is_root_named = after.footprint.relations.get(&table.root).is_some_and(|root| names(command, root));
@@ -186,7 +181,8 @@ impl<'a> Past<'a> {
     /// TRUNCATE keeps the file of a table that this transaction has already given a new one.
     fn lost_its_pages(&self, now: &LockedRelation) -> bool {
         let known = self.footprint.relations.get(&now.oid);
-        now.is_empty == Some(true) && known.is_some_and(|known| known.file == now.file && known.is_empty == Some(false))
+        now.is_empty() == Some(true)
+            && known.is_some_and(|known| known.file == now.file && known.bytes.is_some_and(|bytes| bytes > 0))
     }
 
     fn is_scratch_copy(&self, now: &LockedRelation) -> bool {

@@ -88,7 +88,7 @@ fn add_lost_protection(
             let detail = if trigger.internal { "a foreign key's" } else { &trigger.name };
             concerns.push(Concern::new(Loss::DisableTrigger, table).part("", detail.to_owned()));
         } else if now.is_none() && by_code && !trigger.internal {
-            concerns.push(Concern::new(Loss::Drop, &format!("trigger {}", trigger.name)));
+            concerns.push(Concern::new(Loss::Drop, &format!("trigger {} on {table}", trigger.name)));
         }
     }
 }
@@ -110,28 +110,42 @@ fn add_grants(before: &Inventory, after: &Inventory, concerns: &mut Vec<Concern>
     }
 }
 
+/// What making a table writes to, with its columns, constraints and indexes.
+const WRITTEN_FOR_A_TABLE: &[&str] =
+    &["pg_class", "pg_attribute", "pg_type", "pg_constraint", "pg_depend", "pg_index", "pg_attrdef", "pg_namespace"];
+
+/// Whether all that is new is children of old tables, as an extension or a trigger makes them for rows that arrive.
+/// They are part of their parent.
+pub fn only_adds_children(before: &Inventory, after: &Inventory, catalogs: &[&str]) -> bool {
+    let is_expected = |name: &&str| WRITTEN_FOR_A_TABLE.contains(name) || ["pg_inherits", "pg_trigger"].contains(name);
+    let is_new_table = |it: &&RelationState| !before.relations.contains_key(&it.oid) && !"iIt".contains(it.kind);
+    let mut new_tables = after.relations.values().filter(is_new_table).peekable();
+    // A child's foreign key adds internal triggers to the table that it refers to.
+    let without_internal = |relation: &RelationState| {
+        let triggers = relation.triggers.iter().filter(|trigger| !trigger.internal).cloned().collect();
+        RelationState { triggers, ..relation.clone() }
+    };
+    new_tables.peek().is_some()
+        && new_tables.all(|table| table.inherits_from.is_some_and(|parent| before.relations.contains_key(&parent)))
+        && before
+            .relations
+            .values()
+            .all(|old| after.relations.get(&old.oid).map(without_internal) == Some(without_internal(old)))
+        && catalogs.iter().all(is_expected)
+}
+
 /// Whether the call changed the structure of anything but temporary objects and materialized views' contents.
 pub fn changes_lasting_structure(before: &Inventory, after: &Inventory, catalogs: &[&str], saw_scratch: bool) -> bool {
-    const WRITTEN_FOR_TEMPORARY_TABLES: &[&str] = &[
-        "pg_class",
-        "pg_attribute",
-        "pg_type",
-        "pg_constraint",
-        "pg_depend",
-        "pg_index",
-        "pg_attrdef",
-        "pg_namespace",
-    ];
     let is_refreshed = |oid: &u32| before.relations.contains_key(oid) && after.relations.contains_key(oid);
-    let mut has_excuse = saw_scratch;
+    let mut is_explained = saw_scratch;
     for (oid, relation) in before.relations.iter().chain(&after.relations) {
         let owner_is_view =
             relation.belongs_to.and_then(|oid| after.relations.get(&oid)).is_some_and(|it| it.kind == 'm');
         if relation.temporary || (is_refreshed(oid) && (relation.kind == 'm' || owner_is_view)) {
-            has_excuse = true;
+            is_explained = true;
         } else if relation.kind != 't' && !relation.name.starts_with("pg_toast") {
             return true;
         }
     }
-    !has_excuse || catalogs.iter().any(|name| !WRITTEN_FOR_TEMPORARY_TABLES.contains(name))
+    !is_explained || catalogs.iter().any(|name| !WRITTEN_FOR_A_TABLE.contains(name))
 }

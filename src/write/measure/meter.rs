@@ -1,73 +1,82 @@
-//! Takes a measurement after each step, in the same round trip that prepares the next.
+//! Takes measurements in the course of a transaction, each in the round trip that prepares what follows.
 
+use super::effects::{self, OwnRows};
 use super::losses;
-use crate::catalog::footprint::{self, Footprint, LockedRelation, RowCounts};
+use crate::catalog::footprint::{self, Circumstances, Footprint, LockedRelation, RowCounts};
 use crate::catalog::inventory::{self, Inventory};
-use crate::catalog::preview::{Preview, PreviewRequest};
-use crate::db::{Batch, ServerFacts, Session, WriteTransaction};
+use crate::catalog::preview::Preview;
+use crate::db::{Answers, Batch, ServerFacts, Session, WriteTransaction};
 use crate::error::Result;
 use crate::order::{Order, ordered};
-use crate::sql::command::{Form, Verb};
+use crate::sql::command::{Command, Danger, Form, Verb};
+use crate::sql::script::Storage;
 use crate::write::record::{SequenceValue, TableChange, add_change};
-use crate::write::step::Step;
-use std::collections::{BTreeSet, HashMap};
+use crate::write::request::Step;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-/// Deferred triggers can queue more of their kind. Whatever is left after this many rounds fires all at once.
+/// Deferred triggers can queue more of their kind. Any that go on for longer are asked about.
 const DEFERRED_ROUNDS: usize = 8;
 
+static NO_FOOTPRINT: Footprint = Footprint { relations: BTreeMap::new(), catalogs: Vec::new() };
+
+#[derive(Default)]
 pub struct Meter {
-    is_dry: bool,
     watches_grants: bool,
     /// Each table's counters when the transaction began, and when they were last read.
     at_begin: HashMap<u32, RowCounts>,
     latest: HashMap<u32, RowCounts>,
     latest_files: HashMap<u32, Option<u32>>,
-    /// For the next measurement.
-    called_users_code: bool,
-    /// One for each step that has run.
+    /// The statements since the last measurement.
+    stretch: Stretch,
+    has_unshielded_rows: bool,
+    /// A step was a block, called a function that may write, or changed rows inside a WITH clause.
+    ran_code: bool,
     pub measurements: Vec<Measurement>,
+    /// For each table that stores rows, so for a partition and not for its parent.
+    pub rows_by_table: BTreeMap<u32, RowCounts>,
+    pub rows_by_catalog: BTreeMap<String, RowCounts>,
+    /// The counts in the command tags, by the table's name without its schema.
+    pub tags: BTreeMap<String, RowCounts>,
+    /// Read with the last measurement.
+    pub circumstances: Option<Circumstances>,
+    /// No deferred trigger is known to be left for COMMIT.
+    pub has_settled: bool,
+}
+
+#[derive(Default)]
+struct Stretch {
+    storage: Storage,
+    /// The statement that may both rewrite and empty, which is alone of its kind in the stretch.
+    block: Option<Command>,
+    called_users_code: bool,
 }
 
 #[derive(Default)]
 pub struct Measurement {
-    /// Everything up to the end of the step.
+    /// Everything up to the end of the stretch.
     pub footprint: Footprint,
-    /// The step's own changes, outside temporary tables.
+    /// The stretch's own changes, outside temporary tables.
     pub changes: Vec<TableChange>,
     pub temporary_rows: u64,
-    /// The names of the catalogs that the step wrote to.
-    pub changed_catalogs: BTreeSet<String>,
+    /// Its one statement, or else one that does to tables' files what its statements may have done.
+    pub command: Command,
+    pub own: Option<OwnRows>,
     /// Its text calls a function or procedure that is not built in.
     pub called_users_code: bool,
 }
 
 impl Meter {
-    /// Begins the transaction, and looks up what the first step will meet.
+    /// Begins the transaction of these steps. The lookups of `ask` share its round trip.
     pub fn begin<'s>(
         session: &'s mut Session,
         steps: &[Step],
-        is_dry: bool,
-    ) -> Result<(WriteTransaction<'s>, Self, Preview)> {
-        let ask_preview = |batch: &mut Batch, version| steps[0].ask_preview(batch, version, is_dry);
-        Self::begin_with(session, steps, is_dry, &ask_preview, steps[0].wants_savepoint())
-    }
-
-    /// For steps that are measured together. The preview is about none of them.
-    pub fn begin_script<'s>(session: &'s mut Session, steps: &[Step]) -> Result<(WriteTransaction<'s>, Self, Preview)> {
-        Self::begin_with(session, steps, false, &|batch, version| PreviewRequest::default().ask(batch, version), false)
-    }
-
-    fn begin_with<'s>(
-        session: &'s mut Session,
-        steps: &[Step],
-        is_dry: bool,
-        ask_preview: &dyn Fn(&mut Batch, u32),
+        ask: &dyn Fn(&mut Batch, u32),
         with_savepoint: bool,
-    ) -> Result<(WriteTransaction<'s>, Self, Preview)> {
-        let watches_grants = steps.iter().any(may_grant);
+    ) -> Result<(WriteTransaction<'s>, Self, Answers)> {
+        let watches_grants = steps.iter().any(|step| may_grant(step.command()));
         let first = |facts: &ServerFacts| {
             let mut batch = Batch::default();
-            ask_preview(&mut batch, facts.version);
+            ask(&mut batch, facts.version);
             if !facts.counters_start_at_zero() {
                 footprint::ask_carried_over(&mut batch);
             }
@@ -76,82 +85,122 @@ impl Meter {
         };
         let (transaction, answers) = session.write(&first, with_savepoint)?;
         let at_begin = footprint::carried_over(&answers)?;
-        let (latest, latest_files, measurements) = (at_begin.clone(), HashMap::new(), Vec::new());
-        let meter =
-            Self { is_dry, watches_grants, at_begin, latest, latest_files, called_users_code: false, measurements };
-        Ok((transaction, meter, Preview::read(&answers)?))
+        let meter = Self { watches_grants, latest: at_begin.clone(), at_begin, has_settled: true, ..Self::default() };
+        Ok((transaction, meter, answers))
     }
 
-    /// About a statement that is about to run.
-    pub fn note_calls(&mut self, calls_users_code: bool) {
-        self.called_users_code |= calls_users_code;
+    /// Ends the stretch if the statement does not fit into it. `shields` is for a dry run that builds an index.
+    pub fn before_statement(
+        &mut self,
+        transaction: &mut WriteTransaction,
+        storage: Storage,
+        command: &Command,
+        shields: bool,
+    ) -> Result<()> {
+        let so_far = self.stretch.storage;
+        let both_touch = so_far != Storage::Untouched && storage != Storage::Untouched;
+        let is_unlike = both_touch && (storage != so_far || storage == Storage::MayDoEither);
+        if is_unlike || (shields && !matches!(so_far, Storage::Untouched | Storage::MayRewrite)) {
+            self.measure(transaction, Batch::default(), false, None)?;
+        }
+        if shields && std::mem::take(&mut self.has_unshielded_rows) {
+            self.shield_statistics(transaction)?;
+        }
+        if storage != Storage::Untouched {
+            self.has_unshielded_rows |= storage != Storage::MayRewrite;
+            (self.stretch.storage, self.stretch.block) =
+                (storage, (storage == Storage::MayDoEither).then(|| command.clone()));
+        }
+        Ok(())
     }
 
-    /// Measures the step that has just run, and looks up what the next will meet.
+    /// `count` is the one in the step's command tag.
+    pub fn note_ran(&mut self, step: &Step, preview: &Preview, count: u64) {
+        let command = step.command();
+        self.stretch.called_users_code |= preview.calls_users_code();
+        self.ran_code |= command.form == Form::Procedure || preview.calls_volatile || step.has_nested_changes();
+        if let Some(change) = &command.change {
+            let rows = self.tags.entry(change.table.last().to_owned()).or_default();
+            *match command.verb {
+                Verb::Insert => &mut rows.inserted,
+                Verb::Update => &mut rows.updated,
+                // The worst that a MERGE can have done.
+                _ => &mut rows.deleted,
+            } += count;
+        }
+    }
+
+    /// Measures the stretch that has just run, and sends `then`. `only` is its statement, if it has but one.
     pub fn measure(
         &mut self,
         transaction: &mut WriteTransaction,
-        next: Option<&Step>,
-        keeps_savepoint: bool,
-    ) -> Result<Preview> {
+        then: Batch,
+        with_savepoint: bool,
+        only: Option<&Command>,
+    ) -> Result<Answers> {
         let mut batch = Batch::default();
         Footprint::ask(&mut batch);
-        if let Some(next) = next {
-            next.ask_preview(&mut batch, transaction.facts().version, self.is_dry);
-        }
-        let answers = transaction.checkpoint(batch, keeps_savepoint || next.is_some_and(Step::wants_savepoint))?;
-        let called_users_code = std::mem::take(&mut self.called_users_code);
-        let mut measurement = Measurement { called_users_code, ..Measurement::default() };
+        batch.append(then);
+        let answers = transaction.checkpoint(batch, with_savepoint)?;
+        let Stretch { storage, block, called_users_code } = std::mem::take(&mut self.stretch);
+        let any_code = || Command { form: Form::Procedure, dynamic_sql: true, ..Command::default() };
+        let command = only.cloned().or(block).or((storage == Storage::MayEmpty).then(any_code)).unwrap_or_default();
+        let mut measurement = Measurement { called_users_code, command, ..Measurement::default() };
         self.add_to(&mut measurement, Footprint::read(&answers)?);
         self.measurements.push(measurement);
-        Preview::read(&answers)
+        Ok(answers)
     }
 
-    /// Does now what COMMIT would do, and adds it to the last step. Returns whether that changed any rows.
+    /// Says which rows of the last measurement are its statement's own.
+    pub fn note_own_rows(&mut self, own: Option<OwnRows>) -> &Measurement {
+        let last = self.measurements.last_mut().expect("the step was just measured");
+        last.own = own
+            .map(|own| OwnRows { root: last.footprint.relations.get(&own.root).map_or(own.root, |it| it.root), ..own });
+        if let Some(own) = last.own {
+            effects::count_moves_as_updates(&mut last.changes, own);
+        }
+        last
+    }
+
+    /// Does now what COMMIT would do, and adds it to the last measurement. Returns whether that changed any rows.
     pub fn fire_deferred(&mut self, transaction: &mut WriteTransaction) -> Result<bool> {
         let Some(mut last) = self.measurements.pop() else { return Ok(false) };
         let rows_before = last.rows();
-        for round in 1..=DEFERRED_ROUNDS {
-            let deferrable: Vec<_> = last.footprint.relations.values().flat_map(|each| &each.deferrable).collect();
+        let (mut round, mut is_final) = (0, false);
+        loop {
+            let deferrable: BTreeSet<&String> =
+                ordered(last.footprint.relations.values().flat_map(|it| &it.deferrable));
             if deferrable.is_empty() {
                 break;
             }
             // Triggers go first, one at a time, so that the constraints stay deferred for what they write.
-            let triggers: BTreeSet<&String> = ordered(deferrable.into_iter().flatten());
-            let is_final = triggers.is_empty() || round == DEFERRED_ROUNDS;
-            let mut batch = Batch::default();
-            for name in triggers {
+            let (mut batch, mut has_triggers) = (Batch::default(), false);
+            for name in deferrable.into_iter().filter(|name| !name.is_empty()) {
                 batch.command(format!("SET CONSTRAINTS {name} IMMEDIATE; SET CONSTRAINTS {name} DEFERRED"));
+                has_triggers = true;
             }
-            if !is_final {
-                let rows = last.rows();
-                Footprint::ask(&mut batch);
-                self.add_to(&mut last, Footprint::read(&transaction.send(std::mem::take(&mut batch))?)?);
-                if last.rows() > rows {
-                    continue;
-                }
+            is_final |= !has_triggers || round == DEFERRED_ROUNDS;
+            if is_final {
+                batch.command("SET CONSTRAINTS ALL IMMEDIATE");
             }
-            batch.command("SET CONSTRAINTS ALL IMMEDIATE");
             Footprint::ask(&mut batch);
-            self.add_to(&mut last, Footprint::read(&transaction.send(batch)?)?);
-            break;
+            let rows = last.rows() + last.temporary_rows;
+            self.add_to(&mut last, Footprint::read(&transaction.checkpoint(batch, true)?)?);
+            // Only a changed row can queue a trigger.
+            self.has_settled = last.rows() + last.temporary_rows == rows;
+            if is_final {
+                break;
+            }
+            (round, is_final) = (round + 1, self.has_settled);
         }
         let changed_rows = last.rows() > rows_before;
         self.measurements.push(last);
         Ok(changed_rows)
     }
 
-    /// Takes back a step that failed part of the way. The counters keep its rows, so they are read afresh.
-    pub fn discard_step(&mut self, transaction: &mut WriteTransaction) -> Result<()> {
-        let mut batch = Batch::default();
-        footprint::ask_carried_over(&mut batch);
-        self.latest = footprint::carried_over(&transaction.back_to_checkpoint(batch)?)?;
-        Ok(())
-    }
-
     /// Building an index writes the table's row count into pg_class in place, where no rollback reaches it. A
     /// RESET that changes nothing gives each changed table a new row there, which the rollback does take away.
-    pub fn shield_statistics(&mut self, transaction: &mut WriteTransaction) -> Result<()> {
+    fn shield_statistics(&mut self, transaction: &mut WriteTransaction) -> Result<()> {
         let Some(last) = self.measurements.last_mut() else { return Ok(()) };
         let mut batch = Batch::default();
         for table in last.footprint.relations.values() {
@@ -173,57 +222,75 @@ impl Meter {
         transaction: &mut WriteTransaction,
         tracks_counts: bool,
     ) -> Result<Option<[Inventory; 2]>> {
-        if tracks_counts && self.measurements.iter().all(|step| !step.changed_structure()) {
+        if tracks_counts && self.changed_catalogs().is_empty() {
             return Ok(None);
         }
         inventory::before_and_after(transaction, self.watches_grants && self.may_have_granted(tracks_counts)).map(Some)
     }
 
-    /// The rows changed so far.
+    /// As of the last measurement.
+    pub fn footprint(&self) -> &Footprint {
+        self.measurements.last().map_or(&NO_FOOTPRINT, |last| &last.footprint)
+    }
+
+    /// The rows changed so far, under the names that their tables have now.
     pub fn changes(&self) -> Vec<TableChange> {
         let mut changes = Vec::new();
-        for change in self.measurements.iter().flat_map(|step| &step.changes) {
-            add_change(&mut changes, change.clone());
+        for mut change in self.measurements.iter().flat_map(|step| &step.changes).cloned() {
+            if let Some(table) = self.footprint().relations.get(&change.oid).filter(|table| table.kind.is_some()) {
+                (change.oid, change.table) = (table.root, table.root_name.clone());
+            }
+            add_change(&mut changes, change);
         }
         changes
     }
 
     /// The lasting tables, foreign ones included, on which we hold a writer's lock.
     pub fn written_tables(&self) -> impl Iterator<Item = &LockedRelation> {
-        self.locked().filter(|table| {
-            matches!(table.kind, Some('r' | 'f'))
-                && !table.temporary
-                && table.modes.iter().any(|mode| mode == "RowExclusiveLock")
-        })
-    }
-
-    pub fn changed_lasting_structure(&self, [before, after]: &[Inventory; 2], tracks_counts: bool) -> bool {
-        let catalogs: Vec<&str> =
-            self.measurements.iter().flat_map(|step| &step.changed_catalogs).map(String::as_str).collect();
-        let saw_scratch = self.locked().any(|relation| relation.kind.is_none());
-        let has_news = tracks_counts || !before.relations.is_empty() || !after.relations.is_empty();
-        has_news && losses::changes_lasting_structure(before, after, &catalogs, saw_scratch)
-    }
-
-    /// Marks the changes to tables that the transaction has created, even if it dropped them again.
-    pub fn mark_expendable(&self, changes: &mut [TableChange], [before, after]: &[Inventory; 2]) {
-        let is_gone = |oid: &u32| {
-            let last = self.measurements.last();
-            last.and_then(|last| last.footprint.relations.get(oid)).is_some_and(|it| it.kind.is_none())
+        let is_written = |table: &&LockedRelation| {
+            matches!(table.kind, Some('r' | 'f')) && !table.temporary && table.is_locked("RowExclusiveLock")
         };
-        for change in changes.iter_mut().filter(|change| !before.relations.contains_key(&change.oid)) {
-            change.is_expendable |= after.relations.contains_key(&change.oid) || is_gone(&change.oid);
-        }
+        self.footprint().relations.values().filter(is_written)
     }
 
-    fn locked(&self) -> impl Iterator<Item = &LockedRelation> {
-        self.measurements.last().into_iter().flat_map(|last| last.footprint.relations.values())
+    /// Whether a trigger or rule may have fired.
+    pub fn may_have_fired(&self) -> bool {
+        let has_hooks = |table: &LockedRelation| table.has_triggers || (table.has_rules && table.kind != Some('m'));
+        self.footprint().relations.values().any(|table| has_hooks(table) && table.is_locked("RowExclusiveLock"))
+    }
+
+    /// Whether anything but plain statements and their foreign keys may have changed rows.
+    pub fn has_run_code(&self) -> bool {
+        self.ran_code || self.may_have_fired()
+    }
+
+    pub fn changed_large_values(&self, table: &LockedRelation) -> bool {
+        let earlier = self.at_begin.get(&table.toast).copied().unwrap_or_default();
+        table.toast_changes != earlier.inserted + earlier.deleted
+    }
+
+    pub fn changed_lasting_structure(
+        &self,
+        [before, after]: &[Inventory; 2],
+        tracks_counts: bool,
+        only_changes_rows: bool,
+    ) -> bool {
+        let catalogs = self.changed_catalogs();
+        let saw_scratch = self.footprint().relations.values().any(|relation| relation.kind.is_none());
+        let has_news = tracks_counts || !before.relations.is_empty() || !after.relations.is_empty();
+        has_news
+            && !(only_changes_rows && losses::only_adds_children(before, after, &catalogs))
+            && losses::changes_lasting_structure(before, after, &catalogs, saw_scratch)
+    }
+
+    /// Large objects are in the catalog too, but are no structure.
+    fn changed_catalogs(&self) -> Vec<&str> {
+        self.rows_by_catalog.keys().map(String::as_str).filter(|name| !name.starts_with("pg_largeobject")).collect()
     }
 
     fn may_have_granted(&self, tracks_counts: bool) -> bool {
         let holds_privileges = ["pg_class", "pg_attribute", "pg_proc", "pg_namespace", "pg_default_acl"];
-        let mut changed = self.measurements.iter().flat_map(|step| &step.changed_catalogs);
-        !tracks_counts || changed.any(|name| holds_privileges.contains(&name.as_str()))
+        !tracks_counts || self.changed_catalogs().iter().any(|name| holds_privileges.contains(name))
     }
 
     fn add_to(&mut self, measurement: &mut Measurement, footprint: Footprint) {
@@ -233,14 +300,17 @@ impl Meter {
                 measurement.temporary_rows += rows.total();
                 continue;
             }
-            let (table, is_expendable) = (relation.root_name.clone(), relation.kind == Some('m'));
-            add_change(&mut measurement.changes, TableChange { oid: relation.root, table, rows, is_expendable });
+            if rows.total() > 0 {
+                self.rows_by_table.entry(relation.oid).or_default().add(rows);
+            }
+            let change = TableChange::new(relation.root, &relation.root_name, rows);
+            add_change(&mut measurement.changes, TableChange { is_expendable: relation.kind == Some('m'), ..change });
         }
         measurement.changes.order_by_key(|change| change.oid);
         for catalog in &footprint.catalogs {
             let earlier = self.latest.insert(catalog.oid, catalog.counts).unwrap_or_default();
             if catalog.counts.since(earlier).total() > 0 {
-                measurement.changed_catalogs.insert(catalog.name.clone());
+                self.rows_by_catalog.entry(catalog.name.clone()).or_default().add(catalog.counts.since(earlier));
             }
         }
         measurement.footprint = footprint;
@@ -256,46 +326,36 @@ impl Meter {
         }
         table.counts.since(earlier)
     }
+}
 
-    /// The sequences that the transaction has used, with their values. For just before its rollback.
-    pub fn used_sequences(transaction: &mut WriteTransaction) -> Result<Vec<SequenceValue>> {
-        let mut batch = Batch::default();
-        footprint::ask_used_sequences(&mut batch);
-        let used = footprint::used_sequences(&transaction.back_to_checkpoint(batch)?)?;
-        let mut batch = Batch::default();
-        for sequence in used.iter().filter(|sequence| sequence.readable) {
-            batch.command(format!("SELECT last_value FROM {}", sequence.name));
-        }
-        let values = if used.is_empty() { Vec::new() } else { transaction.send(batch)?.texts("last_value") };
-        let mut values = values.iter();
-        let mut sequences = Vec::new();
-        for sequence in used {
-            let last_value = if sequence.readable { values.next().and_then(|text| text.parse().ok()) } else { None };
-            sequences.push(SequenceValue { name: sequence.name, last_value });
-        }
-        Ok(sequences)
+/// The sequences that the transaction has used, with their values. For just before its rollback.
+pub fn used_sequences(transaction: &mut WriteTransaction) -> Result<Vec<SequenceValue>> {
+    let mut batch = Batch::default();
+    footprint::ask_used_sequences(&mut batch);
+    let used = footprint::used_sequences(&transaction.back_to_checkpoint(batch)?)?;
+    let mut batch = Batch::default();
+    for sequence in used.iter().filter(|sequence| sequence.readable) {
+        batch.command(format!("SELECT last_value FROM {}", sequence.name));
     }
+    let values = if used.is_empty() { Vec::new() } else { transaction.send(batch)?.texts("last_value") };
+    let mut values = values.iter();
+    let mut sequences = Vec::new();
+    for sequence in used {
+        let last_value = if sequence.readable { values.next().and_then(|text| text.parse().ok()) } else { None };
+        sequences.push(SequenceValue { name: sequence.name, last_value });
+    }
+    Ok(sequences)
 }
 
 impl Measurement {
     pub fn rows(&self) -> u64 {
         self.changes.iter().map(|change| change.rows.total()).sum()
     }
-
-    pub fn changed_structure(&self) -> bool {
-        self.changed_catalogs.iter().any(|name| !name.starts_with("pg_largeobject"))
-    }
-
-    pub fn changed_large_objects(&self) -> bool {
-        self.changed_catalogs.iter().any(|name| name.starts_with("pg_largeobject"))
-    }
 }
 
 /// Finding a grant walks the catalog, which other DDL is spared.
-fn may_grant(step: &Step) -> bool {
-    step.command().is_some_and(|command| {
-        command.form == Form::Procedure
-            || matches!(command.verb, Verb::Grant | Verb::Select)
-            || command.dangers.iter().any(|danger| matches!(danger, crate::sql::command::Danger::GrantToPublic))
-    })
+fn may_grant(command: &Command) -> bool {
+    command.form == Form::Procedure
+        || matches!(command.verb, Verb::Grant | Verb::Select)
+        || command.dangers.contains(&Danger::GrantToPublic)
 }

@@ -1,9 +1,10 @@
-//! Measures what a write does, whatever does it: from the transaction's locks, PostgreSQL's row counters, and the
-//! catalog before and after.
+//! Measures what a write does, whatever does it: from the transaction's locks, PostgreSQL's row counters, the command
+//! tags, and the catalog before and after.
 
+pub(super) mod account;
 pub mod effects;
 pub mod losses;
 mod meter;
 pub mod type_change;
 
-pub use meter::{Measurement, Meter};
+pub use meter::{Measurement, Meter, used_sequences};

@@ -1,38 +1,123 @@
-//! A row's image is its text as PostgreSQL prints a record: `(1,"a b",,t)`. The server reads it back exactly.
+//! A row's image is its text as PostgreSQL prints a record: `(1,"a b",,t)`. The server reads each value back exactly.
+//! The SQL here runs under the caller's search path, so it qualifies every name.
+
+use crate::catalog::preview::WriteColumn;
+use crate::sql::names::quote_name;
 
 /// None stands for NULL.
 pub type Fields = Vec<Option<String>>;
 
+/// A longer image is cut on the server.
+pub const MAX_CHARS: usize = 4_000_000;
+
+/// No value of more bytes stays in its row, if its column lets it be stored apart.
+const MAX_INLINE_BYTES: usize = 2040;
+
+const LEFT_OUT: &str = "\u{1}left out\u{1}";
+
+/// SQL for the image of these values.
+pub fn of(values: &[String]) -> String {
+    // Unlike `left`, this cast does not count the characters of a text that is short enough anyway.
+    format!("pg_catalog.concat(ROW({}))::pg_catalog.varchar({MAX_CHARS})::pg_catalog.text", values.join(", "))
+}
+
+/// SQL for a column of the row `alias`. If it `may_be_left_out`, a value that is stored apart is not even read.
+pub fn value(alias: &str, column: &WriteColumn, may_be_left_out: bool) -> String {
+    let value = format!("{alias}.{}", quote_name(&column.name));
+    if !may_be_left_out || !column.is_toasted {
+        return value;
+    }
+    format!(
+        "CASE WHEN pg_catalog.pg_column_size({value}) OPERATOR(pg_catalog.>) {MAX_INLINE_BYTES} THEN '{LEFT_OUT}' ELSE {} END",
+        printed(&value)
+    )
+}
+
+pub fn is_left_out(field: &Option<String>) -> bool {
+    field.as_deref() == Some(LEFT_OUT)
+}
+
+/// SQL for the text that a value's type prints. IS NULL alone also holds for a row of NULLs.
+pub fn printed(value: &str) -> String {
+    format!(
+        "CASE WHEN {value} IS NULL AND pg_catalog.concat({value}) OPERATOR(pg_catalog.=) '' THEN NULL \
+         ELSE pg_catalog.concat({value}) END"
+    )
+}
+
+/// How values travel and are kept. A SQL_ASCII database holds any bytes, so there those beyond ASCII are escaped.
+#[derive(Clone, Copy, Default)]
+pub struct Encoding {
+    pub is_escaped: bool,
+}
+
+impl Encoding {
+    /// SQL for a value on its way out.
+    pub fn sent(self, value: String) -> String {
+        if self.is_escaped { self.text(&value) } else { value }
+    }
+
+    /// The same, always as text.
+    pub fn text(self, value: &str) -> String {
+        match self.is_escaped {
+            true => format!("pg_catalog.encode(pg_catalog.convert_to({}, 'SQL_ASCII'), 'escape')", printed(value)),
+            false => printed(value),
+        }
+    }
+
+    /// SQL that makes a value of this column out of a text that was sent.
+    pub fn received(self, text: &str, column: &WriteColumn) -> String {
+        format!("{}::{}", self.unescaped(text), column.type_name)
+    }
+
+    /// The same for comparing with `WriteColumn::comparable`. No domain's constraint stands in its way.
+    pub fn comparable(self, text: &str, column: &WriteColumn) -> String {
+        format!("{}::{}", self.unescaped(text), column.base_type.as_ref().unwrap_or(&column.type_name))
+    }
+
+    fn unescaped(self, text: &str) -> String {
+        match self.is_escaped {
+            true => format!("pg_catalog.convert_from(pg_catalog.decode({text}, 'escape'), 'SQL_ASCII')"),
+            false => format!("({text})"),
+        }
+    }
+}
+
 /// None if the text is not a whole record.
 pub fn fields(image: &str) -> Option<Fields> {
-    let mut characters = image.strip_prefix('(')?.strip_suffix(')')?.chars().peekable();
-    let mut fields = Vec::new();
-    let mut field: Option<String> = None;
-    let mut in_quotes = false;
-    while let Some(character) = characters.next() {
-        match character {
-            ',' if !in_quotes => fields.push(field.take()),
-            '\\' => field.get_or_insert_default().push(characters.next()?),
-            '"' if in_quotes && characters.next_if_eq(&'"').is_some() => field.get_or_insert_default().push('"'),
-            '"' => {
-                in_quotes = !in_quotes;
-                field.get_or_insert_default();
-            }
-            _ => field.get_or_insert_default().push(character),
+    let mut rest = image.strip_prefix('(')?.strip_suffix(')')?;
+    let (mut fields, mut field, mut in_quotes) = (Vec::new(), None::<String>, false);
+    while let Some(at) = rest.bytes().position(|byte| byte == b'"' || byte == b'\\' || (byte == b',' && !in_quotes)) {
+        let (mark, mut after) = (rest.as_bytes()[at], rest[at + 1..].chars());
+        if at > 0 || mark != b',' {
+            field.get_or_insert_default().push_str(&rest[..at]);
         }
+        match mark {
+            b',' => fields.push(field.take()),
+            b'"' if !(in_quotes && after.as_str().starts_with('"')) => in_quotes = !in_quotes,
+            _ => field.get_or_insert_default().push(after.next()?),
+        }
+        rest = after.as_str();
+    }
+    if !rest.is_empty() {
+        field.get_or_insert_default().push_str(rest);
     }
     fields.push(field);
     (!in_quotes).then_some(fields)
 }
 
-/// The fields at these places, or none if the image cannot be read.
-pub fn select(image: &str, places: &[usize]) -> Fields {
-    let mut fields = fields(image).unwrap_or_default();
-    places.iter().filter_map(|&at| fields.get_mut(at).map(Option::take)).collect()
-}
-
-/// The places at which two images differ.
-pub fn differing(one: &str, other: &str) -> Vec<usize> {
-    let (one, other) = (fields(one).unwrap_or_default(), fields(other).unwrap_or_default());
-    (0..one.len().min(other.len())).filter(|&at| one[at] != other[at]).collect()
+/// The text of an array of these values.
+pub fn array<'a>(values: impl IntoIterator<Item = Option<&'a str>>) -> String {
+    let mut array = String::from("{");
+    for value in values {
+        if array.len() > 1 {
+            array.push(',');
+        }
+        match value {
+            None => array += "NULL",
+            Some(text) if !text.contains(['"', '\\']) => array.extend(["\"", text, "\""]),
+            Some(text) => array.extend(["\"", &text.replace('\\', "\\\\").replace('"', "\\\""), "\""]),
+        }
+    }
+    array + "}"
 }

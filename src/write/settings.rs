@@ -6,12 +6,13 @@ use crate::order::ordered;
 use crate::sql::guard::{Statement, duration};
 use crate::sql::names::quote_text;
 use crate::sql::script::Directive;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// By name. A custom setting that was never set is empty.
 type Values = BTreeMap<String, String>;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Settings {
     /// As the open transaction found them.
     found: Values,

@@ -1,0 +1,59 @@
+//! The results of `pg_undo`.
+
+use super::size::chars;
+use super::write::{changes, closing, insert_list, opening, table_rows};
+use crate::write::record::{Record, rows_of};
+use crate::write::undo::Undone;
+use crate::write::undo::file::Header;
+use serde_json::{Value, json};
+
+const LISTED_UNDOS: usize = 50;
+const LISTED_SQL_CHARS: usize = 200;
+const LIST_FRAME_CHARS: usize = 60;
+
+pub fn undone(record: &Record, id: &str) -> Value {
+    let (mut result, nothing) = (opening(record), Undone::default());
+    let Undone { restored, left_in_place, left_different, skipped, is_incomplete } =
+        record.undone.as_ref().unwrap_or(&nothing);
+    result.insert("undone".into(), id.into());
+    result.insert("tables".into(), changes(restored));
+    let others = record.done.changes.iter().map(|change| (change, change.rows.since(rows_of(restored, change.oid))));
+    let others = others.filter(|(_, rows)| rows.total() > 0).map(|(change, rows)| table_rows(&change.table, rows));
+    insert_list(&mut result, "other_tables", others.collect(), false);
+    insert_list(
+        &mut result,
+        "left_in_place",
+        left_in_place.iter().map(|it| table_rows(&it.table, it.rows)).collect(),
+        false,
+    );
+    let differences =
+        left_different.iter().map(|it| json!({"table": it.table, "rows": it.rows, "columns": it.columns}));
+    insert_list(&mut result, "left_different", differences.collect(), false);
+    if *skipped > 0 {
+        result.insert("skipped".into(), (*skipped).into());
+    }
+    if *is_incomplete {
+        result.insert("old_values".into(), format!("They stay in the undo file of {id} until it expires.").into());
+    }
+    result.extend(closing(record));
+    result.into()
+}
+
+pub fn list(mut headers: impl Iterator<Item = Header>, budget: usize) -> Value {
+    let (mut undos, mut used, mut left_out) = (Vec::new(), LIST_FRAME_CHARS, 0);
+    for Header { id, time, sql, changes, .. } in headers.by_ref() {
+        let tables: Value = changes.iter().map(|change| table_rows(&change.table, change.rows)).collect();
+        let undo = json!({"id": id, "time": time, "sql": crate::rows::cut(&sql, LISTED_SQL_CHARS), "tables": tables});
+        used += chars(&undo) + 1;
+        if undos.len() == LISTED_UNDOS || (used > budget && !undos.is_empty()) {
+            left_out = 1;
+            break;
+        }
+        undos.push(undo);
+    }
+    let mut result = json!({"undos": undos});
+    if left_out > 0 {
+        result["older_undos"] = (left_out + headers.count()).into();
+    }
+    result
+}

@@ -1,0 +1,282 @@
+//! Takes a write call to its end. It tries each phase, asks if it must and tries again, then commits or rolls back.
+
+use super::judge::{self, Concern, Gate, Impact, Loss, Reply, Verdict};
+use super::observe::Kept;
+use super::phase::{Outcome, Phase, Plan};
+use super::progress::Progress;
+use super::record::{Ending, Record, RowCounts};
+use super::request::{Surroundings, WriteForm, WriteRequest};
+use super::{blocking, builds, check, undo};
+use crate::audit::TableRows;
+use crate::db::Session;
+use crate::error::{Error, Kind, Result};
+use crate::secrets::outlet::Outlet;
+use crate::sql::command::Form;
+use crate::state::Lasts;
+
+/// For one batch of many: the verdict on it in the light of them all.
+pub(super) type JudgeBatch<'a> = &'a dyn Fn(&Impact) -> Verdict;
+
+pub(super) struct Engine<'a> {
+    request: &'a WriteRequest,
+    surroundings: &'a Surroundings<'a>,
+    plan: Plan,
+    pub record: Record,
+}
+
+pub fn run(session: &mut Session, request: &WriteRequest, surroundings: &Surroundings) -> Record {
+    let mut engine = Engine::new(request, surroundings);
+    let mut long_locks = Vec::new();
+    engine.record.ending = engine.run(session, &mut long_locks).unwrap_or_else(Ending::Failed);
+    blocking::conclude_dry_run(session, &request.review_items(), &mut engine.record, long_locks);
+    engine.record
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(request: &'a WriteRequest, surroundings: &'a Surroundings<'a>) -> Self {
+        Self { request, surroundings, plan: Plan::of(request), record: Record::default() }
+    }
+
+    fn run(&mut self, session: &mut Session, long_locks: &mut Vec<Concern>) -> Result<Ending> {
+        let request = self.request;
+        for index in (0..request.steps.len()).filter(|_| !request.is_script()) {
+            check::check_step(request, index, self.surroundings.config)
+                .inspect_err(|_| self.record.failed_at = Some(index))?;
+        }
+        if request.steps.is_empty() && request.is_script() {
+            return Ok(if request.is_dry { Ending::DryRun } else { Ending::Committed });
+        }
+        let mut gate = self.gate(request.fingerprint(session.database()))?;
+        if let Some(progress) = gate.paused_at.take().filter(|_| !request.is_dry) {
+            self.record.done = progress;
+        }
+        if self.record.done.next == 0 && gate.applies() {
+            *long_locks = blocking::long_locks(session, &request.review_items())?;
+        }
+        self.plan.known.extend(long_locks.iter().filter(|_| !request.is_dry).map(|concern| (0, concern.clone())));
+        if let Some(first) = check::unchecked_for_superuser(session, &request.steps)?.first() {
+            self.plan.known.push((*first, Concern::new(Loss::DynamicSql, "")));
+        }
+        blocking::limit_dry_run(session, request);
+        loop {
+            match self.try_phase(session, &gate, None)? {
+                Some(Ending::Committed) if self.record.done.next < request.steps.len() => self.report_commit(session),
+                Some(ending) => return Ok(ending),
+                None => {
+                    if let Some(ending) = self.ask(session, &mut gate)? {
+                        return Ok(ending);
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn gate(&self, call: u64) -> Result<Gate<'a>> {
+        let Surroundings { config, memory, caller, .. } = *self.surroundings;
+        Gate::new(caller, &memory.files, call, config, self.request.token.as_deref())
+    }
+
+    /// Ends the next phase. None if it was rolled back for want of confirmation. No transaction stays open.
+    pub fn try_phase(
+        &mut self,
+        session: &mut Session,
+        gate: &Gate,
+        judge_batch: Option<JudgeBatch>,
+    ) -> Result<Option<Ending>> {
+        session.terms.isolation = self.plan.script.isolation;
+        session.terms.allows_dynamic_sql = gate.allows_dynamic_sql();
+        loop {
+            match self.run_phase(session, gate, judge_batch) {
+                Ok(Outcome::Ready) => {
+                    return Ok(Some(if self.request.is_dry { Ending::DryRun } else { Ending::Committed }));
+                }
+                Ok(Outcome::NeedsAgreement) => return Ok(None),
+                Ok(Outcome::StoppedNeedlessly) => self.plan.looks_ahead = false,
+                Err(error) if self.can_work_around(&error) => {}
+                Err(error) if self.request.undoing().is_some() => return Err(undo::explain_failure(error)),
+                Err(error) => return Err(error),
+            }
+            if self.record.done.next == 0 {
+                session.notices().clear();
+            }
+        }
+    }
+
+    fn run_phase(&mut self, session: &mut Session, gate: &Gate, judge_batch: Option<JudgeBatch>) -> Result<Outcome> {
+        let Record { done, confirmed_by, exposes_secret, .. } = std::mem::take(&mut self.record);
+        self.record = Record { done, confirmed_by, exposes_secret, ..Record::default() };
+        let database = session.database().to_owned();
+        let (mut transaction, mut phase) =
+            Phase::begin(session, self.request, self.surroundings, &self.plan, gate, &mut self.record)?;
+        let mut outcome = phase.run(&mut transaction);
+        let Phase { mut done, range, kept, alone, may_have_set_sequence, .. } = phase;
+        if let (Ok(Outcome::Ready), Some(judge), false) = (&outcome, judge_batch, self.request.is_dry) {
+            match judge(&self.record.impact) {
+                Verdict::Ask => outcome = Ok(Outcome::NeedsAgreement),
+                verdict => self.record.confirmed_by = verdict.approver(),
+            }
+        }
+        if let (Ok(Outcome::Ready), Some(kept), false) = (&outcome, kept, self.request.is_dry) {
+            outcome = self.store_undo(kept, &mut done, gate, &database);
+        }
+        if !matches!(outcome, Ok(Outcome::Ready)) || self.request.is_dry {
+            if may_have_set_sequence && !outcome.as_ref().is_err_and(|error| error.kind == Kind::Connection) {
+                self.record.surviving_sequences = super::measure::used_sequences(&mut transaction).unwrap_or_default();
+            }
+            transaction.rollback();
+            if matches!(outcome, Ok(Outcome::Ready)) {
+                done.not_tried.extend(range.end..self.request.steps.len());
+                self.note_in_journal(&done);
+                self.record.done = done;
+            }
+            return outcome;
+        }
+        (done.next, done.phases) = (range.end, done.phases + 1);
+        self.note_in_journal(&done);
+        let before_commit = || gate.use_up_agreement().and_then(|()| self.surroundings.journal.before_commit());
+        let committed = match alone {
+            None => transaction.commit(before_commit),
+            Some(step) => {
+                transaction.rollback();
+                self.record.failed_at = Some(range.start);
+                session.settings_outside_transaction = done.settings.for_session();
+                builds::run_outside_transaction(session, &step.statement, before_commit)
+            }
+        };
+        self.remember(&committed, &done, gate, &database);
+        committed?;
+        (self.record.done, self.record.failed_at, self.plan.looks_ahead) = (done, None, true);
+        Ok(Outcome::Ready)
+    }
+
+    /// This comes before COMMIT, so that no crash can leave a write without its undo. If it fails, the write is judged
+    /// again as one that has none.
+    fn store_undo(&mut self, kept: Kept, done: &mut Progress, gate: &Gate, database: &str) -> Result<Outcome> {
+        let stored = undo::store(kept, self.request, self.surroundings, database);
+        self.record.undo_is_temporary = matches!(stored, Ok((_, Lasts::WhileProcessLives)));
+        done.undo = Some(stored.map(|(id, _)| id).map_err(|error| format!("Its rows could not be kept: {error}")));
+        let Some(Err(reason)) = &done.undo else { return Ok(Outcome::Ready) };
+        self.record.impact.no_undo = Some(reason.clone());
+        judge::add_row_concerns(&mut self.record.impact, self.surroundings.config.policy.confirm_rows, None)?;
+        Ok(if gate.verdict(&self.record.impact, false) == Verdict::Ask {
+            Outcome::NeedsAgreement
+        } else {
+            Outcome::Ready
+        })
+    }
+
+    /// Brings the history and the log up to date once a commit has been tried.
+    fn remember(&self, committed: &Result<()>, done: &Progress, gate: &Gate, database: &str) {
+        let Surroundings { memory, journal, .. } = self.surroundings;
+        let undo = done.undo.clone().filter(|_| done.undo != self.record.done.undo);
+        let undo = match (committed, undo) {
+            (Ok(()), undo) => undo,
+            // Its file stays: an undo asks the server whether its write was committed.
+            (Err(error), _) if error.kind == Kind::OutcomeUnknown => Some(Err("Its outcome is unknown".to_owned())),
+            (Err(_), Some(Ok(id))) => return undo::forget(&memory.files, &id),
+            (Err(_), _) => return,
+        };
+        match self.request.undoing() {
+            None => undo.into_iter().for_each(|undo| memory.history.add(undo)),
+            Some(undoing) if committed.is_ok() => {
+                memory.history.remove(&undoing.header.id);
+                // It stays while it holds the only copy of some value.
+                if !self.record.undone.as_ref().is_some_and(|undone| undone.is_incomplete) {
+                    undo::forget(&memory.files, &undoing.header.id);
+                }
+            }
+            Some(_) => {}
+        }
+        // Batches get one line between them.
+        if committed.is_ok() && gate.judges_counts {
+            journal.log_commit(&self.surroundings.place(database), &summary(&self.record.impact));
+        }
+    }
+
+    fn report_commit(&self, session: &Session) {
+        let last_line = self.plan.script.entries[self.record.done.next - 1].last_line;
+        let summary = format!("The script is committed up to line {last_line}.");
+        self.surroundings.caller.report_status(&summary);
+        session.watch().between_commits(summary);
+    }
+
+    /// Some statements show only to the server that they must be run in another way. Returns whether the plan has
+    /// been changed for one, so that the phase is worth another try.
+    fn can_work_around(&mut self, error: &Error) -> bool {
+        let (request, code) = (self.request, error.sqlstate().unwrap_or_default());
+        if request.undoing().is_some() {
+            return undo::may_succeed_together(error) && !std::mem::replace(&mut self.plan.undoes_together, true);
+        }
+        let Some(index) = self.record.failed_at else { return false };
+        let (step, entry) = (&request.steps[index], &mut self.plan.script.entries[index]);
+        let is_single =
+            matches!(request.form, WriteForm::Single) && check::stands_alone(request, step) && !request.is_dry;
+        // With a context, the complaint comes from inside a function.
+        let is_about_statement = !error.fields.contains_key("context");
+        match code {
+            _ if self.record.added_to_statement && is_about_statement && may_be_our_doing(code, request.is_dry) => {
+                !std::mem::replace(&mut entry.runs_as_written, true)
+            }
+            // Which forms of CLUSTER, REINDEX and ALTER TYPE cannot run in a transaction varies with the version.
+            "25001"
+                if (request.is_script() || is_single) && is_about_statement && step.command().form == Form::Utility =>
+            {
+                !std::mem::replace(&mut entry.stands_alone, true)
+            }
+            _ if !request.is_script() => false,
+            "55006" => !std::mem::replace(&mut entry.needs_settled_constraints, true),
+            "55P04" if request.is_dry => std::mem::replace(&mut self.plan.dry_end, index) != index,
+            "55P04" => self.plan.script.commit_enum_values_before(self.record.done.next, index),
+            _ => false,
+        }
+    }
+
+    /// Asks about the record's impact. None if the answer is yes.
+    pub fn ask(&mut self, session: &mut Session, gate: &mut Gate) -> Result<Option<Ending>> {
+        // The rollback has brought back whatever was dropped or emptied, so now it can be counted.
+        if self.record.impact.concerns.iter().any(|concern| concern.table.is_some() && concern.size.is_none()) {
+            judge::add_table_sizes(&mut self.record.impact, &mut session.read()?)?;
+        }
+        session.release();
+        let Record { impact, done, .. } = &self.record;
+        self.note_in_journal(&Progress { changes: impact.changes.clone(), ..done.clone() });
+        let (place, outlet) =
+            (self.surroundings.place(session.database()), Outlet::new(&self.surroundings.config.masks));
+        match gate.ask(impact, &judge::question(&place, self.request, done.next, impact, outlet), done)? {
+            Reply::Yes if done.next == 0 => session.notices().clear(),
+            Reply::Yes => {}
+            Reply::Token(token) => return Ok(Some(Ending::NeedsConfirmation { token })),
+            Reply::Later => return Ok(Some(Ending::Asked)),
+        }
+        Ok(None)
+    }
+
+    pub fn note_in_journal(&self, done: &Progress) {
+        self.surroundings.journal.note(|line| {
+            line.rows.clear();
+            for change in &done.changes {
+                let RowCounts { inserted, updated, deleted } = change.rows;
+                line.rows.push(TableRows { table: change.table.clone(), inserted, updated, deleted });
+            }
+            (line.emptied, line.dropped) = (done.effects.emptied.clone(), done.effects.dropped.clone());
+            line.confirmed_by = self.record.confirmed_by.map(|approver| approver.name().to_owned());
+            line.undoes = self.request.undoing().map(|undoing| undoing.header.id.clone());
+            line.undo = done.undo.clone().and_then(std::result::Result::ok);
+        });
+    }
+}
+
+/// Whether a statement might have succeeded without what we added to its RETURNING clause. That can break a SELECT
+/// policy, be unsupported, fill temporary files, or meet a value that cannot be printed.
+fn may_be_our_doing(sqlstate: &str, is_dry: bool) -> bool {
+    let classes = ["42", "0A", "XX", "534", "54", if is_dry { "22" } else { "22021" }, "22P05"];
+    classes.iter().any(|class| sqlstate.starts_with(class))
+}
+
+pub(super) fn summary(impact: &Impact) -> String {
+    let mut total = RowCounts::default();
+    for change in &impact.changes {
+        total.add(change.rows);
+    }
+    format!("{} rows inserted, {} updated and {} deleted", total.inserted, total.updated, total.deleted)
+}

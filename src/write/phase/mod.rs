@@ -1,0 +1,173 @@
+//! One transaction of a call: its steps are looked at and run, and then measured and judged together.
+
+mod look_ahead;
+mod previews;
+mod step;
+mod verdict;
+
+use super::judge::{Concern, Gate};
+use super::measure::Meter;
+use super::observe::{Clues, Kept};
+use super::progress::Progress;
+use super::record::{Record, StatementRecord};
+use super::request::{Step, Surroundings, WriteRequest};
+use super::undo;
+use crate::catalog::preview::Preview;
+use crate::db::{Batch, Session, WriteTransaction};
+use crate::error::{Error, Result};
+use crate::sql::script::Script;
+use previews::Previews;
+use std::ops::Range;
+
+/// How to run a call. The engine corrects it when a try shows that it must.
+pub struct Plan {
+    pub script: Script,
+    /// Where a dry run must end, since what follows needs a commit.
+    pub dry_end: usize,
+    /// What is known to need an agreement, each with the first step that must wait for it.
+    pub known: Vec<(usize, Concern)>,
+    pub looks_ahead: bool,
+    /// An undo puts all tables back in one statement, not one after another.
+    pub undoes_together: bool,
+}
+
+pub enum Outcome {
+    /// It may commit, or it is a dry run that has come to its end.
+    Ready,
+    /// The record's impact says why.
+    NeedsAgreement,
+    /// It stopped at a danger to what turned out to be the call's own.
+    StoppedNeedlessly,
+}
+
+pub struct Phase<'a> {
+    request: &'a WriteRequest,
+    surroundings: &'a Surroundings<'a>,
+    plan: &'a Plan,
+    gate: &'a Gate<'a>,
+    record: &'a mut Record,
+    meter: Meter,
+    previews: Previews,
+    clues: Clues,
+    /// Concerns that no measurement shows.
+    foreseen: Vec<Concern>,
+    /// A step was left out or not reached, so the phase must not commit.
+    is_cut_short: bool,
+    /// Every row that was updated or deleted was announced with `expect_rows`.
+    rows_were_expected: bool,
+    pub range: Range<usize>,
+    /// With this phase, as far as it has come.
+    pub done: Progress,
+    pub kept: Option<Kept>,
+    /// The statement to run once this transaction, which has only judged it, is over.
+    pub alone: Option<Step>,
+    pub may_have_set_sequence: bool,
+}
+
+impl Plan {
+    pub fn of(request: &WriteRequest) -> Self {
+        let (script, dry_end) = (request.script.clone(), request.steps.len());
+        Self { script, dry_end, known: Vec::new(), looks_ahead: true, undoes_together: false }
+    }
+}
+
+impl<'a> Phase<'a> {
+    /// Begins the transaction of the phase that follows what `record` has done.
+    pub fn begin<'s>(
+        session: &'s mut Session,
+        request: &'a WriteRequest,
+        surroundings: &'a Surroundings<'a>,
+        plan: &'a Plan,
+        gate: &'a Gate<'a>,
+        record: &'a mut Record,
+    ) -> Result<(WriteTransaction<'s>, Self)> {
+        let is_whole = request.is_dry || request.steps.is_empty();
+        let range = if is_whole { 0..plan.dry_end } else { plan.script.phase_from(record.done.next) };
+        let mut previews = Previews::new(request);
+        let first = range.clone().next().map(|index| previews.request_for(request, index)).unwrap_or_default();
+        let with_savepoint = range.clone().next().is_some_and(|index| step::wants_savepoint(request, index));
+        let ask_first = |batch: &mut Batch, version| first.ask(batch, version);
+        let (mut transaction, meter, answers) =
+            Meter::begin(session, &request.steps[range.clone()], &ask_first, with_savepoint)?;
+        let preview = Preview::read(&answers)?;
+        if preview.is_read_only && (transaction.facts().standby || !may_run_read_only(request)) {
+            // A new connection looks for a server that suits target_session_attrs.
+            transaction.close_connection_afterwards();
+            return Err(read_only(transaction.facts().standby));
+        }
+        let clues = Clues::new(request, &preview, transaction.facts().sql_ascii, surroundings.config.policy.undo_rows);
+        record.tracks_counts = preview.tracks_counts;
+        previews.remember(first, preview);
+        let phase = Self {
+            request,
+            surroundings,
+            plan,
+            gate,
+            done: record.done.clone(),
+            record,
+            meter,
+            previews,
+            clues,
+            foreseen: plan.known.iter().map(|(_, concern)| concern.clone()).collect(),
+            is_cut_short: false,
+            rows_were_expected: request.steps.iter().any(|step| step.expect_rows.is_some()),
+            range,
+            kept: None,
+            alone: None,
+            may_have_set_sequence: false,
+        };
+        Ok((transaction, phase))
+    }
+
+    pub fn run(&mut self, transaction: &mut WriteTransaction) -> Result<Outcome> {
+        let (request, script) = (self.request, &self.plan.script);
+        if let Some(undoing) = request.undoing() {
+            let (files, together) = (&self.surroundings.memory.files, self.plan.undoes_together);
+            let undone = undo::restore(transaction, &mut self.meter, &mut self.clues, undoing, files, together)?;
+            self.foreseen.extend(undone.concerns());
+            self.record.undone = Some(undone);
+        }
+        self.done.settings.begin_phase(transaction, &script.settings)?;
+        if let Some(outcome) = self.look_before_running(transaction)? {
+            return Ok(outcome);
+        }
+        for index in self.range.clone() {
+            self.record.failed_at = Some(index);
+            let (entry, step) = (&script.entries[index], &request.steps[index]);
+            for directive in &entry.directives {
+                self.done.settings.follow(transaction, directive, entry.block.is_some())?;
+            }
+            if entry.stands_alone && !request.is_dry {
+                self.alone = Some(self.as_it_runs_alone(transaction, entry, step)?);
+                self.record.statements.push(StatementRecord::of(step.command()));
+            } else if let Some(outcome) = self.take_step(transaction, index)? {
+                return Ok(outcome);
+            }
+        }
+        // The first commit is the last moment at which a no leaves nothing behind.
+        let end = request.steps.len();
+        let unmeasured = match (self.alone.is_some(), self.range.start == 0) {
+            _ if request.is_dry => end..end,
+            (true, true) => self.range.start..end,
+            (true, false) => self.range.clone(),
+            (false, true) => self.range.end..end,
+            (false, false) => end..end,
+        };
+        let rest = self.forecast(transaction, unmeasured, true)?.impact;
+        self.done.settings.end_phase(transaction)?;
+        self.judge(transaction, rest)
+    }
+}
+
+/// A call whose text names nothing to change is left to the server, which may have nothing against it.
+fn may_run_read_only(request: &WriteRequest) -> bool {
+    request.commands().all(|command| command.targets.is_empty() && !command.changes_structure)
+        && request.undoing().is_none()
+}
+
+fn read_only(is_standby: bool) -> Error {
+    let what = if is_standby { "This server is a standby" } else { "This role or database is read-only" };
+    Error::new(crate::error::Kind::Sql, format!("{what}, so it takes no writes. Nothing was run")).with("sqlstate", "25006").hint(
+        "Writes need a primary, and a role that is not read-only. After a failover, try again: the next call connects anew.",
+    )
+}

@@ -1,0 +1,116 @@
+//! What a write tool asks the engine to do.
+
+use super::WriteMemory;
+use super::judge::Caller;
+use super::undo::Undoing;
+use crate::config::Config;
+use crate::db::Param;
+use crate::error::Result;
+use crate::journal::Journal;
+use crate::review::Item;
+use crate::sql::command::{Command, Verb};
+use crate::sql::guard::Statement;
+use crate::sql::script::Script;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+pub struct WriteRequest {
+    pub form: WriteForm,
+    /// Empty in an undo.
+    pub steps: Vec<Step>,
+    /// It has an entry for each step.
+    pub script: Script,
+    pub is_dry: bool,
+    /// The `confirm` argument.
+    pub token: Option<String>,
+}
+
+pub enum WriteForm {
+    Single,
+    /// Several statements in one transaction.
+    List,
+    /// Its statements get no results of their own, and it may commit in several phases.
+    Script,
+    /// One range of a batched statement. It keeps no undo.
+    Batch,
+    Undo(Box<Undoing>),
+}
+
+pub struct Step {
+    /// As the caller gave it.
+    pub sql: String,
+    pub statement: Statement,
+    pub params: Vec<Param>,
+    pub expect_rows: Option<u64>,
+}
+
+pub struct Surroundings<'a> {
+    pub server_name: &'a str,
+    pub config: &'a Config,
+    pub memory: &'a WriteMemory,
+    pub caller: &'a dyn Caller,
+    pub journal: &'a Journal,
+    /// The process ends after this call.
+    pub is_last_call: bool,
+}
+
+impl WriteRequest {
+    /// A real run without a token.
+    pub fn new(form: WriteForm, steps: Vec<Step>) -> Result<Self> {
+        let script = Script::of(steps.iter().map(|step| &step.statement))?;
+        Ok(Self { form, steps, script, is_dry: false, token: None })
+    }
+
+    pub fn is_script(&self) -> bool {
+        matches!(self.form, WriteForm::Script)
+    }
+
+    pub fn undoing(&self) -> Option<&Undoing> {
+        if let WriteForm::Undo(undoing) = &self.form { Some(undoing) } else { None }
+    }
+
+    pub fn commands(&self) -> impl Iterator<Item = &Command> {
+        self.steps.iter().map(Step::command)
+    }
+
+    pub fn review_items(&self) -> Vec<Item<'_>> {
+        let mut items = Vec::new();
+        for (step, entry) in self.steps.iter().zip(&self.script.entries) {
+            items.push(Item { line: entry.line, statement: &step.statement, begins_transaction: entry.starts_phase });
+        }
+        items
+    }
+
+    /// Ties a confirmation to the call that it was given for.
+    pub(super) fn fingerprint(&self, database: &str) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (database, self.undoing().map(|undoing| (&undoing.header.id, undoing.skips_conflicts))).hash(&mut hasher);
+        for step in &self.steps {
+            (step.sql.trim(), step.params.iter().map(Param::text).collect::<Vec<_>>()).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+}
+
+impl Step {
+    pub fn of(statement: Statement) -> Self {
+        Self { sql: statement.text().to_owned(), statement, params: Vec::new(), expect_rows: None }
+    }
+
+    pub fn command(&self) -> &Command {
+        &self.statement.command
+    }
+
+    /// Whether it changes rows somewhere else than in a plain INSERT, UPDATE or DELETE at its top.
+    pub(super) fn has_nested_changes(&self) -> bool {
+        let command = self.command();
+        command.with.as_ref().is_some_and(|with| with.changes_rows)
+            || (command.verb == Verb::Explain && !command.targets.is_empty() && !command.changes_structure)
+    }
+}
+
+impl Surroundings<'_> {
+    pub(super) fn place(&self, database: &str) -> String {
+        let addresses: Vec<String> = self.config.server.endpoints.iter().map(ToString::to_string).collect();
+        format!("server {} ({}), database {database}", self.server_name, addresses.join(", "))
+    }
+}

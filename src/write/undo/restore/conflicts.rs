@@ -1,0 +1,95 @@
+//! Finds the rows that are no longer as the write left them, and shows the first few.
+
+use super::conflict;
+use super::part::{Part, Target};
+use crate::db::WriteTransaction;
+use crate::error::{Error, Result};
+use crate::rows::cut;
+use crate::secrets::MASK;
+use crate::secrets::outlet::Outlet;
+use crate::write::secrecy;
+use crate::write::undo::file::{Reader, Row};
+use crate::write::undo::image::Fields;
+use serde_json::{Map, Value, json};
+use std::collections::{BTreeMap, HashSet};
+
+const SHOWN_ROWS: usize = 5;
+const SHOWN_CHARS: usize = 200;
+
+#[derive(Default)]
+pub struct Conflicts {
+    /// The rows' numbers in the file.
+    pub lines: HashSet<usize>,
+    /// The first rows' present values. None for one that is gone.
+    shown: BTreeMap<usize, Option<Fields>>,
+}
+
+pub fn find(transaction: &mut WriteTransaction, parts: &[Part]) -> Result<Conflicts> {
+    let mut conflicts = Conflicts::default();
+    for sql in parts.iter().filter_map(|part| part.conflicts_sql(parts)) {
+        transaction.each_text(&sql, Vec::new(), &mut |line| {
+            let (number, present) = line.split_once(' ').unwrap_or_default();
+            let number = number.parse().unwrap_or_default();
+            conflicts.lines.insert(number);
+            if conflicts.shown.len() < SHOWN_ROWS {
+                conflicts.shown.insert(number, serde_json::from_str(present).ok());
+            }
+            Ok(())
+        })?;
+    }
+    Ok(conflicts)
+}
+
+impl Conflicts {
+    pub fn into_error(
+        mut self,
+        transaction: &mut WriteTransaction,
+        mut reader: Reader,
+        targets: &[Target],
+    ) -> Result<Error> {
+        let (config, mut number) = (transaction.config(), 0);
+        let (mut shown, mut tables) = (Vec::new(), Vec::new());
+        while let Some((table, row)) = reader.next_row()?.filter(|_| !self.shown.is_empty()) {
+            number += 1;
+            let (Some(present), target) = (self.shown.remove(&number), &targets[table]) else { continue };
+            let masked = secrecy::masked_columns(transaction, &config.masks, target.table)?;
+            shown.push(describe(target, &row, present, &masked, Outlet::new(&config.masks)));
+            tables.push(target.table.name.as_str());
+        }
+        tables.dedup();
+        Ok(conflict(&format!("{} of its rows changed or went, the first in {}", self.lines.len(), tables.join(", ")))
+            .with("conflicting_rows", self.lines.len())
+            .with("conflicts", shown)
+            .hint(
+                "If a later write of yours did that, undo it first. With skip_conflicts, all other rows are put back.",
+            ))
+    }
+}
+
+/// Of a row that is there, only the columns that stand in the way.
+fn describe(target: &Target, row: &Row, present: Option<Fields>, masked: &[String], outlet: Outlet) -> Value {
+    let (kept, places) = (target.kept, row.columns.as_deref().unwrap_or_default());
+    let shown = |at: usize, value: &Option<String>| {
+        let name = &kept.columns[at].name;
+        let text = value.as_ref().map(|text| match masked.contains(name) {
+            true => MASK.to_owned(),
+            false => cut(&outlet.cell(name, text).unwrap_or_else(|| text.clone()), SHOWN_CHARS),
+        });
+        (name.clone(), Value::from(text))
+    };
+    let [mut key, mut old, mut written, mut now] = [(); 4].map(|()| Map::new());
+    for (index, &at) in places.iter().enumerate() {
+        let [was, became] = [&row.old, &row.new].map(|side| side.as_ref().map(|values| &values[index]));
+        let (expected, is_now) = (became.or(was).unwrap_or(&None), present.as_ref().and_then(|values| values.get(at)));
+        if kept.key.is_empty() || kept.key.contains(&at) {
+            key.extend([shown(at, expected)]);
+        }
+        if was != became && is_now != Some(expected) && (present.is_some() || (was.is_some() && became.is_some())) {
+            old.extend(was.map(|value| shown(at, value)));
+            written.extend(became.map(|value| shown(at, value)));
+            now.extend(is_now.map(|value| shown(at, value)));
+        }
+    }
+    let (old, written, now) = (row.old.as_ref().map(|_| old), row.new.as_ref().map(|_| written), present.map(|_| now));
+    json!({"table": target.table.name, "key": key, "old": old, "written": written, "present": now})
+}

@@ -1,0 +1,264 @@
+//! Puts a write's rows back: only the columns that it changed, and only if they are still as it left them.
+//!
+//! Triggers and foreign keys act on the undo as they did on the write, and so do a part of its work. The tables that
+//! the write named therefore go first, and the others get only what they then still lack. If the order of tables
+//! breaks a constraint, the engine tries again with all of them in one statement, at whose end keys are checked.
+
+mod conflicts;
+mod part;
+mod staging;
+
+use super::Undoing;
+use super::file::{Change, Header, Reader};
+use crate::catalog::preview::{self, WriteTable};
+use crate::db::{Batch, EXACT_FLOAT_DIGITS, WriteTransaction};
+use crate::error::{Error, Kind, Result};
+use crate::state::StateDir;
+use crate::write::judge::{Concern, Loss};
+use crate::write::measure::Meter;
+use crate::write::observe::Clues;
+use crate::write::record::{TableChange, add_change, rows_of};
+use part::{Action, Part, Target};
+use std::collections::{BTreeSet, HashSet};
+
+/// They make the planner take the rows in our order, and find each through its key.
+const PLANNER_SETTINGS: &str =
+    "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_seqscan = off";
+
+/// Marks the conflicts that may come from the order of the tables.
+const DEPENDS_ON_ORDER: &str = "depends_on_order";
+
+#[derive(Default)]
+pub struct Undone {
+    pub restored: Vec<TableChange>,
+    /// What triggers inserted during the write.
+    pub left_in_place: Vec<Change>,
+    pub left_different: Vec<Difference>,
+    pub skipped: usize,
+    /// Some old value is in the undo file and nowhere else.
+    pub is_incomplete: bool,
+}
+
+/// Where triggers kept rows from coming back as they were.
+pub struct Difference {
+    pub table: String,
+    pub rows: u64,
+    pub columns: BTreeSet<String>,
+    /// Those of the columns that are not the triggers' own to set.
+    lost: BTreeSet<String>,
+}
+
+impl Undone {
+    pub(in crate::write) fn concerns(&self) -> impl Iterator<Item = Concern> {
+        self.left_different.iter().filter(|difference| !difference.lost.is_empty()).map(
+            |Difference { table, rows, lost, .. }| {
+                let columns = lost.iter().cloned().collect::<Vec<_>>().join(", ");
+                Concern::new(Loss::InexactUndo, table).part(&columns, format!("{columns} ({rows} rows)"))
+            },
+        )
+    }
+}
+
+pub fn restore(
+    transaction: &mut WriteTransaction,
+    meter: &mut Meter,
+    clues: &mut Clues,
+    undoing: &Undoing,
+    files: &StateDir,
+    together: bool,
+) -> Result<Undone> {
+    let header = &undoing.header;
+    let tables = present_tables(transaction, header)?;
+    let targets =
+        header.tables.iter().map(|kept| Target::new(kept, &tables, header.escaped)).collect::<Result<Vec<_>>>()?;
+    let open = || Reader::open(files, &header.id);
+    let mut parts = staging::stage(transaction, open()?, &targets, &HashSet::new())?;
+    let conflicts = conflicts::find(transaction, &parts)?;
+    if !conflicts.lines.is_empty() {
+        if !undoing.skips_conflicts {
+            return Err(conflicts.into_error(transaction, open()?, &targets)?);
+        }
+        parts = staging::stage(transaction, open()?, &targets, &conflicts.lines)?;
+    }
+
+    let mut undone = Undone { skipped: conflicts.lines.len(), ..Undone::default() };
+    undone.left_in_place = header.changes.iter().filter(|change| change.incidental).cloned().collect();
+    let mut did_all = true;
+    for group in groups(&parts, together) {
+        did_all &= apply(transaction, clues, &group, &parts)?;
+    }
+    meter.measure(transaction, Batch::default(), false, None)?;
+    for part in &parts {
+        let root = meter.footprint().relations.get(&part.target.table.oid);
+        let (oid, name) =
+            root.map_or((part.target.table.root, &part.target.table.root_name), |it| (it.root, &it.root_name));
+        add_change(&mut undone.restored, TableChange::new(oid, name, part.counts()));
+    }
+    refuse_cascades(transaction, &meter.changes(), &undone.restored, &parts)?;
+    if !did_all || meter.may_have_fired() || parts.iter().any(|part| !part.target.kept.named) {
+        for part in parts.iter().filter(|part| part.action != Action::Delete) {
+            undone.left_different.extend(mend(transaction, part)?);
+        }
+    }
+    undone.is_incomplete = undone.left_different.iter().any(|difference| !difference.lost.is_empty());
+    Ok(undone)
+}
+
+/// Puts the write's settings and role in force, and describes its tables as they are now.
+fn present_tables(transaction: &mut WriteTransaction, header: &Header) -> Result<Vec<WriteTable>> {
+    let mut batch = Batch::of(format!("{PLANNER_SETTINGS}; SET LOCAL extra_float_digits = {EXACT_FLOAT_DIGITS}"));
+    batch.append(crate::write::observe::same_settings(&header.settings));
+    let (database, id) = (header.database_oid.to_string(), header.transaction.to_string());
+    batch.look_up("foreign_write", include_str!("foreign_write.sql"), &[&database, &id]);
+    let oids: Vec<u32> = header.tables.iter().map(|table| table.oid).collect();
+    let (tables, _, answers) = preview::tables(transaction, batch, &oids)?;
+    if !answers.texts("foreign_write").is_empty() {
+        let message = format!("The write {} was never committed in this database. Nothing was undone", header.id);
+        return Err(Error::new(Kind::Conflict, message).hint("Check that this is the server on which it was made."));
+    }
+    Ok(tables)
+}
+
+/// The parts that go into each statement. Within one, deletes run first and inserts last, so that unique values are
+/// free when they are needed; and children are deleted before their parents.
+fn groups<'p, 'a>(parts: &'p [Part<'a>], together: bool) -> Vec<Vec<&'p Part<'a>>> {
+    let of = |action: Action| parts.iter().filter(move |part| part.action == action);
+    if together {
+        return vec![of(Action::Delete).rev().chain(of(Action::Update)).chain(of(Action::Insert)).collect()];
+    }
+    let (named, others): (Vec<_>, Vec<_>) = of(Action::Update).partition(|part| part.target.kept.named);
+    let one_by_one = of(Action::Insert).chain(named).chain(others).map(|part| vec![part]);
+    std::iter::once(of(Action::Delete).rev().collect()).chain(one_by_one).collect()
+}
+
+/// Returns whether every row was changed by our own statement.
+fn apply(transaction: &mut WriteTransaction, clues: &mut Clues, group: &[&Part], all: &[Part]) -> Result<bool> {
+    let mut statements = Vec::new();
+    for (number, part) in group.iter().enumerate() {
+        for sql in part.parking_sql() {
+            transaction.each_text(&sql, Vec::new(), &mut |_| Ok(()))?;
+        }
+        let sighting = clues.before_undo(part.target.table, part.action.verb(), &part.changed_names());
+        let returned = format!("pg_catalog.concat({number}, ' ', {})", sighting.as_deref().unwrap_or("''"));
+        statements.push(format!("{} RETURNING {returned}", part.sql(all)));
+    }
+    let sql = match &statements[..] {
+        [] => return Ok(true),
+        [only] => only.clone(),
+        several => {
+            let members: Vec<String> =
+                several.iter().enumerate().map(|(at, sql)| format!("m{at} AS ({sql})")).collect();
+            let selects: Vec<String> = (0..several.len()).map(|at| format!("SELECT * FROM m{at}")).collect();
+            format!("WITH {} {}", members.join(", "), selects.join(" UNION ALL "))
+        }
+    };
+    let mut counts = vec![0; group.len()];
+    transaction.each_text(&sql, Vec::new(), &mut |line| {
+        let (number, sighting) = line.split_once(' ').unwrap_or_default();
+        counts[number.parse::<usize>().unwrap_or_default()] += 1;
+        clues.take_sighting(sighting);
+        Ok(())
+    })?;
+    let mut short = group.iter().zip(counts).filter(|(part, count)| *count < part.rows).peekable();
+    let did_all = short.peek().is_none();
+    match short.find(|(part, _)| part.action == Action::Delete) {
+        Some((part, count)) => Err(conflict(&format!(
+            "{} of its rows in {} changed, or a trigger or policy keeps them from being deleted",
+            part.rows - count,
+            part.target.table.name
+        ))),
+        None => Ok(did_all),
+    }
+}
+
+/// A foreign key finds more to do than the write did only if someone has made rows depend on ours since.
+fn refuse_cascades(
+    transaction: &mut WriteTransaction,
+    measured: &[TableChange],
+    own: &[TableChange],
+    parts: &[Part],
+) -> Result<()> {
+    let parked =
+        |oid: u32| parts.iter().filter(|part| part.target.table.root == oid).map(|part| part.parked_rows).sum::<u64>();
+    let lost_more = |change: &TableChange| change.rows.lost() > rows_of(own, change.oid).lost() + parked(change.oid);
+    // A row that moves to another partition is deleted and inserted.
+    let deleted_more = |change: &TableChange| {
+        let own = rows_of(own, change.oid);
+        change.rows.deleted > own.deleted + own.updated.min(change.rows.inserted.saturating_sub(own.inserted))
+    };
+    let suspects: Vec<&TableChange> =
+        measured.iter().filter(|change| lost_more(change) || deleted_more(change)).collect();
+    if suspects.is_empty() {
+        return Ok(());
+    }
+    // A trigger may have done it, which is no conflict.
+    for action in preview::actions_on(transaction, &suspects.iter().map(|change| change.oid).collect::<Vec<_>>())? {
+        let Some(child) = suspects.iter().find(|change| change.oid == action.child) else { continue };
+        let follows = |part: &Part| match part.action {
+            Action::Delete => (action.deletes && deleted_more(child)) || (action.updates_on_delete && lost_more(child)),
+            Action::Update => {
+                lost_more(child) && part.changed_names().iter().any(|name| action.follows_columns.contains(name))
+            }
+            Action::Insert => false,
+        };
+        if parts.iter().any(|part| part.target.table.root == action.parent && follows(part)) {
+            return Err(conflict(&format!("rows of {} have come to depend on its rows", child.table))
+                .with(DEPENDS_ON_ORDER, true));
+        }
+    }
+    Ok(())
+}
+
+/// Sets once more what triggers have changed on its way in. Returns what still differs.
+fn mend(transaction: &mut WriteTransaction, part: &Part) -> Result<Option<Difference>> {
+    let (difference, can_be_mended) = differences(transaction, part)?;
+    let Some(sql) = part.mending_sql().filter(|_| can_be_mended) else { return Ok(difference) };
+    transaction.each_text(&sql, Vec::new(), &mut |_| Ok(()))?;
+    Ok(differences(transaction, part)?.0)
+}
+
+fn differences(transaction: &mut WriteTransaction, part: &Part) -> Result<(Option<Difference>, bool)> {
+    let Target { kept, table, .. } = part.target;
+    let mut difference =
+        Difference { table: table.name.clone(), rows: 0, columns: BTreeSet::new(), lost: BTreeSet::new() };
+    let mut can_be_mended = false;
+    transaction.each_text(&part.differences_sql(), Vec::new(), &mut |marks| {
+        difference.rows += 1;
+        // No marks: no row has its key.
+        let is_in_key = |at: &usize| kept.key.is_empty() || kept.key.contains(at);
+        let differs =
+            |at: &usize| marks.as_bytes().get(*at).map_or(is_in_key(at), |mark| *mark != part::UNCHANGED as u8);
+        for column in (0..kept.columns.len()).filter(differs).map(|at| &kept.columns[at]) {
+            let is_lost = !column.by_trigger || marks.is_empty() || part.action == Action::Insert;
+            if !difference.columns.contains(&column.name) || (is_lost && !difference.lost.contains(&column.name)) {
+                difference.columns.insert(column.name.clone());
+                difference.lost.extend(is_lost.then(|| column.name.clone()));
+            }
+        }
+        can_be_mended |= marks.contains(part::CHANGED);
+        Ok(())
+    })?;
+    Ok((Some(difference).filter(|difference| difference.rows > 0), can_be_mended))
+}
+
+pub fn may_succeed_together(error: &Error) -> bool {
+    error.fields.contains_key(DEPENDS_ON_ORDER) || error.sqlstate().is_some_and(|code| code.starts_with("23"))
+}
+
+/// The old rows met their constraints once, so what stands in their way is a later change.
+pub fn explain_failure(mut error: Error) -> Error {
+    error.fields.shift_remove(DEPENDS_ON_ORDER);
+    if !may_succeed_together(&error) {
+        return error;
+    }
+    // What a trigger says may quote any value.
+    conflict(&format!(
+        "other rows have changed: {}",
+        if error.is_raised { "a trigger refused" } else { &error.message }
+    ))
+}
+
+fn conflict(what_happened: &str) -> Error {
+    Error::new(Kind::Conflict, format!("Since that write, {what_happened}. Nothing was undone"))
+        .hint("If a later write of yours did that, undo it first. Otherwise read the rows, and repair them by hand.")
+}

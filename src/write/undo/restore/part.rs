@@ -1,0 +1,389 @@
+//! The SQL for one table's rows that are to be deleted, updated or inserted. `s.v` is a staged row and `t` a present
+//! one. It runs under the write's search path, which triggers count on, so it qualifies every name.
+
+use super::conflict;
+use crate::catalog::preview::{WriteColumn, WriteTable};
+use crate::error::Result;
+use crate::sql::command::Verb;
+use crate::sql::names::{quote_list, quote_name};
+use crate::write::record::RowCounts;
+use crate::write::undo::file::{Row, Table};
+use crate::write::undo::image::Encoding;
+use std::collections::BTreeSet;
+
+/// A staged row has one of these for each column.
+pub const UNCHANGED: char = '0';
+pub const CHANGED: char = '1';
+/// Beside a column that the write itself changed, as `updated_at` is. A later change to it is no conflict.
+pub const CHANGED_BY_TRIGGER: char = '2';
+
+const EQUALS: &str = "OPERATOR(pg_catalog.=)";
+
+/// A table of the file, and the same table as it is now.
+pub struct Target<'a> {
+    pub kept: &'a Table,
+    pub table: &'a WriteTable,
+    /// In the order of the file.
+    columns: Vec<&'a WriteColumn>,
+    encoding: Encoding,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Delete,
+    Update,
+    Insert,
+}
+
+#[derive(Clone, Copy)]
+enum Side {
+    Old,
+    Written,
+    /// As written, but with any spare value in place.
+    Parked,
+}
+
+pub struct Part<'a> {
+    pub target: &'a Target<'a>,
+    pub action: Action,
+    pub rows: u64,
+    /// The places of the columns that some row has changed.
+    pub changed: BTreeSet<usize>,
+    pub parked_rows: u64,
+    pub parked_columns: BTreeSet<usize>,
+    /// The settings that hold its rows.
+    pub chunks: Vec<String>,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(kept: &'a Table, tables: &'a [WriteTable], is_escaped: bool) -> Result<Self> {
+        let altered = || conflict(&format!("{} was altered or dropped", kept.name));
+        let table = tables
+            .iter()
+            .find(|table| table.oid == kept.oid && table.name == kept.name && !table.has_rules)
+            .ok_or_else(altered)?;
+        let mut columns = Vec::new();
+        for column in &kept.columns {
+            columns
+                .push(table.column(&column.name).filter(|now| now.type_name == column.type_name).ok_or_else(altered)?);
+        }
+        let has_same_key = |index: &&crate::catalog::preview::WriteIndex| {
+            index.is_key
+                && index.columns.iter().map(|it| &it.name).eq(kept.key.iter().map(|at| &kept.columns[*at].name))
+        };
+        if !kept.key.is_empty() && !table.indexes.iter().any(|index| has_same_key(&index)) {
+            return Err(altered());
+        }
+        Ok(Self { kept, table, columns, encoding: Encoding { is_escaped } })
+    }
+
+    /// SQL for the present texts of these columns.
+    fn texts(&self, places: impl Iterator<Item = usize>) -> String {
+        let texts: Vec<String> = places.map(|at| self.text(at)).collect();
+        format!("ARRAY[{}]::pg_catalog.text[] COLLATE pg_catalog.\"C\"", texts.join(", "))
+    }
+
+    fn text(&self, at: usize) -> String {
+        self.encoding.text(&format!("t.{}", quote_name(&self.columns[at].name)))
+    }
+}
+
+impl Action {
+    pub fn undoing(row: &Row) -> Self {
+        match (&row.old, &row.new) {
+            (Some(_), Some(_)) => Self::Update,
+            (Some(_), None) => Self::Insert,
+            (None, _) => Self::Delete,
+        }
+    }
+
+    pub fn verb(self) -> Verb {
+        match self {
+            Self::Delete => Verb::Delete,
+            Self::Update => Verb::Update,
+            Self::Insert => Verb::Insert,
+        }
+    }
+}
+
+impl<'a> Part<'a> {
+    pub fn new(target: &'a Target<'a>, action: Action) -> Self {
+        Self {
+            target,
+            action,
+            rows: 0,
+            changed: BTreeSet::new(),
+            parked_rows: 0,
+            parked_columns: BTreeSet::new(),
+            chunks: Vec::new(),
+        }
+    }
+
+    pub fn counts(&self) -> RowCounts {
+        let of = |action: Action| if self.action == action { self.rows } else { 0 };
+        RowCounts { inserted: of(Action::Insert), updated: of(Action::Update), deleted: of(Action::Delete) }
+    }
+
+    pub fn changed_names(&self) -> Vec<String> {
+        self.changed.iter().map(|at| self.target.columns[*at].name.clone()).collect()
+    }
+
+    /// Selects the number of each row that is not as the write left it and, if it is there, its present values as JSON.
+    /// It locks the rows that are to be updated.
+    pub fn conflicts_sql(&self, all: &[Part]) -> Option<String> {
+        let (rows, is_keyless) = (self.target.table.own_rows(), self.target.kept.key.is_empty());
+        let present =
+            self.each_column(|at| format!("CASE WHEN {} THEN {} END", self.is_marked(at), self.target.text(at)));
+        let present = format!("pg_catalog.array_to_json(ARRAY[{}]::pg_catalog.text[])", present.join(", "));
+        let number = "SELECT pg_catalog.concat(s.v[1], ' ', t.present)";
+        Some(match self.action {
+            Action::Insert if is_keyless => return None,
+            _ if is_keyless => format!(
+                "SELECT pg_catalog.concat(s.v[1], ' ') FROM {} WHERE s.place IS NULL",
+                self.located(Side::Written)
+            ),
+            Action::Insert => format!(
+                "{number} FROM {}, LATERAL (SELECT {present} AS present FROM {rows} t WHERE {} OFFSET 0) t WHERE NOT {}",
+                self.staged(),
+                self.is_row(Side::Old),
+                self.is_vacated(all)
+            ),
+            _ => format!(
+                "{number} FROM {} LEFT JOIN LATERAL (SELECT true AS is_there, CASE WHEN NOT ({}) THEN {present} END AS present \
+                 FROM {rows} t WHERE {} {}) t ON true WHERE t.is_there IS NULL OR t.present IS NOT NULL",
+                self.staged(),
+                self.is_as_written(),
+                self.is_row(Side::Written),
+                if self.action == Action::Update { "FOR NO KEY UPDATE" } else { "OFFSET 0" },
+            ),
+        })
+    }
+
+    /// Statements that give rows their spare values.
+    pub fn parking_sql(&self) -> Vec<String> {
+        let statement = |&at: &usize| {
+            let column = self.target.columns[at];
+            format!(
+                "UPDATE {} t SET {} = {} FROM {} WHERE s.v[3] {EQUALS} '{at}' AND {}",
+                self.target.table.own_rows(),
+                quote_name(&column.name),
+                self.target.encoding.received("s.v[4]", column),
+                self.located(Side::Written),
+                self.is_row(Side::Written),
+            )
+        };
+        self.parked_columns.iter().map(statement).collect()
+    }
+
+    /// The statement that puts the rows back, as far as nothing else has.
+    pub fn sql(&self, all: &[Part]) -> String {
+        let Target { table, kept, columns, .. } = self.target;
+        let rows = table.own_rows();
+        match self.action {
+            // If another session holds the row, PostgreSQL waits, and then tests it as they left it.
+            Action::Delete => {
+                format!(
+                    "DELETE FROM {rows} t USING {} WHERE {} AND {}",
+                    self.located(Side::Written),
+                    self.is_row(Side::Written),
+                    self.is_as_written()
+                )
+            }
+            Action::Update => {
+                let mut conditions = format!("{} AND NOT ({})", self.is_row(Side::Parked), self.is_restored());
+                // If a cascade has moved the row back, another may have taken its written key.
+                if !kept.named && kept.key.iter().any(|at| self.changed.contains(at)) {
+                    let has_moved: Vec<String> = kept.key.iter().map(|at| self.is_marked(*at)).collect();
+                    conditions += &format!(" AND NOT (({}) AND {})", has_moved.join(" OR "), self.is_occupied());
+                }
+                self.update_sql(self.changed.iter().copied(), Side::Parked, &conditions).unwrap_or_default()
+            }
+            Action::Insert => {
+                let stored: Vec<usize> = (0..columns.len()).filter(|at| !columns[*at].generated).collect();
+                let names: Vec<&str> = stored.iter().map(|at| columns[*at].name.as_str()).collect();
+                let values: Vec<String> = stored.iter().map(|at| self.value(Side::Old, *at)).collect();
+                let overriding =
+                    if columns.iter().any(|column| column.always_identity) { "OVERRIDING SYSTEM VALUE" } else { "" };
+                let list = if names.is_empty() { String::new() } else { format!("({})", quote_list(&names)) };
+                let is_free = if kept.key.is_empty() {
+                    "true".to_owned()
+                } else {
+                    format!("NOT {} OR {}", self.is_occupied(), self.is_vacated(all))
+                };
+                format!(
+                    "INSERT INTO {} AS t {list} {overriding} SELECT {} FROM {} WHERE {is_free}",
+                    table.name,
+                    values.join(", "),
+                    self.staged()
+                )
+            }
+        }
+    }
+
+    /// Selects, for each row that is not as it was, the marks of the columns that differ. They are empty if it is missing.
+    pub fn differences_sql(&self) -> String {
+        if self.target.kept.key.is_empty() {
+            return format!("SELECT ''::pg_catalog.text FROM {} WHERE s.place IS NULL", self.located(Side::Old));
+        }
+        let marks = self.each_column(|at| match self.changed.contains(&at) {
+            true => format!(
+                "CASE WHEN NOT {} OR {} THEN '{UNCHANGED}' ELSE {} END",
+                self.is_marked(at),
+                self.is_same(Side::Old, at),
+                self.mark(at)
+            ),
+            false => format!("'{UNCHANGED}'"),
+        });
+        format!(
+            "SELECT COALESCE(t.marks, '') FROM {} LEFT JOIN LATERAL (SELECT pg_catalog.array_to_string(ARRAY[{}], '') AS marks \
+             FROM {} t WHERE {} OFFSET 0) t ON true WHERE t.marks IS NULL OR t.marks OPERATOR(pg_catalog.~) '[^{UNCHANGED}]'",
+            self.staged(),
+            marks.join(", "),
+            self.target.table.own_rows(),
+            self.is_row(Side::Old),
+        )
+    }
+
+    /// The statement that corrects rows which are back, but with other values. None if no column can be.
+    pub fn mending_sql(&self) -> Option<String> {
+        let Target { kept, columns, .. } = self.target;
+        let can_be_set =
+            |at: &usize| columns[*at].can_update && !columns[*at].always_identity && !kept.key.contains(at);
+        let conditions = format!("{} AND NOT ({})", self.is_row(Side::Old), self.is_restored());
+        self.update_sql(self.changed.iter().copied().filter(can_be_set), Side::Old, &conditions)
+    }
+
+    fn update_sql(&self, places: impl Iterator<Item = usize>, found_by: Side, conditions: &str) -> Option<String> {
+        let mut assignments = Vec::new();
+        for at in places.filter(|at| !self.target.columns[*at].generated) {
+            let (name, mark) = (quote_name(&self.target.columns[at].name), self.mark(at));
+            assignments.push(format!(
+                "{name} = CASE WHEN {mark} {EQUALS} '{CHANGED}' OR {mark} {EQUALS} '{CHANGED_BY_TRIGGER}' AND {} THEN {} ELSE t.{name} END",
+                self.is_same(Side::Written, at),
+                self.value(Side::Old, at)
+            ));
+        }
+        let (rows, staged) = (self.target.table.own_rows(), self.located(found_by));
+        (!assignments.is_empty())
+            .then(|| format!("UPDATE {rows} t SET {} FROM {staged} WHERE {conditions}", assignments.join(", ")))
+    }
+
+    fn staged(&self) -> String {
+        let select = |name: &String| {
+            format!("SELECT pg_catalog.unnest(pg_catalog.current_setting('{name}')::pg_catalog.text[])")
+        };
+        let selects: Vec<String> = self.chunks.iter().map(select).collect();
+        format!("(SELECT r::pg_catalog.text[] AS v FROM ({}) r(r) OFFSET 0) s", selects.join(" UNION ALL "))
+    }
+
+    /// The staged rows, ready for `is_row`. Without a key, each gets the place of a row with the same values, or NULL:
+    /// both sides number their copies of each row, and are then grouped.
+    fn located(&self, side: Side) -> String {
+        if !self.target.kept.key.is_empty() {
+            return self.staged();
+        }
+        let (staged, width) = (self.staged(), self.target.columns.len());
+        let wanted = self.cells(side, 0..width);
+        let copy = "pg_catalog.row_number() OVER (PARTITION BY image)";
+        format!(
+            "(SELECT pg_catalog.max(v) AS v, pg_catalog.max(oid)::pg_catalog.oid AS oid, pg_catalog.max(place)::pg_catalog.tid AS place FROM (\
+             SELECT image, {copy} AS nth, v, NULL::pg_catalog.int8 AS oid, NULL::pg_catalog.text AS place \
+             FROM (SELECT {wanted} AS image, v FROM {staged}) s UNION ALL \
+             SELECT image, {copy}, NULL, tableoid::pg_catalog.int8, ctid::pg_catalog.text \
+             FROM (SELECT {} AS image, tableoid, ctid FROM {} t) t WHERE (image {EQUALS} ANY (SELECT {wanted} FROM {staged})) IS TRUE\
+             ) sides GROUP BY image, nth HAVING pg_catalog.count(v) OPERATOR(pg_catalog.>) 0 \
+             ORDER BY (pg_catalog.max(v))[1]::pg_catalog.int8) s",
+            self.target.texts(0..width),
+            self.target.table.own_rows(),
+        )
+    }
+
+    fn is_row(&self, side: Side) -> String {
+        let Target { kept, table, columns, encoding } = self.target;
+        if kept.key.is_empty() {
+            return format!("t.tableoid {EQUALS} s.oid AND t.ctid {EQUALS} s.place");
+        }
+        let mut conditions = Vec::new();
+        for &at in &kept.key {
+            let in_index = table.indexes.iter().flat_map(|index| &index.columns).find(|it| it.name == columns[at].name);
+            let (schema, value) = (
+                in_index.map_or("pg_catalog", |it| &it.schema),
+                encoding.comparable(&self.cell(side, at), columns[at]),
+            );
+            conditions.push(format!("{} OPERATOR({schema}.=) {value}", columns[at].comparable("t")));
+        }
+        conditions.join(" AND ")
+    }
+
+    fn is_occupied(&self) -> String {
+        format!("EXISTS (SELECT FROM {} t WHERE {})", self.target.table.own_rows(), self.is_row(Side::Old))
+    }
+
+    /// Whether the row that has the old key is one that this undo gives another.
+    fn is_vacated(&self, all: &[Part]) -> String {
+        let key = || self.target.kept.key.iter().copied();
+        let moves_keys = |part: &&Part| {
+            std::ptr::eq(part.target, self.target)
+                && part.action == Action::Update
+                && key().any(|at| part.changed.contains(&at))
+        };
+        let Some(updates) = all.iter().find(moves_keys) else { return "false".to_owned() };
+        format!(
+            "({} {EQUALS} ANY (SELECT {} FROM {})) IS TRUE",
+            self.cells(Side::Old, key()),
+            updates.cells(Side::Written, key()),
+            updates.staged()
+        )
+    }
+
+    fn is_as_written(&self) -> String {
+        self.holds_where_changed(Side::Written)
+    }
+
+    fn is_restored(&self) -> String {
+        self.holds_where_changed(Side::Old)
+    }
+
+    fn holds_where_changed(&self, side: Side) -> String {
+        let holds = |at: &usize| {
+            format!("({} OPERATOR(pg_catalog.<>) '{CHANGED}' OR {})", self.mark(*at), self.is_same(side, *at))
+        };
+        self.changed.iter().map(holds).chain(["true".to_owned()]).collect::<Vec<_>>().join(" AND ")
+    }
+
+    fn is_same(&self, side: Side, at: usize) -> String {
+        format!("({} {EQUALS} {})", self.target.texts([at].into_iter()), self.cells(side, [at].into_iter()))
+    }
+
+    fn is_marked(&self, at: usize) -> String {
+        format!("{} OPERATOR(pg_catalog.<>) '{UNCHANGED}'", self.mark(at))
+    }
+
+    fn mark(&self, at: usize) -> String {
+        format!("pg_catalog.substr(s.v[2], {}, 1)", at + 1)
+    }
+
+    fn value(&self, side: Side, at: usize) -> String {
+        self.target.encoding.received(&self.cell(side, at), self.target.columns[at])
+    }
+
+    /// Arrays take two NULLs to be equal.
+    fn cells(&self, side: Side, places: impl Iterator<Item = usize>) -> String {
+        let cells: Vec<String> = places.map(|at| self.cell(side, at)).collect();
+        format!("ARRAY[{}]::pg_catalog.text[] COLLATE pg_catalog.\"C\"", cells.join(", "))
+    }
+
+    fn cell(&self, side: Side, at: usize) -> String {
+        match side {
+            Side::Old => format!("s.v[{}]", 5 + at),
+            Side::Parked if self.parked_columns.contains(&at) => {
+                format!("CASE WHEN s.v[3] {EQUALS} '{at}' THEN s.v[4] ELSE {} END", self.cell(Side::Written, at))
+            }
+            Side::Written | Side::Parked => format!("s.v[{}]", 5 + self.target.columns.len() + at),
+        }
+    }
+
+    fn each_column(&self, sql: impl Fn(usize) -> String) -> Vec<String> {
+        (0..self.target.columns.len()).map(sql).collect()
+    }
+}
