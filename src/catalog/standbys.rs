@@ -6,7 +6,6 @@ use serde::Deserialize;
 
 #[derive(Deserialize)]
 pub struct Standby {
-    pub pid: i32,
     pub name: String,
     pub bytes: u64,
 }

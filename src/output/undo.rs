@@ -13,7 +13,7 @@ const LIST_FRAME_CHARS: usize = 60;
 
 pub fn undone(record: &Record, id: &str) -> Value {
     let (mut result, nothing) = (opening(record), Undone::default());
-    let Undone { restored, left_in_place, left_different, skipped, is_incomplete } =
+    let Undone { restored, left_in_place, left_different, skipped, is_incomplete, .. } =
         record.undone.as_ref().unwrap_or(&nothing);
     result.insert("undone".into(), id.into());
     result.insert("tables".into(), changes(restored));

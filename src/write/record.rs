@@ -5,6 +5,7 @@ pub use crate::catalog::footprint::RowCounts;
 use super::judge::Impact;
 use super::progress::Progress;
 use super::undo::Undone;
+use crate::catalog::footprint::LockedRelation;
 use crate::db::Written;
 use crate::error::Error;
 use crate::review::Review;
@@ -147,6 +148,11 @@ impl StatementRecord {
 impl TableChange {
     pub fn new(oid: u32, table: &str, rows: RowCounts) -> Self {
         Self { oid, table: table.to_owned(), rows, is_expendable: false, is_incidental: false }
+    }
+
+    /// For rows that are stored in `table`, and reported under its root.
+    pub fn of(table: &LockedRelation, rows: RowCounts) -> Self {
+        Self { is_expendable: table.kind == Some('m'), ..Self::new(table.root, &table.root_name, rows) }
     }
 
     pub fn rows_to_put_back(&self) -> u64 {

@@ -6,7 +6,7 @@ use super::observe::can_return_rows;
 use super::request::Step;
 use super::undo::image::{self, Fields};
 use crate::catalog::preview::{Preview, WriteColumn, WriteTable};
-use crate::db::{Prepared, Transaction, with_exact_floats};
+use crate::db::{Prepared, WriteTransaction, with_exact_floats};
 use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows};
 use crate::sql::command::Verb;
@@ -27,7 +27,7 @@ pub struct Sampler<'a> {
 impl<'a> Sampler<'a> {
     /// None if the statement cannot return its rows.
     pub fn begin(
-        transaction: &mut Transaction,
+        transaction: &mut WriteTransaction,
         step: &Step,
         prepared: &Prepared,
         preview: &'a Preview,
@@ -59,9 +59,8 @@ impl<'a> Sampler<'a> {
         if let Some(matching) =
             matching_rows(step, preview, &sampler.expression).filter(|_| command.verb == Verb::Update)
         {
-            let rows =
-                transaction.tentatively(|it| it.read_derived(prepared, &format!("{matching} LIMIT {SAMPLE_ROWS}")))?;
-            sampler.old = rows.iter().flatten().filter_map(|row| Some((sampler.fields(&row[0])?, None))).collect();
+            let rows = transaction.read_at_checkpoint(prepared, &format!("{matching} LIMIT {SAMPLE_ROWS}"))?;
+            sampler.old = rows.iter().filter_map(|row| Some((sampler.fields(&row[0])?, None))).collect();
         }
         Ok(Some(sampler))
     }

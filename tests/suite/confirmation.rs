@@ -87,7 +87,7 @@ fn destructive_writes_are_asked_about_and_others_are_not() {
         assert_eq!(database.sessions("xact_start IS NOT NULL"), 0, "{sql}");
         database.sql("BEGIN; LOCK item, small NOWAIT; COMMIT");
         let declined = answer(&mut client, &question, no());
-        assert_like!(declined, {"kind": "declined", "hint": "~PG_CONFIRM_DESTRUCTIVE"});
+        assert_like!(declined, {"kind": "declined", "hint": "~PG_CONFIRM_BY"});
     }
     assert_eq!(database.sql("SELECT count(*), (SELECT count(*) FROM small) FROM item"), "1234|3");
     for sql in [

@@ -86,7 +86,7 @@ fn a_superusers_dynamic_sql_waits_for_the_persons_yes() {
     for (settings, is_dry, action, outcome, rows) in [
         ("", true, "decline", json!({"kind": "declined"}), "100"),
         ("", true, "accept", json!({"dry_run": true}), "100"),
-        ("", false, "", json!({"kind": "refused"}), "100"),
+        ("", false, "", json!({"kind": "declined"}), "100"),
         ("", false, "accept", json!({"committed": true}), "101"),
         ("PG_CONFIRM_DESTRUCTIVE=false", false, "accept", json!({"committed": true}), "102"),
     ] {

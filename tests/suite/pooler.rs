@@ -186,10 +186,12 @@ fn another_clients_writes_are_not_counted_as_ours() {
     for id in 1..=3 {
         other.batch_execute("UPDATE part SET id = id").unwrap();
         let result = client.execute(&format!("DELETE FROM item WHERE id = {id}"));
-        assert_like!(result, {"other_tables": [{"table": "public.part", "deleted": 1, "updated": "!"}], "undo": "~"});
+        assert_like!(result, {"other_tables": [{"table": "public.part", "deleted": 1, "updated": "!"}], "undo_unavailable": "~second connection"});
     }
+    // Inserted rows need no second connection.
+    client.execute("INSERT INTO item VALUES (1)");
     assert_like!(client.call("pg_undo", json!({})), {"committed": true});
-    assert_eq!(database.sql("SELECT min(id) FROM part"), "3");
+    assert_eq!(database.sql("SELECT min(id) FROM item"), "4");
 }
 
 #[test]

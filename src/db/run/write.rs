@@ -102,6 +102,17 @@ impl WriteTransaction<'_> {
         outcome.map_err(|error| explained(self.session.failure(&error, Some(statement)), statement))
     }
 
+    /// Like `read_derived`, right after a checkpoint with a savepoint. If the server refuses it, there are no rows.
+    pub fn read_at_checkpoint(&mut self, prepared: &Prepared, sql: &str) -> Result<Vec<Vec<String>>> {
+        let progress = self.progress;
+        let rows = match self.read_derived(prepared, sql) {
+            Err(error) if error.sqlstate().is_some() => self.back_to_checkpoint(Batch::default()).map(|_| Vec::new()),
+            rows => rows,
+        };
+        self.progress = progress;
+        rows
+    }
+
     fn before_running(&mut self, statement: &Statement) -> Result<()> {
         self.restore_search_path()?;
         if statement.command.dynamic_sql { self.refuse_superuser() } else { Ok(()) }

@@ -98,16 +98,16 @@ impl Walk<'_> {
         let mut outlook = self.look_ahead(session, &gate, &keyed, &last)?;
         let mut pace = Pace::default();
         loop {
-            if !request.is_dry {
-                pace.wait_for_standbys(session, caller, self.batching.resume.is_some(), &mut self.outcome.waited)?;
-            }
             let after = self.outcome.position.after.clone();
             let end = keyed.range_end(&mut session.read()?, after.as_ref(), &last, self.batching.size)?;
             let (is_last, end) = (end.is_none(), end.unwrap_or_else(|| last.clone()));
             let batch = keyed.confined(after.as_ref(), &end, &config.limits_with(session.terms.timeout))?;
             let (ending, impact) = self.try_batch(session, &gate, &outlook, batch, end, is_last)?;
             match ending {
-                Some(Ending::Committed) if !is_last => caller.report_status(&self.outcome.position.summary()),
+                Some(Ending::Committed) if !is_last => {
+                    caller.report_status(&self.outcome.position.summary());
+                    pace.wait_for_standbys(session, caller, &mut self.outcome.waited)?;
+                }
                 Some(ending) => return Ok(ending),
                 None => {
                     // Other sessions may have added rows since they were counted.

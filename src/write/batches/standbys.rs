@@ -11,8 +11,6 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 #[derive(Default)]
 pub struct Pace {
     last_look: Option<Instant>,
-    /// Those that were behind when a stopped call was resumed, as one that is delayed on purpose always is.
-    passed_over: Vec<i32>,
 }
 
 impl Pace {
@@ -21,7 +19,6 @@ impl Pace {
         &mut self,
         session: &mut Session,
         caller: &dyn Caller,
-        is_resumed: bool,
         waited: &mut Duration,
     ) -> Result<()> {
         if self.last_look.is_some_and(|look| look.elapsed() < LOOK_EVERY) {
@@ -29,19 +26,14 @@ impl Pace {
         }
         let (started, limit) = (Instant::now(), session.config().limits_with(session.terms.timeout).statement_timeout);
         loop {
-            let mut behind = standbys::far_behind(&mut session.read()?)?;
-            if self.last_look.replace(Instant::now()).is_none() && is_resumed {
-                self.passed_over = behind.iter().map(|standby| standby.pid).collect();
-            }
-            behind.retain(|standby| !self.passed_over.contains(&standby.pid));
+            let behind = standbys::far_behind(&mut session.read()?)?;
+            self.last_look = Some(Instant::now());
             let Some(standby) = behind.first() else { return Ok(()) };
             session.release();
             let lag = format!("The standby {} is {} MB behind", standby.name, standby.bytes >> 20);
             if limit.is_some_and(|limit| started.elapsed() > limit) {
                 let error = Error::new(Kind::Timeout, format!("{lag}, and did not catch up, so the batches stopped"));
-                return Err(error.hint(
-                    "Find the cause with pg_diagnose. With resume, or \"start\" as resume, it goes on regardless.",
-                ));
+                return Err(error.hint("Find the cause with pg_diagnose, and go on once it has caught up."));
             }
             caller.report_status(&format!("{lag}; waiting for it"));
             std::thread::sleep(LOOK_EVERY);

@@ -96,7 +96,7 @@ impl Account {
         let hiders = meter.circumstances.as_ref().map_or(&[][..], |it| &it.functions_that_stop_counting);
         let calls_hider = request.commands().any(|command| command.functions.iter().any(|name| hiders.contains(name)));
         for table in meter.written_tables().filter(|table| !made.has(table.root)) {
-            let has_counts = meter.rows_by_table.contains_key(&table.oid);
+            let has_counts = meter.rows_in(table).total() > 0;
             let is_hidden = ran_code && !hiders.is_empty() && (calls_hider || !has_counts);
             let is_packed = table.is_compressed && has_counts;
             if is_packed {

@@ -32,8 +32,6 @@ pub struct Meter {
     /// A step was a block, called a function that may write, or changed rows inside a WITH clause.
     ran_code: bool,
     pub measurements: Vec<Measurement>,
-    /// For each table that stores rows, so for a partition and not for its parent.
-    pub rows_by_table: BTreeMap<u32, RowCounts>,
     pub rows_by_catalog: BTreeMap<String, RowCounts>,
     /// The counts in the command tags, by the table's name without its schema.
     pub tags: BTreeMap<String, RowCounts>,
@@ -233,16 +231,25 @@ impl Meter {
         self.measurements.last().map_or(&NO_FOOTPRINT, |last| &last.footprint)
     }
 
-    /// The rows changed so far, under the names that their tables have now.
+    /// The rows changed so far. They are read from the last measurement alone, so that they do not depend on how many
+    /// were taken. What a table had before it was emptied or dropped no longer counts.
     pub fn changes(&self) -> Vec<TableChange> {
         let mut changes = Vec::new();
-        for mut change in self.measurements.iter().flat_map(|step| &step.changes).cloned() {
-            if let Some(table) = self.footprint().relations.get(&change.oid).filter(|table| table.kind.is_some()) {
-                (change.oid, change.table) = (table.root, table.root_name.clone());
-            }
-            add_change(&mut changes, change);
+        for (table, rows) in self.changed_tables() {
+            add_change(&mut changes, TableChange::of(table, rows));
         }
+        changes.order_by_key(|change| change.oid);
         changes
+    }
+
+    /// The lasting tables that store changed rows: a partition, and not its parent.
+    pub fn changed_tables(&self) -> impl Iterator<Item = (&LockedRelation, RowCounts)> {
+        let lasting = self.footprint().relations.values().filter(|table| table.kind.is_some() && !table.temporary);
+        lasting.map(|table| (table, self.rows_in(table))).filter(|(_, rows)| rows.total() > 0)
+    }
+
+    pub fn rows_in(&self, table: &LockedRelation) -> RowCounts {
+        table.counts.since(self.at_begin.get(&table.oid).copied().unwrap_or_default())
     }
 
     /// The lasting tables, foreign ones included, on which we hold a writer's lock.
@@ -300,11 +307,7 @@ impl Meter {
                 measurement.temporary_rows += rows.total();
                 continue;
             }
-            if rows.total() > 0 {
-                self.rows_by_table.entry(relation.oid).or_default().add(rows);
-            }
-            let change = TableChange::new(relation.root, &relation.root_name, rows);
-            add_change(&mut measurement.changes, TableChange { is_expendable: relation.kind == Some('m'), ..change });
+            add_change(&mut measurement.changes, TableChange::of(relation, rows));
         }
         measurement.changes.order_by_key(|change| change.oid);
         for catalog in &footprint.catalogs {
@@ -322,7 +325,7 @@ impl Meter {
         let has_new_file = self.latest_files.insert(table.oid, table.file).is_some_and(|file| file != table.file);
         // TRUNCATE sets the transaction's counters back.
         if has_new_file && earlier.since(table.counts).total() > 0 {
-            return table.counts.since(self.at_begin.get(&table.oid).copied().unwrap_or_default());
+            return self.rows_in(table);
         }
         table.counts.since(earlier)
     }

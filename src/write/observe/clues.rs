@@ -12,12 +12,14 @@ use crate::write::measure::Meter;
 use crate::write::record::TableChange;
 use crate::write::request::{Step, WriteForm, WriteRequest};
 use crate::write::undo::image::{self, Encoding};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// Reading a smaller table twice takes no longer than a few round trips.
 const SMALL_TABLE_BYTES: u64 = 4 << 20;
 /// A block's strings may be SQL in turn.
 const MAX_NESTING: usize = 3;
+const MAX_CONSTANTS: usize = 200;
+const MAX_CONSTANT_BYTES: usize = 200;
 
 #[derive(Default)]
 pub struct Clues {
@@ -36,6 +38,8 @@ pub struct Clues {
     sightings: usize,
     /// For a table: a query for the places of the rows that a statement's condition picks.
     pub conditions: Vec<(u32, String)>,
+    /// Those that blocks and functions were given. One is often the key of the row that they change.
+    pub constants: BTreeSet<String>,
 }
 
 /// The rows that statements of one kind have returned.
@@ -75,14 +79,16 @@ impl Clues {
         may_add: bool,
     ) -> Option<String> {
         let command = step.command();
-        self.add_words(step.statement.text(), if command.form == Form::Procedure { MAX_NESTING } else { 0 });
+        let is_code = command.form != Form::Utility && (command.change.is_none() || step.has_nested_changes());
+        step.params.iter().filter(|_| is_code).for_each(|param| self.add_constant(param.plain_text()));
+        self.add_words(step.statement.text(), if command.form == Form::Procedure { MAX_NESTING } else { 0 }, is_code);
         for [name, body] in &preview.function_bodies {
             if self.words.insert(format!("{name}({})", body.len())) {
-                self.add_words(body, MAX_NESTING);
+                self.add_words(body, MAX_NESTING, false);
             }
         }
         let (change, table) = command.change.as_ref().zip(preview.target())?;
-        self.add_words(table.view_query.as_deref().unwrap_or_default(), 0);
+        self.add_words(table.view_query.as_deref().unwrap_or_default(), 0, false);
         self.assigned.entry(change.table.last().to_owned()).or_default().extend(change.assigned.iter().cloned());
         self.tables.entry(table.oid).or_insert_with(|| table.clone());
         if !self.needs_sightings(table) {
@@ -147,12 +153,10 @@ impl Clues {
         self.tables.get(oids.first()?).filter(|_| oids.len() == 1)
     }
 
-    pub fn has_sighted_all(&self, meter: &Meter) -> bool {
-        meter.tags.values().map(|rows| rows.total()).sum::<u64>() == self.sightings as u64
-            && self
-                .tables
-                .keys()
-                .all(|oid| meter.rows_by_table.get(oid).is_none_or(|rows| rows.total() <= self.sightings as u64))
+    /// Whether the statements returned every row that changed in this table.
+    pub fn has_sighted_all(&self, meter: &Meter, table: &WriteTable) -> bool {
+        let stores = meter.changed_tables().filter(|(store, _)| store.root == table.root);
+        stores.map(|(_, rows)| rows.total()).sum::<u64>() <= self.sightings as u64
     }
 
     /// Where a policy may hide rows, only sightings can account for a row that is changed twice. Under SERIALIZABLE a
@@ -192,12 +196,23 @@ impl Clues {
         sql
     }
 
-    fn add_words(&mut self, sql: &str, nesting: usize) {
+    fn add_constant(&mut self, text: String) {
+        if self.constants.len() < MAX_CONSTANTS && text.len() <= MAX_CONSTANT_BYTES && !text.contains('\0') {
+            self.constants.insert(text);
+        }
+    }
+
+    fn add_words(&mut self, sql: &str, nesting: usize, with_constants: bool) {
         match tokenize_thinly(sql) {
             Ok(tokens) => {
                 self.words.extend(tokens.iter().filter(|token| token.is_name()).map(|token| token.value()));
+                let is_constant = |kind| with_constants && matches!(kind, TokenKind::String | TokenKind::Number);
+                tokens
+                    .iter()
+                    .filter(|token| is_constant(token.kind))
+                    .for_each(|token| self.add_constant(token.value()));
                 for string in tokens.iter().filter(|token| token.kind == TokenKind::String && nesting > 0) {
-                    self.add_words(&string.value(), nesting - 1);
+                    self.add_words(&string.value(), nesting - 1, with_constants);
                 }
             }
             // Another language, or a piece of SQL that is put together later.

@@ -41,6 +41,8 @@ const MAX_FILE_BYTES: usize = 128 << 20;
 /// An undo that is complete, and waits to be stored.
 pub struct Kept {
     pub header: Header,
+    /// For each of its tables and columns, the number of rows in which that was updated.
+    pub updated: Vec<Vec<u64>>,
     spool: Spool,
     lines: Vec<Span>,
 }
@@ -122,10 +124,12 @@ fn find(transaction: &mut WriteTransaction, meter: &Meter, clues: &Clues, change
 
     // The second connection can go back to its pool.
     let mut spool = reading.into_spool();
-    let mut lines = Vec::new();
+    let (mut lines, mut updated) = (Vec::new(), Vec::new());
     let searches = parents_first(searches, &foreign_keys);
     for (number, search) in searches.iter().enumerate() {
-        lines.extend(pairing::lines(search, number, &mut spool)?);
+        let (more, counts) = pairing::lines(search, number, &mut spool)?;
+        lines.extend(more);
+        updated.push(counts);
     }
     if lines.iter().map(|line| line.length as usize).sum::<usize>() > MAX_FILE_BYTES {
         return Err(spool::too_large());
@@ -138,10 +142,10 @@ fn find(transaction: &mut WriteTransaction, meter: &Meter, clues: &Clues, change
         changes: changes.iter().filter(|change| !change.is_expendable).map(change).collect(),
         settings: circumstances.settings.clone(),
         escaped: clues.encoding.is_escaped,
-        tables: searches.iter().map(|search| search.for_file(clues)).collect(),
+        tables: searches.iter().map(Search::for_file).collect(),
         ..Header::default()
     };
-    Ok(Kept { header, spool, lines })
+    Ok(Kept { header, updated, spool, lines })
 }
 
 /// One for each table that an undo has to change. Partitions that were written through their root make one.
@@ -154,7 +158,7 @@ fn searches<'a>(
     let relations = &meter.footprint().relations;
     let has_own_inserts = changes.iter().any(|change| change.rows_to_put_back() > 0 && change.rows.inserted > 0);
     let mut stores: BTreeMap<u32, Vec<&LockedRelation>> = BTreeMap::new();
-    for store in meter.rows_by_table.keys().filter_map(|oid| relations.get(oid)) {
+    for (store, _) in meter.changed_tables() {
         let change = changes.iter().find(|change| change.oid == store.root && !change.is_expendable);
         if change.is_some_and(|change| !change.is_incidental || (has_own_inserts && !store.is_extensions)) {
             let is_partition = store.inherits_from.is_none() && relations.contains_key(&store.root);
@@ -163,7 +167,7 @@ fn searches<'a>(
     }
     let oids: Vec<u32> = stores.keys().copied().collect();
     // A lone table was described before the write, and its foreign keys matter only if it is large and refers to itself.
-    let known = clues.described(&oids).filter(|table| is_searched_whole(table) || clues.has_sighted_all(meter));
+    let known = clues.described(&oids).filter(|table| is_searched_whole(table) || clues.has_sighted_all(meter, table));
     let (tables, foreign_keys) = match known {
         Some(table) => (vec![table.clone()], Vec::new()),
         None => preview::tables(transaction, Batch::default(), &oids).map(|(tables, keys, _)| (tables, keys))?,

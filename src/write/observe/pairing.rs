@@ -24,10 +24,12 @@ struct Lines<'a> {
     search: &'a Search<'a>,
     table: usize,
     spool: &'a mut Spool,
+    updated: Vec<u64>,
 }
 
-pub fn lines(search: &Search, table: usize, spool: &mut Spool) -> Result<Vec<Span>> {
-    let mut writer = Lines { search, table, spool };
+/// Also returns, for each column, the number of rows in which it was updated.
+pub fn lines(search: &Search, table: usize, spool: &mut Spool) -> Result<(Vec<Span>, Vec<u64>)> {
+    let mut writer = Lines { search, table, spool, updated: vec![0; search.columns.len()] };
     let partners = writer.partners()?;
     let (mut is_replacement, mut updates, mut lines) = (vec![false; search.new.len()], Vec::new(), Vec::new());
     for (old, partner) in search.old.iter().zip(partners) {
@@ -50,7 +52,7 @@ pub fn lines(search: &Search, table: usize, spool: &mut Spool) -> Result<Vec<Spa
         changed.extend(writer.update(old.image, new, changed.len() as u32, &mut claims)?);
     }
     lines.extend(writer.in_order_of_claims(changed, &claims)?);
-    Ok(lines)
+    Ok((lines, writer.updated))
 }
 
 impl Lines<'_> {
@@ -100,8 +102,12 @@ impl Lines<'_> {
         if changed.peek().is_none() {
             return Ok(None);
         }
+        let changed: Vec<usize> = changed.collect();
+        // A role need not be allowed to set what a trigger sets beside its own change, such as `updated_at`.
+        let has_own_change = changed.iter().any(|at| !search.is_set_by_trigger[*at]);
         for at in changed {
-            if !search.columns[at].can_update || search.columns[at].always_identity {
+            let is_left_to_trigger = has_own_change && search.is_set_by_trigger[at];
+            if (!search.columns[at].can_update && !is_left_to_trigger) || search.columns[at].always_identity {
                 return Err(self.cannot_be_changed_back());
             } else if image::is_left_out(&old[at]) || image::is_left_out(&new[at]) {
                 return Err(self.unreadable());
@@ -117,6 +123,9 @@ impl Lines<'_> {
             let (held, needed) = (claim(&new), claim(&old));
             claims.holders.extend(held.map(|value| (value, number)));
             claims.needs.extend(needed.map(|value| (number, value, column as u16)));
+        }
+        for at in (0..old.len()).filter(|at| differs(*at)) {
+            self.updated[at] += 1;
         }
         let has_key = !search.table.key().is_empty();
         let is_kept = |at: &usize| !has_key || differs(*at) || search.table.is_in_key(&search.columns[*at].name);

@@ -47,7 +47,7 @@ pub fn follow_trails(search: &mut Search, clues: &Clues) -> Vec<Place> {
 }
 
 /// Adds probes to the searches that are not complete: along foreign keys from the rows that were found last, and from
-/// the statements' conditions. Returns whether there are any.
+/// the statements' constants and conditions. Returns whether there are any.
 pub fn follow_clues(searches: &mut [Search], foreign_keys: &[ForeignKey], reading: &mut Reading) -> Result<bool> {
     let links = links(searches, foreign_keys);
     let is_open: Vec<bool> =
@@ -73,6 +73,14 @@ pub fn follow_clues(searches: &mut [Search], foreign_keys: &[ForeignKey], readin
     for (search, is_open) in searches.iter_mut().zip(is_open) {
         search.followed = (search.old.len(), search.new.len());
         if is_open && !std::mem::replace(&mut search.has_tried_conditions, true) {
+            for index in search.table.indexes.clone().iter().filter(|index| index.is_unique && index.columns.len() == 1)
+            {
+                let type_oid = search.table.column(&index.columns[0].name).map_or(0, |column| column.base_oid);
+                let keys = reading.clues.constants.iter().filter(|text| is_value_of(type_oid, text));
+                let probe =
+                    having(search, &index.columns, keys.map(|key| vec![Some(key.clone())]), reading.clues.encoding);
+                add(search, probe);
+            }
             let root = search.stores.first().map(|store| store.root);
             for (_, places) in reading
                 .clues
@@ -87,6 +95,20 @@ pub fn follow_clues(searches: &mut [Search], foreign_keys: &[ForeignKey], readin
         }
     }
     Ok(searches.iter().any(|search| !search.old_probes.is_empty()))
+}
+
+/// Whether the server is sure to read the text as one of the usual types of a key. The numbers are their oids.
+fn is_value_of(type_oid: u32, text: &str) -> bool {
+    let is_in_uuid =
+        |(at, byte): (usize, u8)| if [8, 13, 18, 23].contains(&at) { byte == b'-' } else { byte.is_ascii_hexdigit() };
+    match type_oid {
+        21 => text.parse::<i16>().is_ok(),
+        23 => text.parse::<i32>().is_ok(),
+        20 => text.parse::<i64>().is_ok(),
+        25 | 1043 => !text.contains('\\'),
+        2950 => text.len() == 36 && text.bytes().enumerate().all(is_in_uuid),
+        _ => false,
+    }
 }
 
 fn add(search: &mut Search, probe: Option<Probe>) {

@@ -29,7 +29,8 @@ pub struct Search<'a> {
     /// A statement updated more of its rows than were counted, so some went to another partition.
     pub has_moved_rows: bool,
     is_named: bool,
-    has_triggers: bool,
+    /// For each column: the table has triggers, and the call does not name it.
+    pub is_set_by_trigger: Vec<bool>,
 
     /// Where to look next for old and for new versions.
     pub old_probes: Vec<Probe>,
@@ -68,7 +69,7 @@ impl<'a> Search<'a> {
             return Err(obstacle(format!("{} has rules", table.name)));
         }
         let mut counts = RowCounts::default();
-        stores.iter().for_each(|store| counts.add(meter.rows_by_table[&store.oid]));
+        stores.iter().for_each(|store| counts.add(meter.rows_in(store)));
         let reads_stores = table.kind != 'p' || (!table.row_security && stores.iter().all(|store| store.is_open));
         let knows_successors = counts.updated > 0 && reads_stores;
         let columns: Vec<WriteColumn> =
@@ -91,13 +92,14 @@ impl<'a> Search<'a> {
                 only_updates && is_untouched && !table.is_in_key(&column.name),
             ))
         };
+        let has_triggers = stores.iter().any(|store| store.has_triggers);
         let mut search = Self {
             image: image::of(&columns.iter().map(value).collect::<Vec<_>>()),
             has_moved_rows: table.kind == 'p'
                 && counts.inserted == counts.deleted
                 && tagged.inserted + tagged.deleted == 0,
             is_named: stores.first().is_some_and(|store| clues.names_table(meter, store.root)),
-            has_triggers: stores.iter().any(|store| store.has_triggers),
+            is_set_by_trigger: columns.iter().map(|column| has_triggers && !clues.names(&column.name)).collect(),
             table,
             stores,
             counts,
@@ -183,18 +185,18 @@ impl<'a> Search<'a> {
         self.table.key().iter().filter_map(|column| self.place_of(&column.name)).collect()
     }
 
-    pub fn for_file(&self, clues: &Clues) -> file::Table {
-        let column = |it: &WriteColumn| file::Column {
+    pub fn for_file(&self) -> file::Table {
+        let column = |(it, &by_trigger): (&WriteColumn, _)| file::Column {
             name: it.name.clone(),
             type_name: it.type_name.clone(),
-            by_trigger: self.has_triggers && !clues.names(&it.name),
+            by_trigger,
         };
-        let (oid, name) = (self.table.oid, self.table.name.clone());
+        let columns = self.columns.iter().zip(&self.is_set_by_trigger).map(column).collect();
         file::Table {
-            oid,
-            name,
+            oid: self.table.oid,
+            name: self.table.name.clone(),
             named: self.is_named,
-            columns: self.columns.iter().map(column).collect(),
+            columns,
             key: self.key(),
         }
     }

@@ -53,7 +53,10 @@ impl Phase<'_> {
         impact.no_undo = self.obstacle_to_undo(changed_structure, &account.changes, &expected).or(account.gap);
         if has_changed && impact.no_undo.is_none() && !self.is_cut_short {
             match observe::keep(transaction, &self.meter, &self.clues, &mut account.changes)? {
-                Ok(kept) => self.kept = Some(kept),
+                Ok(kept) => {
+                    self.record.undone.iter_mut().for_each(|undone| undone.add_side_effects(&kept));
+                    self.kept = Some(kept);
+                }
                 Err(reason) => impact.no_undo = Some(reason),
             }
         }

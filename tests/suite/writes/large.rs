@@ -79,10 +79,10 @@ fn large_values_are_kept_only_if_they_change_and_an_undo_streams_them() {
     assert!(matches!(sizes[..], [..200_000]), "the undo takes {sizes:?} bytes");
     assert_like!(client.call("pg_undo", json!({})), {"committed": true});
 
-    let peak_before = client.process_status("VmHWM:");
+    let peak_before = client.process_status("VmHWM");
     assert_like!(client.execute("DELETE FROM doc"), {"undo": "~"});
     assert_like!(client.call("pg_undo", json!({})), {"committed": true});
     assert_eq!(database.sql(dump), before);
-    let growth = client.process_status("VmHWM:") - peak_before;
+    let growth = client.process_status("VmHWM") - peak_before;
     assert!(growth < 24_000, "41 MB of rows took {growth} kB");
 }

@@ -47,7 +47,10 @@ fn the_reasons_come_first_and_then_whether_it_can_be_undone() {
     statements.push("DELETE FROM item".into());
     let (text, _) = ask(&mut client, "pg_execute_transaction", json!({"statements": statements}), false);
     let (reasons, undo, sql) = parts(&text);
-    assert!(reasons.contains("public.item") && !undo.contains("cannot") && sql.contains("UPDATE item"), "{text}");
+    assert!(
+        reasons.contains("1264 rows") && !undo.contains("cannot") && sql.starts_with("public.item: 30 rows updated"),
+        "{text}"
+    );
 
     let mut client = eliciting(database.launch().env("PG_UNDO_ROWS", 5));
     let (text, _) = ask(&mut client, "pg_execute", json!({"sql": "DELETE FROM item WHERE id <= 11"}), false);

@@ -46,7 +46,8 @@ fn each_further_statement_takes_at_most_three() {
         for dry_run in [false, true] {
             let arguments = json!({"statements": statements, "dry_run": dry_run});
             let trips = relay.round_trips(&mut client, "pg_execute_transaction", &arguments);
-            assert!(trips <= 3 * count + 8, "{trips} round trips for {arguments}");
+            // A dry run also looks for the rows that it shows.
+            assert!(trips <= (3 + usize::from(dry_run)) * count + 8, "{trips} round trips for {arguments}");
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::error::{Error, Kind, Result};
 use crate::state::StateDir;
 use crate::write::judge::{Concern, Loss};
 use crate::write::measure::Meter;
-use crate::write::observe::Clues;
+use crate::write::observe::{Clues, Kept};
 use crate::write::record::{TableChange, add_change, rows_of};
 use part::{Action, Part, Target};
 use std::collections::{BTreeSet, HashSet};
@@ -37,6 +37,8 @@ pub struct Undone {
     pub skipped: usize,
     /// Some old value is in the undo file and nowhere else.
     pub is_incomplete: bool,
+    /// The tables and columns that it meant to update.
+    updated: HashSet<(String, String)>,
 }
 
 /// Where triggers kept rows from coming back as they were.
@@ -48,7 +50,30 @@ pub struct Difference {
     lost: BTreeSet<String>,
 }
 
+impl Difference {
+    fn in_table(name: &str) -> Self {
+        Self { table: name.to_owned(), rows: 0, columns: BTreeSet::new(), lost: BTreeSet::new() }
+    }
+}
+
 impl Undone {
+    /// From what the undo itself has changed: a trigger may update columns that it had left alone during the write.
+    pub(in crate::write) fn add_side_effects(&mut self, redo: &Kept) {
+        for (table, counts) in redo.header.tables.iter().zip(&redo.updated) {
+            for (column, &rows) in table.columns.iter().zip(counts) {
+                if rows == 0 || self.updated.contains(&(table.name.clone(), column.name.clone())) {
+                    continue;
+                }
+                let at = self.left_different.iter().position(|known| known.table == table.name).unwrap_or_else(|| {
+                    self.left_different.push(Difference::in_table(&table.name));
+                    self.left_different.len() - 1
+                });
+                self.left_different[at].rows = self.left_different[at].rows.max(rows);
+                self.left_different[at].columns.insert(column.name.clone());
+            }
+        }
+    }
+
     pub(in crate::write) fn concerns(&self) -> impl Iterator<Item = Concern> {
         self.left_different.iter().filter(|difference| !difference.lost.is_empty()).map(
             |Difference { table, rows, lost, .. }| {
@@ -83,6 +108,14 @@ pub fn restore(
 
     let mut undone = Undone { skipped: conflicts.lines.len(), ..Undone::default() };
     undone.left_in_place = header.changes.iter().filter(|change| change.incidental).cloned().collect();
+    for part in &parts {
+        undone.updated.extend(
+            part.changed_names()
+                .into_iter()
+                .map(|name| (part.target.table.name.clone(), name))
+                .filter(|_| part.action == Action::Update),
+        );
+    }
     let mut did_all = true;
     for group in groups(&parts, together) {
         did_all &= apply(transaction, clues, &group, &parts)?;
@@ -100,6 +133,8 @@ pub fn restore(
             undone.left_different.extend(mend(transaction, part)?);
         }
     }
+    // A call that had committed it just before we began has removed the file by now.
+    open()?;
     undone.is_incomplete = undone.left_different.iter().any(|difference| !difference.lost.is_empty());
     Ok(undone)
 }
@@ -110,11 +145,17 @@ fn present_tables(transaction: &mut WriteTransaction, header: &Header) -> Result
     batch.append(crate::write::observe::same_settings(&header.settings));
     let (database, id) = (header.database_oid.to_string(), header.transaction.to_string());
     batch.look_up("foreign_write", include_str!("foreign_write.sql"), &[&database, &id]);
+    let lock = "SELECT WHERE NOT pg_try_advisory_xact_lock(hashtext('mcp undo'), hashtext($1::text))";
+    batch.look_up("is_taken", lock, &[&header.id]);
     let oids: Vec<u32> = header.tables.iter().map(|table| table.oid).collect();
     let (tables, _, answers) = preview::tables(transaction, batch, &oids)?;
     if !answers.texts("foreign_write").is_empty() {
         let message = format!("The write {} was never committed in this database. Nothing was undone", header.id);
         return Err(Error::new(Kind::Conflict, message).hint("Check that this is the server on which it was made."));
+    }
+    if !answers.texts("is_taken").is_empty() {
+        return Err(Error::new(Kind::Conflict, "Another call is undoing this write just now")
+            .hint("Read the rows to see its outcome."));
     }
     Ok(tables)
 }
@@ -140,10 +181,10 @@ fn apply(transaction: &mut WriteTransaction, clues: &mut Clues, group: &[&Part],
         }
         let sighting = clues.before_undo(part.target.table, part.action.verb(), &part.changed_names());
         let returned = format!("pg_catalog.concat({number}, ' ', {})", sighting.as_deref().unwrap_or("''"));
-        statements.push(format!("{} RETURNING {returned}", part.sql(all)));
+        statements.extend(part.sql(all).map(|sql| format!("{sql} RETURNING {returned}")));
     }
     let sql = match &statements[..] {
-        [] => return Ok(true),
+        [] => return Ok(group.is_empty()),
         [only] => only.clone(),
         several => {
             let members: Vec<String> =
@@ -219,8 +260,7 @@ fn mend(transaction: &mut WriteTransaction, part: &Part) -> Result<Option<Differ
 
 fn differences(transaction: &mut WriteTransaction, part: &Part) -> Result<(Option<Difference>, bool)> {
     let Target { kept, table, .. } = part.target;
-    let mut difference =
-        Difference { table: table.name.clone(), rows: 0, columns: BTreeSet::new(), lost: BTreeSet::new() };
+    let mut difference = Difference::in_table(&table.name);
     let mut can_be_mended = false;
     transaction.each_text(&part.differences_sql(), Vec::new(), &mut |marks| {
         difference.rows += 1;
@@ -252,10 +292,15 @@ pub fn explain_failure(mut error: Error) -> Error {
         return error;
     }
     // What a trigger says may quote any value.
-    conflict(&format!(
-        "other rows have changed: {}",
-        if error.is_raised { "a trigger refused" } else { &error.message }
-    ))
+    let cause = if error.is_raised { "a trigger refused" } else { &error.message };
+    match error.sqlstate() {
+        Some("23502" | "23514") => Error::new(
+            Kind::Conflict,
+            format!("A trigger or a new constraint keeps the old rows out: {cause}. Nothing was undone"),
+        )
+        .hint("A person can read the old rows in the undo file, in PG_UNDO_DIR."),
+        _ => conflict(&format!("other rows have changed: {cause}")),
+    }
 }
 
 fn conflict(what_happened: &str) -> Error {

@@ -136,11 +136,16 @@ impl<'a> Part<'a> {
             self.each_column(|at| format!("CASE WHEN {} THEN {} END", self.is_marked(at), self.target.text(at)));
         let present = format!("pg_catalog.array_to_json(ARRAY[{}]::pg_catalog.text[])", present.join(", "));
         let number = "SELECT pg_catalog.concat(s.v[1], ' ', t.present)";
+        let lock = if self.action == Action::Update { "FOR NO KEY UPDATE" } else { "OFFSET 0" };
         Some(match self.action {
             Action::Insert if is_keyless => return None,
             _ if is_keyless => format!(
-                "SELECT pg_catalog.concat(s.v[1], ' ') FROM {} WHERE s.place IS NULL",
-                self.located(Side::Written)
+                "SELECT pg_catalog.concat(s.v[1], ' ') FROM {} LEFT JOIN LATERAL (SELECT true AS is_there FROM {rows} t \
+                 WHERE {} AND {} {EQUALS} {} {lock}) t ON true WHERE t.is_there IS NULL",
+                self.located(Side::Written),
+                self.is_row(Side::Written),
+                self.target.texts(0..self.target.columns.len()),
+                self.cells(Side::Written, 0..self.target.columns.len()),
             ),
             Action::Insert => format!(
                 "{number} FROM {}, LATERAL (SELECT {present} AS present FROM {rows} t WHERE {} OFFSET 0) t WHERE NOT {}",
@@ -150,11 +155,10 @@ impl<'a> Part<'a> {
             ),
             _ => format!(
                 "{number} FROM {} LEFT JOIN LATERAL (SELECT true AS is_there, CASE WHEN NOT ({}) THEN {present} END AS present \
-                 FROM {rows} t WHERE {} {}) t ON true WHERE t.is_there IS NULL OR t.present IS NOT NULL",
+                 FROM {rows} t WHERE {} {lock}) t ON true WHERE t.is_there IS NULL OR t.present IS NOT NULL",
                 self.staged(),
                 self.is_as_written(),
                 self.is_row(Side::Written),
-                if self.action == Action::Update { "FOR NO KEY UPDATE" } else { "OFFSET 0" },
             ),
         })
     }
@@ -175,11 +179,11 @@ impl<'a> Part<'a> {
         self.parked_columns.iter().map(statement).collect()
     }
 
-    /// The statement that puts the rows back, as far as nothing else has.
-    pub fn sql(&self, all: &[Part]) -> String {
+    /// The statement that puts the rows back, as far as nothing else has. None if no column can be set.
+    pub fn sql(&self, all: &[Part]) -> Option<String> {
         let Target { table, kept, columns, .. } = self.target;
         let rows = table.own_rows();
-        match self.action {
+        Some(match self.action {
             // If another session holds the row, PostgreSQL waits, and then tests it as they left it.
             Action::Delete => {
                 format!(
@@ -196,7 +200,8 @@ impl<'a> Part<'a> {
                     let has_moved: Vec<String> = kept.key.iter().map(|at| self.is_marked(*at)).collect();
                     conditions += &format!(" AND NOT (({}) AND {})", has_moved.join(" OR "), self.is_occupied());
                 }
-                self.update_sql(self.changed.iter().copied(), Side::Parked, &conditions).unwrap_or_default()
+                let is_ours_to_set = |at: &usize| columns[*at].can_update || !kept.columns[*at].by_trigger;
+                self.update_sql(self.changed.iter().copied().filter(is_ours_to_set), Side::Parked, &conditions)?
             }
             Action::Insert => {
                 let stored: Vec<usize> = (0..columns.len()).filter(|at| !columns[*at].generated).collect();
@@ -217,7 +222,7 @@ impl<'a> Part<'a> {
                     self.staged()
                 )
             }
-        }
+        })
     }
 
     /// Selects, for each row that is not as it was, the marks of the columns that differ. They are empty if it is missing.
