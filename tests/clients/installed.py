@@ -244,12 +244,12 @@ class Windows(Case):
         self.assertIn("device", self.run_once(PG_AUDIT_FILE="NUL").stderr)
         self.assertIn("not supported on Windows", self.run_once(PG_HOST=str(self.directory)).stderr)
 
-    def test_rows_kept_for_undo_go_with_the_process(self) -> None:
-        server = self.start()
-        self.assertIn("undo", server.call("pg_execute", sql="DELETE FROM notes WHERE id = 1"))
-        [store] = self.drive.glob("users/**/.tmp*")
+    def test_an_undo_outlives_the_process(self) -> None:
+        settings = {"PG_UNDO_DIR": native(self.directory / "undo")}
+        server = self.start(**settings)
+        undo = server.call("pg_execute", sql="DELETE FROM notes WHERE id = 1")["undo"]
         server.process.kill()
-        wait_until(lambda: not store.exists())
+        self.assertEqual(self.start(**settings).call("pg_undo", id=undo)["undone"], undo)
 
 
 class Launcher(Case):

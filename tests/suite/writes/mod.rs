@@ -21,5 +21,6 @@ mod schema;
 mod standby;
 mod state;
 mod statements;
+mod stored_format;
 mod trial;
 mod values;
