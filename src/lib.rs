@@ -12,9 +12,6 @@ mod lock;
 
 mod paths;
 
-pub mod order;
-mod threads;
-
 pub mod paging;
 
 pub mod watch;

@@ -4,7 +4,6 @@
 //! page runs as written, so its rows may lie anywhere in that order. We keep their hashes, and pass over them.
 
 use crate::lock::lock;
-use crate::order::Order;
 use crate::rows::Cell;
 use std::collections::{HashSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -62,7 +61,7 @@ impl Paging {
 impl FirstPage {
     pub fn of(rows: &[Vec<Cell>]) -> Self {
         let mut awaited: Vec<u64> = rows.iter().map(hash).collect();
-        awaited.order();
+        awaited.sort();
         let mut keys = Vec::new();
         let column_count = if rows.len() < ROWS_TO_TRUST_A_COLUMN { 0 } else { rows[0].len() };
         for index in 0..column_count {

@@ -2,7 +2,6 @@
 
 use crate::config::Config;
 use crate::lock::lock;
-use crate::order::Order;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fs::{self, DirEntry, File, Metadata};
@@ -121,7 +120,7 @@ impl StateDir {
         all.extend(
             self.held().iter().rev().filter(|held| held.kind == kind).map(|held| (held.made, held.name.clone())),
         );
-        all.order_by_key(|(made, _)| Reverse(*made));
+        all.sort_by_key(|(made, _)| Reverse(*made));
         let mut seen = HashSet::new();
         all.into_iter().map(|(_, name)| name).filter(|name| seen.insert(name.clone())).collect()
     }
@@ -205,7 +204,7 @@ impl StateDir {
                 live.push((made, bytes, entry));
             }
         }
-        live.order_by_key(|(made, ..)| Reverse(*made));
+        live.sort_by_key(|(made, ..)| Reverse(*made));
         let mut total = 0;
         for (newer, (_, bytes, entry)) in live.into_iter().enumerate() {
             total += bytes;
@@ -226,7 +225,7 @@ impl StateDir {
             Some(Found { name: file.name.to_owned(), made: time_and_size(&entry)?.0, path: entry.path() })
         };
         let mut files: Vec<Found> = entries(self.lasting_directory()).filter_map(wanted).collect();
-        files.order_by_key(|file| (file.made, file.path.clone()));
+        files.sort_by_key(|file| (file.made, file.path.clone()));
         files
     }
 

@@ -1,6 +1,5 @@
 //! Compares names as people mistype them: in another case, in the plural, or with a typo.
 
-use crate::order::Order;
 use crate::rows::prefix;
 
 pub const MAX_NEAREST: usize = 5;
@@ -91,7 +90,7 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = (&'a str, 
             ranked.push((score, shown));
         }
     }
-    ranked.order_by(|(score_a, a), (score_b, b)| score_b.total_cmp(score_a).then(a.len().cmp(&b.len())).then(a.cmp(b)));
+    ranked.sort_by(|(score_a, a), (score_b, b)| score_b.total_cmp(score_a).then(a.len().cmp(&b.len())).then(a.cmp(b)));
     ranked.dedup();
     ranked.into_iter().take(MAX_NEAREST).map(|(_, shown)| shown).collect()
 }

@@ -18,7 +18,7 @@ pub fn run(targets: &Arc<Targets>) -> u8 {
     }
     Pools::start_evictor(targets.all().iter().map(|target| target.pools.clone()).collect());
     let pruned = targets.clone();
-    crate::threads::spawn(move || {
+    std::thread::spawn(move || {
         loop {
             pruned.all().iter().for_each(|target| target.writes.files.prune());
             std::thread::sleep(PRUNE_EVERY);

@@ -4,8 +4,7 @@ use super::signals;
 use crate::db::Session;
 use crate::error::{Error, Kind, Result};
 use crate::target::Targets;
-use crate::threads;
-use crate::watch::{TICK, Watch};
+use crate::watch::{TICK, Watch, spawn_worker};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 
@@ -21,7 +20,7 @@ pub fn run_supervised<T: Send + 'static>(
     let stoppable = watch.clone();
     signals::on_stop(move |_| stoppable.cancel());
     let (sender, receiver) = mpsc::channel();
-    threads::spawn_worker(move || {
+    spawn_worker(move || {
         let _ = sender.send(work(&mut session, &targets));
         // Only then is the sender dropped, which closes the channel.
         session.end_last_call();

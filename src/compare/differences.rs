@@ -2,7 +2,6 @@
 
 use super::item::{Aspect, Item, Versions};
 use super::spelling::is_same_sql;
-use crate::order::Order;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 const MOST_KEPT: usize = 100;
@@ -67,7 +66,7 @@ impl Differences {
     }
 
     pub(super) fn keep_most_important(&mut self) {
-        self.kept.order_by_key(Difference::rank);
+        self.kept.sort_by_cached_key(Difference::rank);
         self.kept.truncate(MOST_KEPT);
     }
 

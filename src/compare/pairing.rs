@@ -3,7 +3,6 @@
 use super::item::Versions;
 use super::spelling::comparable_name;
 use crate::catalog::description::{Class, Listed, Listing};
-use crate::order::ordered;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub struct Pair {
@@ -18,7 +17,7 @@ pub fn shared_schemas(listings: &[Listing; 2]) -> BTreeSet<String> {
         let schemas = listing.others.iter().filter(|object| object.kind == "schema");
         schemas.filter_map(|schema| schema.schema.clone()).chain(["pg_catalog".to_owned()]).collect::<HashSet<_>>()
     });
-    ordered(these.intersection(&those).cloned())
+    these.intersection(&those).cloned().collect()
 }
 
 /// In the order of their names, which keeps a table and its sequences together.

@@ -3,7 +3,6 @@
 use super::item::{Item, Versions};
 use crate::catalog::description::{Grant, Ownership};
 use crate::ddl::{grantee, privilege_names};
-use crate::order::Order;
 use crate::sql::names::quote_name;
 use std::collections::BTreeMap;
 
@@ -37,7 +36,7 @@ impl Item {
             by_grantee.entry(grantee(grant)).or_default().push(privileges(grant, owner, versions));
         }
         for (grantee, mut lists) in by_grantee {
-            lists.order();
+            lists.sort();
             self.add(format!("privileges of {grantee}"), Some(lists.join("; ")));
         }
     }

@@ -3,7 +3,6 @@
 use super::item::{Item, Versions};
 use crate::catalog::description::{Column, Constraint, Index, Reaction, Relation};
 use crate::ddl::{self, column_type, foreign_options, is_plain_not_null, storage_options};
-use crate::order::Order;
 use crate::sql::names::{qualified, quote_list, quote_name};
 
 pub fn relation(relation: &Relation, versions: Versions) -> Item {
@@ -149,6 +148,6 @@ fn reaction(kind: &'static str, reaction: &Reaction) -> Item {
 /// For lists whose order means nothing.
 fn sorted(list: &[String]) -> Vec<String> {
     let mut list = list.to_vec();
-    list.order();
+    list.sort();
     list
 }

@@ -2,7 +2,6 @@
 
 use super::flags::Flags;
 use super::settings::{SETTINGS, Setting};
-use crate::order::ordered;
 use std::collections::BTreeMap;
 
 /// The server that the unnamed settings describe.
@@ -14,7 +13,7 @@ pub type Variables = BTreeMap<&'static str, String>;
 
 /// Every server that a variable or flag names.
 pub fn gather(flags: &Flags) -> Result<BTreeMap<String, Variables>, String> {
-    let mut servers: BTreeMap<_, _> = ordered(flags.servers().map(|name| (name.to_owned(), Variables::new())));
+    let mut servers: BTreeMap<_, _> = flags.servers().map(|name| (name.to_owned(), Variables::new())).collect();
     for (variable, value) in std::env::vars_os() {
         let variable = variable.to_string_lossy();
         let Some((setting, name)) = split(&variable).filter(|_| !value.to_string_lossy().trim().is_empty()) else {

@@ -5,7 +5,6 @@ use super::connect::{Backend, Connection, connect_to};
 use crate::config::{Endpoint, Server};
 use crate::lock::lock;
 use crate::sql::names::quote_text;
-use crate::threads;
 use crate::watch::Interrupt;
 use postgres::CancelToken;
 use std::sync::{Arc, Mutex};
@@ -95,7 +94,7 @@ impl Interrupter {
              SELECT {function}(pid) FROM pg_stat_activity WHERE usename = session_user AND {condition}; COMMIT"
         );
         let Self { server, endpoint, database, .. } = self.clone();
-        threads::spawn(move || {
+        std::thread::spawn(move || {
             let helper = connect_to(&server, &endpoint, &database);
             if !helper.is_ok_and(|mut helper| helper.client.batch_execute(&sql).is_ok()) {
                 log::warn!("Cannot call {function}, so a stopped call's statement may still be running");
@@ -108,7 +107,7 @@ impl Interrupt for Interrupter {
     fn cancel(&self) {
         let Some(token) = self.token.clone() else { return self.signal("pg_cancel_backend") };
         let tls = self.tls.clone();
-        threads::spawn(move || {
+        std::thread::spawn(move || {
             if let Err(error) = token.cancel_query(tls) {
                 log::debug!("Cannot cancel: {error}");
             }
@@ -122,7 +121,7 @@ impl Interrupt for Interrupter {
 
     fn look_for_blocker(&self) {
         let this = self.clone();
-        threads::spawn(move || {
+        std::thread::spawn(move || {
             if let Some(blocker) = this.look(blockers::find) {
                 *lock(&this.sighting) = Some((Instant::now(), blocker));
             }
@@ -131,7 +130,7 @@ impl Interrupt for Interrupter {
 
     fn look_for_phase(&self) {
         let this = self.clone();
-        threads::spawn(move || {
+        std::thread::spawn(move || {
             let phase = this.look(blockers::phase);
             *lock(&this.phase) = phase;
         });
@@ -148,7 +147,7 @@ impl Interrupt for Interrupter {
 
     fn look_for_blocking(&self) {
         let this = self.clone();
-        threads::spawn(move || {
+        std::thread::spawn(move || {
             if let Some(sighting) = this.look(|helper, ours| Some((Instant::now(), blockers::blocking(helper, ours)?)))
             {
                 *lock(&this.blocking) = Some(sighting);

@@ -8,7 +8,6 @@ use super::run::{Answers, Batch};
 use super::session::Session;
 use super::transaction::WriteTransaction;
 use crate::error::{Error, Kind, Result};
-use crate::threads;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
@@ -55,7 +54,7 @@ impl WriteTransaction<'_> {
 
         let ((requests, pending), (sender, replies)) = (mpsc::channel(), mpsc::sync_channel(2));
         let (has_ended, second_is_back) = mpsc::channel::<()>();
-        threads::spawn(move || {
+        std::thread::spawn(move || {
             if let Err(error) = serve(&mut session, &batch, &pending, &sender) {
                 let _ = sender.try_send(Err(error));
             }

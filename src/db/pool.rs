@@ -4,8 +4,6 @@ use super::connect::{Connection, connect};
 use crate::config::{Config, Server};
 use crate::error::{Error, Result};
 use crate::lock::lock;
-use crate::order::Order;
-use crate::threads;
 use r2d2::{ManageConnection, Pool, PooledConnection};
 use scheduled_thread_pool::ScheduledThreadPool;
 use std::collections::HashMap;
@@ -70,7 +68,7 @@ impl Pools {
         let (sender, receiver) = mpsc::channel();
         *lock(&self.probe) = Some(receiver);
         let pools = self.clone();
-        threads::spawn(move || {
+        std::thread::spawn(move || {
             let Server { database, user, .. } = &*pools.server;
             let outcome = pools.take(&PoolKey { database: database.clone(), is_second: false }).map(|lease| {
                 let facts = &lease.as_ref().expect("a lease starts connected").facts;
@@ -84,7 +82,7 @@ impl Pools {
     /// One thread for all servers.
     pub fn start_evictor(servers: Vec<Arc<Self>>) {
         let Some(shortest) = servers.iter().filter_map(|pools| pools.config.idle_timeout).min() else { return };
-        threads::spawn(move || {
+        std::thread::spawn(move || {
             loop {
                 std::thread::sleep((shortest / 3).max(Duration::from_secs(5)));
                 for pools in &servers {
@@ -163,7 +161,7 @@ impl Pools {
                 last_uses.push(entry.last_used);
             }
         }
-        last_uses.order();
+        last_uses.sort();
         last_uses.truncate(last_uses.len().saturating_sub(count));
         self.close_where(|entry| last_uses.contains(&entry.last_used));
         last_uses.len()

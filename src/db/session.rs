@@ -11,7 +11,6 @@ use super::terms::Terms;
 use crate::config::Config;
 use crate::error::{Error, Kind, Result};
 use crate::sql::guard::Statement;
-use crate::threads;
 use crate::watch::Watch;
 use postgres::SimpleQueryRow;
 use std::sync::{Arc, mpsc};
@@ -257,7 +256,7 @@ impl Session {
         let mut connection = self.held().lease.take().expect("a lease starts connected");
         let sql = connection.facts.routed(sql).into_owned();
         let (sender, receiver) = mpsc::channel();
-        threads::spawn(move || {
+        std::thread::spawn(move || {
             let outcome = connection.client.simple_query(&sql);
             if let Err(mpsc::SendError((mut late, _))) = sender.send((connection, outcome)) {
                 // A busy pooler was only slow. It would throw away a backend that is left in a transaction.

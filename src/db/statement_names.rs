@@ -3,7 +3,6 @@
 //! The driver names statements `s0`, `s1` and so on, as it does in every program that uses it. Its counter is one
 //! for the process, and can be neither read nor set. So we keep bounds on it, and skip names by using them up.
 
-use crate::order::Order;
 use postgres::Client;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -22,7 +21,7 @@ pub fn count_connection() {
 /// Call it before each statement is prepared. Afterwards, the names that the driver picks are not in `taken`.
 pub fn claim(client: &mut Client, taken: &[String]) {
     let mut numbers: Vec<u64> = taken.iter().filter_map(|name| name.strip_prefix('s')?.parse().ok()).collect();
-    numbers.order();
+    numbers.sort();
     for number in numbers {
         if number > USED.load(Relaxed) + UNSEEN.load(Relaxed) {
             break;

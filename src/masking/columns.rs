@@ -5,7 +5,6 @@ use super::relations::Relations;
 use super::{Origin, trace};
 use crate::db::{self, Transaction};
 use crate::error::Result;
-use crate::order::Order;
 use crate::secrets::relation::{Relation, RelationColumn};
 use crate::sql::names::qualified;
 use serde::Deserialize;
@@ -42,7 +41,7 @@ pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Resul
             |it: &db::Relation| kinds.contains(it.kind) && names.contains(&it.name) && relations.may_give_secret(it);
         found.extend(mark(transaction, &relations, is_wanted)?.into_iter().filter(Relation::has_masked));
     }
-    found.order_by(|one, other| (&one.schema, &one.name).cmp(&(&other.schema, &other.name)));
+    found.sort_by(|one, other| (&one.schema, &one.name).cmp(&(&other.schema, &other.name)));
     Ok(found)
 }
 

@@ -1,7 +1,6 @@
 //! What the handshake tells the model: how to work, what it is connected to, and what it may write.
 
 use crate::config::Config;
-use crate::order::Order;
 use crate::rows::cut;
 use crate::target::{Target, Targets};
 
@@ -36,7 +35,7 @@ fn several(targets: &Targets) -> String {
     let shown =
         |target: &Target| if is_brief { target.name.clone() } else { format!("{} ({})", target.name, place(target)) };
     let mut targets: Vec<&Target> = targets.all().iter().collect();
-    targets.order_by_key(|target| access(&target.config));
+    targets.sort_by_key(|target| access(&target.config));
     for group in targets.chunk_by(|one, other| access(&one.config) == access(&other.config)) {
         let names: Vec<String> = group.iter().copied().map(shown).collect();
         text += &format!(

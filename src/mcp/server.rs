@@ -8,8 +8,7 @@ use super::request::{INTERNAL_ERROR, Request};
 use super::scheduler::Scheduler;
 use crate::db::Session;
 use crate::error::Error;
-use crate::threads;
-use crate::watch::Watch;
+use crate::watch::{Watch, spawn_worker};
 use serde_json::Value;
 use std::io::{BufReader, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -43,7 +42,7 @@ impl McpServer {
     /// Serves until the input has ended and is answered, or until `stop`. Returns the exit status.
     pub fn run(&self, input: impl Read + Send + 'static) -> u8 {
         let scheduler = self.scheduler.clone();
-        threads::spawn(move || reader::read_all(BufReader::new(input), &scheduler));
+        std::thread::spawn(move || reader::read_all(BufReader::new(input), &scheduler));
         self.start_worker(0);
         loop {
             match self.scheduler.next_supervisor_action() {
@@ -72,7 +71,7 @@ impl McpServer {
     /// For a system that tells of a closed pipe only on a write. Without this, a write whose client has gone would commit.
     pub fn probe_output(&self) {
         let scheduler = self.scheduler.clone();
-        threads::spawn(move || {
+        std::thread::spawn(move || {
             loop {
                 std::thread::sleep(PROBE_EVERY);
                 scheduler.probe_output(PROBE_EVERY);
@@ -82,7 +81,7 @@ impl McpServer {
 
     fn start_worker(&self, worker: u64) {
         let server = self.clone();
-        threads::spawn_worker(move || server.handle_requests(worker));
+        spawn_worker(move || server.handle_requests(worker));
     }
 
     fn handle_requests(&self, worker: u64) {

@@ -1,7 +1,6 @@
 //! Shortens a JSON plan that is too long. The least useful parts go first, and what is left is still a valid plan.
 
 use super::size::{chars, cut_texts, largest_fitting};
-use crate::order::Order;
 use serde_json::{Map, Value};
 
 const CONDITION_CHARS: usize = 200;
@@ -66,7 +65,7 @@ fn rank_nodes(root: &Value) -> Vec<usize> {
     let mut weights = Vec::new();
     weigh(root, 0, &mut weights);
     let mut ranking: Vec<usize> = (0..weights.len()).collect();
-    ranking.order_by(|a, b| weights[*b].total_cmp(&weights[*a]));
+    ranking.sort_by(|a, b| weights[*b].total_cmp(&weights[*a]));
     ranking
 }
 

@@ -2,7 +2,6 @@
 
 use super::size::{chars, largest_fitting};
 use crate::analysis::diagnosis::readable_bytes;
-use crate::order::Order;
 use crate::review::{Blocks, Entry, Review, TableUse, Work};
 use serde_json::{Map, Value, json};
 
@@ -13,13 +12,13 @@ const SHOWN_LINES: usize = 20;
 /// are left out, the harmless ones first.
 pub fn members(review: &Review, budget: usize) -> Map<String, Value> {
     let mut by_weight: Vec<(usize, &Entry)> = review.entries.iter().enumerate().collect();
-    by_weight.order_by_key(|(_, it)| {
+    by_weight.sort_by_cached_key(|(_, it)| {
         std::cmp::Reverse((it.blocks_while_working(), !it.warnings.is_empty(), it.main.blocks, it.main.bytes))
     });
     let with_first = |count: usize| {
         let (shown, left_out) = by_weight.split_at(count);
         let mut shown = shown.to_vec();
-        shown.order_by_key(|(index, _)| *index);
+        shown.sort_by_key(|(index, _)| *index);
         let mut members = Map::new();
         members.insert("review".into(), shown.iter().map(|(_, it)| entry(it)).collect());
         if !left_out.is_empty() {

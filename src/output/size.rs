@@ -1,6 +1,5 @@
 //! Measures JSON in characters, and cuts any result down to the limit.
 
-use crate::order::Order;
 use crate::rows::cut;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -37,7 +36,7 @@ pub fn largest_fitting(most: usize, fits: impl Fn(usize) -> bool) -> Option<usiz
 /// Shares a budget out: small needs are met in full, and the large ones split the rest evenly.
 pub fn shares(needs: &[usize], mut budget: usize) -> Vec<usize> {
     let mut order: Vec<usize> = (0..needs.len()).collect();
-    order.order_by_key(|&index| needs[index]);
+    order.sort_by_key(|&index| needs[index]);
     let mut shares = vec![0; needs.len()];
     for (served, &index) in order.iter().enumerate() {
         shares[index] = needs[index].min(budget / (needs.len() - served));

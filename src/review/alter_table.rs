@@ -5,7 +5,6 @@ use super::reviewer::Reviewer;
 use super::schema::{Object, TableId};
 use super::{Lock, Work};
 use crate::error::Result;
-use crate::order::Order;
 use crate::sql::command::{Name, first_identifier};
 use crate::sql::shape::{self, Tokens};
 
@@ -49,7 +48,7 @@ impl Reviewer<'_, '_> {
         }
         let mut actions: Vec<Tokens> = shape::split(actions, ",").collect();
         // The server drops first, whatever the order.
-        actions.order_by_key(|action| !shape::starts_with(action, "drop"));
+        actions.sort_by_key(|action| !shape::starts_with(action, "drop"));
         let (mut safer, mut is_improved, mut stays_long) = (Vec::new(), false, false);
         for action in actions {
             let lock = Lock::of_subcommand(action, self.version);

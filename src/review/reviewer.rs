@@ -7,7 +7,6 @@ use crate::catalog::mentions::functions_mentioning;
 use crate::catalog::review as catalog;
 use crate::db::{Batch, Transaction, at_most};
 use crate::error::Result;
-use crate::order::Order;
 use crate::sql::command::{Form, Name};
 use crate::sql::lexer::tokenize;
 use crate::sql::shape::{self, Tokens};
@@ -121,7 +120,7 @@ impl<'r, 's> Reviewer<'r, 's> {
                     held.push(earlier.clone());
                 }
             }
-            held.order_by_key(|(_, each)| std::cmp::Reverse(each.bytes));
+            held.sort_by_key(|(_, each)| std::cmp::Reverse(each.bytes));
             held.truncate(MAX_HELD);
         }
         for (id, each) in uses.iter().filter(|(_, each)| each.blocks != Blocks::Nothing && !stands_alone) {

@@ -1,6 +1,5 @@
 //! A relation's columns, with those marked that are masked.
 
-use crate::order::ordered;
 use crate::sql::lexer::Token;
 use crate::sql::thinning::tokenize_thinly;
 use std::collections::BTreeSet;
@@ -50,5 +49,5 @@ impl Relation {
 
 /// Every name in the text. Some of them are relations, columns or functions.
 pub fn names_in(sql: &str) -> BTreeSet<String> {
-    ordered(tokenize_thinly(sql).unwrap_or_default().iter().filter(|token| token.is_name()).map(Token::value))
+    tokenize_thinly(sql).unwrap_or_default().iter().filter(|token| token.is_name()).map(Token::value).collect()
 }

@@ -7,7 +7,6 @@ use crate::catalog::relations::{Access, Relation, Relations};
 use crate::catalog::server;
 use crate::db::Session;
 use crate::error::Result;
-use crate::order::Order;
 use crate::output::size::chars;
 use crate::output::table::{Rest, table};
 use crate::rows::{Cell, Column, Field, Rows};
@@ -130,7 +129,7 @@ fn elsewhere(tables: &[Relation], schema: &str) -> Option<Map<String, Value>> {
         *counts.entry(&table.schema).or_default() += 1;
     }
     let mut counts: Vec<(&str, usize)> = counts.into_iter().collect();
-    counts.order_by_key(|(_, count)| std::cmp::Reverse(*count));
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     let mut members = Map::new();
     members.insert("other_schemas".into(), counts.iter().copied().take(MOST_OTHER_SCHEMAS).collect());
     if counts.len() > MOST_OTHER_SCHEMAS {

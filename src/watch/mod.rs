@@ -22,6 +22,9 @@ pub const ABANDON_AFTER: Duration = Duration::from_millis(1500);
 const LOOK_AHEAD: Duration = Duration::from_secs(1);
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 
+/// Deep plans are walked recursively. Only the part that is used costs memory.
+const WORKER_STACK_BYTES: usize = 64 << 20;
+
 #[derive(Default)]
 pub struct Watch(Mutex<WatchState>);
 
@@ -64,6 +67,11 @@ struct WatchState {
 }
 
 type LastWord = Box<dyn FnOnce(&Error, bool) + Send>;
+
+/// Starts a thread for tool calls. Nobody waits for it, so it can be given up.
+pub fn spawn_worker(work: impl FnOnce() + Send + 'static) {
+    std::thread::Builder::new().stack_size(WORKER_STACK_BYTES).spawn(work).expect("cannot start a thread");
+}
 
 impl Watch {
     /// A watch for another connection of the same call, which only reads. It is cancelled and enforced with this one.

@@ -5,7 +5,6 @@ use super::record::rows_of;
 use super::request::Step;
 use crate::catalog::preview::Preview;
 use crate::error::{Error, Kind, Result};
-use crate::order::ordered;
 use std::collections::BTreeSet;
 
 /// `tagged` is the count in the command tag.
@@ -64,6 +63,6 @@ fn rows_per_target(measured: &Measurement, preview: &Preview) -> Vec<u64> {
     if targets.clone().any(|table| table.kind == 'v') {
         return Vec::new();
     }
-    let roots: BTreeSet<u32> = ordered(targets.map(|table| table.root));
+    let roots: BTreeSet<u32> = targets.map(|table| table.root).collect();
     roots.into_iter().map(|root| rows_of(&measured.changes, root).total()).collect()
 }

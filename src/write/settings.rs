@@ -2,7 +2,6 @@
 
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
-use crate::order::ordered;
 use crate::sql::guard::{Statement, duration};
 use crate::sql::names::quote_text;
 use crate::sql::script::Directive;
@@ -102,7 +101,7 @@ fn read<'a>(transaction: &mut Transaction, names: impl Iterator<Item = &'a Strin
         names.iter().for_each(|name| batch.append(ask(name, ", true")));
         values = transaction.send(batch)?.texts("setting");
     }
-    Ok(ordered(names.into_iter().zip(values)))
+    Ok(names.into_iter().zip(values).collect())
 }
 
 fn write(transaction: &mut Transaction, values: &Values) -> Result<()> {

@@ -7,7 +7,6 @@ mod index_candidates;
 mod joins;
 mod json_list;
 mod mask_patterns;
-mod order;
 mod outline;
 mod plan_cutting;
 mod plan_findings;

@@ -6,7 +6,6 @@ use super::schema::Schema;
 use super::{Finding, LEAST_ROWS, MEGABYTE, NEVER, Severity, comment, readable_bytes};
 use crate::catalog::health::{ReferringKey, TableStatistics};
 use crate::catalog::structure::Index;
-use crate::order::Order;
 use serde_json::json;
 use std::cmp::Reverse;
 
@@ -82,7 +81,7 @@ fn must_stay(schema: &Schema, index: &Index) -> bool {
 /// The valid indexes, each after all that could replace it.
 fn best_first<'a>(schema: &Schema, indexes: &[&'a Index]) -> Vec<&'a Index> {
     let mut valid: Vec<&Index> = indexes.iter().copied().filter(|index| index.valid).collect();
-    valid.order_by_key(|index| {
+    valid.sort_by_cached_key(|index| {
         Reverse((index.columns.len(), must_stay(schema, index), index.enforces, schema.usage(index).scans))
     });
     valid

@@ -3,7 +3,6 @@
 use super::activity::{stop_sql, summary};
 use super::{Finding, Severity};
 use crate::catalog::health::Activity;
-use crate::order::Order;
 use serde_json::Value;
 use std::collections::HashSet;
 
@@ -17,7 +16,7 @@ pub fn findings(sessions: &[Activity]) -> Vec<Finding> {
     let mut blockers: Vec<i32> = sessions.iter().flat_map(|session| session.blocked_by.clone()).collect();
     // A blocker that is itself blocked comes last, so that it is shown inside the tree of the one it waits for.
     // It becomes a root only in a deadlock, where every session waits.
-    blockers.order_by_key(|pid| (is_blocked(*pid, sessions), *pid));
+    blockers.sort_by_cached_key(|pid| (is_blocked(*pid, sessions), *pid));
     blockers.dedup();
     let mut reported = HashSet::new();
     let mut findings = Vec::new();

@@ -4,7 +4,6 @@
 use super::{Finding, Severity, comment};
 use crate::catalog::security::{Exposure, ExposureKind as Kind};
 use crate::config::MaskPatterns;
-use crate::order::Order;
 use crate::secrets::columns::{ColumnName, is_masked};
 use crate::sql::names::{quote_list, quote_name};
 use serde_json::json;
@@ -22,7 +21,7 @@ pub fn findings(exposures: &[Exposure], masks: &MaskPatterns, version: i64) -> V
     }
     let mut findings = Vec::new();
     for mut alike in groups.into_values() {
-        alike.order_by_key(|exposure| (&exposure.object, &exposure.names));
+        alike.sort_by_key(|exposure| (&exposure.object, &exposure.names));
         if alike.len() <= MAX_ALIKE {
             findings.extend(alike.iter().map(|exposure| finding(exposure, masks, version)));
             continue;
@@ -62,7 +61,7 @@ fn finding(exposure: &Exposure, masks: &MaskPatterns, version: i64) -> Finding {
     for role in exposure.roles.iter().flatten() {
         roles.push(if role == "public" { "PUBLIC".into() } else { quote_name(role) });
     }
-    roles.order();
+    roles.sort();
     let grantees = roles.join(", ");
     if roles.iter().any(|role| role == "PUBLIC") {
         roles = vec!["PUBLIC".into()];

@@ -3,7 +3,6 @@
 use super::{Basis, Guess, Link, Request};
 use crate::analysis::words::words;
 use crate::catalog::joins::{Column, Schema};
-use crate::order::Order;
 use std::collections::{HashMap, HashSet};
 
 /// All of these are as `words` gives them: `code` becomes `cod`.
@@ -55,7 +54,7 @@ pub fn links(schema: &Schema, declared: &[Link], request: &Request) -> Vec<Link>
     let declared_columns: HashSet<(usize, &String)> =
         declared.iter().flat_map(|link| link.columns.iter().map(|column| (link.child, column))).collect();
     let mut children: Vec<usize> = (0..schema.tables.len()).filter(|table| request.may_join(schema, *table)).collect();
-    children.order_by_key(|table| !request.names(*table));
+    children.sort_by_key(|table| !request.names(*table));
     let named = request.distinct();
 
     let mut links = Vec::new();

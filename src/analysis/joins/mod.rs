@@ -15,7 +15,6 @@ pub use cost::Graph;
 pub use search::{Tree, connect};
 
 use crate::catalog::joins::Schema;
-use crate::order::Order;
 use std::collections::HashSet;
 
 /// Tables are indexes into `Relations::list`, here and throughout.
@@ -78,7 +77,7 @@ impl Request {
 
     pub fn distinct(&self) -> Vec<usize> {
         let mut tables: Vec<usize> = self.all().collect();
-        tables.order();
+        tables.sort();
         tables.dedup();
         tables
     }

@@ -3,7 +3,6 @@
 use super::guess::{type_column, type_family};
 use super::{Basis, Guess, Link, Request};
 use crate::catalog::joins::{Column, Definition, Schema};
-use crate::order::Order;
 use crate::sql::equalities::Equality;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
@@ -108,7 +107,7 @@ fn by_items<'a>(
             let columns = joins.entry([(*a_item, *a), (*b_item, *b)]).or_default();
             if !columns.iter().any(|[x, y]| x.name == a_column.name && y.name == b_column.name) {
                 columns.push([a_column, b_column]);
-                columns.order_by_key(|[column, _]| &column.name);
+                columns.sort_by_key(|[column, _]| &column.name);
             }
         }
     }
@@ -163,7 +162,7 @@ fn find_or_add(
 /// The shortest way between each two tables that were asked for. One that meets a table twice is left out.
 fn ways(request: &Request, joins: &[&Join]) -> Vec<((usize, usize), Vec<usize>)> {
     let mut starts: Vec<_> = joins.iter().flat_map(|join| join.ends).filter(|end| request.names(end.1)).collect();
-    starts.order();
+    starts.sort();
     starts.dedup();
     let mut found = Vec::new();
     for start in starts {

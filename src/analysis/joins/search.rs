@@ -2,7 +2,6 @@
 
 use super::Graph;
 use super::cost::JOIN;
-use crate::order::Order;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
 
@@ -75,11 +74,11 @@ pub fn connect(graph: &Graph) -> Vec<Tree> {
 
 /// Two trees with the same links in another order count as one.
 fn cheapest(graph: &Graph, mut trees: Vec<Tree>, most: usize) -> Vec<Tree> {
-    trees.order_by_key(|tree| (graph.tree_cost(tree), tree.steps.len()));
+    trees.sort_by_cached_key(|tree| (graph.tree_cost(tree), tree.steps.len()));
     let mut seen = HashSet::new();
     trees.retain(|tree| {
         let mut links: Vec<usize> = tree.steps.iter().map(|step| step.link).collect();
-        links.order();
+        links.sort();
         seen.len() < most && seen.insert(links)
     });
     trees

@@ -4,7 +4,6 @@ use super::Node;
 use super::classes::{Classes, is_approximate};
 use super::conditions::{ConditionReader, Conditions, Key, Term, Test};
 use crate::catalog::indexing::{ExistingIndex, IndexableTable, IndexingFacts};
-use crate::order::{Order, ordered};
 use crate::sql::lexer::tokenize;
 use crate::sql::names::quote_name;
 use serde_json::Value;
@@ -99,7 +98,7 @@ pub fn mentioned_names(scans: &[Scan]) -> BTreeSet<String> {
         }
     }
     let tokens = texts.into_iter().flat_map(|text| tokenize(text).unwrap_or_default());
-    ordered(tokens.filter(|token| token.is_name()).map(|token| token.value()))
+    tokens.filter(|token| token.is_name()).map(|token| token.value()).collect()
 }
 
 pub fn candidates(scan: &Scan, table: &IndexableTable, facts: &IndexingFacts) -> Candidates {
@@ -310,7 +309,7 @@ impl IndexBuilder<'_> {
         let tested = terms.iter().filter(|term| term.test == test);
         let answered: Vec<Term> = tested.filter_map(|term| self.classes.for_btree(term)).collect();
         let mut keys = distinct(answered.iter().map(|term| &term.key));
-        keys.order_by(|a, b| self.distinct_rank(b).total_cmp(&self.distinct_rank(a)));
+        keys.sort_by(|a, b| self.distinct_rank(b).total_cmp(&self.distinct_rank(a)));
         keys
     }
 

@@ -2,7 +2,6 @@
 
 use super::conditions::{ANY_OPERATOR, Key, Term, Test, ValueType};
 use crate::catalog::indexing::{Fit, IndexableTable, IndexingFacts, OperatorClass};
-use crate::order::Order;
 use crate::sql::names::qualified;
 
 /// Where several methods would do, the quickest to search comes first. Others follow by name.
@@ -88,7 +87,7 @@ impl<'a> Classes<'a> {
         // An operator for the very type hides a polymorphic one of the same name, as intarray's do.
         let closest = classes.iter().map(|class| class.fit).min();
         classes.retain(|class| Some(class.fit) == closest);
-        classes.order_by_key(|class| {
+        classes.sort_by_cached_key(|class| {
             let rank = PREFERRED_METHODS.iter().position(|method| *method == class.method);
             (rank.unwrap_or(usize::MAX), &class.method, !class.is_default, &class.name)
         });

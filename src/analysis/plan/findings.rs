@@ -1,7 +1,6 @@
 //! What stands out in a plan: where the time goes, bad estimates, wasteful filters and spills to disk.
 
 use super::Node;
-use crate::order::Order;
 use crate::rows::cut;
 use serde::Serialize;
 use serde_json::Value;
@@ -79,7 +78,7 @@ pub fn findings(plan: &Value) -> Vec<PlanFinding> {
 }
 
 fn largest_of_each_kind(mut findings: Vec<PlanFinding>) -> Vec<PlanFinding> {
-    findings.order_by(|a, b| a.kind.cmp(&b.kind).then(b.size.total_cmp(&a.size)));
+    findings.sort_by(|a, b| a.kind.cmp(&b.kind).then(b.size.total_cmp(&a.size)));
     let mut kept: Vec<PlanFinding> = Vec::new();
     for finding in findings {
         if kept.iter().filter(|earlier| earlier.kind == finding.kind).count() < MAX_OF_A_KIND {

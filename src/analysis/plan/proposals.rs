@@ -2,7 +2,6 @@
 
 use super::candidates::{self, IndexCandidate, Scan};
 use crate::catalog::indexing::{IndexableTable, IndexingFacts};
-use crate::order::Order;
 use crate::sql::names::qualified;
 
 const MAX_PROPOSALS: usize = 20;
@@ -38,7 +37,7 @@ impl<'a> Proposals<'a> {
                 proposals.unanswered.extend(found.unanswered);
             }
         }
-        proposals.list.order_by_key(|proposal| !proposal.candidate.promising);
+        proposals.list.sort_by_key(|proposal| !proposal.candidate.promising);
         proposals.list.truncate(MAX_PROPOSALS);
         proposals
     }

@@ -2,7 +2,6 @@
 
 use crate::db::{Answers, Batch};
 use crate::error::Result;
-use crate::order::ordered;
 use crate::sql::names::text_array;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
@@ -124,7 +123,7 @@ impl Footprint {
     pub fn read(answers: &Answers) -> Result<Self> {
         let relations: Vec<LockedRelation> = answers.rows("footprint")?;
         let mut relations: BTreeMap<u32, LockedRelation> =
-            ordered(relations.into_iter().map(|relation| (relation.oid, relation)));
+            relations.into_iter().map(|relation| (relation.oid, relation)).collect();
         let children: Vec<u32> = relations.values().filter(|it| it.inherits_from.is_some()).map(|it| it.oid).collect();
         for oid in children {
             let mut topmost = &relations[&oid];

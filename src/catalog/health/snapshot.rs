@@ -10,7 +10,6 @@ use crate::catalog::security::{EXPOSURES_SQL, Exposure};
 use crate::catalog::structure::Index;
 use crate::db::{Answers, Transaction};
 use crate::error::{Error, Kind, Result};
-use crate::order::Order;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -67,7 +66,7 @@ struct Replies(Vec<(Vec<Source>, Result<Answers>)>);
 
 impl Snapshot {
     pub fn take(transaction: &mut Transaction, mut sources: Vec<Source>) -> Result<Self> {
-        sources.order();
+        sources.sort();
         sources.dedup();
         let (overview, mut sequences) = first_look(transaction, &sources)?;
         let listed = sequences.as_deref().unwrap_or_default();

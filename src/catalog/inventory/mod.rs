@@ -5,7 +5,6 @@
 
 use crate::db::{Batch, Transaction};
 use crate::error::{Error, Kind, Result};
-use crate::order::ordered;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
@@ -128,7 +127,7 @@ pub fn before_and_after(transaction: &mut Transaction, with_grants: bool) -> Res
     let mut inventories = [Inventory::default(), Inventory::default()];
     for (inventory, age) in inventories.iter_mut().zip(["old", "new"]) {
         let relations: Vec<RelationState> = answers.rows(&format!("{age}_relations"))?;
-        inventory.relations = ordered(relations.into_iter().map(|relation| (relation.oid, relation)));
+        inventory.relations = relations.into_iter().map(|relation| (relation.oid, relation)).collect();
         inventory.objects = answers.rows(&format!("{age}_objects"))?;
         inventory.grants = answers.rows(&format!("{age}_grants"))?;
     }

@@ -3,7 +3,6 @@
 use super::oid_array;
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
-use crate::order::Order;
 use crate::sql::names::{quote_name, text_array};
 use serde::Deserialize;
 
@@ -145,7 +144,7 @@ impl Preview {
     pub fn read(answers: &Answers) -> Result<Self> {
         let mut preview: Self = answers.rows("context")?.pop().unwrap_or_default();
         preview.tables = answers.rows("tables")?;
-        preview.tables.order_by_key(|table| table.position);
+        preview.tables.sort_by_key(|table| table.position);
         preview.view_hides_rows = !answers.texts("hidden_rows").is_empty();
         Ok(preview)
     }

@@ -2,7 +2,6 @@
 
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
-use crate::order::{Order, ordered};
 use crate::sql::names::{qualified, quote_name, text_array};
 use serde::Deserialize;
 use std::collections::HashMap;
@@ -117,7 +116,7 @@ impl Relations {
         let parents: HashMap<u32, u32> = all.iter().filter_map(|each| Some((each.oid, each.parent?))).collect();
         let partitions: Vec<Relation> = all.extract_if(.., |each| each.parent.is_some()).collect();
         let mut list = all;
-        list.order_by(|a, b| (&a.schema, &a.name).cmp(&(&b.schema, &b.name)));
+        list.sort_by(|a, b| (&a.schema, &a.name).cmp(&(&b.schema, &b.name)));
         let mut index_of: HashMap<u32, usize> =
             list.iter().enumerate().map(|(index, each)| (each.oid, index)).collect();
         for partition in partitions {
@@ -172,7 +171,7 @@ fn treat_chunks_as_partitions(all: &mut [Relation]) {
 
 impl Namesakes {
     pub fn ask<'a>(batch: &mut Batch, names: impl IntoIterator<Item = &'a str>) {
-        let names: std::collections::BTreeSet<&str> = ordered(names);
+        let names: std::collections::BTreeSet<&str> = names.into_iter().collect();
         batch.look_up("namesakes", include_str!("named.sql"), &[&text_array(names)]);
     }
 

@@ -12,7 +12,6 @@ use super::notices::NoticeRoute;
 use super::statement_names;
 use crate::config::{Endpoint, Server, SslMode, Wanted};
 use crate::error::{Error, Result};
-use crate::threads;
 use postgres::config::{ChannelBinding, SslMode as Encryption, SslNegotiation};
 use postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
 use r2d2::ManageConnection;
@@ -115,7 +114,7 @@ pub fn connect_to(server: &Arc<Server>, endpoint: &Endpoint, database: &str) -> 
         database: database.to_owned(),
     };
     let (sender, receiver) = mpsc::channel();
-    threads::spawn(move || {
+    std::thread::spawn(move || {
         drop(sender.send(attempt.run().map_err(|error| password::explain(error, attempt.password.as_deref()))))
     });
     let limit = server.connect_timeout.unwrap_or(Duration::MAX);

@@ -2,7 +2,6 @@
 
 use crate::config::{Endpoint, Password, Server};
 use crate::error::{Error, Result};
-use crate::threads;
 use std::io::Read;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -63,7 +62,7 @@ fn run(command: &str, limit: Option<Duration>) -> std::result::Result<String, St
         .map_err(|error| format!("did not start: {error}"))?;
     let stdout = child.stdout.take().expect("stdout is piped");
     let (sender, receiver) = mpsc::channel();
-    threads::spawn(move || drop(sender.send(std::io::read_to_string(Read::take(stdout, MAX_OUTPUT_BYTES)))));
+    std::thread::spawn(move || drop(sender.send(std::io::read_to_string(Read::take(stdout, MAX_OUTPUT_BYTES)))));
     let output = receiver.recv_timeout(limit.unwrap_or(Duration::MAX));
     if output.is_err() {
         let _ = child.kill();

@@ -4,7 +4,6 @@
 //! has locked. A stamp changes with anything that is remembered under it.
 
 use super::touched::Relation;
-use crate::order::Order;
 use crate::paging::hash;
 use crate::sql::tables::likely_tables;
 use std::collections::{HashMap, HashSet};
@@ -40,7 +39,7 @@ impl Known {
     pub(super) fn recall(&self, stamps: &HashSet<String>) -> Option<Vec<Relation>> {
         let mut relations: Vec<Relation> =
             stamps.iter().map(|stamp| self.by_stamp.get(stamp).cloned()).collect::<Option<_>>()?;
-        relations.order_by_key(|relation| relation.oid);
+        relations.sort_by_key(|relation| relation.oid);
         stamps_suffice(&relations).then_some(relations)
     }
 

@@ -7,7 +7,6 @@ use super::row::ServerRow;
 use crate::db::link::Mode;
 use crate::db::{ServerFacts, Transaction};
 use crate::error::{Error, Result};
-use crate::order::Order;
 use crate::sql::guard::Statement;
 use crate::sql::names::{qualified, quote_name, quote_text, text_array};
 use crate::sql::tables::names_table;
@@ -141,7 +140,7 @@ impl Touched {
 
     fn add(&mut self, json: &[u8]) -> Result<()> {
         let mut relation: Relation = decode::record(&String::from_utf8_lossy(json))?;
-        relation.columns.order_by_key(|column| column.number);
+        relation.columns.sort_by_key(|column| column.number);
         self.relations.get_or_insert_default().push(relation);
         Ok(())
     }
@@ -165,7 +164,7 @@ impl Touched {
         for table in self.relations.iter().flatten().filter(|table| table.policies_applied(statement)) {
             names.push(qualified(&table.schema, &table.name));
         }
-        names.order();
+        names.sort();
         names
     }
 }

@@ -9,7 +9,6 @@ use crate::analysis::plan::{Node, candidates};
 use crate::catalog::indexing::IndexingFacts;
 use crate::db::Session;
 use crate::error::{Error, Result};
-use crate::order::ordered;
 use crate::rows::prefix;
 use serde_json::{Value, json};
 use trial::{Trial, Weighted};
@@ -51,7 +50,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let cost_before = Node::root(&plan).cost();
 
     let scans = candidates::scans(&plan);
-    let tables = ordered(scans.iter().map(|scan| (scan.schema, scan.table)));
+    let tables = scans.iter().map(|scan| (scan.schema, scan.table)).collect();
     let facts = IndexingFacts::load(transaction, &tables, &candidates::mentioned_names(&scans))?;
     let proposals = Proposals::gather(&scans, &facts);
 

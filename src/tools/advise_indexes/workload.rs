@@ -6,7 +6,6 @@ use crate::catalog::health::{StatementStatistics, dearest_statements};
 use crate::catalog::indexing::IndexingFacts;
 use crate::db::Transaction;
 use crate::error::{Error, Result};
-use crate::order::{Order, ordered};
 use crate::rows::prefix;
 use crate::tools::shared::planning::Explained;
 use serde_json::{Value, json};
@@ -53,7 +52,7 @@ pub fn advise(transaction: &mut Transaction) -> Result<Value> {
         }
     }
     let scans: Vec<_> = planned.iter().flat_map(|statement| candidates::scans(&statement.plan)).collect();
-    let tables = ordered(scans.iter().map(|scan| (scan.schema, scan.table)));
+    let tables = scans.iter().map(|scan| (scan.schema, scan.table)).collect();
     let facts = IndexingFacts::load(transaction, &tables, &candidates::mentioned_names(&scans))?;
     let mut advised = gather(&planned, &facts);
     cost(transaction, &facts, &planned, &mut advised)?;
@@ -84,7 +83,7 @@ pub fn advise(transaction: &mut Transaction) -> Result<Value> {
         }
         ranked.push((gain, item));
     }
-    ranked.order_by(|one, other| other.0.total_cmp(&one.0));
+    ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
     let more = ranked.len().saturating_sub(MAX_INDEXES);
     let indexes: Vec<Value> = ranked.into_iter().take(MAX_INDEXES).map(|(_, item)| item).collect();
 
@@ -125,14 +124,14 @@ fn gather<'a>(planned: &[Planned], facts: &'a IndexingFacts) -> Vec<Advice<'a>> 
         let proposals = Proposals::gather(&candidates::scans(&statement.plan), facts).list;
         wanted.extend(proposals.into_iter().filter(|it| it.candidate.promising).map(|proposal| (at, proposal)));
     }
-    wanted.order_by_key(|(_, proposal)| std::cmp::Reverse(proposal.candidate.definition.len()));
+    wanted.sort_by_key(|(_, proposal)| std::cmp::Reverse(proposal.candidate.definition.len()));
     let mut advised: Vec<Advice> = Vec::new();
     for (at, proposal) in wanted {
         match advised.iter_mut().find(|advice| advice.proposal.covers(&proposal)) {
             Some(advice) => {
                 advice.proposal.absorb(proposal);
                 advice.served.push(at);
-                advice.served.order();
+                advice.served.sort();
                 advice.served.dedup();
             }
             None => advised.push(Advice { proposal, served: vec![at], saves_ms: None }),

@@ -3,7 +3,6 @@
 use crate::catalog::objects::{Name, Object, function_with_signature};
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::{Error, Result};
-use crate::order::Order;
 use crate::sql::names::parse_name;
 use crate::tools::shared::names::{Candidate, nearest_in, not_found, readings};
 
@@ -170,6 +169,6 @@ fn matches<'o>(all: &'o [Object], parts: &[String], path: &[String], database: &
             ranked.push(((is_built_in, object.scope().is_some(), on_path), object));
         }
     }
-    ranked.order_by_key(|(rank, _)| *rank);
+    ranked.sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().map(|(_, object)| object).collect()
 }

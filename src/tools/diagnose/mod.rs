@@ -8,7 +8,6 @@ use crate::analysis::diagnosis::Finding;
 use crate::catalog::health::{Snapshot, Source};
 use crate::db::Session;
 use crate::error::Result;
-use crate::order::Order;
 use serde_json::{Map, Value, json};
 use std::cmp::Reverse;
 use topics::{Checkup, TOPICS, Topic};
@@ -66,7 +65,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
 impl Report {
     fn add(&mut self, topic: &Topic, mut checkup: Checkup) {
         let mut found = (topic.check)(&mut checkup);
-        found.order_by_key(|finding| (finding.severity, Reverse(finding.size)));
+        found.sort_by_key(|finding| (finding.severity, Reverse(finding.size)));
         let most = if checkup.thorough { THOROUGH_FINDINGS } else { BRIEF_FINDINGS };
         if found.len() > most {
             self.omitted.insert(topic.name.into(), found.split_off(most).len().into());
@@ -79,7 +78,7 @@ impl Report {
     }
 
     fn into_json(mut self, thorough: bool) -> Value {
-        self.findings.order_by_key(|(_, finding)| finding.severity);
+        self.findings.sort_by_key(|(_, finding)| finding.severity);
         let mut findings = Vec::new();
         for (topic, finding) in self.findings {
             let mut finding = json!(finding);

@@ -6,7 +6,6 @@ use super::{Call, Effect, Tool};
 use crate::config::ConfirmBy;
 use crate::db::{Session, unconfirmed_dynamic_sql};
 use crate::error::{Error, Result};
-use crate::order::Order;
 use crate::sql::script::{self, Reading, Refusal};
 use crate::write::{Step, WriteForm, WriteRequest};
 use crate::{masking, output, review, write};
@@ -52,7 +51,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         }
     }
     if !refusals.is_empty() {
-        refusals.order_by_key(|refusal| refusal.line);
+        refusals.sort_by_key(|refusal| refusal.line);
         return Err(output::script::refused(&refusals, call.budget()));
     }
     call.journal.note(|line| line.sql = steps.iter().map(|step| step.sql.clone()).collect());

@@ -2,7 +2,6 @@
 
 use crate::catalog::relations::Relation;
 use crate::catalog::structure::Shape;
-use crate::order::Order;
 use crate::rows::cut;
 use crate::sql::names::quote_list;
 use serde_json::{Map, Value, json};
@@ -47,7 +46,7 @@ pub fn tenants<'a>(
     }
     let (mut copies, mut groups) = (HashSet::new(), Vec::new());
     for mut schemas in alike.into_values().filter(|schemas| schemas.len() >= LEAST_TENANTS) {
-        schemas.order_by_key(|schema| (!search_path.iter().any(|each| each == schema), schema.len()));
+        schemas.sort_by_key(|schema| (!search_path.iter().any(|each| each == schema), schema.len()));
         let shown = schemas.remove(0);
         groups.push(json!({"as": shown, "count": schemas.len(), "schemas": cut(&quote_list(&schemas), NAMES_CHARS)}));
         copies.extend(schemas);

@@ -9,7 +9,6 @@ use crate::catalog::relations::{Likely, Relation, Relations};
 use crate::catalog::structure::{Details, Survey};
 use crate::db::Session;
 use crate::error::{Error, Result};
-use crate::order::Order;
 use overview::Overview;
 use serde_json::{Map, Value};
 use std::collections::HashSet;
@@ -60,7 +59,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         named.iter().map(|table| relations.get(table.oid).filter(|full| full.oid == table.oid).unwrap_or(table)),
     );
     if let Some(words) = words {
-        tables.order_by_key(|table| !table.visible);
+        tables.sort_by_key(|table| !table.visible);
         return search::matches(transaction, words, &relations, &tables, &survey, &early, &in_schema);
     }
 

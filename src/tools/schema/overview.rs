@@ -5,7 +5,6 @@ use crate::catalog::relations::{Access, Relation, Relations};
 use crate::catalog::structure::{Details, Survey};
 use crate::db::Transaction;
 use crate::error::Result;
-use crate::order::Order;
 use crate::output::size::{self, chars, largest_fitting};
 use serde_json::{Map, Value, json};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -93,7 +92,7 @@ impl Overview<'_> {
                 lists.entry(list_for(table)).or_default().push(table.sql_name());
             }
             for (list, mut names) in lists {
-                names.order();
+                names.sort();
                 result[list] = names.join(", ").into();
             }
             if !omitted.is_empty() {
@@ -138,13 +137,13 @@ impl Overview<'_> {
             3 * rough_log(1.0 + rows) + 10 * rough_log(1.0 + references.get(&table.oid).unwrap_or(&0.0))
         };
         let mut ranked = self.tables.clone();
-        ranked.order_by_key(|table| (table.access == Some(Access::Denied), -weight(table), !table.visible));
+        ranked.sort_by_cached_key(|table| (table.access == Some(Access::Denied), -weight(table), !table.visible));
         ranked
     }
 
     fn largest_schemas(&self) -> Value {
         let mut schemas: Vec<&[&Relation]> = self.tables.chunk_by(|a, b| a.schema == b.schema).collect();
-        schemas.order_by_key(|tables| std::cmp::Reverse(tables.len()));
+        schemas.sort_by_key(|tables| std::cmp::Reverse(tables.len()));
         let most = (self.budget / 1000).max(1);
         schemas.iter().take(most).map(|tables| json!({"name": tables[0].schema, "tables": tables.len()})).collect()
     }

@@ -7,7 +7,6 @@ use crate::catalog::relations::{Likely, Namesakes, Relation, Relations};
 use crate::catalog::{readable, server, structure};
 use crate::db::{Answers, Batch, Session, Transaction};
 use crate::error::{Error, Kind, Result};
-use crate::order::{Order, ordered};
 use crate::rows::cut;
 use crate::secrets::relation::names_in;
 use crate::sql::lexer::Token;
@@ -192,8 +191,8 @@ pub struct Candidate<'a> {
 /// Those of `schema` come first. A name that every tenant has must not fill the list.
 pub fn nearest_in(schema: Option<&str>, wanted: &str, candidates: Vec<Candidate>) -> Vec<String> {
     let (own, mut others): (Vec<Candidate>, Vec<_>) = candidates.into_iter().partition(|it| Some(it.schema) == schema);
-    others.order_by_key(|it| !it.visible);
-    let mut seen: BTreeMap<&str, usize> = ordered(own.iter().map(|it| (it.name, NEAREST_NAMESAKES)));
+    others.sort_by_key(|it| !it.visible);
+    let mut seen: BTreeMap<&str, usize> = own.iter().map(|it| (it.name, NEAREST_NAMESAKES)).collect();
     others.retain(|it| *seen.entry(it.name).and_modify(|count| *count += 1).or_insert(1) <= NEAREST_NAMESAKES);
     let near = |some: Vec<Candidate>| nearest(wanted, some.into_iter().map(|it| (it.name, it.shown)));
     near(own).into_iter().take(NEAREST_IN_SCHEMA).chain(near(others)).take(MAX_NEAREST).collect()

@@ -4,7 +4,6 @@ use super::arguments::{Arguments, SERVER, unstringified};
 use crate::db::Session;
 use crate::error::{Error, Kind, Result};
 use crate::target::{Target, Targets};
-use crate::threads;
 use crate::watch::TICK;
 use serde_json::{Value, json};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -35,7 +34,7 @@ pub fn ask_each<T: Send + 'static, W: FnOnce(&mut Session) -> Result<T> + Send +
     for target in targets {
         let (mut own, work, (sender, receiver)) = (target.session_beside(session), work_for(target), mpsc::channel());
         pending.push((own.watch().clone(), receiver));
-        threads::spawn(move || {
+        std::thread::spawn(move || {
             let _ = sender.send(work(&mut own));
             // The sender outlives the reset, so that the next call finds the connection back in its pool.
             drop(own);

@@ -3,7 +3,6 @@
 use super::Measurement;
 use crate::catalog::footprint::{Footprint, LockedRelation, RowCounts};
 use crate::catalog::inventory::Inventory;
-use crate::order::Order;
 use crate::sql::command::{Command, Form, Verb};
 use crate::write::record::{StatementEffects, TableChange, TableLock};
 use std::collections::{BTreeMap, BTreeSet};
@@ -122,12 +121,12 @@ impl StatementEffects {
         ];
         for (known, names) in lists {
             known.extend(names);
-            known.order();
+            known.sort();
             known.dedup();
         }
         let weakness = |lock: &TableLock| LOCKS.iter().rev().position(|(mode, _)| *mode == lock.mode);
         self.locks.extend(later.locks);
-        self.locks.order_by(|one, other| (&one.table, weakness(one)).cmp(&(&other.table, weakness(other))));
+        self.locks.sort_by(|one, other| (&one.table, weakness(one)).cmp(&(&other.table, weakness(other))));
         self.locks.dedup_by(|one, other| one.table == other.table);
     }
 }

@@ -7,7 +7,6 @@ use crate::catalog::inventory::{self, Inventory};
 use crate::catalog::preview::Preview;
 use crate::db::{Answers, Batch, ServerFacts, Session, WriteTransaction};
 use crate::error::Result;
-use crate::order::{Order, ordered};
 use crate::sql::command::{Command, Danger, Form, Verb};
 use crate::sql::script::Storage;
 use crate::write::record::{SequenceValue, TableChange, add_change};
@@ -167,7 +166,7 @@ impl Meter {
         let (mut round, mut is_final) = (0, false);
         loop {
             let deferrable: BTreeSet<&String> =
-                ordered(last.footprint.relations.values().flat_map(|it| &it.deferrable));
+                last.footprint.relations.values().flat_map(|it| &it.deferrable).collect();
             if deferrable.is_empty() {
                 break;
             }
@@ -238,7 +237,7 @@ impl Meter {
         for (table, rows) in self.changed_tables() {
             add_change(&mut changes, TableChange::of(table, rows));
         }
-        changes.order_by_key(|change| change.oid);
+        changes.sort_by_key(|change| change.oid);
         changes
     }
 
@@ -309,7 +308,7 @@ impl Meter {
             }
             add_change(&mut measurement.changes, TableChange::of(relation, rows));
         }
-        measurement.changes.order_by_key(|change| change.oid);
+        measurement.changes.sort_by_key(|change| change.oid);
         for catalog in &footprint.catalogs {
             let earlier = self.latest.insert(catalog.oid, catalog.counts).unwrap_or_default();
             if catalog.counts.since(earlier).total() > 0 {

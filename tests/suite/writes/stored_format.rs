@@ -1,5 +1,6 @@
 //! The undo file is a stored format. The sample is never edited: every later release must apply it.
 
+use crate::pattern::assert_like;
 use crate::support::cluster::database;
 use serde_json::{Value, json};
 
