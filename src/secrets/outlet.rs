@@ -68,6 +68,14 @@ impl<'a> Outlet<'a> {
         }
     }
 
+    /// For a statement that has changed tables with these columns.
+    pub fn sql_of_write<'c>(self, text: &str, mut columns: impl Iterator<Item = &'c str>) -> String {
+        match !self.is_off && columns.any(|name| may_be_masked(self.patterns, name)) {
+            true => self.sql(&sql::mask_inserted(text)),
+            false => self.sql(text),
+        }
+    }
+
     /// A default stands apart from its column's name, so the two are put together to be judged.
     pub fn default_of(self, name: &str, default: &str) -> String {
         let start = format!("{} = ", quote_name(name));

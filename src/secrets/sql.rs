@@ -31,6 +31,20 @@ pub fn mask_with(sql: &str, is_secret_name: NameTest) -> String {
     shapes::mask(&masked).into_owned()
 }
 
+/// Masks every string from the first INSERT on. Without a list of columns, the text does not say where each one goes.
+pub fn mask_inserted(sql: &str) -> String {
+    let Ok(tokens) = tokenize(sql) else { return MASK.to_owned() };
+    let (mut masked, mut copied) = (String::new(), 0);
+    let inserts = |token: &Token| {
+        token.is("insert") || dollar_quoted(token).is_some_and(|(_, body)| body.to_lowercase().contains("insert"))
+    };
+    for token in tokens.iter().skip_while(|token| !inserts(token)).filter(|token| token.kind == TokenKind::String) {
+        masked.extend([&sql[copied..token.start], "'", MASK, "'"]);
+        copied = token.end();
+    }
+    masked + &sql[copied..]
+}
+
 /// The numbers of the parameters that the text ties to a secret's name.
 pub fn secret_parameters(sql: &str, is_secret_name: NameTest) -> Vec<usize> {
     let mut tokens = tokenize(sql).unwrap_or_default();

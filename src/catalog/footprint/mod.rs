@@ -53,6 +53,8 @@ pub struct LockedRelation {
     pub is_open: bool,
     pub has_rules: bool,
     pub has_triggers: bool,
+    /// A foreign key passes on its updates or deletes to other rows.
+    pub has_key_actions: bool,
     /// One for each deferrable trigger: its qualified name, or an empty one for a constraint's own.
     pub deferrable: Vec<String>,
     /// It is part of an extension.

@@ -21,6 +21,7 @@ SELECT l.relation::int8 AS oid, l.modes, c.relkind AS kind, c.relname AS bare_na
         AND NOT row_security_active(c.oid) -- since 9.5
         , false) AS is_open,
     COALESCE(c.relhasrules, false) AS has_rules, COALESCE(t.has_own, false) AS has_triggers,
+    COALESCE(t.has_key_actions, false) AS has_key_actions,
     COALESCE(t.deferrable, '{}') AS deferrable,
     EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = l.relation AND deptype = 'e') AS is_extensions
 FROM (
@@ -37,6 +38,7 @@ LEFT JOIN LATERAL (
     -- Before version 15 a partition's copy of a trigger is internal, but its function is not built in.
     SELECT bool_or(NOT tgisinternal OR tgfoid >= 16384 AND tgtype & 32 = 0) AS has_own,
         bool_or(tgisinternal AND tgtype & 32 <> 0) AS is_distributed,
+        bool_or(tgfoid::regproc::text ~ 'RI_FKey_(cascade|setnull|setdefault)_') AS has_key_actions,
         array_remove(array_agg(CASE WHEN tgdeferrable AND tgfoid < 16384 THEN ''
             WHEN tgdeferrable THEN (SELECT format('%I.%I', nspname, tgname) FROM pg_namespace n WHERE n.oid = c.relnamespace) END),
             NULL) AS deferrable

@@ -103,7 +103,9 @@ impl Account {
                 self.changes.retain(|change| change.oid != table.oid);
                 self.gap = Some("It changed compressed rows".to_owned());
             }
-            let is_told_by_tags = !ran_code && (is_packed || tagged_roots.contains(&table.root));
+            // A distributed table's cascades run on other servers, and leave not even a lock here.
+            let may_cascade = table.has_key_actions && rows_of(&self.changes, table.root).lost() > 0;
+            let is_told_by_tags = !ran_code && !may_cascade && (is_packed || tagged_roots.contains(&table.root));
             if (!table.is_counted || is_hidden || is_packed) && !is_told_by_tags {
                 self.concerns.push(Concern::new(Loss::Uncounted, &table.root_name));
                 self.gap = Some(format!("PostgreSQL does not count the rows of {}", table.root_name));

@@ -127,10 +127,14 @@ impl Clues {
     /// Marks the tables in which triggers or an extension only keep their own books.
     pub fn mark_incidental(&self, changes: &mut [TableChange], meter: &Meter) {
         let may_have_fired = meter.may_have_fired();
-        for change in changes {
+        for change in changes.iter_mut() {
             let Some(table) = meter.footprint().relations.get(&change.oid) else { continue };
             let is_log = may_have_fired && change.rows.lost() == 0;
             change.is_incidental = (is_log || table.is_extensions) && !self.names_table(meter, change.oid);
+        }
+        // With no other change to keep books of, these rows are the write itself.
+        if changes.iter().all(|change| change.is_incidental) {
+            changes.iter_mut().for_each(|change| change.is_incidental = false);
         }
     }
 

@@ -49,7 +49,8 @@ pub(super) fn store(
             break;
         }
         // Masking comes first, since a cut could take away what shows that a string is a secret.
-        sql += &format!("{}{}", if sql.is_empty() { "" } else { ";\n" }, outlet.sql(step.sql.trim()));
+        let columns = kept.header.tables.iter().flat_map(|table| &table.columns).map(|column| column.name.as_str());
+        sql += &format!("{}{}", if sql.is_empty() { "" } else { ";\n" }, outlet.sql_of_write(step.sql.trim(), columns));
     }
     kept.header = Header {
         format: file::FORMAT.to_owned(),

@@ -117,7 +117,14 @@ pub fn restore(
         );
     }
     let mut did_all = true;
+    let first_inserted = parts.iter().find(|part| part.action == Action::Insert).map(|part| part.target.kept.oid);
     for group in groups(&parts, together) {
+        if let [part] = group[..]
+            && part.action == Action::Insert
+            && part.target.kept.oid != first_inserted.unwrap_or_default()
+        {
+            remove_stand_ins(transaction, meter, part)?;
+        }
         did_all &= apply(transaction, clues, &group, &parts)?;
     }
     meter.measure(transaction, Batch::default(), false, None)?;
@@ -170,6 +177,26 @@ fn groups<'p, 'a>(parts: &'p [Part<'a>], together: bool) -> Vec<Vec<&'p Part<'a>
     let (named, others): (Vec<_>, Vec<_>) = of(Action::Update).partition(|part| part.target.kept.named);
     let one_by_one = of(Action::Insert).chain(named).chain(others).map(|part| vec![part]);
     std::iter::once(of(Action::Delete).rev().collect()).chain(one_by_one).collect()
+}
+
+/// A parent's trigger may greet it with new children, such as a user's profile. They give way to the old ones.
+fn remove_stand_ins(transaction: &mut WriteTransaction, meter: &mut Meter, part: &Part) -> Result<()> {
+    meter.measure(transaction, Batch::default(), false, None)?;
+    let so_far = rows_of(&meter.changes(), part.target.table.root);
+    // Only if nothing was updated is every version of ours a new row. The partitions of a table are counted as one.
+    if so_far.inserted == 0 || so_far.lost() > 0 || part.target.table.root != part.target.table.oid {
+        return Ok(());
+    }
+    let (rows, mut are_there) = (part.stand_ins_sql(), false);
+    // The role may have no right to delete, so we look first.
+    transaction.each_text(&format!("SELECT ''::pg_catalog.text FROM {rows} LIMIT 1"), Vec::new(), &mut |_| {
+        are_there = true;
+        Ok(())
+    })?;
+    if are_there {
+        transaction.each_text(&format!("DELETE FROM {rows}"), Vec::new(), &mut |_| Ok(()))?;
+    }
+    Ok(())
 }
 
 /// Returns whether every row was changed by our own statement.

@@ -225,6 +225,21 @@ impl<'a> Part<'a> {
         })
     }
 
+    /// The table, and a WHERE clause for the rows that this transaction wrote under keys other than the staged ones.
+    pub fn stand_ins_sql(&self) -> String {
+        let mut sql = format!(
+            "{} t WHERE t.xmin {EQUALS} ANY (ARRAY(SELECT transactionid FROM pg_catalog.pg_lock_status() \
+             WHERE pid {EQUALS} pg_catalog.pg_backend_pid() AND mode {EQUALS} 'ExclusiveLock'))",
+            self.target.table.own_rows()
+        );
+        if !self.target.kept.key.is_empty() {
+            let key = || self.target.kept.key.iter().copied();
+            let (present, old) = (self.target.texts(key()), self.cells(Side::Old, key()));
+            sql += &format!(" AND ({present} {EQUALS} ANY (SELECT {old} FROM {})) IS NOT TRUE", self.staged());
+        }
+        sql
+    }
+
     /// Selects, for each row that is not as it was, the marks of the columns that differ. They are empty if it is missing.
     pub fn differences_sql(&self) -> String {
         if self.target.kept.key.is_empty() {
