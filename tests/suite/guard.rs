@@ -80,7 +80,10 @@ fn an_invalid_escape_gets_the_servers_own_error_in_every_tool() {
         }
         for (tool, arguments) in calls {
             let result = client.call(tool, arguments.clone());
-            assert!(result["error"].to_string().contains("invalid Unicode escape"), "{tool} {arguments}: {result}");
+            // Older servers decode a zero, and then reject it as a byte.
+            let is_invalid =
+                result["error"].to_string().contains("invalid Unicode escape") || result["sqlstate"] == "22021";
+            assert!(is_invalid, "{tool} {arguments}: {result}");
         }
     }
 }
