@@ -127,7 +127,7 @@ fn find(transaction: &mut WriteTransaction, meter: &Meter, clues: &Clues, change
     let (mut lines, mut updated) = (Vec::new(), Vec::new());
     let searches = parents_first(searches, &foreign_keys);
     for (number, search) in searches.iter().enumerate() {
-        let (more, counts) = pairing::lines(search, number, &mut spool)?;
+        let (more, counts) = pairing::lines(search, number, &mut spool, transaction.facts().version)?;
         lines.extend(more);
         updated.push(counts);
     }

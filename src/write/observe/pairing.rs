@@ -28,7 +28,7 @@ struct Lines<'a> {
 }
 
 /// Also returns, for each column, the number of rows in which it was updated.
-pub fn lines(search: &Search, table: usize, spool: &mut Spool) -> Result<(Vec<Span>, Vec<u64>)> {
+pub fn lines(search: &Search, table: usize, spool: &mut Spool, version: u32) -> Result<(Vec<Span>, Vec<u64>)> {
     let mut writer = Lines { search, table, spool, updated: vec![0; search.columns.len()] };
     let partners = writer.partners()?;
     let (mut is_replacement, mut updates, mut lines) = (vec![false; search.new.len()], Vec::new(), Vec::new());
@@ -50,6 +50,11 @@ pub fn lines(search: &Search, table: usize, spool: &mut Spool) -> Result<(Vec<Sp
     let (mut claims, mut changed) = (Claims::default(), Vec::new());
     for (old, new) in updates {
         changed.extend(writer.update(old.image, new, changed.len() as u32, &mut claims)?);
+    }
+    // Before version 12 a join cannot look a row up by its place, so the planner picks the order of keyless rows.
+    let needs_order = claims.needs.iter().any(|(_, value, _)| claims.holders.contains_key(value));
+    if needs_order && version < 120000 && search.key().is_empty() {
+        return Err(obstacle(format!("Rows of {} have swapped unique values, and it has no key", search.table.name)));
     }
     lines.extend(writer.in_order_of_claims(changed, &claims)?);
     Ok((lines, writer.updated))

@@ -54,7 +54,9 @@ impl Phase<'_> {
         if has_changed && impact.no_undo.is_none() && !self.is_cut_short {
             match observe::keep(transaction, &self.meter, &self.clues, &mut account.changes)? {
                 Ok(kept) => {
-                    self.record.undone.iter_mut().for_each(|undone| undone.add_side_effects(&kept));
+                    if let Some(undone) = self.record.undone.as_mut().filter(|_| self.meter.may_have_fired()) {
+                        undone.add_side_effects(&kept);
+                    }
                     self.kept = Some(kept);
                 }
                 Err(reason) => impact.no_undo = Some(reason),

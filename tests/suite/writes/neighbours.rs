@@ -134,9 +134,15 @@ fn go_second(
     };
     let updated_row = after.changes(&theirs).into_keys().next();
     let updated_row = updated_row.filter(|_| matches!(scene.1, Act::UpdateTarget | Act::UpdateCascadeChild));
+    // A table without a key has room for their row beside ours.
+    let is_keyless = |id: &RowId| scene.1 == Act::ReuseDeletedKey && trial.schema.tables[id.0].key == Key::None;
+    let keyless_newcomer = after.changes(&theirs).into_keys().find(is_keyless);
     let old_n = |id: &RowId| before.0.get(id).map(|row| row.n);
     if let Some(id) = updated_row.filter(|id| old_n(id) == Some(after.0[id].n)) {
         check_other_column(trial, id, &undone, [&before, &theirs]);
+    } else if let Some(id) = keyless_newcomer.filter(|_| undone["committed"] == true) {
+        let is_kept = !theirs.changes(&trial.state()).contains_key(&id);
+        trial.check(is_kept, "the undo went over the other session's row");
     } else if scene.1 == Act::UpdateUnrelatedRow {
         let mut wanted = before;
         for id in after.changes(&theirs).into_keys() {

@@ -60,6 +60,10 @@ impl Undone {
     /// From what the undo itself has changed: a trigger may update columns that it had left alone during the write.
     pub(in crate::write) fn add_side_effects(&mut self, redo: &Kept) {
         for (table, counts) in redo.header.tables.iter().zip(&redo.updated) {
+            // A deleted and an inserted row may have been taken for one that moved to another partition.
+            if self.restored.iter().any(|it| it.table == table.name && it.rows.inserted > 0 && it.rows.deleted > 0) {
+                continue;
+            }
             for (column, &rows) in table.columns.iter().zip(counts) {
                 if rows == 0 || self.updated.contains(&(table.name.clone(), column.name.clone())) {
                     continue;
