@@ -141,7 +141,12 @@ pub fn restore(
     refuse_cascades(transaction, &meter.changes(), &undone.restored, &parts)?;
     if !did_all || meter.may_have_fired() || parts.iter().any(|part| !part.target.kept.named) {
         for part in parts.iter().filter(|part| part.action != Action::Delete) {
-            undone.left_different.extend(mend(transaction, part)?);
+            let difference = mend(transaction, part)?;
+            // A row without a key is lost from sight once a cascade has changed it.
+            if difference.is_some() && part.target.kept.key.is_empty() && !together && !meter.may_have_fired() {
+                return Err(conflict("a cascade has changed its rows").with(DEPENDS_ON_ORDER, true));
+            }
+            undone.left_different.extend(difference);
         }
     }
     // A call that had committed it just before we began has removed the file by now.
