@@ -41,6 +41,8 @@ const MISSING_PASSWORD_FIX: &str = match cfg!(windows) {
     false => "Set PG_PASSWORD or PG_PASSWORD_COMMAND, or add a line to ~/.pgpass (mode 600).",
 };
 
+const POLICY_FIX: &str = "A policy or a view's check option does not allow the new row. Change its values; pg_describe_table shows the rule.";
+
 const DEFAULT_CONNECT_FIX: &str = "Check PG_HOST and PG_PORT, and that PostgreSQL is running and listening there.";
 
 pub fn connect_failure(endpoint: &Endpoint, cause: &str, sqlstate: Option<&str>) -> Error {
@@ -97,6 +99,7 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>, lead: usi
     if let Some(context) = server.where_().filter(|context| context.contains("function")) {
         converted = converted.with("context", crate::rows::cut(context, 300));
     }
+    let next_step = if server.routine() == Some("ExecWithCheckOptions") { POLICY_FIX } else { next_step };
     converted.hint(server.hint().unwrap_or(next_step))
 }
 
@@ -106,7 +109,7 @@ pub fn is_raised(report: &DbError) -> bool {
 
 /// Whether an error's hint is ours rather than the server's.
 pub fn is_own_hint(sqlstate: &str, hint: &str) -> bool {
-    next_step(sqlstate).1 == hint
+    next_step(sqlstate).1 == hint || hint == POLICY_FIX
 }
 
 /// For a pooler that lets us log in, and then hangs up at BEGIN. The driver may lose its last words.

@@ -13,7 +13,10 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::time::{Duration, Instant};
 
-/// For one query. It is well under the time for which the server lets the write stand idle.
+const HEARTBEAT: Duration = Duration::from_millis(300);
+/// A minute's worth. Work that hangs, as on a dead disk, must not hold the write's locks for ever.
+const MAX_HEARTBEATS: u32 = 200;
+/// For one query.
 const QUERY_LIMIT: Duration = Duration::from_secs(5);
 const LOCK_LIMIT: &str = "100ms";
 /// For a login or a free backend: on a direct link, behind a pooler, and where the last wait was in vain.
@@ -41,6 +44,27 @@ enum Reply {
 }
 
 impl WriteTransaction<'_> {
+    /// Runs `work`, which does not use this connection. Meanwhile it sends an empty query now and then, since a limit
+    /// on idle transactions would otherwise end the write.
+    pub fn while_kept_alive<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        self.session.watch.pause();
+        let client = &mut self.session.connection().client;
+        let (is_working, has_finished) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                for _ in 0..MAX_HEARTBEATS {
+                    let is_due = has_finished.recv_timeout(HEARTBEAT) == Err(mpsc::RecvTimeoutError::Timeout);
+                    if !is_due || client.batch_execute("").is_err() {
+                        break;
+                    }
+                }
+            });
+            let outcome = work();
+            drop(is_working);
+            outcome
+        })
+    }
+
     /// Begins a read on a second connection, and sends `first`, which may take `allowance` to run.
     pub fn onlooker(&mut self, first: Batch, allowance: Duration) -> Result<(Onlooker, Answers)> {
         let pools = self.session.pools.clone();
@@ -69,7 +93,7 @@ impl WriteTransaction<'_> {
         };
         let patience = (wait + self.first_trip * LOGIN_TRIPS + allowance).min(QUERY_LIMIT);
         let onlooker = Onlooker { requests, replies };
-        let answers = onlooker.receive(patience, &mut |_| Ok(()));
+        let answers = self.while_kept_alive(|| onlooker.receive(patience, &mut |_| Ok(())));
         let is_late = answers.as_ref().is_err_and(|error| error.kind == Kind::Connection && error.sqlstate().is_none());
         pools.lacked_second.store(is_late, Ordering::Relaxed);
         let answers = answers?;

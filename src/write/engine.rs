@@ -117,7 +117,7 @@ impl<'a> Engine<'a> {
             }
         }
         if let (Ok(Outcome::Ready), Some(kept), false) = (&outcome, kept, self.request.is_dry) {
-            outcome = self.store_undo(kept, &mut done, gate, &database);
+            outcome = transaction.while_kept_alive(|| self.store_undo(kept, &mut done, gate, &database));
         }
         if !matches!(outcome, Ok(Outcome::Ready)) || self.request.is_dry {
             if may_have_set_sequence && !outcome.as_ref().is_err_and(|error| error.kind == Kind::Connection) {

@@ -17,9 +17,8 @@ use crate::sql::names::{quote_list, quote_text, text_array};
 use holdings::{Holdings, UNLOCK_ALL};
 use serde::Deserialize;
 
-/// A write that hears nothing from us for this long is ended by the server, which frees its locks. It must
-/// outlast the reading of many old rows on a slow host.
-const IDLE_IN_TRANSACTION: &str = "60s";
+/// A write that hears nothing from us for this long is ended by the server, which frees its locks.
+const IDLE_IN_TRANSACTION: &str = "10s";
 
 const CLEAR_OBJECTS: &str = "CLOSE ALL; UNLISTEN *; DISCARD TEMP;";
 const CLEAR_SETTINGS: &str = "SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL;";

@@ -126,8 +126,9 @@ fn find(transaction: &mut WriteTransaction, meter: &Meter, clues: &Clues, change
     let mut spool = reading.into_spool();
     let (mut lines, mut updated) = (Vec::new(), Vec::new());
     let searches = parents_first(searches, &foreign_keys);
+    let version = transaction.facts().version;
     for (number, search) in searches.iter().enumerate() {
-        let (more, counts) = pairing::lines(search, number, &mut spool, transaction.facts().version)?;
+        let (more, counts) = transaction.while_kept_alive(|| pairing::lines(search, number, &mut spool, version))?;
         lines.extend(more);
         updated.push(counts);
     }

@@ -55,7 +55,7 @@ impl<'a> Reading<'a> {
         let mut findings: Vec<Findings> = searches.iter().map(|_| Findings::default()).collect();
         self.list_candidates(transaction, searches, &mut findings)?;
         self.read_own(transaction, searches, &mut findings)?;
-        self.read_old(searches, &mut findings)?;
+        transaction.while_kept_alive(|| self.read_old(searches, &mut findings))?;
         for (search, found) in searches.iter_mut().zip(findings) {
             (search.old_probes, search.new_probes) = (Vec::new(), Vec::new());
             search.add(found.old, found.new);
@@ -89,7 +89,7 @@ impl<'a> Reading<'a> {
             selects.join(" UNION ALL ")
         ));
         let answers = match &self.onlooker {
-            Some(onlooker) => onlooker.send(query)?,
+            Some(onlooker) => transaction.while_kept_alive(|| onlooker.send(query))?,
             None => {
                 let mut first = self.onlooker_settings();
                 first.append(query);

@@ -4,6 +4,7 @@ use crate::pattern::assert_like;
 use crate::support::client::content;
 use crate::support::cluster::{SHARED, VERSION, database, driver};
 use crate::support::eventually;
+use crate::support::pgbouncer::PgBouncer;
 use serde_json::json;
 
 #[test]
@@ -94,4 +95,18 @@ fn a_role_with_one_connection_still_writes() {
     let mut client = database.launch().env("PG_USERNAME", &role).start().initialize("2025-11-25", json!({}));
     assert_like!(client.execute("DELETE FROM item WHERE id <= 10"), {"committed": true, "undo_unavailable": "~"});
     assert_like!(client.execute("DELETE FROM item WHERE id > 89"), {"kind": "needs_confirmation", "undo_unavailable": "~"});
+}
+
+/// The wait for a second connection, which never comes here, is longer than the server lets a transaction stand idle.
+#[test]
+fn a_short_limit_on_idle_transactions_does_not_end_a_write_whose_rows_are_being_kept() {
+    let database = database();
+    database.sql("CREATE TABLE item AS SELECT generate_series(1, 5) AS id");
+    if *VERSION >= 90600 {
+        database.sql(&format!("ALTER DATABASE {} SET idle_in_transaction_session_timeout = 950", database.name));
+    }
+    let pooler = PgBouncer::start(&database, "pool_size=1");
+    let result = pooler.launch().start().execute("DELETE FROM item WHERE id = 1");
+    assert_like!(result, {"rows_affected": 1, "undo_unavailable": "~second connection"});
+    assert_eq!(database.sql("SELECT count(*) FROM item"), "4");
 }
