@@ -152,70 +152,8 @@ program_suffix() { if [[ $1 == windows-* ]]; then echo .exe; fi; }
 
 dist_binary() { echo "dist/mcp-postgresql-$(package_field version)-$1$(program_suffix "$1")"; }
 
-# Makes sure that cargo can compile the standard library. If rustup cannot add its source, this shell changes to
-# conda-forge's Rust.
-need_rust_source() {
-    local version=1.94.0 toolchain
-    if [ -d "$(rustc --print sysroot)/lib/rustlib/src" ] || rustup component add rust-src >/dev/null 2>&1; then return; fi
-    say "rustup cannot add rust-src, so conda-forge's Rust $version is used"
-    toolchain=$(tool_directory conda {rust,rust-src}=$version) || return
-    PATH=$toolchain/bin:$PATH
-}
-
-# Installs what building for a platform takes, and sets $target, $build_command and PATH for it.
-prepare_build() {
-    local tools
+# Builds the optimised binary for this machine, and prints its path.
+build_release() {
     need_cargo
-    case $1 in
-    linux-x86_64 | linux-aarch64)
-        target=${1#*-}-unknown-linux-gnu
-        tools=$(tool_directory pip ziglang==0.17.1 cargo-zigbuild==0.24.1) || return
-        PATH=$tools/bin:$PATH
-        # Zig's linker holds the binary to glibc 2.17.
-        build_command=(cargo-zigbuild rustc --target "$target.2.17")
-        ;;
-    windows-x86_64)
-        target=x86_64-pc-windows-gnu
-        need_mingw
-        build_command=(cargo rustc --target "$target")
-        ;;
-    macos-x86_64 | macos-aarch64)
-        [ "$(uname -s)" = Darwin ] || die "$1 needs Apple's frameworks; build it on a Mac"
-        target=${1#*-}-apple-darwin
-        export MACOSX_DEPLOYMENT_TARGET=11.0
-        build_command=(cargo rustc --target "$target")
-        ;;
-    *) die "$1 is not one of linux-x86_64, linux-aarch64, windows-x86_64, macos-x86_64, macos-aarch64" ;;
-    esac
-    need_rust_source
-}
-
-# Builds the binary that is shipped for a platform, by default this Linux, and prints its path. Call it in a subshell.
-# shellcheck disable=SC2120 # Only some callers name a platform.
-build_portable() {
-    local platform=${1:-linux-$(uname -m)} target build_command flags
-    # A directory for each platform lets them build at the same time.
-    local directory=${CARGO_TARGET_DIR:-target}/$platform
-    prepare_build "$platform" || return
-    # The standard library is compiled too, without its printer of backtraces. Cargo still calls that unstable.
-    export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_unwind CARGO_UNSTABLE_BUILD_STD_FEATURES=panic-unwind
-    cargo fetch --quiet --locked --target "$target" || return
-    # The paths in panic messages would otherwise name the builder's directories.
-    flags="--remap-path-prefix=$(rustc --print sysroot)=rust"
-    flags+=$(printf -- ' --remap-path-prefix=%s=crates' "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*)
-    # With these names a generic function shows whose types it serves, which the layout groups it by.
-    flags+=" -C symbol-mangling-version=v0"
-    # Less inlining, and less code and smaller tables for unwinding.
-    flags+=" -C llvm-args=-inline-threshold=5 -C llvm-args=-inlinehint-threshold=40 -Z panic-in-drop=abort"
-    [[ $platform != linux-* ]] || flags+=" -C force-frame-pointers=yes -C force-unwind-tables=no"
-    local binary
-    binary=$directory/$target/release/mcp-postgresql$(program_suffix "$platform")
-    local compile=(env "RUSTFLAGS=$flags" "${build_command[@]}" --quiet --locked --release --bin mcp-postgresql)
-    compile+=(--target-dir "$directory" --)
-    # A binary that can run here is built twice: the first shows which functions belong together in the second.
-    if [ "$platform" = "linux-$(uname -m)" ]; then
-        "${compile[@]}" -C strip=none >&2 && scripts/packaging/layout "$binary" >"$directory/layout.ld" || return
-        compile+=(-C "link-arg=-Wl,-T,$(realpath "$directory/layout.ld")")
-    fi
-    "${compile[@]}" >&2 && realpath "$binary"
+    cargo build --quiet --locked --release >&2 && echo "${CARGO_TARGET_DIR:-target}/release/mcp-postgresql"
 }

@@ -22,10 +22,6 @@ fn run(arguments: &[String]) -> u8 {
         cli::print(help::VERSION);
         return 0;
     }
-    // This comes before the settings are read, since a file that is a pipe can be read only once.
-    if !arguments.iter().any(|argument| argument == "call" || argument == "check") {
-        cli::allocator::restart_with_fixed_thresholds();
-    }
     let loaded = Setup::load(arguments).and_then(|setup| Ok((Arc::new(Targets::new(setup.servers)?), setup.words)));
     let (targets, words) = match loaded {
         Ok(loaded) => loaded,

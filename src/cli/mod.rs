@@ -1,6 +1,5 @@
 //! The commands, and the process around them: usage, logging and signals.
 
-pub mod allocator;
 pub mod call;
 pub mod check;
 pub mod help;

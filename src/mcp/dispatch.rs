@@ -44,7 +44,6 @@ impl Handler for Dispatcher {
         if session.can_defer_reset() {
             return Some(session);
         }
-        // Not left to the destructor, in which a panic would end the shipped binary.
         session.release();
         None
     }
