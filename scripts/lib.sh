@@ -87,12 +87,6 @@ conda_postgres() {
     prefix=$(tool_directory conda "postgresql=$1" tzdata) && echo "$prefix/bin"
 }
 
-# Prints the directories of the oldest and the newest version that pg_compare serves, with a colon between them.
-other_postgres_versions() {
-    local oldest newest
-    oldest=$(conda_postgres 12.3) && newest=$(conda_postgres 18.6) && echo "$oldest:$newest"
-}
-
 install_with_conda() {
     has micromamba || die "please install micromamba, then run this again"
     micromamba create -q -y -p "$1" --override-channels -c conda-forge "${@:2}"

@@ -26,20 +26,14 @@ pub struct Psql(Child);
 /// For tests that change nothing outside their own database.
 pub static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(""));
 
-/// `scripts/test` names the directory. Without it, the same search is made here.
-pub static BIN: LazyLock<PathBuf> =
-    LazyLock::new(|| std::env::var("PG_TEST_BIN").unwrap_or_else(|_| from_scripts("find_postgres")).into());
-
-/// The programs of an old and a new version, to compare with. `scripts/test` names them, or else they are installed here.
-pub static OTHER_BINS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-    let directories = std::env::var("PG_TEST_OTHER_BINS").unwrap_or_else(|_| from_scripts("other_postgres_versions"));
-    std::env::split_paths(&directories).collect()
+/// The directory of PostgreSQL's programs. `scripts/test` names it; without that, the same search is made here.
+pub static BIN: LazyLock<PathBuf> = LazyLock::new(|| {
+    let search = || {
+        let script = ". scripts/lib.sh && find_postgres";
+        run(Command::new("bash").args(["-c", script]).current_dir(env!("CARGO_MANIFEST_DIR")))
+    };
+    std::env::var("PG_TEST_BIN").unwrap_or_else(|_| search()).into()
 });
-
-fn from_scripts(function: &str) -> String {
-    let script = format!(". scripts/lib.sh && {function}");
-    run(Command::new("bash").args(["-c", &script]).current_dir(env!("CARGO_MANIFEST_DIR")))
-}
 
 /// As in `server_version_num`.
 pub static VERSION: LazyLock<u32> = LazyLock::new(|| SHARED.sql("SHOW server_version_num").parse().unwrap());

@@ -4,7 +4,7 @@ use crate::definitions::{awkward_database, dump, for_version, prepared};
 use crate::pattern::assert_like;
 use crate::support::audit::AuditFile;
 use crate::support::client::{Client, Launch};
-use crate::support::cluster::{Cluster, Database, OTHER_BINS, VERSION, database, driver};
+use crate::support::cluster::{Cluster, Database, VERSION, database, driver};
 use crate::support::eventually;
 use crate::support::pgbouncer::PgBouncer;
 use crate::support::relay::Relay;
@@ -98,8 +98,10 @@ fn random_changes_are_found_and_nothing_else() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL 12 and 18; .ci/run runs it"]
 fn one_schema_is_equal_across_versions_until_it_is_changed() {
-    let mut clusters: Vec<Cluster> = OTHER_BINS.iter().map(|bin| Cluster::start_version(bin.clone(), "")).collect();
+    let bins = std::env::var("PG_TEST_OTHER_BINS").expect("the bin directories of 12 and 18, listed as in PATH");
+    let mut clusters: Vec<Cluster> = std::env::split_paths(&bins).map(|bin| Cluster::start_version(bin, "")).collect();
     clusters.extend((*VERSION >= 120000).then(|| Cluster::start("")));
     let clusters: Vec<Cluster> = clusters.into_iter().map(prepared).collect();
     let databases: Vec<Database> = clusters.iter().map(|cluster| rich_database(cluster, 120000)).collect();
