@@ -1,18 +1,22 @@
 //! Keeps a long array parameter as JSON text, and reads it an item at a time. As a `Value`, each item takes 100 bytes.
 
-use serde_json::{Deserializer, Value};
+use serde_json::value::RawValue;
+use serde_json::{Deserializer, Map, Value};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 const LONG_BYTES: usize = 64 * 1024;
 /// The only key of the object that stands for a long array in a request. No jsonb value can have it.
 const TEXT_KEY: &str = "\0list";
+/// At most these enclose a list of parameters: a batch, a message, `params`, `arguments`, `statements` and one of them.
+const ENCLOSING_LEVELS: usize = 6;
 
 /// An array, as `Value::to_string` would write it.
 #[derive(Clone, Debug)]
 pub struct JsonList(Arc<str>);
 
 impl JsonList {
-    /// From an array, or from what `parse_request` has put in its place.
+    /// Takes an array, or the object that `parse_request` has put in its place.
     pub fn of(value: &Value) -> Option<Self> {
         match value {
             Value::Array(_) => Some(Self(value.to_string().into())),
@@ -21,9 +25,18 @@ impl JsonList {
         }
     }
 
-    /// None unless the text is a JSON array.
+    /// Returns None unless the text is a JSON array.
     pub fn parse(text: &str) -> Option<Self> {
-        compact(text).map(|text| Self(text.into()))
+        let array = serde_json::from_str::<&RawValue>(text).ok().filter(|raw| is_array(raw.get()))?;
+        let mut compact = String::from("[");
+        for item in array_items(array.get()) {
+            if compact.len() > 1 {
+                compact.push(',');
+            }
+            compact += &item.ok()?.to_string();
+        }
+        compact.push(']');
+        Some(Self(compact.into()))
     }
 
     pub fn text(&self) -> &str {
@@ -31,107 +44,66 @@ impl JsonList {
     }
 
     pub fn items(&self) -> impl Iterator<Item = Value> {
-        let mut rest = self.text();
-        // Each item follows one bracket or comma.
-        std::iter::from_fn(move || {
-            let (item, after) = first_value(rest.get(1..)?)?;
-            rest = after;
-            Some(item)
-        })
+        array_items(self.text()).map_while(Result::ok)
     }
 }
 
 /// Like `serde_json::from_slice`, but a long array among the items of `params` stays text, for `JsonList::of`.
-pub fn parse_request(text: &[u8]) -> serde_json::Result<Value> {
-    let (mut rewritten, mut copied) = (Vec::new(), 0);
-    for span in long_array_parameters(text) {
-        // What is not valid stays, for the parser to report.
-        let Some(list) = str::from_utf8(&text[span.clone()]).ok().and_then(compact) else { break };
-        rewritten.extend_from_slice(&text[copied..span.start]);
-        serde_json::to_writer(&mut rewritten, &Value::from_iter([(TEXT_KEY, list)]))?;
-        copied = span.end;
-    }
-    if copied == 0 {
-        return serde_json::from_slice(text);
-    }
-    rewritten.extend_from_slice(&text[copied..]);
-    serde_json::from_slice(&rewritten)
+pub fn parse_request(bytes: &[u8]) -> serde_json::Result<Value> {
+    let parsed = str::from_utf8(bytes).ok().and_then(|text| parse_enclosing(text, ENCLOSING_LEVELS).ok());
+    // An invalid request is parsed again as a whole, so that the error gives its position in the line.
+    parsed.map_or_else(|| serde_json::from_slice(bytes), Ok)
 }
 
-fn long_array_parameters(text: &[u8]) -> Vec<std::ops::Range<usize>> {
-    let mut spans = Vec::new();
-    if text.len() < LONG_BYTES {
-        return spans;
+/// Parses a value that may hold a list of parameters, no more than `levels` deep.
+fn parse_enclosing(text: &str, levels: usize) -> serde_json::Result<Value> {
+    if text.len() < LONG_BYTES || levels == 0 {
+        return serde_json::from_str(text);
     }
-    // The depth inside the open `params` array, and where its latest item starts.
-    let (mut params_depth, mut item_start) = (None, 0);
-    let (mut depth, mut follows_params, mut at) = (0, false, 0);
-    while let Some(&byte) = text.get(at) {
-        match byte {
-            b'"' => {
-                follows_params = text[at..].starts_with(b"\"params\"");
-                at += 1;
-                while let Some(&byte) = text.get(at).filter(|byte| **byte != b'"') {
-                    at += if byte == b'\\' { 2 } else { 1 };
-                }
-            }
-            b',' => follows_params = false,
-            b'[' | b'{' => {
-                if params_depth == Some(depth) {
-                    item_start = at;
-                } else if params_depth.is_none() && follows_params && byte == b'[' {
-                    params_depth = Some(depth + 1);
-                }
-                depth += 1;
-            }
-            b']' | b'}' => {
-                params_depth = params_depth.filter(|inside| *inside < depth);
-                depth -= 1;
-                if params_depth == Some(depth) && byte == b']' && at - item_start >= LONG_BYTES {
-                    spans.push(item_start..at + 1);
-                }
-            }
-            _ => {}
+    if is_array(text) {
+        return parse_items(text, |item| parse_enclosing(item, levels - 1));
+    }
+    if !text.trim_ascii_start().starts_with('{') {
+        return serde_json::from_str(text);
+    }
+    let mut object = Map::new();
+    for (name, member) in serde_json::from_str::<BTreeMap<String, &RawValue>>(text)? {
+        let value = match name.as_str() {
+            "params" if is_array(member.get()) => parse_items(member.get(), parse_parameter)?,
+            "params" | "arguments" | "statements" => parse_enclosing(member.get(), levels - 1)?,
+            _ => serde_json::from_str(member.get())?,
+        };
+        object.insert(name, value);
+    }
+    Ok(object.into())
+}
+
+fn parse_items(array: &str, parse: impl Fn(&str) -> serde_json::Result<Value>) -> serde_json::Result<Value> {
+    serde_json::from_str::<Vec<&RawValue>>(array)?.into_iter().map(|item| parse(item.get())).collect()
+}
+
+fn parse_parameter(text: &str) -> serde_json::Result<Value> {
+    if text.len() >= LONG_BYTES && is_array(text) && array_items(text).all(|item| item.is_ok()) {
+        return Ok(Value::from_iter([(TEXT_KEY, text)]));
+    }
+    serde_json::from_str(text)
+}
+
+fn is_array(json: &str) -> bool {
+    json.trim_ascii_start().starts_with('[')
+}
+
+/// Parses the items of a well-formed array one at a time. An item can still fail, as by being nested too deeply.
+fn array_items(array: &str) -> impl Iterator<Item = serde_json::Result<Value>> {
+    let mut rest = array;
+    std::iter::from_fn(move || {
+        rest = rest.trim_ascii_start().strip_prefix(['[', ','])?.trim_ascii_start();
+        if rest.starts_with(']') {
+            return None;
         }
-        at += 1;
-    }
-    spans
-}
-
-/// The array without its blanks and needless escapes. None if the text is anything else.
-fn compact(text: &str) -> Option<String> {
-    let mut rest = text.trim_ascii().strip_prefix('[')?.strip_suffix(']')?.trim_ascii();
-    let mut list = String::from("[");
-    while !rest.is_empty() {
-        if list.len() > 1 {
-            rest = rest.trim_ascii_start().strip_prefix(',')?;
-            list.push(',');
-        }
-        if let Some((digits, after)) = plain_integer(rest) {
-            list += digits;
-            rest = after;
-        } else {
-            let (item, after) = first_value(rest)?;
-            list += &item.to_string();
-            rest = after;
-        }
-    }
-    Some(list + "]")
-}
-
-/// The value at the start of the text, and what follows it.
-fn first_value(text: &str) -> Option<(Value, &str)> {
-    if let Some((digits, after)) = plain_integer(text) {
-        return Some((digits.parse::<u64>().ok()?.into(), after));
-    }
-    let mut values = Deserializer::from_str(text).into_iter();
-    Some((values.next()?.ok()?, &text[values.byte_offset()..]))
-}
-
-/// The longest lists are of ids, which need no parser.
-fn plain_integer(text: &str) -> Option<(&str, &str)> {
-    let bytes = text.as_bytes();
-    let length = bytes.iter().position(|byte| !byte.is_ascii_digit())?;
-    let is_plain = bytes[length] == b',' && (length == 1 || (length > 1 && length < 20 && bytes[0] != b'0'));
-    is_plain.then(|| text.split_at(length))
+        let mut values = Deserializer::from_str(rest).into_iter();
+        let item = values.next()?;
+        rest = &rest[values.byte_offset()..];
+        Some(item)
+    })
 }

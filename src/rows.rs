@@ -1,5 +1,6 @@
 //! Rows as PostgreSQL printed them, on their way from the database to a result.
 
+use serde::{Serialize, Serializer};
 use serde_json::{Number, Value};
 
 #[derive(Clone, Debug, Default)]
@@ -63,6 +64,17 @@ const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 const MARKER_START: &str = "…[truncated, ";
 const MARKER_END: &str = " chars]";
 
+/// Serializes as `to_json` does, without building a value for the common kinds.
+impl Serialize for Cell {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Integer(value) => serializer.serialize_i64(*value),
+            Self::Text(text) => serializer.serialize_str(text),
+            _ => self.to_json().serialize(serializer),
+        }
+    }
+}
+
 impl Cell {
     pub fn new(field: Field, max_chars: usize) -> Self {
         match field {
@@ -113,16 +125,6 @@ impl Cell {
             Self::Text(text) => text.as_str().into(),
             Self::Prefix(start, full_chars) => format!("{start}{}", marker(*full_chars)).into(),
         }
-    }
-
-    /// Writes what `to_json` gives, without building a value for the common kinds.
-    pub fn write_json(&self, out: &mut Vec<u8>) {
-        let written = match self {
-            Self::Integer(value) => serde_json::to_writer(out, value),
-            Self::Text(text) => serde_json::to_writer(out, text),
-            _ => serde_json::to_writer(out, &self.to_json()),
-        };
-        written.expect("a list of bytes takes anything");
     }
 
     /// The characters that it takes as JSON.

@@ -2,7 +2,7 @@
 
 use super::{FAILURE, bad_usage, print, single_call, table};
 use crate::target::Targets;
-use crate::tools::{self, Outcome, Unattended};
+use crate::tools::{self, ToolResult, Unattended};
 use serde_json::Value;
 use std::io::IsTerminal;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ pub fn run(targets: &Arc<Targets>, name: &str, json: Option<&str>) -> u8 {
     let outcome = single_call::run_supervised(targets, move |session, targets| {
         Ok(tool.run(&arguments, session, targets, &Unattended))
     });
-    let outcome = outcome.unwrap_or_else(|error| Outcome::new(error.into_json(), true));
+    let outcome = outcome.unwrap_or_else(|error| ToolResult::new(error.into_json(), true));
     let failed = outcome.failed;
     if std::io::stdout().is_terminal() {
         let result = outcome.into_value();

@@ -1,10 +1,13 @@
 //! Writes rows as a result with `columns`, `types` and `rows`, within a budget of characters.
 
-use super::size::{chars, is_within, largest_fitting};
+use super::size::{chars, largest_fitting};
 use crate::rows::{Cell, Rows};
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
-/// When columns must go, the cells that stay keep this much.
+/// When columns must be left out, each remaining cell keeps this many characters.
 const NARROW_CELL_CHARS: usize = 20;
 
 /// How the reader gets the rows that were cut.
@@ -17,40 +20,49 @@ pub enum Rest {
 }
 
 /// A result whose rows are JSON text already, since a tree of values would cost more than the query.
-pub struct Table {
-    /// Its `rows` is empty.
+pub struct WrittenTable {
+    /// The result's members. Its `rows` is empty, and only marks their place.
     pub frame: Map<String, Value>,
     pub rows: WrittenRows,
     pub row_count: usize,
 }
 
-pub struct WrittenRows(String);
+/// Each row as a JSON array.
+#[derive(Serialize)]
+pub struct WrittenRows(Vec<Box<RawValue>>);
+
+/// Serializes as the frame, with the rows in place of its empty `rows`.
+pub struct FrameWithRows<'a>(pub &'a Map<String, Value>, pub &'a WrittenRows);
+
+impl Serialize for FrameWithRows<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(frame, rows) = self;
+        let mut object = serializer.serialize_map(Some(frame.len()))?;
+        for (name, value) in *frame {
+            if name == "rows" {
+                object.serialize_entry(name, rows)?;
+            } else {
+                object.serialize_entry(name, value)?;
+            }
+        }
+        object.end()
+    }
+}
 
 impl WrittenRows {
-    fn of(rows: &str) -> Self {
-        Self(["[", rows, "]"].concat())
-    }
-
-    /// The text of a result that holds a table's frame, with these rows in their place.
-    pub fn put_into_text(&self, text: &str) -> String {
-        // Within a string these quotes would be escaped, so it can only match the member.
-        let (before, after) = text.split_once("\"rows\":[]").expect("a frame has empty rows");
-        [before, "\"rows\":", &self.0, after].concat()
-    }
-
     pub fn to_value(&self) -> Value {
-        serde_json::from_str(&self.0).expect("we wrote it")
+        serde_json::to_value(self).expect("the rows are valid JSON")
     }
 }
 
 pub fn table(rows: &Rows, rest: Rest, budget: usize) -> Map<String, Value> {
-    let Table { mut frame, rows, .. } = written_table(rows, rest, budget);
+    let WrittenTable { mut frame, rows, .. } = written_table(rows, rest, budget);
     frame["rows"] = rows.to_value();
     frame
 }
 
-pub fn written_table(rows: &Rows, rest: Rest, budget: usize) -> Table {
-    let whole = Layout { rows, rest, column_count: rows.columns.len(), max_cell_chars: None };
+pub fn written_table(rows: &Rows, rest: Rest, budget: usize) -> WrittenTable {
+    let whole = TableLayout { rows, rest, column_count: rows.columns.len(), max_cell_chars: None };
     if let Some(table) = whole.with_fitting_rows(budget) {
         return table;
     }
@@ -66,7 +78,7 @@ pub fn written_table(rows: &Rows, rest: Rest, budget: usize) -> Table {
 
 /// One way to show the rows: how many of the columns, and how much of each cell.
 #[derive(Clone, Copy)]
-struct Layout<'a> {
+struct TableLayout<'a> {
     rows: &'a Rows,
     rest: Rest,
     column_count: usize,
@@ -74,7 +86,7 @@ struct Layout<'a> {
     max_cell_chars: Option<usize>,
 }
 
-impl Layout<'_> {
+impl TableLayout<'_> {
     fn cut_cells(self, max_chars: usize) -> Self {
         Self { max_cell_chars: Some(max_chars), ..self }
     }
@@ -83,57 +95,40 @@ impl Layout<'_> {
         Self { column_count, ..self }
     }
 
-    /// With as many whole rows as fit. None if the first row, or a result that has no rows, is already too long.
-    fn with_fitting_rows(&self, budget: usize) -> Option<Table> {
-        let total = self.rows.rows.len();
-        let (text, ends) = self.write_rows(total);
-        // The search cannot find this case: with no row cut there is no hint, so all may fit where fewer do not.
-        let frame = self.frame(total);
-        if budget.checked_sub(chars(&frame)).is_some_and(|room| is_within(&text, room)) {
-            return Some(Table { frame, rows: WrittenRows::of(&text), row_count: total });
+    /// Keeps as many whole rows as fit. Returns None if the first row, or a result with no rows, is already too long.
+    fn with_fitting_rows(&self, budget: usize) -> Option<WrittenTable> {
+        let mut table = self.with_rows(self.rows.rows.len());
+        // This is tried first because a whole result has no hint, so all rows may fit where fewer do not.
+        if chars(&table.frame) + rows_chars(&table.rows.0) <= budget {
+            return Some(table);
         }
-        let fits = |count: usize| chars(&self.frame(count)) + text[..ends[count]].chars().count() <= budget;
-        let count = largest_fitting(total, fits).filter(|count| *count > 0)?;
-        Some(self.with_rows(&text[..ends[count]], count))
+        let fits = |count: usize| chars(&self.frame(count)) + rows_chars(&table.rows.0[..count]) <= budget;
+        let row_count = largest_fitting(table.row_count, fits).filter(|count| *count > 0)?;
+        table.rows.0.truncate(row_count);
+        Some(WrittenTable { frame: self.frame(row_count), rows: table.rows, row_count })
     }
 
     fn first_row_fits(&self, budget: usize) -> bool {
-        let count = self.rows.rows.len().min(1);
-        chars(&self.frame(count)) + self.write_rows(count).0.chars().count() <= budget
+        let table = self.with_first_row();
+        chars(&table.frame) + rows_chars(&table.rows.0) <= budget
     }
 
-    fn with_first_row(&self) -> Table {
-        let count = self.rows.rows.len().min(1);
-        self.with_rows(&self.write_rows(count).0, count)
+    fn with_first_row(&self) -> WrittenTable {
+        self.with_rows(self.rows.rows.len().min(1))
     }
 
-    fn with_rows(&self, text: &str, row_count: usize) -> Table {
-        Table { frame: self.frame(row_count), rows: WrittenRows::of(text), row_count }
+    fn with_rows(&self, row_count: usize) -> WrittenTable {
+        let rows = self.rows.rows[..row_count].iter().map(|row| self.write_row(row)).collect();
+        WrittenTable { frame: self.frame(row_count), rows: WrittenRows(rows), row_count }
     }
 
-    /// The first rows with commas between them, and the text's length after none, one, two and so on.
-    fn write_rows(&self, count: usize) -> (String, Vec<usize>) {
-        let (mut text, mut ends) = (Vec::new(), vec![0]);
-        for row in &self.rows.rows[..count] {
-            text.extend_from_slice(if text.is_empty() { b"[" } else { b",[" });
-            for (index, cell) in row[..self.column_count].iter().enumerate() {
-                if index > 0 {
-                    text.push(b',');
-                }
-                match (self.max_cell_chars, cell) {
-                    (Some(max_chars), _) => cell.narrowed(max_chars).write_json(&mut text),
-                    (None, Cell::Text(plain)) if self.rows.columns[index].is_plain => {
-                        text.push(b'"');
-                        text.extend_from_slice(plain.as_bytes());
-                        text.push(b'"');
-                    }
-                    (None, _) => cell.write_json(&mut text),
-                }
-            }
-            text.push(b']');
-            ends.push(text.len());
-        }
-        (String::from_utf8(text).expect("JSON is UTF-8"), ends)
+    fn write_row(&self, row: &[Cell]) -> Box<RawValue> {
+        let cells = &row[..self.column_count];
+        let written = match self.max_cell_chars {
+            Some(max_chars) => to_raw_value(&cells.iter().map(|cell| cell.narrowed(max_chars)).collect::<Vec<_>>()),
+            None => to_raw_value(cells),
+        };
+        written.expect("a cell always serializes")
     }
 
     fn count_cut_cells(&self, row_count: usize) -> usize {
@@ -187,4 +182,9 @@ impl Layout<'_> {
         }
         frame
     }
+}
+
+/// The characters that these rows add to an empty array, with the commas between them.
+fn rows_chars(rows: &[Box<RawValue>]) -> usize {
+    rows.iter().map(|row| row.get().chars().count() + 1).sum::<usize>().saturating_sub(1)
 }

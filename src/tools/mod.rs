@@ -18,7 +18,7 @@ mod shared;
 mod transaction;
 mod undo;
 
-pub use shared::call::{Outcome, Unattended};
+pub use shared::call::{ToolResult, Unattended};
 pub use shared::resources;
 
 use crate::config::Config;
@@ -91,7 +91,7 @@ impl Tool {
 
     /// The session is moved to the call's server. It still holds its connection afterwards: drop it once the outcome
     /// has been sent.
-    pub fn run(&self, given: &Value, session: &mut Session, targets: &Targets, caller: &dyn Caller) -> Outcome {
+    pub fn run(&self, given: &Value, session: &mut Session, targets: &Targets, caller: &dyn Caller) -> ToolResult {
         let target = self.target(targets, given);
         if let Ok(Some(target)) = target {
             session.move_to(&target.pools);

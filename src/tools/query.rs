@@ -5,7 +5,7 @@ use crate::db::{Param, Prepared, Read, Session, Slice, Transaction};
 use crate::error::Result;
 use crate::masking::{Mask, Statistics};
 use crate::output::size;
-use crate::output::table::{Rest, Table, written_table};
+use crate::output::table::{Rest, WrittenTable, written_table};
 use crate::paging::{self, FirstPage, Paging};
 use crate::sql::guard::Form;
 use serde_json::Value;
@@ -57,7 +57,7 @@ fn first_page(
     prepared: &Prepared,
     slice: Slice,
     key: u64,
-) -> Result<Table> {
+) -> Result<WrittenTable> {
     let paging = &call.target.paging;
     let read = transaction.read(prepared, slice)?;
     let page = result(call, transaction, prepared, &read, slice)?;
@@ -101,7 +101,13 @@ fn later_page(
     Ok(read)
 }
 
-fn result(call: &Call, transaction: &mut Transaction, prepared: &Prepared, read: &Read, slice: Slice) -> Result<Table> {
+fn result(
+    call: &Call,
+    transaction: &mut Transaction,
+    prepared: &Prepared,
+    read: &Read,
+    slice: Slice,
+) -> Result<WrittenTable> {
     let mask = Mask::of(transaction, prepared, &read.touched)?;
     let remarks = reading::remarks(call, transaction, prepared.statement, &read.touched, &mask)?;
     let room = if remarks.is_empty() { 0 } else { size::chars(&remarks) };

@@ -7,18 +7,20 @@ use crate::db::{Notices, Param, Session};
 use crate::error::{Error, Result};
 use crate::journal::Journal;
 use crate::output::size;
-use crate::output::table::{Table, WrittenRows};
+use crate::output::table::{FrameWithRows, WrittenRows, WrittenTable};
 use crate::secrets::outlet::Outlet;
 use crate::sql::guard::{self, Access, Statement};
 use crate::target::{Target, Targets};
 use crate::write::{Answer, Caller, random_id};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use std::cell::Cell;
 
-/// A script, which cannot be asked or told anything.
+/// The caller of the `call` command: a script, which cannot be asked or told anything.
 pub struct Unattended;
 
-pub struct Outcome {
+/// A finished call's result or error.
+pub struct ToolResult {
+    /// For a table, this is only the frame, and `rows` holds the rest.
     result: Value,
     rows: Option<WrittenRows>,
     /// The result as compact JSON, within the size limit.
@@ -61,10 +63,10 @@ impl<'a> Call<'a> {
                 ..AuditLine::default()
             };
             journal = Journal::new(file.clone(), line);
-            let last_word = journal.clone();
+            let journal_copy = journal.clone();
             session
                 .watch()
-                .when_given_up(move |error, was_cancelled| last_word.finish_with_error(error, was_cancelled));
+                .when_given_up(move |error, was_cancelled| journal_copy.finish_with_error(error, was_cancelled));
         }
         Self {
             targets,
@@ -107,13 +109,13 @@ impl<'a> Call<'a> {
     }
 
     /// Gives the handler's result for a table whose cells it has masked. `finish` puts the rows in.
-    pub fn table_result(&self, table: Table) -> Value {
+    pub fn table_result(&self, table: WrittenTable) -> Value {
         self.rows.set(Some(table.rows));
         table.frame.into()
     }
 
-    /// The one way out for results and errors.
-    pub fn finish(self, result: Result<Value>, session: &Session) -> Outcome {
+    /// Masks a result or an error, and fits it to the size limit. Every call ends here.
+    pub fn finish(self, result: Result<Value>, session: &Session) -> ToolResult {
         let failed = result.is_err();
         self.finish_journal(result.as_ref().err(), session);
         let mut result = match (result, self.shown_server()) {
@@ -128,14 +130,15 @@ impl<'a> Call<'a> {
             result.extend(notices);
         }
         self.outlet().mask_result(&mut result);
-        let (mut outcome, limit) = (Outcome::new(result, failed), self.config.limits.result_chars);
-        if let Some(rows) = self.rows.take().filter(|_| !failed) {
-            (outcome.text, outcome.rows) = (rows.put_into_text(&outcome.text), Some(rows));
-        }
+        let outcome = match (result, self.rows.take()) {
+            (Value::Object(frame), Some(rows)) if !failed => ToolResult::of_table(frame, rows),
+            (result, _) => ToolResult::new(result, failed),
+        };
+        let limit = self.config.limits.result_chars;
         if size::is_within(&outcome.text, limit) {
             return outcome;
         }
-        Outcome::new(size::fit(outcome.into_value(), limit), failed)
+        ToolResult::new(size::fit(outcome.into_value(), limit), failed)
     }
 
     pub fn finish_journal(&self, error: Option<&Error>, session: &Session) {
@@ -151,7 +154,7 @@ impl<'a> Call<'a> {
         (self.is_for_one_server && says_something).then_some(&self.target.name)
     }
 
-    /// They get a quarter of the result at most.
+    /// The server's notices, masked and cut to a quarter of the size limit.
     fn notices(&self) -> Option<Value> {
         let texts = Some(self.notices.list()).filter(|texts| !texts.is_empty())?;
         let mut notices = json!({"notices": texts});
@@ -161,9 +164,14 @@ impl<'a> Call<'a> {
     }
 }
 
-impl Outcome {
+impl ToolResult {
     pub fn new(result: Value, failed: bool) -> Self {
         Self { text: serde_json::to_string(&result).expect("a Value always serializes"), result, rows: None, failed }
+    }
+
+    fn of_table(frame: Map<String, Value>, rows: WrittenRows) -> Self {
+        let text = serde_json::to_string(&FrameWithRows(&frame, &rows)).expect("a table always serializes");
+        Self { text, result: frame.into(), rows: Some(rows), failed: false }
     }
 
     pub fn into_value(mut self) -> Value {

@@ -1,6 +1,6 @@
 //! Tables as MCP resources, whose content is what `pg_describe_table` gives.
 
-use super::call::Outcome;
+use super::call::ToolResult;
 use super::servers;
 use crate::catalog::relations::{Relation, Relations};
 use crate::db::Session;
@@ -57,7 +57,7 @@ pub fn list(session: &mut Session, targets: &Targets, cursor: Option<&str>) -> R
 }
 
 /// None if the URI does not fit the template.
-pub fn read(uri: &str, session: &mut Session, targets: &Targets, caller: &dyn Caller) -> Option<Outcome> {
+pub fn read(uri: &str, session: &mut Session, targets: &Targets, caller: &dyn Caller) -> Option<ToolResult> {
     let (tool, arguments) = match &parse(uri)?[..] {
         [server] if targets.are_several() => (&health::TOOL, json!({"server": server})),
         [database, schema, table] if targets.implied().is_some() => {
