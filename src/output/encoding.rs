@@ -58,7 +58,6 @@ impl Encoder {
         if self.format == Format::JsonLines { out.write_all(b"{") } else { Ok(()) }
     }
 
-    #[inline(always)]
     pub fn field(&mut self, out: &mut impl Write, index: usize, field: Field) -> io::Result<()> {
         let column = &self.columns[index];
         out.write_all(column.before_value.as_bytes())?;
@@ -76,7 +75,6 @@ impl Encoder {
 }
 
 /// Writes the value as a tool's result would show it. Text and integers skip building a `Value`, for speed.
-#[inline(always)]
 fn write_json(out: &mut impl Write, field: Field, is_plain: bool) -> io::Result<()> {
     match field {
         Field::Text(text) if is_plain => {
@@ -94,7 +92,6 @@ fn write_json(out: &mut impl Write, field: Field, is_plain: bool) -> io::Result<
 }
 
 /// Writes as COPY does, so that NULL and the empty string stay apart. Returns whether it escaped a formula.
-#[inline(always)]
 fn write_csv(out: &mut impl Write, field: Field, is_plain: bool, escapes_formulas: bool) -> io::Result<bool> {
     match field {
         Field::Text(text) if !is_plain => return write_csv_text(out, text, escapes_formulas),
@@ -107,7 +104,6 @@ fn write_csv(out: &mut impl Write, field: Field, is_plain: bool, escapes_formula
 }
 
 /// Returns whether it escaped a formula.
-#[inline(always)]
 fn write_csv_text(out: &mut impl Write, text: &str, escapes_formulas: bool) -> io::Result<bool> {
     let needs_escape = escapes_formulas && is_formula(text);
     let escape = if needs_escape { "'" } else { "" };
