@@ -29,7 +29,7 @@ pub fn phase(helper: &mut Connection, ours: &str) -> Option<String> {
 fn look_up<T: DeserializeOwned>(helper: &mut Connection, sql: &str, ours: &str) -> Option<T> {
     let mut batch = Batch::default();
     batch.look_up("seen", &sql.replace("$ours", ours), &[]);
-    let messages = helper.client.simple_query(&batch.sql(&helper.facts, false)).ok()?;
+    let messages = helper.client.simple_query(&batch.sql(&helper.facts)).ok()?;
     Answers::new(rows(messages).collect()).rows("seen").ok()?.pop()
 }
 
@@ -53,7 +53,7 @@ pub fn blocking(helper: &mut Connection, ours: &str) -> Option<Option<String>> {
     }
     let mut batch = Batch::default();
     batch.look_up("blocking", &include_str!("blocking.sql").replace("$ours", ours), &[]);
-    let messages = helper.client.simple_query(&batch.sql(&helper.facts, false)).ok()?;
+    let messages = helper.client.simple_query(&batch.sql(&helper.facts)).ok()?;
     let found: Vec<Blocking> = Answers::new(rows(messages).collect()).rows("blocking").ok()?;
     Some(found.into_iter().next().map(|blocking| blocking.how))
 }

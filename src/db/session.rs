@@ -328,8 +328,8 @@ fn reset(connection: &mut Connection, residue: Residue, found: Option<Found>) ->
 /// Rolls back, and gives the SQL that returns a pooler's backend as we found it.
 fn prepare_return(connection: &mut Connection, found: &Found) -> Option<String> {
     let link = Link::of(&connection.facts);
-    let sql = link.before_return().sql(&connection.facts, false);
+    let sql = link.before_return().sql(&connection.facts);
     let listed = Answers::new(rows(connection.client.simple_query(&sql).ok()?).collect());
     connection.removed_statements.extend(found.new_statements(&listed).ok()?);
-    Some(link.return_lent_backend(found, &listed).ok()?.sql(&connection.facts, false))
+    Some(link.return_lent_backend(found, &listed).ok()?.sql(&connection.facts))
 }

@@ -22,8 +22,6 @@ pub struct Transaction<'s> {
     pub(super) mode: Mode,
     pub(super) facts: ServerFacts,
     pub(super) progress: Progress,
-    /// The caller's schemas, while catalog queries have put a safe search path in their place.
-    pub(super) hidden_path: Option<Vec<String>>,
     pub(super) context: ReadContext,
 }
 
@@ -57,19 +55,16 @@ impl Session {
         Ok(Transaction { context: context.clone(), ..Transaction::new(self, Mode::Read, Progress::Nothing) })
     }
 
-    /// Begins a READ ONLY transaction for catalog queries. The lookups of `first` share the round trip of its BEGIN,
-    /// and the search path is then known and safe, so that the next lookup takes only its own trip.
+    /// Begins a READ ONLY transaction for catalog queries. The lookups of `first` share the round trip of its BEGIN.
     pub fn read_catalog(&mut self, first: &dyn Fn(&mut Batch)) -> Result<(Transaction<'_>, Answers)> {
         let limits = self.limits();
         let answers = self.begin(Mode::Read, &|facts| {
             let mut batch = Batch::of(Timeouts::new(&limits, facts, true).sql(true) + Link::of(facts).no_jit());
             first(&mut batch);
-            batch.leave_path_hidden();
             batch
         })?;
         self.limit_lock_waits();
-        let hidden_path = Some(answers.texts("schema"));
-        Ok((Transaction { hidden_path, ..Transaction::new(self, Mode::Read, Progress::Nothing) }, answers))
+        Ok((Transaction::new(self, Mode::Read, Progress::Nothing), answers))
     }
 
     /// Begins a READ ONLY transaction. `first` shares the round trip of its BEGIN.
@@ -165,7 +160,7 @@ impl Session {
             batch = Link::after_open_read(batch);
         }
         batch.append(first);
-        let sql = batch.sql(facts, false);
+        let sql = batch.sql(facts);
         let answers = Answers::new(match mode {
             _ if !self.has_been_idle() => self.send(&sql)?,
             Mode::Read if !is_retry => self.send_as_proof_of_life(&sql)?,
@@ -197,7 +192,7 @@ impl Session {
 impl<'s> Transaction<'s> {
     fn new(session: &'s mut Session, mode: Mode, progress: Progress) -> Self {
         let facts = session.connection().facts.clone();
-        Self { session, mode, facts, progress, hidden_path: None, context: ReadContext::default() }
+        Self { session, mode, facts, progress, context: ReadContext::default() }
     }
 
     pub fn facts(&self) -> &ServerFacts {
@@ -247,8 +242,6 @@ impl<'s> Transaction<'s> {
             }
             Err(error) => return Err(error),
         };
-        // The rollback also brings the caller's search path back.
-        self.hidden_path = None;
         self.send(Batch::of("ROLLBACK TO mcp_tentative; RELEASE mcp_tentative"))?;
         self.progress = progress;
         Ok(value)
@@ -265,7 +258,7 @@ impl<'s> Transaction<'s> {
         assert!(self.mode == Mode::Read, "a write never starts over");
         self.session.begin_read(&self.context)?;
         self.facts = self.session.connection().facts.clone();
-        (self.hidden_path, self.progress) = (None, Progress::Nothing);
+        self.progress = Progress::Nothing;
         Ok(())
     }
 }
@@ -293,7 +286,6 @@ impl WriteTransaction<'_> {
         if self.has_savepoint {
             whole.command("ROLLBACK TO mcp_step");
             self.progress = Progress::AtSavepoint;
-            self.hidden_path = None;
         }
         whole.append(batch);
         self.send(whole)
@@ -302,8 +294,6 @@ impl WriteTransaction<'_> {
     /// `on_commit` has the last word: if it fails, COMMIT is not sent.
     pub fn commit(mut self, on_commit: impl FnOnce() -> Result<()>) -> Result<()> {
         let link = Link::of(&self.facts);
-        // Deferred triggers may still be due, and they count on the caller's search path.
-        self.restore_search_path()?;
         let sql = self.clean_up_for_commit(link)?;
         on_commit()?;
         let session = self.transaction.session;
@@ -332,7 +322,7 @@ impl WriteTransaction<'_> {
         let found = self.session.held().found.as_ref().expect("the backend is still on loan");
         let (removed, commit) = (found.new_statements(&cleanup)?, link.commit_on_lent_backend(found, &cleanup)?);
         self.session.connection().removed_statements.extend(removed);
-        Ok(commit.sql(&self.facts, false))
+        Ok(commit.sql(&self.facts))
     }
 
     /// Rolls back now, so that the locks are gone before anyone is told or asked.

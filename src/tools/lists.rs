@@ -74,12 +74,12 @@ fn schemas(call: &Call, session: &mut Session) -> Result<Value> {
 fn tables(call: &Call, session: &mut Session) -> Result<Value> {
     let default = call.config.server.search_path.first().map_or("public", String::as_str);
     let wanted = Wanted { schema: call.arguments.text("schema"), tables: &[] };
-    let (mut transaction, answers) = session.read_catalog(&|batch| {
+    let (_, answers) = session.read_catalog(&|batch| {
         wanted.ask(batch);
         Relations::ask(batch, &wanted.schema.and_then(as_one_name).unwrap_or_else(|| default.to_owned()));
     })?;
     let schema = wanted.schema(&answers)?.unwrap_or_else(|| default.to_owned());
-    let mut tables = Relations::read(&mut transaction, &answers)?.list;
+    let mut tables = Relations::read(&answers)?.list;
     drop(answers);
     if let Some(pattern) = call.arguments.text("pattern").map(|pattern| pattern.to_lowercase().replace('*', "%")) {
         let pattern = if pattern.contains('%') { pattern } else { format!("%{pattern}%") };

@@ -146,6 +146,16 @@ pub fn sequence_state(transaction: &mut Transaction, name: &str) -> Result<Optio
     Ok(state.map(|state| SequenceState { oid, name, ..state }))
 }
 
+/// The sequence that a column owns, if it has one. `table` is qualified and quoted.
+pub fn serial_sequence(transaction: &mut Transaction, table: &str, column: &str) -> Result<Option<String>> {
+    #[derive(Deserialize)]
+    struct SerialSequence {
+        name: Option<String>,
+    }
+    let sql = "SELECT pg_get_serial_sequence($1, $2) AS name";
+    Ok(transaction.look_up_one::<SerialSequence>(sql, &[table, column])?.name)
+}
+
 fn rows_scanned(node: &Value) -> Option<u64> {
     if node["Node Type"] == "Seq Scan" && node["Actual Loops"] == 1 {
         return Some((node["Actual Rows"].as_f64()? + node["Rows Removed by Filter"].as_f64().unwrap_or(0.0)) as u64);

@@ -12,6 +12,7 @@ pub struct Relation {
     /// `pg_class.relkind`.
     pub kind: char,
     pub is_unlogged: bool,
+    #[serde(flatten)]
     pub ownership: Ownership,
     pub comment: Option<String>,
     pub of_type: Option<String>,
@@ -62,6 +63,7 @@ pub struct Sequence {
     pub most: i64,
     pub cache: i64,
     pub cycles: bool,
+    #[serde(flatten)]
     pub ownership: Ownership,
     pub comment: Option<String>,
     pub column: Option<OwningColumn>,
@@ -90,6 +92,7 @@ pub struct Function {
     /// An aggregate has `properties` instead.
     pub definition: Option<String>,
     pub properties: Vec<String>,
+    #[serde(flatten)]
     pub ownership: Ownership,
     pub comment: Option<String>,
 }
@@ -111,6 +114,7 @@ pub struct Type {
     pub default: Option<String>,
     /// Of a range or base type, as CREATE TYPE takes them.
     pub properties: Vec<String>,
+    #[serde(flatten)]
     pub ownership: Ownership,
     pub comment: Option<String>,
     #[serde(skip)]

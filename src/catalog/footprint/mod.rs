@@ -44,6 +44,7 @@ pub struct LockedRelation {
     /// Its parent, if it is a child and no partition.
     pub inherits_from: Option<u32>,
     /// They may include earlier transactions, so only a difference means anything.
+    #[serde(flatten)]
     pub counts: RowCounts,
     /// The table that holds its large values, and the changes to that.
     pub toast: u32,
@@ -76,6 +77,7 @@ pub struct Counter {
     pub oid: u32,
     #[serde(default)]
     pub name: String,
+    #[serde(flatten)]
     pub counts: RowCounts,
 }
 

@@ -76,12 +76,12 @@ impl TableKeys {
 
 /// Begins a catalog read, and asks in the same round trip.
 pub fn schema(session: &mut Session) -> Result<(Transaction<'_>, Schema)> {
-    let (mut transaction, answers) = session.read_catalog(&|batch| {
+    let (transaction, answers) = session.read_catalog(&|batch| {
         Relations::ask(batch, "");
         batch.look_up("keys", include_str!("keys.sql"), &[]);
         batch.look_up("tables", include_str!("tables.sql"), &[]);
     })?;
-    let relations = Relations::read(&mut transaction, &answers)?;
+    let relations = Relations::read(&answers)?;
     let mut tables = vec![TableKeys::default(); relations.list.len()];
     for table in answers.rows::<TableKeys>("tables")? {
         if let Some(index) = relations.index_of(table.oid).filter(|index| relations.list[*index].oid == table.oid) {

@@ -48,6 +48,7 @@ pub struct Dependent {
 
 impl Object {
     pub fn ask<'a>(batch: &mut Batch, names: impl IntoIterator<Item = &'a str>) {
+        batch.ask_search_path();
         batch.look_up("objects", include_str!("named.sql"), &[&text_array(names)]);
     }
 

@@ -56,6 +56,7 @@ pub struct Namesakes {
 #[derive(Deserialize)]
 struct Namesake {
     wanted: String,
+    #[serde(flatten)]
     relation: Relation,
 }
 
@@ -98,16 +99,19 @@ impl Relation {
 
 impl Relations {
     pub fn load(transaction: &mut Transaction) -> Result<Self> {
-        Ok(Self::fold(transaction.look_up(include_str!("all.sql"), &[""])?, transaction.search_path()?))
+        let mut batch = Batch::default();
+        Self::ask(&mut batch, "");
+        Self::read(&transaction.send(batch)?)
     }
 
     /// Like `load`, in a batch whose answers `read` takes. It adds `schema` if that is one of the system's.
     pub fn ask(batch: &mut Batch, schema: &str) {
+        batch.ask_search_path();
         batch.look_up("relations", include_str!("all.sql"), &[schema]);
     }
 
-    pub fn read(transaction: &mut Transaction, answers: &Answers) -> Result<Self> {
-        Ok(Self::fold(answers.rows("relations")?, transaction.search_path()?))
+    pub fn read(answers: &Answers) -> Result<Self> {
+        Ok(Self::fold(answers.rows("relations")?, answers.search_path()))
     }
 
     pub fn fold(mut all: Vec<Relation>, search_path: Vec<String>) -> Self {
@@ -172,11 +176,12 @@ fn treat_chunks_as_partitions(all: &mut [Relation]) {
 impl Namesakes {
     pub fn ask<'a>(batch: &mut Batch, names: impl IntoIterator<Item = &'a str>) {
         let names: std::collections::BTreeSet<&str> = names.into_iter().collect();
+        batch.ask_search_path();
         batch.look_up("namesakes", include_str!("named.sql"), &[&text_array(names)]);
     }
 
-    pub fn read(answers: &Answers, search_path: Vec<String>) -> Result<Self> {
-        Ok(Self { found: answers.rows("namesakes")?, search_path })
+    pub fn read(answers: &Answers) -> Result<Self> {
+        Ok(Self { found: answers.rows("namesakes")?, search_path: answers.search_path() })
     }
 
     /// The relation with exactly this name: in `schema`, or else the first along the search path.

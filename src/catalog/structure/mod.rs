@@ -6,11 +6,10 @@ use crate::error::Result;
 use crate::sql::names::quote_text;
 use serde::Deserialize;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct TableColumn {
     pub table: u32,
     pub name: String,
-    #[serde(rename = "type")]
     pub type_name: String,
     pub nullable: bool,
     pub comment: Option<String>,
@@ -162,12 +161,14 @@ impl Details {
     }
 
     pub fn ask_columns(batch: &mut Batch, tables: &str) {
-        batch.look_up("columns", &include_str!("columns.sql").replace("$1", tables), &[]);
+        batch.look_up("table_columns", &include_str!("columns.sql").replace("$1", tables), &[]);
     }
 
     /// `tables` are those that were asked about.
     pub fn read(answers: &Answers, tables: Vec<u32>) -> Result<Self> {
-        let (columns, unique_keys) = (answers.rows("columns")?, answers.rows("unique_keys")?);
+        let mut columns = Vec::new();
+        read_each_column(answers, &mut |column| columns.push(column))?;
+        let unique_keys = answers.rows("unique_keys")?;
         Ok(Self { tables, columns, unique_keys, foreign_keys: read_foreign_keys(answers)? })
     }
 
@@ -214,9 +215,29 @@ pub fn read_foreign_keys(answers: &Answers) -> Result<Vec<ForeignKey>> {
     answers.rows("foreign_keys").map(without_repeats)
 }
 
-/// Streams, since a large database has hundreds of thousands.
+/// The columns of these tables, in their order. They are not collected, since a large database has very many.
 pub fn each_column(transaction: &mut Transaction, tables: &[u32], take: &mut dyn FnMut(TableColumn)) -> Result<()> {
-    transaction.look_up_each(include_str!("columns.sql"), &[&oid_array(tables)], take)
+    let mut batch = Batch::default();
+    Details::ask_columns(&mut batch, &quote_text(&oid_array(tables)));
+    read_each_column(&transaction.send(batch)?, take)
+}
+
+fn read_each_column(answers: &Answers, take: &mut dyn FnMut(TableColumn)) -> Result<()> {
+    #[derive(Deserialize)]
+    struct ColumnsOfTable {
+        oid: u32,
+        columns: Vec<ColumnTexts>,
+    }
+    #[derive(Deserialize)]
+    struct ColumnTexts(String, String, String, Option<String>, Option<String>);
+
+    for row in answers.each_row("table_columns") {
+        let ColumnsOfTable { oid, columns } = row?;
+        for ColumnTexts(name, type_name, nullable, comment, mark) in columns {
+            take(TableColumn { table: oid, name, type_name, nullable: nullable == "true", comment, mark });
+        }
+    }
+    Ok(())
 }
 
 /// A key repeated over partitions comes once.
@@ -226,11 +247,11 @@ fn without_repeats(mut keys: Vec<ForeignKey>) -> Vec<ForeignKey> {
     keys
 }
 
-/// With no tables, every index outside the system's schemas.
-pub fn indexes(transaction: &mut Transaction, tables: &[u32]) -> Result<Vec<Index>> {
-    transaction.look_up(include_str!("indexes.sql"), &[&oid_array(tables)])
-}
-
-pub fn functions(transaction: &mut Transaction, with_system: bool) -> Result<Vec<Function>> {
-    transaction.look_up(include_str!("functions.sql"), &[&with_system.to_string()])
+/// Every function, the system's included, and the schemas in which a bare name is looked for.
+pub fn functions_and_search_path(transaction: &mut Transaction) -> Result<(Vec<Function>, Vec<String>)> {
+    let mut batch = Batch::default();
+    batch.ask_search_path();
+    batch.look_up("functions", include_str!("functions.sql"), &["true"]);
+    let answers = transaction.send(batch)?;
+    Ok((answers.rows("functions")?, answers.search_path()))
 }

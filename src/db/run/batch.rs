@@ -1,12 +1,12 @@
-//! Several statements of our own in one round trip.
+//! Runs our own statements, several in one round trip. Every catalog query goes through here.
 //!
 //! Catalog queries run with only `pg_catalog` on the search path. Otherwise anyone who can create a function or an
 //! operator could have it run by our role, which is often a superuser. The caller's path has to come back in the same
 //! round trip, so it is parked inside the safe one, as the name of a schema that cannot exist.
 
-use super::decode;
+use crate::db::link::{Link, Mode};
 use crate::db::{ServerFacts, Transaction};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::sql::names::quote_text;
 use postgres::SimpleQueryRow;
 use serde::de::DeserializeOwned;
@@ -17,22 +17,28 @@ const PARKED_RELATIONS: &str = "string_to_array(split_part(current_setting('sear
 const RESTORE_PATH: &str = "\
     SELECT set_config('search_path', \
         convert_from(decode(split_part(current_setting('search_path'), '_', 4), 'hex'), 'SQL_ASCII'), true);";
+const SEARCH_PATH: &str = "SELECT pg_catalog.unnest(pg_catalog.current_schemas(true)) AS searched_schema";
 
 #[derive(Clone, Default)]
-pub struct Batch(Vec<Item>);
+pub struct Batch(Vec<BatchItem>);
 
 #[derive(Clone)]
-enum Item {
-    /// Runs under the caller's search path, so it must qualify every name.
+enum BatchItem {
+    /// It runs under the caller's search path, so it must qualify every name.
     Command(String),
-    LookUp {
-        label: &'static str,
-        sql: String,
-        params: Vec<String>,
-        relations: Vec<String>,
-        is_cursor: bool,
-        least_version: u32,
-    },
+    Lookup(Lookup),
+}
+
+/// A catalog query. It runs under the safe search path, and gives each row as JSON.
+#[derive(Clone)]
+struct Lookup {
+    label: &'static str,
+    sql: String,
+    quoted_params: Vec<String>,
+    /// The names that `$relations` stands for.
+    relations: Vec<String>,
+    is_cursor: bool,
+    least_version: u32,
 }
 
 /// A batch's rows. Each is found by the name of its first column, which for a lookup is its label.
@@ -41,28 +47,26 @@ pub struct Answers(Vec<SimpleQueryRow>);
 
 impl Batch {
     pub fn of(command: impl Into<String>) -> Self {
-        Self(vec![Item::Command(command.into())])
+        Self(vec![BatchItem::Command(command.into())])
     }
 
     pub fn command(&mut self, sql: impl Into<String>) {
-        self.0.push(Item::Command(sql.into()));
+        self.0.push(BatchItem::Command(sql.into()));
     }
 
-    /// A catalog query, in which `$1` to `$9` stand for `params`.
+    /// Adds a catalog query, in which `$1` to `$9` stand for `params`.
     pub fn look_up(&mut self, label: &'static str, sql: &str, params: &[&str]) {
-        self.look_up_about(Vec::new(), label, sql, params);
+        self.0.push(BatchItem::Lookup(Lookup::new(label, sql, params)));
     }
 
     /// Like `look_up`, but an older server is not asked, and so gives no rows.
     pub fn look_up_since(&mut self, least_version: u32, label: &'static str, sql: &str, params: &[&str]) {
-        let (params, relations) = (params.iter().map(|param| quote_text(param)).collect(), Vec::new());
-        self.0.push(Item::LookUp { label, sql: sql.to_owned(), params, relations, is_cursor: false, least_version });
+        self.0.push(BatchItem::Lookup(Lookup { least_version, ..Lookup::new(label, sql, params) }));
     }
 
-    /// A catalog query about `$relations`. Their names are read as the caller's SQL would read them.
+    /// Adds a catalog query about `$relations`. Their names are read as the caller's SQL would read them.
     pub fn look_up_about(&mut self, relations: Vec<String>, label: &'static str, sql: &str, params: &[&str]) {
-        let params = params.iter().map(|param| quote_text(param)).collect();
-        self.0.push(Item::LookUp { label, sql: sql.to_owned(), params, relations, is_cursor: false, least_version: 0 });
+        self.0.push(BatchItem::Lookup(Lookup { relations, ..Lookup::new(label, sql, params) }));
     }
 
     /// Makes the array of oids that `sql` selects the `$relations` of the lookups that follow directly. Its one row
@@ -74,49 +78,49 @@ impl Batch {
         self.look_up(label, &sql, params);
     }
 
-    /// A catalog query that sees the catalog as it is now, but runs only if it is fetched.
+    /// Adds a catalog query that sees the catalog as it is now, but runs only if it is fetched.
     pub fn declare(&mut self, label: &'static str, sql: &str, params: &[&str]) {
-        let (params, relations) = (params.iter().map(|param| quote_text(param)).collect(), Vec::new());
-        self.0.push(Item::LookUp { label, sql: sql.to_owned(), params, relations, is_cursor: true, least_version: 0 });
+        self.0.push(BatchItem::Lookup(Lookup { is_cursor: true, ..Lookup::new(label, sql, params) }));
     }
 
     pub fn fetch(&mut self, label: &'static str) {
         self.command(format!("FETCH ALL FROM mcp_{label}"));
     }
 
+    /// Asks for `Answers::search_path`, once however often it is called. The question goes first, where it does not
+    /// make the lookups give up the safe path.
+    pub fn ask_search_path(&mut self) {
+        if !matches!(self.0.first(), Some(BatchItem::Command(sql)) if sql == SEARCH_PATH) {
+            self.0.insert(0, BatchItem::Command(SEARCH_PATH.to_owned()));
+        }
+    }
+
     pub fn append(&mut self, other: Self) {
         self.0.extend(other.0);
     }
 
-    /// Must come last. The caller's schemas are given under the label `schema`.
-    pub(in crate::db) fn leave_path_hidden(&mut self) {
-        self.command(format!("{};{}", super::lookup::SCHEMAS, hide_path(&[])));
-    }
-
-    /// It ends under the caller's search path.
-    pub(in crate::db) fn sql(&self, facts: &ServerFacts, mut path_is_hidden: bool) -> String {
+    /// The text to send. It starts and ends under the caller's search path.
+    pub(in crate::db) fn sql(&self, facts: &ServerFacts) -> String {
         let mut whole = String::new();
+        let mut path_is_hidden = false;
         for item in &self.0 {
             let needs_callers_path = match item {
-                Item::Command(_) => true,
-                Item::LookUp { least_version, .. } if facts.version < *least_version => continue,
-                Item::LookUp { relations, .. } => !relations.is_empty(),
+                BatchItem::Command(_) => true,
+                BatchItem::Lookup(lookup) if facts.version < lookup.least_version => continue,
+                BatchItem::Lookup(lookup) => !lookup.relations.is_empty(),
             };
-            if needs_callers_path && std::mem::take(&mut path_is_hidden) {
+            if needs_callers_path && path_is_hidden {
                 whole += RESTORE_PATH;
+                path_is_hidden = false;
             }
             match item {
-                Item::Command(sql) => whole += sql,
-                Item::LookUp { label, sql, params, relations, is_cursor, .. } => {
-                    if !std::mem::replace(&mut path_is_hidden, true) {
-                        whole += &hide_path(relations);
+                BatchItem::Command(sql) => whole += sql,
+                BatchItem::Lookup(lookup) => {
+                    if !path_is_hidden {
+                        whole += &hide_path(&lookup.relations);
+                        path_is_hidden = true;
                     }
-                    if *is_cursor {
-                        whole += &format!("DECLARE mcp_{label} NO SCROLL CURSOR FOR ");
-                    }
-                    let sql = for_version(sql, facts.version).replace(RELATIONS, PARKED_RELATIONS);
-                    whole +=
-                        &format!("SELECT {} AS {label} FROM ({}\n) r", row_as_json(facts), with_params(&sql, params));
+                    whole += &lookup.sql(facts);
                 }
             }
             if !whole.ends_with(';') {
@@ -130,6 +134,20 @@ impl Batch {
     }
 }
 
+impl Lookup {
+    fn new(label: &'static str, sql: &str, params: &[&str]) -> Self {
+        let quoted_params = params.iter().map(|param| quote_text(param)).collect();
+        Self { label, sql: sql.to_owned(), quoted_params, relations: Vec::new(), is_cursor: false, least_version: 0 }
+    }
+
+    fn sql(&self, facts: &ServerFacts) -> String {
+        let query = for_version(&self.sql, facts.version).replace(RELATIONS, PARKED_RELATIONS);
+        let query = with_params(&query, &self.quoted_params);
+        let select = format!("SELECT {} AS {} FROM ({query}\n) r", row_as_json(facts), self.label);
+        if self.is_cursor { format!("DECLARE mcp_{} NO SCROLL CURSOR FOR {select}", self.label) } else { select }
+    }
+}
+
 impl Answers {
     pub(in crate::db) fn new(rows: Vec<SimpleQueryRow>) -> Self {
         Self(rows)
@@ -137,11 +155,12 @@ impl Answers {
 
     /// A lookup's rows.
     pub fn rows<T: DeserializeOwned>(&self, label: &str) -> Result<Vec<T>> {
-        let mut rows = Vec::new();
-        for row in self.labelled(label) {
-            rows.push(decode::record(row.get(0).unwrap_or_default())?);
-        }
-        Ok(rows)
+        self.each_row(label).collect()
+    }
+
+    /// Like `rows`, but it decodes one at a time, for a caller that need not hold them all.
+    pub fn each_row<T: DeserializeOwned>(&self, label: &str) -> impl Iterator<Item = Result<T>> {
+        self.labelled(label).map(|row| decode_row(row.get(0).unwrap_or_default()))
     }
 
     /// The row of a lookup that is about one object.
@@ -158,27 +177,47 @@ impl Answers {
         texts
     }
 
-    fn labelled(&self, label: &str) -> Vec<&SimpleQueryRow> {
-        self.0.iter().filter(|row| row.columns().first().is_some_and(|first| first.name() == label)).collect()
+    /// The schemas that the caller's statements search, in order, with the system's. See `Batch::ask_search_path`.
+    pub fn search_path(&self) -> Vec<String> {
+        self.texts("searched_schema")
+    }
+
+    fn labelled(&self, label: &str) -> impl Iterator<Item = &SimpleQueryRow> {
+        self.0.iter().filter(move |row| row.columns().first().is_some_and(|first| first.name() == label))
     }
 }
 
 impl Transaction<'_> {
     pub fn send(&mut self, batch: Batch) -> Result<Answers> {
-        let sql = batch.sql(&self.facts, self.hidden_path.take().is_some());
-        Ok(Answers(self.session.send(&sql)?))
+        Ok(Answers(self.session.send(&batch.sql(&self.facts))?))
     }
 
-    pub(in crate::db) fn restore_search_path(&mut self) -> Result<()> {
-        if self.hidden_path.is_some() {
-            self.send(Batch::default())?;
+    /// Sends a batch of one catalog query, and gives its rows.
+    pub fn look_up<T: DeserializeOwned>(&mut self, sql: &str, params: &[&str]) -> Result<Vec<T>> {
+        let mut batch = Batch::default();
+        if self.mode == Mode::Read {
+            // Describing a table waits for its lock, and should say so as soon as a write would.
+            batch.command(self.session.limit_lock_waits().sql(true) + Link::of(&self.facts).no_jit());
         }
-        Ok(())
+        batch.look_up("found", sql, params);
+        self.send(batch)?.rows("found")
+    }
+
+    /// Like `look_up`, for a query that is about one object.
+    pub fn look_up_one<T: DeserializeOwned>(&mut self, sql: &str, params: &[&str]) -> Result<T> {
+        self.look_up(sql, params)?.pop().ok_or_else(Error::vanished)
     }
 }
 
-/// Leaves `pg_catalog,pg_temp,pg_HEX_1x2x3`: the caller's path in hexadecimal, and the relations' oids.
-pub(super) fn hide_path(relations: &[String]) -> String {
+pub(super) fn decode_row<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| {
+        Error::new(Kind::Sql, format!("This server's catalog has an unexpected shape: {error}"))
+            .hint("Query the catalog with pg_query instead.")
+    })
+}
+
+/// SQL that sets the path to `pg_catalog,pg_temp,pg_HEX_1x2x3`: the caller's in hexadecimal, and the relations' oids.
+fn hide_path(relations: &[String]) -> String {
     let mut oids = String::new();
     for name in relations {
         oids += &format!(", COALESCE(pg_catalog.to_regclass({})::pg_catalog.oid, 0)", quote_text(name));
@@ -192,7 +231,7 @@ pub(super) fn hide_path(relations: &[String]) -> String {
 
 /// SQL for the row `r` as JSON. SQL_ASCII holds any bytes, and the server refuses to send those that are not UTF-8,
 /// so there each becomes U+FFFD. The first pass puts them between two control characters, which JSON never holds.
-pub(super) fn row_as_json(facts: &ServerFacts) -> &'static str {
+fn row_as_json(facts: &ServerFacts) -> &'static str {
     if !facts.sql_ascii {
         return "row_to_json(r)";
     }
@@ -223,7 +262,7 @@ fn version_after(line: &str, mark: &str) -> Option<u32> {
     Some(major.parse::<u32>().ok()? * 10000 + minor.parse::<u32>().ok()? * 100)
 }
 
-/// One pass, so that a `$2` inside the first value stays text.
+/// Puts the values in place of `$1` to `$9`. It makes one pass, so that a `$2` inside the first value stays text.
 fn with_params(sql: &str, quoted: &[String]) -> String {
     let mut pieces = sql.split('$');
     let mut filled = pieces.next().unwrap_or_default().to_owned();

@@ -2,11 +2,9 @@
 
 mod batch;
 mod binary;
-mod decode;
 mod generic_plan;
 mod kept;
 mod known;
-mod lookup;
 mod params;
 mod prepare;
 mod read;

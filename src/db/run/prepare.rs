@@ -98,7 +98,6 @@ impl Prepared<'_> {
 
 impl Transaction<'_> {
     pub fn prepare<'a>(&mut self, statement: &'a Statement, params: &[Param]) -> Result<Prepared<'a>> {
-        self.restore_search_path()?;
         statement.check_values(|index| params.get(index).map(Param::plain_text))?;
         // Each guess at the types that the server rejects aborts the transaction, unless a savepoint catches it.
         let needs_savepoint =
@@ -205,7 +204,6 @@ impl Transaction<'_> {
     /// The oid and modifier of the type that the caller's SQL means by this text, as in `numeric(8, 2)`.
     /// For a domain they are those of its base type.
     pub fn resolve_type(&mut self, type_text: &str) -> Result<Option<(u32, i32)>> {
-        self.restore_search_path()?;
         let handle = self.parse(&format!("SELECT CAST(NULL AS {type_text}\n)"), &[], None)?;
         Ok(handle.columns().first().map(|column| (column.type_().oid(), column.type_modifier())))
     }

@@ -71,7 +71,6 @@ impl Transaction<'_> {
         most_skipped: usize,
         skips: &mut dyn FnMut(u64, &[Cell]) -> bool,
     ) -> Result<Read> {
-        self.restore_search_path()?;
         if prepared.statement.command.form == Form::Report {
             return self.read_report(prepared, slice);
         }
@@ -152,7 +151,6 @@ impl Transaction<'_> {
     }
 
     pub fn stream(&mut self, prepared: &Prepared, sink: &mut impl Sink) -> Result<Touched> {
-        self.restore_search_path()?;
         let statement = prepared.statement;
         let columns = prepared.columns();
         sink.columns(&columns)?;
@@ -169,7 +167,6 @@ impl Transaction<'_> {
 
     /// The whole text of a SHOW or EXPLAIN, a line for each row.
     pub fn report(&mut self, prepared: &Prepared) -> Result<String> {
-        self.restore_search_path()?;
         let mut lines = Vec::new();
         self.each_row(prepared.statement.text(), &prepared.bound, &mut |row| {
             lines.push(String::from_utf8_lossy(row.value(0).unwrap_or_default()).into_owned());
@@ -181,7 +178,6 @@ impl Transaction<'_> {
     /// Runs SQL that was made from parts of a prepared statement, with that statement's parameters. It must
     /// select only text, and few rows. NULL reads as empty.
     pub fn read_derived(&mut self, prepared: &Prepared, sql: &str) -> Result<Vec<Vec<String>>> {
-        self.restore_search_path()?;
         let mut rows = Vec::new();
         self.each_row(sql, &prepared.bound, &mut |row| {
             rows.push((0..row.len()).map(|index| row.text(index).unwrap_or_default().to_owned()).collect());

@@ -1,7 +1,6 @@
 //! What the catalog says about the relations that a read has touched. The question travels with the read itself.
 
-use super::batch::for_version;
-use super::decode;
+use super::batch::{decode_row, for_version};
 use super::known::Words;
 use super::row::ServerRow;
 use crate::db::link::Mode;
@@ -139,7 +138,7 @@ impl Touched {
     }
 
     fn add(&mut self, json: &[u8]) -> Result<()> {
-        let mut relation: Relation = decode::record(&String::from_utf8_lossy(json))?;
+        let mut relation: Relation = decode_row(&String::from_utf8_lossy(json))?;
         relation.columns.sort_by_key(|column| column.number);
         self.relations.get_or_insert_default().push(relation);
         Ok(())

@@ -114,7 +114,6 @@ impl WriteTransaction<'_> {
     }
 
     fn before_running(&mut self, statement: &Statement) -> Result<()> {
-        self.restore_search_path()?;
         if statement.command.dynamic_sql { self.refuse_superuser() } else { Ok(()) }
     }
 
@@ -166,7 +165,6 @@ impl Transaction<'_> {
         params: Vec<String>,
         take: &mut dyn FnMut(&str) -> Result<()>,
     ) -> Result<()> {
-        self.restore_search_path()?;
         self.each_row(sql, &bind_texts(params), &mut |row| take(row.text(0).unwrap_or_default())).map(drop)
     }
 

@@ -82,7 +82,7 @@ impl<'a> Wanted<'a> {
     }
 
     pub fn find(&self, transaction: &mut Transaction, answers: &Answers) -> Result<Found> {
-        let (all, path) = (Object::read(answers)?, transaction.search_path()?);
+        let (all, path) = (Object::read(answers)?, answers.search_path());
         for reading in &self.readings {
             let mut matching = matches(&all, &reading.parts, &path, transaction.database());
             matching.retain(|it| reading.kinds.is_empty() || reading.kinds.contains(&it.kind.as_str()));

@@ -47,7 +47,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     })?;
     let transaction = &mut transaction;
     let (schema, mut named) = (wanted.schema(&answers)?, wanted.tables(transaction, &answers)?);
-    let (relations, survey) = (Relations::read(transaction, &answers)?, Survey::read(&answers)?);
+    let (relations, survey) = (Relations::read(&answers)?, Survey::read(&answers)?);
     let early = Details::read(&answers, Likely::read(&answers)?.oids)?;
     drop(answers);
 

@@ -63,7 +63,7 @@ impl Wanted<'_> {
     /// A relation for each name, in order.
     pub fn tables(&self, transaction: &mut Transaction, answers: &Answers) -> Result<Vec<Relation>> {
         let schema = self.schema(answers)?;
-        let namesakes = Namesakes::read(answers, transaction.search_path()?)?;
+        let namesakes = Namesakes::read(answers)?;
         let mut relations = Vec::new();
         for table in self.tables {
             let readings = readings(schema.as_deref(), table);
@@ -222,8 +222,7 @@ fn nearest_columns(transaction: &mut Transaction, wanted: &str, tokens: &[Token]
 }
 
 fn nearest_functions(transaction: &mut Transaction, wanted: &str) -> Result<Vec<String>> {
-    let path = transaction.search_path()?;
-    let functions = structure::functions(transaction, true)?;
+    let (functions, path) = structure::functions_and_search_path(transaction)?;
     let shown = |function: &structure::Function| match path.contains(&function.schema) {
         true => format!("{}({})", quote_name(&function.name), function.arguments),
         false => format!("{}({})", qualified(&function.schema, &function.name), function.arguments),

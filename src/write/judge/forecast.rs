@@ -9,7 +9,6 @@ use crate::catalog::preview::PreviewRequest;
 use crate::db::Transaction;
 use crate::error::Result;
 use crate::sql::command::{Command, Danger, Form, Name, Verb};
-use crate::sql::names::quote_text;
 use crate::write::made::Made;
 use crate::write::measure::type_change::keeps_every_value;
 use crate::write::record::add_change;
@@ -164,10 +163,7 @@ fn concern_about_one_relation(transaction: &mut Transaction, danger: &Danger) ->
         Danger::DropPolicy { policy, .. } => (relation.policies.iter().find(|old| old.name == *policy))
             .map(|old| Concern::new(Loss::DropPolicy, &relation.name).about(old.oid, 0).part(policy, policy.clone())),
         Danger::RestartIdentity { column, value, .. } => {
-            let (table, column) = (quote_text(&relation.name), quote_text(column));
-            let sequence: Option<String> =
-                transaction.look_up_value(&format!("pg_get_serial_sequence({table}, {column})"))?;
-            match sequence {
+            match counting::serial_sequence(transaction, &relation.name, column)? {
                 Some(sequence) => set_back(transaction, &sequence, *value, false)?,
                 None => None,
             }
