@@ -18,6 +18,8 @@ pub struct Details {
     pub constraint: Option<FailedConstraint>,
     /// Its words come from a RAISE, and so may be any value.
     pub is_raised: bool,
+    /// The server has pointed into the text that was sent, so that statement did not run.
+    pub has_position: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +48,14 @@ impl Error {
     }
 
     fn of(kind: Kind, message: String) -> Self {
-        Self(Box::new(Details { kind, message, fields: Map::new(), constraint: None, is_raised: false }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            fields: Map::new(),
+            constraint: None,
+            is_raised: false,
+            has_position: false,
+        }))
     }
 
     pub fn refused(message: impl Into<String>) -> Self {

@@ -1,8 +1,8 @@
 //! Finds out who keeps a statement waiting. A wait leaves no trace once it has timed out, so another connection
 //! looks shortly before that.
 
-use super::connect::{Connection, rows};
-use super::run::{Answers, Batch};
+use super::batch::Batch;
+use super::connect::Connection;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -29,8 +29,7 @@ pub fn phase(helper: &mut Connection, ours: &str) -> Option<String> {
 fn look_up<T: DeserializeOwned>(helper: &mut Connection, sql: &str, ours: &str) -> Option<T> {
     let mut batch = Batch::default();
     batch.look_up("seen", &sql.replace("$ours", ours), &[]);
-    let messages = helper.client.simple_query(&batch.sql(&helper.facts)).ok()?;
-    Answers::new(rows(messages).collect()).rows("seen").ok()?.pop()
+    helper.ask(batch)?.rows("seen").ok()?.pop()
 }
 
 /// A sentence on what the backend waits for, if it does. `ours` picks it out of pg_stat_activity.
@@ -53,7 +52,6 @@ pub fn blocking(helper: &mut Connection, ours: &str) -> Option<Option<String>> {
     }
     let mut batch = Batch::default();
     batch.look_up("blocking", &include_str!("blocking.sql").replace("$ours", ours), &[]);
-    let messages = helper.client.simple_query(&batch.sql(&helper.facts)).ok()?;
-    let found: Vec<Blocking> = Answers::new(rows(messages).collect()).rows("blocking").ok()?;
+    let found: Vec<Blocking> = helper.ask(batch)?.rows("blocking").ok()?;
     Some(found.into_iter().next().map(|blocking| blocking.how))
 }

@@ -1,9 +1,9 @@
 //! The role and settings that one read runs under. They are LOCAL, and travel with its BEGIN.
 
-use super::Transaction;
-use super::connect::ServerFacts;
-use super::run::{Answers, Batch};
+use super::batch::Batch;
+use super::facts::ServerFacts;
 use crate::error::{Error, Result};
+use crate::paging::hash;
 use crate::rows::cut;
 use crate::sql::guard::functions::is_listed;
 use crate::sql::names::quote_text;
@@ -56,29 +56,20 @@ impl ReadContext {
         self.uses_no_workers = true;
     }
 
-    pub(super) fn has_settings(&self) -> bool {
-        !self.settings.is_empty()
-    }
-
     pub(super) fn batch(&self, facts: &ServerFacts) -> Batch {
         let mut batch = Batch::default();
         if let Some(role) = &self.role {
             // SET ROLE asks only about the login, so it could leave a lesser role that the connection was given.
-            let role = quote_text(role);
-            batch.command(format!(
-                "SELECT pg_catalog.set_config('role', {role}, true) AS role_taken \
-                 WHERE pg_catalog.pg_has_role({role}::pg_catalog.name, 'MEMBER')"
-            ));
+            let is_member = format!("pg_catalog.pg_has_role({}::pg_catalog.name, 'MEMBER')", quote_text(role));
+            batch.command(set_only_if(&is_member, "role", role));
         }
         for (name, value) in &self.settings {
-            let (is_custom, name, value) = (name.contains('.'), quote_text(name), quote_text(value));
-            if is_custom {
-                batch.command(format!(
-                    "SELECT name AS privileged_setting FROM pg_catalog.pg_settings \
-                     WHERE pg_catalog.lower(name) OPERATOR(pg_catalog.=) {name} AND context OPERATOR(pg_catalog.<>) 'user'"
-                ));
-            }
-            batch.command(format!("SELECT pg_catalog.set_config({name}, {value}, true)"));
+            let is_unprivileged = format!(
+                "NOT EXISTS (SELECT 1 FROM pg_catalog.pg_settings WHERE pg_catalog.lower(name) OPERATOR(pg_catalog.=) {} \
+                 AND context OPERATOR(pg_catalog.<>) 'user')",
+                quote_text(name)
+            );
+            batch.command(set_only_if(if name.contains('.') { &is_unprivileged } else { "true" }, name, value));
         }
         if self.scans_from_the_start {
             batch.command("SET LOCAL synchronize_seqscans = off");
@@ -89,28 +80,30 @@ impl ReadContext {
         batch
     }
 
-    /// `answers` are those to `batch`. After an error nothing may run in the transaction.
-    pub(super) fn check(&self, answers: &Answers) -> Result<()> {
-        if let Some(role) = &self.role
-            && answers.texts("role_taken").is_empty()
-        {
-            return Err(Error::refused(format!(
+    /// Turns the failure of `batch` at one of our checks into a refusal.
+    pub(super) fn explain(&self, error: Error) -> Error {
+        let is_about = |name: &str| error.sqlstate() == Some("42704") && error.message.contains(&refusal_mark(name));
+        if let Some(role) = self.role.as_ref().filter(|_| is_about("role")) {
+            return Error::refused(format!(
                 "This connection's role is not a member of {role}. Leave role out, or ask a person to grant it."
-            )));
+            ));
         }
-        match answers.texts("privileged_setting").first() {
-            Some(name) => Err(not_allowed(name)),
-            None => Ok(()),
+        match self.settings.iter().find(|(name, _)| is_about(name)) {
+            Some((name, _)) => not_allowed(name),
+            None => error,
         }
     }
 }
 
-impl Transaction<'_> {
-    pub fn use_no_workers(&mut self) -> Result<()> {
-        self.context.use_no_workers();
-        self.send(no_workers(&self.facts))?;
-        Ok(())
-    }
+/// The caller's read may follow in the same round trip, so a check must fail on the server. It then sets a setting
+/// that cannot exist, whose name the error repeats.
+fn set_only_if(condition: &str, name: &str, value: &str) -> String {
+    let (mark, name, value) = (refusal_mark(name), quote_text(name), quote_text(value));
+    format!("SELECT pg_catalog.set_config(CASE WHEN {condition} THEN {name} ELSE '{mark}' END, {value}, true)")
+}
+
+fn refusal_mark(name: &str) -> String {
+    format!("mcp refuses {:016x}", hash(name))
 }
 
 fn no_workers(facts: &ServerFacts) -> Batch {

@@ -1,6 +1,5 @@
 //! Turns the driver's errors into ours, each with its likely fix.
 
-use super::link::Timeouts;
 use crate::config::Endpoint;
 use crate::error::{Error, FailedConstraint, Kind};
 use crate::sql::guard::Statement;
@@ -28,7 +27,7 @@ const CONNECT_FIXES: &[(&str, &str)] = &[
     ("PathLenConstraint", "The server's chain is longer than an authority in it allows. Have it issued again."),
     ("NameConstraint", "An authority in the server's chain may not vouch for its name. Have it issued again."),
     ("RequiredEku", "The server's certificate is not meant for a TLS server. Have it issued again."),
-    ("invalid value for parameter", "Check PGTZ, PGDATESTYLE, PGGEQO and PGOPTIONS."),
+    ("22023", "Check PGTZ, PGDATESTYLE, PGGEQO and PGOPTIONS."),
     ("invalid peer certificate", "Set PG_SSLROOTCERT to the certificate of the authority that signed the server's."),
     ("fatal alert", "The server ended the TLS handshake. Check PG_SSLCERT and PG_SSLKEY; TLS 1.2 or later is needed."),
     ("internal error", "The log says where. TLS and SCRAM need /dev/urandom on old systems."),
@@ -53,6 +52,15 @@ pub fn connect_failure(endpoint: &Endpoint, cause: &str, sqlstate: Option<&str>)
         error = error.with("sqlstate", code);
     }
     error.hint(fix)
+}
+
+/// For a server that has let us log in, and then failed our first query. None if it says that a setting is wrong.
+pub fn failed_probe(endpoint: &Endpoint, error: &postgres::Error) -> Option<Error> {
+    let server = statement_error(error).filter(|server| server.code().code() != "22023")?;
+    let message =
+        format!("{endpoint} answered, but is not supported: our first query failed with: {}", server.message());
+    let fix = "It speaks PostgreSQL's protocol, but we need PostgreSQL itself. If it is, let this role use pg_catalog.";
+    Some(Error::connection(message, fix).with("sqlstate", server.code().code()))
 }
 
 pub fn cause(error: &postgres::Error) -> String {
@@ -87,6 +95,7 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>, lead: usi
     let mut converted = Error::new(kind, server.message()).with("sqlstate", code);
     converted.constraint = server.table().map(|table| FailedConstraint { table: table.to_owned() });
     converted.is_raised = is_raised(server);
+    converted.has_position = matches!(server.position(), Some(ErrorPosition::Original(_)));
     if let Some(detail) = server.detail() {
         converted = converted.with("detail", detail);
     }
@@ -124,15 +133,8 @@ fn statement_mode() -> Error {
     )
 }
 
-/// Adds the limit that applied to a timeout, and `blocker`: what the statement was seen waiting for.
-pub fn explain_timeout(error: Error, timeouts: &Timeouts, blocker: Option<String>) -> Error {
-    let limit = match error.sqlstate() {
-        // These codes also stand for NOWAIT, and for a cancellation by somebody else.
-        Some("55P03") if !error.message.starts_with("could not obtain") => timeouts.lock.describe(),
-        Some("57014") if !error.message.contains("user request") => timeouts.statement.describe(),
-        Some("57014") => return error.hint("Another session cancelled it. Find out why before trying again."),
-        _ => return error,
-    };
+/// `limit` is a sentence on the limit that ran out, if one did, and `blocker` one on what the statement waited for.
+pub fn explain_timeout(error: Error, limit: Option<String>, blocker: Option<String>) -> Error {
     let advice = match blocker {
         Some(blocker) => format!("{blocker} Try again when that transaction has ended."),
         None => next_step(error.sqlstate().unwrap_or_default()).1.to_owned(),

@@ -1,7 +1,8 @@
 //! Watches and stops what one of our connections is running, from other connections.
 
 use super::blockers;
-use super::connect::{Backend, Connection, connect_to};
+use super::connect::{Connection, connect_to};
+use super::facts::Backend;
 use crate::config::{Endpoint, Server};
 use crate::lock::lock;
 use crate::sql::names::quote_text;
@@ -41,7 +42,7 @@ type BlockingSighting = (Instant, Option<String>);
 pub enum Borrowed {
     Nothing,
     Transaction(Backend),
-    /// Outside a transaction, by the comment that the statement starts with.
+    /// By the comment that the statement starts with.
     Statement(String),
 }
 

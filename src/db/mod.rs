@@ -1,9 +1,15 @@
 //! Connections, transactions and the ways to run a statement. The only module that imports the driver.
+//!
+//! Imports run one way: `run`, `transaction`, `begin`, `session`, then `link`, `pool` and `interrupt`, then `connect`,
+//! and last the files that only make or read text, such as `batch`, `timeouts` and `facts`.
 
+mod batch;
+mod begin;
 mod blockers;
 mod connect;
 mod context;
 mod errors;
+mod facts;
 mod floats;
 mod interrupt;
 mod link;
@@ -13,20 +19,21 @@ mod pool;
 mod run;
 mod session;
 mod statement_names;
-mod terms;
+mod timeouts;
 mod transaction;
 
-pub use connect::ServerFacts;
+pub use batch::{Answers, Batch};
 pub use context::ReadContext;
 pub use errors::is_own_hint;
+pub use facts::ServerFacts;
 pub use floats::{EXACT_FLOAT_DIGITS, with_exact_floats};
-pub use link::at_most;
 pub use notices::Notices;
 pub use onlooker::Onlooker;
 pub use pool::Pools;
 pub use run::{
-    Answers, Batch, GenericStatement, Param, Prepared, Read, Relation, RelationColumn, Returning, Sink, Slice, Touched,
-    Written, unconfirmed_dynamic_sql,
+    Described, GenericStatement, Param, Prepared, Query, Read, Relation, RelationColumn, Returning, Sink, Skips, Slice,
+    Source, Touched, Written, unconfirmed_dynamic_sql,
 };
 pub use session::Session;
+pub use timeouts::at_most;
 pub use transaction::{Transaction, WriteTransaction};

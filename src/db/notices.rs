@@ -3,8 +3,14 @@
 use super::errors::is_raised;
 use crate::lock::lock;
 use crate::rows::cut;
-use postgres::error::DbError;
+use postgres::error::{DbError, SqlState};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+
+/// The driver gives no answer of a round trip before its last, but passes on notices at once. The server raises one
+/// for a name of over 63 bytes as soon as it has read the text, which tells a slow statement from a dead connection.
+pub const ASK_FOR_RECEIPT: &str = "SELECT 1 AS mcp_receipt_this_name_is_too_long_so_the_server_raises_a_notice_at_once";
+const RECEIPT_NAME: &str = "mcp_receipt_";
 
 const MAX_NOTICES: usize = 20;
 const MAX_NOTICE_CHARS: usize = 500;
@@ -13,14 +19,17 @@ const MAX_KEPT_CHARS: usize = 10_000;
 
 /// One call's notices. Its clones share them.
 #[derive(Clone, Default)]
-pub struct Notices(Arc<Mutex<Kept>>);
+pub struct Notices(Arc<Mutex<FirstNotices>>);
 
 /// Leads a connection's notices to the call that is using it.
 #[derive(Clone, Default)]
-pub struct NoticeRoute(Arc<Mutex<Option<Notices>>>);
+pub struct NoticeRoute {
+    destination: Arc<Mutex<Option<Notices>>>,
+    has_receipt: Arc<AtomicBool>,
+}
 
 #[derive(Default)]
-struct Kept {
+struct FirstNotices {
     notices: Vec<Notice>,
     dropped: usize,
 }
@@ -59,7 +68,7 @@ impl Notices {
     }
 
     pub fn clear(&self) {
-        *lock(&self.0) = Kept::default();
+        *lock(&self.0) = FirstNotices::default();
     }
 
     fn add(&self, notice: &DbError) {
@@ -80,13 +89,24 @@ impl Notices {
 impl NoticeRoute {
     /// With None, notices are dropped.
     pub fn lead_to(&self, notices: Option<Notices>) {
-        *lock(&self.0) = notices;
+        *lock(&self.destination) = notices;
+    }
+
+    /// Whether the server has answered `ASK_FOR_RECEIPT`.
+    pub fn has_receipt(&self) -> bool {
+        self.has_receipt.load(Ordering::Relaxed)
+    }
+
+    pub fn forget_receipt(&self) {
+        self.has_receipt.store(false, Ordering::Relaxed);
     }
 
     pub fn collector(&self) -> impl Fn(DbError) + use<> {
         let route = self.clone();
         move |notice| {
-            if let Some(notices) = &*lock(&route.0) {
+            if *notice.code() == SqlState::NAME_TOO_LONG && notice.message().contains(RECEIPT_NAME) {
+                route.has_receipt.store(true, Ordering::Relaxed);
+            } else if let Some(notices) = &*lock(&route.destination) {
                 notices.add(&notice);
             }
         }

@@ -3,9 +3,10 @@
 //! The write holds its locks meanwhile, so the onlooker must never keep it waiting for long: for a login, for a
 //! pooler's free backend or for a lock. The driver has no deadlines, so it works on a thread that can be left behind.
 
-use super::link::{Link, at_most};
-use super::run::{Answers, Batch};
+use super::batch::{Answers, Batch};
+use super::link::Link;
 use super::session::Session;
+use super::timeouts::at_most;
 use super::transaction::WriteTransaction;
 use crate::error::{Error, Kind, Result};
 use std::sync::Arc;

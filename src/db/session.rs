@@ -2,16 +2,16 @@
 
 use super::connect::{Connection, rows};
 use super::errors;
+use super::facts::ServerFacts;
 use super::interrupt::{Borrowed, Interrupter};
-use super::link::{Found, Link, Mode, Residue, Timeouts};
+use super::link::{LentState, Link, Loan, Mode, Residue};
 use super::notices::Notices;
 use super::pool::{Lease, PoolKey, Pools};
-use super::run::Answers;
-use super::terms::Terms;
-use crate::config::Config;
+use super::timeouts::Timeouts;
+use crate::config::{Config, Limits};
 use crate::error::{Error, Kind, Result};
 use crate::sql::guard::Statement;
-use crate::watch::Watch;
+use crate::watch::{TICK, Watch};
 use postgres::SimpleQueryRow;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -36,6 +36,19 @@ pub struct Session {
     pub(super) second_is_back: Option<mpsc::Receiver<()>>,
 }
 
+/// What one call asks of its transactions, beyond the settings.
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    /// The call's tool has a `timeout` argument.
+    pub offers_timeout: bool,
+    /// That argument, which stands in for PG_STATEMENT_TIMEOUT.
+    pub timeout: Option<Duration>,
+    /// For a write's BEGIN. It cannot be set later, because our lookups come before the caller's statements.
+    pub isolation: Option<&'static str>,
+    /// A person has agreed that a superuser may run SQL which the guard could not read.
+    pub allows_dynamic_sql: bool,
+}
+
 /// The connection in use, and what must happen to it before anyone else has it.
 pub(super) struct Held {
     lease: Lease,
@@ -43,8 +56,7 @@ pub(super) struct Held {
     pub residue: Residue,
     /// Closing a statement is a message to the server, so it waits until the reply has gone out.
     pub prepared: Vec<postgres::Statement>,
-    /// Some while a pooler's backend is on loan to us.
-    pub found: Option<Found>,
+    pub loan: Loan,
     timeouts: Timeouts,
     must_close: bool,
     /// It was handed over by the previous call, whose read is still open.
@@ -135,7 +147,7 @@ impl Session {
 
     /// Ends what is open, resets the connection, and gives it back. The session can be used again.
     pub fn release(&mut self) {
-        let Some(Held { mut lease, pool, residue, prepared, found, must_close, is_tainted, .. }) = self.held.take()
+        let Some(Held { mut lease, pool, residue, prepared, loan, must_close, is_tainted, .. }) = self.held.take()
         else {
             return;
         };
@@ -143,8 +155,9 @@ impl Session {
         self.watch.expect_waits_up_to(None);
         // A pooler's backend is handed back clean even if our connection must close. A tainted one is left in its
         // transaction instead, which makes the pooler discard it.
-        let may_reset = self.watch.step(Some(RESET_LIMIT)).is_ok() && !is_tainted && (!must_close || found.is_some());
-        let is_clean = may_reset && lease.as_mut().is_some_and(|connection| reset(connection, residue, found));
+        let may_reset =
+            self.watch.step(Some(RESET_LIMIT)).is_ok() && !is_tainted && (!must_close || !matches!(loan, Loan::None));
+        let is_clean = may_reset && lease.as_mut().is_some_and(|connection| reset(connection, residue, loan));
         self.watch.stop_through(None);
         // A cancellation that is still on its way could land on the next call's statement.
         if !is_clean || must_close || self.watch.stopped().is_some() {
@@ -175,7 +188,7 @@ impl Session {
             pool: self.pool.clone(),
             residue: Residue::Open(mode),
             prepared: Vec::new(),
-            found: None,
+            loan: Loan::None,
             timeouts,
             must_close: false,
             is_inherited: false,
@@ -249,11 +262,12 @@ impl Session {
         self.connection().idle_since.elapsed() > TRUSTED_FOR
     }
 
-    /// Like `send`, for SQL that a live server answers at once. The driver has no deadline, so the connection goes
-    /// to a thread that can be left behind with it.
-    pub(super) fn send_as_proof_of_life(&mut self, sql: &str) -> Result<Vec<SimpleQueryRow>> {
+    /// Like `send`, for SQL to which a live server gives a receipt or an answer at once. The driver has no deadline,
+    /// so the connection goes to a thread that can be left behind with it.
+    pub(super) fn send_after_idling(&mut self, sql: &str) -> Result<Vec<SimpleQueryRow>> {
         self.watch.step(None)?;
         let mut connection = self.held().lease.take().expect("a lease starts connected");
+        let notices = connection.notices.clone();
         let sql = connection.facts.routed(sql).into_owned();
         let (sender, receiver) = mpsc::channel();
         std::thread::spawn(move || {
@@ -263,8 +277,19 @@ impl Session {
                 drop(late.client.batch_execute("ROLLBACK"));
             }
         });
-        let Ok((connection, outcome)) = receiver.recv_timeout(PROOF_LIMIT) else {
-            return Err(Error::connection("The idle connection no longer answers", "Try again."));
+        let (connection, outcome) = loop {
+            match receiver.recv_timeout(TICK) {
+                Ok(answer) => break answer,
+                Err(mpsc::RecvTimeoutError::Timeout) if notices.has_receipt() => {
+                    self.watch.limit_step(self.limits().statement_timeout);
+                    break receiver.recv().expect("the thread sends the connection back");
+                }
+                Err(mpsc::RecvTimeoutError::Timeout) if self.watch.step_time() < PROOF_LIMIT => {}
+                Err(_) => {
+                    notices.lead_to(None);
+                    return Err(Error::connection("The idle connection no longer answers", "Try again."));
+                }
+            }
         };
         *self.held().lease = Some(connection);
         outcome.map(|messages| rows(messages).collect()).map_err(|error| self.failure(&error, None))
@@ -283,8 +308,8 @@ impl Session {
     }
 
     /// The server's own account of a failure, whether or not the call was stopped.
-    pub(super) fn server_error(&mut self, error: &postgres::Error, statement: Option<&Statement>) -> Error {
-        let mut error = errors::convert(error, statement, self.connection().facts.routing_comment.len());
+    pub(super) fn server_error(&mut self, failure: &postgres::Error, statement: Option<&Statement>) -> Error {
+        let mut error = errors::convert(failure, statement, self.connection().facts.routing_comment.len());
         if error.sqlstate() == Some("25006") && !matches!(self.held().residue, Residue::Open(Mode::Read)) {
             // A new connection looks for a server that suits target_session_attrs.
             self.close_afterwards();
@@ -293,14 +318,67 @@ impl Session {
                  the next call connects anew.",
             );
         }
-        let is_cancellation = error.sqlstate() == Some("57014");
-        // Behind a pooler, it is our own cancellation that ends a statement outside a transaction.
-        if is_cancellation && self.watch.stopped().is_some() {
-            error.message = "canceling statement due to statement timeout".to_owned();
+        let (Timeouts { statement, lock }, blocker) = (self.timeouts(), self.watch.blocker());
+        match error.sqlstate() {
+            // Behind a pooler, it is our own cancellation that ends a statement outside a transaction.
+            Some("57014") if self.watch.stopped().is_some() => {
+                error.message = "canceling statement due to statement timeout".to_owned();
+            }
+            // One code stands for a timeout and for a cancellation, so the time tells them apart.
+            Some("57014") if statement.in_force().is_some_and(|limit| self.watch.step_time() >= limit) => {}
+            Some("57014") => {
+                return error.hint(
+                    "Another session cancelled it, or a lower statement_timeout was set. Find out why before trying again.",
+                );
+            }
+            Some("55P03") => {
+                // NOWAIT has the same code, but is no interrupt.
+                let timed_out = failure.as_db_error().is_some_and(|it| it.routine() == Some("ProcessInterrupts"));
+                return errors::explain_timeout(error, lock.describe().filter(|_| timed_out), blocker);
+            }
+            _ => return error,
         }
-        let ran_out_of_time = is_cancellation && !error.message.contains("user request");
-        let error = errors::explain_timeout(error, &self.timeouts(), self.watch.blocker());
-        if ran_out_of_time { self.with_longer_timeout(error) } else { error }
+        self.with_longer_timeout(errors::explain_timeout(error, statement.describe(), blocker))
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        self.pools.config.limits_with(self.terms.timeout)
+    }
+
+    fn timeouts_on(&self, facts: &ServerFacts, limits_lock_waits: bool) -> Timeouts {
+        let mut timeouts = Timeouts::new(&self.limits(), facts, limits_lock_waits);
+        if self.terms.timeout.is_some() {
+            timeouts.statement.variable = "the call's timeout";
+        }
+        timeouts
+    }
+
+    /// For a statement that ran out of time: adds how much more the call could have asked for, if any.
+    fn with_longer_timeout(&mut self, error: Error) -> Error {
+        let config = self.config();
+        let longest = config.limits_with(Some(config.policy.max_timeout.unwrap_or(Duration::MAX)));
+        let most = Timeouts::new(&longest, &self.connection().facts, false).statement.in_force();
+        if !self.terms.offers_timeout || most <= self.timeouts().statement.in_force() {
+            return error;
+        }
+        let ceiling = most.filter(|most| *most < Duration::MAX).map(|most| format!(", up to {} s", most.as_secs()));
+        let hint = error.fields.get("hint").and_then(|hint| hint.as_str()).unwrap_or_default();
+        let hint = format!("{hint} If it needs longer, pass timeout{}.", ceiling.unwrap_or_default());
+        error.hint(hint)
+    }
+
+    /// Runs a clean-up on a new connection, even if the call was stopped. Each of its steps gets `limit`.
+    pub fn despite_stop<T>(&mut self, limit: Duration, clean_up: impl FnOnce(&mut Self) -> T) -> T {
+        self.release();
+        let (terms, watch) = (self.terms, self.watch.clone());
+        self.terms.timeout = Some(limit);
+        let outcome = watch.despite_stop(|| {
+            let outcome = clean_up(self);
+            self.release();
+            outcome
+        });
+        self.terms = terms;
+        outcome
     }
 }
 
@@ -311,10 +389,16 @@ impl Drop for Session {
 }
 
 /// Returns whether the connection is fit for the next call.
-fn reset(connection: &mut Connection, residue: Residue, found: Option<Found>) -> bool {
+fn reset(connection: &mut Connection, residue: Residue, loan: Loan) -> bool {
     connection.notices.lead_to(None);
-    let sql = match found {
-        Some(found) => match prepare_return(connection, &found) {
+    let lent = match loan {
+        Loan::None => None,
+        // This fails only if the failure came before the caller's read.
+        Loan::Unlisted => connection.ask(Loan::recover_lists()).and_then(|lists| LentState::read(&lists).ok()),
+        Loan::Listed(lent) => Some(lent),
+    };
+    let sql = match lent {
+        Some(lent) => match prepare_return(connection, &lent) {
             Some(sql) => Some(sql),
             None => return false,
         },
@@ -326,10 +410,9 @@ fn reset(connection: &mut Connection, residue: Residue, found: Option<Found>) ->
 }
 
 /// Rolls back, and gives the SQL that returns a pooler's backend as we found it.
-fn prepare_return(connection: &mut Connection, found: &Found) -> Option<String> {
+fn prepare_return(connection: &mut Connection, lent: &LentState) -> Option<String> {
     let link = Link::of(&connection.facts);
-    let sql = link.before_return().sql(&connection.facts);
-    let listed = Answers::new(rows(connection.client.simple_query(&sql).ok()?).collect());
-    connection.removed_statements.extend(found.new_statements(&listed).ok()?);
-    Some(link.return_lent_backend(found, &listed).ok()?.sql(&connection.facts))
+    let listed = connection.ask(link.before_return())?;
+    connection.removed_statements.extend(lent.new_statements(&listed).ok()?);
+    Some(link.return_lent_backend(lent, &listed).ok()?.sql(&connection.facts))
 }

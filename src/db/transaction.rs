@@ -2,17 +2,17 @@
 //!
 //! One that is dropped is rolled back by its session: before the next begins, or after the reply.
 
-use super::connect::ServerFacts;
+use super::batch::{Answers, Batch};
+use super::begin::Opening;
 use super::context::ReadContext;
 use super::errors::{self, statement_error};
-use super::interrupt::Borrowed;
-use super::link::{Link, Mode, Residue, Timeouts, at_most};
-use super::run::{Answers, Batch};
+use super::facts::ServerFacts;
+use super::link::{Link, Loan, Mode, Residue};
 use super::session::Session;
+use super::timeouts::{Timeouts, at_most};
 use crate::config::{Config, Limits};
 use crate::error::{Error, Kind, Result};
 use crate::sql::guard::Statement;
-use std::hash::{BuildHasher, RandomState};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -51,14 +51,14 @@ impl Session {
 
     /// Begins a READ ONLY transaction under a role and settings, which also hold if it starts over.
     pub fn read_as(&mut self, context: &ReadContext) -> Result<Transaction<'_>> {
-        self.begin_read(context)?;
+        self.begin_read(context, &|_| None)?;
         Ok(Transaction { context: context.clone(), ..Transaction::new(self, Mode::Read, Progress::Nothing) })
     }
 
     /// Begins a READ ONLY transaction for catalog queries. The lookups of `first` share the round trip of its BEGIN.
     pub fn read_catalog(&mut self, first: &dyn Fn(&mut Batch)) -> Result<(Transaction<'_>, Answers)> {
         let limits = self.limits();
-        let answers = self.begin(Mode::Read, &|facts| {
+        let answers = self.begin_with(Mode::Read, &|facts| {
             let mut batch = Batch::of(Timeouts::new(&limits, facts, true).sql(true) + Link::of(facts).no_jit());
             first(&mut batch);
             batch
@@ -69,13 +69,22 @@ impl Session {
 
     /// Begins a READ ONLY transaction. `first` shares the round trip of its BEGIN.
     pub(super) fn read_with(&mut self, first: &Batch) -> Result<(Transaction<'_>, Answers)> {
-        let answers = self.begin(Mode::Read, &|_| first.clone())?;
+        let answers = self.begin_with(Mode::Read, &|_| first.clone())?;
         Ok((Transaction::new(self, Mode::Read, Progress::Something), answers))
     }
 
-    fn begin_read(&mut self, context: &ReadContext) -> Result<()> {
-        let answers = self.begin(Mode::Read, &|facts| context.batch(facts))?;
-        context.check(&answers)
+    /// `read` gives the caller's read, if it can share the round trip.
+    pub(super) fn begin_read(
+        &mut self,
+        context: &ReadContext,
+        read: &dyn Fn(&ServerFacts) -> Option<String>,
+    ) -> Result<Answers> {
+        let opening = Opening { mode: Mode::Read, batch: &|facts| context.batch(facts), read };
+        self.begin(&opening).map_err(|error| context.explain(error))
+    }
+
+    fn begin_with(&mut self, mode: Mode, batch: &dyn Fn(&ServerFacts) -> Batch) -> Result<Answers> {
+        self.begin(&Opening { mode, batch, read: &|_| None })
     }
 
     /// Begins a transaction that may write. The lookups of `first` share the round trip of its BEGIN.
@@ -92,7 +101,7 @@ impl Session {
             batch
         };
         let started = Instant::now();
-        let answers = self.begin(Mode::Write, &first)?;
+        let answers = self.begin_with(Mode::Write, &first)?;
         let progress = if with_savepoint { Progress::AtSavepoint } else { Progress::Something };
         let transaction = Transaction::new(self, Mode::Write, progress);
         Ok((WriteTransaction { transaction, has_savepoint: with_savepoint, first_trip: started.elapsed() }, answers))
@@ -110,11 +119,8 @@ impl Session {
         self.read()?;
         self.send("ROLLBACK")?;
         self.held().residue = Residue::Committed;
-        self.held().found = None;
-        // Behind a pooler, a statement outside a transaction can be found only by its text.
-        let tag = format!("/* {:016x} */ ", RandomState::new().hash_one(()));
-        let tagged = statement.clone().prefixed(&tag);
-        self.make_stoppable(Borrowed::Statement(tag));
+        self.held().loan = Loan::None;
+        let tagged = statement.clone().prefixed(&self.tag_next_statement());
         let link = Link::of(&self.connection().facts);
         if let Some(settings) = link.session_settings(&self.change_timeouts(!waits_harmlessly), &self.pools.server) {
             self.send(&(settings + &self.settings_outside_transaction))?;
@@ -131,66 +137,10 @@ impl Session {
         }
         Err(self.server_error(&error, Some(&tagged)))
     }
-
-    pub(super) fn begin(&mut self, mode: Mode, first: &dyn Fn(&ServerFacts) -> Batch) -> Result<Answers> {
-        let follows_read = self.check_out(mode)?;
-        match self.send_begin(follows_read, mode, first, false) {
-            // Nothing has run yet, so on a connection that died while idle this is safe to repeat.
-            Err(error) if error.kind == Kind::Connection => {
-                let follows_read = self.check_out(mode)?;
-                let is_pooled = self.connection().facts.pooled;
-                self.send_begin(follows_read, mode, first, true)
-                    .map_err(|error| if is_pooled { errors::refused_begin(error) } else { error })
-            }
-            outcome => outcome,
-        }
-    }
-
-    fn send_begin(
-        &mut self,
-        follows_read: bool,
-        mode: Mode,
-        first: &dyn Fn(&ServerFacts) -> Batch,
-        is_retry: bool,
-    ) -> Result<Answers> {
-        let facts = &self.connection().facts.clone();
-        let (link, first) = (Link::of(facts), first(facts));
-        let mut batch = link.begin(mode, self.terms.isolation, &self.timeouts(), &self.pools.server);
-        if follows_read {
-            batch = Link::after_open_read(batch);
-        }
-        batch.append(first);
-        let sql = batch.sql(facts);
-        let answers = Answers::new(match mode {
-            _ if !self.has_been_idle() => self.send(&sql)?,
-            Mode::Read if !is_retry => self.send_as_proof_of_life(&sql)?,
-            // A write's first lookups may wait for a lock, and a read's may only have been slow the first time,
-            // so their silence would prove nothing.
-            _ => {
-                self.send_as_proof_of_life("SELECT 1")?;
-                self.send(&sql)?
-            }
-        });
-        if let Some(limit) = self.timeouts().changed_limit(&answers) {
-            self.connection().facts.statement_timeout = limit;
-            let timeouts = self.change_timeouts(false);
-            self.send(&timeouts.statement.set_as_last_seen())?;
-        }
-        let Some((backend, found)) = Link::lent_backend(&answers)? else { return Ok(answers) };
-        self.make_stoppable(backend);
-        let is_name_reused = self.connection().removed_statements.iter().any(|name| found.statements().contains(name));
-        self.held().found = Some(found);
-        if is_name_reused {
-            // The driver would run the other client's statement in place of its own.
-            self.close_afterwards();
-            return Err(Error::connection("Another client has reused the name of our statement", "Try again."));
-        }
-        Ok(answers)
-    }
 }
 
 impl<'s> Transaction<'s> {
-    fn new(session: &'s mut Session, mode: Mode, progress: Progress) -> Self {
+    pub(super) fn new(session: &'s mut Session, mode: Mode, progress: Progress) -> Self {
         let facts = session.connection().facts.clone();
         Self { session, mode, facts, progress, context: ReadContext::default() }
     }
@@ -215,6 +165,10 @@ impl<'s> Transaction<'s> {
 
     pub fn database(&self) -> &str {
         self.session.database()
+    }
+
+    pub fn send(&mut self, batch: Batch) -> Result<Answers> {
+        Ok(Answers::new(self.session.send(&batch.sql(&self.facts))?))
     }
 
     /// For state that no rollback clears: the connection is closed when the call ends.
@@ -256,7 +210,7 @@ impl<'s> Transaction<'s> {
     /// Goes on in a new read transaction, after a failure that has made this one useless.
     pub fn start_over(&mut self) -> Result<()> {
         assert!(self.mode == Mode::Read, "a write never starts over");
-        self.session.begin_read(&self.context)?;
+        self.session.begin_read(&self.context, &|_| None)?;
         self.facts = self.session.connection().facts.clone();
         self.progress = Progress::Nothing;
         Ok(())
@@ -299,7 +253,7 @@ impl WriteTransaction<'_> {
         let session = self.transaction.session;
         session.watch.point_of_no_return(session.limits().statement_timeout)?;
         // However COMMIT ends, a pooler's backend is no longer ours.
-        session.held().found = None;
+        session.held().loan = Loan::None;
         let Err(error) = session.connection().client.batch_execute(&self.transaction.facts.routed(&sql)) else {
             session.held().residue = Residue::Committed;
             return Ok(());
@@ -313,13 +267,13 @@ impl WriteTransaction<'_> {
 
     /// Returns the SQL that commits.
     fn clean_up_for_commit(&mut self, link: Link) -> Result<String> {
-        let Some(batch) = self.session.held().found.as_ref().and_then(|found| link.before_commit(found)) else {
+        let Some(batch) = self.session.held().loan.state().and_then(|found| link.before_commit(found)) else {
             return Ok("COMMIT".to_owned());
         };
         // Their Close messages go with this trip. Nothing may travel ahead of COMMIT in its own.
         self.session.held().prepared.clear();
         let cleanup = self.send(batch)?;
-        let found = self.session.held().found.as_ref().expect("the backend is still on loan");
+        let found = self.session.held().loan.state().expect("the backend is still on loan");
         let (removed, commit) = (found.new_statements(&cleanup)?, link.commit_on_lent_backend(found, &cleanup)?);
         self.session.connection().removed_statements.extend(removed);
         Ok(commit.sql(&self.facts))

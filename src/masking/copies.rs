@@ -15,7 +15,7 @@ pub fn copied_secrets(transaction: &mut Transaction, query: &str) -> Result<Vec<
     };
     let secrets = transaction.tentatively(|transaction| {
         let prepared = transaction.prepare(&statement, &[])?;
-        let origins = trace::result(transaction, &prepared, &relations)?;
+        let origins = trace::result(transaction, &prepared.described(), &relations)?;
         let names = prepared.columns().into_iter().map(|column| column.name);
         Ok(names.enumerate().filter(|(at, _)| origins.get(*at) != Some(&Origin::Plain)).collect())
     })?;

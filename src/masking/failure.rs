@@ -3,7 +3,7 @@
 use super::behind::Behind;
 use super::{columns, texts};
 use crate::db::{Session, is_own_hint};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::secrets::MASK;
 use crate::secrets::messages::{Messages, without_values};
 use crate::secrets::relation::Relation;
@@ -32,8 +32,9 @@ pub fn without_secrets(session: &mut Session, failed: &Failed, mut error: Error)
     let (code, context, detail, hint) = (text("sqlstate"), text("context"), text("detail"), text("hint"));
     let is_among = |classes: &[&str]| classes.iter().any(|class| code.starts_with(class));
     let changes_schema = || texts::words(failed.sql).iter().any(|word| SCHEMA_VERBS.contains(&&**word));
-    let may_quote = error.is_raised || (!is_among(&VALUE_FREE) && (is_among(&ABOUT_DATA) || !changes_schema()));
-    if session.config().masks.is_off() || code.is_empty() || !may_quote || error.fields.contains_key("position") {
+    let may_quote = || error.is_raised || (!is_among(&VALUE_FREE) && (is_among(&ABOUT_DATA) || !changes_schema()));
+    let has_run = error.kind != Kind::Connection && !code.is_empty() && !error.fields.contains_key("position");
+    if session.config().masks.is_off() || !has_run || !may_quote() {
         return error;
     }
     let table = error.constraint.take().map(|constraint| constraint.table);

@@ -21,7 +21,7 @@ pub use statistics::{Statistics, StatisticsFilter};
 
 use crate::catalog::preview::{WriteColumn, WriteTable};
 use crate::config::MaskPatterns;
-use crate::db::{Prepared, Sink, Touched, Transaction};
+use crate::db::{Described, Prepared, Sink, Touched, Transaction};
 use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows};
 use crate::secrets::MASK;
@@ -50,11 +50,11 @@ pub struct MaskedSink<'a, S> {
 }
 
 impl Mask {
-    /// It takes no round trip unless `touched` has a masked column and the result has a column that is not a table's.
-    pub fn of(transaction: &mut Transaction, prepared: &Prepared, touched: &Touched) -> Result<Self> {
-        let (config, sources) = (transaction.config(), prepared.sources());
-        let nothing = Self(vec![Origin::Plain; sources.len()]);
-        if config.masks.is_off() || prepared.statement.command.form == Form::Report {
+    /// It takes no round trip unless `touched` has a masked column, or the statement picks a credential out of JSON.
+    pub fn of(transaction: &mut Transaction, described: &Described, touched: &Touched) -> Result<Self> {
+        let config = transaction.config();
+        let nothing = Self(vec![Origin::Plain; described.columns.len()]);
+        if config.masks.is_off() || described.statement.command.form == Form::Report {
             return Ok(nothing);
         }
         if transaction.facts().version < Touched::LEAST_VERSION {
@@ -62,30 +62,43 @@ impl Mask {
                 let name = ColumnName { schema: "", table: "", column: &column.name, is_text_like: true };
                 if is_masked(&config.masks, name) { Origin::Secret } else { Origin::Plain }
             };
-            return Ok(Self(prepared.columns().iter().map(by_name).collect()));
+            return Ok(Self(described.columns.iter().map(by_name).collect()));
         }
-        let relations = Relations::of_statement(transaction, prepared.statement, touched)?;
-        let picks_credential = members::may_pick_member(prepared.statement.text())
-            && members::picks_credential(&prepared.text_with_values());
+        let relations = Relations::of_statement(transaction, described.statement, touched)?;
+        let picks_credential = members::may_pick_member(&described.text) && members::picks_credential(&described.text);
         if !relations.has_masks() && !picks_credential && !trace::view_picks_credential(transaction, &relations)? {
             return Ok(nothing);
         }
-        Self::among(transaction, prepared, &relations)
+        Self::among(transaction, described, &relations)
     }
 
     /// The columns that hold the planner's sample values, of whichever column.
-    fn of_samples(transaction: &mut Transaction, prepared: &Prepared) -> Result<Self> {
+    fn of_samples(transaction: &mut Transaction, described: &Described) -> Result<Self> {
         let relations =
             Relations::new(transaction.relations_named(&STATISTICS.map(str::to_owned))?, &MaskPatterns::default());
-        Self::among(transaction, prepared, &relations)
+        Self::among(transaction, described, &relations)
     }
 
-    fn among(transaction: &mut Transaction, prepared: &Prepared, relations: &Relations) -> Result<Self> {
-        let sources = prepared.sources();
-        let known: Vec<Option<Origin>> = sources.iter().map(|source| relations.origin_of_source((*source)?)).collect();
-        let traced = if known.contains(&None) { trace::result(transaction, prepared, relations)? } else { Vec::new() };
-        let origin = |at: usize| known[at].or(traced.get(at).copied()).unwrap_or(Origin::Unclear);
-        Ok(Self((0..known.len()).map(origin).collect()))
+    /// The server names the table of a column that is simply selected, and the plan shows the rest. Each takes a round
+    /// trip, so the one that is likelier to settle every column comes first.
+    fn among(transaction: &mut Transaction, described: &Described, relations: &Relations) -> Result<Self> {
+        let is_of_table =
+            |it: &Column| relations.all.iter().any(|table| !table.is_view() && table.has_column(&it.name));
+        let sources_first = described.sources.is_some() || described.columns.iter().all(is_of_table);
+        let mut origins = vec![Origin::Unclear; described.columns.len()];
+        for asks_sources in [sources_first, !sources_first] {
+            if !origins.contains(&Origin::Unclear) {
+                break;
+            }
+            let found = match asks_sources {
+                true => transaction.column_sources(described)?.into_iter().map(|it| relations.origin_of(it)).collect(),
+                false => trace::result(transaction, described, relations)?,
+            };
+            for (origin, found) in origins.iter_mut().zip(found).filter(|(origin, _)| **origin == Origin::Unclear) {
+                *origin = found;
+            }
+        }
+        Ok(Self(origins))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -150,9 +163,9 @@ pub fn mask_returned(
 ) -> Result<()> {
     let patterns = &transaction.config().masks;
     if !patterns.is_off() && !target.is_some_and(|table| returns_only_plain_columns(patterns, prepared, table)) {
-        let touched = transaction.ask_touched()?;
-        Mask::of(transaction, prepared, &touched)?.apply(rows);
-        if let Some(statistics) = Statistics::read_by(transaction, prepared)? {
+        let (described, touched) = (prepared.described(), transaction.ask_touched()?);
+        Mask::of(transaction, &described, &touched)?.apply(rows);
+        if let Some(statistics) = Statistics::read_by(transaction, &described)? {
             statistics.mask(rows);
         }
     }

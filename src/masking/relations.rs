@@ -4,7 +4,7 @@ use super::behind::Behind;
 use super::formulas::{is_made_from_secret, may_pick_credential};
 use super::{Origin, texts};
 use crate::config::MaskPatterns;
-use crate::db::{Relation, RelationColumn, Touched, Transaction};
+use crate::db::{Relation, RelationColumn, Source, Touched, Transaction};
 use crate::error::Result;
 use crate::secrets::columns::{ColumnName, is_masked};
 use crate::sql::guard::Statement;
@@ -127,13 +127,16 @@ impl Relations {
         all.any(|it| it.calls_function || self.masked_columns(it).next().is_some() || may_pick_credential(it))
     }
 
-    /// For a result column that the server says is this relation's column. None if only a plan can tell.
-    pub fn origin_of_source(&self, (oid, number): (u32, i16)) -> Option<Origin> {
-        let relation = self.all.iter().find(|relation| relation.oid == oid)?;
-        let column = relation.columns.iter().find(|column| column.number == number)?;
-        match self.is_masked(relation, &column.name) {
-            true => Some(Origin::Secret),
-            false => (!relation.is_view()).then_some(Origin::Plain),
+    /// For a result column that the server says is a relation's. Behind a view's column only a plan can tell.
+    pub fn origin_of(&self, source: Source) -> Origin {
+        let column = source.and_then(|(oid, number)| {
+            let relation = self.all.iter().find(|relation| relation.oid == oid)?;
+            Some((relation, relation.columns.iter().find(|column| column.number == number)?))
+        });
+        match column {
+            Some((relation, column)) if self.is_masked(relation, &column.name) => Origin::Secret,
+            Some((relation, _)) if !relation.is_view() => Origin::Plain,
+            _ => Origin::Unclear,
         }
     }
 }

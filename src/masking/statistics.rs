@@ -2,7 +2,7 @@
 
 use super::relations::STATISTICS;
 use super::{Mask, columns};
-use crate::db::{Prepared, Sink, Transaction};
+use crate::db::{Described, Sink, Transaction};
 use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows};
 use crate::secrets::MASK;
@@ -59,8 +59,8 @@ impl<S: Sink> Sink for StatisticsFilter<'_, S> {
 
 impl Statistics {
     /// None unless the statement reads statistics.
-    pub fn read_by(transaction: &mut Transaction, prepared: &Prepared) -> Result<Option<Self>> {
-        let (sql, form) = (prepared.statement.text(), prepared.statement.command.form);
+    pub fn read_by(transaction: &mut Transaction, described: &Described) -> Result<Option<Self>> {
+        let (sql, form) = (described.statement.text(), described.statement.command.form);
         if transaction.config().masks.is_off() || form == Form::Report || !sql.to_ascii_lowercase().contains("pg_stat")
         {
             return Ok(None);
@@ -97,7 +97,7 @@ impl Statistics {
         if tokens.iter().any(|token| token.is_name() && matches!(&*token.value(), "pg_stats" | "pg_statistic")) {
             secrets.push(["pg_catalog", "pg_authid", "rolpassword", "1260", "11"].map(str::to_owned));
         }
-        Ok(Some(Self { secrets, fixed, is_simple, samples: Mask::of_samples(transaction, prepared)? }))
+        Ok(Some(Self { secrets, fixed, is_simple, samples: Mask::of_samples(transaction, described)? }))
     }
 
     pub fn mask(&self, rows: &mut Rows) {

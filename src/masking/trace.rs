@@ -9,7 +9,7 @@ use super::readers::{Function, readers};
 use super::relations::Relations;
 use super::texts::Texts;
 use crate::catalog::oid_array;
-use crate::db::{Answers, Batch, Prepared, Relation, Transaction};
+use crate::db::{Answers, Batch, Described, Relation, Transaction};
 use crate::error::Result;
 use crate::sql::guard::Form;
 use crate::sql::names::{qualified, quote_name, text_array};
@@ -37,11 +37,15 @@ struct Tracer<'a> {
 }
 
 /// The origins of a statement's columns. Those that are missing are unclear.
-pub(super) fn result(transaction: &mut Transaction, prepared: &Prepared, relations: &Relations) -> Result<Vec<Origin>> {
-    if prepared.statement.command.form != Form::Query {
+pub(super) fn result(
+    transaction: &mut Transaction,
+    described: &Described,
+    relations: &Relations,
+) -> Result<Vec<Origin>> {
+    if described.statement.command.form != Form::Query {
         return Ok(Vec::new());
     }
-    query(transaction, &prepared.text_with_values(), &prepared.statement.command.functions, relations)
+    query(transaction, &described.text, &described.statement.command.functions, relations)
 }
 
 /// The same for a query's text. `called` names the functions in it.

@@ -12,6 +12,7 @@ pub mod names;
 pub mod normalized;
 pub mod placeholders;
 pub mod plpgsql;
+pub mod record;
 pub mod script;
 pub mod shape;
 pub mod tables;

@@ -1,8 +1,9 @@
 //! Turns `?` placeholders into PostgreSQL's `$n`, and error positions back into the caller's.
 
-use super::lexer::{Token, TokenKind, continues_word};
+use super::lexer::{Token, TokenKind, continues_word, tokenize};
 use super::shape::Tokens;
 use crate::error::{Error, Result};
+use std::borrow::Cow;
 use std::ops::Range;
 
 /// The wire protocol counts parameters in 16 bits.
@@ -138,6 +139,22 @@ impl Numbered {
         let text = &own_text[start..start + length];
         Some(Token { kind, text, start: self.prefix_length + start, depth: token.depth, escape: token.escape })
     }
+}
+
+/// Puts each literal, in parentheses, in place of its `$n`. `sql` is a statement that the guard has read, or is made
+/// from parts of one.
+pub fn fill<'a>(sql: &'a str, literals: &[String]) -> Cow<'a, str> {
+    if literals.is_empty() {
+        return sql.into();
+    }
+    let (mut whole, mut copied) = (String::new(), 0);
+    for token in tokenize(sql).expect("the guard has lexed this text") {
+        if let Some(literal) = token.parameter_index().and_then(|index| literals.get(index)) {
+            whole.extend([&sql[copied..token.start], "(", literal, ")"]);
+            copied = token.end();
+        }
+    }
+    (whole + &sql[copied..]).into()
 }
 
 pub fn count_mismatch(placeholders: usize, parameters: usize) -> Error {

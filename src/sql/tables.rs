@@ -3,7 +3,6 @@
 use super::lexer::{Token, tokenize};
 use super::names::quote_name;
 use super::shape::{Tokens, is_label};
-use std::collections::HashSet;
 
 /// Each is a function call without parentheses, so in FROM it gives one row and no error.
 const VALUE_KEYWORDS: &str = "\
@@ -20,36 +19,6 @@ pub fn keywords_in_place_of_tables(sql: &str) -> Vec<String> {
         }
     }
     keywords
-}
-
-/// The names in FROM clauses, as spelt, but for those of WITH queries. It is a quick guess, which may miss or add some.
-pub fn likely_tables(sql: &str) -> Vec<&str> {
-    let tokens = tokenize(sql).unwrap_or_default();
-    let (mut names, mut own_names) = (Vec::new(), HashSet::new());
-    // The depths at which a FROM clause is open.
-    let mut open = HashSet::new();
-    let mut expects_table = false;
-    for (index, token) in tokens.iter().enumerate() {
-        let next_is = |ahead: usize, text| tokens.get(index + ahead).is_some_and(|next| next.is(text));
-        if token.is_any("from join table") {
-            expects_table = true;
-            open.insert(token.depth);
-        } else if token.is_any("select where group order having window limit") {
-            expects_table = false;
-            open.remove(&token.depth);
-        } else if token.is(",") {
-            expects_table = open.contains(&token.depth);
-        } else if token.is(")") {
-            open.remove(&(token.depth + 1));
-        } else if next_is(1, "as") && next_is(2, "(") {
-            own_names.insert(token.text);
-        } else if expects_table && token.is_name() && !token.is_any("only lateral") {
-            names.push(token.text);
-            expects_table = next_is(1, ".");
-        }
-    }
-    names.retain(|name| !own_names.contains(name));
-    names
 }
 
 /// Whether the text holds this table's name. `schema` is quoted, and may be left out if the table `is_visible`.

@@ -10,6 +10,11 @@ const TAKE_ANY_TYPE: &str = "\
     concat concat_ws format json_build_object jsonb_build_object json_build_array jsonb_build_array \
     num_nulls num_nonnulls";
 
+/// The keywords that an operand may follow.
+const BEFORE_OPERAND: &str = "\
+    select distinct where having on and or not case when then else between like ilike to escape from for zone by \
+    limit offset first next";
+
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
     pub role: Role,
@@ -19,7 +24,11 @@ pub struct Usage {
     pub family: u64,
     /// Where it stands before IS NULL or IS NOT NULL.
     pub null_tests: Vec<Range<usize>>,
-    uses: usize,
+    pub uses: usize,
+    /// It can only be an SQL array, as in `= ANY(?)` and `?::int[]`.
+    pub is_array: bool,
+    /// A value in parentheses could turn the name before it into a call, which the guard has not seen.
+    pub follows_name: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -98,6 +107,9 @@ impl Usage {
         } else if self.role != role || role != Role::AnyType {
             self.role = Role::Operand;
         }
+        self.is_array = (self.uses == 0 || self.is_array) && is_array(tokens, index);
+        self.follows_name |=
+            tokens[..index].last().is_some_and(|last| last.kind != TokenKind::Symbol && !last.is_any(BEFORE_OPERAND));
         self.uses += 1;
     }
 }
@@ -120,6 +132,14 @@ fn role(tokens: Tokens, index: usize, group: Option<&Group>) -> Role {
         [rest @ .., word] if word.is_any("any all some") && compares_column(rest) => Role::ColumnValue,
         [.., name] if name.is_any(TAKE_ANY_TYPE) => Role::AnyType,
         _ => Role::Operand,
+    }
+}
+
+fn is_array(tokens: Tokens, index: usize) -> bool {
+    match (&tokens[..index], &tokens[index + 1..]) {
+        ([.., word, open], [close, ..]) if word.is_any("any all some") && open.is("(") && close.is(")") => true,
+        (_, [first, second, _type, bracket, ..]) => first.is(":") && second.is(":") && bracket.is("["),
+        _ => false,
     }
 }
 

@@ -5,7 +5,6 @@ use super::{Call, Effect, Tool};
 use crate::analysis::plan::{self, findings::findings};
 use crate::db::Session;
 use crate::error::{Error, Result};
-use crate::masking;
 use crate::output::{self, size};
 use serde_json::{Value, json};
 
@@ -22,18 +21,12 @@ pub const TOOL: Tool = Tool {
         ROLE,
         SETTINGS,
     ],
-    handler,
+    handler: |call, session| reading::guarded(call, session, report),
 };
 
 const CUT_HINT: &str = "The plan was cut to fit, least costly parts first; findings cover all of it. Try format text.";
 
 const GENERIC_NOTE: &str = "A generic plan, made without values. With params it may differ, and skip partitions.";
-
-fn handler(call: &Call, session: &mut Session) -> Result<Value> {
-    report(call, session).map_err(|error| {
-        masking::without_secrets(session, &masking::Failed { sql: call.arguments.sql(), ..Default::default() }, error)
-    })
-}
 
 fn report(call: &Call, session: &mut Session) -> Result<Value> {
     let analyze = call.arguments.flag("analyze");

@@ -1,7 +1,7 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional, required};
 use super::shared::reading;
 use super::{Call, Effect, Tool};
-use crate::db::{Prepared, ReadContext, Session, Touched, Transaction};
+use crate::db::{Prepared, Session, Touched, Transaction};
 use crate::error::Result;
 use crate::masking::{Mask, MaskedSink, Statistics, StatisticsFilter};
 use crate::output::export::{Export, Exported};
@@ -17,12 +17,12 @@ pub const TOOL: Tool = Tool {
         required("file", Shape::Text, "A new name ending in .csv or .jsonl"),
         optional("raw", Shape::Flag, "In CSV, do not escape text that looks like a formula"),
     ],
-    handler,
+    handler: |call, session| reading::guarded(call, session, export),
 };
 
 const ROWS_PER_PROGRESS: u64 = 10_000;
 
-fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+fn export(call: &Call, session: &mut Session) -> Result<Value> {
     let (statement, params) = call.read_statement()?;
     let directory = call.config.export_dir.as_deref().expect("the tool is registered only with a directory");
     let mut progress = |rows: u64| {
@@ -34,25 +34,25 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let is_raw = call.arguments.flag("raw");
     // A bad name is refused before anything runs.
     Export::create(directory, name, is_raw, call.outlet(), &mut progress)?;
-    reading::run(session, &ReadContext::default(), &statement, &params, |transaction, prepared| {
-        let touched = transaction.ask_touched()?;
-        let mut mask = Mask::of(transaction, prepared, &touched)?;
-        loop {
-            let mut export = Export::create(directory, name, is_raw, call.outlet(), &mut progress)?;
-            let touched = write_rows(transaction, prepared, &mask, &mut export)?;
-            // What a function reads shows only once it has run. Then this file is dropped, and another written.
-            if mask.widen(&Mask::of(transaction, prepared, &touched)?) {
-                continue;
-            }
-            let remarks = reading::remarks(call, transaction, &statement, &touched, &mask)?;
-            return Ok(result(export.finish()?, remarks));
+    let transaction = &mut session.read()?;
+    let prepared = transaction.prepare(&statement, &params)?;
+    let (described, touched) = (prepared.described(), transaction.ask_touched()?);
+    let mut mask = Mask::of(transaction, &described, &touched)?;
+    loop {
+        let mut export = Export::create(directory, name, is_raw, call.outlet(), &mut progress)?;
+        let touched = write_rows(transaction, &prepared, &mask, &mut export)?;
+        // What a function reads shows only once it has run. Then this file is dropped, and another written.
+        if mask.widen(&Mask::of(transaction, &described, &touched)?) {
+            continue;
         }
-    })
+        let remarks = reading::remarks(call, transaction, &statement, &touched, &mask)?;
+        return Ok(result(export.finish()?, remarks));
+    }
 }
 
 fn write_rows(transaction: &mut Transaction, prepared: &Prepared, mask: &Mask, export: &mut Export) -> Result<Touched> {
     let sink = &mut MaskedSink { mask, sink: export };
-    match Statistics::read_by(transaction, prepared)? {
+    match Statistics::read_by(transaction, &prepared.described())? {
         None if mask.is_empty() => transaction.stream(prepared, export),
         None => transaction.stream(prepared, sink),
         Some(statistics) => {

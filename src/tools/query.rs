@@ -1,12 +1,12 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional};
 use super::shared::reading::{self, ROLE, SETTINGS};
 use super::{Call, Effect, Tool};
-use crate::db::{Param, Prepared, Read, Session, Slice, Transaction};
+use crate::db::{Param, Query, Read, ReadContext, Session, Slice, Transaction};
 use crate::error::Result;
 use crate::masking::{Mask, Statistics};
 use crate::output::size;
 use crate::output::table::{Rest, WrittenTable, written_table};
-use crate::paging::{self, FirstPage, Paging};
+use crate::paging::{self, FirstPage};
 use crate::sql::guard::Form;
 use serde_json::Value;
 
@@ -23,14 +23,14 @@ pub const TOOL: Tool = Tool {
         ROLE,
         SETTINGS,
     ],
-    handler,
+    handler: |call, session| reading::guarded(call, session, query),
 };
 
-fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+fn query(call: &Call, session: &mut Session) -> Result<Value> {
     let (statement, params) = call.read_statement()?;
     let limit = call.arguments.count("limit").filter(|limit| *limit > 0);
     let limit = limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
-    let slice = Slice { limit, offset: call.arguments.count("offset").unwrap_or(0) };
+    let slice = Slice { limit, offset: call.arguments.count("offset").unwrap_or(0), spare_rows: 0 };
     let mut context = reading::context(call)?;
     let values: Vec<String> = params.iter().map(Param::text).collect();
     let key = paging::hash((session.database(), statement.text(), values, &context));
@@ -41,78 +41,70 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     if is_query && slice.offset > 0 {
         context.use_no_workers();
     }
+    let pages = Pages { call, query: Query { statement: &statement, params: &params }, context, slice, key };
+    let page = if is_query && slice.offset == 0 { pages.first(session)? } else { pages.later(session)? };
+    Ok(call.table_result(page))
+}
 
-    reading::run(session, &context, &statement, &params, |transaction, prepared| {
-        if is_query && slice.offset == 0 {
-            return Ok(call.table_result(first_page(call, transaction, prepared, slice, key)?));
+/// One call's part in reading a result page by page. See `paging` for how the pages are made to fit together.
+struct Pages<'a> {
+    call: &'a Call<'a>,
+    query: Query<'a>,
+    context: ReadContext,
+    slice: Slice,
+    /// The same for every page of one read.
+    key: u64,
+}
+
+impl Pages<'_> {
+    fn first(mut self, session: &mut Session) -> Result<WrittenTable> {
+        let paging = &self.call.target.paging;
+        let (mut transaction, read) = session.read_page(&self.context, self.query, self.slice, &mut |_, _| false)?;
+        let page = result(self.call, &mut transaction, &read, self.slice)?;
+        if !read.rows.more && page.row_count == read.rows.rows.len() {
+            paging.forget(self.key);
+            return Ok(page);
         }
-        let read = later_page(&call.target.paging, transaction, prepared, slice, key)?;
-        Ok(call.table_result(result(call, transaction, prepared, &read, slice)?))
-    })
+        if self.call.target.is_last_call() && transaction.plans_workers(&read.described)? {
+            // Another process will read on, and it can only count rows in the order that they have without workers.
+            self.context.use_no_workers();
+            return self.by_offset(session);
+        }
+        paging.remember(self.key, FirstPage::of(&read.rows.rows[..page.row_count]));
+        Ok(page)
+    }
+
+    fn later(self, session: &mut Session) -> Result<WrittenTable> {
+        let paging = &self.call.target.paging;
+        let Some(mut first) = paging.first_page(self.key) else { return self.by_offset(session) };
+        let Some(offset) = first.position_of(self.slice.offset) else { return self.by_offset(session) };
+        let (was_fresh, from_there) = (first.is_fresh(), Slice { offset, spare_rows: first.row_count(), ..self.slice });
+        let (mut transaction, read) =
+            session.read_page(&self.context, self.query, from_there, &mut |at, row| first.holds(at, row))?;
+        if first.came_first() {
+            paging.forget(self.key);
+        } else if was_fresh && (first.came_first_but_changed() || !transaction.plans_workers(&read.described)?) {
+            // Workers did not move the first page's rows, so their values have changed, and only counting is right.
+            paging.forget(self.key);
+            return self.by_offset(session);
+        } else {
+            paging.remember(self.key, first);
+        }
+        result(self.call, &mut transaction, &read, self.slice)
+    }
+
+    fn by_offset(&self, session: &mut Session) -> Result<WrittenTable> {
+        let (mut transaction, read) = session.read_page(&self.context, self.query, self.slice, &mut |_, _| false)?;
+        result(self.call, &mut transaction, &read, self.slice)
+    }
 }
 
-fn first_page(
-    call: &Call,
-    transaction: &mut Transaction,
-    prepared: &Prepared,
-    slice: Slice,
-    key: u64,
-) -> Result<WrittenTable> {
-    let paging = &call.target.paging;
-    let read = transaction.read(prepared, slice)?;
-    let page = result(call, transaction, prepared, &read, slice)?;
-    let shown = page.row_count;
-    if !read.rows.more && shown == read.rows.rows.len() {
-        paging.forget(key);
-        return Ok(page);
-    }
-    if call.target.is_last_call() && transaction.plans_workers(prepared)? {
-        // Another process will read on, and it can only count rows in the order that they have without workers.
-        transaction.use_no_workers()?;
-        let read = transaction.read(prepared, slice)?;
-        return result(call, transaction, prepared, &read, slice);
-    }
-    paging.remember(key, FirstPage::of(&read.rows.rows[..shown]));
-    Ok(page)
-}
-
-fn later_page(
-    paging: &Paging,
-    transaction: &mut Transaction,
-    prepared: &Prepared,
-    slice: Slice,
-    key: u64,
-) -> Result<Read> {
-    let Some(mut first) = paging.first_page(key) else { return transaction.read(prepared, slice) };
-    let Some(offset) = first.position_of(slice.offset) else { return transaction.read(prepared, slice) };
-    let (was_fresh, most_skipped) = (first.is_fresh(), first.row_count());
-    let from_there = Slice { offset, ..slice };
-    let read = transaction.read_except(prepared, from_there, most_skipped, &mut |at, row| first.holds(at, row))?;
-    if first.came_first() {
-        paging.forget(key);
-        return Ok(read);
-    }
-    // If workers did not move the first page's rows, then their values have changed, and only counting is right.
-    if was_fresh && (first.came_first_but_changed() || !transaction.plans_workers(prepared)?) {
-        paging.forget(key);
-        return transaction.read(prepared, slice);
-    }
-    paging.remember(key, first);
-    Ok(read)
-}
-
-fn result(
-    call: &Call,
-    transaction: &mut Transaction,
-    prepared: &Prepared,
-    read: &Read,
-    slice: Slice,
-) -> Result<WrittenTable> {
-    let mask = Mask::of(transaction, prepared, &read.touched)?;
-    let remarks = reading::remarks(call, transaction, prepared.statement, &read.touched, &mask)?;
+fn result(call: &Call, transaction: &mut Transaction, read: &Read, slice: Slice) -> Result<WrittenTable> {
+    let mask = Mask::of(transaction, &read.described, &read.touched)?;
+    let remarks = reading::remarks(call, transaction, read.described.statement, &read.touched, &mask)?;
     let room = if remarks.is_empty() { 0 } else { size::chars(&remarks) };
     let mut rows = call.outlet().rows(&read.rows);
-    if let Some(statistics) = Statistics::read_by(transaction, prepared)? {
+    if let Some(statistics) = Statistics::read_by(transaction, &read.described)? {
         statistics.mask(rows.to_mut());
     }
     if !mask.is_empty() {

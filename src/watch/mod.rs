@@ -47,6 +47,7 @@ pub trait Interrupt: Send + Sync {
 #[derive(Default)]
 struct WatchState {
     target: Option<Arc<dyn Interrupt>>,
+    step_started: Option<Instant>,
     limit: Option<(Instant, Duration)>,
     stopping_since: Option<Instant>,
     wait_limit: Option<Duration>,
@@ -174,6 +175,17 @@ impl Watch {
         self.state().step(limit)
     }
 
+    /// Gives a limit to the step that is under way.
+    pub fn limit_step(&self, limit: Option<Duration>) {
+        let mut state = self.state();
+        state.limit = state.step_started.zip(limit);
+    }
+
+    /// How long ago the last step began.
+    pub fn step_time(&self) -> Duration {
+        self.state().step_started.map(|started| started.elapsed()).unwrap_or_default()
+    }
+
     /// Like `step`, for one that cannot be taken back.
     pub fn point_of_no_return(&self, limit: Option<Duration>) -> Result<()> {
         let mut state = self.state();
@@ -264,6 +276,7 @@ impl WatchState {
         if self.stopping_since.is_some() {
             return Err(self.reason());
         }
+        self.step_started = Some(Instant::now());
         self.limit = limit.map(|limit| (Instant::now(), limit));
         self.next_look = self.wait_limit.map(|limit| Instant::now() + (limit - LOOK_AHEAD.min(limit / 2)));
         Ok(())

@@ -181,18 +181,6 @@ fn one_connection_serves_each_database_until_it_is_idle() {
 }
 
 #[test]
-fn a_warm_read_takes_three_round_trips() {
-    let relay = Relay::start(SHARED.port);
-    let mut client = Launch::new(relay.port).env("PG_SSLMODE", "disable").start();
-    assert_eq!(client.value("SELECT 1"), 1);
-    // The reset follows the reply, and the next request follows the reset.
-    client.request("ping", json!({}));
-    relay.reset(None);
-    assert_like!(client.call("pg_query", json!({"sql": "SELECT now(), ?::int", "params": [1]})), {"row_count": 1});
-    assert_eq!(relay.traffic().last_execute, 3);
-}
-
-#[test]
 fn the_log_has_no_sql_or_values_and_one_line_for_each_record() {
     let mut client = database().launch().env("LOG_LEVEL", "trace").start();
     let call = json!({"sql": "SELECT ?::int AS private_name", "params": ["private_value"]});
@@ -211,4 +199,12 @@ fn a_login_through_a_relay_takes_three_round_trips() {
     assert_eq!(finished.status, 0, "{}", finished.stderr);
     // Start-up, the probe and the look for Pgpool; then the call.
     assert_eq!(relay.traffic().answered(), 4);
+}
+
+#[test]
+fn a_server_that_fails_our_first_query_is_named_as_unsupported() {
+    let database = database();
+    database.sql("CREATE ROLE unprobed LOGIN; REVOKE EXECUTE ON FUNCTION pg_is_in_recovery() FROM PUBLIC");
+    let result = database.launch().env("PG_USERNAME", "unprobed").start().query("SELECT 1");
+    assert_like!(result, {"kind": "connection", "error": "~answered, but is not supported", "hint": "~PostgreSQL itself"});
 }

@@ -3,7 +3,6 @@
 use crate::pattern::assert_like;
 use crate::support::cluster::{Database, database};
 use crate::support::pgbouncer::PgBouncer;
-use crate::support::relay::Relay;
 use serde_json::json;
 
 fn accounts() -> Database<'static> {
@@ -15,25 +14,6 @@ fn accounts() -> Database<'static> {
          CREATE FUNCTION leak() RETURNS text LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT max(api_token) FROM account); END'",
     );
     database
-}
-
-#[test]
-fn only_a_computed_column_near_a_secret_takes_a_round_trip() {
-    let database = accounts();
-    let relay = Relay::start(database.cluster.port);
-    let mut unmasked = relay.launch(&database).with("PG_UNMASK=*").start();
-    let usual = relay.round_trips(&mut unmasked, "pg_query", &json!({"sql": "TABLE account"}));
-    drop(unmasked);
-    let mut client = relay.launch(&database).start();
-    for (sql, more) in [
-        ("SELECT upper(title) FROM post", 0),
-        ("TABLE titles", 0),
-        ("TABLE account", 0),
-        ("SELECT upper(name), upper(api_token) FROM account", 1),
-        ("TABLE renamed", 1),
-    ] {
-        assert_eq!(relay.round_trips(&mut client, "pg_query", &json!({"sql": sql})), usual + more, "{sql}");
-    }
 }
 
 #[test]

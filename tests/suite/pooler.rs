@@ -137,7 +137,8 @@ fn what_another_client_left_stays_and_what_we_made_goes() {
     for number in 10..60 {
         other.batch_execute(&format!("PREPARE s{number}(oid) AS SELECT 1")).unwrap();
     }
-    assert_eq!(client.value("SELECT 'big'::size"), "big");
+    let prepared = json!({"sql": "SELECT 'big'::size, ?::jsonb", "params": [[1]]});
+    assert_like!(client.call("pg_query", prepared), {"rows": [["big", "[1]"]]});
 }
 
 #[test]
@@ -216,8 +217,10 @@ fn a_pooler_that_shows_itself_late_costs_no_call() {
     let database = database();
     database.sql("CREATE TYPE a AS ENUM ('a'); CREATE TYPE b AS ENUM ('b'); CREATE FUNCTION forget() RETURNS void LANGUAGE sql AS 'DEALLOCATE ALL'");
     let mut client = database.launch().start();
-    assert_eq!(client.value("SELECT 'a'::a"), "a");
+    // A list has no literal here, so the statement is prepared, and the driver looks its types up.
+    let first = |name: &str| json!({"sql": format!("SELECT (?::{name}[])[1], ?::jsonb"), "params": [[name], [1]]});
+    assert_like!(client.call("pg_query", first("a")), {"rows": [["a", "[1]"]]});
     assert_like!(client.query("SELECT forget()"), {"row_count": 1});
-    assert_eq!(client.value("SELECT 'b'::b"), "b");
+    assert_like!(client.call("pg_query", first("b")), {"rows": [["b", "[1]"]]});
     assert_like!(client.call("pg_health", json!({})), {"pooler": true});
 }

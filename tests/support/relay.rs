@@ -25,8 +25,6 @@ pub struct Traffic {
     pub saw_commit: bool,
     /// Times that the client spoke after the server had.
     pub round_trips: usize,
-    /// The round trip in which the client last sent an Execute.
-    pub last_execute: usize,
     /// How long the client's messages are held before they are counted and passed on.
     latency: Duration,
     /// Connections that were opened before this are dropped without a word to either end.
@@ -126,9 +124,6 @@ fn pump(from: &mut TcpStream, to: &mut TcpStream, from_client: bool, traffic: &M
         {
             traffic.messages += 1;
             traffic.saw_commit |= from_client && message[0] == b'Q' && commits(&message[5..]);
-            if from_client && message[0] == b'E' {
-                traffic.last_execute = traffic.round_trips;
-            }
             is_cut = traffic.cut_at == Some(traffic.messages);
             passed += if is_cut { 0 } else { message.len() };
             type_bytes = 1;

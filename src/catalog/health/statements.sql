@@ -21,7 +21,7 @@ FROM (
       AND NOT (query ~ '^(DECLARE mcp_\w+ NO SCROLL CURSOR FOR )?SELECT row_to_json\(r\) (AS \w+ )?FROM \(.*\n\) r;?$'
                AND query ~ '\m(pg_|current_)')
       -- What we send to connect, to begin and to clean up. None of it reads a table.
-      AND query !~ '^\s*(PREPARE mcp_|FETCH ALL FROM mcp_|SELECT set_config\(\S+\s+convert_from\(|SELECT session_user AS identity)'
+      AND query !~ '^\s*(PREPARE mcp_|FETCH ALL FROM mcp_|SELECT set_config\(\S+\s+convert_from\(|SELECT session_user AS identity|SELECT \S+ AS mcp_receipt)'
       -- Our samples of values, and our question about what a statement has read.
       AND query !~ '^\s*(WITH sample AS \(SELECT pg_catalog\.pg_column_size|SELECT facts FROM \(WITH RECURSIVE locked)'
       AND NOT (query ~ '^\s*SELECT (pg_catalog\.|current_setting\()' AND query !~* '\mFROM\s+(?!pg_)')

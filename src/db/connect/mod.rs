@@ -7,8 +7,10 @@ mod hosts;
 mod password;
 mod tls;
 
-use super::errors::{cause, connect_failure};
-use super::notices::NoticeRoute;
+use super::batch::{Answers, Batch};
+use super::errors::{cause, connect_failure, failed_probe};
+use super::facts::{Backend, ServerFacts};
+use super::notices::{ASK_FOR_RECEIPT, NoticeRoute};
 use super::statement_names;
 use crate::config::{Endpoint, Server, SslMode, Wanted};
 use crate::error::{Error, Result};
@@ -16,7 +18,6 @@ use postgres::config::{ChannelBinding, SslMode as Encryption, SslNegotiation};
 use postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
 use r2d2::ManageConnection;
 use r2d2_postgres::PostgresConnectionManager;
-use std::borrow::Cow;
 use std::net::{IpAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -27,7 +28,7 @@ const KEEPALIVE_IDLE: Duration = Duration::from_secs(60);
 
 /// A start-up parameter becomes the setting's default. A pooler can only SET it afterwards, and so shows itself.
 const PROBE: &str = "\
-    BEGIN READ ONLY; SELECT pg_catalog.current_setting('application_name'); SET LOCAL application_name TO DEFAULT; \
+    SELECT pg_catalog.current_setting('application_name'); SET LOCAL application_name TO DEFAULT; \
     SELECT pg_catalog.pg_backend_pid(), EXTRACT(epoch FROM pg_catalog.now()), \
         pg_catalog.current_setting('server_version_num'), pg_catalog.current_setting('server_encoding'), \
         pg_catalog.current_setting('application_name'), pg_catalog.pg_is_in_recovery(), \
@@ -38,8 +39,7 @@ const PROBE: &str = "\
         pg_catalog.has_function_privilege('pg_catalog.pg_lock_status()', 'EXECUTE'), \
         pg_catalog.host(pg_catalog.inet_server_addr()), pg_catalog.current_setting('port'), \
         pg_catalog.has_table_privilege('pg_catalog.pg_roles', 'SELECT'), \
-        pg_catalog.has_function_privilege('pg_catalog.pg_advisory_unlock_all()', 'EXECUTE'); \
-    ROLLBACK";
+        pg_catalog.has_function_privilege('pg_catalog.pg_advisory_unlock_all()', 'EXECUTE')";
 
 pub struct Connection {
     pub client: Client,
@@ -51,39 +51,14 @@ pub struct Connection {
     pub has_type_statements: bool,
     /// The names of statements that we removed from a pooler's backend, which the driver may still ask for.
     pub removed_statements: Vec<String>,
-    pub(super) known: super::run::Known,
-    pub(super) kept: super::run::Kept,
     pub idle_since: Instant,
 }
 
-#[derive(Clone)]
-pub struct ServerFacts {
-    pub endpoint: Endpoint,
-    /// As in `server_version_num`.
-    pub version: u32,
-    pub encrypted: bool,
-    /// Each transaction may run on another backend, shared with other clients.
-    pub pooled: bool,
-    /// The server counts bytes where we need characters.
-    pub sql_ascii: bool,
-    pub standby: bool,
-    read_only: bool,
-    /// The limits that the server sets for this role and database.
-    pub(super) statement_timeout: Option<Duration>,
-    pub(super) lock_timeout: Option<Duration>,
-    pub sees_locks: bool,
-    pub(super) sees_roles: bool,
-    /// Without this right a reset fails, and the connection is closed in its place.
-    pub(super) may_unlock: bool,
-    /// What goes ahead of every text that is sent, so that a whole call runs on one server.
-    pub(super) routing_comment: &'static str,
-}
-
-/// A server process, and a time at which it was ours, in seconds since 1970.
-#[derive(Clone, Default)]
-pub struct Backend {
-    pub pid: String,
-    pub ours_at: String,
+impl Connection {
+    /// For questions beside or after a call, whose failure nobody is told about.
+    pub fn ask(&mut self, batch: Batch) -> Option<Answers> {
+        Some(Answers::new(rows(self.client.simple_query(&batch.sql(&self.facts)).ok()?).collect()))
+    }
 }
 
 pub fn connect(server: &Arc<Server>, database: &str) -> Result<Connection> {
@@ -254,15 +229,15 @@ impl Attempt {
         config.notice_callback(notices.collector());
         let dialled = config.get_hostaddrs().first().copied();
         let mut client = PostgresConnectionManager::new(config, connector.driver.clone()).connect().map_err(refusal)?;
-        // A bad value is reported here, where it cannot be taken for a fault in the caller's statement.
-        let defaults = session_defaults("LOCAL", &self.server);
-        if !defaults.is_empty() {
-            client.batch_execute(&format!("BEGIN READ ONLY; {defaults} ROLLBACK")).map_err(refusal)?;
-        }
-
         statement_names::count_connection();
 
-        let mut answers = rows(client.simple_query(PROBE).map_err(refusal)?);
+        // A bad default is reported here, where it cannot be taken for a fault in the caller's statement.
+        let defaults = session_defaults("LOCAL", &self.server);
+        let probe = client.simple_query(&format!("BEGIN READ ONLY; {defaults} {PROBE}; {ASK_FOR_RECEIPT}; ROLLBACK"));
+        let mut answers = rows(probe.map_err(|error| match failed_probe(&self.endpoint, &error) {
+            Some(error) => Refusal { error, other_way_may_work: false },
+            None => refusal(error),
+        })?);
         let (first_row, row) = (answers.next(), answers.next());
         let name_in_force = first_row.as_ref().and_then(|row| row.try_get(0).ok().flatten()).unwrap_or_default();
         let field = |index| row.as_ref().and_then(|row| row.try_get(index).ok().flatten()).unwrap_or_default();
@@ -280,6 +255,7 @@ impl Attempt {
             sees_locks: field(9) == "t",
             sees_roles: field(12) == "t",
             may_unlock: field(13) == "t",
+            sends_notices: notices.has_receipt(),
             routing_comment: "",
         };
         let is_relayed = field(10).parse().ok() != dialled || field(11).parse() != Ok(self.endpoint.port);
@@ -297,8 +273,6 @@ impl Attempt {
             notices,
             has_type_statements: false,
             removed_statements: Vec::new(),
-            known: Default::default(),
-            kept: Default::default(),
             idle_since: Instant::now(),
         })
     }
@@ -313,29 +287,4 @@ fn is_stored_form(stored: &str, name: &str) -> bool {
 fn timeout(seconds: &str) -> Option<Duration> {
     let millis = (seconds.parse::<f64>().ok()? * 1000.0).round() as u64;
     (millis > 0).then(|| Duration::from_millis(millis))
-}
-
-impl ServerFacts {
-    pub(super) fn routed<'a>(&self, sql: &'a str) -> Cow<'a, str> {
-        match self.routing_comment {
-            "" => sql.into(),
-            comment => format!("{comment}{sql}").into(),
-        }
-    }
-
-    /// Whether the backend's row counters are at zero when a transaction begins. They carry over from earlier
-    /// transactions unless they are flushed, which we can ask for from version 15, on a backend of our own.
-    pub fn counters_start_at_zero(&self) -> bool {
-        !self.pooled && self.version >= 150000
-    }
-
-    fn is(&self, wanted: Wanted) -> bool {
-        match wanted {
-            Wanted::Any => true,
-            Wanted::ReadWrite => !self.read_only,
-            Wanted::ReadOnly => self.read_only,
-            Wanted::Primary => !self.standby,
-            Wanted::Standby | Wanted::PreferStandby => self.standby,
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! What a pooler's backend holds besides settings. It is listed when the backend is lent to us, and again before
 //! we give it back, so that we remove what our call made and nothing of another client's.
 
-use crate::db::run::{Answers, Batch};
+use crate::db::batch::{Answers, Batch};
 use crate::error::Result;
 use crate::sql::names::{quote_list, text_array};
 use serde::Deserialize;
@@ -28,8 +28,20 @@ impl Holdings {
         batch.look_up("held_statements", include_str!("statements.sql"), &[]);
     }
 
-    pub fn list_locks(batch: &mut Batch) {
-        batch.look_up("held_locks", include_str!("locks.sql"), &[]);
+    /// If it `saves` the lists, they also go into settings of the transaction, from which `list_saved` reads them.
+    pub fn list_at_begin(batch: &mut Batch, sees_locks: bool, saves: bool) {
+        let locks = if sees_locks { include_str!("locks.sql") } else { "SELECT '' AS name WHERE false" };
+        for (label, sql) in [("held_statements", include_str!("statements.sql")), ("held_locks", locks)] {
+            let saved =
+                format!("SELECT unnest(set_config('mcp.{label}', ARRAY(\n{sql}\n)::text, true)::text[]) AS name");
+            batch.look_up(label, if saves { &saved } else { sql }, &[]);
+        }
+    }
+
+    pub fn list_saved(batch: &mut Batch) {
+        for label in ["held_statements", "held_locks"] {
+            batch.look_up(label, &format!("SELECT unnest(current_setting('mcp.{label}')::text[]) AS name"), &[]);
+        }
     }
 
     /// What only a commit can leave behind.

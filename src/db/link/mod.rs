@@ -4,13 +4,11 @@
 //! that our transaction ends. There we clean up before COMMIT, and put back the settings that we found.
 
 mod holdings;
-mod timeouts;
 
-pub use timeouts::{Timeouts, at_most};
-
-use super::connect::{Backend, Connection, ServerFacts};
-use super::interrupt::Borrowed;
-use super::run::{Answers, Batch};
+use super::batch::{Answers, Batch};
+use super::connect::Connection;
+use super::facts::{Backend, ServerFacts};
+use super::timeouts::{Timeouts, at_most};
 use crate::config::Server;
 use crate::error::Result;
 use crate::sql::names::{quote_list, quote_text, text_array};
@@ -44,8 +42,18 @@ pub struct Link {
     sees_locks: bool,
 }
 
+/// Whether a pooler has lent us a backend, which must go back as it was.
+#[derive(Default)]
+pub enum Loan {
+    #[default]
+    None,
+    /// A read has travelled with BEGIN. If it fails the driver drops all answers, so the backend keeps the lists too.
+    Unlisted,
+    Listed(LentState),
+}
+
 /// A pooler's backend as it was when it was lent to us.
-pub struct Found {
+pub struct LentState {
     holdings: Holdings,
     identity: Vec<String>,
     others: Vec<Setting>,
@@ -58,7 +66,29 @@ struct Setting {
     custom: bool,
 }
 
-impl Found {
+impl Loan {
+    /// Goes between `Link::begin` and such a read.
+    pub const BEFORE_READ: &str = "SAVEPOINT mcp_lent";
+
+    /// Asks for the lists of an `Unlisted` loan, after its read has failed.
+    pub fn recover_lists() -> Batch {
+        let mut batch = Batch::of("ROLLBACK TO mcp_lent");
+        Holdings::list_saved(&mut batch);
+        batch
+    }
+
+    pub fn state(&self) -> Option<&LentState> {
+        if let Self::Listed(state) = self { Some(state) } else { None }
+    }
+}
+
+impl LentState {
+    /// From the answers to `Link::begin` or `Loan::recover_lists`.
+    pub fn read(answers: &Answers) -> Result<Self> {
+        let (identity, others) = (answers.texts("identity"), answers.rows("found_settings")?);
+        Ok(Self { holdings: Holdings::read(answers)?, identity, others })
+    }
+
     pub fn statements(&self) -> &[String] {
         &self.holdings.statements
     }
@@ -84,8 +114,15 @@ impl Link {
         !(self.pooled && mode == Mode::Write && connection.has_type_statements)
     }
 
-    /// Every setting is LOCAL, because a pooler shares anything else.
-    pub fn begin(self, mode: Mode, isolation: Option<&str>, timeouts: &Timeouts, server: &Server) -> Batch {
+    /// Every setting is LOCAL, because a pooler shares anything else. `saves_lists` is for a loan that will be `Unlisted`.
+    pub fn begin(
+        self,
+        mode: Mode,
+        isolation: Option<&str>,
+        timeouts: &Timeouts,
+        server: &Server,
+        saves_lists: bool,
+    ) -> Batch {
         let mut batch = Batch::default();
         batch.command(if mode == Mode::Write { "BEGIN" } else { "BEGIN READ ONLY" });
         if let Some(level) = isolation {
@@ -93,10 +130,7 @@ impl Link {
         }
         if self.pooled {
             batch.command("SELECT pg_catalog.pg_backend_pid() AS backend, EXTRACT(epoch FROM pg_catalog.now())");
-            Holdings::list_statements(&mut batch);
-        }
-        if self.pooled && self.sees_locks {
-            Holdings::list_locks(&mut batch);
+            Holdings::list_at_begin(&mut batch, self.sees_locks, saves_lists);
         }
         if self.pooled && mode == Mode::Write {
             batch.command(
@@ -106,8 +140,7 @@ impl Link {
             batch.look_up("found_settings", include_str!("found_settings.sql"), &[]);
             Holdings::list_objects(&mut batch);
         }
-        let limits = if self.pooled || mode == Mode::Write { timeouts.sql(true) } else { timeouts.sql_as_last_seen() };
-        batch.command(limits + &pinned_settings("LOCAL", server, self.version));
+        batch.command(timeouts.sql(true) + &pinned_settings("LOCAL", server, self.version));
         if mode == Mode::Write {
             batch.command(self.idle_limit() + self.no_jit());
         }
@@ -124,18 +157,13 @@ impl Link {
     }
 
     /// From the answers to `begin`: how to recognise a pooler's backend, and what was set on it.
-    pub fn lent_backend(answers: &Answers) -> Result<Option<(Borrowed, Found)>> {
+    pub fn lent_backend(answers: &Answers) -> Result<Option<(Backend, LentState)>> {
         let Ok([pid, ours_at]) = <[String; 2]>::try_from(answers.texts("backend")) else { return Ok(None) };
-        let found = Found {
-            holdings: Holdings::read(answers)?,
-            identity: answers.texts("identity"),
-            others: answers.rows("found_settings")?,
-        };
-        Ok(Some((Borrowed::Transaction(Backend { pid, ours_at }), found)))
+        Ok(Some((Backend { pid, ours_at }, LentState::read(answers)?)))
     }
 
     /// What must run ahead of COMMIT, in a round trip of its own, on a pooler's backend.
-    pub fn before_commit(self, found: &Found) -> Option<Batch> {
+    pub fn before_commit(self, found: &LentState) -> Option<Batch> {
         let [session_user, role, search_path] = found.identity.as_slice() else { return None };
         let mut batch = Batch::default();
         batch.command("SELECT pg_catalog.current_setting('synchronous_commit') AS durability");
@@ -156,7 +184,7 @@ impl Link {
     }
 
     /// `cleanup` holds the answers to `before_commit`.
-    pub fn commit_on_lent_backend(self, found: &Found, cleanup: &Answers) -> Result<Batch> {
+    pub fn commit_on_lent_backend(self, found: &LentState, cleanup: &Answers) -> Result<Batch> {
         let mut batch = Batch::default();
         found.holdings.remove_new_statements(cleanup, &mut batch)?;
         found.holdings.remove_new_objects(cleanup, &mut batch)?;
@@ -176,7 +204,7 @@ impl Link {
     }
 
     /// `listed` holds the answers to `before_return`.
-    pub fn return_lent_backend(self, found: &Found, listed: &Answers) -> Result<Batch> {
+    pub fn return_lent_backend(self, found: &LentState, listed: &Answers) -> Result<Batch> {
         let mut batch = Batch::default();
         found.holdings.remove_new_statements(listed, &mut batch)?;
         found.holdings.release_new_locks(&mut batch);

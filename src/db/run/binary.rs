@@ -2,8 +2,8 @@
 
 use super::params::Bound;
 use super::prepare::Prepared;
-use super::read::Window;
 use super::row::ServerRow;
+use super::window::Window;
 use super::write::Returning;
 use crate::db::WriteTransaction;
 use crate::db::transaction::Progress;

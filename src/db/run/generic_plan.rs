@@ -3,9 +3,8 @@
 //! PREPARE does that on every version from 12, and takes types for the parameters that suggest none. No rollback
 //! removes a prepared statement, so ours is deallocated within the transaction, before a pooler lends the backend.
 
-use super::Batch;
-use crate::db::Transaction;
-use crate::db::transaction::Progress;
+use crate::db::batch::Batch;
+use crate::db::transaction::{Progress, Transaction};
 use crate::error::{Error, Kind, Result};
 use crate::sql::guard::Statement;
 use crate::sql::normalized;

@@ -1,26 +1,26 @@
 //! What a transaction can run: the caller's reads and writes, and our own catalog queries.
 
-mod batch;
 mod binary;
 mod generic_plan;
-mod kept;
-mod known;
+mod lookups;
+mod page;
 mod params;
 mod prepare;
 mod read;
-mod renewal;
 mod row;
+mod screen;
+mod stream;
 mod touched;
 mod typing;
+mod window;
 mod wrapper;
 mod write;
 
-pub use batch::{Answers, Batch};
 pub use generic_plan::GenericStatement;
-pub(super) use kept::Kept;
-pub(super) use known::Known;
+pub use page::Slice;
 pub use params::Param;
-pub use prepare::Prepared;
-pub use read::{Read, Sink, Slice};
+pub use prepare::{Described, Prepared, Source};
+pub use read::{Query, Read, Skips};
+pub use stream::Sink;
 pub use touched::{Relation, RelationColumn, Touched};
 pub use write::{Returning, Written, unconfirmed_dynamic_sql};

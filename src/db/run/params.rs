@@ -1,13 +1,22 @@
-//! Binds JSON values as text, so that PostgreSQL reads them with its own rules and keeps every digit.
+//! Binds JSON values as text or writes them as literals, so that PostgreSQL reads them with its own rules and keeps every digit.
 
 use crate::error::{Error, Result};
 use crate::json_list::JsonList;
+use crate::sql::guard::Statement;
+use crate::sql::names::quote_text;
+use crate::sql::placeholders::fill;
+use crate::sql::usage::{Role, Usage};
 use postgres::types::private::BytesMut;
 use postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 use serde_json::{Number, Value};
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 
 const DECLARED_TYPES: &str = "int, long, double, bool, date, time, timestamp, json, jsonb or string";
+
+/// A longer statement is prepared, which keeps its values out of its text, and our copies of it few.
+const MAX_LITERAL_BYTES: usize = 100_000;
+/// Every type that reads a whole number below this as a number holds it exactly, even `real`.
+const EXACT_IN_ANY_TYPE: u64 = 1 << 24;
 
 #[derive(Clone, Debug)]
 pub struct Param {
@@ -135,6 +144,57 @@ impl Param {
             return Err(Error::arguments("PostgreSQL text cannot hold a NUL character. Pass bytes as bytea: \\x00."));
         }
         Ok(Bound::Text(Some(text)))
+    }
+}
+
+/// The statement with its values written in. None if one of them needs the server to choose its type.
+pub(super) fn with_literals<'a>(statement: &'a Statement, params: &[Param]) -> Option<Cow<'a, str>> {
+    let (mut literals, mut bytes) = (Vec::new(), statement.text().len());
+    for (param, usage) in params.iter().zip(&statement.usages) {
+        let literal = param.literal(usage).filter(|_| !usage.follows_name)?;
+        bytes += literal.len() * usage.uses;
+        literals.push(literal);
+    }
+    (bytes <= MAX_LITERAL_BYTES).then(|| fill(statement.text(), &literals))
+}
+
+impl Param {
+    /// SQL that means what the bound value would, or else is rejected by the server. It follows the first choices of
+    /// `typing`: a value for a column takes that column's type, and any other has its literal's.
+    fn literal(&self, usage: &Usage) -> Option<String> {
+        let quoted = |target: &Type| match self.bind(target, ',').ok()? {
+            Bound::Text(Some(text)) => Some(quote_text(&text)),
+            _ => Some("NULL".to_owned()),
+        };
+        let cast = |target: Type| Some(format!("{}::pg_catalog.{}", quoted(&target)?, target.name()));
+        if self.declared.is_some() || usage.role == Role::AnyType {
+            return cast(self.declared.clone().unwrap_or_else(|| self.natural_type()));
+        }
+        match &self.value {
+            Given::Array(list) if usage.is_array && list.items().all(|item| is_exact_in_any_type(&item)) => {
+                quoted(&Type::TEXT_ARRAY)
+            }
+            // Stored or cast, it may stand for JSON. And 7.0 stands for 7 where that lets an index serve.
+            Given::Array(_) if usage.role != Role::Operand && !usage.is_array => None,
+            Given::Array(_) if self.element == Some(Type::NUMERIC) => None,
+            Given::Array(_) => cast(self.literal_type()?),
+            Given::Other(value) if usage.role == Role::ColumnValue && is_exact_in_any_type(value) => {
+                quoted(&Type::TEXT)
+            }
+            Given::Other(Value::Number(_)) if self.element == Some(Type::NUMERIC) && self.fits(&Type::INT8) => None,
+            // With a sign it cannot be taken for a column's position, as in ORDER BY.
+            Given::Other(Value::Number(number)) => Some(format!("+ {number}")),
+            Given::Other(Value::Bool(value)) => Some(value.to_string()),
+            Given::Other(_) => quoted(&Type::TEXT),
+        }
+    }
+}
+
+/// Whether the value can do without a type of its own, whichever the server gives it.
+fn is_exact_in_any_type(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => number.as_u64().is_some_and(|number| number < EXACT_IN_ANY_TYPE),
+        other => !other.is_array() && !other.is_object(),
     }
 }
 

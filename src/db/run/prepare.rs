@@ -3,17 +3,17 @@
 
 use super::params::{Bound, Param, item_type};
 use super::typing::{Typing, position};
-use crate::db::Transaction;
 use crate::db::errors::statement_error;
+use crate::db::link::Mode;
 use crate::db::statement_names;
-use crate::db::transaction::Progress;
+use crate::db::transaction::{Progress, Transaction};
 use crate::error::{Error, Kind, Result};
 use crate::rows::Column;
 use crate::sql::guard::Statement;
-use crate::sql::lexer::tokenize;
 use crate::sql::names::{quote_name, quote_text};
-use crate::sql::placeholders::count_mismatch;
+use crate::sql::placeholders::{count_mismatch, fill};
 use postgres::types::{Kind as TypeKind, Type};
+use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 
 /// The driver keeps buffers as large as the largest message, so a connection that sent more than this is closed.
@@ -27,6 +27,19 @@ pub struct Prepared<'a> {
     custom_types: Vec<CustomType>,
 }
 
+/// A statement that the server has accepted, and the columns of its result.
+pub struct Described<'a> {
+    pub statement: &'a Statement,
+    /// With the parameters' values written in.
+    pub text: Cow<'a, str>,
+    pub columns: Vec<Column>,
+    /// Known only if it was prepared. See `Transaction::column_sources`.
+    pub sources: Option<Vec<Source>>,
+}
+
+/// For a column of a result that is simply a relation's: that relation's oid and the column's number.
+pub type Source = Option<(u32, i16)>;
+
 /// What the catalog says now about a type that is not built in. The driver remembers names, and knows no delimiters.
 struct CustomType {
     oid: u32,
@@ -35,37 +48,35 @@ struct CustomType {
     has_binary_form: bool,
 }
 
-impl Prepared<'_> {
+impl<'a> Prepared<'a> {
     pub fn returns_rows(&self) -> bool {
         !self.handle.columns().is_empty()
     }
 
-    /// For each column that is simply a relation's, that relation's oid and the column's number.
-    pub fn sources(&self) -> Vec<Option<(u32, i16)>> {
-        self.handle.columns().iter().map(|column| column.table_oid().zip(column.column_id())).collect()
+    pub fn sources(&self) -> Vec<Source> {
+        sources(&self.handle)
     }
 
-    /// The statement with its parameters written in, for a batch, which cannot bind any.
-    pub fn text_with_values(&self) -> String {
-        self.with_values(self.statement.text())
+    pub fn described(&self) -> Described<'a> {
+        let (statement, text) = (self.statement, self.with_values(self.statement.text()));
+        Described { statement, text, columns: self.columns(), sources: Some(self.sources()) }
     }
 
-    /// The same for SQL that was made from parts of the statement.
-    pub fn with_values(&self, sql: &str) -> String {
-        let (mut whole, mut copied) = (String::new(), 0);
-        for token in tokenize(sql).unwrap_or_default() {
-            let Some((value, target)) = token.parameter_index().and_then(|index| self.bound.get(index)) else {
-                continue;
-            };
+    /// Writes the parameters into SQL that was made from parts of the statement, for a batch, which cannot bind any.
+    pub fn with_values<'s>(&self, sql: &'s str) -> Cow<'s, str> {
+        let mut literals = Vec::new();
+        for (value, target) in &self.bound {
             let value = match value {
                 Bound::Text(Some(text)) => quote_text(text),
                 _ => "NULL".to_owned(),
             };
-            let (schema, name) = (quote_name(target.schema()), target.name().replace('"', "\"\""));
-            whole += &format!("{}({value}::{schema}.\"{name}\")", &sql[copied..token.start]);
-            copied = token.end();
+            literals.push(format!(
+                "{value}::{}.\"{}\"",
+                quote_name(target.schema()),
+                target.name().replace('"', "\"\"")
+            ));
         }
-        whole + &sql[copied..]
+        fill(sql, &literals)
     }
 
     /// Whether the server can send every column in binary.
@@ -132,6 +143,18 @@ impl Transaction<'_> {
             self.close_connection_afterwards();
         }
         Ok(Prepared { statement, handle, bound, custom_types })
+    }
+
+    /// Takes a round trip, unless the statement was prepared.
+    pub fn column_sources(&mut self, described: &Described) -> Result<Vec<Source>> {
+        if let Some(sources) = &described.sources {
+            return Ok(sources.clone());
+        }
+        if self.mode == Mode::Read {
+            // Its rows are here, so starting over on another connection would lose nothing.
+            self.progress = Progress::Nothing;
+        }
+        Ok(sources(&self.parse(&described.text, &[], None)?))
     }
 
     /// If no choice of types helps, the error is the one that the literals would get.
@@ -236,7 +259,7 @@ impl Transaction<'_> {
     }
 
     fn send_parse(&mut self, sql: &str, types: &[Type]) -> std::result::Result<postgres::Statement, postgres::Error> {
-        let taken = self.session.held().found.as_ref().map(|found| found.statements().to_vec()).unwrap_or_default();
+        let taken = self.session.held().loan.state().map(|found| found.statements().to_vec()).unwrap_or_default();
         let client = &mut self.session.connection().client;
         statement_names::claim(client, &taken);
         client.prepare_typed(&self.facts.routed(sql), types)
@@ -260,6 +283,10 @@ impl Transaction<'_> {
             None => self.facts.pooled && self.session.connection().has_type_statements,
         }
     }
+}
+
+fn sources(handle: &postgres::Statement) -> Vec<Source> {
+    handle.columns().iter().map(|column| column.table_oid().zip(column.column_id())).collect()
 }
 
 /// Adds the likely cause to the server's error, where the text shows one.

@@ -1,139 +1,179 @@
-//! Runs reads: a bounded window of rows for a result, or every row for a stream.
+//! Runs a read for one page of its rows.
+//!
+//! Most reads take one round trip: BEGIN, the settings, the page and a screen of what it touched. These steps are added
+//! for the reads that need them:
+//!
+//! | Step | For |
+//! |---|---|
+//! | BEGIN goes ahead | Text that could be read as several statements, or differently before our settings hold |
+//! | The statement is prepared, its values bound and its cells cut | An error's exact position, a value that has no literal, a row too large to send whole, SHOW and EXPLAIN, servers before 12 |
+//! | The full question in `touched` | A view, a partition, a generated or composite column |
+//! | Types are looked up | One that is neither built in nor that of a table's column |
 
-use super::params::Bound;
-use super::prepare::Prepared;
+use super::page::{self, Page, PageQuery, Slice};
+use super::params::{Param, with_literals};
+use super::prepare::{Described, Prepared};
 use super::row::ServerRow;
-use super::touched::{Question, Touched};
-use super::wrapper::{Portion, PortionRow, Wrapper};
-use crate::config::Limits;
-use crate::db::Transaction;
-use crate::db::transaction::Progress;
-use crate::error::{Error, Result};
-use crate::rows::{Cell, Column, Field, Rows, row_chars};
-use crate::sql::guard::Form;
-use postgres::Row;
-use postgres::fallible_iterator::FallibleIterator;
+use super::screen::NamedType;
+use super::touched::Touched;
+use super::window::Window;
+use super::wrapper::Wrapper;
+use crate::db::batch::Batch;
+use crate::db::context::ReadContext;
+use crate::db::link::Mode;
+use crate::db::session::Session;
+use crate::db::transaction::{Progress, Transaction};
+use crate::error::{Error, Kind, Result};
+use crate::rows::{Cell, Column, Rows};
+use crate::sql::guard::{Form, Statement};
 use postgres::types::Type;
+use serde::Deserialize;
+use std::borrow::Cow;
+use std::collections::HashMap;
 
-/// Which of a statement's rows are wanted.
+/// Before this version a whole row would lose digits of its floats.
+const WHOLE_ROWS_SINCE: u32 = 120000;
+/// Before this version a `statement_timeout` does not bind the round trip in which it is set.
+const ONE_TRIP_SINCE: u32 = 130000;
+
+/// A caller's read, as the guard has let it through.
 #[derive(Clone, Copy)]
-pub struct Slice {
-    pub limit: usize,
-    pub offset: u64,
+pub struct Query<'a> {
+    pub statement: &'a Statement,
+    pub params: &'a [Param],
 }
 
-pub struct Read {
+pub struct Read<'a> {
     pub rows: Rows,
+    pub described: Described<'a>,
     pub touched: Touched,
 }
 
-/// Takes a whole result, row by row.
-pub trait Sink {
-    fn columns(&mut self, columns: &[Column]) -> Result<()>;
-    fn row<'a>(&mut self, fields: impl Iterator<Item = Field<'a>>) -> Result<()>;
+/// Gets each row's position and cells, and says whether to leave it out. It may be asked about a row twice.
+pub type Skips<'a> = &'a mut dyn FnMut(u64, &[Cell]) -> bool;
+
+impl Session {
+    /// The transaction stays open, for questions about the read.
+    pub fn read_page<'a>(
+        &mut self,
+        context: &ReadContext,
+        query: Query<'a>,
+        slice: Slice,
+        skips: Skips,
+    ) -> Result<(Transaction<'_>, Read<'a>)> {
+        let (statement, limits) = (query.statement, self.limits());
+        let can_wrap =
+            statement.command.form != Form::Report && statement.has_paired_brackets && !statement.command.lingers;
+        let text = if can_wrap { with_literals(statement, query.params) } else { None };
+        // Without a semicolon no text can start a second statement, however the server reads it. It reads all of a
+        // round trip before any setting takes effect, and one of ours says what a backslash means.
+        let can_share_trip = !statement.text().contains('\\') && text.as_ref().is_some_and(|text| !text.contains(';'));
+        let begun = self.begin_read(context, &|facts| {
+            let text = text.as_ref().filter(|_| can_share_trip && facts.version >= ONE_TRIP_SINCE)?;
+            Some(PageQuery { slice, limits: &limits, facts }.with_whole_rows(text))
+        });
+        if let Err(error) = &begun
+            && !may_be_our_doing(error)
+        {
+            return Err(error.clone());
+        }
+
+        let mut transaction = Transaction::new(self, Mode::Read, Progress::Nothing);
+        transaction.context = context.clone();
+        let Some(text) = text.filter(|_| transaction.facts.version >= WHOLE_ROWS_SINCE) else {
+            begun?;
+            let read = transaction.read_prepared(query, slice, skips)?;
+            return Ok((transaction, read));
+        };
+        let whole = begun.and_then(|answers| {
+            transaction.read_whole_rows(statement, text, answers.text(page::LABEL), slice, &mut *skips)
+        });
+        let read = match whole {
+            Ok(Some(read)) => read,
+            Err(error) if !may_be_our_doing(&error) => return Err(error),
+            _ => {
+                transaction.start_over()?;
+                transaction.session.notices().clear();
+                transaction.read_prepared(query, slice, skips)?
+            }
+        };
+        Ok((transaction, read))
+    }
 }
 
-/// Keeps rows until there are more than a result can show.
-pub(super) struct Window {
-    pub rows: Rows,
-    pub limit: usize,
-    pub cell_chars: usize,
-    chars_left: usize,
-}
-
-/// Puts a portion's rows into a window.
-struct Intake<'a> {
-    wrapper: &'a Wrapper,
-    window: Window,
-    position: u64,
-    skips: &'a mut dyn FnMut(u64, &[Cell]) -> bool,
-    has_unsent_rows: bool,
-}
-
-/// How a statement that was sent ended, short of failing while it ran.
-pub(super) enum Sent {
-    /// With the count in the command tag.
-    Ran(u64),
-    /// The server could not parse, plan or start it, so none of it has run.
-    Rejected(Error),
+/// Whether our wrapper or our literals may have caused the error or moved its position: it points into the text, or is
+/// about syntax and privileges (42), an unsupported form (0A) or a size (54). Any other is the statement's own.
+fn may_be_our_doing(error: &Error) -> bool {
+    let is_of_class = |class: &&str| error.sqlstate().is_some_and(|code| code.starts_with(class));
+    error.kind == Kind::Sql && (error.has_position || ["42", "0A", "54"].iter().any(is_of_class))
 }
 
 impl Transaction<'_> {
-    pub fn read(&mut self, prepared: &Prepared, slice: Slice) -> Result<Read> {
-        self.read_except(prepared, slice, 0, &mut |_, _| false)
-    }
-
-    /// Leaves out the rows for which `skips` holds, which must be `most_skipped` at most. It gets each row's position.
-    pub fn read_except(
+    /// `answer` is there if the read has travelled with BEGIN. None if the rows were too large to fill the page.
+    fn read_whole_rows<'a>(
         &mut self,
-        prepared: &Prepared,
+        statement: &'a Statement,
+        text: Cow<'a, str>,
+        answer: Option<&str>,
         slice: Slice,
-        most_skipped: usize,
-        skips: &mut dyn FnMut(u64, &[Cell]) -> bool,
-    ) -> Result<Read> {
-        if prepared.statement.command.form == Form::Report {
-            return self.read_report(prepared, slice);
-        }
-        if !Wrapper::takes_extras(prepared.handle.columns().len()) {
-            let rows = self.read_query(prepared, slice, most_skipped, skips, None)?.rows;
-            return Ok(Read { rows, touched: self.ask_touched()? });
-        }
-        loop {
-            let question = self.question(prepared.statement);
-            match self.read_query(prepared, slice, most_skipped, skips, question) {
-                Err(error) if self.has_lost_kept(&error) => self.start_over_without_kept()?,
-                Err(error) if Touched::is_withheld(&error) => {
-                    self.start_over_without_kept()?;
-                    return self.read_query(prepared, slice, most_skipped, skips, None);
-                }
-                outcome => return outcome,
+        skips: Skips,
+    ) -> Result<Option<Read<'a>>> {
+        let (limits, facts) = (self.limits(), self.facts.clone());
+        let answer = match answer {
+            Some(answer) => Cow::Borrowed(answer),
+            None => {
+                let sql = PageQuery { slice, limits: &limits, facts: &facts }.with_whole_rows(&text);
+                self.fetch_page(&sql, None)?.into()
             }
+        };
+        // A function may have swallowed the cancellation and finished with half its work done.
+        self.session.watch.stopped().map_or(Ok(()), Err)?;
+        self.progress = Progress::Something;
+        let answer = facts.received(&answer);
+        let mut page = Page::read(&answer)?;
+        let screen = page.screen()?;
+        let (columns, types) = self.base_types(page.columns()?, screen.types())?;
+        let mut window = Window::new(columns.clone(), slice.limit, &limits);
+        fill(&mut window, &mut page, &Wrapper::for_records(&types), slice.offset, skips);
+        if page.has_rows_left() && !window.is_full() {
+            return Ok(None);
         }
+        let touched = match screen.touched().filter(|_| facts.sees_locks) {
+            Some(touched) => touched,
+            None => self.ask_touched()?,
+        };
+        Ok(Some(Read { rows: window.rows, described: Described { statement, text, columns, sources: None }, touched }))
     }
 
-    fn read_query(
-        &mut self,
-        prepared: &Prepared,
-        slice: Slice,
-        most_skipped: usize,
-        skips: &mut dyn FnMut(u64, &[Cell]) -> bool,
-        mut question: Option<Question>,
-    ) -> Result<Read> {
-        let window = Window::new(prepared.columns(), slice.limit, &self.session.limits());
-        let wrapper = &self.wrapper(prepared, Some(window.cell_chars));
-        // One row more than the limit tells a full result from a cut one.
-        let limit = window.limit + 1 + most_skipped;
-        let portion = Portion { limit, offset: slice.offset, chars: window.chars_left, spare_rows: most_skipped };
-        let mut intake = Intake { wrapper, window, position: slice.offset, skips, has_unsent_rows: false };
-        let sql = |afterwards: Option<&str>| wrapper.around_portion(prepared.statement.text(), &portion, afterwards);
-        match &mut question {
-            Some(question) if self.can_keep_after(prepared) => {
-                self.progress = Progress::Something;
-                let query = |facts: &_| format!("SELECT {}", question.sql(facts));
-                for row in self.send_with_kept(&sql(None), question.label(), &query)? {
-                    // The wrapper's rows have more columns.
-                    let answer = if row.len() == 1 { row.value(0) } else { intake.take(&row) };
-                    answer.map_or(Ok(()), |value| question.add(value))?;
-                }
-            }
-            question => {
-                let sql = sql(question.as_ref().map(|question| question.sql(&self.facts)).as_deref());
-                self.each_row(&sql, &prepared.bound, &mut |row| match (intake.take(row), &mut *question) {
-                    (Some(value), Some(question)) => question.add(value),
-                    _ => Ok(()),
-                })?;
-            }
+    fn read_prepared<'a>(&mut self, query: Query<'a>, slice: Slice, skips: Skips) -> Result<Read<'a>> {
+        let prepared = self.prepare(query.statement, query.params)?;
+        let (described, limits, facts) = (prepared.described(), self.limits(), self.facts.clone());
+        let mut window = Window::new(prepared.columns(), slice.limit, &limits);
+        if query.statement.command.form == Form::Report {
+            self.read_report(&prepared, slice.offset, &mut window)?;
+            return Ok(Read { rows: window.rows, described, touched: Touched::default() });
         }
-        let mut rows = intake.window.rows;
-        rows.more |= intake.has_unsent_rows;
-        let touched = question.map(|question| self.conclude(question)).transpose()?.unwrap_or_default();
-        Ok(Read { rows, touched })
+        let wrapper = self.wrapper(&prepared, Some(window.cell_chars));
+        let page_query = PageQuery { slice: Slice { limit: window.limit, ..slice }, limits: &limits, facts: &facts };
+        let sql = page_query.with_cut_cells(query.statement.text(), |rows| wrapper.around_query(rows));
+        let answer = self.fetch_page(&sql, Some(&prepared))?;
+        fill(&mut window, &mut Page::read(&facts.received(&answer))?, &wrapper, slice.offset, skips);
+        Ok(Read { rows: window.rows, described, touched: self.ask_touched()? })
     }
 
-    fn read_report(&mut self, prepared: &Prepared, slice: Slice) -> Result<Read> {
-        let mut window = Window::new(prepared.columns(), slice.limit, &self.session.limits());
-        let mut to_skip = slice.offset;
-        let wrapper = Wrapper::unwrapped(window.rows.columns.len());
+    /// By the extended protocol, in which the server refuses a text that it reads as several statements.
+    fn fetch_page(&mut self, sql: &str, prepared: Option<&Prepared>) -> Result<String> {
+        let mut answer = String::new();
+        self.each_row(sql, prepared.map_or(&[], |prepared| &prepared.bound), &mut |row| {
+            answer += row.text(0).unwrap_or_default();
+            Ok(())
+        })?;
+        Ok(answer)
+    }
+
+    /// SHOW and EXPLAIN cannot be wrapped, so all their rows come.
+    fn read_report(&mut self, prepared: &Prepared, mut to_skip: u64, window: &mut Window) -> Result<()> {
+        let wrapper = Wrapper::for_report(window.rows.columns.len());
         self.each_row(prepared.statement.text(), &prepared.bound, &mut |row| {
             match to_skip {
                 0 => window.push(wrapper.fields(row)),
@@ -141,156 +181,69 @@ impl Transaction<'_> {
             }
             Ok(())
         })?;
-        Ok(Read { rows: window.rows, touched: Touched::default() })
+        Ok(())
     }
 
-    /// Whether the query's plan has a part for parallel workers.
-    pub fn plans_workers(&mut self, prepared: &Prepared) -> Result<bool> {
-        let plan = self.read_derived(prepared, &format!("EXPLAIN {}", prepared.statement.text()))?;
-        Ok(plan.iter().flatten().any(|line| line.trim_start().starts_with("Workers Planned:")))
-    }
-
-    pub fn stream(&mut self, prepared: &Prepared, sink: &mut impl Sink) -> Result<Touched> {
-        let statement = prepared.statement;
-        let columns = prepared.columns();
-        sink.columns(&columns)?;
-        let (wrapper, sql) = if statement.command.form == Form::Report {
-            (Wrapper::unwrapped(columns.len()), statement.text().to_owned())
-        } else {
-            let wrapper = self.wrapper(prepared, None);
-            let sql = wrapper.around_query(statement.text());
-            (wrapper, sql)
-        };
-        self.each_row(&sql, &prepared.bound, &mut |row| sink.row(wrapper.fields(row)))?;
-        self.ask_touched()
-    }
-
-    /// The whole text of a SHOW or EXPLAIN, a line for each row.
-    pub fn report(&mut self, prepared: &Prepared) -> Result<String> {
-        let mut lines = Vec::new();
-        self.each_row(prepared.statement.text(), &prepared.bound, &mut |row| {
-            lines.push(String::from_utf8_lossy(row.value(0).unwrap_or_default()).into_owned());
-            Ok(())
-        })?;
-        Ok(lines.join("\n"))
-    }
-
-    /// Runs SQL that was made from parts of a prepared statement, with that statement's parameters. It must
-    /// select only text, and few rows. NULL reads as empty.
-    pub fn read_derived(&mut self, prepared: &Prepared, sql: &str) -> Result<Vec<Vec<String>>> {
-        let mut rows = Vec::new();
-        self.each_row(sql, &prepared.bound, &mut |row| {
-            rows.push((0..row.len()).map(|index| row.text(index).unwrap_or_default().to_owned()).collect());
-            Ok(())
-        })?;
-        Ok(rows)
-    }
-
-    pub(super) fn wrapper(&self, prepared: &Prepared, cell_chars: Option<usize>) -> Wrapper {
-        Wrapper::new(prepared.handle.columns(), cell_chars, &self.facts)
-    }
-
-    /// Returns the count in the command tag.
-    pub(super) fn each_row(
+    /// Gives the columns as psql would see them, with its base type in place of each domain, and their built-in types.
+    fn base_types(
         &mut self,
-        sql: &str,
-        bound: &[(Bound, Type)],
-        take: &mut dyn FnMut(&Row) -> Result<()>,
-    ) -> Result<u64> {
-        match self.try_each_row(sql, bound, take)? {
-            Sent::Ran(count) => Ok(count),
-            Sent::Rejected(error) => Err(error),
-        }
-    }
-
-    /// `sql` must select only built-in types: on others the driver deadlocks.
-    pub(super) fn try_each_row(
-        &mut self,
-        sql: &str,
-        bound: &[(Bound, Type)],
-        take: &mut dyn FnMut(&Row) -> Result<()>,
-    ) -> Result<Sent> {
-        self.session.start_step()?;
-        let (mut has_started, mut count, mut refusal) = (false, 0, None);
-        let sql = &*self.facts.routed(sql);
-        let client = &mut self.session.connection().client;
-        let mut run = || {
-            let mut rows = client.query_typed_raw(sql, bound.iter().map(|(value, target)| (value, target.clone())))?;
-            has_started = true;
-            while let Some(row) = rows.next()? {
-                if let Err(error) = take(&row) {
-                    refusal = Some(error);
-                    break;
+        mut columns: Vec<(String, u32)>,
+        mut named: HashMap<u32, NamedType>,
+    ) -> Result<(Vec<Column>, Vec<Option<Type>>)> {
+        loop {
+            let mut unknown = Vec::new();
+            for (_, oid) in &mut columns {
+                while let Some(domain) = named.get(oid).filter(|it| it.base != 0) {
+                    *oid = domain.base;
+                }
+                if Type::from_oid(*oid).is_none() && !named.contains_key(oid) {
+                    unknown.push(oid.to_string());
                 }
             }
-            count = rows.rows_affected().unwrap_or_default();
-            Ok(())
+            if unknown.is_empty() {
+                break;
+            }
+            named.extend(self.look_up_types(&unknown)?);
+        }
+        let column = |(name, oid): &(String, u32)| match Type::from_oid(*oid) {
+            Some(built_in) => Column::new(name, built_in.name()),
+            None => Column::custom(name, &named[oid].name),
         };
-        let outcome = run().map_err(|error| self.session.failure(&error, None));
-        if has_started {
-            self.progress = Progress::Something;
+        Ok((columns.iter().map(column).collect(), columns.iter().map(|(_, oid)| Type::from_oid(*oid)).collect()))
+    }
+
+    fn look_up_types(&mut self, oids: &[String]) -> Result<Vec<(u32, NamedType)>> {
+        #[derive(Deserialize)]
+        struct TypeRow {
+            oid: u32,
+            name: String,
+            base: u32,
         }
-        if let Some(error) = refusal {
-            // Nobody will read the remaining rows, and closing the connection would wait for them all.
-            self.session.watch.interrupt();
-            self.close_connection_afterwards();
-            return Err(error);
+        let mut batch = Batch::default();
+        let sql = "SELECT oid::int8, typname AS name, typbasetype::int8 AS base FROM pg_type WHERE oid = ANY ($1)";
+        batch.look_up("types", sql, &[&format!("{{{}}}", oids.join(","))]);
+        let rows: Vec<TypeRow> = self.send(batch)?.rows("types")?;
+        if rows.is_empty() {
+            return Err(Error::vanished());
         }
-        match outcome {
-            // A function may have swallowed the cancellation and finished with half its work done.
-            Ok(()) => self.session.watch.stopped().map_or(Ok(Sent::Ran(count)), Err),
-            Err(error) if has_started => Err(error),
-            Err(error) => Ok(Sent::Rejected(error)),
-        }
+        Ok(rows.into_iter().map(|row| (row.oid, NamedType { name: row.name, base: row.base })).collect())
+    }
+
+    /// Whether the plan of a read that has run has a part for parallel workers.
+    pub fn plans_workers(&mut self, described: &Described) -> Result<bool> {
+        let plan = self.send(Batch::of(format!("EXPLAIN {}\n", described.text)))?.texts("QUERY PLAN");
+        Ok(plan.iter().any(|line| line.trim_start().starts_with("Workers Planned:")))
     }
 }
 
-impl Intake<'_> {
-    /// Gives back the value of a row that is not the statement's.
-    fn take<'r>(&mut self, row: &'r impl ServerRow) -> Option<&'r [u8]> {
-        match self.wrapper.classify(row) {
-            PortionRow::Own { has_next } => self.has_unsent_rows = has_next,
-            PortionRow::Afterwards(value) => return value,
+/// `position` is that of the page's first row.
+fn fill(window: &mut Window, page: &mut Page, wrapper: &Wrapper, mut position: u64, skips: Skips) {
+    while let Some(row) = page.take_row() {
+        let cells = window.cells(wrapper.fields(&row));
+        if !skips(position, &cells) {
+            window.push_cells(cells);
         }
-        let cells: Vec<Cell> = self.wrapper.fields(row).map(|field| Cell::new(field, self.window.cell_chars)).collect();
-        if !(self.skips)(self.position, &cells) {
-            self.window.push_cells(cells);
-        }
-        self.position += 1;
-        None
+        position += 1;
     }
-}
-
-impl Window {
-    pub fn new(columns: Vec<Column>, limit: usize, limits: &Limits) -> Self {
-        // Each cell takes a character and a comma at least.
-        let most_that_fit = limits.result_chars / (2 * columns.len() + 2).max(3);
-        Self {
-            rows: Rows { columns, ..Rows::default() },
-            limit: limit.min(limits.rows).min(most_that_fit.max(1)),
-            cell_chars: limits.cell_chars.min(limits.result_chars),
-            chars_left: limits.result_chars,
-        }
-    }
-
-    pub fn push<'a>(&mut self, fields: impl Iterator<Item = Field<'a>>) {
-        if self.is_full() {
-            self.rows.more = true;
-            return;
-        }
-        self.push_cells(fields.map(|field| Cell::new(field, self.cell_chars)).collect());
-    }
-
-    fn is_full(&self) -> bool {
-        self.rows.rows.len() == self.limit || self.chars_left == 0
-    }
-
-    fn push_cells(&mut self, row: Vec<Cell>) {
-        if self.is_full() {
-            self.rows.more = true;
-            return;
-        }
-        self.chars_left = self.chars_left.saturating_sub(row_chars(&row));
-        self.rows.rows.push(row);
-    }
+    window.rows.more |= page.has_rows_left();
 }

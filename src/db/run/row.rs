@@ -1,7 +1,8 @@
-//! Reads the values of a row, whether they came in binary or, from a simple query, as text. None is NULL.
+//! Reads the values of a row, whether they came in binary or, in a record, as text. None is NULL.
 
+use crate::sql::record::Record;
+use postgres::Row;
 use postgres::types::{FromSql, Type};
-use postgres::{Row, SimpleQueryRow};
 
 pub trait ServerRow {
     fn value(&self, index: usize) -> Option<&[u8]>;
@@ -11,18 +12,15 @@ pub trait ServerRow {
 }
 
 impl ServerRow for Row {
-    #[inline(always)]
     fn value(&self, index: usize) -> Option<&[u8]> {
         self.get::<_, Option<Raw>>(index).map(|raw| raw.0)
     }
 
-    #[inline(always)]
     fn text(&self, index: usize) -> Option<&str> {
         // The server checks what it sends against the client encoding.
         Some(std::str::from_utf8(self.value(index)?).expect("the server sends UTF-8"))
     }
 
-    #[inline(always)]
     fn integer(&self, index: usize) -> Option<i64> {
         Some(match *self.value(index)? {
             [a, b] => i16::from_be_bytes([a, b]).into(),
@@ -32,17 +30,17 @@ impl ServerRow for Row {
     }
 }
 
-impl ServerRow for SimpleQueryRow {
+impl ServerRow for Record<'_> {
     fn value(&self, index: usize) -> Option<&[u8]> {
-        self.get(index).map(str::as_bytes)
+        self.text(index).map(str::as_bytes)
     }
 
     fn text(&self, index: usize) -> Option<&str> {
-        self.get(index)
+        self[index].as_deref()
     }
 
     fn integer(&self, index: usize) -> Option<i64> {
-        Some(self.get(index)?.parse().expect("the server prints an integer"))
+        Some(self.text(index)?.parse().expect("the server prints an integer"))
     }
 }
 

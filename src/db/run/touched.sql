@@ -1,5 +1,5 @@
 -- The relations in `locked`, which is defined ahead of this, with their ancestors and what their stored rows came from.
--- It shares a statement with the caller's, and so the search path and planner settings: every name and operator is
+-- It runs under the caller's search path and planner settings: every name and operator is
 -- qualified, and each lookup is a subquery by key, which needs no kind of join.
 -- Each LIMIT cuts nothing, but the planner takes it to keep a tenth. At its own estimate it would compile the statement.
 reached(relation, parents, sources) AS (
@@ -20,7 +20,6 @@ SELECT (
   SELECT pg_catalog.json_build_object(
     'oid', c.oid::pg_catalog.int8,
     'schema', (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid OPERATOR(pg_catalog.=) c.relnamespace),
-    'stamp', CASE WHEN c.oid OPERATOR(pg_catalog.=) ANY (ARRAY(TABLE locked)) THEN {stamp} END,
     'name', c.relname,
     'kind', c.relkind,
     'parents', parents::pg_catalog.int8[],

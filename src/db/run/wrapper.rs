@@ -4,23 +4,17 @@
 //! integers, booleans and text, which also keeps the driver from looking up types in mid-stream.
 
 use super::row::ServerRow;
-use crate::db::ServerFacts;
+use crate::db::facts::ServerFacts;
 use crate::db::floats::{EXACT_FLOAT_DIGITS, default_digits, may_hold_float, with_exact_floats};
 use crate::rows::Field;
 use crate::sql::guard::Statement;
 use postgres::Column;
 use postgres::types::Type;
 
-/// The most that PostgreSQL lets a query select, and how many of those we need for ourselves.
-const MAX_COLUMNS: usize = 1664;
-const EXTRA_COLUMNS: usize = 3;
 /// The most characters that the server may send for one row, however many columns it has.
 const ROW_CHARS: usize = 1_000_000;
-/// A result that cannot be larger than this is not worth the planning that a bound on its size takes.
-const UNBOUNDED_BYTES: usize = 400_000;
-/// The most that a row's header, or a value of a fixed size, takes on the server.
-const FIXED_BYTES: usize = 32;
 
+#[derive(Default)]
 pub struct Wrapper {
     wires: Vec<Wire>,
     /// None sends every value whole.
@@ -29,28 +23,6 @@ pub struct Wrapper {
     has_lateral: bool,
     /// The columns whose floats would lose digits under the transaction's settings.
     rounded: Vec<usize>,
-    inlines_with: bool,
-    /// About the most that one row can take.
-    row_bytes: usize,
-}
-
-/// The rows to fetch of a read.
-pub struct Portion {
-    pub limit: usize,
-    pub offset: u64,
-    /// Rows stop once they are sure to fill this many characters of a result.
-    pub chars: usize,
-    /// Rows that come even after that.
-    pub spare_rows: usize,
-}
-
-/// A row of a portion, as the two columns after its cells tell.
-pub enum PortionRow<'a> {
-    /// One of the statement's. `has_next` is set only where its rows may stop short of the limit.
-    Own {
-        has_next: bool,
-    },
-    Afterwards(Option<&'a [u8]>),
 }
 
 /// How one column travels.
@@ -76,7 +48,7 @@ enum Printer {
 
 impl Wrapper {
     pub fn new(columns: &[Column], cell_chars: Option<usize>, facts: &ServerFacts) -> Self {
-        let wire = |column| match wire(column) {
+        let wire = |column: &Column| match wire(column.type_(), column.type_modifier()) {
             Wire::Long(printer) if cell_chars.is_none() => Wire::Short(printer),
             wire => wire,
         };
@@ -87,82 +59,26 @@ impl Wrapper {
             sql_ascii: facts.sql_ascii,
             has_lateral: facts.version >= 90300,
             rounded: (0..columns.len()).filter(|&at| rounds && may_hold_float(columns[at].type_())).collect(),
-            inlines_with: facts.version >= 120000,
-            row_bytes: columns.iter().map(|column| most_bytes(column, cell_chars)).fold(0, usize::saturating_add),
         }
     }
 
-    /// For SHOW and EXPLAIN, which cannot be wrapped, and whose binary form is their text.
-    pub fn unwrapped(columns: usize) -> Self {
-        Self {
-            wires: vec![Wire::Short(Printer::AlreadyText); columns],
-            cell_chars: None,
-            sql_ascii: false,
-            has_lateral: false,
-            rounded: Vec::new(),
-            inlines_with: false,
-            row_bytes: 0,
-        }
+    /// Only reads: for values that the server has printed whole. None stands for a type that is not built in.
+    pub fn for_records(types: &[Option<Type>]) -> Self {
+        let wire = |of_type: &Option<Type>| match of_type.as_ref().map(|of_type| wire(of_type, -1)) {
+            Some(wire @ (Wire::Bool | Wire::Integer | Wire::Float)) => wire,
+            _ => Wire::Short(Printer::AlreadyText),
+        };
+        Self { wires: types.iter().map(wire).collect(), ..Self::default() }
+    }
+
+    /// Only reads: for SHOW and EXPLAIN, which cannot be wrapped, and whose binary form is their text.
+    pub fn for_report(columns: usize) -> Self {
+        Self::for_records(&vec![None; columns])
     }
 
     /// A subquery keeps parallel plans, which cursors and portal row limits lose.
     pub fn around_query(&self, sql: &str) -> String {
         self.select("", &format!("({sql}\n)"))
-    }
-
-    /// A materialized WITH query is planned as if it stood alone, whatever limit follows, yet runs only as far as it
-    /// is read. The rows of `afterwards`, a text column and its FROM clause, come last.
-    pub fn around_portion(&self, sql: &str, portion: &Portion, afterwards: Option<&str>) -> String {
-        let materialized = if self.inlines_with { "MATERIALIZED " } else { "" };
-        let with = format!("WITH \"mcp rows\" AS {materialized}({sql}\n)");
-        if !Self::takes_extras(self.width()) {
-            return format!("{with} {}", self.limited("", portion));
-        }
-        let own_rows = match self.row_bytes.saturating_mul(portion.limit) {
-            ..=UNBOUNDED_BYTES => self.limited(", NULL::pg_catalog.bool, NULL", portion),
-            _ => self.limited_in_size(portion),
-        };
-        match afterwards {
-            Some(afterwards) => {
-                format!("{with} ({own_rows}) UNION ALL SELECT {}false, {afterwards}", "NULL, ".repeat(self.width()))
-            }
-            None => format!("{with} {own_rows}"),
-        }
-    }
-
-    /// Whether a read has room for more columns than its own.
-    pub fn takes_extras(columns: usize) -> bool {
-        columns + EXTRA_COLUMNS <= MAX_COLUMNS
-    }
-
-    pub fn classify<'a>(&self, row: &'a impl ServerRow) -> PortionRow<'a> {
-        match if Self::takes_extras(self.width()) { row.value(self.width()) } else { None } {
-            Some([0]) => PortionRow::Afterwards(row.value(self.width() + 1)),
-            flag => PortionRow::Own { has_next: flag.is_some() },
-        }
-    }
-
-    fn limited(&self, extra_columns: &str, Portion { limit, offset, .. }: &Portion) -> String {
-        match offset {
-            0 => format!("{} LIMIT {limit}", self.select(extra_columns, "\"mcp rows\"")),
-            // Rows that are skipped need not be printed.
-            _ => self.select(extra_columns, &format!("(SELECT * FROM \"mcp rows\" LIMIT {limit} OFFSET {offset})")),
-        }
-    }
-
-    /// No character of a result stands for more than four bytes on the server.
-    fn limited_in_size(&self, portion: &Portion) -> String {
-        let most_bytes = portion.chars.saturating_mul(4).saturating_add(portion.limit * FIXED_BYTES);
-        let names: Vec<String> = (1..=self.width()).map(|number| format!("c{number}")).collect();
-        format!(
-            "SELECT {names}, has_next, NULL FROM (SELECT *, pg_catalog.lead(true) OVER earlier AS has_next, \
-             pg_catalog.sum(pg_catalog.pg_column_size(r.*)) OVER earlier AS bytes FROM ({} OFFSET 0) r({names}) \
-             WINDOW earlier AS (ROWS BETWEEN UNBOUNDED PRECEDING AND {} PRECEDING)) r \
-             WHERE (bytes OPERATOR(pg_catalog.>) {most_bytes}) IS NOT TRUE",
-            self.limited("", portion),
-            portion.spare_rows + 1,
-            names = names.join(","),
-        )
     }
 
     /// The columns that the cells take.
@@ -237,9 +153,11 @@ impl Wrapper {
         if !self.sql_ascii {
             return format!("pg_catalog.concat(pg_catalog.length({text}), ':', pg_catalog.left({text}, {most}))");
         }
-        // Here `left` counts bytes: take enough, then drop the last character, which is the filler or was split.
+        // Here `length` and `left` count bytes. So count those that start a character; and take enough, then drop the
+        // last character, which is the filler or was split.
         format!(
-            "pg_catalog.concat(pg_catalog.length(pg_catalog.convert_to({text}, 'SQL_ASCII'), 'UTF8'), ':', \
+            "pg_catalog.concat(\
+             pg_catalog.length(pg_catalog.regexp_replace({text}, '[\\x80-\\xBF]+', '', 'g')), ':', \
              pg_catalog.regexp_replace(pg_catalog.left(pg_catalog.concat({text}, 'x'), \
              LEAST({most}, 100000000) * 4 + 4), \
              '[^\\x80-\\xBF][\\x80-\\xBF]*$', ''))"
@@ -248,8 +166,6 @@ impl Wrapper {
 }
 
 impl Wire {
-    // This and what it calls run for every value of an export, and a build for size would not inline them.
-    #[inline(always)]
     fn read(self, row: &impl ServerRow, index: usize) -> Option<Field<'_>> {
         Some(match self {
             Self::Bool => Field::Bool(matches!(row.value(index)?, [1] | b"t")),
@@ -274,20 +190,9 @@ impl Printer {
     }
 }
 
-fn most_bytes(column: &Column, cell_chars: Option<usize>) -> usize {
-    let chars = match wire(column) {
-        Wire::Long(_) => cell_chars.unwrap_or(usize::MAX),
-        // Only varchar(n), char(n) and numeric(p, s) have long texts, and p is in the upper half of its modifier.
-        Wire::Short(_) if *column.type_() == Type::NUMERIC => (column.type_modifier() >> 16) as usize,
-        Wire::Short(_) => column.type_modifier().max(0) as usize,
-        _ => 0,
-    };
-    chars.saturating_mul(4).saturating_add(FIXED_BYTES)
-}
-
-fn wire(column: &Column) -> Wire {
-    let has_small_limit = (1..=260).contains(&column.type_modifier());
-    match *column.type_() {
+fn wire(of_type: &Type, modifier: i32) -> Wire {
+    let has_small_limit = (1..=260).contains(&modifier);
+    match *of_type {
         Type::BOOL => Wire::Bool,
         Type::INT2 | Type::INT4 | Type::INT8 => Wire::Integer,
         Type::FLOAT4 | Type::FLOAT8 => Wire::Float,
@@ -297,7 +202,7 @@ fn wire(column: &Column) -> Wire {
         Type::NAME => Wire::Short(Printer::AlreadyText),
         Type::VARCHAR | Type::BPCHAR if has_small_limit => Wire::Short(Printer::AlreadyText),
         Type::TEXT | Type::VARCHAR => Wire::Long(Printer::AlreadyText),
-        Type::NUMERIC if column.type_modifier() > 0 => Wire::Short(Printer::Cast),
+        Type::NUMERIC if modifier > 0 => Wire::Short(Printer::Cast),
         Type::NUMERIC => Wire::Long(Printer::Cast),
         _ => Wire::Long(Printer::Concat),
     }

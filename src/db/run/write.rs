@@ -1,13 +1,13 @@
 //! Runs the statements of a write transaction.
 
-use super::Batch;
 use super::params::{Bound, bind_texts};
 use super::prepare::{MAX_KEPT_BYTES, Prepared, explained};
-use super::read::{Sent, Window};
 use super::row::ServerRow;
+use super::stream::Sent;
+use super::window::Window;
 use super::wrapper::Wrapper;
-use crate::db::transaction::Progress;
-use crate::db::{Transaction, WriteTransaction};
+use crate::db::batch::Batch;
+use crate::db::transaction::{Progress, Transaction, WriteTransaction};
 use crate::error::{Error, Kind, Result};
 use crate::rows::Rows;
 use crate::sql::guard::{Form, Statement};
@@ -71,7 +71,7 @@ impl WriteTransaction<'_> {
             return Ok(written);
         }
         let rows_affected = if command.form == Form::Report {
-            let wrapper = Wrapper::unwrapped(window.rows.columns.len());
+            let wrapper = Wrapper::for_report(window.rows.columns.len());
             self.each_row(statement.text(), &prepared.bound, &mut |row| {
                 window.push(wrapper.fields(row));
                 Ok(())

@@ -15,7 +15,7 @@ pub use settings::duration;
 
 use super::command::{Command, Name};
 use super::invisible::Invisible;
-use super::lexer::tokenize;
+use super::lexer::{Token, tokenize};
 use super::names::parse_name;
 use super::placeholders::Numbered;
 use super::shape::{self, Tokens};
@@ -34,6 +34,8 @@ pub struct Statement {
     /// One for each parameter.
     pub usages: Vec<Usage>,
     pub invisible: Option<Invisible>,
+    /// Otherwise it is a syntax error by itself, but could close a parenthesis that we put around it.
+    pub has_paired_brackets: bool,
     /// It sets `statement_timeout` or `lock_timeout`, so its verdict depends on the limits.
     pub sets_timeout: bool,
     /// The settings that a write changes when it runs, as far as its text tells.
@@ -119,6 +121,7 @@ impl Statement {
             command,
             usages: Vec::new(),
             invisible: None,
+            has_paired_brackets: true,
             sets_timeout: false,
             settings: Vec::new(),
             sets_for_session: false,
@@ -165,12 +168,14 @@ fn check_with_prefix(
         };
     let usages = usage::of(&tokens, parameters);
     let length = tokens[tokens.len() - 1].end();
+    let has_paired_brackets = has_paired_brackets(&tokens);
     Ok(Statement {
         numbered,
         length,
         command,
         usages,
         invisible,
+        has_paired_brackets,
         sets_timeout,
         settings,
         sets_for_session,
@@ -209,6 +214,15 @@ fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) ->
         }
     }
     Ok(inspection)
+}
+
+fn has_paired_brackets(tokens: Tokens) -> bool {
+    let step = |open: usize, token: &Token| match token.text {
+        "(" | "[" => Some(open + 1),
+        ")" | "]" => open.checked_sub(1),
+        _ => Some(open),
+    };
+    tokens.iter().try_fold(0, step) == Some(0)
 }
 
 fn single_statement<'t, 'a>(tokens: Tokens<'t, 'a>) -> Result<Tokens<'t, 'a>> {

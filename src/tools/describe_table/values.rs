@@ -3,7 +3,7 @@
 use super::figures::Figures;
 use crate::catalog::relations::Relation;
 use crate::catalog::values::{self, Method, ReadableColumn, Sample};
-use crate::db::{Touched, Transaction};
+use crate::db::Transaction;
 use crate::error::Result;
 use crate::masking::{Mask, masked_columns};
 use crate::sql::guard::{self, Access, Statement};
@@ -110,8 +110,7 @@ fn sample_and_trace(
     let Some(sample) = values::take(transaction, relation, statement.text(), columns)? else { return Ok(None) };
     // Only the locks tell of a masked partition, or of the tables that a view's functions have read.
     let prepared = transaction.prepare(statement, &[])?;
-    // A refused question would end the transaction, and the savepoint with it.
-    let touched = if transaction.facts().sees_locks { transaction.ask_touched()? } else { Touched::default() };
-    let mask = Mask::of(transaction, &prepared, &touched)?;
+    let touched = transaction.ask_touched()?;
+    let mask = Mask::of(transaction, &prepared.described(), &touched)?;
     Ok(Some(Reading { sample, mask, row_security: touched.row_security(statement) }))
 }

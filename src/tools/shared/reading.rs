@@ -3,7 +3,7 @@
 use super::arguments::{Argument, Shape, optional};
 use super::call::Call;
 use crate::catalog::keyword_tables;
-use crate::db::{Param, Prepared, ReadContext, Session, Touched, Transaction};
+use crate::db::{ReadContext, Session, Touched, Transaction};
 use crate::error::{Error, Result};
 use crate::masking::{self, Failed, Mask};
 use crate::output::size;
@@ -14,6 +14,10 @@ use serde_json::{Map, Value, json};
 
 pub const ROLE: Argument = optional("role", Shape::Text, "Run as this role");
 pub const SETTINGS: Argument = optional("settings", Shape::List, "name=value: custom, search_path, TimeZone, planner");
+
+/// The settings that we change for a read.
+const OWN_SETTINGS: [&str; 5] =
+    ["statement_timeout", "transaction_read_only", "synchronize_seqscans", "extra_float_digits", "datestyle"];
 
 /// The `role` and `settings` arguments, for `Session::read_as`.
 pub fn context(call: &Call) -> Result<ReadContext> {
@@ -27,20 +31,10 @@ pub fn context(call: &Call) -> Result<ReadContext> {
     ReadContext::new(call.arguments.text("role"), &settings)
 }
 
-/// Prepares a read and gives it to `work`. No error that it raises quotes a masked column.
-pub fn run(
-    session: &mut Session,
-    context: &ReadContext,
-    statement: &Statement,
-    params: &[Param],
-    work: impl FnOnce(&mut Transaction, &Prepared) -> Result<Value>,
-) -> Result<Value> {
-    let mut transaction = session.read_as(context)?;
-    let prepared = transaction.prepare(statement, params)?;
-    let outcome = work(&mut transaction, &prepared);
-    drop(prepared);
-    outcome.map_err(|error| {
-        masking::without_secrets(session, &Failed { sql: statement.text(), ..Failed::default() }, error)
+/// Runs `work`, so that no error which it raises quotes a masked column.
+pub fn guarded(call: &Call, session: &mut Session, work: fn(&Call, &mut Session) -> Result<Value>) -> Result<Value> {
+    work(call, session).map_err(|error| {
+        masking::without_secrets(session, &Failed { sql: call.arguments.sql(), ..Failed::default() }, error)
     })
 }
 
@@ -57,13 +51,30 @@ pub fn remarks(
     if !secured.is_empty() {
         remarks["row_security"] = secured.into();
     }
-    let notes: Vec<String> =
-        keyword_note(transaction, statement)?.into_iter().chain(mask.advice().map(str::to_owned)).collect();
+    let notes = [keyword_note(transaction, statement)?, own_settings_note(statement), mask.advice().map(str::to_owned)];
+    let notes: Vec<String> = notes.into_iter().flatten().collect();
     if !notes.is_empty() {
         remarks["note"] = notes.join(" ").into();
     }
     size::shrink(&mut remarks, call.config.limits.result_chars / 4);
     Ok(remarks.as_object().cloned().unwrap_or_default())
+}
+
+/// A statement that asks for a setting which we change for the call would otherwise pass ours for the server's.
+fn own_settings_note(statement: &Statement) -> Option<String> {
+    let text = statement.text().to_ascii_lowercase();
+    let has = |word: &str| text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').any(|it| it == word);
+    if !["show", "current_setting", "pg_settings"].into_iter().any(|word| text.contains(word) && has(word)) {
+        return None;
+    }
+    let lists_all = text.split_whitespace().eq(["show", "all"]) || has("pg_settings") && !has("reset_val");
+    let asked: Vec<&str> = OWN_SETTINGS.into_iter().filter(|name| lists_all || has(name)).collect();
+    (!asked.is_empty()).then(|| {
+        format!(
+            "This tool sets {} for its own calls. The server's value is in pg_settings.reset_val.",
+            asked.join(", ")
+        )
+    })
 }
 
 fn keyword_note(transaction: &mut Transaction, statement: &Statement) -> Result<Option<String>> {

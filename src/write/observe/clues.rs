@@ -100,7 +100,7 @@ impl Clues {
             && let Some(places) = matching_rows(step, preview, &format!("{}.ctid", change.alias))
         {
             self.conditions
-                .push((table.oid, prepared.map_or(places.clone(), |prepared| prepared.with_values(&places))));
+                .push((table.oid, prepared.map_or(places.clone(), |prepared| prepared.with_values(&places).into())));
         }
         let verb = if change.upserts { Verb::Update } else { command.verb };
         can_sight.then(|| self.begin_trail(table, &change.alias, verb, &change.assigned))

@@ -3,6 +3,8 @@
 
 use crate::catalog::preview::WriteColumn;
 use crate::sql::names::quote_name;
+use crate::sql::record::take_record;
+use std::borrow::Cow;
 
 /// None stands for NULL.
 pub type Fields = Vec<Option<String>>;
@@ -84,26 +86,9 @@ impl Encoding {
 }
 
 /// None if the text is not a whole record.
-pub fn fields(image: &str) -> Option<Fields> {
-    let mut rest = image.strip_prefix('(')?.strip_suffix(')')?;
-    let (mut fields, mut field, mut in_quotes) = (Vec::new(), None::<String>, false);
-    while let Some(at) = rest.bytes().position(|byte| byte == b'"' || byte == b'\\' || (byte == b',' && !in_quotes)) {
-        let (mark, mut after) = (rest.as_bytes()[at], rest[at + 1..].chars());
-        if at > 0 || mark != b',' {
-            field.get_or_insert_default().push_str(&rest[..at]);
-        }
-        match mark {
-            b',' => fields.push(field.take()),
-            b'"' if !(in_quotes && after.as_str().starts_with('"')) => in_quotes = !in_quotes,
-            _ => field.get_or_insert_default().push(after.next()?),
-        }
-        rest = after.as_str();
-    }
-    if !rest.is_empty() {
-        field.get_or_insert_default().push_str(rest);
-    }
-    fields.push(field);
-    (!in_quotes).then_some(fields)
+pub fn fields(mut image: &str) -> Option<Fields> {
+    let record = take_record(&mut image).filter(|_| image.is_empty())?;
+    Some(record.into_iter().map(|field| field.map(Cow::into_owned)).collect())
 }
 
 /// The text of an array of these values.

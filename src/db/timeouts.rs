@@ -1,8 +1,7 @@
 //! The time limits of a call. One that a DBA has set for the role or database is kept if it is lower than our default.
 
-use crate::config::{Limits, duration};
-use crate::db::connect::ServerFacts;
-use crate::db::run::Answers;
+use super::facts::ServerFacts;
+use crate::config::Limits;
 use std::time::Duration;
 
 #[derive(Clone, Copy)]
@@ -48,18 +47,6 @@ impl Timeouts {
         self.statement.sql(is_local) + &self.lock.sql(is_local)
     }
 
-    /// Like `sql(true)`, but much cheaper for the server, since it takes the server's statement limit to be what it
-    /// was when last seen. It also asks for that limit, and `changed_limit` reads the answer.
-    pub fn sql_as_last_seen(&self) -> String {
-        format!("SHOW statement_timeout;{}{}", self.statement.set_as_last_seen(), self.lock.sql(true))
-    }
-
-    /// The server's statement limit, if a reload of its configuration has changed it.
-    pub fn changed_limit(&self, answers: &Answers) -> Option<Option<Duration>> {
-        let limit = duration::parse(answers.texts("statement_timeout").first()?)?;
-        Some(Some(limit).filter(|limit| !limit.is_zero())).filter(|limit| *limit != self.statement.servers)
-    }
-
     /// How soon a wait for a lock can be cut short.
     pub fn soonest(&self) -> Option<Duration> {
         self.statement.in_force().into_iter().chain(self.lock.in_force()).min()
@@ -82,10 +69,6 @@ impl Timeout {
             (Some(ours), Some(servers)) if !self.is_given => Some(ours.min(servers)),
             (ours, servers) => ours.or(servers),
         }
-    }
-
-    pub fn set_as_last_seen(&self) -> String {
-        format!("SET LOCAL {} = {};", self.name, self.in_force().unwrap_or_default().as_millis())
     }
 
     fn sql(&self, is_local: bool) -> String {

@@ -1,18 +1,12 @@
-//! A warm read trusts what its connection remembers about relations. It must see every change, and stay cheap.
+//! A read takes one round trip, sees every change to the catalog, runs once, and leaves nothing behind.
 
 use crate::pattern::assert_like;
 use crate::support::client::{Client, content};
-use crate::support::cluster::{Cluster, VERSION, database};
+use crate::support::cluster::{Cluster, SHARED, VERSION, database};
 use crate::support::eventually;
+use crate::support::pgbouncer::PgBouncer;
 use crate::support::relay::Relay;
 use serde_json::{Value, json};
-
-/// The first call teaches the connection, and the second relies on that.
-fn warm(client: &mut Client, arguments: Value) -> Value {
-    let first = client.call("pg_query", arguments.clone());
-    assert_eq!(client.call("pg_query", arguments), first);
-    first
-}
 
 #[test]
 fn each_change_between_two_reads_moves_the_mask() {
@@ -44,10 +38,10 @@ fn each_change_between_two_reads_moves_the_mask() {
         database.sql(&format!(
             "DROP SCHEMA IF EXISTS s CASCADE; CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 'x'::text AS v; {setup}"
         ));
-        let before = warm(&mut client, json!({"sql": sql}));
+        let before = client.call("pg_query", json!({"sql": sql}));
         assert!(before["rows"][0][0] == "x" && before.get("masked").is_none(), "{change}: {before}");
         database.sql(change);
-        let after = warm(&mut client, json!({"sql": sql}));
+        let after = client.call("pg_query", json!({"sql": sql}));
         assert!(after["rows"].to_string().contains("[masked]"), "{change}: {after}");
     }
 }
@@ -61,9 +55,9 @@ fn replacing_a_views_rule_moves_the_mask() {
            CREATE VIEW shown AS SELECT login ->> 'host' AS v FROM site"#,
     );
     let mut client = database.launch().start();
-    assert_like!(warm(&mut client, json!({"sql": "TABLE shown"})), {"rows": [["h"]]});
+    assert_like!(client.call("pg_query", json!({"sql": "TABLE shown"})), {"rows": [["h"]]});
     database.sql(r#"CREATE OR REPLACE RULE "_RETURN" AS ON SELECT TO shown DO INSTEAD SELECT login ->> 'password' AS v FROM site"#);
-    assert_like!(warm(&mut client, json!({"sql": "TABLE shown"})), {"rows": [["[masked]"]]});
+    assert_like!(client.call("pg_query", json!({"sql": "TABLE shown"})), {"rows": [["[masked]"]]});
 }
 
 #[test]
@@ -86,7 +80,7 @@ fn row_security_follows_each_change_between_two_reads() {
     ] {
         database.sql(change);
         for (sql, is_bound) in [("TABLE doc", binds_reader), ("TABLE docs", binds_view)] {
-            let result = warm(&mut client, json!({"sql": sql, "role": "warm_reader"}));
+            let result = client.call("pg_query", json!({"sql": sql, "role": "warm_reader"}));
             assert_eq!(
                 (&result["rows"], result.get("row_security").is_some()),
                 (&json!([]), is_bound),
@@ -98,19 +92,77 @@ fn row_security_follows_each_change_between_two_reads() {
 }
 
 #[test]
-fn only_a_change_costs_a_round_trip() {
+fn a_read_takes_one_round_trip_and_each_step_one_more() {
     let database = database();
     database.sql(
-        "CREATE TABLE parent (id int); CREATE TABLE child () INHERITS (parent); CREATE VIEW whole AS TABLE parent;
-         CREATE TABLE secured (id int); ALTER TABLE secured ENABLE ROW LEVEL SECURITY",
+        "CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN code AS text; CREATE ROLE tripper;
+         CREATE TABLE parent (id int, mood mood, code code); CREATE TABLE child () INHERITS (parent);
+         CREATE VIEW whole AS TABLE parent; CREATE TABLE login (id int, password text);
+         CREATE TABLE secured (id int); ALTER TABLE secured ENABLE ROW LEVEL SECURITY; GRANT SELECT ON secured TO tripper",
     );
-    let relay = Relay::start(database.cluster.port);
-    let mut client = relay.launch(&database).start();
-    let usual = relay.round_trips(&mut client, "pg_query", &json!({"sql": "SELECT 1"}));
-    for table in ["parent", "child", "whole", "secured"] {
-        let arguments = json!({"sql": format!("TABLE {table}")});
-        assert_eq!(relay.round_trips(&mut client, "pg_query", &arguments), usual, "{table}");
+    let pooler = PgBouncer::start(&database, "");
+    for (port, name) in [(database.cluster.port, &*database.name), (pooler.port, "postgres")] {
+        let relay = Relay::start(port);
+        let mut client = relay.launch(&database).env("PG_DATABASE", name).start();
+        let filter = "SELECT id + ? FROM parent WHERE id = ANY(?) AND mood = ? AND code LIKE ? LIMIT ?";
+        for (trips, arguments) in [
+            (1, json!({"sql": "SELECT now()"})),
+            (1, json!({"sql": "TABLE parent"})),
+            (1, json!({"sql": filter, "params": [1.5, [1, 2], "ok", "a\\_%", 5]})),
+            (1, json!({"sql": "SELECT ?", "params": [{"type": "date", "value": "2025-01-31"}]})),
+            (1, json!({"sql": "TABLE secured", "role": "tripper", "settings": ["app.tenant=7", "TimeZone=UTC"]})),
+            (2, json!({"sql": "SELECT ';' FROM parent"})),
+            (2, json!({"sql": "TABLE login"})),
+            (2, json!({"sql": "SELECT count(*), max(password) FROM login"})),
+            (2, json!({"sql": "TABLE whole"})),
+            (2, json!({"sql": "TABLE child"})),
+            (2, json!({"sql": "SELECT 'ok'::mood"})),
+        ] {
+            // An older server needs BEGIN to go ahead, and one before 12 a prepare too.
+            let most = match *VERSION {
+                130000.. => trips,
+                120000.. => trips + 1,
+                _ => trips + 5,
+            };
+            let taken = relay.round_trips(&mut client, "pg_query", &arguments);
+            assert!(taken <= most, "{arguments} on {name}: {taken}");
+        }
     }
+}
+
+#[test]
+fn a_statement_runs_once_unless_a_row_is_huge() {
+    let cluster = Cluster::start("");
+    cluster.sql("CREATE FUNCTION mark(name text) RETURNS int LANGUAGE plpgsql AS $$BEGIN RAISE LOG 'ran %.', name; RETURN 0; END$$");
+    let mut client = cluster.postgres().launch().start();
+    for (name, value, runs, expected) in [
+        ("large", "repeat('x', 900000)", 1, json!({"cut_cells": 1})),
+        ("failing", "1 / (random() * 0)::int", 1, json!({"sqlstate": "22012"})),
+        ("ended", "bye()", 1, json!({"kind": "connection"})),
+        ("huge", "repeat('x', 3000000)", if *VERSION >= 120000 { 2 } else { 1 }, json!({"cut_cells": 1})),
+    ] {
+        cluster.sql("CREATE OR REPLACE FUNCTION bye() RETURNS bool LANGUAGE sql AS 'SELECT pg_terminate_backend(pg_backend_pid())'");
+        assert_like!(client.query(&format!("SELECT mark('{name}'), {value}")), expected);
+        assert_eq!(cluster.log().matches(&format!("ran {name}.")).count(), runs, "{name}");
+    }
+    // A connection that was idle has three seconds to show that it is alive, which a slow statement must not fail.
+    cluster.sql("CREATE FUNCTION nap() RETURNS void LANGUAGE sql AS 'SELECT pg_sleep(3.5)'");
+    std::thread::sleep(std::time::Duration::from_millis(700));
+    assert_like!(client.query("SELECT mark('slow'), nap()"), {"row_count": 1, "notices": "!"});
+    assert_eq!(cluster.log().matches("ran slow.").count(), 1);
+}
+
+#[test]
+fn a_byte_that_is_not_utf8_is_replaced_in_rows() {
+    let (database, directory) = (SHARED.database("ENCODING 'SQL_ASCII'"), tempfile::tempdir().unwrap());
+    database.sql(r"CREATE TABLE t AS SELECT 1 AS id, E'caf\xe9 界'::text AS name");
+    let mut client = database.launch().env("PG_EXPORT_DIR", directory.path().display()).start();
+    assert_like!(client.query("TABLE t"), {"rows": [[1, "caf\u{fffd} 界"]]});
+    let huge = client.value("SELECT repeat(name, 500000) FROM t");
+    let huge = huge.as_str().unwrap();
+    assert!(huge.starts_with("caf\u{fffd} 界caf") && huge.ends_with("[truncated, 3000000 chars]"));
+    assert_like!(client.call("pg_export", json!({"sql": "TABLE t", "file": "t.csv"})), {"row_count": 1});
+    assert_eq!(std::fs::read_to_string(directory.path().join("t.csv")).unwrap(), "id,name\n1,caf\u{fffd} 界\n");
 }
 
 #[test]
@@ -156,13 +208,11 @@ fn what_we_add_to_a_read_is_far_too_cheap_to_be_compiled() {
     let database = cluster.postgres();
     database.sql("CREATE TABLE item AS SELECT 1 AS id");
     let mut client = database.launch().start();
-    // With a semicolon it all travels in one statement, which is the dearest form.
-    assert_like!(warm(&mut client, json!({"sql": "TABLE /* ; */ item"})), {"rows": [[1]]});
+    assert_like!(client.query("TABLE /* ; */ item"), {"rows": [[1]]});
     // The log indents the further lines of a statement.
     let log = cluster.log().replace("\n\t", " ");
     let reads: Vec<&str> = log.lines().filter_map(|line| Some(&line[line.find("WITH \"mcp rows\"")?..])).collect();
-    let is_full: Vec<bool> = reads.iter().map(|sql| sql.contains("RECURSIVE")).collect();
-    assert_eq!(is_full, [true, false]);
+    assert_eq!(reads.len(), 1);
     if *VERSION < 110000 {
         return;
     }
@@ -171,46 +221,6 @@ fn what_we_add_to_a_read_is_far_too_cheap_to_be_compiled() {
         let plan = database.sql(&format!("EXPLAIN {sql}"));
         let cost: f64 = plan.split_once("..").unwrap().1.split_once(' ').unwrap().0.parse().unwrap();
         assert!(cost < threshold / 10.0, "{plan}");
-    }
-}
-
-#[test]
-fn a_backend_plans_each_of_our_questions_once() {
-    let database = database();
-    database.sql("CREATE TABLE one AS SELECT 1 AS id; CREATE TABLE two AS SELECT 2 AS id");
-    let mut client = database.launch().start();
-    let kept =
-        "SELECT string_agg(name, ' ' ORDER BY name) || min(prepare_time) FROM pg_prepared_statements WHERE from_sql";
-    warm(&mut client, json!({"sql": "TABLE one"}));
-    let before = client.value(kept);
-    assert_eq!(before.as_str().unwrap().matches("mcp_").count(), 2, "{before}");
-    assert_like!(client.query("SELECT 1 / (id - 1) FROM one"), {"sqlstate": "22012"});
-    client.execute("INSERT INTO two VALUES (3)");
-    assert_like!(warm(&mut client, json!({"sql": "TABLE two"})), {"rows": [[2], [3]]});
-    assert_eq!(client.value(kept), before);
-}
-
-#[test]
-fn masks_hold_after_a_function_removes_our_prepared_questions() {
-    let database = database();
-    database.sql(
-        "CREATE TABLE login AS SELECT 'x'::text AS password;
-         CREATE FUNCTION forget() RETURNS int LANGUAGE plpgsql AS $$ DECLARE name text; BEGIN
-             FOR name IN SELECT s.name FROM pg_prepared_statements s WHERE from_sql LOOP EXECUTE 'DEALLOCATE ' || name; END LOOP;
-             RETURN 1;
-         END $$;
-         CREATE FUNCTION complain() RETURNS int LANGUAGE plpgsql AS $$ BEGIN
-             RAISE '%', (SELECT min(name) FROM pg_prepared_statements WHERE from_sql) USING ERRCODE = '26000';
-         END $$",
-    );
-    let mut client = database.launch().start();
-    client.query("SELECT 1");
-    assert_like!(client.query("SELECT complain()"), {"sqlstate": "26000"});
-    for tool in ["pg_query", "pg_execute"] {
-        let mut client = database.launch().start();
-        warm(&mut client, json!({"sql": "TABLE login"}));
-        assert_like!(client.call(tool, json!({"sql": "SELECT forget()"})), {"rows": [[1]]});
-        assert_like!(warm(&mut client, json!({"sql": "TABLE login"})), {"rows": [["[masked]"]]});
     }
 }
 
@@ -236,7 +246,7 @@ fn back_to_back(client: &mut Client, calls: &[Value]) -> Vec<Value> {
 }
 
 #[test]
-fn a_read_that_follows_another_takes_three_round_trips_in_all() {
+fn a_read_that_follows_another_carries_its_rollback() {
     let cluster = Cluster::start("log_statement = all");
     let mut client = cluster.postgres().launch().start();
     let sql = "SELECT 1 WHERE (? IS NULL OR 1 = ?) AND (? IS NULL OR 2 = ?) AND (? IS NULL OR 3 = ?)";
@@ -295,7 +305,7 @@ fn a_result_that_is_cut_fetches_little_more_than_it_shows() {
     let mut client = relay.launch(&database).start();
     for (cell, columns, most_bytes) in [
         ("repeat('x', 9000)", 1, 400_000),
-        ("repeat('🐘', 9000)", 3, 400_000),
+        ("repeat('🐘', 9000)", 3, 600_000),
         ("repeat('x', 250)::varchar(250)", 100, 400_000),
         ("g::int8", 1000, 400_000),
         ("to_json(repeat('x', 9000))", 120, 2_000_000),

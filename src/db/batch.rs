@@ -4,8 +4,7 @@
 //! operator could have it run by our role, which is often a superuser. The caller's path has to come back in the same
 //! round trip, so it is parked inside the safe one, as the name of a schema that cannot exist.
 
-use crate::db::link::{Link, Mode};
-use crate::db::{ServerFacts, Transaction};
+use super::facts::ServerFacts;
 use crate::error::{Error, Kind, Result};
 use crate::sql::names::quote_text;
 use postgres::SimpleQueryRow;
@@ -100,7 +99,7 @@ impl Batch {
     }
 
     /// The text to send. It starts and ends under the caller's search path.
-    pub(in crate::db) fn sql(&self, facts: &ServerFacts) -> String {
+    pub(super) fn sql(&self, facts: &ServerFacts) -> String {
         let mut whole = String::new();
         let mut path_is_hidden = false;
         for item in &self.0 {
@@ -149,7 +148,7 @@ impl Lookup {
 }
 
 impl Answers {
-    pub(in crate::db) fn new(rows: Vec<SimpleQueryRow>) -> Self {
+    pub(super) fn new(rows: Vec<SimpleQueryRow>) -> Self {
         Self(rows)
     }
 
@@ -168,6 +167,11 @@ impl Answers {
         self.rows(label)?.pop().ok_or_else(Error::vanished)
     }
 
+    /// The first field of the first row with this label.
+    pub(super) fn text(&self, label: &str) -> Option<&str> {
+        self.labelled(label).next()?.get(0)
+    }
+
     /// Every field of the rows with this label. NULL reads as empty.
     pub fn texts(&self, label: &str) -> Vec<String> {
         let mut texts = Vec::new();
@@ -184,28 +188,6 @@ impl Answers {
 
     fn labelled(&self, label: &str) -> impl Iterator<Item = &SimpleQueryRow> {
         self.0.iter().filter(move |row| row.columns().first().is_some_and(|first| first.name() == label))
-    }
-}
-
-impl Transaction<'_> {
-    pub fn send(&mut self, batch: Batch) -> Result<Answers> {
-        Ok(Answers(self.session.send(&batch.sql(&self.facts))?))
-    }
-
-    /// Sends a batch of one catalog query, and gives its rows.
-    pub fn look_up<T: DeserializeOwned>(&mut self, sql: &str, params: &[&str]) -> Result<Vec<T>> {
-        let mut batch = Batch::default();
-        if self.mode == Mode::Read {
-            // Describing a table waits for its lock, and should say so as soon as a write would.
-            batch.command(self.session.limit_lock_waits().sql(true) + Link::of(&self.facts).no_jit());
-        }
-        batch.look_up("found", sql, params);
-        self.send(batch)?.rows("found")
-    }
-
-    /// Like `look_up`, for a query that is about one object.
-    pub fn look_up_one<T: DeserializeOwned>(&mut self, sql: &str, params: &[&str]) -> Result<T> {
-        self.look_up(sql, params)?.pop().ok_or_else(Error::vanished)
     }
 }
 

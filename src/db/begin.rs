@@ -1,0 +1,111 @@
+//! A transaction's first round trip: BEGIN, our settings, and whatever can travel with them.
+
+use super::batch::{Answers, Batch};
+use super::errors;
+use super::facts::ServerFacts;
+use super::interrupt::Borrowed;
+use super::link::{Link, Loan, Mode};
+use super::notices::ASK_FOR_RECEIPT;
+use super::session::Session;
+use crate::error::{Error, Kind, Result};
+use crate::rows::prefix;
+use std::hash::{BuildHasher, RandomState};
+
+/// pg_stat_activity keeps only the start of a long text, so this much of a read is repeated there.
+const SHOWN_CHARS: usize = 500;
+
+/// Both parts are worked out for each attempt, since another attempt may reach another server.
+pub(super) struct Opening<'a> {
+    pub mode: Mode,
+    /// Our own statements, which are safe to repeat.
+    pub batch: &'a dyn Fn(&ServerFacts) -> Batch,
+    /// The caller's read, which follows them. It must hold no semicolon, so that it can only be one statement.
+    pub read: &'a dyn Fn(&ServerFacts) -> Option<String>,
+}
+
+impl Session {
+    pub(super) fn begin(&mut self, opening: &Opening) -> Result<Answers> {
+        let follows_read = self.check_out(opening.mode)?;
+        let mut has_read_started = false;
+        match self.send_begin(opening, follows_read, &mut has_read_started) {
+            // A connection may have died while it was idle. A read that somebody has ended is not run again.
+            Err(error) if error.kind == Kind::Connection && !has_read_started => {
+                let follows_read = self.check_out(opening.mode)?;
+                let is_pooled = self.connection().facts.pooled;
+                self.send_begin(opening, follows_read, &mut has_read_started)
+                    .map_err(|error| if is_pooled { errors::refused_begin(error) } else { error })
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn send_begin(&mut self, opening: &Opening, follows_read: bool, has_read_started: &mut bool) -> Result<Answers> {
+        let (facts, notices) = (self.connection().facts.clone(), self.connection().notices.clone());
+        let read = (opening.read)(&facts).filter(|_| facts.sends_notices);
+        let (link, timeouts) = (Link::of(&facts), self.timeouts());
+        let mut batch = link.begin(opening.mode, self.terms.isolation, &timeouts, &self.pools.server, read.is_some());
+        if follows_read {
+            batch = Link::after_open_read(batch);
+        }
+        batch.append((opening.batch)(&facts));
+        let is_idle = self.has_been_idle();
+        if facts.sends_notices && (is_idle || read.is_some()) {
+            batch.command(ASK_FOR_RECEIPT);
+        }
+        let (mut comment, has_read) = (String::new(), read.is_some());
+        if let Some(read) = read {
+            if facts.pooled {
+                comment = self.label_read(&read);
+                batch.command(Loan::BEFORE_READ);
+                self.held().loan = Loan::Unlisted;
+            }
+            batch.command(read);
+        }
+
+        let sql = comment + &batch.sql(&facts);
+        notices.forget_receipt();
+        let rows = match (is_idle, facts.sends_notices) {
+            (false, _) => self.send(&sql),
+            (true, true) => self.send_after_idling(&sql),
+            // Without a receipt, only a quick answer can prove the connection alive.
+            (true, false) => self.send_after_idling("SELECT 1").and_then(|_| self.send(&sql)),
+        };
+        if let Err(error) = &rows {
+            *has_read_started = has_read && notices.has_receipt();
+            if error.has_position {
+                // Nothing of the caller's ran, so it left nothing on a pooler's backend.
+                self.held().loan = Loan::None;
+            }
+        }
+        let answers = Answers::new(rows?);
+        self.note_lent_backend(&answers)?;
+        Ok(answers)
+    }
+
+    /// Until a pooler's backend has answered we do not know which it is, so the read has to be found by its text.
+    /// Returns the comments that go ahead of it.
+    fn label_read(&mut self, read: &str) -> String {
+        let tag = self.tag_next_statement();
+        format!("{tag}-- {}\n", prefix(read, SHOWN_CHARS).replace(['\n', '\r'], " "))
+    }
+
+    /// Returns a comment, by which the statement that starts with it will be found and stopped behind a pooler.
+    pub(super) fn tag_next_statement(&mut self) -> String {
+        let tag = format!("/* {:016x} */ ", RandomState::new().hash_one(()));
+        self.make_stoppable(Borrowed::Statement(tag.clone()));
+        tag
+    }
+
+    fn note_lent_backend(&mut self, answers: &Answers) -> Result<()> {
+        let Some((backend, found)) = Link::lent_backend(answers)? else { return Ok(()) };
+        self.make_stoppable(Borrowed::Transaction(backend));
+        let is_name_reused = self.connection().removed_statements.iter().any(|name| found.statements().contains(name));
+        self.held().loan = Loan::Listed(found);
+        if is_name_reused {
+            // The driver would run the other client's statement in place of its own.
+            self.close_afterwards();
+            return Err(Error::connection("Another client has reused the name of our statement", "Try again."));
+        }
+        Ok(())
+    }
+}
