@@ -1,5 +1,5 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional};
-use super::shared::planning::Explained;
+use super::shared::planning::{Explained, json_plan};
 use super::shared::reading::{self, ROLE, SETTINGS};
 use super::{Call, Effect, Tool};
 use crate::analysis::plan::{self, findings::findings};
@@ -32,22 +32,28 @@ fn report(call: &Call, session: &mut Session) -> Result<Value> {
     let analyze = call.arguments.flag("analyze");
     let format = call.arguments.text("format").unwrap_or("json");
     // Checked before connecting, so that a refusal needs no server.
-    if explained(call, format, true)?.is_generic && analyze {
+    let with_buffers = explained(call, format, true)?;
+    if with_buffers.is_generic && analyze {
         return Err(Error::arguments("analyze runs the statement, so each $n needs a value.")
             .hint("Give params, or leave analyze out for a generic plan."));
     }
-    let transaction = &mut session.read_as(&reading::context(call)?)?;
-    let explained = explained(call, format, analyze || transaction.facts().version >= 130000)?;
-    let mut planner = explained.planner(transaction)?;
-    let mut result = if explained.is_generic { json!({"generic": true, "note": GENERIC_NOTE}) } else { json!({}) };
+    let (mut transaction, text) = with_buffers.begin(session, &reading::context(call)?)?;
+    let text = match text {
+        Some(text) => text,
+        None => {
+            let explained = explained(call, format, analyze || transaction.facts().version >= 130000)?;
+            explained.planner(&mut transaction)?.text(&mut transaction)?
+        }
+    };
+    let mut result = if with_buffers.is_generic { json!({"generic": true, "note": GENERIC_NOTE}) } else { json!({}) };
     if format == "text" {
-        let report = call.outlet().plan(&planner.text(transaction)?);
+        let report = call.outlet().plan(&text);
         result["findings"] = json!(findings(&plan::parse_text(&report)));
         result["plan"] = report.into();
         return Ok(result);
     }
 
-    let mut plan = planner.json(transaction)?;
+    let mut plan = json_plan(&text)?;
     call.outlet().mask_json_plan(&mut plan);
     result["findings"] = json!(findings(&plan));
     let overhead = size::chars(&result) + r#","plan":,"truncated":true,"hint":"""#.len() + CUT_HINT.len();

@@ -173,6 +173,7 @@ fn looking_at_the_schema_takes_few_round_trips() {
     let mut client = relay.launch(&database).start();
     for (most, tool, arguments) in [
         (1, "pg_health", json!({})),
+        (if *VERSION >= 130000 { 1 } else { 3 }, "pg_explain", json!({"sql": "SELECT ? + 1", "params": [1]})),
         (2, "pg_list_databases", json!({})),
         (1, "pg_list_schemas", json!({})),
         (1, "pg_list_tables", json!({"schema": "public"})),

@@ -6,7 +6,7 @@
 //! | Step | For |
 //! |---|---|
 //! | BEGIN goes ahead | Text that could be read as several statements, or differently before our settings hold |
-//! | The statement is prepared, its values bound and its cells cut | An error's exact position, a value that has no literal, a row too large to send whole, SHOW and EXPLAIN, servers before 12 |
+//! | The statement is prepared, its values bound and its cells cut | An error's exact position, a value that has no literal, a row too large to send whole, a page of SHOW or EXPLAIN, servers before 12 |
 //! | The full question in `touched` | A view, a partition, a generated or composite column |
 //! | Types are looked up | One that is neither built in nor that of a table's column |
 
@@ -18,8 +18,9 @@ use super::screen::NamedType;
 use super::touched::Touched;
 use super::window::Window;
 use super::wrapper::Wrapper;
-use crate::db::batch::Batch;
+use crate::db::batch::{Answers, Batch};
 use crate::db::context::ReadContext;
+use crate::db::facts::ServerFacts;
 use crate::db::link::Mode;
 use crate::db::session::Session;
 use crate::db::transaction::{Progress, Transaction};
@@ -62,24 +63,10 @@ impl Session {
         skips: Skips,
     ) -> Result<(Transaction<'_>, Read<'a>)> {
         let (statement, limits) = (query.statement, self.limits());
-        let can_wrap =
-            statement.command.form != Form::Report && statement.has_paired_brackets && !statement.command.lingers;
-        let text = if can_wrap { with_literals(statement, query.params) } else { None };
-        // Without a semicolon no text can start a second statement, however the server reads it. It reads all of a
-        // round trip before any setting takes effect, and one of ours says what a backslash means.
-        let can_share_trip = !statement.text().contains('\\') && text.as_ref().is_some_and(|text| !text.contains(';'));
-        let begun = self.begin_read(context, &|facts| {
-            let text = text.as_ref().filter(|_| can_share_trip && facts.version >= ONE_TRIP_SINCE)?;
-            Some(PageQuery { slice, limits: &limits, facts }.with_whole_rows(text))
-        });
-        if let Err(error) = &begun
-            && !may_be_our_doing(error)
-        {
-            return Err(error.clone());
-        }
-
-        let mut transaction = Transaction::new(self, Mode::Read, Progress::Nothing);
-        transaction.context = context.clone();
+        let can_wrap = statement.command.form != Form::Report && statement.has_paired_brackets;
+        let text = query.text().filter(|_| can_wrap);
+        let page_query = |text: &str, facts: &_| PageQuery { slice, limits: &limits, facts }.with_whole_rows(text);
+        let (mut transaction, begun) = self.begin_sharing(context, statement, text.as_deref(), &page_query)?;
         let Some(text) = text.filter(|_| transaction.facts.version >= WHOLE_ROWS_SINCE) else {
             begun?;
             let read = transaction.read_prepared(query, slice, skips)?;
@@ -92,12 +79,53 @@ impl Session {
             Ok(Some(read)) => read,
             Err(error) if !may_be_our_doing(&error) => return Err(error),
             _ => {
-                transaction.start_over()?;
-                transaction.session.notices().clear();
+                transaction.start_afresh()?;
                 transaction.read_prepared(query, slice, skips)?
             }
         };
         Ok((transaction, read))
+    }
+
+    /// Begins a read, and gives the output of this EXPLAIN if it could travel with BEGIN.
+    pub fn read_plan(&mut self, context: &ReadContext, explain: Query) -> Result<(Transaction<'_>, Option<String>)> {
+        let text = explain.text();
+        let (mut transaction, begun) =
+            self.begin_sharing(context, explain.statement, text.as_deref(), &|text, _| text.into())?;
+        let Ok(answers) = begun else {
+            transaction.start_afresh()?;
+            return Ok((transaction, None));
+        };
+        transaction.session.watch.stopped().map_or(Ok(()), Err)?;
+        let lines = answers.texts("QUERY PLAN");
+        Ok((transaction, (!lines.is_empty()).then(|| lines.join("\n"))))
+    }
+
+    /// Sends `wrap` of `text` with BEGIN where that is safe. An inner error may be our doing, and has left the
+    /// transaction failed.
+    fn begin_sharing(
+        &mut self,
+        context: &ReadContext,
+        statement: &Statement,
+        text: Option<&str>,
+        wrap: &dyn Fn(&str, &ServerFacts) -> String,
+    ) -> Result<(Transaction<'_>, Result<Answers>)> {
+        // Without a semicolon no text can start a second statement, however the server reads it. And it reads all of a
+        // round trip before any setting takes effect, though one of ours says what a backslash means.
+        let text = text.filter(|text| !text.contains(';') && !statement.text().contains('\\'));
+        let shared =
+            |facts: &ServerFacts| text.filter(|_| facts.version >= ONE_TRIP_SINCE).map(|text| wrap(text, facts));
+        let begun = match self.begin_read(context, &shared) {
+            Err(error) if !may_be_our_doing(&error) => return Err(error),
+            begun => begun,
+        };
+        Ok((Transaction { context: context.clone(), ..Transaction::new(self, Mode::Read, Progress::Nothing) }, begun))
+    }
+}
+
+impl<'a> Query<'a> {
+    /// With its values written in. None if it must be prepared, which also sees to any state that it leaves behind.
+    fn text(self) -> Option<Cow<'a, str>> {
+        with_literals(self.statement, self.params).filter(|_| !self.statement.command.lingers)
     }
 }
 
@@ -109,6 +137,13 @@ fn may_be_our_doing(error: &Error) -> bool {
 }
 
 impl Transaction<'_> {
+    /// The statement will run again, and raise its notices again.
+    fn start_afresh(&mut self) -> Result<()> {
+        self.start_over()?;
+        self.session.notices().clear();
+        Ok(())
+    }
+
     /// `answer` is there if the read has travelled with BEGIN. None if the rows were too large to fill the page.
     fn read_whole_rows<'a>(
         &mut self,

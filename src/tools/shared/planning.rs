@@ -2,7 +2,7 @@
 
 use crate::analysis::plan;
 use crate::config::Limits;
-use crate::db::{GenericStatement, Param, Prepared, Transaction};
+use crate::db::{GenericStatement, Param, Prepared, Query, ReadContext, Session, Transaction};
 use crate::error::{Error, Kind, Result};
 use crate::sql::guard::Statement;
 use crate::sql::normalized;
@@ -28,6 +28,18 @@ impl Explained {
         Ok(Self { statement: Statement::explain(sql, params.len(), options, limits)?, params, is_generic })
     }
 
+    /// Begins a read, and gives the plan if it could travel with BEGIN. A generic one never can.
+    pub fn begin<'s>(
+        &self,
+        session: &'s mut Session,
+        context: &ReadContext,
+    ) -> Result<(Transaction<'s>, Option<String>)> {
+        match self.is_generic {
+            true => Ok((session.read_as(context)?, None)),
+            false => session.read_plan(context, Query { statement: &self.statement, params: &self.params }),
+        }
+    }
+
     pub fn planner(&self, transaction: &mut Transaction) -> Result<Planner<'_>> {
         if self.is_generic {
             return Ok(Planner::Generic(transaction.prepare_generic(&self.statement)?));
@@ -44,11 +56,14 @@ impl Planner<'_> {
         }
     }
 
-    /// A statement that has no plan gets a list holding only a remark.
     pub fn json(&mut self, transaction: &mut Transaction) -> Result<Value> {
-        plan::parse_json(&self.text(transaction)?).ok().filter(|plan| plan[0]["Plan"].is_object()).ok_or_else(|| {
-            Error::new(Kind::Sql, "This statement has no plan")
-                .hint("Explain a SELECT, INSERT, UPDATE, DELETE or MERGE.")
-        })
+        json_plan(&self.text(transaction)?)
     }
+}
+
+/// A statement that has no plan gets a list holding only a remark.
+pub fn json_plan(text: &str) -> Result<Value> {
+    plan::parse_json(text).ok().filter(|plan| plan[0]["Plan"].is_object()).ok_or_else(|| {
+        Error::new(Kind::Sql, "This statement has no plan").hint("Explain a SELECT, INSERT, UPDATE, DELETE or MERGE.")
+    })
 }
