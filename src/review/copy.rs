@@ -2,20 +2,48 @@
 //!
 //! A copy lasts for one trial, so that the locks held stay few. Its layout is kept for the next.
 
-use super::reviewer::Reviewer;
-use super::schema::TableId;
-use super::{LARGE_TABLE_BYTES, Scope, Work};
+use super::savepoint::attempt;
+use super::schema::{SimulatedTable, TableId};
+use super::{LARGE_TABLE_BYTES, ReviewScope, Work};
 use crate::catalog::review::{self as catalog, Layout};
-use crate::db::{Answers, Batch, Transaction};
-use crate::error::{Error, Kind, Result};
-use crate::sql::lexer::tokenize;
+use crate::db::{Batch, Transaction};
+use crate::error::{Error, Result};
+use crate::sql::command::{Create, CreateDetails, NewIndex};
 use crate::sql::names::{quote_name, quote_text};
-use crate::sql::shape;
 
 const IS_LOCKED: &str = "another session has locked the table.";
 
-#[derive(Clone)]
-pub enum Change {
+/// What holds for the copies of all tables.
+pub struct CopySettings {
+    pub scope: ReviewScope,
+    /// Why no copy can be made, if none can.
+    pub obstacle: Option<&'static str>,
+    /// The name and the statement of each new schema, type and domain, which a copy may need.
+    pub new_types: Vec<(String, String)>,
+}
+
+/// What is kept about a table's copy from one trial to the next.
+#[derive(Default)]
+pub struct CopyState {
+    /// Read when a copy is first needed.
+    pub layout: Option<Layout>,
+    /// Rewriting the table would have a large one scanned for its foreign key.
+    pub bears_on_large_table: bool,
+    /// Changes that `layout` does not show yet.
+    pending: Vec<CopyChange>,
+    /// Another session kept us from reading the layout.
+    is_locked: bool,
+}
+
+/// Makes trials on copies of one table.
+pub struct TableCopy<'c, 's> {
+    pub transaction: &'c mut Transaction<'s>,
+    pub settings: &'c CopySettings,
+    pub id: TableId,
+    pub table: &'c mut SimulatedTable,
+}
+
+pub enum CopyChange {
     /// A subcommand of ALTER TABLE.
     Alter(String),
     /// The text before ON, and the text after the table's name.
@@ -24,120 +52,104 @@ pub enum Change {
     Other(String),
 }
 
-pub struct Trial {
+pub struct CopyTrial {
     pub work: Work,
     pub after: Layout,
 }
 
-/// The error is why the server could not say.
-pub type Tried = std::result::Result<Trial, String>;
+/// What the server showed, or a sentence on why it could not.
+pub type ShownByCopy<T> = std::result::Result<T, String>;
 
-impl Reviewer<'_, '_> {
+impl TableCopy<'_, '_> {
+    pub fn name(&self) -> String {
+        format!("pg_temp.{}", quote_name(&self.table.facts.name))
+    }
+
+    pub fn is_worth_making(&self) -> bool {
+        let SimulatedTable { facts, is_new, copy } = &*self.table;
+        !is_new
+            && matches!(facts.kind, 'r' | 'p')
+            && (self.settings.scope == ReviewScope::Everything
+                || facts.bytes > LARGE_TABLE_BYTES
+                || copy.bears_on_large_table)
+    }
+
     /// Notes a change whose work is known, for the trials that may follow.
-    pub fn remember(&mut self, id: TableId, change: Change) {
-        let table = self.schema.table(id);
-        if !table.is_new {
-            table.pending.push(change);
+    pub fn remember(&mut self, change: CopyChange) {
+        if !self.table.is_new {
+            self.table.copy.pending.push(change);
         }
     }
 
-    /// The work of a subcommand, which later trials will see as done. `guess` stands in if there can be no trial.
-    pub fn work_of(&mut self, id: TableId, action: &str, guess: Work) -> Result<Work> {
-        if !self.is_worth_copying(id) {
-            self.remember(id, Change::Alter(action.to_owned()));
-            return Ok(guess);
-        }
-        match self.try_alter(id, action)? {
-            Ok(trial) => {
-                self.schema.table(id).layout = Some(trial.after);
-                Ok(trial.work)
-            }
-            Err(reason) => Ok(self.guessed(guess, &reason)),
-        }
+    /// Tries a subcommand of ALTER TABLE. Later trials do not see it as done.
+    pub fn try_alter(&mut self, subcommand: &str) -> Result<ShownByCopy<CopyTrial>> {
+        self.try_statement("", &format!("ALTER TABLE {} {subcommand}", self.name()))
     }
 
-    pub fn guessed(&mut self, guess: Work, reason: &str) -> Work {
-        self.warn(format!("The work is a guess from the text: {reason}"));
-        guess
-    }
-
-    pub fn is_worth_copying(&mut self, id: TableId) -> bool {
-        let table = self.schema.table(id);
-        !table.is_new
-            && matches!(table.facts.kind, 'r' | 'p')
-            && (self.scope == Scope::Everything || table.facts.bytes > LARGE_TABLE_BYTES || table.bears_on_large_table)
-    }
-
-    /// Leaves the layout as it was.
-    pub fn try_alter(&mut self, id: TableId, action: &str) -> Result<Tried> {
-        let sql = format!("ALTER TABLE {} {action}", self.copy_name(id));
-        self.try_on_copy(id, "", &sql)
+    /// Whether the server would neither scan nor rewrite the table for this subcommand.
+    pub fn takes_no_work(&mut self, subcommand: &str) -> Result<bool> {
+        Ok(self.try_alter(subcommand)?.is_ok_and(|trial| trial.work == Work::None))
     }
 
     /// `setup` runs once the copy is there, and its work does not count.
-    pub fn try_on_copy(&mut self, id: TableId, setup: &str, sql: &str) -> Result<Tried> {
-        let layout = match self.layout(id)? {
-            Ok(layout) => layout,
-            Err(reason) => return Ok(Err(reason)),
-        };
-        self.run_trial(id, &layout, setup, sql)
+    pub fn try_statement(&mut self, setup: &str, sql: &str) -> Result<ShownByCopy<CopyTrial>> {
+        match self.layout()? {
+            Ok(layout) => self.run_trial(&layout, setup, sql),
+            Err(reason) => Ok(Err(reason)),
+        }
     }
 
     /// The table's layout after the statements so far.
-    pub fn layout(&mut self, id: TableId) -> Result<std::result::Result<Layout, String>> {
-        if let Some(reason) = self.why_no_copies {
+    pub fn layout(&mut self) -> Result<ShownByCopy<Layout>> {
+        if let Some(reason) = self.settings.obstacle {
             return Ok(Err(reason.to_owned()));
         }
-        let mut layout = match self.schema.table(id).layout.take() {
+        let mut layout = match self.table.copy.layout.take() {
             Some(layout) => layout,
-            None if self.locked_tables.contains(&id) => return Ok(Err(IS_LOCKED.to_owned())),
+            None if self.table.copy.is_locked => return Ok(Err(IS_LOCKED.to_owned())),
             None => {
                 let mut batch = Batch::default();
-                catalog::ask_layout(&mut batch, id);
+                catalog::ask_layout(&mut batch, self.id);
                 let Ok(answers) = attempt(self.transaction, batch, false)? else {
-                    self.locked_tables.insert(id);
+                    self.table.copy.is_locked = true;
                     return Ok(Err(IS_LOCKED.to_owned()));
                 };
                 answers.rows("layout")?.pop().unwrap_or_default()
             }
         };
-        let name = self.copy_name(id);
-        let pending: Vec<String> = self.schema.table(id).pending.drain(..).map(|change| change.sql(&name)).collect();
-        self.catch_up(id, &mut layout, &pending)?;
-        self.schema.table(id).layout = Some(layout.clone());
+        let name = self.name();
+        let pending: Vec<String> = self.table.copy.pending.drain(..).map(|change| change.sql(&name)).collect();
+        self.catch_up(&mut layout, &pending)?;
+        self.table.copy.layout = Some(layout.clone());
         Ok(Ok(layout))
     }
 
-    pub fn copy_name(&mut self, id: TableId) -> String {
-        format!("pg_temp.{}", quote_name(&self.schema.table(id).facts.name))
-    }
-
     /// Halves the changes until those that fail on a copy stand alone, and leaves those out.
-    fn catch_up(&mut self, id: TableId, layout: &mut Layout, changes: &[String]) -> Result<()> {
+    fn catch_up(&mut self, layout: &mut Layout, changes: &[String]) -> Result<()> {
         if changes.is_empty() {
             return Ok(());
         }
-        match self.run_trial(id, layout, "", &changes.join(";"))? {
+        match self.run_trial(layout, "", &changes.join(";"))? {
             Ok(trial) => *layout = trial.after,
             Err(_) if changes.len() == 1 => {}
             Err(_) => {
                 let (first, second) = changes.split_at(changes.len() / 2);
-                self.catch_up(id, layout, first)?;
-                self.catch_up(id, layout, second)?;
+                self.catch_up(layout, first)?;
+                self.catch_up(layout, second)?;
             }
         }
         Ok(())
     }
 
-    fn run_trial(&mut self, id: TableId, layout: &Layout, setup: &str, sql: &str) -> Result<Tried> {
-        let name = self.copy_name(id);
-        let copy = create_copy(&name, layout, false) + setup;
+    fn run_trial(&mut self, layout: &Layout, setup: &str, sql: &str) -> Result<ShownByCopy<CopyTrial>> {
+        let name = self.name();
+        let copy = create_copy(&name, layout, false)? + setup;
         let oid = format!("{}::pg_catalog.regclass", quote_text(&name));
         let gauge = format!(
             "SELECT pg_catalog.pg_relation_filenode({oid}) AS gauge, pg_catalog.pg_stat_get_xact_numscans({oid})"
         );
         let mut batch = Batch::default();
-        for command in [&self.new_types_for(&format!("{copy};{sql}")), &copy, &gauge, sql, &gauge] {
+        for command in [&self.settings.new_types_for(&format!("{copy};{sql}")), &copy, &gauge, sql, &gauge] {
             batch.command(command);
         }
         catalog::ask_layout_by_name(&mut batch, &name);
@@ -151,9 +163,11 @@ impl Reviewer<'_, '_> {
             _ => Work::None,
         };
         let after: Layout = answers.rows("layout")?.pop().unwrap_or_default();
-        Ok(Ok(Trial { work, after: Layout { partition_key: layout.partition_key.clone(), ..after } }))
+        Ok(Ok(CopyTrial { work, after: Layout { partition_key: layout.partition_key.clone(), ..after } }))
     }
+}
 
+impl CopySettings {
     /// The statements so far that create a schema, type or domain which `sql` needs.
     fn new_types_for(&self, sql: &str) -> String {
         let mut needed = String::new();
@@ -168,7 +182,12 @@ impl Reviewer<'_, '_> {
     }
 }
 
-impl Change {
+impl CopyChange {
+    pub fn new_index(create: &Create, index: &NewIndex) -> Self {
+        let name = create.name.as_ref().map(|name| quote_name(name.last())).unwrap_or_default();
+        Self::Index(format!("{} {name}", index.create), index.definition.clone())
+    }
+
     fn sql(self, copy: &str) -> String {
         match self {
             Self::Alter(action) => format!("ALTER TABLE {copy} {action}"),
@@ -179,7 +198,7 @@ impl Change {
 }
 
 /// A partitioned table is copied as a plain one, which stands for its partitions, unless `keeps_key` is set.
-pub fn create_copy(name: &str, layout: &Layout, keeps_key: bool) -> String {
+pub fn create_copy(name: &str, layout: &Layout, keeps_key: bool) -> Result<String> {
     let mut columns = Vec::new();
     for column in &layout.columns {
         columns.push(format!("{} {}", quote_name(&column.name), column.type_sql));
@@ -202,35 +221,12 @@ pub fn create_copy(name: &str, layout: &Layout, keeps_key: bool) -> String {
         sql += &format!("; ALTER TABLE {name} {}", actions.join(", "));
     }
     for index in &layout.indexes {
-        let tokens = tokenize(index).unwrap_or_default();
-        let (head, tail) = (shape::before(&tokens, "on"), shape::following(&tokens, "using").unwrap_or_default());
-        sql += &format!("; {} ON {name} USING {}", shape::text(index, head), shape::text(index, tail));
-    }
-    sql + ";"
-}
-
-/// Sends the batch inside a savepoint, and takes it back unless it `is_kept`. The inner error is the server's.
-pub fn attempt(
-    transaction: &mut Transaction,
-    batch: Batch,
-    is_kept: bool,
-) -> Result<std::result::Result<Answers, Error>> {
-    const TAKE_BACK: &str = "ROLLBACK TO mcp_review; RELEASE mcp_review";
-    let mut whole = Batch::of("SAVEPOINT mcp_review");
-    whole.append(batch);
-    whole.command(if is_kept { "RELEASE mcp_review" } else { TAKE_BACK });
-    match transaction.send(whole) {
-        Err(error) if error.sqlstate().is_some() && error.kind != Kind::Connection => {
-            // A syntax error stops the whole text, its SAVEPOINT included, so the reviewer keeps one beneath.
-            transaction.send(Batch::of("ROLLBACK TO mcp_review_base"))?;
-            Ok(Err(error))
+        let create = Create::parse(index)?;
+        if let CreateDetails::Index(index) = &create.details {
+            sql += &format!("; {}", CopyChange::new_index(&create, index).sql(name));
         }
-        Ok(answers) if is_kept => {
-            transaction.send(Batch::of("RELEASE mcp_review_base; SAVEPOINT mcp_review_base"))?;
-            Ok(Ok(answers))
-        }
-        outcome => outcome.map(Ok),
     }
+    Ok(sql + ";")
 }
 
 /// Only errors about the statement's form are quoted. Others may hold a value that a function has read.

@@ -1,6 +1,6 @@
 //! Lock modes, and which of them each subcommand of ALTER TABLE takes.
 
-use crate::sql::shape::{self, Tokens};
+use crate::sql::command::{ClauseKind, ColumnAction, ConstraintAction, TableAction};
 
 /// From the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,27 +34,8 @@ const NAMES: [(Lock, &str); 8] = [
     (Lock::AccessExclusive, "AccessExclusiveLock"),
 ];
 
-/// The subcommands that take less than ACCESS EXCLUSIVE, and since which version. Names of columns and constraints
-/// are left out.
-const LESSER_LOCKS: &[(&str, u32, Lock)] = &[
-    ("add foreign key", 90500, Lock::ShareRowExclusive),
-    ("enable trigger", 90500, Lock::ShareRowExclusive),
-    ("enable always trigger", 90500, Lock::ShareRowExclusive),
-    ("enable replica trigger", 90500, Lock::ShareRowExclusive),
-    ("disable trigger", 90500, Lock::ShareRowExclusive),
-    ("alter set statistics", 90400, Lock::ShareUpdateExclusive),
-    ("alter set (", 90400, Lock::ShareUpdateExclusive),
-    ("alter reset (", 90400, Lock::ShareUpdateExclusive),
-    ("validate constraint", 90400, Lock::ShareUpdateExclusive),
-    ("cluster on", 90400, Lock::ShareUpdateExclusive),
-    ("set without cluster", 90400, Lock::ShareUpdateExclusive),
-    ("set (", 90600, Lock::ShareUpdateExclusive),
-    ("reset (", 90600, Lock::ShareUpdateExclusive),
-    ("attach partition", 120000, Lock::ShareUpdateExclusive),
-];
-
 /// The storage parameters that change what a query sees.
-const EXCLUSIVE_PARAMETERS: &str = "user_catalog_table security_barrier security_invoker check_option";
+const EXCLUSIVE_PARAMETERS: [&str; 4] = ["user_catalog_table", "security_barrier", "security_invoker", "check_option"];
 
 impl Lock {
     pub fn name(self) -> &'static str {
@@ -69,26 +50,28 @@ impl Lock {
         }
     }
 
-    /// From the words between IN and MODE.
-    pub(super) fn named(words: Tokens) -> Option<Self> {
-        let written = words.iter().map(|word| word.text).collect::<String>() + "Lock";
+    /// From the words between IN and MODE, without their spaces.
+    pub(super) fn named(words: &str) -> Option<Self> {
+        let written = format!("{words}Lock");
         NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(&written)).map(|(lock, _)| *lock)
     }
 
-    pub(super) fn of_subcommand(action: Tokens, version: u32) -> Self {
-        if shape::starts_with(action, "detach") && shape::find(action, "concurrently finalize").is_some() {
-            return Self::ShareUpdateExclusive;
-        }
-        if shape::starts_with_any(action, "set reset") && action.iter().any(|it| it.is_any(EXCLUSIVE_PARAMETERS)) {
-            return Self::AccessExclusive;
-        }
-        let words = match shape::after_any(action, &["add constraint", "alter column", "alter"]) {
-            Some(named) => [&action[..1], shape::tail(named, 1)].concat(),
-            None => action.to_vec(),
+    /// A subcommand takes ACCESS EXCLUSIVE unless a lesser lock is listed here, with the version that brought it.
+    pub(super) fn of_subcommand(action: &TableAction, version: u32) -> Self {
+        let (lesser, since) = match action {
+            TableAction::AddConstraint(new) if new.kind == ClauseKind::ForeignKey => (Self::ShareRowExclusive, 90500),
+            TableAction::EnableTrigger | TableAction::DisableTrigger(_) => (Self::ShareRowExclusive, 90500),
+            TableAction::AlterColumn(_, ColumnAction::SetStatistics)
+            | TableAction::AlterConstraint(_, ConstraintAction::Validate)
+            | TableAction::SetClusterIndex
+            | TableAction::DetachPartition { is_concurrent: true, .. } => (Self::ShareUpdateExclusive, 90400),
+            TableAction::SetParameters(names) if !names.iter().any(|name| EXCLUSIVE_PARAMETERS.contains(&&**name)) => {
+                (Self::ShareUpdateExclusive, 90600)
+            }
+            TableAction::AttachPartition { .. } => (Self::ShareUpdateExclusive, 120000),
+            _ => return Self::AccessExclusive,
         };
-        let lesser =
-            LESSER_LOCKS.iter().find(|(start, since, _)| version >= *since && shape::starts_with(&words, start));
-        lesser.map_or(Self::AccessExclusive, |(_, _, lock)| *lock)
+        if version >= since { lesser } else { Self::AccessExclusive }
     }
 }
 

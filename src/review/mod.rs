@@ -7,21 +7,25 @@ mod alter_table;
 mod columns;
 mod constraints;
 mod copy;
+mod findings;
 mod indexes;
 mod lock;
 mod partitions;
 mod reviewer;
 mod safer;
+mod savepoint;
 mod schema;
 mod statements;
 
 pub use lock::{Blocks, Lock};
 
-use crate::db::{Batch, Session};
+use crate::db::{Batch, Session, Transaction};
 use crate::error::Result;
-use crate::sql::command::{Form, Verb};
+use crate::sql::command::{Form, Utility, Verb};
 use crate::sql::guard::Statement;
+use findings::{HeldLocks, StatementFindings};
 use reviewer::Reviewer;
+use std::collections::HashSet;
 
 /// Blocking a larger table for the length of a scan needs confirmation.
 pub const LARGE_TABLE_BYTES: u64 = 100 * 1024 * 1024;
@@ -85,7 +89,7 @@ pub struct LongLock {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Scope {
+enum ReviewScope {
     Everything,
     /// Small tables are not copied, and functions are not searched.
     LargeTables,
@@ -93,7 +97,7 @@ enum Scope {
 
 /// No transaction stays open.
 pub fn review(session: &mut Session, items: &[Item]) -> Result<Review> {
-    run(session, items, Scope::Everything)
+    run(session, items, ReviewScope::Everything)
 }
 
 /// Costs no round trip unless the text shows that a table may be blocked.
@@ -101,7 +105,7 @@ pub fn long_locks(session: &mut Session, items: &[Item]) -> Result<Vec<LongLock>
     if !items.iter().any(|item| may_block(item.statement)) {
         return Ok(Vec::new());
     }
-    Ok(run(session, items, Scope::LargeTables)?.entries.iter().filter_map(Entry::long_lock).collect())
+    Ok(run(session, items, ReviewScope::LargeTables)?.entries.iter().filter_map(Entry::long_lock).collect())
 }
 
 /// Whether the text shows that the statement may take a lock that stops readers or writers.
@@ -114,11 +118,49 @@ pub fn may_block(statement: &Statement) -> bool {
     }
 }
 
-fn run(session: &mut Session, items: &[Item], scope: Scope) -> Result<Review> {
+fn run(session: &mut Session, items: &[Item], scope: ReviewScope) -> Result<Review> {
     let (mut transaction, _) = session.write(&|_| Batch::default(), false)?;
-    let review = Reviewer::review(&mut transaction, items, scope);
+    let review = review_each(&mut transaction, items, scope);
     transaction.rollback();
     review
+}
+
+fn review_each(transaction: &mut Transaction, items: &[Item], scope: ReviewScope) -> Result<Review> {
+    let mut reviewer = Reviewer::begin(transaction, scope, replaced_functions(items))?;
+    let (mut review, mut held_locks) = (Review::default(), HeldLocks::default());
+    for item in items {
+        statements::review(&mut reviewer, item.statement)?;
+        let StatementFindings { mut uses, safer, warnings, not_judged, stands_alone } =
+            std::mem::take(&mut reviewer.findings);
+        review.not_judged.extend(not_judged.map(|reason| (item.line, reason)));
+        uses.retain(|(id, _)| !reviewer.schema.table(*id).is_new);
+        if item.begins_transaction || stands_alone {
+            held_locks = HeldLocks::default();
+        }
+        let held = held_locks.during(&uses);
+        if !stands_alone {
+            held_locks.add(item.line, &uses);
+        }
+        let mut uses = uses.into_iter().map(|(_, each)| each);
+        if let Some(main) = uses.next() {
+            review.entries.push(Entry { line: item.line, main, others: uses.collect(), held, safer, warnings });
+        }
+    }
+    Ok(review)
+}
+
+/// The names of the functions and procedures that the statements replace or drop.
+fn replaced_functions(items: &[Item]) -> HashSet<String> {
+    let is_routine = |kind: &str| matches!(kind, "function" | "procedure");
+    let mut names = Vec::new();
+    for each in items.iter().flat_map(|item| &item.statement.command.utilities) {
+        match &each.utility {
+            Utility::Create(create) if create.or_replace && is_routine(&create.kind) => names.extend(&create.name),
+            Utility::Drop(drop) if is_routine(&drop.kind) => names.extend(drop.names.iter().map(|each| &each.name)),
+            _ => {}
+        }
+    }
+    names.iter().map(|name| name.last().to_owned()).collect()
 }
 
 impl Entry {

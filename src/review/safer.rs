@@ -1,28 +1,65 @@
 //! Writes the statements that add a constraint without blocking a table while it is read.
 
-use super::alter_table::Altered;
+use super::schema::TableId;
+use crate::sql::command::{ClauseKind, NewConstraint};
 use crate::sql::names::quote_name;
-use crate::sql::shape::{self, Tokens};
 
 const MAX_NAME_BYTES: usize = 63;
 
-/// `body` is a table constraint without its name, as tokens of `sql`.
-pub fn add_constraint(table: &Altered, name: &str, sql: &str, body: Tokens, version: u32) -> Option<Vec<String>> {
-    let name = quote_name(name);
-    let first = body.first()?;
-    if first.is_any("unique primary") {
-        return with_index_first(table, &name, sql, body);
-    }
-    let can_wait = first.is_any("check not") || (first.is("foreign") && (!table.is_partitioned || version >= 180000));
-    can_wait.then(|| validated_later(&table.head, &name, shape::text(sql, body)))
+/// The table of an ALTER TABLE.
+pub struct AlteredTable<'a> {
+    pub id: TableId,
+    /// Its own name, without a schema or quotes.
+    pub name: String,
+    pub written_name: &'a str,
+    /// The statement up to its first subcommand.
+    pub head: &'a str,
+    pub is_partitioned: bool,
+    /// Of the server.
+    pub version: u32,
 }
 
-/// From PostgreSQL 12, a valid CHECK spares SET NOT NULL its scan.
-pub fn set_not_null(table: &Altered, table_name: &str, column: &str, version: u32) -> Option<Vec<String>> {
-    let name = quote_name(&default_name(table_name, &[column.to_owned()], "filled"));
-    let column = quote_name(column);
-    let statement = table.statement(&format!("ALTER COLUMN {column} SET NOT NULL"));
-    (version >= 120000).then(|| under_check(&table.head, &name, &format!("CHECK ({column} IS NOT NULL)"), statement))
+impl AlteredTable<'_> {
+    pub fn statement(&self, subcommand: &str) -> String {
+        format!("{} {subcommand}", self.head)
+    }
+
+    /// None if the constraint has no safer form.
+    pub fn add_constraint(&self, name: &str, constraint: &NewConstraint) -> Option<Vec<String>> {
+        let name = quote_name(name);
+        if let Some(index) = constraint.unique_index.as_ref().filter(|_| !self.is_partitioned) {
+            let adoption = format!("ADD CONSTRAINT {name} {} USING INDEX {name} {}", index.keywords, index.timing);
+            return Some(vec![
+                format!("CREATE UNIQUE INDEX CONCURRENTLY {name} ON {} {}", self.written_name, index.definition),
+                self.statement(adoption.trim_end()),
+            ]);
+        }
+        let can_wait = match constraint.kind {
+            ClauseKind::Check | ClauseKind::NotNull => true,
+            ClauseKind::ForeignKey => !self.is_partitioned || self.version >= 180000,
+            _ => false,
+        };
+        can_wait.then(|| validated_later(self.head, &name, &constraint.sql))
+    }
+
+    /// From PostgreSQL 12, a valid CHECK spares SET NOT NULL its scan.
+    pub fn set_not_null(&self, column: &str) -> Option<Vec<String>> {
+        let name = quote_name(&default_name(&self.name, &[column.to_owned()], "filled"));
+        let column = quote_name(column);
+        let statement = self.statement(&format!("ALTER COLUMN {column} SET NOT NULL"));
+        (self.version >= 120000)
+            .then(|| under_check(self.head, &name, &format!("CHECK ({column} IS NOT NULL)"), statement))
+    }
+
+    /// The constraint's own name, or else the one that the server would give it.
+    pub fn name_of(&self, constraint: &NewConstraint) -> String {
+        constraint.name.clone().unwrap_or_else(|| match constraint.kind {
+            ClauseKind::PrimaryKey => default_name(&self.name, &[], "pkey"),
+            ClauseKind::Unique => default_name(&self.name, &constraint.columns, "key"),
+            ClauseKind::ForeignKey => default_name(&self.name, &constraint.columns, "fkey"),
+            _ => default_name(&self.name, &constraint.columns, "check"),
+        })
+    }
 }
 
 /// Runs a statement while a passing CHECK proves what it would scan for.
@@ -48,28 +85,4 @@ pub fn default_name(table: &str, columns: &[String], label: &str) -> String {
 
 fn validated_later(head: &str, name: &str, body: &str) -> Vec<String> {
     vec![format!("{head} ADD CONSTRAINT {name} {body} NOT VALID"), format!("{head} VALIDATE CONSTRAINT {name}")]
-}
-
-fn with_index_first(table: &Altered, name: &str, sql: &str, body: Tokens) -> Option<Vec<String>> {
-    let open = shape::find(body, "(")?;
-    if table.is_partitioned || body.iter().any(|token| token.is("overlaps")) {
-        return None;
-    }
-    let (kind, nulls) = body[..open].split_at(if body[0].is("primary") { open.min(2) } else { 1 });
-    let timing = shape::find(&body[open..], "deferrable not initially").map_or(body.len(), |at| open + at);
-    let options = &body[open..timing];
-    let columns = shape::before(options, "with using");
-    let storage = shape::before(&options[columns.len()..], "using");
-    let tablespace = shape::skip(&options[columns.len() + storage.len()..], "using index");
-    let joined = |parts: &[Tokens]| {
-        let texts: Vec<&str> = parts.iter().filter(|it| !it.is_empty()).map(|part| shape::text(sql, part)).collect();
-        texts.join(" ")
-    };
-    let index = joined(&[columns, nulls, storage, tablespace]);
-    let constraint =
-        format!("ADD CONSTRAINT {name} {} USING INDEX {name} {}", joined(&[kind]), joined(&[&body[timing..]]));
-    Some(vec![
-        format!("CREATE UNIQUE INDEX CONCURRENTLY {name} ON {} {index}", table.name),
-        table.statement(constraint.trim_end()),
-    ])
 }

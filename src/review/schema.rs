@@ -1,7 +1,8 @@
 //! The tables as the statements so far would have left them. Each is read from the catalog when it is first named.
 
-use super::copy::attempt;
-use crate::catalog::review::{self as catalog, Layout, TableFacts};
+use super::copy::CopyState;
+use super::savepoint::attempt;
+use crate::catalog::review::{self as catalog, TableFacts};
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
 use crate::sql::command::Name;
@@ -12,37 +13,32 @@ use std::collections::{HashMap, HashSet};
 pub type TableId = u32;
 
 #[derive(Default)]
-pub struct Schema {
+pub struct SimulatedSchema {
     role: String,
     search_path: Vec<String>,
     /// By schema and name. None for what has been dropped or renamed.
-    objects: HashMap<(String, String), Option<Object>>,
+    objects: HashMap<(String, String), Option<NamedObject>>,
     looked_up: HashSet<String>,
-    tables: HashMap<TableId, Table>,
+    tables: HashMap<TableId, SimulatedTable>,
     known_keys: HashSet<u32>,
-    pub foreign_keys: Vec<ForeignKey>,
+    pub foreign_keys: Vec<SimulatedForeignKey>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Object {
+pub enum NamedObject {
     Table(TableId),
     IndexOn(TableId),
 }
 
 #[derive(Default)]
-pub struct Table {
+pub struct SimulatedTable {
     pub facts: TableFacts,
     pub is_new: bool,
-    /// Rewriting it would have a large table scanned for its foreign key.
-    pub bears_on_large_table: bool,
-    /// Read when a copy is first needed.
-    pub layout: Option<Layout>,
-    /// Changes that `layout` does not show yet.
-    pub pending: Vec<super::copy::Change>,
+    pub copy: CopyState,
 }
 
 #[derive(Clone)]
-pub struct ForeignKey {
+pub struct SimulatedForeignKey {
     pub name: String,
     pub is_valid: bool,
     pub from: TableId,
@@ -51,7 +47,7 @@ pub struct ForeignKey {
     pub to_columns: Vec<String>,
 }
 
-impl Schema {
+impl SimulatedSchema {
     pub fn new(role: String) -> Self {
         Self { role, ..Self::default() }
     }
@@ -67,18 +63,18 @@ impl Schema {
         Ok(())
     }
 
-    pub fn find(&mut self, transaction: &mut Transaction, name: &Name) -> Result<Option<(String, Object)>> {
+    pub fn find(&mut self, transaction: &mut Transaction, name: &Name) -> Result<Option<(String, NamedObject)>> {
         for schema in self.candidates(name) {
             let key = (schema, name.last().to_owned());
             let is_searched_first = key.0 == "pg_temp";
             if !is_searched_first && !self.objects.contains_key(&key) && self.looked_up.insert(key.1.clone()) {
                 for found in catalog::named(transaction, &key.1)? {
-                    let object = found.indexed_table.map_or(Object::Table(found.oid), Object::IndexOn);
+                    let object = found.indexed_table.map_or(NamedObject::Table(found.oid), NamedObject::IndexOn);
                     self.objects.entry((found.schema, key.1.clone())).or_insert(Some(object));
                 }
             }
             if let Some(&Some(object)) = self.objects.get(&key) {
-                let (Object::Table(id) | Object::IndexOn(id)) = object;
+                let (NamedObject::Table(id) | NamedObject::IndexOn(id)) = object;
                 self.load(transaction, id)?;
                 return Ok(Some((key.0, object)));
             }
@@ -106,14 +102,14 @@ impl Schema {
         for key in std::mem::take(&mut facts.foreign_keys) {
             if self.known_keys.insert(key.oid) {
                 let catalog::ForeignKeyFacts { name, is_valid, from, to, from_columns, to_columns, .. } = key;
-                self.foreign_keys.push(ForeignKey { name, is_valid, from, to, from_columns, to_columns });
+                self.foreign_keys.push(SimulatedForeignKey { name, is_valid, from, to, from_columns, to_columns });
             }
         }
-        self.tables.insert(id, Table { facts, ..Table::default() });
+        self.tables.insert(id, SimulatedTable { facts, ..SimulatedTable::default() });
         Ok(())
     }
 
-    pub fn table(&mut self, id: TableId) -> &mut Table {
+    pub fn table(&mut self, id: TableId) -> &mut SimulatedTable {
         self.tables.entry(id).or_default()
     }
 
@@ -123,19 +119,20 @@ impl Schema {
         let usual = self.candidates(name).into_iter().rfind(|_| name.0.len() > 1);
         let usual = usual.or_else(|| self.search_path.iter().find(|schema| **schema != self.role).cloned());
         let schema = if is_temporary { "pg_temp".to_owned() } else { usual.unwrap_or_else(|| self.role.clone()) };
-        self.name(&schema, name.last(), Some(Object::Table(id)));
+        self.set_name(&schema, name.last(), Some(NamedObject::Table(id)));
         let facts = TableFacts { schema, name: name.last().to_owned(), kind: 'r', ..TableFacts::default() };
-        self.tables.insert(id, Table { facts, is_new: true, ..Table::default() });
+        self.tables.insert(id, SimulatedTable { facts, is_new: true, ..SimulatedTable::default() });
         id
     }
 
-    pub fn name(&mut self, schema: &str, name: &str, object: Option<Object>) {
+    /// Gives the name to an object, or with None takes it away.
+    pub fn set_name(&mut self, schema: &str, name: &str, object: Option<NamedObject>) {
         self.objects.insert((schema.to_owned(), name.to_owned()), object);
     }
 
     pub fn name_index(&mut self, table: TableId, name: &str) {
         let schema = self.table(table).facts.schema.clone();
-        self.name(&schema, name, Some(Object::IndexOn(table)));
+        self.set_name(&schema, name, Some(NamedObject::IndexOn(table)));
     }
 
     pub fn move_table(&mut self, id: TableId, schema: Option<String>, name: Option<String>) {
@@ -144,7 +141,7 @@ impl Schema {
         facts.schema = schema.unwrap_or(facts.schema.clone());
         facts.name = name.unwrap_or(facts.name.clone());
         let key = (facts.schema.clone(), facts.name.clone());
-        self.objects.insert(key, Some(Object::Table(id)));
+        self.objects.insert(key, Some(NamedObject::Table(id)));
     }
 
     pub fn forget_name(&mut self, id: TableId) {
@@ -153,12 +150,32 @@ impl Schema {
         self.objects.insert(key, None);
     }
 
-    /// For the reader. `safer` uses the statement's own spelling.
+    /// The name that the review shows. Safer statements use the statement's own spelling instead.
     pub fn shown_name(&mut self, id: TableId) -> String {
         let facts = &self.table(id).facts;
         if facts.schema == "public" { quote_name(&facts.name) } else { qualified(&facts.schema, &facts.name) }
     }
 
+    pub fn foreign_key(&mut self, from: TableId, name: &str) -> Option<&mut SimulatedForeignKey> {
+        self.foreign_keys.iter_mut().find(|key| key.from == from && key.name == name)
+    }
+
+    pub fn rename_column(&mut self, id: TableId, old: &str, new: &str) {
+        let rename = |columns: &mut Vec<String>| {
+            columns.iter_mut().filter(|column| *column == old).for_each(|column| new.clone_into(column));
+        };
+        rename(&mut self.table(id).facts.indexed_columns);
+        for key in &mut self.foreign_keys {
+            if key.from == id {
+                rename(&mut key.from_columns);
+            }
+            if key.to == id {
+                rename(&mut key.to_columns);
+            }
+        }
+    }
+
+    /// The schemas in which the server would look for the name, in order.
     fn candidates(&self, name: &Name) -> Vec<String> {
         match &name.0[..] {
             [.., schema, _] => vec![schema.clone()],
@@ -167,7 +184,7 @@ impl Schema {
     }
 }
 
-impl ForeignKey {
+impl SimulatedForeignKey {
     /// The table at the other end, if the key involves this table, and this column if one is given.
     pub fn other_end(&self, table: TableId, column: Option<&str>) -> Option<TableId> {
         let has = |columns: &[String]| column.is_none_or(|column| columns.iter().any(|each| each == column));

@@ -1,5 +1,6 @@
 //! Recognises calls, casts and types among a statement's tokens.
 
+use super::lexer::TokenKind;
 use super::shape::{Tokens, after, before, dotted_name, following, group, positions, skip, split, starts_with_any};
 
 /// The arguments of a call, for tokens that start with its parenthesis. Only the start of a long list is read, so
@@ -22,6 +23,13 @@ pub fn lone_call<'t, 'a>(item: Tokens<'t, 'a>) -> Option<(String, Tokens<'t, 'a>
         _ => false,
     };
     is_alias.then(|| (name.value(), arguments))
+}
+
+/// For a SELECT of nothing but `set_config` with constants: the setting, its value, and whether it is local.
+pub fn constant_set_config(statement: Tokens) -> Option<(String, String, bool)> {
+    let (function, [name, _, value, _, is_local]) = lone_call(after(statement, "select")?)? else { return None };
+    let is_constant = function == "set_config" && name.kind == TokenKind::String && value.kind == TokenKind::String;
+    is_constant.then(|| (name.value(), value.value(), is_local.is("true")))
 }
 
 /// Takes off the parentheses around a whole expression. Each pair costs a pass, so only the outer few go.

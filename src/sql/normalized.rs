@@ -1,7 +1,7 @@
 //! Statements as pg_stat_statements prints them, with `$n` in place of each constant, even where SQL allows none.
 
 use super::lexer::{Token, TokenKind, tokenize};
-use super::shape::{self, Tokens};
+use super::shape::{self, Tokens, ends_with};
 
 /// The reserved or unreserved words that may stand right before a value, and so are not its type.
 const BEFORE_A_VALUE: &str = "all and any array asymmetric between both by case default distinct else escape exists \
@@ -65,9 +65,4 @@ fn type_at_end<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<Tokens<'t, 'a>> {
 
 fn is_type_name(token: &Token) -> bool {
     token.is_name() && !token.is_any(BEFORE_A_VALUE)
-}
-
-fn ends_with(tokens: Tokens, words: &str) -> bool {
-    let start = tokens.len().checked_sub(words.split(' ').count());
-    start.is_some_and(|start| shape::starts_with(&tokens[start..], words))
 }

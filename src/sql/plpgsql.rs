@@ -23,7 +23,15 @@ impl<'t, 'a> Piece<'t, 'a> {
     }
 }
 
-pub fn pieces<'t, 'a>(body: Tokens<'t, 'a>) -> Vec<Piece<'t, 'a>> {
+/// The strings among the options of DO, but for one that names the language.
+pub(super) fn bodies_of_do<'t, 'a>(options: Tokens<'t, 'a>) -> impl Iterator<Item = &'t Token<'a>> {
+    let names_language = |at: usize| at > 0 && options[at - 1].is("language");
+    let is_body =
+        move |at: &usize| options[*at].kind == TokenKind::String && options[*at].depth == 0 && !names_language(*at);
+    (0..options.len()).filter(is_body).map(|at| &options[at])
+}
+
+pub(super) fn pieces<'t, 'a>(body: Tokens<'t, 'a>) -> Vec<Piece<'t, 'a>> {
     let mut pieces = Vec::new();
     let mut declaring = false;
     for mut rest in shape::statements(body) {

@@ -11,6 +11,12 @@ pub fn starts_with(tokens: Tokens, words: &str) -> bool {
     after(tokens, words).is_some()
 }
 
+/// Whether the tokens end with these space-separated keywords or symbols.
+pub fn ends_with(tokens: Tokens, words: &str) -> bool {
+    let start = tokens.len().checked_sub(words.split(' ').count());
+    start.is_some_and(|start| starts_with(&tokens[start..], words))
+}
+
 /// Whether the first token is one of these space-separated keywords or symbols.
 pub fn starts_with_any(tokens: Tokens, words: &str) -> bool {
     tokens.first().is_some_and(|first| first.is_any(words))

@@ -1,6 +1,8 @@
 //! Finds where a statement stores values, and writes a query that selects those values.
 
+use super::guard::Statement;
 use super::lexer::{Token, TokenKind, tokenize};
+use super::plpgsql;
 use super::shape::{self, Tokens, With};
 
 /// Words in a value that read nothing.
@@ -27,20 +29,20 @@ struct Scope<'a> {
     functions: &'a [&'a str],
 }
 
-/// Leaves out the values that plainly come from no other column. `tokens` are one statement of `sql`, and
-/// `functions` are those that may read a table.
-pub fn transfers(sql: &str, tokens: Tokens, functions: &[&str]) -> Vec<Transfer> {
+/// Leaves out the values that plainly come from no other column. `functions` are those that may read a table.
+pub fn transfers(statement: &Statement, functions: &[&str]) -> Vec<Transfer> {
+    in_statement(statement.text(), &statement.tokens(), functions)
+}
+
+fn in_statement(sql: &str, tokens: Tokens, functions: &[&str]) -> Vec<Transfer> {
     let tokens = match shape::explained(tokens) {
         Some((_, false)) => return Vec::new(),
         Some((statement, true)) => statement,
         None => tokens,
     };
     if shape::starts_with(tokens, "do") {
-        return tokens
-            .iter()
-            .filter(|token| token.kind == TokenKind::String)
-            .flat_map(|body| in_block(&body.value(), functions))
-            .collect();
+        let bodies = plpgsql::bodies_of_do(&tokens[1..]);
+        return bodies.flat_map(|body| in_block(&body.value(), functions)).collect();
     }
     let with = shape::text(sql, &tokens[..tokens.len() - With::of(tokens).main.len()]);
     let mut found = Vec::new();
@@ -63,13 +65,9 @@ pub fn transfers(sql: &str, tokens: Tokens, functions: &[&str]) -> Vec<Transfer>
 
 /// The transfers that a block's own statements make. What passes through its variables is not followed.
 fn in_block(body: &str, functions: &[&str]) -> Vec<Transfer> {
-    let tokens = tokenize(body).unwrap_or_default();
-    let mut found = Vec::new();
-    for statement in shape::split(&tokens, ";") {
-        let start = shape::find(statement, "with insert update merge create alter");
-        found.extend(start.map(|start| transfers(body, &statement[start..], functions)).unwrap_or_default());
-    }
-    found
+    let tokens = tokenize(body).expect("the guard has lexed this body");
+    let statements = plpgsql::pieces(&tokens).into_iter().filter_map(|piece| piece.statement);
+    statements.flat_map(|statement| in_statement(body, statement, functions)).collect()
 }
 
 impl Scope<'_> {

@@ -1,7 +1,7 @@
 //! How a statement uses each of its parameters, as far as the tokens around the placeholder tell.
 
 use super::lexer::{Token, TokenKind};
-use super::shape::{self, Tokens};
+use super::shape::{self, Tokens, ends_with};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
@@ -150,11 +150,6 @@ fn compares_column(tokens: Tokens) -> bool {
         ends_with(tokens, operator) && tokens[..tokens.len() - length].last().is_some_and(Token::is_name)
     };
     ["=", "<", ">", "< =", "> =", "< >", "! =", "like", "ilike"].into_iter().any(ends_with_operator)
-}
-
-fn ends_with(tokens: Tokens, words: &str) -> bool {
-    let start = tokens.len().checked_sub(words.split(' ').count());
-    start.is_some_and(|start| shape::starts_with(&tokens[start..], words))
 }
 
 fn family(tokens: Tokens, index: usize, group: Option<&Group>, last_case: usize) -> u64 {

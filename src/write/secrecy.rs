@@ -14,7 +14,6 @@ use crate::secrets::columns::{ColumnName, is_masked};
 use crate::secrets::flow::{Output, secret_functions, secret_outputs};
 use crate::secrets::relation::{Relation, names_in};
 use crate::sql::names::parse_name;
-use crate::sql::thinning::tokenize_thinly;
 use crate::sql::transfers::{Transfer, transfers};
 
 const FIGURE_TYPES: &str = "bool int2 int4 int8 float4 float8 numeric date time timestamp timestamptz interval";
@@ -52,7 +51,7 @@ pub fn exposures(
     preview: &Preview,
 ) -> Result<Vec<Exposure>> {
     let called: Vec<&str> = preview.function_bodies.iter().map(|[name, _]| name.as_str()).collect();
-    let transfers = transfers(step.statement.text(), &tokenize_thinly(step.statement.text())?, &called);
+    let transfers = transfers(&step.statement, &called);
     if transfers.is_empty() || patterns.is_off() {
         return Ok(Vec::new());
     }

@@ -28,6 +28,8 @@ pub struct Change {
     pub pinned_columns: Vec<String>,
     /// The names that the condition has outside any parentheses, and that may be the target's columns.
     pub tested_columns: Vec<String>,
+    /// The columns that the condition compares with constants by `=`, IN or BETWEEN, so that an index could serve it.
+    pub looked_up_columns: Vec<String>,
 }
 
 impl Change {
@@ -89,6 +91,7 @@ impl Change {
             self.condition = span(condition);
             self.pinned_columns = pinned_columns(condition, alias);
             self.tested_columns = tested_columns(condition, alias);
+            self.looked_up_columns = looked_up_columns(condition);
         }
     }
 
@@ -130,6 +133,20 @@ fn tested_columns(condition: Tokens, alias: &str) -> Vec<String> {
         condition[*at].depth == 0 && condition[*at].is_identifier() && !is_anothers && is_last_part
     };
     distinct((0..condition.len()).filter(is_column).map(|at| identifier(&condition[at])).collect())
+}
+
+fn looked_up_columns(condition: Tokens) -> Vec<String> {
+    if shape::find(condition, "or").is_some() {
+        return Vec::new();
+    }
+    let looked_up = |term: Tokens| {
+        let (column, rest) = shape::dotted_name(term);
+        let value = shape::before(shape::tail(rest, 1), ":");
+        let is_constant = value.iter().any(|token| token.kind != TokenKind::Symbol)
+            && value.iter().all(|token| !token.is_name() || token.is_any("any array"));
+        column.last().filter(|_| is_constant && shape::starts_with_any(rest, "= in between")).map(identifier)
+    };
+    shape::split(condition, "and").filter_map(looked_up).collect()
 }
 
 /// Whether the FROM at this index belongs to `IS [NOT] DISTINCT FROM`.

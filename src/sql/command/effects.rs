@@ -1,19 +1,23 @@
-//! Finds what one statement changes. CREATE and ALTER have files of their own.
+//! Sums up what a statement changes, in the lists and flags of its `Command`.
 
+use super::create::select_into;
 use super::name::first_identifier;
-use super::verb::object_kind;
-use super::{Command, Danger, IndexBuild, Name};
+use super::{
+    AlterTable, ColumnAction, Command, Create, CreateDetails, Danger, DropObjects, IndexBuild, Maintenance, Name,
+    TableAction, Utility, UtilityStatement, WrittenName,
+};
 use crate::sql::lexer::TokenKind;
 use crate::sql::shape::{self, QUERY_STARTS, Tokens};
 
+/// Where a statement stands in the text that the caller sent.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Place {
+pub(super) enum Nesting {
     TopLevel,
     DoBody,
 }
 
 impl Command {
-    pub(super) fn add_effects(&mut self, sql: &str, tokens: Tokens, place: Place) {
+    pub(super) fn add_effects(&mut self, sql: &str, tokens: Tokens, nesting: Nesting) {
         let tokens = match shape::explained(tokens) {
             Some((_, false)) => return,
             Some((statement, true)) => statement,
@@ -25,40 +29,132 @@ impl Command {
         };
         self.changes_structure |= verb.is_any("alter drop truncate grant revoke comment reindex cluster");
         let known_targets = self.targets.len();
-        self.add_changed_tables(tokens, place);
-        match verb.value().as_str() {
-            "create" => self.add_create(rest, place),
-            "alter" => self.add_alter(sql, rest),
-            "drop" => self.add_drop(rest),
-            "truncate" => self.add_truncate(shape::skip(rest, "table")),
-            "grant" => self.add_grant(rest),
-            "set" => self.add_set(rest),
-            "lock" => self.targets.extend(Name::list(shape::skip(rest, "table"))),
-            "cluster" => self.add_cluster(shape::skip(shape::skip_group(rest), "verbose")),
-            "reindex" => self.add_reindex(shape::skip_group(rest)),
-            "analyze" | "analyse" => self.keeps_statistics = true,
+        self.add_changed_tables(tokens, nesting);
+        if let Some(utility) = Utility::read(sql, tokens) {
+            self.add_utility(&utility, rest, nesting);
+            self.utilities.push(UtilityStatement { sql: shape::text(sql, tokens).to_owned(), utility });
+        } else if verb.is("grant") {
+            self.add_grant(rest);
+        } else if let Some(privileges) = shape::after(tokens, "alter default privileges") {
+            // `REVOKE GRANT OPTION` has no TO, and so adds nothing.
+            self.add_grant(shape::following(privileges, "grant").unwrap_or_default());
+        } else if verb.is("set") {
+            self.add_set(rest);
+        } else if verb.is_any(QUERY_STARTS)
             // In PL/pgSQL, SELECT INTO fills a variable.
-            _ if verb.is_any(QUERY_STARTS) && place == Place::TopLevel => self.add_select_into(tokens),
-            _ => {}
+            && nesting == Nesting::TopLevel
+            && let Some((name, is_temporary)) = select_into(tokens)
+        {
+            self.add_new_object(name, is_temporary, nesting);
         }
-        if place == Place::DoBody {
+        if nesting == Nesting::DoBody {
             self.targets.truncate(known_targets);
         }
     }
 
     /// The tables whose rows the statement, or a member of its WITH clause, changes.
-    pub(super) fn add_changed_tables(&mut self, tokens: Tokens, place: Place) {
+    fn add_changed_tables(&mut self, tokens: Tokens, nesting: Nesting) {
         let mut commands = shape::commands(tokens);
         // The main statement is written last, but listed first.
         commands.rotate_right(1);
         for (table, _) in commands.into_iter().filter_map(shape::target) {
             self.targets.extend(Name::at(table));
-            self.body_changes_rows |= place == Place::DoBody;
+            self.body_changes_rows |= nesting == Nesting::DoBody;
+        }
+    }
+
+    /// `rest` follows the statement's verb.
+    fn add_utility(&mut self, utility: &Utility, rest: Tokens, nesting: Nesting) {
+        match utility {
+            Utility::Create(create) => self.add_create(create, rest, nesting),
+            Utility::AlterTable(alter) if alter.says_table => self.add_alter_table(alter),
+            Utility::AlterType { name, dropped_attributes, .. } => {
+                for attribute in dropped_attributes {
+                    let name = Name(name.0.iter().chain([attribute]).cloned().collect());
+                    self.dangers.push(Danger::DropObject { kind: "attribute".into(), name });
+                }
+            }
+            Utility::RestartSequence { sequence, value } => {
+                self.dangers.push(Danger::RestartSequence { sequence: sequence.clone(), value: *value });
+            }
+            Utility::Drop(drop) => self.add_drop(drop),
+            Utility::Truncate { tables, cascade } => {
+                self.targets.extend(names(tables));
+                let tables = tables.iter().map(|table| (table.name.clone(), table.is_only)).collect();
+                self.dangers.push(Danger::Truncate { tables, cascade: *cascade });
+            }
+            Utility::Reindex(reindex) => {
+                self.builds_index = true;
+                let target = reindex.target.as_ref().map(|target| target.name.clone());
+                let build = if reindex.kind == "schema" { IndexBuild::AgainInSchema } else { IndexBuild::Again };
+                self.index_builds.extend(target.clone().map(build));
+                self.targets.extend(target.filter(|_| reindex.kind == "table"));
+            }
+            Utility::Maintain(Maintenance::Cluster, tables) => self.targets.extend(names(tables)),
+            Utility::Maintain(Maintenance::Analyze, _) => self.keeps_statistics = true,
+            Utility::Lock { tables, .. } => self.targets.extend_from_slice(tables),
+            _ => {}
+        }
+    }
+
+    fn add_create(&mut self, create: &Create, rest: Tokens, nesting: Nesting) {
+        let may_exist = create.or_replace || create.if_not_exists;
+        self.add_new_object(create.name.clone().filter(|_| !may_exist), create.is_temporary, nesting);
+        match &create.details {
+            CreateDetails::Index(index) => {
+                let (table, name) = (index.table.name.clone(), create.name.as_ref().map(|name| name.last().to_owned()));
+                self.builds_index = true;
+                self.targets.push(table.clone());
+                self.index_builds.push(IndexBuild::New { table, name, if_not_exists: may_exist });
+            }
+            // CREATE TABLE AS runs the WITH clause of its query.
+            CreateDetails::Relation(_) if create.kind == "table" => {
+                self.add_changed_tables(shape::following(rest, "as").unwrap_or_default(), nesting);
+            }
+            CreateDetails::SchemaWithStatements => self.add_grant(shape::following(rest, "grant").unwrap_or_default()),
+            _ => {}
+        }
+    }
+
+    fn add_new_object(&mut self, name: Option<Name>, is_temporary: bool, nesting: Nesting) {
+        self.creates.extend(name);
+        self.creates_temporary |= is_temporary && nesting == Nesting::TopLevel;
+        self.changes_structure |= !is_temporary;
+    }
+
+    fn add_alter_table(&mut self, alter: &AlterTable) {
+        let table = &alter.relation.name;
+        for action in alter.actions() {
+            self.builds_index |= action.builds_index();
+            self.dangers.extend(danger_of(table.clone(), action));
+            if let TableAction::AddColumn(column) = action
+                && !column.if_not_exists
+            {
+                self.adds_columns.push((table.clone(), column.name.clone()));
+            }
+        }
+        self.targets.push(table.clone());
+    }
+
+    fn add_drop(&mut self, drop: &DropObjects) {
+        let drop_object = |name| Danger::DropObject { kind: drop.kind.clone(), name };
+        match drop.kind.as_str() {
+            kind if drop.are_relations() || matches!(kind, "sequence" | "index") => {
+                self.targets.extend(names(&drop.names).filter(|_| kind.ends_with("table")));
+                self.dangers.push(Danger::DropRelations { names: names(&drop.names).collect(), cascade: drop.cascade });
+            }
+            "policy" => {
+                if let (Some(policy), Some(table)) = (drop.names.first(), drop.on_table.clone()) {
+                    self.dangers.push(Danger::DropPolicy { table, policy: policy.name.last().to_owned() });
+                }
+            }
+            "cast" | "operator" => self.dangers.push(drop_object(Name::default())),
+            _ => self.dangers.extend(names(&drop.names).map(drop_object)),
         }
     }
 
     /// `tokens` hold a GRANT, or several of them.
-    pub(super) fn add_grant(&mut self, tokens: Tokens) {
+    fn add_grant(&mut self, tokens: Tokens) {
         for after_to in shape::split(tokens, "to").skip(1) {
             for grantee in shape::split(after_to, ",") {
                 if first_identifier(shape::skip(grantee, "group")).is_some_and(|role| role == "public")
@@ -69,46 +165,6 @@ impl Command {
                 }
             }
         }
-    }
-
-    fn add_drop(&mut self, tokens: Tokens) {
-        let (kind, rest) = object_kind(tokens);
-        let objects = shape::skip(shape::skip(rest, "concurrently"), "if exists");
-        let names = Name::list(objects);
-        match kind.as_str() {
-            "table" | "foreign table" | "view" | "materialized view" | "sequence" | "index" => {
-                if kind.ends_with("table") {
-                    self.targets.extend(names.iter().cloned());
-                }
-                self.dangers.push(Danger::DropRelations { names, cascade: cascades(objects) });
-            }
-            "policy" => {
-                if let Some(policy) = first_identifier(objects)
-                    && let Some(table) = shape::after(&objects[1..], "on").and_then(Name::at)
-                {
-                    self.dangers.push(Danger::DropPolicy { table, policy });
-                }
-            }
-            "cast" | "operator" => self.dangers.push(Danger::DropObject { kind, name: Name::default() }),
-            _ if tokens.first().is_some_and(|word| word.kind == TokenKind::Word) => {
-                // The limit keeps a misspelt kind cheap to copy.
-                let kind = crate::rows::prefix(&kind, 63);
-                for name in names {
-                    self.dangers.push(Danger::DropObject { kind: kind.to_owned(), name });
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn add_truncate(&mut self, list: Tokens) {
-        let mut tables = Vec::new();
-        for item in shape::split(list, ",") {
-            let Some(table) = Name::of_table(item) else { continue };
-            self.targets.push(table.clone());
-            tables.push((table, shape::starts_with(item, "only")));
-        }
-        self.dangers.push(Danger::Truncate { tables, cascade: cascades(list) });
     }
 
     fn add_set(&mut self, tokens: Tokens) {
@@ -124,24 +180,26 @@ impl Command {
             self.dangers.push(Danger::DisableAllTriggers);
         }
     }
-
-    fn add_cluster(&mut self, tokens: Tokens) {
-        // The old spelling is `CLUSTER index ON table`.
-        let table = shape::after(shape::tail(tokens, 1), "on").unwrap_or(tokens);
-        self.targets.extend(Name::at(table));
-    }
-
-    fn add_reindex(&mut self, tokens: Tokens) {
-        self.builds_index = true;
-        let build = if shape::starts_with(tokens, "schema") { IndexBuild::AgainInSchema } else { IndexBuild::Again };
-        self.index_builds.extend(Name::at(shape::skip(shape::tail(tokens, 1), "concurrently")).map(build));
-        if let Some(table) = shape::after(tokens, "table") {
-            self.targets.extend(Name::at(shape::skip(table, "concurrently")));
-        }
-    }
 }
 
-/// Whether a list of names ends in the keyword CASCADE, and not in an object of that name.
-fn cascades(list: Tokens) -> bool {
-    matches!(list, [.., previous, last] if last.is("cascade") && !previous.is_any(", . only"))
+fn danger_of(table: Name, action: &TableAction) -> Option<Danger> {
+    Some(match action {
+        TableAction::DropColumn(column) => Danger::DropColumn { table, column: column.clone() },
+        TableAction::AlterColumn(column, ColumnAction::SetType { new_type, computed }) => {
+            Danger::ChangeType { table, column: column.clone(), new_type: new_type.clone(), computed: *computed }
+        }
+        TableAction::AlterColumn(column, ColumnAction::Restart(value)) => {
+            Danger::RestartIdentity { table, column: column.clone(), value: *value }
+        }
+        TableAction::DetachPartition { partition, .. } => {
+            Danger::DetachPartition { table, partition: partition.name.clone() }
+        }
+        TableAction::DisableRowSecurity => Danger::DisableRowSecurity { table },
+        TableAction::DisableTrigger(trigger) => Danger::DisableTrigger { table, trigger: trigger.clone() },
+        _ => return None,
+    })
+}
+
+fn names(written: &[WrittenName]) -> impl Iterator<Item = Name> {
+    written.iter().map(|each| each.name.clone())
 }

@@ -1,23 +1,29 @@
 //! What a statement does, as far as its text tells. It judges nothing: the guard refuses, and the tools ask.
 
-mod alter;
+mod alter_table;
 mod calls;
 mod change;
+mod constraint;
 mod create;
 mod danger;
 mod effects;
 mod name;
 mod pinned;
+mod utility;
 mod verb;
 
+pub use alter_table::{AlterTable, ColumnAction, ConstraintAction, Subcommand, TableAction};
 pub use change::Change;
+pub use constraint::{ClauseKind, ColumnClause, NewColumn, NewConstraint, UniqueIndex};
+pub use create::{Create, CreateDetails, NewIndex, NewRelation};
 pub use danger::Danger;
-pub use name::{Name, first_identifier};
-pub use verb::{Form, Verb, after_modifiers, object_kind};
+pub use name::{Name, WrittenName};
+pub use utility::{DropObjects, Maintenance, Reindex, Utility, UtilityStatement};
+pub use verb::{Form, Verb};
 
 use super::plpgsql::Piece;
 use super::shape::{self, Tokens, With};
-use effects::Place;
+use effects::Nesting;
 
 /// Bytes of `Statement::text()`.
 pub type Span = std::ops::Range<usize>;
@@ -34,6 +40,14 @@ pub struct Command {
     pub with: Option<WithClause>,
     /// The parts of an INSERT, UPDATE, DELETE or MERGE.
     pub change: Option<Change>,
+    /// The statement itself if it defines or maintains objects, or those that a DO body writes out.
+    pub utilities: Vec<UtilityStatement>,
+    /// The name of the setting, if the statement is SET, RESET or one call of `set_config` with constants.
+    pub only_sets: Option<String>,
+    /// The main statement has a FROM clause.
+    pub has_from: bool,
+    /// The word CONCURRENTLY.
+    pub concurrently: Option<Span>,
     /// The tables that the text names as changed, the main statement's first. Not those inside a DO body.
     pub targets: Vec<Name>,
     pub dangers: Vec<Danger>,
@@ -85,6 +99,14 @@ pub struct WithClause {
 }
 
 impl Command {
+    /// The value that ALTER TYPE … ADD VALUE adds.
+    pub fn added_enum_value(&self) -> Option<&str> {
+        self.utilities.iter().find_map(|each| match &each.utility {
+            Utility::AlterType { added_enum_value, .. } => added_enum_value.as_deref(),
+            _ => None,
+        })
+    }
+
     /// Reads one non-empty statement. The guard walks through any DO body, and passes it to `add_body_piece`.
     pub(super) fn of(sql: &str, tokens: Tokens) -> Self {
         let with = With::of(tokens);
@@ -95,13 +117,16 @@ impl Command {
             tag: verb::tag(main),
             isolation: verb::isolation(tokens),
             change: Change::of(main),
+            only_sets: verb::lone_setting(tokens),
+            has_from: shape::find(main, "from").is_some(),
+            concurrently: shape::find(tokens, "concurrently").map(|at| tokens[at].start..tokens[at].end()),
             ..Self::default()
         };
         if !with.bodies.is_empty() && !with.main.is_empty() {
             let changes_rows = with.bodies.iter().any(|body| shape::target(With::of(body).main).is_some());
             command.with = Some(WithClause { main_start: main[0].start, changes_rows });
         }
-        command.add_effects(sql, tokens, Place::TopLevel);
+        command.add_effects(sql, tokens, Nesting::TopLevel);
         command.add_calls(tokens);
         command.add_setval_arguments(sql, tokens);
         command
@@ -109,7 +134,7 @@ impl Command {
 
     pub(super) fn add_body_piece(&mut self, body: &str, piece: &Piece) {
         if let Some(statement) = piece.statement {
-            self.add_effects(body, statement, Place::DoBody);
+            self.add_effects(body, statement, Nesting::DoBody);
         }
         self.add_calls(piece.tokens);
     }

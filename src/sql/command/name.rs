@@ -1,5 +1,6 @@
 //! The names of objects, as the server reads them.
 
+use super::Span;
 use crate::sql::lexer::Token;
 use crate::sql::names::quote_name;
 use crate::sql::shape::{self, Tokens};
@@ -12,6 +13,17 @@ const MAX_PARTS: usize = 4;
 /// The parts of a dotted name, without quotes and folded to lower case where they had none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Name(pub Vec<String>);
+
+/// A name together with the way that a statement writes it.
+#[derive(Clone, Debug)]
+pub struct WrittenName {
+    pub name: Name,
+    pub sql: String,
+    /// Where `sql` stands in the statement, or in the DO body that holds it.
+    pub span: Span,
+    /// ONLY stands before it.
+    pub is_only: bool,
+}
 
 impl Name {
     /// Quoted where needed.
@@ -26,20 +38,35 @@ impl Name {
     }
 
     /// The dotted name at the start of the tokens.
-    pub fn at(tokens: Tokens) -> Option<Self> {
+    pub(super) fn at(tokens: Tokens) -> Option<Self> {
         let (name, _) = shape::dotted_name(tokens);
         let parts: Vec<String> = name.iter().step_by(2).take(MAX_PARTS).map(identifier).collect();
         (!parts.is_empty()).then_some(Self(parts))
     }
 
     /// The table at the start of the tokens, which may have ONLY before it.
-    pub fn of_table(tokens: Tokens) -> Option<Self> {
+    pub(super) fn of_table(tokens: Tokens) -> Option<Self> {
         Self::at(shape::table(tokens).0)
     }
 
     /// The name that starts each item of a comma-separated list.
-    pub fn list(tokens: Tokens) -> Vec<Self> {
+    pub(super) fn list(tokens: Tokens) -> Vec<Self> {
         shape::split(tokens, ",").filter_map(Self::of_table).collect()
+    }
+}
+
+impl WrittenName {
+    /// The name at the start of the tokens, which may have ONLY before it.
+    pub(super) fn at(sql: &str, tokens: Tokens) -> Option<Self> {
+        let (written, _) = shape::table(tokens);
+        let span = written.first()?.start..written.last()?.end();
+        let is_only = shape::starts_with(tokens, "only");
+        Some(Self { name: Name::at(written)?, sql: sql[span.clone()].to_owned(), span, is_only })
+    }
+
+    /// The name that starts each item of a comma-separated list.
+    pub(super) fn list(sql: &str, tokens: Tokens) -> Vec<Self> {
+        shape::split(tokens, ",").filter_map(|item| Self::at(sql, item)).collect()
     }
 }
 
@@ -54,7 +81,7 @@ pub(super) fn identifier(token: &Token) -> String {
 }
 
 /// The identifier at the start of the tokens.
-pub fn first_identifier(tokens: Tokens) -> Option<String> {
+pub(super) fn first_identifier(tokens: Tokens) -> Option<String> {
     tokens.first().filter(|token| token.is_name()).map(identifier)
 }
 

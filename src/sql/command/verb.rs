@@ -1,5 +1,6 @@
 //! What the first words of a statement tell.
 
+use crate::sql::expression;
 use crate::sql::shape::{self, QUERY_STARTS, Tokens};
 
 /// The kind of the main statement, which follows any WITH clause.
@@ -95,6 +96,15 @@ pub(super) fn isolation(tokens: Tokens) -> Option<&'static str> {
     levels.into_iter().find(|level| shape::after(modes, level).is_some_and(asks_no_more))
 }
 
+/// The setting's name in lower case, for a statement that does nothing but set or reset it.
+pub(super) fn lone_setting(tokens: Tokens) -> Option<String> {
+    let name = match shape::after_any(tokens, &["set", "reset"]) {
+        Some(rest) => shape::assignment(rest).0,
+        None => expression::constant_set_config(tokens)?.0,
+    };
+    Some(name.to_ascii_lowercase())
+}
+
 /// The driver does not pass on the server's command tag, so this reads it off the tokens.
 pub(super) fn tag(main: Tokens) -> String {
     if main[0].is_any(QUERY_STARTS) {
@@ -112,12 +122,12 @@ pub(super) fn tag(main: Tokens) -> String {
     words.join(" ")
 }
 
-pub fn after_modifiers<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
+pub(super) fn after_modifiers<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
     &tokens[tokens.iter().take_while(|token| token.is_any(MODIFIERS)).count()..]
 }
 
 /// Splits the kind of object, such as "table" or "text search parser", from what follows it.
-pub fn object_kind<'t, 'a>(tokens: Tokens<'t, 'a>) -> (String, Tokens<'t, 'a>) {
+pub(super) fn object_kind<'t, 'a>(tokens: Tokens<'t, 'a>) -> (String, Tokens<'t, 'a>) {
     let length = match tokens {
         [first, ..] if first.is("text") => 3,
         [first, ..] if first.is_any("materialized foreign event default") => 2,
@@ -127,4 +137,9 @@ pub fn object_kind<'t, 'a>(tokens: Tokens<'t, 'a>) -> (String, Tokens<'t, 'a>) {
     let (kind, rest) = tokens.split_at(length.min(tokens.len()));
     let words: Vec<String> = kind.iter().map(|word| word.text.to_ascii_lowercase()).collect();
     (words.join(" "), rest)
+}
+
+/// Whether objects of this kind have columns and rows.
+pub(super) fn is_relation_kind(kind: &str) -> bool {
+    matches!(kind, "table" | "view" | "materialized view" | "foreign table")
 }

@@ -27,13 +27,7 @@ impl Inspection<'_> {
     /// `options` follow the word DO.
     pub(super) fn check_do(&mut self, options: Tokens) -> Result<()> {
         check_language(options)?;
-        for (index, token) in options.iter().enumerate() {
-            let names_language = index > 0 && options[index - 1].is("language");
-            if is_outer_string(token) && !names_language {
-                self.check_body(token, Language::PlPgSql)?;
-            }
-        }
-        Ok(())
+        plpgsql::bodies_of_do(options).try_for_each(|body| self.check_body(body, Language::PlPgSql))
     }
 
     /// Checks CREATE or ALTER of a function or procedure.

@@ -7,7 +7,7 @@ use super::jobs;
 use crate::error::{Error, Result};
 use crate::sql::expression;
 use crate::sql::lexer::TokenKind;
-use crate::sql::shape::{self, Tokens};
+use crate::sql::shape::{self, Tokens, ends_with};
 
 impl Inspection<'_> {
     /// With `may_write` false, functions that change something are refused too.
@@ -82,10 +82,6 @@ pub fn check_references(tokens: Tokens) -> Result<()> {
 fn is_secret_relation(name: &str) -> bool {
     // The first test spares most names a search of the list.
     (name.contains("pg_") || name.starts_with("user_")) && is_listed(SECRET_RELATIONS, name)
-}
-
-fn ends_with(tokens: Tokens, word: &str) -> bool {
-    tokens.last().is_some_and(|last| last.is(word))
 }
 
 fn forbidden(name: &str, reason: &str) -> Error {

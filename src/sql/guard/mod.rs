@@ -84,6 +84,11 @@ impl Statement {
         &self.numbered.text[..self.length]
     }
 
+    /// The tokens of `text`, less the repeated items of any huge list.
+    pub(super) fn tokens(&self) -> Vec<Token<'_>> {
+        tokenize_thinly(self.text()).expect("the guard has lexed this text")
+    }
+
     /// Turns a 1-based character position in `text` into one in the caller's text.
     pub fn original_position(&self, position: usize) -> Option<usize> {
         self.numbered.original_position(position)

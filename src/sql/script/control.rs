@@ -3,7 +3,6 @@
 use crate::error::{Error, Result};
 use crate::sql::expression;
 use crate::sql::guard::duration;
-use crate::sql::lexer::TokenKind;
 use crate::sql::shape::{self, Tokens};
 use std::time::Duration;
 
@@ -86,15 +85,8 @@ fn setting(tokens: Tokens) -> Option<(String, Option<String>, bool)> {
             _ => None,
         };
     }
-    let (function, arguments) = expression::lone_call(shape::after(tokens, "select")?)?;
-    match arguments {
-        [name, _, value, _, is_local]
-            if function == "set_config" && name.kind == TokenKind::String && value.kind == TokenKind::String =>
-        {
-            Some((name.value().to_ascii_lowercase(), Some(value.value()), is_local.is("true")))
-        }
-        _ => None,
-    }
+    let (name, value, is_local) = expression::constant_set_config(tokens)?;
+    Some((name.to_ascii_lowercase(), Some(value), is_local))
 }
 
 fn read_setting(name: String, value: Option<String>, is_local: bool, script: &str) -> Result<Option<Control>> {

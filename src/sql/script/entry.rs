@@ -2,15 +2,11 @@
 
 use super::Directive;
 use super::split::line_breaks;
-use crate::sql::command::{Command, Form, Span, Verb};
+use crate::sql::command::{Command, Create, CreateDetails, Form, Maintenance, Span, TableAction, Utility, Verb};
 use crate::sql::guard::Statement;
-use crate::sql::lexer::{Token, TokenKind, tokenize};
-use crate::sql::shape::{self, Tokens};
+use crate::sql::lexer::TokenKind;
 use crate::sql::transfers::transfers;
 use std::hash::{DefaultHasher, Hash, Hasher};
-
-/// An ALTER TABLE without any of these words never writes its table anew.
-const REWRITING_WORDS: &str = "type default generated serial bigserial smallserial serial2 serial4 serial8 logged unlogged tablespace access oids";
 
 #[derive(Clone, Default)]
 pub struct Entry {
@@ -54,29 +50,29 @@ pub enum Storage {
 }
 
 impl Entry {
-    pub(super) fn new(line: usize, tokens: Tokens, statement: &Statement) -> Self {
+    pub(super) fn new(line: usize, statement: &Statement) -> Self {
         let (command, sql) = (&statement.command, statement.text());
         let functions: Vec<&str> = command.functions.iter().map(String::as_str).collect();
-        let stores_values = !transfers(sql, tokens, &functions).is_empty();
         let stands_alone = command.form == Form::NonTransactional;
-        let concurrently = shape::find(tokens, "concurrently").filter(|_| stands_alone);
+        let runs_unseen_sql = command.form == Form::Procedure && (command.dynamic_sql || command.verb == Verb::Call);
+        let utilities = || command.utilities.iter().map(|each| &each.utility);
+        let relations = utilities().filter(|_| stands_alone).flat_map(Utility::relations);
         Self {
             line,
             last_line: line + line_breaks(sql),
             stands_alone,
-            may_add_enum_value: added_enum_value(tokens).is_some()
-                || (command.form == Form::Procedure && sql.to_ascii_lowercase().contains("add value")),
-            transfer_outline: stores_values.then(|| outline(tokens, command)),
+            may_add_enum_value: command.added_enum_value().is_some()
+                || (runs_unseen_sql && sql.to_ascii_lowercase().contains("add value")),
+            transfer_outline: (!transfers(statement, &functions).is_empty()).then(|| outline(statement)),
             tables: match command.form {
-                Form::Procedure => tables_altered_in_block(tokens),
+                Form::Procedure if !runs_unseen_sql => altered_tables(command),
                 Form::Utility => command.targets.iter().map(|name| name.last().to_owned()).collect(),
                 _ => Vec::new(),
             },
-            renames: command.changes_structure
-                && ["rename to", "attach", "inherit"].iter().any(|words| sql.to_ascii_lowercase().contains(words)),
-            storage: storage(tokens, command),
-            concurrently: concurrently.map(|at| tokens[at].start..tokens[at].end()),
-            bare_relations: if stands_alone { bare_relations(tokens) } else { Vec::new() },
+            renames: (command.changes_structure && runs_unseen_sql) || utilities().any(renames_or_adopts_table),
+            storage: storage(command),
+            concurrently: command.concurrently.clone().filter(|_| stands_alone),
+            bare_relations: relations.filter(|each| each.name.0.len() == 1).map(|each| each.span.clone()).collect(),
             ..Self::default()
         }
     }
@@ -88,76 +84,60 @@ impl Entry {
     }
 }
 
-pub(super) fn added_enum_value(tokens: Tokens) -> Option<String> {
-    let (_, action) = shape::dotted_name(shape::after(tokens, "alter type")?);
-    shape::skip(shape::after(action, "add value")?, "if not exists").first().map(Token::value)
-}
-
-fn storage(tokens: Tokens, command: &Command) -> Storage {
-    // A new column of a domain with a constraint is checked by a rewrite, so any new column counts.
-    let adds_column = !command.adds_columns.is_empty() || shape::find(tokens, "column").is_some();
-    match command.form {
-        Form::Procedure if command.changes_structure && !tables_altered_in_block(tokens).is_empty() => {
-            Storage::MayDoEither
-        }
-        Form::Utility if command.verb == Verb::Truncate => Storage::MayEmpty,
-        Form::Utility if fills_with_calls(command, tokens) => Storage::MayEmpty,
-        Form::Utility if tokens[0].is_any("cluster refresh") => Storage::MayRewrite,
-        Form::Utility if command.verb == Verb::Alter && (adds_column || tokens.iter().any(is_rewriting_word)) => {
-            Storage::MayRewrite
-        }
-        Form::Utility | Form::NonTransactional => Storage::Untouched,
+fn storage(command: &Command) -> Storage {
+    let may_alter = || command.dynamic_sql || !altered_tables(command).is_empty();
+    match (command.form, command.utilities.first().map(|each| &each.utility)) {
+        (Form::Procedure, _) if command.changes_structure && may_alter() => Storage::MayDoEither,
+        (Form::Utility, Some(utility)) => storage_of_utility(utility, !command.functions.is_empty()),
+        (Form::Utility | Form::NonTransactional, _) => Storage::Untouched,
         _ => Storage::MayEmpty,
     }
 }
 
-/// A table or materialized view that is made from a query, whose functions then run.
-fn fills_with_calls(command: &Command, tokens: Tokens) -> bool {
-    let holds_rows = ["CREATE TABLE", "CREATE MATERIALIZED VIEW"].iter().any(|tag| command.tag.starts_with(tag));
-    holds_rows && !command.functions.is_empty() && shape::find(tokens, "as").is_some()
-}
-
-fn tables_altered_in_block(tokens: Tokens) -> Vec<String> {
-    let mut tables = Vec::new();
-    for body in tokens.iter().filter(|token| token.kind == TokenKind::String).map(Token::value) {
-        let inner = tokenize(&body).unwrap_or_default();
-        for rest in (0..inner.len()).filter_map(|at| shape::after(&inner[at..], "alter table")) {
-            tables.extend(shape::table(shape::skip(rest, "if exists")).0.last().map(Token::value));
+fn storage_of_utility(utility: &Utility, calls_functions: bool) -> Storage {
+    match utility {
+        Utility::Truncate { .. } => Storage::MayEmpty,
+        // The query that fills a table or a materialized view runs its functions.
+        Utility::Create(Create { kind, details: CreateDetails::Relation(relation), .. })
+            if kind != "view" && relation.is_made_from_query && calls_functions =>
+        {
+            Storage::MayEmpty
         }
-        // What it runs with EXECUTE.
-        tables.extend(tables_altered_in_block(&inner));
+        Utility::AlterTable(alter) if alter.actions().any(TableAction::may_rewrite) => Storage::MayRewrite,
+        // With CASCADE, a change to a composite type reaches the tables of that type.
+        Utility::AlterType { .. }
+        | Utility::MoveTablespace
+        | Utility::Refresh { .. }
+        | Utility::Maintain(Maintenance::Cluster, _) => Storage::MayRewrite,
+        _ => Storage::Untouched,
     }
-    tables
 }
 
-fn is_rewriting_word(token: &Token) -> bool {
-    token.kind == TokenKind::Word && token.is_any(REWRITING_WORDS)
+fn altered_tables(command: &Command) -> Vec<String> {
+    let altered = command.utilities.iter().filter_map(|each| match &each.utility {
+        Utility::AlterTable(alter) => Some(alter.relation.name.last().to_owned()),
+        _ => None,
+    });
+    altered.collect()
 }
 
-fn outline(tokens: Tokens, command: &Command) -> u64 {
+/// Whether a table gets another name, or becomes the partition or child of another.
+fn renames_or_adopts_table(utility: &Utility) -> bool {
+    match utility {
+        Utility::AlterTable(alter) => alter.actions().any(|action| {
+            matches!(action, TableAction::RenameTo(_) | TableAction::AttachPartition { .. } | TableAction::Inherit(_))
+        }),
+        Utility::Create(Create { details: CreateDetails::Relation(relation), .. }) => !relation.inherits.is_empty(),
+        _ => false,
+    }
+}
+
+fn outline(statement: &Statement) -> u64 {
     let mut hasher = DefaultHasher::new();
-    for token in tokens {
-        let is_constant = matches!(token.kind, TokenKind::Number | TokenKind::String) && command.verb != Verb::Do;
+    for token in statement.tokens() {
+        let is_constant =
+            matches!(token.kind, TokenKind::Number | TokenKind::String) && statement.command.verb != Verb::Do;
         (if is_constant { "" } else { token.text }).hash(&mut hasher);
     }
     hasher.finish()
-}
-
-fn bare_relations(tokens: Tokens) -> Vec<Span> {
-    let after_verb = shape::skip_group(&tokens[1..]);
-    let mut lists = match tokens[0].value().as_str() {
-        "create" => vec![shape::following(tokens, "on").map(|rest| shape::table(rest).0).unwrap_or_default()],
-        "alter" => {
-            let partition = shape::following(tokens, "partition").unwrap_or_default();
-            vec![shape::table(shape::skip(shape::tail(tokens, 2), "if exists")).0, shape::dotted_name(partition).0]
-        }
-        _ if shape::starts_with(after_verb, "schema") => Vec::new(),
-        _ => {
-            let options = "index table concurrently if exists full freeze verbose analyze analyse only";
-            let names = &after_verb[after_verb.iter().take_while(|token| token.is_any(options)).count()..];
-            shape::split(names, ",").map(|item| shape::dotted_name(item).0).collect()
-        }
-    };
-    lists.retain(|name| name.len() == 1);
-    lists.iter().map(|name| name[0].start..name[0].end()).collect()
 }

@@ -9,7 +9,7 @@ pub use control::Directive;
 pub use entry::{Entry, Storage};
 pub use split::line_breaks;
 
-use super::command::{Command, Name};
+use super::command::{Command, Name, Verb};
 use super::guard::{self, Access, Statement};
 use super::lexer::{Token, TokenKind};
 use super::shape::{self, Tokens};
@@ -91,7 +91,7 @@ impl Script {
     pub fn of<'a>(statements: impl Iterator<Item = &'a Statement>) -> Result<Self> {
         let mut script = Self::default();
         for (statement, line) in statements.zip(1..) {
-            script.entries.push(Entry::new(line, &tokenize_thinly(statement.text())?, statement));
+            script.entries.push(Entry::new(line, statement));
             script.isolation = script.isolation.or(statement.command.isolation);
         }
         Ok(script)
@@ -128,12 +128,12 @@ impl Reading {
     }
 
     fn add_statement(&mut self, line: usize, tokens: Tokens, statement: Statement) {
-        let mut entry = Entry::new(line, tokens, &statement);
+        let mut entry = Entry::new(line, &statement);
         (entry.block, entry.directives) = (self.block.map(|(block, _)| block), std::mem::take(&mut self.directives));
         statement.settings.iter().for_each(|name| self.note_setting(name));
         self.script.entries.push(entry);
-        if let Some(value) = entry::added_enum_value(tokens) {
-            self.new_enum_values.add(value, self.statements.len());
+        if let Some(value) = statement.command.added_enum_value().filter(|_| statement.command.verb == Verb::Alter) {
+            self.new_enum_values.add(value.to_owned(), self.statements.len());
         } else if !tokens[0].is("comment") && !statement.command.tag.ends_with(" TYPE") {
             let strings = tokens.iter().filter(|token| token.kind == TokenKind::String).map(Token::value);
             self.new_enum_values.note_uses(&mut self.script.entries, strings);
@@ -167,7 +167,7 @@ impl Reading {
             if lost.is_empty() {
                 continue;
             }
-            let tokens = tokenize_thinly(statement.text()).unwrap_or_default();
+            let tokens = statement.tokens();
             if let Some(name) = tokens.iter().find(|token| token.is_name() && lost.contains(&*token.value())) {
                 let message = format!(
                     "The temporary {} is gone by here, since the script must commit in between. Use an ordinary table.",
