@@ -3,8 +3,8 @@
 use crate::catalog::relations::{Relation, Relations};
 use crate::catalog::structure::{ForeignKey, TableColumn, UniqueKey};
 use crate::rows::cut;
-use crate::sql::lexer::tokenize;
 use crate::sql::names::{quote_list, quote_name};
+use crate::sql::text;
 use serde_json::{Map, Value};
 
 const LEGEND: &str = "type? is nullable; PK primary key; UQ unique; -> foreign key; rows are estimates";
@@ -127,16 +127,11 @@ impl Outline<'_> {
 
 /// Drops the quotes that only a capital calls for. Escaped in JSON, they would be a tenth of a camelCase schema.
 fn with_bare_capitals(sql: &str) -> String {
-    let (mut bare, mut copied) = (String::new(), 0);
-    for token in tokenize(sql).unwrap_or_default() {
-        let Some(name) = token.text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else { continue };
+    let bare = |name: &str| {
         let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-        if is_word && name.contains(|letter: char| letter.is_ascii_uppercase()) {
-            bare.extend([&sql[copied..token.start], name]);
-            copied = token.end();
-        }
-    }
-    bare + &sql[copied..]
+        (is_word && name.contains(|letter: char| letter.is_ascii_uppercase())).then(|| name.to_owned())
+    };
+    text::replace_quoted_names(sql, bare).unwrap_or_else(|_| sql.to_owned())
 }
 
 fn key_columns(key: &ForeignKey, columns: &[String]) -> String {

@@ -7,7 +7,7 @@ use crate::config::{Config, DEFAULT, Password, Sourced, SslMode};
 use crate::db::{ServerFacts, Session, Transaction};
 use crate::error::Result;
 use crate::masking;
-use crate::secrets::relation::Relation;
+use crate::sql::marked_relation::MarkedRelation;
 use crate::sql::names::{qualified, quote_list, quote_name};
 use crate::target::Targets;
 use std::sync::Arc;
@@ -128,7 +128,7 @@ fn findings(session: &mut Session, config: &Config) -> Result<String> {
     Ok(sections.join("\n"))
 }
 
-fn masked_columns(tables: &[Relation], config: &Config) -> Vec<String> {
+fn masked_columns(tables: &[MarkedRelation], config: &Config) -> Vec<String> {
     if config.masks.is_off() {
         return vec!["Masking is off (PG_UNMASK).".to_owned()];
     }
@@ -162,7 +162,7 @@ fn reader_role_sql(
     transaction: &mut Transaction,
     database: &str,
     version: u32,
-    masked: &[Relation],
+    masked: &[MarkedRelation],
 ) -> Result<Vec<String>> {
     let mut sql = vec![
         format!("CREATE ROLE {ROLE} LOGIN; -- then give it a password, in psql with: \\password {ROLE}"),

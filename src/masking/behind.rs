@@ -1,14 +1,14 @@
 //! What a statement can reach, going by its names: for when no lock tells, as before it runs or after it has failed.
 
 use super::relations::Relations;
-use super::texts::{self, Texts};
 use super::trace;
 use crate::db::Transaction;
 use crate::error::Result;
-use crate::sql::lexer::{TokenKind, tokenize};
 use crate::sql::names::text_array;
-use crate::sql::shape;
+use crate::sql::query_texts::QueryTexts;
+use crate::sql::{plpgsql, text};
 use serde::Deserialize;
+use std::collections::BTreeSet;
 
 /// How many functions and views deep names are followed.
 const MAX_NESTING: usize = 6;
@@ -33,8 +33,8 @@ impl Behind {
         let mut code = strings(sql);
         code.retain(|body| body.to_ascii_lowercase().contains("begin"));
         let mut queries = vec![sql.to_owned()];
-        let mut names =
-            [texts::words(sql), also.to_vec(), code.iter().flat_map(|it| names_in_code(it)).collect()].concat();
+        let mut names = [Vec::from_iter(text::names(sql)), also.to_vec()].concat();
+        names.extend(code.iter().flat_map(|body| names_in_code(body)));
         let mut asked = 0;
         for _ in 0..MAX_NESTING {
             if asked == names.len() || transaction.facts().version < crate::db::Touched::LEAST_VERSION {
@@ -52,7 +52,7 @@ impl Behind {
         }
         let relations = Relations::new(transaction.relations_named(&names)?, &transaction.config().masks);
         let is_opaque = names.iter().any(|name| name == "execute");
-        let texts = Texts::new(queries.iter().chain(&code).map(String::as_str));
+        let texts = QueryTexts::new(queries.iter().chain(&code).map(String::as_str));
         let uses_secret = relations.has_masks() && (is_opaque || texts.may_use_secret(&relations))
             || trace::view_picks_credential(transaction, &relations)?;
         Ok(Self { relations, code, uses_secret })
@@ -65,35 +65,28 @@ impl Behind {
 
     /// Whether the code names a masked column, or handles a whole row that may have one.
     pub fn code_handles_secret(&self) -> bool {
-        let handles = |body: &String| {
-            let Ok(tokens) = tokenize(body) else { return true };
-            (0..tokens.len()).any(|at| {
-                let (is_returned, rest) = (at > 0 && tokens[at - 1].is("return"), &tokens[at + 1..]);
-                let is_row = tokens[at].is_any("new old") && !is_returned && !shape::starts_with(rest, ".");
-                is_row || tokens[at].is_any("for execute")
-            })
-        };
+        let handles = |body: &String| plpgsql::handles_whole_rows(body).unwrap_or(true);
         // A view may have renamed the secret.
         let names_view = |body: &String| {
-            let words = texts::words(body);
+            let words = text::names(body);
             self.uses_secret && self.relations.all.iter().any(|it| it.is_view() && words.contains(&it.name))
         };
         self.relations.has_masks()
             && (self.code.iter().any(|body| handles(body) || names_view(body))
-                || Texts::new(self.code.iter().map(String::as_str)).may_use_secret(&self.relations))
+                || QueryTexts::new(self.code.iter().map(String::as_str)).may_use_secret(&self.relations))
     }
 }
 
 /// Dynamic SQL has its names in strings.
-fn names_in_code(body: &str) -> Vec<String> {
-    let mut names = texts::words(body);
-    if names.iter().any(|name| name == "execute") {
-        names.extend(strings(body).iter().flat_map(|text| texts::words(text)));
+fn names_in_code(body: &str) -> BTreeSet<String> {
+    let mut names = text::names(body);
+    if names.contains("execute") {
+        names.extend(strings(body).iter().flat_map(|string| text::names(string)));
     }
     names
 }
 
+/// Where the quotes do not pair up, any part of the text may be a string.
 fn strings(sql: &str) -> Vec<String> {
-    let tokens = tokenize(sql).unwrap_or_default();
-    tokens.iter().filter(|token| token.kind == TokenKind::String).map(|token| token.value()).collect()
+    text::strings(sql).unwrap_or_else(|_| vec![sql.to_owned()])
 }

@@ -5,7 +5,7 @@ use super::relations::Relations;
 use super::{Origin, trace};
 use crate::db::{self, Transaction};
 use crate::error::Result;
-use crate::secrets::relation::{Relation, RelationColumn};
+use crate::sql::marked_relation::{MarkedColumn, MarkedRelation};
 use crate::sql::names::qualified;
 use serde::Deserialize;
 
@@ -16,17 +16,17 @@ const NAMES_AT_ONCE: usize = 500;
 pub fn masked_columns(transaction: &mut Transaction, schema: &str, name: &str) -> Result<Vec<String>> {
     let relations = load(transaction, &[name.to_owned()])?;
     let marked = mark(transaction, &relations, |it| it.schema == schema && it.name == name)?;
-    Ok(marked.iter().flat_map(Relation::masked_names).map(str::to_owned).collect())
+    Ok(marked.iter().flat_map(MarkedRelation::masked_names).map(str::to_owned).collect())
 }
 
 /// The relations of these names, in any schema. One round trip, and some more for each view.
-pub fn relations_named(transaction: &mut Transaction, names: &[String]) -> Result<Vec<Relation>> {
+pub fn relations_named(transaction: &mut Transaction, names: &[String]) -> Result<Vec<MarkedRelation>> {
     let relations = load(transaction, names)?;
     mark(transaction, &relations, |relation| names.contains(&relation.name))
 }
 
 /// Every relation of these kinds, as in `pg_class.relkind`, that has a masked column and is not the system's.
-pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Result<Vec<Relation>> {
+pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Result<Vec<MarkedRelation>> {
     #[derive(Deserialize)]
     struct Named {
         name: String,
@@ -39,7 +39,7 @@ pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Resul
         // Planning a view takes locks, so those that can give no secret are passed over.
         let is_wanted =
             |it: &db::Relation| kinds.contains(it.kind) && names.contains(&it.name) && relations.may_give_secret(it);
-        found.extend(mark(transaction, &relations, is_wanted)?.into_iter().filter(Relation::has_masked));
+        found.extend(mark(transaction, &relations, is_wanted)?.into_iter().filter(MarkedRelation::has_masked));
     }
     found.sort_by(|one, other| (&one.schema, &one.name).cmp(&(&other.schema, &other.name)));
     Ok(found)
@@ -53,7 +53,7 @@ pub(super) fn mark(
     transaction: &mut Transaction,
     relations: &Relations,
     is_wanted: impl Fn(&db::Relation) -> bool,
-) -> Result<Vec<Relation>> {
+) -> Result<Vec<MarkedRelation>> {
     let mut marked = Vec::new();
     for relation in relations.all.iter().filter(|relation| is_wanted(relation)) {
         let traced = if relation.is_view() { trace_view(transaction, relation)? } else { None };
@@ -61,9 +61,9 @@ pub(super) fn mark(
         for (at, column) in relation.columns.iter().enumerate() {
             let is_passed_on = traced.as_ref().is_some_and(|origins| origins.get(at) != Some(&Origin::Plain));
             let is_masked = is_passed_on || relations.is_masked(relation, &column.name);
-            columns.push(RelationColumn { name: column.name.clone(), number: column.number, is_masked });
+            columns.push(MarkedColumn { name: column.name.clone(), number: column.number, is_masked });
         }
-        marked.push(Relation {
+        marked.push(MarkedRelation {
             oid: relation.oid,
             schema: relation.schema.clone(),
             name: relation.name.clone(),

@@ -5,7 +5,7 @@ use super::{Origin, trace};
 use crate::db::Transaction;
 use crate::error::Result;
 use crate::sql::guard::{self, Access};
-use crate::sql::lexer::{TokenKind, tokenize};
+use crate::sql::text;
 
 /// The position and name of each of the query's columns that may hold a secret. Empty if it cannot be planned alone.
 pub fn copied_secrets(transaction: &mut Transaction, query: &str) -> Result<Vec<(usize, String)>> {
@@ -24,12 +24,7 @@ pub fn copied_secrets(transaction: &mut Transaction, query: &str) -> Result<Vec<
 
 /// A part of a statement has only some of its parameters. NULL fits any type, and the plan keeps its outputs.
 fn without_parameters(query: &str) -> Result<String> {
-    let (mut text, mut copied) = (String::new(), 0);
-    for token in tokenize(query)?.iter().filter(|token| token.kind == TokenKind::Parameter) {
-        text.extend([&query[copied..token.start], " NULL "]);
-        copied = token.start + token.text.len();
-    }
-    Ok(text + &query[copied..])
+    text::replace_parameters(query, |_| Some(" NULL ".to_owned()))
 }
 
 /// Whether a trigger, procedure or block that `sql` runs handles a secret. No plan shows where it puts it.

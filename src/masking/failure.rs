@@ -1,12 +1,13 @@
 //! Keeps masked values out of errors and notices, for reads and writes. It asks the catalog only when one may quote a value.
 
 use super::behind::Behind;
-use super::{columns, texts};
+use super::columns;
 use crate::db::{Session, is_own_hint};
 use crate::error::{Error, Kind, Result};
 use crate::secrets::MASK;
 use crate::secrets::messages::{Messages, without_values};
-use crate::secrets::relation::Relation;
+use crate::sql::marked_relation::MarkedRelation;
+use crate::sql::text;
 use serde_json::Value;
 
 /// Classes and codes of errors whose words come from the server's state, and never from a value.
@@ -31,7 +32,7 @@ pub fn without_secrets(session: &mut Session, failed: &Failed, mut error: Error)
     let text = |name: &str| error.fields.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
     let (code, context, detail, hint) = (text("sqlstate"), text("context"), text("detail"), text("hint"));
     let is_among = |classes: &[&str]| classes.iter().any(|class| code.starts_with(class));
-    let changes_schema = || texts::words(failed.sql).iter().any(|word| SCHEMA_VERBS.contains(&&**word));
+    let changes_schema = || text::names(failed.sql).iter().any(|word| SCHEMA_VERBS.contains(&&**word));
     let may_quote = || error.is_raised || (!is_among(&VALUE_FREE) && (is_among(&ABOUT_DATA) || !changes_schema()));
     let has_run = error.kind != Kind::Connection && !code.is_empty() && !error.fields.contains_key("position");
     if session.config().masks.is_off() || !has_run || !may_quote() {
@@ -85,7 +86,12 @@ pub fn mask_notices(session: &mut Session, sql: &str) {
 }
 
 /// A failure frees the locks that tell what was read, so names are followed instead.
-fn look_up(session: &mut Session, sql: &str, context: &str, table: Option<&str>) -> Result<(Behind, Vec<Relation>)> {
+fn look_up(
+    session: &mut Session,
+    sql: &str,
+    context: &str,
+    table: Option<&str>,
+) -> Result<(Behind, Vec<MarkedRelation>)> {
     let transaction = &mut session.read()?;
     // The context names the functions that were running. Its other words are the server's, such as EXECUTE.
     let is_separator = |character: char| !character.is_alphanumeric() && character != '_';

@@ -11,7 +11,6 @@ mod plan;
 mod readers;
 mod relations;
 mod statistics;
-mod texts;
 mod trace;
 
 pub use columns::{masked_columns, relations_named, relations_with_masks};

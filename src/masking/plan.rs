@@ -6,8 +6,8 @@
 use super::Origin;
 use super::expression::{Part, parts};
 use super::relations::Relations;
-use super::texts::Texts;
 use crate::db::Relation;
+use crate::sql::query_texts::QueryTexts;
 use serde_json::Value;
 use std::collections::{HashMap, HashSet};
 
@@ -20,7 +20,7 @@ const PASSING: [&str; 8] =
 /// What is known besides the plan.
 pub(super) struct Knowledge<'a> {
     pub relations: &'a Relations,
-    pub texts: Texts<'a>,
+    pub texts: QueryTexts<'a>,
     /// The functions that may read tables.
     pub readers: &'a HashSet<String>,
     /// One of them may have run while planning, and left its result as a constant.
@@ -229,7 +229,7 @@ impl<'a> Walk<'a> {
             // The list may also stand in the body of a function that was inlined.
             "Values Scan" => unclear_if(
                 texts.calls_any(self.knowledge.readers)
-                    || (texts.has_computed_values() && texts.may_use_secret(relations)),
+                    || (texts.has_computed_values() && texts.may_use_secret(*relations)),
             ),
             _ => Origin::Unclear,
         }
@@ -280,7 +280,7 @@ impl<'a> Walk<'a> {
             return any;
         }
         let at = |position: usize| origins.get(position).copied().unwrap_or_default();
-        if let Some(positions) = texts.positions(alias, name, relations) {
+        if let Some(positions) = texts.positions(alias, name, *relations) {
             return greatest(positions.into_iter().map(at));
         }
         let outputs = self.plan.printed(query);

@@ -1,7 +1,8 @@
 //! The functions whose results may hold a secret that they have read themselves, which a plan does not show.
 
 use super::relations::Relations;
-use super::texts::{Texts, words};
+use crate::sql::query_texts::QueryTexts;
+use crate::sql::text;
 use serde::Deserialize;
 use std::collections::HashSet;
 
@@ -19,7 +20,7 @@ pub(super) fn readers(functions: &[Function], relations: &Relations) -> HashSet<
     let mut others = Vec::new();
     for function in functions {
         match function.body.as_deref().filter(|body| !may_read_secret(body, relations)) {
-            Some(body) => others.push((&function.name, Texts::new([body]))),
+            Some(body) => others.push((&function.name, QueryTexts::new([body]))),
             None => drop(readers.insert(function.name.clone())),
         }
     }
@@ -30,11 +31,10 @@ pub(super) fn readers(functions: &[Function], relations: &Relations) -> HashSet<
 }
 
 fn may_read_secret(body: &str, relations: &Relations) -> bool {
-    let words = words(body);
-    let is_unreadable = words.is_empty() && !body.is_empty();
-    let has = |name: &str| words.iter().any(|word| word == name);
+    let (names, texts) = (text::names(body), QueryTexts::new([body]));
+    let has = |name: &str| names.contains(name);
     // A view may have renamed the secret.
     let names_view = relations.all.iter().any(|relation| relation.is_view() && has(&relation.name));
     let names_table = relations.with_masks().any(|relation| has(&relation.name));
-    is_unreadable || has("execute") || names_view || (names_table && Texts::new([body]).may_use_secret(relations))
+    texts.has_unreadable() || has("execute") || names_view || (names_table && texts.may_use_secret(relations))
 }

@@ -1,14 +1,17 @@
 //! The relations that a statement reaches, and which of their columns are masked.
 
+use super::Origin;
 use super::behind::Behind;
 use super::formulas::{is_made_from_secret, may_pick_credential};
-use super::{Origin, texts};
+use super::members::ends_in_credential;
 use crate::config::MaskPatterns;
 use crate::db::{Relation, RelationColumn, Source, Touched, Transaction};
 use crate::error::Result;
 use crate::secrets::columns::{ColumnName, is_masked};
 use crate::sql::guard::Statement;
 use crate::sql::names::quote_name;
+use crate::sql::query_texts::KnownRelations;
+use crate::sql::text;
 use std::collections::{HashMap, HashSet};
 
 /// The catalog's columns that hold credentials under names that do not say so, or samples of any column's values.
@@ -30,7 +33,7 @@ impl Relations {
     pub fn of_statement(transaction: &mut Transaction, statement: &Statement, touched: &Touched) -> Result<Self> {
         let mut all = match touched.relations() {
             Some(relations) => relations.to_vec(),
-            None => transaction.relations_named(&texts::words(statement.text()))?,
+            None => transaction.relations_named(&Vec::from_iter(text::names(statement.text())))?,
         };
         // The functions that filled a materialized view do not run now, so no lock shows what they read.
         let stored: Vec<String> = all.iter().filter(|it| it.kind == 'm').map(|it| quote_name(&it.name)).collect();
@@ -44,7 +47,7 @@ impl Relations {
         // Behind a view or function no row says whose samples it holds, so all are masked. Otherwise `statistics` decides.
         let is_statistics = |it: &Relation| it.schema == "pg_catalog" && STATISTICS.contains(&&*it.name);
         if all.iter().any(is_statistics) {
-            let is_named = texts::words(statement.text()).iter().any(|word| STATISTICS.contains(&&**word));
+            let is_named = text::names(statement.text()).iter().any(|word| STATISTICS.contains(&&**word));
             let is_below_view = all.iter().any(|it| !is_statistics(it) && it.is_view());
             all.retain(|it| !is_statistics(it));
             if is_below_view || !is_named {
@@ -184,5 +187,24 @@ fn share_within_families(all: &[Relation], patterns: &MaskPatterns, masked: &mut
     masked.extend(shared);
     for key in &lifted {
         masked.remove(key);
+    }
+}
+
+impl KnownRelations for Relations {
+    fn names_with_masks(&self) -> HashSet<&str> {
+        self.with_masks().map(|relation| &*relation.name).collect()
+    }
+
+    fn masks_column_named(&self, name: &str) -> bool {
+        self.masked_names.contains(name)
+    }
+
+    fn is_secret_key(&self, key: &str) -> bool {
+        ends_in_credential(key)
+    }
+
+    fn columns_of(&self, name: &str, only_views: bool) -> Vec<Vec<&str>> {
+        let named = self.all.iter().filter(|relation| relation.name == name && (!only_views || relation.kind == 'v'));
+        named.map(|relation| relation.columns.iter().map(|column| &*column.name).collect()).collect()
     }
 }

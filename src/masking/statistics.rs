@@ -6,9 +6,9 @@ use crate::db::{Described, Sink, Transaction};
 use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows};
 use crate::secrets::MASK;
-use crate::secrets::relation::Relation;
 use crate::sql::guard::Form;
-use crate::sql::lexer::{Token, TokenKind, tokenize};
+use crate::sql::marked_relation::MarkedRelation;
+use crate::sql::tables::TableRead;
 use serde::Deserialize;
 
 /// The columns that say whose statistics a row holds, in the order of `Statistics::secrets`.
@@ -65,18 +65,8 @@ impl Statistics {
         {
             return Ok(None);
         }
-        let tokens = tokenize(sql)?;
-        let sources = tokens.iter().filter(|token| token.is_name() && STATISTICS.contains(&&*token.value())).count();
-        if sources == 0 {
-            return Ok(None);
-        }
-        let is_simple = sources == 1 && !tokens.iter().any(|token| token.is_any("union over"));
-        let only_narrows = is_simple && !tokens.iter().any(|token| token.is_any("or not case filter"));
-        let filter = tokens.iter().position(|token| token.is("where")).filter(|_| only_narrows);
-        let fixed = KEYS.map(|key| {
-            let is_test = |it: &&[Token]| it[0].is(key) && it[1].is("=") && it[2].kind == TokenKind::String;
-            tokens[filter?..].windows(3).find(is_test).filter(|_| key != "starelid").map(|test| test[2].value())
-        });
+        let Some(read) = TableRead::of(sql, &STATISTICS)? else { return Ok(None) };
+        let fixed = KEYS.map(|key| read.fixed_value(key).filter(|_| key != "starelid"));
         let table = fixed[1].as_deref();
         let indexed: Vec<Indexed> =
             transaction.look_up(include_str!("statistics.sql"), &[table.unwrap_or_default()])?;
@@ -94,10 +84,10 @@ impl Statistics {
         };
         secrets.extend(indexed.into_iter().filter(is_secret).map(|index| index.keys));
         // A system catalog cannot have extended statistics.
-        if tokens.iter().any(|token| token.is_name() && matches!(&*token.value(), "pg_stats" | "pg_statistic")) {
+        if read.tables.iter().any(|table| table == "pg_stats" || table == "pg_statistic") {
             secrets.push(["pg_catalog", "pg_authid", "rolpassword", "1260", "11"].map(str::to_owned));
         }
-        Ok(Some(Self { secrets, fixed, is_simple, samples: Mask::of_samples(transaction, described)? }))
+        Ok(Some(Self { secrets, fixed, is_simple: read.is_simple, samples: Mask::of_samples(transaction, described)? }))
     }
 
     pub fn mask(&self, rows: &mut Rows) {
@@ -128,7 +118,7 @@ impl Statistics {
     }
 }
 
-fn keys(relation: &Relation) -> impl Iterator<Item = [String; 5]> {
+fn keys(relation: &MarkedRelation) -> impl Iterator<Item = [String; 5]> {
     relation.columns.iter().filter(|column| column.is_masked).map(|column| {
         [&relation.schema, &relation.name, &column.name, &relation.oid.to_string(), &column.number.to_string()]
             .map(String::clone)

@@ -7,12 +7,12 @@ use super::members::picks_credential;
 use super::plan::{Knowledge, Plan};
 use super::readers::{Function, readers};
 use super::relations::Relations;
-use super::texts::Texts;
 use crate::catalog::oid_array;
 use crate::db::{Answers, Batch, Described, Relation, Transaction};
 use crate::error::Result;
 use crate::sql::guard::Form;
 use crate::sql::names::{qualified, quote_name, text_array};
+use crate::sql::query_texts::QueryTexts;
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::{HashMap, HashSet};
@@ -101,7 +101,7 @@ impl Tracer<'_> {
     fn knowledge<'a>(&'a self, sql: &'a str) -> Knowledge<'a> {
         Knowledge {
             relations: self.relations,
-            texts: Texts::new(self.views.iter().filter_map(|view| view.sql.as_deref()).chain([sql])),
+            texts: QueryTexts::new(self.views.iter().filter_map(|view| view.sql.as_deref()).chain([sql])),
             readers: &self.readers,
             distrusts_constants: false,
             stored: self.stored.clone(),
@@ -147,7 +147,7 @@ impl Tracer<'_> {
             self.trace_stored(transaction, source, nesting + 1)?;
         }
         let definition = |oid| self.views.iter().find(|known| known.oid == oid).and_then(|known| known.sql.as_deref());
-        let texts = Texts::new(below.iter().chain([&view]).filter_map(|source| definition(source.oid)));
+        let texts = QueryTexts::new(below.iter().chain([&view]).filter_map(|source| definition(source.oid)));
         // This also serves a role that may read the view but not its tables.
         let origins = if !texts.may_use_secret(self.relations) && !texts.calls_any(&self.readers) {
             Vec::new()

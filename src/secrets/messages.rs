@@ -2,13 +2,13 @@
 //! Messages are translated, so only their punctuation is relied on.
 
 use super::MASK;
-use super::relation::{Relation, names_in};
-use crate::sql::lexer::{TokenKind, tokenize};
-use crate::sql::shape::{self, Tokens};
+use crate::sql::marked_relation::MarkedRelation;
+use crate::sql::plpgsql::{self, Raise, RaiseArgument};
+use crate::sql::text;
 
 pub struct Messages<'a> {
     /// All that the statements and the code name.
-    pub relations: &'a [Relation],
+    pub relations: &'a [MarkedRelation],
     /// The bodies of the blocks, functions and triggers that may have run.
     pub code: &'a [String],
 }
@@ -40,21 +40,15 @@ impl Messages<'_> {
     /// What a RAISE in the code printed, with the arguments masked that may be secret. None if no RAISE fits.
     pub fn raised(&self, text: &str) -> Option<String> {
         let mut best: Option<(usize, String)> = None;
-        for body in self.code {
-            let tokens = tokenize(body).unwrap_or_default();
-            for at in (0..tokens.len()).filter(|&at| tokens[at].is("raise")) {
-                let raise = shape::before(&tokens[at + 1..], "; using");
-                let Some(start) = raise.iter().position(|token| token.kind == TokenKind::String) else { continue };
-                let format = raise[start].value();
-                let arguments = shape::split(&raise[start..], ",").skip(1);
-                let secrets: Vec<bool> = arguments.map(|argument| !self.is_plain_argument(argument)).collect();
-                let fixed = format.replace('%', "").len();
-                // Of the formats that fit, the one with the most text of its own is the likeliest.
-                if best.as_ref().is_none_or(|(most, known)| fixed > *most || (fixed == *most && known == text))
-                    && let Some(masked) = mask_arguments(text, &format, &secrets)
-                {
-                    best = Some((fixed, masked));
-                }
+        // What a body raises that cannot be read fits no format, and so is masked whole.
+        for Raise { format, arguments } in self.code.iter().flat_map(|body| plpgsql::raises(body)).flatten() {
+            let secrets: Vec<bool> = arguments.iter().map(|argument| !self.is_plain_argument(argument)).collect();
+            let fixed = format.replace('%', "").len();
+            // Of the formats that fit, the one with the most text of its own is the likeliest.
+            if best.as_ref().is_none_or(|(most, known)| fixed > *most || (fixed == *most && known == text))
+                && let Some(masked) = mask_arguments(text, &format, &secrets)
+            {
+                best = Some((fixed, masked));
             }
         }
         best.map(|(_, masked)| masked)
@@ -70,34 +64,32 @@ impl Messages<'_> {
 
     fn are_columns(&self, list: &str) -> bool {
         self.relations.is_empty()
-            || (!list.starts_with(char::is_numeric) && names_in(list).iter().any(|it| self.is_column(it)))
+            || (!list.starts_with(char::is_numeric) && text::names(list).iter().any(|it| self.is_column(it)))
     }
 
     /// A variable may hold anything, so only a plain column of a row, or a fact about the trigger, is safe.
-    fn is_plain_argument(&self, argument: Tokens) -> bool {
+    fn is_plain_argument(&self, argument: &RaiseArgument) -> bool {
         match argument {
-            [_, dot, column] if dot.is(".") => self.is_column(&column.value()) && !self.is_secret(&column.value()),
-            [only] => !only.is_name() || only.value().starts_with("tg_"),
-            _ => false,
+            RaiseArgument::Harmless => true,
+            RaiseArgument::Column(name) => self.is_column(name) && !self.is_secret(name),
+            RaiseArgument::Other => false,
         }
     }
 
+    /// A foreign key's columns are printed without quotes, whatever their case, so each spelling counts.
     fn secret_items(&self, list: &str) -> Vec<bool> {
-        let Ok(tokens) = tokenize(list) else { return vec![true] };
-        // A foreign key's columns are printed without quotes, whatever their case.
-        let is_secret =
-            |item: Tokens| item.iter().any(|name| self.is_secret(&name.value()) || self.is_secret(name.text));
-        shape::split(&tokens, ",").map(is_secret).collect()
+        let Ok(items) = text::names_by_item(list) else { return vec![true] };
+        items.iter().map(|names| names.iter().any(|name| self.is_secret(name))).collect()
     }
 
     /// A partition's row is printed in the order of the table that was written to, so each order counts.
     fn secret_positions(&self, table: Option<&str>) -> Vec<bool> {
-        let own: Vec<&Relation> = self.relations.iter().filter(|it| Some(it.name.as_str()) == table).collect();
+        let own: Vec<&MarkedRelation> = self.relations.iter().filter(|it| Some(it.name.as_str()) == table).collect();
         let is_related =
-            |other: &&Relation| own.iter().any(|it| it.oid == other.oid || it.ancestors.contains(&other.oid));
-        let tables: Vec<&Relation> = self.relations.iter().filter(is_related).collect();
+            |other: &&MarkedRelation| own.iter().any(|it| it.oid == other.oid || it.ancestors.contains(&other.oid));
+        let tables: Vec<&MarkedRelation> = self.relations.iter().filter(is_related).collect();
         let Some(width) = tables.first().map(|table| table.columns.len()) else {
-            return vec![self.relations.iter().any(Relation::has_masked)];
+            return vec![self.relations.iter().any(MarkedRelation::has_masked)];
         };
         if tables.iter().any(|table| table.columns.len() != width) {
             return vec![tables.iter().any(|table| table.has_masked())];

@@ -1,11 +1,9 @@
 //! Recognises credentials, by their name or their shape, and masks them. Pure: it never talks to a server.
 
 pub mod columns;
-pub mod flow;
 pub mod messages;
 pub mod names;
 pub mod outlet;
-pub mod relation;
 pub mod shapes;
 pub mod sql;
 

@@ -2,83 +2,42 @@
 
 use super::names::is_credential;
 use super::{MASK, shapes};
-use crate::sql::lexer::{Token, TokenKind, tokenize};
-
-/// How many dollar quotes deep a body is still read as SQL. The limit keeps the work linear.
-const DEEPEST_BODY: usize = 4;
-
-/// These end the value that is being given to a name, unless they are in parentheses of its own.
-const VALUE_ENDS: &str = ", and or returning order group having limit union on when then else loop join valid as set";
-
-/// Functions that take a name and then its value.
-const PAIR_FUNCTIONS: &str = "json_build_object jsonb_build_object json_object jsonb_set set_config hstore";
-
-/// What may stand between a name and its value: a closing parenthesis, a cast or a declared type.
-const TYPE_WORDS: &str = ") : [ ] constant text varchar char character varying citext bytea uuid not null";
-
-/// Arguments that say how a secret is hashed or encoded.
-const METHODS: &str = "'bf' 'md5' 'des' 'xdes' 'sha1' 'sha256' 'sha512' 'hex' 'base64' 'escape' 'utf8' 'aes'";
-
-/// Says whether a name is that of a secret.
-type NameTest<'a> = &'a dyn Fn(&str) -> bool;
+use crate::sql::named_values::{self, NameTest, SecretSpan};
+use crate::sql::normalized;
 
 pub fn mask(sql: &str) -> String {
     mask_with(sql, &is_credential)
 }
 
 pub fn mask_with(sql: &str, is_secret_name: NameTest) -> String {
-    let masked = mask_strings(sql, is_secret_name, 0).unwrap_or_else(|| mask_after_first_name(sql, is_secret_name));
-    shapes::mask(&masked).into_owned()
+    let spans = named_values::secret_spans(sql, is_secret_name);
+    let spans = spans.unwrap_or_else(|_| vec![SecretSpan::UnreadableBody(0..sql.len())]);
+    shapes::mask(&mask_spans(sql, spans, is_secret_name)).into_owned()
 }
 
 /// Masks every string from the first INSERT on. Without a list of columns, the text does not say where each one goes.
 pub fn mask_inserted(sql: &str) -> String {
-    let Ok(tokens) = tokenize(sql) else { return MASK.to_owned() };
-    let (mut masked, mut copied) = (String::new(), 0);
-    let inserts = |token: &Token| {
-        token.is("insert") || dollar_quoted(token).is_some_and(|(_, body)| body.to_lowercase().contains("insert"))
-    };
-    for token in tokens.iter().skip_while(|token| !inserts(token)).filter(|token| token.kind == TokenKind::String) {
-        masked.extend([&sql[copied..token.start], "'", MASK, "'"]);
-        copied = token.end();
+    let Ok(strings) = named_values::inserted_strings(sql) else { return MASK.to_owned() };
+    mask_spans(sql, strings.into_iter().map(SecretSpan::String).collect(), &is_credential)
+}
+
+/// The numbers of the parameters that the text ties to a secret's name, or all of them if it cannot be read.
+pub fn secret_parameters(sql: &str, is_secret_name: NameTest) -> Vec<usize> {
+    named_values::secret_parameters(sql, is_secret_name)
+        .unwrap_or_else(|_| normalized::parameters(sql).into_iter().map(|(_, number)| number).collect())
+}
+
+fn mask_spans(sql: &str, spans: Vec<SecretSpan>, is_secret_name: NameTest) -> String {
+    let (mut masked, mut copied) = (String::with_capacity(sql.len()), 0);
+    for span in spans {
+        let (replacement, bytes) = match span {
+            SecretSpan::String(bytes) => (format!("'{MASK}'"), bytes),
+            SecretSpan::UnreadableBody(bytes) => (mask_after_first_name(&sql[bytes.clone()], is_secret_name), bytes),
+        };
+        masked.extend([&sql[copied..bytes.start], &replacement]);
+        copied = bytes.end;
     }
     masked + &sql[copied..]
-}
-
-/// The numbers of the parameters that the text ties to a secret's name.
-pub fn secret_parameters(sql: &str, is_secret_name: NameTest) -> Vec<usize> {
-    let mut tokens = tokenize(sql).unwrap_or_default();
-    for token in tokens.iter_mut().filter(|token| token.kind == TokenKind::Parameter) {
-        token.kind = TokenKind::String;
-    }
-    let secrets = tokens.iter().zip(secret_strings(&tokens, is_secret_name)).filter(|(_, is_secret)| *is_secret);
-    secrets.filter_map(|(token, _)| token.text.strip_prefix('$')?.parse().ok()).collect()
-}
-
-/// None if the text does not lex.
-fn mask_strings(sql: &str, is_secret_name: NameTest, body_depth: usize) -> Option<String> {
-    let tokens = tokenize(sql).ok()?;
-    let mut masked = String::with_capacity(sql.len());
-    let mut copied = 0;
-    for (token, is_secret) in tokens.iter().zip(secret_strings(&tokens, is_secret_name)) {
-        if is_secret && !matches!(token.text, "''" | "$$$$") {
-            masked.extend([&sql[copied..token.start], "'", MASK, "'"]);
-            copied = token.end();
-        } else if body_depth < DEEPEST_BODY
-            && let Some((delimiter, body)) = dollar_quoted(token)
-            && let Some(body) = mask_strings(body, is_secret_name, body_depth + 1)
-        {
-            masked.extend([&sql[copied..token.start], delimiter, &body, delimiter]);
-            copied = token.end();
-        }
-    }
-    masked.push_str(&sql[copied..]);
-    Some(masked)
-}
-
-fn dollar_quoted<'a>(token: &Token<'a>) -> Option<(&'a str, &'a str)> {
-    let length = token.text.strip_prefix('$')?.find('$')? + 2;
-    Some((&token.text[..length], token.text.get(length..token.text.len() - length)?))
 }
 
 /// Where quotes do not pair up, nobody can tell where a string ends. So all goes from the first that may be secret.
@@ -94,204 +53,4 @@ fn mask_after_first_name(sql: &str, is_secret_name: NameTest) -> String {
         Some(offset) => format!("{}'{MASK}", &sql[..at + offset]),
         None => sql.to_owned(),
     }
-}
-
-/// For each token, whether it is a string to mask.
-fn secret_strings(tokens: &[Token], is_secret_name: NameTest) -> Vec<bool> {
-    let mut marks = Marks { tokens, is_secret_name, is_secret: vec![false; tokens.len()] };
-    // What has been marked is not walked again for a name inside it, so that nesting stays linear.
-    let (mut value_end, mut rows_end) = (0, 0);
-    let mut open_calls = Vec::new();
-    let mut is_in_secret_function = false;
-    for (at, token) in tokens.iter().enumerate() {
-        if token.is_any("function ;") {
-            let name = tokens.get(at + if marks.is(at + 2, ".") { 3 } else { 1 }).filter(|_| token.is("function"));
-            is_in_secret_function = name.is_some_and(|name| names_credential(name, is_secret_name));
-        } else if is_in_secret_function && (marks.is(at - 1, "return select") || only_returns_string(token)) {
-            marks.string(at);
-        }
-        if token.is("(") {
-            open_calls.push(at > 0 && tokens[at - 1].is_any(PAIR_FUNCTIONS));
-            if at >= rows_end {
-                rows_end = marks.rows_after_columns(at).unwrap_or(rows_end);
-            }
-        } else if token.is(")") {
-            open_calls.pop();
-        } else if token.is("crypt") && marks.is(at + 1, "(") {
-            marks.string(at + 2);
-        } else if names_credential(token, is_secret_name) {
-            marks.string_compared_with(at);
-            if at >= value_end {
-                value_end = marks.value_after_name(at, open_calls.last() == Some(&true)).unwrap_or(value_end);
-            }
-        }
-    }
-    marks.is_secret
-}
-
-/// Whether this is a function's body such as `$$ SELECT 'x'::text $$`.
-fn only_returns_string(token: &Token) -> bool {
-    let body = dollar_quoted(token).and_then(|(_, body)| tokenize(body).ok()).unwrap_or_default();
-    let is_string = |token: &Token| token.kind == TokenKind::String;
-    let is_frame = |token: &Token| token.is_any("select begin return end ; (") || token.is_any(TYPE_WORDS);
-    body.iter().any(is_string) && body.iter().all(|token| is_string(token) || is_frame(token))
-}
-
-/// A string can be a name too, as in `data ->> 'password'`.
-fn names_credential(token: &Token, is_secret_name: NameTest) -> bool {
-    let is_one_word_string = token.kind == TokenKind::String && !token.text.contains([' ', '=', ':']);
-    (token.is_name() || is_one_word_string) && is_secret_name(token.text.trim_matches(['"', '\'']))
-}
-
-struct Marks<'a> {
-    tokens: &'a [Token<'a>],
-    is_secret_name: NameTest<'a>,
-    is_secret: Vec<bool>,
-}
-
-impl Marks<'_> {
-    fn is(&self, at: usize, words: &str) -> bool {
-        self.tokens.get(at).is_some_and(|token| token.is_any(words))
-    }
-
-    fn is_string(&self, at: usize) -> bool {
-        self.tokens.get(at).is_some_and(|token| token.kind == TokenKind::String)
-    }
-
-    fn string(&mut self, at: usize) {
-        if self.is_string(at) {
-            self.is_secret[at] = true;
-        }
-    }
-
-    /// Marks the string in `'x' = password`, `'x' = u.password` and `'x'::text AS password`.
-    fn string_compared_with(&mut self, name: usize) {
-        let start = if name >= 2 && self.is(name - 1, ".") { name - 2 } else { name };
-        if start >= 2 && self.tokens[name].is_name() && self.is(start - 1, "= as") {
-            let before_cast = (0..start - 1).rev().take(8).find(|at| self.is(*at, ")") || !self.is(*at, TYPE_WORDS));
-            if let Some(at) =
-                before_cast.filter(|at| *at == 0 || self.is(start - 1, "=") || !self.is_method_or_key(*at))
-            {
-                self.string(at);
-            }
-        }
-    }
-
-    /// Marks the value that is given to, or compared with, the name. Returns where that value ends.
-    fn value_after_name(&mut self, name: usize, is_in_pairs: bool) -> Option<usize> {
-        let mut at = name + 1;
-        if self.tokens[name].is_name() && self.is_string(at) {
-            // As in `PASSWORD 'x'`, and in the options of a user mapping.
-            self.string(at);
-            return None;
-        }
-        if is_in_pairs && self.is_string(name) && self.is(at, ",") {
-            return Some(self.value(at + 1));
-        }
-        if name > 0 && self.is(name - 1, ",") && self.is(at, ")") && self.is(at + 2, "( row") {
-            // The name ends a list of columns, and only one value of the row is its own.
-            return None;
-        }
-        while at < name + 12 {
-            let is_length = self.is(at, "(") && self.is(at - 1, "varchar char character varying");
-            if !is_length && !self.is(at, TYPE_WORDS) {
-                break;
-            }
-            at += 1 + usize::from(is_length);
-        }
-        let operator = at;
-        while at < operator + 4 && self.is(at, "= < > ! ~ like ilike in to default is not distinct from") {
-            at += 1;
-        }
-        let is_null_test = self.is(operator, "is") && !self.is(at - 1, "from");
-        if at == operator || is_null_test || self.is(operator, "from") {
-            return None;
-        }
-        Some(self.value(at))
-    }
-
-    /// Marks the strings in the expression that starts at `start`, and returns where it ends.
-    fn value(&mut self, start: usize) -> usize {
-        let Some(depth) = self.tokens.get(start).map(|token| token.depth) else {
-            return start;
-        };
-        let mut open_cases = 0usize;
-        for at in start..self.tokens.len() {
-            let token = &self.tokens[at];
-            let is_outermost = token.depth == depth && open_cases == 0;
-            // The conditions of a subquery are about other columns.
-            if token.depth < depth || token.is_any("; from where") || (is_outermost && token.is_any(VALUE_ENDS)) {
-                return at;
-            }
-            if token.is("case") {
-                open_cases += 1;
-            } else if token.is("end") {
-                open_cases = open_cases.saturating_sub(1);
-            } else if at == start || !self.is_method_or_key(at) {
-                self.string(at);
-            }
-        }
-        self.tokens.len()
-    }
-
-    /// Whether this is the `'bf'` of `gen_salt('bf')`, the `'hex'` of `encode(x, 'hex')`, a key after `->`, or the name of
-    /// a sequence or setting.
-    fn is_method_or_key(&self, at: usize) -> bool {
-        let is_option = self.is(at - 1, ",") || (at >= 2 && self.is(at - 2, "gen_salt"));
-        let is_name = at >= 2 && self.is(at - 2, "nextval current_setting");
-        is_name || self.is(at - 1, ">") || (is_option && self.is(at, METHODS))
-    }
-
-    /// If a list of columns opens at `open`, marks the values given for its credentials. Returns where they end.
-    fn rows_after_columns(&mut self, open: usize) -> Option<usize> {
-        let mut credentials = Vec::new();
-        let mut at = open;
-        while at == open || self.is(at, ",") {
-            let name = self.tokens.get(at + 1).filter(|token| token.is_name())?;
-            credentials.push(names_credential(name, self.is_secret_name));
-            at += 2;
-        }
-        if !self.is(at, ")") || !credentials.contains(&true) {
-            return None;
-        }
-        at += if self.is(at + 1, "overriding") { 4 } else { 1 };
-        if self.is(at, "select") {
-            return Some(self.row(at + 1, &credentials));
-        }
-        if !self.is(at, "values = in") {
-            return None;
-        }
-        at += if self.is(at + 1, "row") || (self.is(at, "in") && self.is(at + 2, "(")) { 2 } else { 1 };
-        while self.is(at, "(") {
-            at = self.row(at + 1, &credentials);
-            if !self.is(at + 1, ",") {
-                break;
-            }
-            at += 2;
-        }
-        Some(at)
-    }
-
-    /// Marks the values of one row that stand in a credential's place, and returns where the row ends.
-    fn row(&mut self, start: usize, credentials: &[bool]) -> usize {
-        let depth = self.tokens[start - 1].depth + u32::from(self.is(start - 1, "("));
-        let mut column = 0;
-        let mut at = start;
-        loop {
-            if credentials.get(column) == Some(&true) {
-                at = self.value(at);
-            }
-            while self.tokens.get(at).is_some_and(|token| !ends_item(token, depth)) {
-                at += 1;
-            }
-            if !self.is(at, ",") {
-                return at;
-            }
-            (at, column) = (at + 1, column + 1);
-        }
-    }
-}
-
-fn ends_item(token: &Token, depth: u32) -> bool {
-    token.depth < depth || (token.depth == depth && token.is_any(", ; from where on returning"))
 }

@@ -53,15 +53,18 @@ pub fn cast<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, Tokens<'t
 
 /// Whether the tokens are one type, such as `app.mood[]` or `timestamp(3) with time zone`.
 pub fn is_type(tokens: Tokens) -> bool {
+    after_type(tokens).is_some_and(<[_]>::is_empty)
+}
+
+/// What follows the type that the tokens start with.
+pub fn after_type<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<Tokens<'t, 'a>> {
     let (name, mut rest) = dotted_name(tokens);
-    while !name.is_empty() && !rest.is_empty() {
-        if starts_with_any(rest, "precision varying with without time zone") {
-            rest = &rest[1..];
-        } else if let Some((_, after_group)) = group(rest) {
-            rest = after_group;
-        } else {
-            return false;
-        }
+    name.first()?;
+    loop {
+        rest = match group(rest) {
+            Some((_, after_group)) => after_group,
+            None if starts_with_any(rest, "precision varying with without time zone") => &rest[1..],
+            None => return Some(rest),
+        };
     }
-    !name.is_empty()
 }

@@ -12,7 +12,7 @@ pub struct Invisible {
 
 impl Invisible {
     /// The first one outside quotes and comments. It is valid in a name, so it is mentioned only after a failure.
-    pub fn find(sql: &str, tokens: Tokens) -> Option<Self> {
+    pub(super) fn find(sql: &str, tokens: Tokens) -> Option<Self> {
         for token in tokens.iter().filter(|token| matches!(token.kind, TokenKind::Word | TokenKind::Symbol)) {
             if let Some((at, character)) = token.text.char_indices().find(|(_, character)| name(*character).is_some()) {
                 return Some(Self { character, position: position(sql, token.start + at) });

@@ -1,21 +1,31 @@
 //! Everything that reads or writes SQL text. Pure: it never talks to a server.
+//!
+//! Tokens stay inside this module. The others read a statement's `Command`, or ask one of the questions here.
 
 pub mod command;
 pub mod equalities;
-pub mod expression;
+mod expression;
+pub mod flow;
 pub mod guard;
 pub mod invisible;
 mod keywords;
-pub mod lexer;
+mod lexer;
 mod literal;
+pub mod marked_relation;
+pub mod members;
+pub mod named_values;
 pub mod names;
 pub mod normalized;
 pub mod placeholders;
+pub mod plan_expression;
 pub mod plpgsql;
+pub mod query_texts;
 pub mod record;
 pub mod script;
-pub mod shape;
+mod shape;
+pub mod spelling;
 pub mod tables;
-pub mod thinning;
+pub mod text;
+mod thinning;
 pub mod transfers;
 pub mod usage;

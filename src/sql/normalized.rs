@@ -2,6 +2,7 @@
 
 use super::lexer::{Token, TokenKind, tokenize};
 use super::shape::{self, Tokens, ends_with};
+use crate::error::Result;
 
 /// The reserved or unreserved words that may stand right before a value, and so are not its type.
 const BEFORE_A_VALUE: &str = "all and any array asymmetric between both by case default distinct else escape exists \
@@ -18,20 +19,23 @@ const TYPES_OF_SEVERAL_WORDS: &[&str] = &[
 ];
 const INTERVAL_FIELDS: &str = "year month day hour minute second to";
 
-/// Each `$n`: its byte offset, and its number.
+/// Each `$n`: its byte offset, and its number. In a text that does not lex, such as a message with an apostrophe,
+/// those inside quotes count too.
 pub fn parameters(sql: &str) -> Vec<(usize, usize)> {
-    let mut found = Vec::new();
-    for token in tokenize(sql).unwrap_or_default() {
-        if token.kind == TokenKind::Parameter {
-            found.push((token.start, token.text[1..].parse().unwrap_or(usize::MAX)));
-        }
-    }
-    found
+    let starts: Vec<usize> = match tokenize(sql) {
+        Ok(tokens) => tokens.iter().filter(|it| it.kind == TokenKind::Parameter).map(|token| token.start).collect(),
+        Err(_) => sql.match_indices('$').map(|(start, _)| start).collect(),
+    };
+    let numbered = |start: usize| {
+        let digits = sql[start + 1..].split(|it: char| !it.is_ascii_digit()).next().filter(|it| !it.is_empty())?;
+        Some((start, digits.parse().unwrap_or(usize::MAX)))
+    };
+    starts.into_iter().filter_map(numbered).collect()
 }
 
 /// Turns `interval $1` into a cast, and gives `extract($1 FROM …)` a field, so that the server can parse them.
-pub fn repair(sql: &str) -> String {
-    let tokens = tokenize(sql).unwrap_or_default();
+pub fn repair(sql: &str) -> Result<String> {
+    let tokens = tokenize(sql)?;
     let (mut repaired, mut copied) = (String::new(), 0);
     for (index, token) in tokens.iter().enumerate().filter(|(_, token)| token.kind == TokenKind::Parameter) {
         let (before, after) = (&tokens[..index], &tokens[index + 1..]);
@@ -49,7 +53,7 @@ pub fn repair(sql: &str) -> String {
             copied = end;
         }
     }
-    repaired + &sql[copied..]
+    Ok(repaired + &sql[copied..])
 }
 
 fn type_at_end<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<Tokens<'t, 'a>> {

@@ -11,7 +11,7 @@ const MAX_PARAMETERS: usize = 65_535;
 
 /// The text to send, and how it differs from the caller's.
 #[derive(Clone, Debug, Default)]
-pub struct Numbered {
+pub(super) struct Numbered {
     pub text: String,
     edits: Vec<Edit>,
     /// The length of our own ASCII text at the start of `text`. The edits do not count it.

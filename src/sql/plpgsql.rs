@@ -1,13 +1,53 @@
-//! Finds the SQL statements inside a PL/pgSQL body.
+//! Reads a PL/pgSQL body: the SQL statements inside it, and what it raises.
 
-use super::lexer::{Token, TokenKind};
+use super::lexer::{Token, TokenKind, tokenize};
 use super::shape::{self, Tokens};
+use crate::error::Result;
 
 /// PL/pgSQL's own statements, which hold expressions but no further command.
 const OWN_STATEMENTS: &str = "end return raise perform null exit continue get open fetch move close assert execute";
 
+/// A RAISE with a format.
+pub struct Raise {
+    pub format: String,
+    pub arguments: Vec<RaiseArgument>,
+}
+
+pub enum RaiseArgument {
+    /// A constant, or a fact about the trigger such as TG_OP.
+    Harmless,
+    /// `row.column`, by the column's name.
+    Column(String),
+    Other,
+}
+
+pub fn raises(body: &str) -> Result<Vec<Raise>> {
+    let read_argument = |argument: Tokens| match argument {
+        [_, dot, column] if dot.is(".") => RaiseArgument::Column(column.value()),
+        [only] if !only.is_name() || only.value().starts_with("tg_") => RaiseArgument::Harmless,
+        _ => RaiseArgument::Other,
+    };
+    let read_raise = |piece: &BodyPiece| {
+        let raise = shape::before(shape::after(piece.tokens, "raise")?, "using");
+        let start = raise.iter().position(|token| token.kind == TokenKind::String)?;
+        let arguments = shape::split(&raise[start..], ",").skip(1).map(read_argument).collect();
+        Some(Raise { format: raise[start].value(), arguments })
+    };
+    Ok(pieces(&tokenize(body)?).iter().filter_map(read_raise).collect())
+}
+
+/// Whether the body may use a row without naming its columns: NEW or OLD as a whole, a loop, or dynamic SQL.
+pub fn handles_whole_rows(body: &str) -> Result<bool> {
+    let tokens = tokenize(body)?;
+    Ok((0..tokens.len()).any(|at| {
+        let (is_returned, rest) = (at > 0 && tokens[at - 1].is("return"), &tokens[at + 1..]);
+        let is_row = tokens[at].is_any("new old") && !is_returned && !shape::starts_with(rest, ".");
+        is_row || tokens[at].is_any("for execute")
+    }))
+}
+
 /// One statement or declaration, or a bit of control flow such as `IF … THEN`.
-pub struct Piece<'t, 'a> {
+pub(super) struct BodyPiece<'t, 'a> {
     pub tokens: Tokens<'t, 'a>,
     /// The SQL statement that it is or holds.
     pub statement: Option<Tokens<'t, 'a>>,
@@ -17,7 +57,7 @@ pub struct Piece<'t, 'a> {
     pub constant_sql: Option<&'t Token<'a>>,
 }
 
-impl<'t, 'a> Piece<'t, 'a> {
+impl<'t, 'a> BodyPiece<'t, 'a> {
     pub fn of_sql(tokens: Tokens<'t, 'a>) -> Self {
         Self { tokens, statement: Some(tokens), is_dynamic: false, constant_sql: None }
     }
@@ -31,7 +71,7 @@ pub(super) fn bodies_of_do<'t, 'a>(options: Tokens<'t, 'a>) -> impl Iterator<Ite
     (0..options.len()).filter(is_body).map(|at| &options[at])
 }
 
-pub(super) fn pieces<'t, 'a>(body: Tokens<'t, 'a>) -> Vec<Piece<'t, 'a>> {
+pub(super) fn pieces<'t, 'a>(body: Tokens<'t, 'a>) -> Vec<BodyPiece<'t, 'a>> {
     let mut pieces = Vec::new();
     let mut declaring = false;
     for mut rest in shape::statements(body) {
@@ -50,25 +90,25 @@ pub(super) fn pieces<'t, 'a>(body: Tokens<'t, 'a>) -> Vec<Piece<'t, 'a>> {
         } else if shape::starts_with_any(rest, OWN_STATEMENTS) {
             pieces.push(own_piece(rest));
         } else {
-            pieces.push(Piece::of_sql(rest));
+            pieces.push(BodyPiece::of_sql(rest));
         }
     }
     pieces
 }
 
 /// A piece in PL/pgSQL's own syntax. Loops, cursors and RETURN QUERY hold an SQL statement.
-fn own_piece<'t, 'a>(tokens: Tokens<'t, 'a>) -> Piece<'t, 'a> {
+fn own_piece<'t, 'a>(tokens: Tokens<'t, 'a>) -> BodyPiece<'t, 'a> {
     let inner = tokens.windows(2).position(introduces_statement).map(|at| &tokens[at + 1..]);
-    let piece = Piece { tokens, statement: inner, is_dynamic: false, constant_sql: None };
+    let piece = BodyPiece { tokens, statement: inner, is_dynamic: false, constant_sql: None };
     match inner.and_then(|inner| shape::after(inner, "execute")) {
-        Some(rest) => executing(Piece { statement: None, ..piece }, rest, "using"),
+        Some(rest) => executing(BodyPiece { statement: None, ..piece }, rest, "using"),
         None => piece,
     }
 }
 
 /// `rest` follows EXECUTE, and one of `enders` ends its expression. Literals joined by `||` are not constant, since
 /// anyone can define that operator.
-fn executing<'t, 'a>(piece: Piece<'t, 'a>, rest: Tokens<'t, 'a>, enders: &str) -> Piece<'t, 'a> {
+fn executing<'t, 'a>(piece: BodyPiece<'t, 'a>, rest: Tokens<'t, 'a>, enders: &str) -> BodyPiece<'t, 'a> {
     let literal = match rest {
         [literal] => Some(literal),
         [literal, last] if last.is("loop") => Some(literal),
@@ -76,7 +116,7 @@ fn executing<'t, 'a>(piece: Piece<'t, 'a>, rest: Tokens<'t, 'a>, enders: &str) -
         _ => None,
     };
     let constant_sql = literal.filter(|literal| literal.kind == TokenKind::String);
-    Piece { is_dynamic: piece.is_dynamic || constant_sql.is_none(), constant_sql, ..piece }
+    BodyPiece { is_dynamic: piece.is_dynamic || constant_sql.is_none(), constant_sql, ..piece }
 }
 
 fn introduces_statement(pair: &[Token]) -> bool {

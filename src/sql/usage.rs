@@ -57,7 +57,7 @@ struct Values {
 }
 
 /// One for each of the parameters, in order.
-pub fn of(tokens: Tokens, parameters: usize) -> Vec<Usage> {
+pub(super) fn of(tokens: Tokens, parameters: usize) -> Vec<Usage> {
     let mut usages = vec![Usage::default(); parameters];
     if parameters == 0 {
         return usages;

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::rows::holds_cut_marker;
 use crate::secrets::MASK;
 use crate::sql::command::{Command, Form, Verb};
-use crate::sql::lexer::{Token, TokenKind, tokenize};
+use crate::sql::text;
 
 pub fn check_step(request: &WriteRequest, index: usize, config: &Config) -> Result<()> {
     let step = &request.steps[index];
@@ -87,8 +87,7 @@ fn check_markers(text: &str) -> Result<()> {
 /// Storing the mask would overwrite the secret that it stands for, and comparing with it would match the wrong rows.
 fn check_masks(step: &Step) -> Result<()> {
     let holds_mask = |text: &str| text.contains(MASK) || text.to_ascii_lowercase().contains("%5bmasked%5d");
-    let in_string = |token: &Token| token.kind == TokenKind::String && holds_mask(token.text);
-    let is_in_sql = holds_mask(&step.sql) && tokenize(&step.sql)?.iter().any(in_string);
+    let is_in_sql = holds_mask(&step.sql) && text::strings(&step.sql)?.iter().any(|string| holds_mask(string));
     if is_in_sql || step.params.iter().any(|param| holds_mask(&param.text())) {
         return Err(Error::refused(
             "This write holds [masked], which stands for a secret that was not shown. Leave that column out, or \

@@ -11,9 +11,10 @@ use crate::masking::{self, copied_secrets};
 use crate::rows::{Cell, Rows};
 use crate::secrets::MASK;
 use crate::secrets::columns::{ColumnName, is_masked};
-use crate::secrets::flow::{Output, secret_functions, secret_outputs};
-use crate::secrets::relation::{Relation, names_in};
+use crate::sql::flow::{Output, secret_functions, secret_outputs};
+use crate::sql::marked_relation::MarkedRelation;
 use crate::sql::names::parse_name;
+use crate::sql::text;
 use crate::sql::transfers::{Transfer, transfers};
 
 const FIGURE_TYPES: &str = "bool int2 int4 int8 float4 float8 numeric date time timestamp timestamptz interval";
@@ -55,8 +56,8 @@ pub fn exposures(
     if transfers.is_empty() || patterns.is_off() {
         return Ok(Vec::new());
     }
-    let names = transfers.iter().flat_map(|it| names_in(&it.query).into_iter().chain(it.table.last().cloned()));
-    let names = names.chain(preview.function_bodies.iter().flat_map(|[_, body]| names_in(body)));
+    let names = transfers.iter().flat_map(|it| text::names(&it.query).into_iter().chain(it.table.last().cloned()));
+    let names = names.chain(preview.function_bodies.iter().flat_map(|[_, body]| text::names(body)));
     let relations = masking::relations_named(transaction, &names.collect::<Vec<_>>())?;
     let functions = secret_functions(&preview.function_bodies, &relations);
     let covers = covers(&relations, &preview.function_bodies);
@@ -64,7 +65,7 @@ pub fn exposures(
     for transfer in &transfers {
         let target = relations.iter().find(|relation| !transfer.is_new && relation.is_named(&transfer.table));
         let mut outputs = secret_outputs(&transfer.query, &relations, &functions);
-        if let Some(cover) = names_in(&transfer.query).iter().find(|name| covers.contains(name)) {
+        if let Some(cover) = text::names(&transfer.query).iter().find(|name| covers.contains(name)) {
             for (at, name) in copied_secrets(transaction, &transfer.query)? {
                 if outputs.iter().all(|output| output.position.is_some_and(|known| known != at)) {
                     outputs.push(Output { name, position: Some(at), secret: format!("behind {cover}") });
@@ -84,12 +85,12 @@ pub fn exposures(
 
 /// The views and functions whose sources no text at hand shows, so that the plan must be asked. Only a function that
 /// is one plain SELECT of masked tables is judged by its text.
-fn covers<'a>(relations: &'a [Relation], function_bodies: &'a [[String; 2]]) -> Vec<&'a String> {
-    let is_view = |relation: &Relation| matches!(relation.kind, 'v' | 'm');
+fn covers<'a>(relations: &'a [MarkedRelation], function_bodies: &'a [[String; 2]]) -> Vec<&'a String> {
+    let is_view = |relation: &MarkedRelation| matches!(relation.kind, 'v' | 'm');
     let mut covers: Vec<&String> = relations.iter().filter(|it| is_view(it)).map(|it| &it.name).collect();
     for [name, body] in function_bodies {
-        let names = names_in(body);
-        let read: Vec<&Relation> = relations.iter().filter(|it| names.contains(&it.name)).collect();
+        let names = text::names(body);
+        let read: Vec<&MarkedRelation> = relations.iter().filter(|it| names.contains(&it.name)).collect();
         let is_nested = body.to_ascii_lowercase().matches("select").count() > 1;
         if is_nested || read.iter().any(|it| is_view(it)) || !read.iter().any(|it| it.has_masked()) {
             covers.push(name);
@@ -98,14 +99,14 @@ fn covers<'a>(relations: &'a [Relation], function_bodies: &'a [[String; 2]]) -> 
     covers
 }
 
-fn column_at(transfer: &Transfer, target: Option<&Relation>, position: usize) -> Option<String> {
+fn column_at(transfer: &Transfer, target: Option<&MarkedRelation>, position: usize) -> Option<String> {
     match target {
         Some(table) if transfer.columns.is_empty() => Some(table.columns.get(position)?.name.clone()),
         _ => transfer.columns.get(position).cloned(),
     }
 }
 
-fn stays_masked(patterns: &MaskPatterns, transfer: &Transfer, target: Option<&Relation>, column: &str) -> bool {
+fn stays_masked(patterns: &MaskPatterns, transfer: &Transfer, target: Option<&MarkedRelation>, column: &str) -> bool {
     match (target, transfer.table.as_slice()) {
         (Some(table), _) => table.masks(column),
         (None, [.., schema, table]) => is_masked(patterns, ColumnName { schema, table, column, is_text_like: true }),

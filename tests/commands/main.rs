@@ -4,6 +4,7 @@ mod facts;
 mod placeholders;
 #[path = "../support/small_limits.rs"]
 mod small_limits;
+mod texts;
 
 use mcp_postgresql::sql::guard::{self, Access, Statement};
 use small_limits::LIMITS;

@@ -4,8 +4,7 @@ use crate::support::cluster::{SHARED, driver};
 use crate::support::small_limits::LIMITS;
 use fastrand::Rng;
 use mcp_postgresql::sql::guard::{Access, check};
-use mcp_postgresql::sql::lexer::{TokenKind, tokenize};
-use mcp_postgresql::sql::shape::{Tokens, statements};
+use mcp_postgresql::sql::text::{statements, strings};
 use postgres::SimpleQueryMessage;
 
 /// What might end a literal or a comment early, or keep it open.
@@ -54,10 +53,6 @@ fn row_values(message: &SimpleQueryMessage) -> Option<Vec<String>> {
     Some((0..row.len()).map(|at| row.get(at).unwrap().to_owned()).collect())
 }
 
-fn string_values(statement: Tokens) -> Vec<String> {
-    statement.iter().filter(|token| token.kind == TokenKind::String).map(|token| token.value()).collect()
-}
-
 /// Each accepted text is a list of SELECTs of strings, so the server's rows show where it saw each token end.
 #[test]
 fn lexer_agrees_with_the_server_about_literals_comments_and_statements() {
@@ -74,13 +69,13 @@ fn lexer_agrees_with_the_server_about_literals_comments_and_statements() {
         match server.simple_query(&sql) {
             Ok(messages) => {
                 let theirs: Vec<Vec<String>> = messages.iter().filter_map(row_values).collect();
-                let tokens = tokenize(&sql).unwrap_or_else(|error| panic!("{sql:?}: {error}"));
-                let ours: Vec<Vec<String>> = statements(&tokens).into_iter().map(string_values).collect();
+                let texts = statements(&sql).unwrap_or_else(|error| panic!("{sql:?}: {error}"));
+                let ours: Vec<Vec<String>> = texts.into_iter().map(|text| strings(text).unwrap()).collect();
                 assert_eq!(ours, theirs, "{sql:?}");
                 accepted += 1;
             }
             Err(error) if error.as_db_error().unwrap().message().starts_with("unterminated") => {
-                assert!(tokenize(&sql).is_err(), "{sql:?}");
+                assert!(statements(&sql).is_err(), "{sql:?}");
                 unterminated += 1;
             }
             Err(_) => {}
@@ -120,10 +115,10 @@ fn no_text_panics_the_guard() {
         }
         let access = rng.choice([Access::Read, Access::Write, Access::Transaction]).unwrap();
         if let Ok(statement) = check(&pieces.concat(), usize::from(rng.u8(..8) == 0), access, &LIMITS) {
-            assert_eq!(statements(&tokenize(statement.text()).unwrap()).len(), 1);
+            assert_eq!(statements(statement.text()).unwrap().len(), 1);
             if let Some(change) = statement.command.change.clone() {
                 for span in [Some(change.target), change.sources, change.condition].into_iter().flatten() {
-                    assert!(tokenize(&statement.text()[span]).is_ok_and(|tokens| !tokens.is_empty()), "{pieces:?}");
+                    assert!(statements(&statement.text()[span]).is_ok_and(|found| !found.is_empty()), "{pieces:?}");
                 }
             }
             passed += 1;

@@ -2,10 +2,10 @@
 
 use super::Node;
 use super::classes::{Classes, is_approximate};
-use super::conditions::{ConditionReader, Conditions, Key, Term, Test};
+use super::conditions::{ConditionReader, Conditions, IndexKey, Term, Test};
 use crate::catalog::indexing::{ExistingIndex, IndexableTable, IndexingFacts};
-use crate::sql::lexer::tokenize;
 use crate::sql::names::quote_name;
+use crate::sql::text;
 use serde_json::Value;
 use std::collections::BTreeSet;
 
@@ -56,7 +56,7 @@ struct Strategy {
 
 /// The order in which a node above a scan wants its rows.
 struct WantedOrder {
-    keys: Vec<Key>,
+    keys: Vec<IndexKey>,
     /// Only the first few rows are read.
     is_limited: bool,
 }
@@ -97,8 +97,7 @@ pub fn mentioned_names(scans: &[Scan]) -> BTreeSet<String> {
             texts.extend(ancestor.texts("Output").filter(|_| ancestor.kind() == "Aggregate"));
         }
     }
-    let tokens = texts.into_iter().flat_map(|text| tokenize(text).unwrap_or_default());
-    tokens.filter(|token| token.is_name()).map(|token| token.value()).collect()
+    texts.into_iter().flat_map(text::names).collect()
 }
 
 pub fn candidates(scan: &Scan, table: &IndexableTable, facts: &IndexingFacts) -> Candidates {
@@ -270,7 +269,7 @@ fn min_or_max_order(aggregate: Node, reader: &ConditionReader) -> Option<WantedO
 }
 
 /// None unless every key of the sort belongs to the scanned table.
-fn sort_keys(sort: Node, reader: &ConditionReader) -> Option<Vec<Key>> {
+fn sort_keys(sort: Node, reader: &ConditionReader) -> Option<Vec<IndexKey>> {
     let mut keys_and_orders = Vec::new();
     for text in sort.texts("Sort Key") {
         keys_and_orders.push(reader.sort_key(text)?);
@@ -305,7 +304,7 @@ struct IndexBuilder<'a> {
 
 impl IndexBuilder<'_> {
     /// The keys under one kind of test, those with the most distinct values first.
-    fn keys(&self, terms: &[Term], test: Test) -> Vec<Key> {
+    fn keys(&self, terms: &[Term], test: Test) -> Vec<IndexKey> {
         let tested = terms.iter().filter(|term| term.test == test);
         let answered: Vec<Term> = tested.filter_map(|term| self.classes.for_btree(term)).collect();
         let mut keys = distinct(answered.iter().map(|term| &term.key));
@@ -314,14 +313,14 @@ impl IndexBuilder<'_> {
     }
 
     /// A key without statistics is taken to have the most distinct values.
-    fn distinct_rank(&self, key: &Key) -> f64 {
+    fn distinct_rank(&self, key: &IndexKey) -> f64 {
         let Some(column) = &key.column else { return f64::MAX };
         self.table.column(column).and_then(|column| column.distinct_rank).unwrap_or(f64::MAX)
     }
 
     /// The keys that follow the equalities: IN lists, then one range. A B-tree cannot narrow its search by a column
     /// that comes after a range.
-    fn list_and_range_keys(&self, terms: &[Term]) -> Vec<Key> {
+    fn list_and_range_keys(&self, terms: &[Term]) -> Vec<IndexKey> {
         let mut keys = self.keys(terms, Test::OneOf);
         if let Some(key) = self.keys(terms, Test::Prefix).into_iter().next() {
             keys.push(key);
@@ -341,7 +340,7 @@ impl IndexBuilder<'_> {
     }
 
     /// The `equal` keys may stand in any order, and the `rest` must follow in theirs.
-    fn btree(&self, equal: &[Key], rest: &[Key], serves: &'static str) -> Option<IndexCandidate> {
+    fn btree(&self, equal: &[IndexKey], rest: &[IndexKey], serves: &'static str) -> Option<IndexCandidate> {
         let equal = distinct(equal.iter());
         let mut keys = distinct(equal.iter().chain(rest));
         keys.truncate(MAX_COLUMNS);
@@ -358,12 +357,12 @@ impl IndexBuilder<'_> {
     }
 
     /// Whether the index is unique, and the `equal` keys fix all its columns.
-    fn finds_one_row(&self, index: &ExistingIndex, equal: &[Key]) -> bool {
+    fn finds_one_row(&self, index: &ExistingIndex, equal: &[IndexKey]) -> bool {
         index.unique && index.columns.iter().all(|column| equal.iter().any(|key| self.is_key(index, column, key)))
     }
 
     /// Whether the index starts with `keys`, of which the first `equal_count` may stand in any order.
-    fn starts_with_keys(&self, index: &ExistingIndex, keys: &[Key], equal_count: usize) -> bool {
+    fn starts_with_keys(&self, index: &ExistingIndex, keys: &[IndexKey], equal_count: usize) -> bool {
         if index.columns.len() < keys.len() {
             return false;
         }
@@ -379,7 +378,7 @@ impl IndexBuilder<'_> {
 
     /// Whether this column of the index is `key`. Expressions, sort orders and operator classes are not compared:
     /// they are taken to be right only if the plan already uses the index.
-    fn is_key(&self, index: &ExistingIndex, column: &Option<String>, key: &Key) -> bool {
+    fn is_key(&self, index: &ExistingIndex, column: &Option<String>, key: &IndexKey) -> bool {
         *column == key.column && (key.is_plain || self.used_indexes.contains(&index.name.as_str()))
     }
 
@@ -412,10 +411,10 @@ impl IndexBuilder<'_> {
 }
 
 /// The first of each key, in their order.
-fn distinct<'a>(keys: impl Iterator<Item = &'a Key>) -> Vec<Key> {
+fn distinct<'a>(keys: impl Iterator<Item = &'a IndexKey>) -> Vec<IndexKey> {
     let mut distinct = Vec::new();
     for key in keys {
-        if !distinct.iter().any(|known: &Key| known.sql == key.sql) {
+        if !distinct.iter().any(|known: &IndexKey| known.sql == key.sql) {
             distinct.push(key.clone());
         }
     }

@@ -1,6 +1,6 @@
 //! Finds the index method and operator class that answer a test, among those that the catalog offers.
 
-use super::conditions::{ANY_OPERATOR, Key, Term, Test, ValueType};
+use super::conditions::{ANY_OPERATOR, IndexKey, Term, Test, ValueType};
 use crate::catalog::indexing::{Fit, IndexableTable, IndexingFacts, OperatorClass};
 use crate::sql::names::qualified;
 
@@ -50,7 +50,7 @@ impl<'a> Classes<'a> {
     }
 
     /// Names the class, unless CREATE INDEX would choose it anyway.
-    pub fn with_class(self, key: &Key, class: &OperatorClass) -> Key {
+    pub fn with_class(self, key: &IndexKey, class: &OperatorClass) -> IndexKey {
         let defaults = self.of_type(key).filter(|other| other.is_default && other.method == class.method);
         let chosen = defaults.min_by_key(|other| (other.fit, other.input != "text"));
         if chosen.is_some_and(|chosen| chosen.oid == class.oid) {
@@ -63,7 +63,7 @@ impl<'a> Classes<'a> {
     }
 
     /// Whether rows can be kept in the order of this key.
-    pub fn can_sort(self, key: &Key) -> bool {
+    pub fn can_sort(self, key: &IndexKey) -> bool {
         let mut defaults = self.of_type(key).filter(|class| class.method == "btree" && class.is_default);
         key.value_type == ValueType::Unknown
             || defaults.any(|class| key.cast.as_ref().is_none_or(|cast| *cast == class.input))
@@ -94,7 +94,7 @@ impl<'a> Classes<'a> {
         classes
     }
 
-    fn of_type(self, key: &Key) -> impl Iterator<Item = &'a OperatorClass> {
+    fn of_type(self, key: &IndexKey) -> impl Iterator<Item = &'a OperatorClass> {
         let type_oid = match &key.value_type {
             ValueType::OfColumn(name) => self.table.column(name).map(|column| column.type_oid),
             ValueType::BuiltIn(oid) => Some(*oid),
@@ -103,7 +103,7 @@ impl<'a> Classes<'a> {
         self.facts.classes.iter().filter(move |class| Some(class.type_oid) == type_oid)
     }
 
-    fn can_build(self, key: &Key, class: &OperatorClass) -> bool {
+    fn can_build(self, key: &IndexKey, class: &OperatorClass) -> bool {
         let dimensions = key.column.as_ref().and_then(|name| self.table.column(name)).map_or(0, |each| each.modifier);
         let limit = if class.input == "halfvec" { 2 * MAX_VECTOR_DIMENSIONS } else { MAX_VECTOR_DIMENSIONS };
         !is_approximate(class) || (1..=limit).contains(&dimensions)

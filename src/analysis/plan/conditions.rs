@@ -1,20 +1,20 @@
-//! Reads the conditions of a VERBOSE plan, where every operation has its parentheses and every column its table.
+//! Finds what an index could answer in the conditions of a VERBOSE plan, where every column has its table.
 
-use crate::sql::expression::is_type;
-use crate::sql::lexer::{Token, TokenKind, tokenize};
 use crate::sql::names::quote_name;
-use crate::sql::shape::{self, Tokens};
+use crate::sql::plan_expression::{self, Element, ElementKind, flatten, text_of};
 
 /// Immutable, so an index can hold their results.
-const TEXT_FUNCTIONS: &str = "lower upper btrim md5";
+const TEXT_FUNCTIONS: [&str; 4] = ["lower", "upper", "btrim", "md5"];
 /// In a term that needs no operator of its own, such as IS NULL or a sort.
 pub const ANY_OPERATOR: &str = "";
 const TEXT_OID: u32 = 25;
 const TSVECTOR_OID: u32 = 3614;
 
+type Elements<'e, 'a> = &'e [Element<'a>];
+
 /// A column of one table, or an expression over its columns.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Key {
+pub struct IndexKey {
     /// As CREATE INDEX takes it.
     pub sql: String,
     /// None for an expression.
@@ -36,7 +36,7 @@ pub enum ValueType {
 /// One comparison that an index on `key` could answer.
 #[derive(Clone, Debug)]
 pub struct Term {
-    pub key: Key,
+    pub key: IndexKey,
     pub test: Test,
     /// For a call, the function's name.
     pub operator: String,
@@ -76,14 +76,21 @@ pub struct Conditions {
     pub unread: Vec<String>,
 }
 
+/// An `alias.column` in an expression.
+struct QualifiedColumn<'e> {
+    alias: &'e str,
+    name: &'e str,
+    bytes: std::ops::Range<usize>,
+}
+
 /// Reads conditions for the table that has these aliases.
 pub struct ConditionReader<'a> {
     pub aliases: &'a [String],
 }
 
-impl Key {
-    fn column(name: &Token) -> Self {
-        let name = name.value();
+impl IndexKey {
+    fn column(name: &str) -> Self {
+        let name = name.to_owned();
         let value_type = ValueType::OfColumn(name.clone());
         Self { sql: quote_name(&name), column: Some(name), is_plain: true, value_type, cast: None }
     }
@@ -95,7 +102,7 @@ impl Key {
 }
 
 impl Term {
-    pub fn new(key: Key, test: Test, operator: &str) -> Self {
+    pub fn new(key: IndexKey, test: Test, operator: &str) -> Self {
         Self { key, test, operator: operator.to_owned(), is_commuted: false, joins: false, text: String::new() }
     }
 }
@@ -103,16 +110,16 @@ impl Term {
 impl ConditionReader<'_> {
     /// Adds what an index could answer to `into`, and ignores the rest of the condition.
     pub fn read(&self, condition: &str, into: &mut Conditions) {
-        let tokens = tokenize(condition).unwrap_or_default();
-        for part in and_parts(&tokens) {
-            if shape::find(part, "or").is_none() {
+        let Ok(elements) = plan_expression::read(condition) else { return into.unread.push(condition.to_owned()) };
+        for part in and_parts(&elements) {
+            if !has_word(part, "or") {
                 match self.term(condition, part) {
                     Some(term) => into.terms.push(term),
                     None => self.note_unread(condition, part, into),
                 }
                 continue;
             }
-            let arms: Vec<Vec<Term>> = shape::split(part, "or").map(|arm| self.terms(condition, arm)).collect();
+            let arms: Vec<Vec<Term>> = split(part, "or").map(|arm| self.terms(condition, arm)).collect();
             // If one arm cannot use an index, the whole table is read anyway.
             if arms.iter().all(|arm| !arm.is_empty()) {
                 into.alternatives.push(arms);
@@ -124,86 +131,82 @@ impl ConditionReader<'_> {
 
     /// The term for a sort key such as `t.place <-> '(0,0)'`. An index gives only the nearest first.
     pub fn distance(&self, text: &str) -> Option<Term> {
-        let tokens = tokenize(text).ok()?;
-        let tokens = without_parentheses(&tokens);
-        split_at_operator(tokens)?;
-        Some(Term { test: Test::Distance, ..self.term(text, tokens).filter(|term| !term.joins)? })
+        let elements = plan_expression::read(text).ok()?;
+        let elements = without_parentheses(&elements);
+        split_at_operator(elements)?;
+        Some(Term { test: Test::Distance, ..self.term(text, elements).filter(|term| !term.joins)? })
     }
 
     /// A sort key's column, and the words after it, such as DESC.
-    pub fn sort_key(&self, text: &str) -> Option<(Key, String)> {
-        let tokens = tokenize(text).ok()?;
-        let (key, order) = tokens.split_at(shape::find(&tokens, "desc nulls").unwrap_or(tokens.len()));
-        Some((self.key(text, key)?, shape::text(text, order).to_owned()))
+    pub fn sort_key(&self, text: &str) -> Option<(IndexKey, String)> {
+        let elements = plan_expression::read(text).ok()?;
+        let order_start = elements.iter().position(|element| element.is("desc") || element.is("nulls"));
+        let (key, order) = elements.split_at(order_start.unwrap_or(elements.len()));
+        Some((self.key(text, key)?, text_of(text, order).to_owned()))
     }
 
     /// The column in `min(column)` or `max(column)`.
-    pub fn min_or_max_key(&self, text: &str) -> Option<Key> {
-        let tokens = tokenize(text).ok()?;
-        let call = shape::skip(&tokens, "partial");
-        if !shape::starts_with_any(call, "min max") {
-            return None;
-        }
-        let Some((argument, [])) = shape::group(shape::tail(call, 1)) else { return None };
+    pub fn min_or_max_key(&self, text: &str) -> Option<IndexKey> {
+        let elements = plan_expression::read(text).ok()?;
+        let ("min" | "max", argument) = built_in_call(skip_word(&elements, "partial"))? else { return None };
         match argument {
             // Outputs are qualified only when the query has several tables.
-            [column] if column.is_name() => Some(Key::column(column)),
+            [Element { kind: ElementKind::Name { qualifier: None, name }, .. }] => Some(IndexKey::column(name)),
             _ => self.key(text, argument),
         }
     }
 
-    fn terms(&self, sql: &str, tokens: Tokens) -> Vec<Term> {
-        and_parts(tokens).filter_map(|part| self.term(sql, part)).collect()
+    fn terms(&self, sql: &str, elements: Elements) -> Vec<Term> {
+        and_parts(elements).filter_map(|part| self.term(sql, part)).collect()
     }
 
     /// A negation keeps most rows, so no index is missed there.
-    fn note_unread(&self, sql: &str, tokens: Tokens, into: &mut Conditions) {
-        let is_negation = shape::find(tokens, "not").is_some()
-            || split_at_operator(tokens).is_some_and(|(_, operator, _)| is_negated(shape::text(sql, operator)));
-        if !is_negation && self.mentions_own_column(tokens) {
-            into.unread.push(shape::text(sql, tokens).to_owned());
+    fn note_unread(&self, sql: &str, elements: Elements, into: &mut Conditions) {
+        let is_negation = has_word(elements, "not")
+            || split_at_operator(elements).is_some_and(|(_, operator, _)| is_negated(operator));
+        if !is_negation && self.mentions_own_column(elements) {
+            into.unread.push(text_of(sql, elements).to_owned());
         }
     }
 
-    fn term(&self, sql: &str, tokens: Tokens) -> Option<Term> {
-        let term = match split_at_operator(tokens) {
-            Some((left, operator, right)) => self.comparison(sql, left, shape::text(sql, operator), right)?,
-            None => self.fixed_value(sql, tokens).or_else(|| self.call(sql, tokens))?,
+    fn term(&self, sql: &str, elements: Elements) -> Option<Term> {
+        let term = match split_at_operator(elements) {
+            Some((left, operator, right)) => self.comparison(sql, left, operator, right)?,
+            None => self.fixed_value(sql, elements).or_else(|| self.call(sql, elements))?,
         };
-        Some(Term { text: shape::text(sql, tokens).to_owned(), ..term })
+        Some(Term { text: text_of(sql, elements).to_owned(), ..term })
     }
 
     /// `flag`, `NOT flag` and `column IS NULL` each fix the column's value.
-    fn fixed_value(&self, sql: &str, tokens: Tokens) -> Option<Term> {
-        let tested = match tokens {
+    fn fixed_value(&self, sql: &str, elements: Elements) -> Option<Term> {
+        let tested = match elements {
             [tested @ .., is, null] if is.is("is") && null.is("null") => tested,
-            _ => shape::skip(tokens, "not"),
+            _ => skip_word(elements, "not"),
         };
         Some(Term::new(self.key(sql, tested)?, Test::Equal, ANY_OPERATOR))
     }
 
     /// A function whose first or second argument is a key.
-    fn call(&self, sql: &str, tokens: Tokens) -> Option<Term> {
-        let (name, rest) = shape::dotted_name(tokens);
-        let Some((inside, [])) = shape::group(rest) else { return None };
-        let arguments: Vec<Tokens> = shape::split(inside, ",").collect();
-        let [left, right, ..] = arguments[..] else { return None };
-        let term = self.comparison(sql, left, &name.last()?.value(), right)?;
+    fn call(&self, sql: &str, elements: Elements) -> Option<Term> {
+        let [Element { kind: ElementKind::Call { name, arguments, .. }, .. }] = elements else { return None };
+        let mut arguments = split(arguments, ",");
+        let term = self.comparison(sql, arguments.next()?, name, arguments.next()?)?;
         Some(Term { test: Test::Call, is_commuted: false, ..term })
     }
 
-    fn comparison(&self, sql: &str, left: Tokens, operator: &str, right: Tokens) -> Option<Term> {
+    fn comparison(&self, sql: &str, left: Elements, operator: &str, right: Elements) -> Option<Term> {
         let (key, other_side, is_commuted) = match self.key(sql, left) {
             Some(key) => (key, right, false),
             None => (self.key(sql, right)?, left, true),
         };
+        let starts_with = |word| other_side.first().is_some_and(|first| first.is(word));
         // An index cannot look up a value that depends on the same row, nor one that must hold for a whole list.
-        if self.mentions_own_column(other_side) || is_negated(operator) || shape::starts_with(other_side, "all") {
+        if self.mentions_own_column(other_side) || is_negated(operator) || starts_with("all") {
             return None;
         }
-        let joins = !column_positions(other_side).is_empty();
+        let joins = !columns_in(other_side).is_empty();
         let test = match operator {
-            "=" if shape::starts_with(other_side, "any") => Test::OneOf,
+            "=" if starts_with("any") => Test::OneOf,
             "=" if joins => Test::Join,
             "=" => Test::Equal,
             "<" | "<=" | ">" | ">=" => Test::Range,
@@ -213,125 +216,128 @@ impl ConditionReader<'_> {
         Some(Term { is_commuted, joins, ..Term::new(key, test, operator) })
     }
 
-    /// None unless the tokens are a column of this table, or an expression over its columns that can be indexed.
-    fn key(&self, sql: &str, tokens: Tokens) -> Option<Key> {
-        let (tokens, cast) = without_cast(sql, without_parentheses(tokens));
-        let columns = column_positions(tokens);
-        if columns.is_empty() || !columns.iter().all(|&position| self.is_own_alias(&tokens[position])) {
+    /// None unless the elements are a column of this table, or an expression over its columns that can be indexed.
+    fn key(&self, sql: &str, elements: Elements) -> Option<IndexKey> {
+        let (elements, cast) = without_cast(without_parentheses(elements));
+        let columns = columns_in(elements);
+        if columns.is_empty() || !columns.iter().all(|column| self.is_own(column)) {
             return None;
         }
-        if let [_alias, _dot, column] = tokens {
-            return Some(Key { cast, ..Key::column(column) });
+        if let [Element { kind: ElementKind::Name { name, .. }, .. }] = elements {
+            return Some(IndexKey { cast, ..IndexKey::column(name) });
         }
-        if cast.is_some() || tokens.iter().any(|token| token.kind == TokenKind::Parameter) {
+        if cast.is_some() || flatten(elements).iter().any(|element| matches!(element.kind, ElementKind::Parameter)) {
             return None;
         }
-        let value_type = expression_type(tokens, &columns)?;
-        let sql = format!("({})", without_aliases(sql, tokens, &columns));
-        Some(Key { sql, column: None, is_plain: false, value_type, cast })
+        let value_type = expression_type(elements, &columns)?;
+        let sql = format!("({})", without_aliases(sql, elements, &columns));
+        Some(IndexKey { sql, column: None, is_plain: false, value_type, cast })
     }
 
-    fn mentions_own_column(&self, tokens: Tokens) -> bool {
-        column_positions(tokens).iter().any(|&position| self.is_own_alias(&tokens[position]))
+    fn mentions_own_column(&self, elements: Elements) -> bool {
+        columns_in(elements).iter().any(|column| self.is_own(column))
     }
 
-    fn is_own_alias(&self, token: &Token) -> bool {
-        self.aliases.contains(&token.value())
+    fn is_own(&self, column: &QualifiedColumn) -> bool {
+        self.aliases.iter().any(|alias| alias == column.alias)
     }
 }
 
-/// None unless an index can hold the expression.
-fn expression_type(tokens: Tokens, columns: &[usize]) -> Option<ValueType> {
-    if columns == [0] && shape::starts_with(shape::tail(tokens, 3), "- >") {
-        let is_text = shape::starts_with(shape::tail(tokens, 5), ">");
-        return Some(if is_text { ValueType::BuiltIn(TEXT_OID) } else { ValueType::OfColumn(tokens[2].value()) });
+/// None unless an index can hold the expression, whose `columns` these are.
+fn expression_type(elements: Elements, columns: &[QualifiedColumn]) -> Option<ValueType> {
+    if let ([column], [first, operator, ..]) = (columns, elements)
+        && column.bytes == (first.start..first.end())
+        && operator.text.starts_with("->")
+    {
+        let is_text = operator.is("->>");
+        return Some(if is_text { ValueType::BuiltIn(TEXT_OID) } else { ValueType::OfColumn(column.name.to_owned()) });
     }
-    let Some((arguments, [])) = shape::group(shape::tail(tokens, 1)) else { return None };
-    if tokens[0].is_any(TEXT_FUNCTIONS) {
-        return Some(ValueType::BuiltIn(TEXT_OID));
+    match built_in_call(elements)? {
+        (name, _) if TEXT_FUNCTIONS.contains(&name) => Some(ValueType::BuiltIn(TEXT_OID)),
+        // It is immutable only when it names its configuration.
+        ("to_tsvector", [_, cast, comma, ..]) if cast.is("::regconfig") && comma.is(",") => {
+            Some(ValueType::BuiltIn(TSVECTOR_OID))
+        }
+        ("abs", _) => Some(ValueType::Unknown),
+        _ => None,
     }
-    // It is immutable only when it names its configuration.
-    if tokens[0].is("to_tsvector") && shape::starts_with(shape::tail(arguments, 1), ": : regconfig ,") {
-        return Some(ValueType::BuiltIn(TSVECTOR_OID));
+}
+
+/// The name and the arguments, if the elements are one call of a function that needs no schema.
+fn built_in_call<'e, 'a>(elements: Elements<'e, 'a>) -> Option<(&'e str, Elements<'e, 'a>)> {
+    match elements {
+        [Element { kind: ElementKind::Call { schema: None, name, arguments }, .. }] => Some((name, arguments)),
+        _ => None,
     }
-    tokens[0].is("abs").then_some(ValueType::Unknown)
 }
 
 fn is_negated(operator: &str) -> bool {
     operator == "<>" || operator.starts_with("!~")
 }
 
+fn has_word(elements: Elements, word: &str) -> bool {
+    elements.iter().any(|element| element.is(word))
+}
+
+fn skip_word<'e, 'a>(elements: Elements<'e, 'a>, word: &str) -> Elements<'e, 'a> {
+    if elements.first().is_some_and(|first| first.is(word)) { &elements[1..] } else { elements }
+}
+
+fn split<'e, 'a>(elements: Elements<'e, 'a>, word: &'static str) -> impl Iterator<Item = Elements<'e, 'a>> {
+    elements.split(move |element| element.is(word))
+}
+
 /// The operands of AND, each without its parentheses.
-fn and_parts<'t, 'a>(tokens: Tokens<'t, 'a>) -> impl Iterator<Item = Tokens<'t, 'a>> {
-    shape::split(without_parentheses(tokens), "and").map(without_parentheses)
+fn and_parts<'e, 'a>(elements: Elements<'e, 'a>) -> impl Iterator<Item = Elements<'e, 'a>> {
+    split(without_parentheses(elements), "and").map(without_parentheses)
 }
 
-/// What stands before the first operator outside parentheses, that operator, and what stands after it.
-fn split_at_operator<'t, 'a>(tokens: Tokens<'t, 'a>) -> Option<(Tokens<'t, 'a>, Tokens<'t, 'a>, Tokens<'t, 'a>)> {
-    let depth = tokens.first()?.depth;
-    // One whose schema is off the search path is written `OPERATOR(schema.&&)`.
-    if let Some(start) = shape::find(tokens, "operator")
-        && let Some((name, right)) = shape::group(&tokens[start + 1..])
-    {
-        return Some((&tokens[..start], shape::tail(name, 2), right));
-    }
-    let start = tokens.iter().position(|token| token.depth == depth && is_operator_symbol(token))?;
-    let (left, rest) = tokens.split_at(start);
-    // Each character of an operator such as `>=` is a token of its own.
-    let length = rest.iter().take_while(|token| token.depth == depth && is_operator_symbol(token)).count();
-    let (operator, right) = rest.split_at(length);
-    Some((left, operator, right))
-}
-
-fn is_operator_symbol(token: &Token) -> bool {
-    token.kind == TokenKind::Symbol && !token.is_any("( ) [ ] . , :")
+/// What stands before the first operator, that operator, and what stands after it.
+fn split_at_operator<'e, 'a>(elements: Elements<'e, 'a>) -> Option<(Elements<'e, 'a>, &'a str, Elements<'e, 'a>)> {
+    elements.iter().enumerate().find_map(|(at, element)| match element.kind {
+        ElementKind::Operator(operator) => Some((&elements[..at], operator, &elements[at + 1..])),
+        _ => None,
+    })
 }
 
 /// Whether a LIKE pattern is a literal that does not start with a wildcard.
-fn has_fixed_start(pattern: Tokens) -> bool {
-    pattern.first().is_some_and(|text| text.kind == TokenKind::String && !text.value().starts_with(['%', '_']))
+fn has_fixed_start(pattern: Elements) -> bool {
+    matches!(pattern, [Element { kind: ElementKind::String(text), .. }, ..] if !text.starts_with(['%', '_']))
 }
 
-/// The index of the first token of each `alias.column`.
-fn column_positions(tokens: Tokens) -> Vec<usize> {
-    let mut positions = Vec::new();
-    for position in 0..tokens.len() {
-        let [alias, dot, column, rest @ ..] = &tokens[position..] else { break };
-        // `schema.function(…)` and `::schema.type` have the same form as a column.
-        let is_function = shape::starts_with(rest, "(");
-        let is_type = position > 0 && tokens[position - 1].is(":");
-        if alias.is_name() && dot.is(".") && column.is_name() && !is_function && !is_type {
-            positions.push(position);
+fn columns_in<'e>(elements: Elements<'e, '_>) -> Vec<QualifiedColumn<'e>> {
+    let columns = flatten(elements).into_iter().filter_map(|element| match &element.kind {
+        ElementKind::Name { qualifier: Some(alias), name } if name != "*" => {
+            Some(QualifiedColumn { alias, name, bytes: element.start..element.end() })
         }
-    }
-    positions
+        _ => None,
+    });
+    columns.collect()
 }
 
-/// The text of `tokens` with the `alias.` left out at each of these positions, as CREATE INDEX needs it.
-fn without_aliases(sql: &str, tokens: Tokens, column_positions: &[usize]) -> String {
-    let mut text = String::new();
-    let mut copy_from = tokens[0].start;
-    for &position in column_positions {
-        text += &sql[copy_from..tokens[position].start];
-        copy_from = tokens[position + 2].start;
+/// The text of the elements without the aliases of their `columns`, as CREATE INDEX needs it.
+fn without_aliases(sql: &str, elements: Elements, columns: &[QualifiedColumn]) -> String {
+    let (mut text, mut copied) = (String::new(), elements[0].start);
+    for column in columns {
+        text.extend([&sql[copied..column.bytes.start], &quote_name(column.name)]);
+        copied = column.bytes.end;
     }
-    text + &sql[copy_from..tokens[tokens.len() - 1].end()]
+    text + &sql[copied..elements[elements.len() - 1].end()]
 }
 
 /// A plan shows a varchar column as `(column)::text`, and a plain index on the column may still serve it.
-fn without_cast<'t, 'a>(sql: &str, tokens: Tokens<'t, 'a>) -> (Tokens<'t, 'a>, Option<String>) {
-    if let Some((operand, rest)) = shape::group(tokens)
-        && let Some(type_name) = shape::after(rest, ": :").filter(|name| is_type(name))
-    {
-        let unqualified = shape::following(type_name, ".").unwrap_or(type_name);
-        return (without_parentheses(operand), Some(shape::text(sql, unqualified).to_owned()));
+fn without_cast<'e, 'a>(elements: Elements<'e, 'a>) -> (Elements<'e, 'a>, Option<String>) {
+    match elements {
+        [Element { kind: ElementKind::Group(operand), .. }, Element { kind: ElementKind::Cast(type_name), .. }] => {
+            (without_parentheses(operand), Some((*type_name).to_owned()))
+        }
+        _ => (elements, None),
     }
-    (tokens, None)
 }
 
-fn without_parentheses<'t, 'a>(mut tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
-    while let Some((inner, [])) = shape::group(tokens) {
-        tokens = inner;
+fn without_parentheses<'e, 'a>(mut elements: Elements<'e, 'a>) -> Elements<'e, 'a> {
+    while let [Element { kind: ElementKind::Group(inner), .. }] = elements {
+        elements = inner;
     }
-    tokens
+    elements
 }

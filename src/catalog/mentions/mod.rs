@@ -2,7 +2,7 @@
 
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
-use crate::sql::lexer::{TokenKind, tokenize};
+use crate::sql::text;
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -48,9 +48,6 @@ fn mentions(body: &str, name: &str) -> bool {
         text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
             .any(|word| word.eq_ignore_ascii_case(name))
     };
-    let Ok(tokens) = tokenize(body) else { return has_word(body) };
-    tokens.iter().any(|token| match token.kind {
-        TokenKind::String => has_word(token.text),
-        _ => token.is_name() && token.value() == name,
-    })
+    let Ok(strings) = text::strings(body) else { return has_word(body) };
+    text::names(body).contains(name) || strings.iter().any(|string| has_word(string))
 }

@@ -21,7 +21,7 @@ pub use name::{Name, WrittenName};
 pub use utility::{DropObjects, Maintenance, Reindex, Utility, UtilityStatement};
 pub use verb::{Form, Verb};
 
-use super::plpgsql::Piece;
+use super::plpgsql::BodyPiece;
 use super::shape::{self, Tokens, With};
 use effects::Nesting;
 
@@ -132,7 +132,7 @@ impl Command {
         command
     }
 
-    pub(super) fn add_body_piece(&mut self, body: &str, piece: &Piece) {
+    pub(super) fn add_body_piece(&mut self, body: &str, piece: &BodyPiece) {
         if let Some(statement) = piece.statement {
             self.add_effects(body, statement, Nesting::DoBody);
         }

@@ -27,10 +27,11 @@ pub fn in_text<C>(
     table: &dyn Fn(&[String]) -> Option<u32>,
     column: &dyn Fn(u32, &str) -> Option<C>,
 ) -> Vec<Vec<Equality<C>>> {
-    let tokens = tokenize(body).unwrap_or_default();
-    if tokens.iter().any(|token| token.depth > MAX_DEPTH) {
-        return Vec::new();
-    }
+    // A join is only ever claimed on evidence, and a body that cannot be read gives none.
+    let tokens = match tokenize(body) {
+        Ok(tokens) if tokens.iter().all(|token| token.depth <= MAX_DEPTH) => tokens,
+        _ => return Vec::new(),
+    };
     let hidden = names_in_with(&tokens);
     let mut queries = Vec::new();
     let starts = (1..tokens.len()).filter(|at| tokens[*at].is("from") && !tokens[at - 1].is("distinct"));

@@ -3,7 +3,7 @@
 use super::{Inspection, mentions};
 use crate::error::{Error, Result};
 use crate::sql::lexer::{Token, TokenKind, tokenize};
-use crate::sql::plpgsql::{self, Piece};
+use crate::sql::plpgsql::{self, BodyPiece};
 use crate::sql::shape::{self, Tokens};
 
 /// How deep bodies may nest, as when a function creates a function. Each level is lexed separately.
@@ -80,14 +80,14 @@ impl Inspection<'_> {
             }
             Language::PlPgSql => self.check_pieces(&body, plpgsql::pieces(&tokens))?,
             Language::Executed => {
-                self.check_pieces(&body, shape::statements(&tokens).into_iter().map(Piece::of_sql).collect())?
+                self.check_pieces(&body, shape::statements(&tokens).into_iter().map(BodyPiece::of_sql).collect())?
             }
         }
         self.nesting -= 1;
         Ok(())
     }
 
-    fn check_pieces(&mut self, body: &str, pieces: Vec<Piece>) -> Result<()> {
+    fn check_pieces(&mut self, body: &str, pieces: Vec<BodyPiece>) -> Result<()> {
         for piece in pieces {
             self.command.dynamic_sql |= piece.is_dynamic;
             if !self.in_routine {

@@ -8,11 +8,8 @@ use crate::catalog::{readable, server, structure};
 use crate::db::{Answers, Batch, Session, Transaction};
 use crate::error::{Error, Kind, Result};
 use crate::rows::cut;
-use crate::secrets::relation::names_in;
-use crate::sql::lexer::Token;
 use crate::sql::names::{parse_name, qualified, quote_list, quote_name};
-use crate::sql::shape;
-use crate::sql::thinning::tokenize_thinly;
+use crate::sql::text;
 use std::collections::BTreeMap;
 
 /// How many suggestions may come from the schema that was named, and how many may share a name.
@@ -111,12 +108,11 @@ pub fn readings(schema: Option<&str>, table: &str) -> Vec<Vec<String>> {
 /// Adds the nearest real names to an error about an unknown table, column, function or schema.
 pub fn with_nearest(session: &mut Session, error: Error, sql: &str) -> Error {
     let Some(code @ ("42P01" | "42703" | "42883" | "3F000")) = error.sqlstate() else { return error };
-    let tokens = tokenize_thinly(sql).unwrap_or_default();
-    let Some(wanted) = unknown_name(&error, sql, &tokens) else { return error };
+    let Some(wanted) = unknown_name(&error, sql) else { return error };
     let Ok((transaction, _)) = &mut session.read_catalog(&|_| ()) else { return error };
     let found = match code {
-        "42P01" => nearest_tables(transaction, schema_before(&wanted, &tokens).as_deref(), &wanted),
-        "42703" => nearest_columns(transaction, &wanted, &tokens),
+        "42P01" => nearest_tables(transaction, text::qualifier_of(sql, &wanted).ok().flatten().as_deref(), &wanted),
+        "42703" => nearest_columns(transaction, &wanted, sql),
         "42883" => nearest_functions(transaction, &wanted),
         _ => server::schemas(transaction)
             .map(|all| nearest(&wanted, all.iter().map(|each| (each.name.as_str(), quote_name(&each.name))))),
@@ -132,7 +128,7 @@ pub fn with_readable_columns(call: &Call, session: &mut Session, error: Error) -
     if error.sqlstate() != Some("42501") {
         return error;
     }
-    let mut names = names_in(call.arguments.sql());
+    let mut names = text::names(call.arguments.sql());
     names.retain(|name| error.message.contains(name.as_str()));
     let relations = reading::context(call)
         .and_then(|context| readable::columns(&mut session.read_as(&context)?, names.iter().map(String::as_str)));
@@ -148,25 +144,16 @@ pub fn with_readable_columns(call: &Call, session: &mut Session, error: Error) -
 }
 
 /// Messages are translated, so the position is trusted first, and then only their quotes and parentheses.
-fn unknown_name(error: &Error, sql: &str, tokens: &[Token]) -> Option<String> {
+fn unknown_name(error: &Error, sql: &str) -> Option<String> {
     if let Some(position) = error.fields.get("position").and_then(|position| position.as_u64()) {
         let (offset, _) = sql.char_indices().nth(position.checked_sub(1)? as usize)?;
-        let (name, _) = shape::dotted_name(&tokens[tokens.iter().position(|token| token.start == offset)?..]);
         // With a column of a table that is not in FROM, the message is about the table.
-        return shape::name_parts(name).into_iter().rev().find(|part| error.message.contains(part.as_str()));
+        return text::name_at(sql, offset).ok()?.into_iter().rev().find(|part| error.message.contains(part.as_str()));
     }
     let quoted = error.message.split(['"', '«', '»']).nth(1);
     let called = || error.message.split_once('(')?.0.rsplit(' ').next();
     let dotted = || error.message.split(' ').find(|word| word.contains('.'));
     Some(quoted.or_else(called).or_else(dotted)?.rsplit('.').next()?.trim().to_owned())
-}
-
-/// The schema that a statement writes before this table's name.
-fn schema_before(table: &str, tokens: &[Token]) -> Option<String> {
-    (0..tokens.len()).filter(|at| tokens[*at].is_name()).find_map(|at| {
-        let mut parts = shape::name_parts(shape::dotted_name(&tokens[at..tokens.len().min(at + 3)]).0);
-        parts.pop().filter(|name| name == table).and(parts.pop())
-    })
 }
 
 fn nearest_tables(transaction: &mut Transaction, schema: Option<&str>, wanted: &str) -> Result<Vec<String>> {
@@ -199,10 +186,9 @@ pub fn nearest_in(schema: Option<&str>, wanted: &str, candidates: Vec<Candidate>
 }
 
 /// Looks in the tables that the statement names and, if none of their columns comes near, in all.
-fn nearest_columns(transaction: &mut Transaction, wanted: &str, tokens: &[Token]) -> Result<Vec<String>> {
+fn nearest_columns(transaction: &mut Transaction, wanted: &str, sql: &str) -> Result<Vec<String>> {
     let relations = Relations::load(transaction)?;
-    let mentioned: std::collections::HashSet<String> =
-        tokens.iter().filter(|token| token.is_name()).map(Token::value).collect();
+    let mentioned = text::names(sql);
     let (named, others): (Vec<&Relation>, _) =
         relations.list.iter().partition(|relation| mentioned.contains(&relation.name));
     for tables in [named, others] {

@@ -24,7 +24,7 @@ pub enum Planner<'a> {
 impl Explained {
     pub fn new(sql: &str, params: Vec<Param>, options: &str, limits: &Limits) -> Result<Self> {
         let is_generic = params.is_empty() && !normalized::parameters(sql).is_empty();
-        let sql = if is_generic { &normalized::repair(sql) } else { sql };
+        let sql = if is_generic { &normalized::repair(sql)? } else { sql };
         Ok(Self { statement: Statement::explain(sql, params.len(), options, limits)?, params, is_generic })
     }
 

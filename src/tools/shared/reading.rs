@@ -78,7 +78,7 @@ fn own_settings_note(statement: &Statement) -> Option<String> {
 }
 
 fn keyword_note(transaction: &mut Transaction, statement: &Statement) -> Result<Option<String>> {
-    let keywords = keywords_in_place_of_tables(statement.text());
+    let keywords = keywords_in_place_of_tables(statement);
     if keywords.is_empty() {
         return Ok(None);
     }

@@ -5,8 +5,7 @@ use super::place::Place;
 use crate::catalog::preview::{KeyColumn, Preview, WriteTable};
 use crate::db::Prepared;
 use crate::sql::command::{Command, Form, Verb};
-use crate::sql::lexer::TokenKind;
-use crate::sql::thinning::tokenize_thinly;
+use crate::sql::text::{self, Constant};
 use crate::write::judge::matching_rows;
 use crate::write::measure::Meter;
 use crate::write::record::TableChange;
@@ -207,21 +206,15 @@ impl Clues {
     }
 
     fn add_words(&mut self, sql: &str, nesting: usize, with_constants: bool) {
-        match tokenize_thinly(sql) {
-            Ok(tokens) => {
-                self.words.extend(tokens.iter().filter(|token| token.is_name()).map(|token| token.value()));
-                let is_constant = |kind| with_constants && matches!(kind, TokenKind::String | TokenKind::Number);
-                tokens
-                    .iter()
-                    .filter(|token| is_constant(token.kind))
-                    .for_each(|token| self.add_constant(token.value()));
-                for string in tokens.iter().filter(|token| token.kind == TokenKind::String && nesting > 0) {
-                    self.add_words(&string.value(), nesting - 1, with_constants);
-                }
-            }
-            // Another language, or a piece of SQL that is put together later.
-            Err(_) => {
-                self.words.extend(sql.split(|it: char| !it.is_alphanumeric() && it != '_').map(str::to_lowercase))
+        self.words.extend(text::names(sql));
+        // In a text that does not lex, the names already hold the words of its strings.
+        let Some(Ok(constants)) = (with_constants || nesting > 0).then(|| text::constants(sql)) else { return };
+        for Constant::String(value) | Constant::Number(value) in constants.iter().filter(|_| with_constants) {
+            self.add_constant(value.clone());
+        }
+        for constant in constants.iter().filter(|_| nesting > 0) {
+            if let Constant::String(string) = constant {
+                self.add_words(string, nesting - 1, with_constants);
             }
         }
     }

@@ -1,9 +1,10 @@
 //! Reads from a query's text which of its columns hold a masked column's value. It serves writes, whose values may come
 //! from tables and data-changing WITH queries that cannot be planned apart from them.
 
-use super::relation::Relation;
-use crate::sql::lexer::{Token, tokenize};
-use crate::sql::shape::{self, Tokens, With};
+use super::lexer::{Token, tokenize};
+use super::marked_relation::MarkedRelation;
+use super::shape::{self, Tokens, With};
+use super::text;
 use std::collections::BTreeMap;
 
 const LIST_ENDS: &str = "from where group having window order limit offset union intersect except returning";
@@ -29,12 +30,15 @@ struct Flow<'a> {
     rows: BTreeMap<String, String>,
     functions: SecretFunctions,
     /// By name and by alias.
-    tables: BTreeMap<String, &'a Relation>,
+    tables: BTreeMap<String, &'a MarkedRelation>,
 }
 
 /// The columns of the query that hold a secret.
-pub fn secret_outputs(query: &str, relations: &[Relation], functions: &SecretFunctions) -> Vec<Output> {
-    let Ok(tokens) = tokenize(query) else { return Vec::new() };
+pub fn secret_outputs(query: &str, relations: &[MarkedRelation], functions: &SecretFunctions) -> Vec<Output> {
+    let Ok(tokens) = tokenize(query) else {
+        let secret = named_secret(query, relations);
+        return Vec::from_iter(secret.map(|secret| Output { name: String::new(), position: None, secret }));
+    };
     let mut flow = Flow::of(&tokens, relations);
     flow.rows.extend(functions.clone());
     flow.functions.clone_from(functions);
@@ -52,10 +56,13 @@ pub fn secret_outputs(query: &str, relations: &[Relation], functions: &SecretFun
 }
 
 /// Of these functions, each a name and a body, those that select a secret.
-pub fn secret_functions(bodies: &[[String; 2]], relations: &[Relation]) -> SecretFunctions {
+pub fn secret_functions(bodies: &[[String; 2]], relations: &[MarkedRelation]) -> SecretFunctions {
     let mut functions = SecretFunctions::new();
     for [name, body] in bodies {
-        let tokens = tokenize(body).unwrap_or_default();
+        let Ok(tokens) = tokenize(body) else {
+            functions.extend(named_secret(body, relations).map(|secret| (name.clone(), secret)));
+            continue;
+        };
         for statement in shape::split(&tokens, ";") {
             let Some(start) = statement.iter().position(|token| token.is_any("select with")) else { continue };
             let length = statement[start..].iter().take_while(|token| token.depth >= statement[start].depth).count();
@@ -67,8 +74,15 @@ pub fn secret_functions(bodies: &[[String; 2]], relations: &[Relation]) -> Secre
     functions
 }
 
+/// A masked column of any relation that the text names. A text that does not lex is taken to select it.
+fn named_secret(sql: &str, relations: &[MarkedRelation]) -> Option<String> {
+    let names = text::names(sql);
+    let mut named = relations.iter().filter(|relation| names.contains(&relation.name));
+    named.find_map(|relation| Some(format!("{}.{}", relation.name, relation.masked_names().next()?)))
+}
+
 impl<'a> Flow<'a> {
-    fn of(tokens: Tokens, relations: &'a [Relation]) -> Self {
+    fn of(tokens: Tokens, relations: &'a [MarkedRelation]) -> Self {
         let mut flow = Self {
             columns: BTreeMap::new(),
             rows: BTreeMap::new(),
@@ -110,7 +124,7 @@ impl<'a> Flow<'a> {
         let Some(secret) = names(&tokens[from..]).iter().find_map(|name| self.functions.get(name)).cloned() else {
             return;
         };
-        let is_named = |table: &&Relation, name: &str| table.name == name || table.has_plain(name);
+        let is_named = |table: &&MarkedRelation, name: &str| table.name == name || table.has_plain(name);
         for name in names(tokens) {
             if !self.tables.values().any(|table| is_named(table, &name)) {
                 self.columns.entry(name).or_insert(secret.clone());

@@ -1,26 +1,22 @@
 //! A relation's columns, with those marked that are masked.
 
-use crate::sql::lexer::Token;
-use crate::sql::thinning::tokenize_thinly;
-use std::collections::BTreeSet;
-
-pub struct Relation {
+pub struct MarkedRelation {
     pub oid: u32,
     pub schema: String,
     pub name: String,
     /// The tables that it inherits from, or is a partition of, at any distance.
     pub ancestors: Vec<u32>,
     pub kind: char,
-    pub columns: Vec<RelationColumn>,
+    pub columns: Vec<MarkedColumn>,
 }
 
-pub struct RelationColumn {
+pub struct MarkedColumn {
     pub name: String,
     pub number: i16,
     pub is_masked: bool,
 }
 
-impl Relation {
+impl MarkedRelation {
     pub fn masked_names(&self) -> impl Iterator<Item = &str> {
         self.columns.iter().filter(|column| column.is_masked).map(|column| column.name.as_str())
     }
@@ -45,9 +41,4 @@ impl Relation {
             [] => false,
         }
     }
-}
-
-/// Every name in the text. Some of them are relations, columns or functions.
-pub fn names_in(sql: &str) -> BTreeSet<String> {
-    tokenize_thinly(sql).unwrap_or_default().iter().filter(|token| token.is_name()).map(Token::value).collect()
 }

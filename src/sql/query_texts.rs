@@ -1,43 +1,52 @@
 //! What the SQL of a statement and its views tells, where a plan leaves it out: mostly the names of columns.
 
-use super::members::starts_with_pick;
-use super::relations::Relations;
-use crate::sql::lexer::{Token, tokenize};
-use crate::sql::shape::{self, Tokens, With};
+use super::lexer::{Token, tokenize};
+use super::members::keys_picked_at;
+use super::shape::{self, Tokens, With};
 use std::collections::HashSet;
 
 const AFTER_SELECT_LIST: &str = "from where group having window union intersect except order limit offset fetch into";
 
-pub(super) struct Texts<'a>(Vec<Vec<Token<'a>>>);
-
-/// A word or quoted name as the server reads it. Empty for any other token.
-pub(super) fn name_of(token: &Token) -> String {
-    if token.is_name() {
-        shape::name_parts(std::slice::from_ref(token)).pop().unwrap_or_default()
-    } else {
-        String::new()
-    }
+/// If one of the texts does not lex, each question gets the answer that masks the most.
+pub struct QueryTexts<'a> {
+    texts: Vec<Vec<Token<'a>>>,
+    has_unreadable: bool,
 }
 
-/// Every distinct name in the text.
-pub(super) fn words(sql: &str) -> Vec<String> {
-    let names: HashSet<String> = tokenize(sql).unwrap_or_default().iter().map(name_of).collect();
-    names.into_iter().filter(|name| !name.is_empty()).collect()
+/// What the caller knows about the relations that the texts may name.
+pub trait KnownRelations {
+    /// The names of the relations that have a masked column.
+    fn names_with_masks(&self) -> HashSet<&str>;
+    /// Whether some relation masks a column of this name.
+    fn masks_column_named(&self, name: &str) -> bool;
+    /// Whether a key or path, in its quotes, leads to a secret inside JSON.
+    fn is_secret_key(&self, key: &str) -> bool;
+    /// The names of the columns, for each relation of this name or only for each view.
+    fn columns_of(&self, name: &str, only_views: bool) -> Vec<Vec<&str>>;
 }
 
-impl<'a> Texts<'a> {
+impl<'a> QueryTexts<'a> {
     pub fn new(texts: impl IntoIterator<Item = &'a str>) -> Self {
-        Self(texts.into_iter().map(|text| tokenize(text).unwrap_or_default()).collect())
+        let lexed: Vec<_> = texts.into_iter().map(tokenize).collect();
+        Self { has_unreadable: lexed.iter().any(Result::is_err), texts: lexed.into_iter().flatten().collect() }
+    }
+
+    pub fn has_unreadable(&self) -> bool {
+        self.has_unreadable
     }
 
     /// Whether they name a masked column, pick a credential, or take all the columns of something.
-    pub fn may_use_secret(&self, relations: &Relations) -> bool {
-        let tables: HashSet<&str> = relations.with_masks().map(|relation| &*relation.name).collect();
+    pub fn may_use_secret(&self, relations: &dyn KnownRelations) -> bool {
+        if self.has_unreadable {
+            return true;
+        }
+        let tables = relations.names_with_masks();
         let mut aliases = HashSet::new();
         for (tokens, at) in self.places() {
             let name = name_of(&tokens[at]);
             let is_star = tokens[at].is("*") && at > 0 && !tokens[at - 1].is("(") && is_end_of_item(tokens.get(at + 1));
-            let is_named = relations.masked_names.contains(&name) || starts_with_pick(&tokens[at..]);
+            let is_named = relations.masks_column_named(&name)
+                || keys_picked_at(&tokens[at..]).iter().any(|key| relations.is_secret_key(key));
             if is_star || is_named || (tokens[at].is("table") && !tables.is_empty()) {
                 return true;
             }
@@ -57,12 +66,17 @@ impl<'a> Texts<'a> {
     }
 
     pub fn calls_any(&self, functions: &HashSet<String>) -> bool {
-        self.places()
-            .any(|(tokens, at)| shape::starts_with(&tokens[at + 1..], "(") && functions.contains(&name_of(&tokens[at])))
+        let is_call = |(tokens, at): (Tokens, usize)| {
+            shape::starts_with(&tokens[at + 1..], "(") && functions.contains(&name_of(&tokens[at]))
+        };
+        (self.has_unreadable && !functions.is_empty()) || self.places().any(is_call)
     }
 
     /// Whether a VALUES list holds more than constants. A plan does not show its expressions.
     pub fn has_computed_values(&self) -> bool {
+        if self.has_unreadable {
+            return true;
+        }
         self.places().filter(|(tokens, at)| tokens[*at].is("values")).any(|(tokens, at)| {
             let mut rest = &tokens[at + 1..];
             while let Some((row, after)) = shape::group(rest) {
@@ -85,7 +99,7 @@ impl<'a> Texts<'a> {
     }
 
     /// Where the subqueries, WITH queries and views that go by this alias have the column. None if that is unsure.
-    pub fn positions(&self, alias: &str, column: &str, relations: &Relations) -> Option<Vec<usize>> {
+    pub fn positions(&self, alias: &str, column: &str, relations: &dyn KnownRelations) -> Option<Vec<usize>> {
         let mut positions = self.listed_positions(alias, column);
         let mut names = vec![alias.to_owned()];
         let mut bodies = Vec::new();
@@ -117,8 +131,8 @@ impl<'a> Texts<'a> {
                     None => bodies.push(body),
                 }
             }
-            for view in relations.all.iter().filter(|relation| relation.kind == 'v' && relation.name == *name) {
-                positions.extend(view.columns.iter().position(|known| known.name == column));
+            for columns in relations.columns_of(name, true) {
+                positions.extend(columns.iter().position(|known| *known == column));
             }
         }
         for body in bodies {
@@ -128,11 +142,14 @@ impl<'a> Texts<'a> {
                 None => {}
             }
         }
-        (!positions.is_empty()).then_some(positions)
+        (!positions.is_empty() && !self.has_unreadable).then_some(positions)
     }
 
     /// Whether something may have been given this name, so that a column of that name need not be a table's.
     pub fn is_label(&self, name: &str) -> bool {
+        if self.has_unreadable {
+            return true;
+        }
         self.places().any(|(tokens, at)| {
             let is_listed = || column_list(tokens, at).is_some_and(|names| names.iter().any(|listed| listed == name));
             let follows_value = || at > 0 && ends_value(&tokens[at - 1]);
@@ -142,7 +159,7 @@ impl<'a> Texts<'a> {
     }
 
     /// The names of a query's columns, as far as its text shows them. None if their number is not known.
-    fn select_list(&self, query: Tokens, relations: &Relations) -> Option<Vec<String>> {
+    fn select_list(&self, query: Tokens, relations: &dyn KnownRelations) -> Option<Vec<String>> {
         let main = With::of(query).main;
         if let Some((first, _)) = shape::group(main) {
             return self.select_list(first, relations);
@@ -171,7 +188,7 @@ impl<'a> Texts<'a> {
     }
 
     /// What `alias.*` stands for, or `*` in a query of one relation.
-    fn all_columns(&self, item: Tokens, clauses: Tokens, relations: &Relations) -> Option<Vec<String>> {
+    fn all_columns(&self, item: Tokens, clauses: Tokens, relations: &dyn KnownRelations) -> Option<Vec<String>> {
         let from = shape::before(shape::after(clauses, "from")?, AFTER_SELECT_LIST);
         let sources: Vec<Tokens> = shape::split(from, ", join").collect();
         let name = sources.iter().find_map(|source| {
@@ -187,13 +204,13 @@ impl<'a> Texts<'a> {
             name.last().filter(|_| is_meant && !has_list).map(name_of)
         })?;
         let is_with_query = self.named(&name).any(|(tokens, at)| body_of_with(tokens, at).is_some());
-        let mut candidates = relations.all.iter().filter(|relation| relation.name == name && !is_with_query);
-        let (relation, None) = (candidates.next()?, candidates.next()) else { return None };
-        Some(relation.columns.iter().map(|column| column.name.clone()).collect())
+        let [columns] = &relations.columns_of(&name, false)[..] else { return None };
+        (!is_with_query).then(|| columns.iter().map(|&column| column.to_owned()).collect())
     }
 
+    /// Every token, as its text's tokens and its index among them.
     fn places(&self) -> impl Iterator<Item = (Tokens<'_, 'a>, usize)> {
-        self.0.iter().flat_map(|tokens| (0..tokens.len()).map(move |at| (&tokens[..], at)))
+        self.texts.iter().flat_map(|tokens| (0..tokens.len()).map(move |at| (&tokens[..], at)))
     }
 
     /// A plan tells equal aliases apart by adding `_1`, `_2` and so on.
@@ -201,6 +218,11 @@ impl<'a> Texts<'a> {
         let stem = alias.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(alias, |it| it.0);
         self.places().filter(move |(tokens, at)| [alias, stem].contains(&&*name_of(&tokens[*at])))
     }
+}
+
+/// A word or quoted name as the server reads it. Empty for any other token.
+fn name_of(token: &Token) -> String {
+    if token.is_name() { token.value() } else { String::new() }
 }
 
 fn is_end_of_item(token: Option<&Token>) -> bool {
