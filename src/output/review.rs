@@ -2,7 +2,7 @@
 
 use super::size::{chars, largest_fitting};
 use crate::analysis::diagnosis::readable_bytes;
-use crate::review::{Blocks, Entry, Review, TableUse, Work};
+use crate::review::{Blocks, Review, ReviewEntry, TableUse, TableWork};
 use serde_json::{Map, Value, json};
 
 const SHOWN_OTHER_TABLES: usize = 10;
@@ -11,7 +11,7 @@ const SHOWN_LINES: usize = 20;
 /// `review`, and `not_judged`, `left_out` and `advice` where they have something to say. Entries that do not fit
 /// are left out, the harmless ones first.
 pub fn members(review: &Review, budget: usize) -> Map<String, Value> {
-    let mut by_weight: Vec<(usize, &Entry)> = review.entries.iter().enumerate().collect();
+    let mut by_weight: Vec<(usize, &ReviewEntry)> = review.entries.iter().enumerate().collect();
     by_weight.sort_by_cached_key(|(_, it)| {
         std::cmp::Reverse((it.blocks_while_working(), !it.warnings.is_empty(), it.main.blocks, it.main.bytes))
     });
@@ -39,7 +39,7 @@ pub fn members(review: &Review, budget: usize) -> Map<String, Value> {
     with_first(largest_fitting(by_weight.len(), |count| chars(&with_first(count)) <= budget).unwrap_or(0))
 }
 
-fn entry(entry: &Entry) -> Value {
+fn entry(entry: &ReviewEntry) -> Value {
     let mut object = Map::new();
     object.insert("line".into(), entry.line.into());
     object.extend(table_use(&entry.main, true));
@@ -65,7 +65,7 @@ fn entry(entry: &Entry) -> Value {
 }
 
 fn table_use(each: &TableUse, is_main: bool) -> Map<String, Value> {
-    let shows_work = is_main || each.work != Work::None;
+    let shows_work = is_main || each.work != TableWork::None;
     let mut object = Map::new();
     object.insert("table".into(), each.table.as_str().into());
     if shows_work {

@@ -3,7 +3,7 @@
 use super::size::{chars, largest_fitting};
 use super::write;
 use crate::error::{Error, Kind};
-use crate::sql::script::{Entry, Refusal};
+use crate::sql::script::{RefusedLine, ScriptEntry};
 use crate::write::WriteRequest;
 use crate::write::record::Record;
 use serde_json::{Map, Value, json};
@@ -42,7 +42,7 @@ pub fn summary(record: &Record, request: &WriteRequest) -> Value {
     result.into()
 }
 
-pub fn refused(refusals: &[Refusal], budget: usize) -> Error {
+pub fn refused(refusals: &[RefusedLine], budget: usize) -> Error {
     let entries: Vec<Value> =
         refusals.iter().map(|refusal| json!({"line": refusal.line, "error": refusal.error.to_string()})).collect();
     let fits = |count: usize| chars(&&entries[..count]) + REFUSAL_FRAME_CHARS <= budget;
@@ -77,7 +77,7 @@ pub fn with_lines(mut error: Error, record: &Record, request: &WriteRequest) -> 
     error.with(name, lines(rest)).with("note", "Send only the lines that are not committed, with the SETs they need.")
 }
 
-fn lines(entries: &[Entry]) -> String {
+fn lines(entries: &[ScriptEntry]) -> String {
     match (entries.first(), entries.last()) {
         (Some(first), Some(last)) if first.line < last.last_line => format!("{}-{}", first.line, last.last_line),
         (first, _) => first.map(|first| first.line.to_string()).unwrap_or_default(),

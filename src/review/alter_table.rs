@@ -4,7 +4,7 @@ use super::copy::CopyChange;
 use super::reviewer::Reviewer;
 use super::safer::AlteredTable;
 use super::schema::NamedObject;
-use super::{Lock, Work, columns, constraints, indexes, partitions};
+use super::{LockMode, TableWork, columns, constraints, indexes, partitions};
 use crate::catalog::review::TableFacts;
 use crate::error::Result;
 use crate::sql::command::{AlterTable, ConstraintAction, Subcommand, TableAction};
@@ -12,7 +12,7 @@ use crate::sql::command::{AlterTable, ConstraintAction, Subcommand, TableAction}
 /// What one subcommand does to its table.
 #[derive(Default)]
 pub struct SubcommandEffect {
-    pub work: Work,
+    pub work: TableWork,
     /// Whole statements to run in its place.
     pub safer: Option<Vec<String>>,
 }
@@ -42,7 +42,7 @@ pub fn review(reviewer: &mut Reviewer, sql: &str, alter: &AlterTable) -> Result<
     });
     let (mut safer, mut is_improved, mut stays_long) = (Vec::new(), false, false);
     for subcommand in subcommands {
-        let lock = Lock::of_subcommand(&subcommand.action, table.version);
+        let lock = LockMode::of_subcommand(&subcommand.action, table.version);
         // These two are always a statement's only subcommand.
         match &subcommand.action {
             TableAction::AttachPartition { partition, bounds } => {
@@ -53,17 +53,17 @@ pub fn review(reviewer: &mut Reviewer, sql: &str, alter: &AlterTable) -> Result<
             }
             _ => {}
         }
-        reviewer.lock(id, lock, Work::None)?;
+        reviewer.lock(id, lock, TableWork::None)?;
         let effect = review_subcommand(reviewer, &table, subcommand)?;
         reviewer.lock(id, lock, effect.work)?;
-        match effect.safer.filter(|_| effect.work != Work::None) {
+        match effect.safer.filter(|_| effect.work != TableWork::None) {
             Some(statements) => {
                 safer.extend(statements);
                 is_improved = true;
             }
             None => {
                 safer.push(table.statement(&subcommand.sql));
-                stays_long |= effect.work != Work::None && lock > Lock::ShareUpdateExclusive;
+                stays_long |= effect.work != TableWork::None && lock > LockMode::ShareUpdateExclusive;
             }
         }
     }
@@ -105,10 +105,10 @@ fn review_subcommand(
             reviewer.copy(id).remember(CopyChange::Alter(sql.clone()));
         }
         TableAction::Inherit(parent) => {
-            reviewer.lock_each([parent], Lock::ShareUpdateExclusive, Work::None)?;
+            reviewer.lock_each([parent], LockMode::ShareUpdateExclusive, TableWork::None)?;
         }
         action if !table.is_partitioned && changes_storage(&mut reviewer.schema.table(id).facts, action) => {
-            return Ok(SubcommandEffect::of(Work::Rewrite));
+            return Ok(SubcommandEffect::of(TableWork::Rewrite));
         }
         _ => {}
     }
@@ -129,7 +129,7 @@ fn changes_storage(facts: &mut TableFacts, action: &TableAction) -> bool {
 }
 
 impl SubcommandEffect {
-    pub fn of(work: Work) -> Self {
+    pub fn of(work: TableWork) -> Self {
         Self { work, safer: None }
     }
 }

@@ -5,7 +5,7 @@ use super::copy::{CopyChange, TableCopy};
 use super::reviewer::Reviewer;
 use super::safer::AlteredTable;
 use super::schema::TableId;
-use super::{LARGE_TABLE_BYTES, Lock, Work, constraints};
+use super::{LARGE_TABLE_BYTES, LockMode, TableWork, constraints};
 use crate::catalog::review::Layout;
 use crate::error::Result;
 use crate::sql::command::ClauseKind::{
@@ -28,12 +28,12 @@ pub fn add(reviewer: &mut Reviewer, table: &AlteredTable, column: &NewColumn) ->
     }
     // A temporary table cannot refer to a lasting one. The key is checked only if the column has a default.
     let on_copy = add_column_with(column, |kind| kind != ForeignKey);
-    let key_work = if column.has(&[ForeignKey]) && column.has(DEFAULTS) { Work::Scan } else { Work::None };
+    let key_work = if column.has(&[ForeignKey]) && column.has(DEFAULTS) { TableWork::Scan } else { TableWork::None };
     let work = reviewer.work_of(table.id, &on_copy, guess_work(column, table.version))?.max(key_work);
-    if column.has(&[NotNull]) && !column.has(DEFAULTS) && !column.has(&[Generated]) && work == Work::Scan {
+    if column.has(&[NotNull]) && !column.has(DEFAULTS) && !column.has(&[Generated]) && work == TableWork::Scan {
         reviewer.findings.warn(format!("It fails if the table has a row, since {} has no default.", column.name));
     }
-    let Some(before) = before.filter(|_| work != Work::None) else { return Ok(SubcommandEffect::of(work)) };
+    let Some(before) = before.filter(|_| work != TableWork::None) else { return Ok(SubcommandEffect::of(work)) };
     // The safer steps are tried on the table as it was without the column.
     let mut copy = reviewer.copy(table.id);
     let after = copy.table.copy.layout.replace(before);
@@ -80,13 +80,13 @@ fn add_column_with(column: &NewColumn, is_kept: impl Fn(ClauseKind) -> bool) -> 
 }
 
 /// For when no copy can show it. Any function in a default but `now` is taken to be volatile.
-fn guess_work(column: &NewColumn, version: u32) -> Work {
+fn guess_work(column: &NewColumn, version: u32) -> TableWork {
     if column.is_serial || column.has(&[ComputedDefault, Generated]) || (version < 110000 && column.has(DEFAULTS)) {
-        Work::Rewrite
+        TableWork::Rewrite
     } else if column.has(&[Check, Unique, PrimaryKey]) || (column.has(&[NotNull]) && !column.has(DEFAULTS)) {
-        Work::Scan
+        TableWork::Scan
     } else {
-        Work::None
+        TableWork::None
     }
 }
 
@@ -101,7 +101,7 @@ pub fn alter(
     match action {
         ColumnAction::SetType { .. } => change_type(reviewer, table.id, sql, column).map(SubcommandEffect::of),
         ColumnAction::SetNotNull => set_not_null(reviewer, table, sql, column),
-        ColumnAction::SetExpression => reviewer.work_of(table.id, sql, Work::Rewrite).map(SubcommandEffect::of),
+        ColumnAction::SetExpression => reviewer.work_of(table.id, sql, TableWork::Rewrite).map(SubcommandEffect::of),
         ColumnAction::Loosen => {
             reviewer.copy(table.id).remember(CopyChange::Alter(sql.to_owned()));
             Ok(SubcommandEffect::default())
@@ -121,24 +121,24 @@ fn set_not_null(reviewer: &mut Reviewer, table: &AlteredTable, sql: &str, column
             safer = Some(vec![table.statement(&format!("VALIDATE CONSTRAINT {}", quote_name(&constraint.name)))]);
         }
     }
-    Ok(SubcommandEffect { work: reviewer.work_of(table.id, sql, Work::Scan)?, safer })
+    Ok(SubcommandEffect { work: reviewer.work_of(table.id, sql, TableWork::Scan)?, safer })
 }
 
 /// The column's foreign keys are made anew, and checked again if it was rewritten.
-fn change_type(reviewer: &mut Reviewer, id: TableId, sql: &str, column: &str) -> Result<Work> {
+fn change_type(reviewer: &mut Reviewer, id: TableId, sql: &str, column: &str) -> Result<TableWork> {
     let mut referring = Vec::new();
     for key in reviewer.schema.foreign_keys.clone() {
         let Some(other) = key.other_end(id, Some(column)) else { continue };
-        let is_large = reviewer.lock(other, Lock::AccessExclusive, Work::None)?.bytes > LARGE_TABLE_BYTES;
+        let is_large = reviewer.lock(other, LockMode::AccessExclusive, TableWork::None)?.bytes > LARGE_TABLE_BYTES;
         if other == key.from && key.is_valid {
             reviewer.schema.table(id).copy.bears_on_large_table |= is_large;
             referring.push(other);
         }
     }
-    let work = reviewer.work_of(id, sql, Work::Rewrite)?;
-    if work == Work::Rewrite {
+    let work = reviewer.work_of(id, sql, TableWork::Rewrite)?;
+    if work == TableWork::Rewrite {
         for other in referring {
-            reviewer.lock(other, Lock::AccessExclusive, Work::Scan)?;
+            reviewer.lock(other, LockMode::AccessExclusive, TableWork::Scan)?;
         }
         reviewer.findings.warn("To avoid the rewrite, add a new column, fill it in batches, and swap the names.");
     }

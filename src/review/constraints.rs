@@ -5,7 +5,7 @@ use super::copy::CopyChange;
 use super::reviewer::Reviewer;
 use super::safer::{AlteredTable, default_name};
 use super::schema::{SimulatedForeignKey, TableId};
-use super::{Lock, Work};
+use super::{LockMode, TableWork};
 use crate::catalog::review::Layout;
 use crate::error::Result;
 use crate::sql::command::{ClauseKind, ConstraintAction, NewConstraint};
@@ -17,7 +17,7 @@ pub fn add(
     sql: &str,
     constraint: &NewConstraint,
 ) -> Result<SubcommandEffect> {
-    let mut work = if constraint.is_unchecked { Work::None } else { Work::Scan };
+    let mut work = if constraint.is_unchecked { TableWork::None } else { TableWork::Scan };
     if constraint.kind == ClauseKind::ForeignKey {
         let name = add_foreign_key(reviewer, table.id, constraint)?.unwrap_or_else(|| table.name_of(constraint));
         return Ok(SubcommandEffect { work, safer: table.add_constraint(&name, constraint) });
@@ -26,11 +26,11 @@ pub fn add(
         reviewer.schema.name_index(table.id, name);
     }
     if constraint.adopts_index {
-        let guess = if constraint.kind == ClauseKind::Unique { Work::None } else { Work::Scan };
+        let guess = if constraint.kind == ClauseKind::Unique { TableWork::None } else { TableWork::Scan };
         return reviewer.work_of(table.id, sql, guess).map(SubcommandEffect::of);
     }
     let mut copy = reviewer.copy(table.id);
-    if work == Work::None || !copy.is_worth_making() {
+    if work == TableWork::None || !copy.is_worth_making() {
         copy.remember(CopyChange::Alter(sql.to_owned()));
         return Ok(SubcommandEffect::of(work));
     }
@@ -66,7 +66,7 @@ fn added_name(constraint: &NewConstraint, before: &Layout, after: &Layout) -> Op
 pub fn add_foreign_key(reviewer: &mut Reviewer, from: TableId, constraint: &NewConstraint) -> Result<Option<String>> {
     let Some((target, to_columns)) = constraint.references.clone() else { return Ok(None) };
     let Some(to) = reviewer.table(&target, false)? else { return Ok(None) };
-    reviewer.lock(to, Lock::ShareRowExclusive, Work::None)?;
+    reviewer.lock(to, LockMode::ShareRowExclusive, TableWork::None)?;
     let from_columns = constraint.columns.clone();
     let name = constraint.name.clone().unwrap_or_else(|| {
         let named_columns = if reviewer.version() >= 120000 { from_columns.len() } else { from_columns.len().min(1) };
@@ -88,13 +88,19 @@ pub fn add_foreign_key(reviewer: &mut Reviewer, from: TableId, constraint: &NewC
 }
 
 /// VALIDATE, DROP, ALTER or RENAME CONSTRAINT. `sql` is the subcommand.
-pub fn alter(reviewer: &mut Reviewer, id: TableId, sql: &str, name: &str, action: &ConstraintAction) -> Result<Work> {
+pub fn alter(
+    reviewer: &mut Reviewer,
+    id: TableId,
+    sql: &str,
+    name: &str,
+    action: &ConstraintAction,
+) -> Result<TableWork> {
     let Some(key) = reviewer.schema.foreign_key(id, name) else {
         if *action == ConstraintAction::Validate {
-            return reviewer.work_of(id, sql, Work::Scan);
+            return reviewer.work_of(id, sql, TableWork::Scan);
         }
         reviewer.copy(id).remember(CopyChange::Alter(sql.to_owned()));
-        return Ok(Work::None);
+        return Ok(TableWork::None);
     };
     let to = key.to;
     match action {
@@ -104,11 +110,12 @@ pub fn alter(reviewer: &mut Reviewer, id: TableId, sql: &str, name: &str, action
         ConstraintAction::RenameTo(new_name) => key.name.clone_from(new_name),
         ConstraintAction::Validate | ConstraintAction::Enforce if !key.is_valid => {
             key.is_valid = true;
-            let lock = if *action == ConstraintAction::Enforce { Lock::ShareRowExclusive } else { Lock::RowShare };
-            reviewer.lock(to, lock, Work::None)?;
-            return Ok(Work::Scan);
+            let lock =
+                if *action == ConstraintAction::Enforce { LockMode::ShareRowExclusive } else { LockMode::RowShare };
+            reviewer.lock(to, lock, TableWork::None)?;
+            return Ok(TableWork::Scan);
         }
         _ => {}
     }
-    Ok(Work::None)
+    Ok(TableWork::None)
 }

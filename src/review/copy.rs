@@ -4,7 +4,7 @@
 
 use super::savepoint::attempt;
 use super::schema::{SimulatedTable, TableId};
-use super::{LARGE_TABLE_BYTES, ReviewScope, Work};
+use super::{LARGE_TABLE_BYTES, ReviewScope, TableWork};
 use crate::catalog::review::{self as catalog, Layout};
 use crate::db::{Batch, Transaction};
 use crate::error::{Error, Result};
@@ -53,7 +53,7 @@ pub enum CopyChange {
 }
 
 pub struct CopyTrial {
-    pub work: Work,
+    pub work: TableWork,
     pub after: Layout,
 }
 
@@ -88,7 +88,7 @@ impl TableCopy<'_, '_> {
 
     /// Whether the server would neither scan nor rewrite the table for this subcommand.
     pub fn takes_no_work(&mut self, subcommand: &str) -> Result<bool> {
-        Ok(self.try_alter(subcommand)?.is_ok_and(|trial| trial.work == Work::None))
+        Ok(self.try_alter(subcommand)?.is_ok_and(|trial| trial.work == TableWork::None))
     }
 
     /// `setup` runs once the copy is there, and its work does not count.
@@ -158,9 +158,9 @@ impl TableCopy<'_, '_> {
             Err(error) => return Ok(Err(why_it_failed(&error))),
         };
         let work = match &answers.texts("gauge")[..] {
-            [file, _, new_file, _] if file != new_file => Work::Rewrite,
-            [_, scans, _, new_scans] if scans != new_scans => Work::Scan,
-            _ => Work::None,
+            [file, _, new_file, _] if file != new_file => TableWork::Rewrite,
+            [_, scans, _, new_scans] if scans != new_scans => TableWork::Scan,
+            _ => TableWork::None,
         };
         let after: Layout = answers.rows("layout")?.pop().unwrap_or_default();
         Ok(Ok(CopyTrial { work, after: Layout { partition_key: layout.partition_key.clone(), ..after } }))

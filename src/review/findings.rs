@@ -1,7 +1,7 @@
 //! What the review has found about one statement, and how that becomes its entry.
 
 use super::schema::TableId;
-use super::{Blocks, TableUse, Work};
+use super::{Blocks, TableUse, TableWork};
 use std::collections::BTreeMap;
 
 /// An entry names the largest of the tables that earlier statements have locked.
@@ -31,7 +31,7 @@ impl StatementFindings {
     }
 
     /// Warns that no copy could show the work, and returns the guess.
-    pub fn guess(&mut self, work: Work, reason: &str) -> Work {
+    pub fn guess(&mut self, work: TableWork, reason: &str) -> TableWork {
         self.warn(format!("The work is a guess from the text: {reason}"));
         work
     }
@@ -44,7 +44,7 @@ impl StatementFindings {
 impl HeldLocks {
     /// The locks that block more than a statement's own, if it scans or rewrites anything.
     pub fn during(&self, uses: &[(TableId, TableUse)]) -> Vec<(usize, TableUse)> {
-        if uses.iter().all(|(_, each)| each.work == Work::None) {
+        if uses.iter().all(|(_, each)| each.work == TableWork::None) {
             return Vec::new();
         }
         let mut held = Vec::new();
@@ -61,7 +61,7 @@ impl HeldLocks {
     pub fn add(&mut self, line: usize, uses: &[(TableId, TableUse)]) {
         for (id, each) in uses.iter().filter(|(_, each)| each.blocks != Blocks::Nothing) {
             if self.0.get(id).is_none_or(|(_, earlier)| earlier.blocks < each.blocks) {
-                self.0.insert(*id, (line, TableUse { work: Work::None, ..each.clone() }));
+                self.0.insert(*id, (line, TableUse { work: TableWork::None, ..each.clone() }));
             }
         }
     }

@@ -3,7 +3,7 @@
 use super::copy::CopyChange;
 use super::reviewer::Reviewer;
 use super::schema::{NamedObject, TableId};
-use super::{Blocks, Lock, Work};
+use super::{Blocks, LockMode, TableWork};
 use crate::error::Result;
 use crate::sql::command::{AlterTable, Create, DropObjects, Name, NewIndex, Reindex, TableAction};
 use crate::sql::names::quote_name;
@@ -13,8 +13,8 @@ const MAX_LISTED_PARTITIONS: usize = 20;
 
 pub fn create(reviewer: &mut Reviewer, sql: &str, create: &Create, index: &NewIndex) -> Result<()> {
     let Some(id) = reviewer.table(&index.table.name, false)? else { return Ok(()) };
-    let lock = if index.is_concurrent { Lock::ShareUpdateExclusive } else { Lock::Share };
-    reviewer.lock(id, lock, Work::None)?;
+    let lock = if index.is_concurrent { LockMode::ShareUpdateExclusive } else { LockMode::Share };
+    reviewer.lock(id, lock, TableWork::None)?;
     let facts = &reviewer.schema.table(id).facts;
     let (is_partitioned, partitions) = (facts.kind == 'p', facts.partitions.clone());
     if let Some(name) = &create.name {
@@ -28,7 +28,7 @@ pub fn create(reviewer: &mut Reviewer, sql: &str, create: &Create, index: &NewIn
     if is_partitioned && (index.table.is_only || partitions.is_empty()) {
         return Ok(());
     }
-    reviewer.lock(id, lock, Work::Scan)?;
+    reviewer.lock(id, lock, TableWork::Scan)?;
     let NewIndex { create, definition, rest, .. } = index;
     if is_partitioned && partitions.len() > MAX_LISTED_PARTITIONS {
         reviewer
@@ -45,12 +45,12 @@ pub fn create(reviewer: &mut Reviewer, sql: &str, create: &Create, index: &NewIn
 }
 
 pub fn drop(reviewer: &mut Reviewer, drop: &DropObjects) -> Result<()> {
-    let lock = if drop.is_concurrent { Lock::ShareUpdateExclusive } else { Lock::AccessExclusive };
+    let lock = if drop.is_concurrent { LockMode::ShareUpdateExclusive } else { LockMode::AccessExclusive };
     let if_exists = if drop.if_exists { "IF EXISTS " } else { "" };
     let mut has_safer_form = !drop.is_concurrent && !drop.cascade;
     for name in drop.names.iter().map(|each| &each.name) {
         let Some((schema, NamedObject::IndexOn(id))) = reviewer.object(name, drop.if_exists)? else { continue };
-        reviewer.lock(id, lock, Work::None)?;
+        reviewer.lock(id, lock, TableWork::None)?;
         reviewer.schema.set_name(&schema, name.last(), None);
         reviewer.copy(id).remember(CopyChange::Other(format!("DROP INDEX pg_temp.{}", quote_name(name.last()))));
         has_safer_form &= reviewer.schema.table(id).facts.kind != 'p';
@@ -71,7 +71,7 @@ pub fn alter(reviewer: &mut Reviewer, id: TableId, schema: &str, alter: &AlterTa
             reviewer.copy(id).remember(CopyChange::Other(sql));
         }
         Some(TableAction::SetTablespace(_)) => {
-            reviewer.lock(id, Lock::AccessExclusive, Work::Rewrite)?;
+            reviewer.lock(id, LockMode::AccessExclusive, TableWork::Rewrite)?;
             reviewer.findings.warn("The lock and the rewrite are of the index, which every query of the table needs.");
         }
         _ => {}
@@ -90,11 +90,11 @@ pub fn reindex(reviewer: &mut Reviewer, reindex: &Reindex) -> Result<()> {
     };
     if reindex.is_concurrent {
         reviewer.findings.stands_alone = true;
-        reviewer.lock(id, Lock::ShareUpdateExclusive, Work::Scan)?;
+        reviewer.lock(id, LockMode::ShareUpdateExclusive, TableWork::Scan)?;
         return Ok(());
     }
     // The index itself is locked exclusively, and every query of the table opens it to plan.
-    reviewer.lock(id, Lock::Share, Work::Scan)?.blocks = Blocks::ReadsAndWrites;
+    reviewer.lock(id, LockMode::Share, TableWork::Scan)?.blocks = Blocks::ReadsAndWrites;
     if reviewer.version() >= 120000 {
         reviewer.findings.safer = vec![format!("{} CONCURRENTLY {}", reindex.head, target.sql)];
     }

@@ -4,7 +4,7 @@ use crate::sql::command::{ClauseKind, ColumnAction, ConstraintAction, TableActio
 
 /// From the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Lock {
+pub enum LockMode {
     AccessShare,
     RowShare,
     RowExclusive,
@@ -23,21 +23,21 @@ pub enum Blocks {
 }
 
 /// As `pg_locks` has them.
-const NAMES: [(Lock, &str); 8] = [
-    (Lock::AccessShare, "AccessShareLock"),
-    (Lock::RowShare, "RowShareLock"),
-    (Lock::RowExclusive, "RowExclusiveLock"),
-    (Lock::ShareUpdateExclusive, "ShareUpdateExclusiveLock"),
-    (Lock::Share, "ShareLock"),
-    (Lock::ShareRowExclusive, "ShareRowExclusiveLock"),
-    (Lock::Exclusive, "ExclusiveLock"),
-    (Lock::AccessExclusive, "AccessExclusiveLock"),
+const NAMES: [(LockMode, &str); 8] = [
+    (LockMode::AccessShare, "AccessShareLock"),
+    (LockMode::RowShare, "RowShareLock"),
+    (LockMode::RowExclusive, "RowExclusiveLock"),
+    (LockMode::ShareUpdateExclusive, "ShareUpdateExclusiveLock"),
+    (LockMode::Share, "ShareLock"),
+    (LockMode::ShareRowExclusive, "ShareRowExclusiveLock"),
+    (LockMode::Exclusive, "ExclusiveLock"),
+    (LockMode::AccessExclusive, "AccessExclusiveLock"),
 ];
 
 /// The storage parameters that change what a query sees.
 const EXCLUSIVE_PARAMETERS: [&str; 4] = ["user_catalog_table", "security_barrier", "security_invoker", "check_option"];
 
-impl Lock {
+impl LockMode {
     pub fn name(self) -> &'static str {
         NAMES[self as usize].1
     }

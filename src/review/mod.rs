@@ -17,7 +17,7 @@ mod savepoint;
 mod schema;
 mod statements;
 
-pub use lock::{Blocks, Lock};
+pub use lock::{Blocks, LockMode};
 
 use crate::db::{Batch, Session, Transaction};
 use crate::error::Result;
@@ -31,7 +31,7 @@ use std::collections::HashSet;
 pub const LARGE_TABLE_BYTES: u64 = 100 * 1024 * 1024;
 
 #[derive(Clone, Copy)]
-pub struct Item<'a> {
+pub struct StatementToReview<'a> {
     /// In a script its line, and in a list its place, from 1.
     pub line: usize,
     pub statement: &'a Statement,
@@ -41,14 +41,14 @@ pub struct Item<'a> {
 
 #[derive(Clone, Default)]
 pub struct Review {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ReviewEntry>,
     /// A statement's line, and why it has no entry although it may lock a table.
     pub not_judged: Vec<(usize, String)>,
 }
 
 /// One statement on a table that exists already.
 #[derive(Clone)]
-pub struct Entry {
+pub struct ReviewEntry {
     pub line: usize,
     pub main: TableUse,
     pub others: Vec<TableUse>,
@@ -65,13 +65,13 @@ pub struct TableUse {
     /// With its indexes and partitions.
     pub bytes: u64,
     pub partitions: usize,
-    pub lock: Lock,
+    pub lock: LockMode,
     pub blocks: Blocks,
-    pub work: Work,
+    pub work: TableWork,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Work {
+pub enum TableWork {
     #[default]
     None,
     /// Building an index is one.
@@ -81,7 +81,7 @@ pub enum Work {
 
 /// A large table that is blocked while a large table, itself or another, is scanned or rewritten.
 pub struct LongLock {
-    pub entry: Entry,
+    pub entry: ReviewEntry,
     pub blocked: TableUse,
     pub worked: TableUse,
     /// The line that took the lock, if it is an earlier one.
@@ -96,16 +96,16 @@ enum ReviewScope {
 }
 
 /// No transaction stays open.
-pub fn review(session: &mut Session, items: &[Item]) -> Result<Review> {
+pub fn review(session: &mut Session, items: &[StatementToReview]) -> Result<Review> {
     run(session, items, ReviewScope::Everything)
 }
 
 /// Costs no round trip unless the text shows that a table may be blocked.
-pub fn long_locks(session: &mut Session, items: &[Item]) -> Result<Vec<LongLock>> {
+pub fn long_locks(session: &mut Session, items: &[StatementToReview]) -> Result<Vec<LongLock>> {
     if !items.iter().any(|item| may_block(item.statement)) {
         return Ok(Vec::new());
     }
-    Ok(run(session, items, ReviewScope::LargeTables)?.entries.iter().filter_map(Entry::long_lock).collect())
+    Ok(run(session, items, ReviewScope::LargeTables)?.entries.iter().filter_map(ReviewEntry::long_lock).collect())
 }
 
 /// Whether the text shows that the statement may take a lock that stops readers or writers.
@@ -118,14 +118,14 @@ pub fn may_block(statement: &Statement) -> bool {
     }
 }
 
-fn run(session: &mut Session, items: &[Item], scope: ReviewScope) -> Result<Review> {
+fn run(session: &mut Session, items: &[StatementToReview], scope: ReviewScope) -> Result<Review> {
     let (mut transaction, _) = session.write(&|_| Batch::default(), false)?;
     let review = review_each(&mut transaction, items, scope);
     transaction.rollback();
     review
 }
 
-fn review_each(transaction: &mut Transaction, items: &[Item], scope: ReviewScope) -> Result<Review> {
+fn review_each(transaction: &mut Transaction, items: &[StatementToReview], scope: ReviewScope) -> Result<Review> {
     let mut reviewer = Reviewer::begin(transaction, scope, replaced_functions(items))?;
     let (mut review, mut held_locks) = (Review::default(), HeldLocks::default());
     for item in items {
@@ -143,14 +143,14 @@ fn review_each(transaction: &mut Transaction, items: &[Item], scope: ReviewScope
         }
         let mut uses = uses.into_iter().map(|(_, each)| each);
         if let Some(main) = uses.next() {
-            review.entries.push(Entry { line: item.line, main, others: uses.collect(), held, safer, warnings });
+            review.entries.push(ReviewEntry { line: item.line, main, others: uses.collect(), held, safer, warnings });
         }
     }
     Ok(review)
 }
 
 /// The names of the functions and procedures that the statements replace or drop.
-fn replaced_functions(items: &[Item]) -> HashSet<String> {
+fn replaced_functions(items: &[StatementToReview]) -> HashSet<String> {
     let is_routine = |kind: &str| matches!(kind, "function" | "procedure");
     let mut names = Vec::new();
     for each in items.iter().flat_map(|item| &item.statement.command.utilities) {
@@ -163,20 +163,20 @@ fn replaced_functions(items: &[Item]) -> HashSet<String> {
     names.iter().map(|name| name.last().to_owned()).collect()
 }
 
-impl Entry {
+impl ReviewEntry {
     pub fn uses(&self) -> impl Iterator<Item = &TableUse> {
         std::iter::once(&self.main).chain(&self.others)
     }
 
     /// Whether some table is blocked for longer than a moment.
     pub fn blocks_while_working(&self) -> bool {
-        self.uses().any(|each| each.work != Work::None)
+        self.uses().any(|each| each.work != TableWork::None)
             && (!self.held.is_empty() || self.uses().any(|each| each.blocks != Blocks::Nothing))
     }
 
     fn long_lock(&self) -> Option<LongLock> {
         let is_large = |each: &TableUse| each.bytes > LARGE_TABLE_BYTES;
-        let worked = self.uses().find(|each| each.work != Work::None && is_large(each))?;
+        let worked = self.uses().find(|each| each.work != TableWork::None && is_large(each))?;
         let own = self.uses().map(|each| (None, each));
         let earlier = self.held.iter().map(|(line, each)| (Some(*line), each));
         let (since, blocked) = own.chain(earlier).find(|(_, each)| each.blocks != Blocks::Nothing && is_large(each))?;
@@ -184,7 +184,7 @@ impl Entry {
     }
 }
 
-impl Work {
+impl TableWork {
     pub fn name(self) -> &'static str {
         match self {
             Self::None => "none",

@@ -3,15 +3,15 @@
 use super::copy::create_copy;
 use super::reviewer::Reviewer;
 use super::schema::TableId;
-use super::{Lock, Work, safer};
+use super::{LockMode, TableWork, safer};
 use crate::error::Result;
 use crate::sql::command::{Name, WrittenName};
 use crate::sql::names::quote_name;
 
 pub fn create(reviewer: &mut Reviewer, parent: &Name) -> Result<()> {
     let Some(parent) = reviewer.table(parent, false)? else { return Ok(()) };
-    reviewer.lock(parent, Lock::AccessExclusive, Work::None)?.partitions = 0;
-    lock_default_partition(reviewer, parent, Work::Scan)
+    reviewer.lock(parent, LockMode::AccessExclusive, TableWork::None)?.partitions = 0;
+    lock_default_partition(reviewer, parent, TableWork::Scan)
 }
 
 /// `sql` is the whole statement, and `lock` is what it takes on the parent.
@@ -19,42 +19,42 @@ pub fn attach(
     reviewer: &mut Reviewer,
     sql: &str,
     parent: TableId,
-    lock: Lock,
+    lock: LockMode,
     name: &WrittenName,
     bounds: &str,
 ) -> Result<()> {
     let Some(partition) = reviewer.table(&name.name, false)? else { return Ok(()) };
     // The entry is about the partition, which has the stronger lock and all the work.
-    reviewer.lock(partition, Lock::AccessExclusive, Work::None)?;
-    reviewer.lock(parent, lock, Work::None)?.partitions = 0;
+    reviewer.lock(partition, LockMode::AccessExclusive, TableWork::None)?;
+    reviewer.lock(parent, lock, TableWork::None)?.partitions = 0;
     let (work, sparing_check) = try_attaching(reviewer, parent, partition, bounds)?;
     if let Some(check) = sparing_check {
         let check_name = quote_name(&safer::default_name(&reviewer.schema.table(partition).facts.name, &[], "bounds"));
         let head = format!("ALTER TABLE {}", name.sql);
         reviewer.findings.safer = safer::under_check(&head, &check_name, &check, sql.to_owned());
     }
-    reviewer.lock(partition, Lock::AccessExclusive, work)?;
+    reviewer.lock(partition, LockMode::AccessExclusive, work)?;
     reviewer.schema.table(partition).facts.parent = Some(parent);
-    lock_default_partition(reviewer, parent, Work::Scan)
+    lock_default_partition(reviewer, parent, TableWork::Scan)
 }
 
 /// `sql` is the whole statement, and `lock` is what it takes on the parent.
-pub fn detach(reviewer: &mut Reviewer, sql: &str, parent: TableId, lock: Lock, name: &Name) -> Result<()> {
+pub fn detach(reviewer: &mut Reviewer, sql: &str, parent: TableId, lock: LockMode, name: &Name) -> Result<()> {
     let Some(partition) = reviewer.table(name, false)? else { return Ok(()) };
-    reviewer.lock(parent, lock, Work::None)?.partitions = 0;
-    reviewer.lock(partition, Lock::AccessExclusive, Work::None)?;
+    reviewer.lock(parent, lock, TableWork::None)?.partitions = 0;
+    reviewer.lock(partition, LockMode::AccessExclusive, TableWork::None)?;
     reviewer.schema.table(partition).facts.parent = None;
     let has_default = reviewer.schema.table(parent).facts.default_partition.is_some();
-    if lock == Lock::AccessExclusive && reviewer.version() >= 140000 && !has_default {
+    if lock == LockMode::AccessExclusive && reviewer.version() >= 140000 && !has_default {
         reviewer.findings.safer = vec![format!("{sql} CONCURRENTLY /* may leave its bounds as a CHECK */")];
     }
-    lock_default_partition(reviewer, parent, Work::None)
+    lock_default_partition(reviewer, parent, TableWork::None)
 }
 
 /// The server searches the default partition for rows that belong in a new one.
-fn lock_default_partition(reviewer: &mut Reviewer, parent: TableId, work: Work) -> Result<()> {
+fn lock_default_partition(reviewer: &mut Reviewer, parent: TableId, work: TableWork) -> Result<()> {
     if let Some(default) = reviewer.schema.table(parent).facts.default_partition {
-        reviewer.lock(default, Lock::AccessExclusive, work)?;
+        reviewer.lock(default, LockMode::AccessExclusive, work)?;
     }
     Ok(())
 }
@@ -65,33 +65,33 @@ fn try_attaching(
     parent: TableId,
     partition: TableId,
     bounds: &str,
-) -> Result<(Work, Option<String>)> {
+) -> Result<(TableWork, Option<String>)> {
     let keys = reviewer.schema.foreign_keys.clone();
     let mut checks_key = false;
     for key in keys.iter().filter(|key| key.from == parent) {
-        reviewer.lock(key.to, Lock::ShareRowExclusive, Work::None)?;
+        reviewer.lock(key.to, LockMode::ShareRowExclusive, TableWork::None)?;
         checks_key |= !keys.iter().any(|own| own.from == partition && own.to == key.to && own.is_valid);
     }
     if checks_key || !reviewer.copy(partition).is_worth_making() {
-        return Ok((Work::Scan, None));
+        return Ok((TableWork::Scan, None));
     }
     if reviewer.schema.table(parent).is_new {
-        return Ok((reviewer.findings.guess(Work::Scan, "the parent does not exist yet."), None));
+        return Ok((reviewer.findings.guess(TableWork::Scan, "the parent does not exist yet."), None));
     }
     let parent_copy = match reviewer.copy(parent).layout()? {
         Ok(layout) => create_copy("pg_temp.mcp_parent", &layout, true)?,
-        Err(reason) => return Ok((reviewer.findings.guess(Work::Scan, &reason), None)),
+        Err(reason) => return Ok((reviewer.findings.guess(TableWork::Scan, &reason), None)),
     };
     let mut copy = reviewer.copy(partition);
     let attach = format!("ALTER TABLE pg_temp.mcp_parent ATTACH PARTITION {} {bounds}", copy.name());
     let trial = match copy.try_statement(&parent_copy, &attach)? {
         Ok(trial) => trial,
-        Err(reason) => return Ok((reviewer.findings.guess(Work::Scan, &reason), None)),
+        Err(reason) => return Ok((reviewer.findings.guess(TableWork::Scan, &reason), None)),
     };
-    if let Some(condition) = trial.after.partition_condition.filter(|_| trial.work != Work::None) {
+    if let Some(condition) = trial.after.partition_condition.filter(|_| trial.work != TableWork::None) {
         let check = format!("CHECK ({condition})");
         let setup = format!("{parent_copy} ALTER TABLE {} ADD {check}", copy.name());
-        if copy.try_statement(&setup, &attach)?.is_ok_and(|trial| trial.work == Work::None) {
+        if copy.try_statement(&setup, &attach)?.is_ok_and(|trial| trial.work == TableWork::None) {
             return Ok((trial.work, Some(check)));
         }
         reviewer.findings.warn("A CHECK of the bounds, and indexes that match the parent's, can spare the scan.");

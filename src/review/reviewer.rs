@@ -4,7 +4,7 @@ use super::copy::{CopyChange, CopySettings, TableCopy};
 use super::findings::StatementFindings;
 use super::savepoint::{SET_BASE, attempt};
 use super::schema::{NamedObject, SimulatedForeignKey, SimulatedSchema, TableId};
-use super::{Blocks, Lock, ReviewScope, TableUse, Work};
+use super::{Blocks, LockMode, ReviewScope, TableUse, TableWork};
 use crate::catalog::mentions::functions_mentioning;
 use crate::catalog::review as catalog;
 use crate::db::{Batch, Transaction, at_most};
@@ -76,7 +76,7 @@ impl<'r, 's> Reviewer<'r, 's> {
     }
 
     /// Notes that the statement takes this lock on the table, and does this work on it.
-    pub fn lock(&mut self, id: TableId, lock: Lock, work: Work) -> Result<&mut TableUse> {
+    pub fn lock(&mut self, id: TableId, lock: LockMode, work: TableWork) -> Result<&mut TableUse> {
         self.schema.load(self.transaction, id)?;
         let table = self.schema.shown_name(id);
         let facts = &self.schema.table(id).facts;
@@ -84,12 +84,15 @@ impl<'r, 's> Reviewer<'r, 's> {
         let index = uses.iter().position(|(known, _)| *known == id).unwrap_or(uses.len());
         if index == uses.len() {
             let (bytes, partitions) = (facts.bytes, facts.partitions.len());
-            uses.push((id, TableUse { table, bytes, partitions, lock, blocks: Blocks::Nothing, work: Work::None }));
+            uses.push((
+                id,
+                TableUse { table, bytes, partitions, lock, blocks: Blocks::Nothing, work: TableWork::None },
+            ));
         }
         let each = &mut uses[index].1;
         each.lock = each.lock.max(lock);
         // Nobody writes to a materialized view, and views and foreign tables hold no rows.
-        if facts.kind != 'm' || lock == Lock::AccessExclusive {
+        if facts.kind != 'm' || lock == LockMode::AccessExclusive {
             each.blocks = each.blocks.max(lock.blocks());
         }
         if !matches!(facts.kind, 'v' | 'f') {
@@ -102,8 +105,8 @@ impl<'r, 's> Reviewer<'r, 's> {
     pub fn lock_each<'n>(
         &mut self,
         names: impl IntoIterator<Item = &'n Name>,
-        lock: Lock,
-        work: Work,
+        lock: LockMode,
+        work: TableWork,
     ) -> Result<Vec<TableId>> {
         let mut tables = Vec::new();
         for name in names {
@@ -124,7 +127,7 @@ impl<'r, 's> Reviewer<'r, 's> {
         let others: Vec<TableId> = self.schema.foreign_keys.iter().filter_map(&other_end).collect();
         self.schema.foreign_keys.retain(|key| other_end(key).is_none());
         for other in others.into_iter().filter(|other| *other != id) {
-            self.lock(other, Lock::AccessExclusive, Work::None)?;
+            self.lock(other, LockMode::AccessExclusive, TableWork::None)?;
         }
         Ok(())
     }
@@ -134,7 +137,7 @@ impl<'r, 's> Reviewer<'r, 's> {
     }
 
     /// The work of a subcommand, which later trials will see as done. `guess` stands in if there can be no trial.
-    pub fn work_of(&mut self, id: TableId, subcommand: &str, guess: Work) -> Result<Work> {
+    pub fn work_of(&mut self, id: TableId, subcommand: &str, guess: TableWork) -> Result<TableWork> {
         let mut copy = self.copy(id);
         if !copy.is_worth_making() {
             copy.remember(CopyChange::Alter(subcommand.to_owned()));

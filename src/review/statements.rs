@@ -1,7 +1,7 @@
 //! Tells the kinds of statement apart, and reviews the simple ones.
 
 use super::reviewer::Reviewer;
-use super::{Lock, Work, alter_table, constraints, indexes, partitions};
+use super::{LockMode, TableWork, alter_table, constraints, indexes, partitions};
 use crate::error::Result;
 use crate::sql::command::{
     Command, Create, CreateDetails, DropObjects, Form, Maintenance, Name, NewRelation, Utility, UtilityStatement, Verb,
@@ -47,7 +47,7 @@ fn query(reviewer: &mut Reviewer, command: &Command) -> Result<()> {
         let indexed = &reviewer.schema.table(id).facts.indexed_columns;
         let mut looked_up = command.change.iter().flat_map(|change| &change.looked_up_columns);
         let reads_all = index == 0 && command.verb != Verb::Insert && !looked_up.any(|column| indexed.contains(column));
-        reviewer.lock(id, Lock::RowExclusive, if reads_all { Work::Scan } else { Work::None })?;
+        reviewer.lock(id, LockMode::RowExclusive, if reads_all { TableWork::Scan } else { TableWork::None })?;
     }
     Ok(())
 }
@@ -57,7 +57,7 @@ fn utility(reviewer: &mut Reviewer, statement: &UtilityStatement) -> Result<()> 
     match &statement.utility {
         Utility::Create(new) => create(reviewer, sql, new)?,
         Utility::AlterTable(alter) => alter_table::review(reviewer, sql, alter)?,
-        Utility::AlterOnTable(table) => lock_briefly(reviewer, [table], Lock::AccessExclusive)?,
+        Utility::AlterOnTable(table) => lock_briefly(reviewer, [table], LockMode::AccessExclusive)?,
         Utility::MoveTablespace => reviewer.findings.cannot_judge("It locks and copies all that it moves."),
         Utility::CheckDomain => {
             reviewer.findings.cannot_judge("It blocks writes to each table that uses the domain, while it scans them.");
@@ -68,38 +68,42 @@ fn utility(reviewer: &mut Reviewer, statement: &UtilityStatement) -> Result<()> 
         Utility::Truncate { tables, cascade } => truncate(reviewer, tables, *cascade)?,
         Utility::Reindex(reindex) => indexes::reindex(reviewer, reindex)?,
         Utility::Refresh { view, is_concurrent: true, .. } => {
-            reviewer.lock_each([view], Lock::Exclusive, Work::Scan)?;
+            reviewer.lock_each([view], LockMode::Exclusive, TableWork::Scan)?;
         }
-        Utility::Refresh { view, with_no_data: true, .. } => lock_briefly(reviewer, [view], Lock::AccessExclusive)?,
+        Utility::Refresh { view, with_no_data: true, .. } => lock_briefly(reviewer, [view], LockMode::AccessExclusive)?,
         Utility::Refresh { view, rest, .. } => {
-            for id in reviewer.lock_each([view], Lock::AccessExclusive, Work::Rewrite)? {
+            for id in reviewer.lock_each([view], LockMode::AccessExclusive, TableWork::Rewrite)? {
                 if reviewer.schema.table(id).facts.refreshes_concurrently {
                     reviewer.findings.safer = vec![format!("REFRESH MATERIALIZED VIEW CONCURRENTLY {rest}")];
                 }
             }
         }
         Utility::Maintain(maintenance, tables) => maintain(reviewer, *maintenance, tables)?,
-        Utility::Comment(table) => lock_briefly(reviewer, [table], Lock::ShareUpdateExclusive)?,
+        Utility::Comment(table) => lock_briefly(reviewer, [table], LockMode::ShareUpdateExclusive)?,
         Utility::Lock { tables, mode } => {
-            lock_briefly(reviewer, tables, mode.as_deref().and_then(Lock::named).unwrap_or(Lock::AccessExclusive))?;
+            lock_briefly(
+                reviewer,
+                tables,
+                mode.as_deref().and_then(LockMode::named).unwrap_or(LockMode::AccessExclusive),
+            )?;
         }
     }
     Ok(())
 }
 
-fn lock_briefly<'n>(reviewer: &mut Reviewer, tables: impl IntoIterator<Item = &'n Name>, lock: Lock) -> Result<()> {
-    reviewer.lock_each(tables, lock, Work::None).map(drop)
+fn lock_briefly<'n>(reviewer: &mut Reviewer, tables: impl IntoIterator<Item = &'n Name>, lock: LockMode) -> Result<()> {
+    reviewer.lock_each(tables, lock, TableWork::None).map(drop)
 }
 
 fn create(reviewer: &mut Reviewer, sql: &str, create: &Create) -> Result<()> {
     match (&create.details, create.kind.as_str(), &create.name) {
         (CreateDetails::Index(index), ..) => indexes::create(reviewer, sql, create, index)?,
         (CreateDetails::Relation(relation), _, Some(name)) => create_relation(reviewer, name, create, relation)?,
-        (CreateDetails::OnTable(table), "trigger", _) => lock_briefly(reviewer, [table], Lock::ShareRowExclusive)?,
+        (CreateDetails::OnTable(table), "trigger", _) => lock_briefly(reviewer, [table], LockMode::ShareRowExclusive)?,
         (CreateDetails::OnTable(table), "statistics", _) => {
-            lock_briefly(reviewer, [table], Lock::ShareUpdateExclusive)?
+            lock_briefly(reviewer, [table], LockMode::ShareUpdateExclusive)?
         }
-        (CreateDetails::OnTable(table), ..) => lock_briefly(reviewer, [table], Lock::AccessExclusive)?,
+        (CreateDetails::OnTable(table), ..) => lock_briefly(reviewer, [table], LockMode::AccessExclusive)?,
         (CreateDetails::SchemaWithStatements, ..) => {
             reviewer.findings.cannot_judge("The statements inside CREATE SCHEMA are not reviewed.");
         }
@@ -114,7 +118,7 @@ fn create_relation(reviewer: &mut Reviewer, name: &Name, create: &Create, relati
         && let Some(id) = reviewer.table(name, true)?
     {
         if create.or_replace {
-            reviewer.lock(id, Lock::AccessExclusive, Work::None)?;
+            reviewer.lock(id, LockMode::AccessExclusive, TableWork::None)?;
         }
         return Ok(());
     }
@@ -125,7 +129,7 @@ fn create_relation(reviewer: &mut Reviewer, name: &Name, create: &Create, relati
     for key in &relation.foreign_keys {
         constraints::add_foreign_key(reviewer, id, key)?;
     }
-    lock_briefly(reviewer, &relation.inherits, Lock::ShareUpdateExclusive)
+    lock_briefly(reviewer, &relation.inherits, LockMode::ShareUpdateExclusive)
 }
 
 fn drop_objects(reviewer: &mut Reviewer, drop: &DropObjects) -> Result<()> {
@@ -133,16 +137,16 @@ fn drop_objects(reviewer: &mut Reviewer, drop: &DropObjects) -> Result<()> {
         indexes::drop(reviewer, drop)?;
     } else if let Some(table) = &drop.on_table {
         if let Some(id) = reviewer.table(table, drop.if_exists)? {
-            reviewer.lock(id, Lock::AccessExclusive, Work::None)?;
+            reviewer.lock(id, LockMode::AccessExclusive, TableWork::None)?;
         }
     } else if drop.are_relations() {
         for written in &drop.names {
             let Some(id) = reviewer.table(&written.name, drop.if_exists)? else { continue };
-            reviewer.lock(id, Lock::AccessExclusive, Work::None)?;
+            reviewer.lock(id, LockMode::AccessExclusive, TableWork::None)?;
             reviewer.warn_of_mentions(id, None)?;
             reviewer.drop_foreign_keys(id, |key| key.other_end(id, None))?;
             if let Some(parent) = reviewer.schema.table(id).facts.parent {
-                reviewer.lock(parent, Lock::AccessExclusive, Work::None)?;
+                reviewer.lock(parent, LockMode::AccessExclusive, TableWork::None)?;
             }
             reviewer.schema.forget_name(id);
         }
@@ -153,12 +157,13 @@ fn drop_objects(reviewer: &mut Reviewer, drop: &DropObjects) -> Result<()> {
 }
 
 fn truncate(reviewer: &mut Reviewer, names: &[WrittenName], cascade: bool) -> Result<()> {
-    let mut tables = reviewer.lock_each(names.iter().map(|each| &each.name), Lock::AccessExclusive, Work::None)?;
+    let mut tables =
+        reviewer.lock_each(names.iter().map(|each| &each.name), LockMode::AccessExclusive, TableWork::None)?;
     let mut next = 0;
     while next < tables.len() && cascade {
         for key in reviewer.schema.foreign_keys.clone() {
             if key.to == tables[next] && !tables.contains(&key.from) {
-                reviewer.lock(key.from, Lock::AccessExclusive, Work::None)?;
+                reviewer.lock(key.from, LockMode::AccessExclusive, TableWork::None)?;
                 tables.push(key.from);
             }
         }
@@ -172,12 +177,12 @@ fn truncate(reviewer: &mut Reviewer, names: &[WrittenName], cascade: bool) -> Re
 
 fn maintain(reviewer: &mut Reviewer, maintenance: Maintenance, tables: &[WrittenName]) -> Result<()> {
     let (lock, work) = match maintenance {
-        Maintenance::VacuumFull | Maintenance::Cluster => (Lock::AccessExclusive, Work::Rewrite),
-        Maintenance::Vacuum => (Lock::ShareUpdateExclusive, Work::Scan),
+        Maintenance::VacuumFull | Maintenance::Cluster => (LockMode::AccessExclusive, TableWork::Rewrite),
+        Maintenance::Vacuum => (LockMode::ShareUpdateExclusive, TableWork::Scan),
         // ANALYZE reads a sample of fixed size.
-        Maintenance::Analyze => (Lock::ShareUpdateExclusive, Work::None),
+        Maintenance::Analyze => (LockMode::ShareUpdateExclusive, TableWork::None),
     };
-    if tables.is_empty() && work == Work::Rewrite {
+    if tables.is_empty() && work == TableWork::Rewrite {
         reviewer
             .findings
             .cannot_judge("It blocks reads and writes of one table after another, while it rewrites them.");

@@ -7,7 +7,7 @@ use crate::sql::plpgsql::{self, Raise, RaiseArgument};
 use crate::sql::text;
 
 pub struct Messages<'a> {
-    /// All that the statements and the code name.
+    /// The relations that the statements and their code name.
     pub relations: &'a [MarkedRelation],
     /// The bodies of the blocks, functions and triggers that may have run.
     pub code: &'a [String],
@@ -98,7 +98,8 @@ impl Messages<'_> {
     }
 }
 
-/// A value may hold quotes itself, so all goes from the first sign of one, unless the caller wrote what is quoted.
+/// Cuts a message at the first character that may start a value, since a value can hold quotes itself. The message is
+/// kept whole if what it quotes came from the caller.
 pub fn without_values(message: &str, is_callers: impl Fn(&str) -> bool) -> String {
     const QUOTES: [char; 3] = ['"', '«', '»'];
     let quoted = message.split_once(QUOTES).and_then(|(_, rest)| rest.rsplit_once(QUOTES));

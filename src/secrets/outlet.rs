@@ -11,7 +11,7 @@ use std::borrow::Cow;
 /// The members of a result that hold SQL, or quote parts of it.
 const SQL_MEMBERS: &[&str] =
     &["query", "definition", "default", "generated", "domain", "using", "with_check", "context", "serves", "create"];
-/// The caller must get these back as we made them.
+/// Members that are never masked, because the caller has to send them back unchanged.
 const OWN_MEMBERS: &[&str] = &["confirm", "undo", "undone", "path"];
 /// The column in which EXPLAIN answers.
 const PLAN_COLUMN: &str = "QUERY PLAN";

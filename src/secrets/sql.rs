@@ -40,7 +40,8 @@ fn mask_spans(sql: &str, spans: Vec<SecretSpan>, is_secret_name: NameTest) -> St
     masked + &sql[copied..]
 }
 
-/// Where quotes do not pair up, nobody can tell where a string ends. So all goes from the first that may be secret.
+/// Masks everything from the first quote after a secret's name. This is for text whose quotes do not pair up, where
+/// nobody can tell where a string ends.
 fn mask_after_first_name(sql: &str, is_secret_name: NameTest) -> String {
     let mut at = 0;
     for piece in sql.split_inclusive(|character: char| !character.is_alphanumeric() && character != '_') {

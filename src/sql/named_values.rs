@@ -63,11 +63,22 @@ fn spans_in_body(body: &str, offset: usize, is_secret_name: NameTest, depth: usi
             spans.push(SecretSpan::String(offset + token.start..offset + token.end()));
         } else if let Some((delimiter, inner)) = dollar_quoted(token).filter(|_| depth < DEEPEST_BODY) {
             let start = offset + token.start + delimiter.len();
-            let inner_spans = spans_in_body(inner, start, is_secret_name, depth + 1);
-            spans.extend(inner_spans.unwrap_or_else(|_| vec![SecretSpan::UnreadableBody(start..start + inner.len())]));
+            match spans_in_body(inner, start, is_secret_name, depth + 1) {
+                Ok(inner_spans) => spans.extend(inner_spans),
+                Err(_) if is_harmless_fragment(inner, is_secret_name, depth + 1) => {}
+                Err(_) => spans.push(SecretSpan::UnreadableBody(start..start + inner.len())),
+            }
         }
     }
     Ok(spans)
+}
+
+/// A body with an odd quote is prose with an apostrophe, or a piece of dynamic SQL that starts or ends inside a string.
+/// It is harmless if it has no secret whichever end the missing quote belongs at.
+fn is_harmless_fragment(body: &str, is_secret_name: NameTest, depth: usize) -> bool {
+    let has_no_secret =
+        |whole: &String| spans_in_body(whole, 0, is_secret_name, depth).is_ok_and(|spans| spans.is_empty());
+    [format!("{body}'"), format!("'{body}")].iter().all(has_no_secret)
 }
 
 fn dollar_quoted<'a>(token: &Token<'a>) -> Option<(&'a str, &'a str)> {

@@ -1,4 +1,5 @@
-//! What the SQL of a statement and its views tells, where a plan leaves it out: mostly the names of columns.
+//! Answers from the text of a statement and its views what masking needs and a plan leaves out, such as the position
+//! of a subquery's column.
 
 use super::lexer::{Token, tokenize};
 use super::members::keys_picked_at;

@@ -6,7 +6,7 @@ use super::shape::{self, Tokens};
 use crate::error::Result;
 
 const KEPT_TOKENS: usize = 50_000;
-/// More than any rule counts, as in "the third argument".
+/// The first items of a list are always kept, since some rules look at one by position, such as a third argument.
 const KEPT_ITEMS: usize = 8;
 const MAX_ITEM_TOKENS: usize = 2_000;
 

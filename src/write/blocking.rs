@@ -6,7 +6,7 @@ use super::request::WriteRequest;
 use crate::analysis::diagnosis::readable_bytes;
 use crate::db::Session;
 use crate::error::Result;
-use crate::review::{self, Item, LongLock, Work};
+use crate::review::{self, LongLock, StatementToReview, TableWork};
 
 /// Starts the clock of a dry run. Call `conclude_dry_run` when it has ended.
 pub fn limit_dry_run(session: &Session, request: &WriteRequest) {
@@ -16,7 +16,12 @@ pub fn limit_dry_run(session: &Session, request: &WriteRequest) {
 }
 
 /// Ends the clock, and tells the reader of the `long_locks` that a real run would ask about.
-pub fn conclude_dry_run(session: &mut Session, items: &[Item], record: &mut Record, long_locks: Vec<Concern>) {
+pub fn conclude_dry_run(
+    session: &mut Session,
+    items: &[StatementToReview],
+    record: &mut Record,
+    long_locks: Vec<Concern>,
+) {
     review_if_stopped(session, items, record);
     for concern in long_locks.into_iter().filter(|_| matches!(record.ending, Ending::DryRun)) {
         record.impact.add_concern(concern);
@@ -25,7 +30,7 @@ pub fn conclude_dry_run(session: &mut Session, items: &[Item], record: &mut Reco
 }
 
 /// Puts the review in place of the failure, if the clock has stopped the dry run.
-fn review_if_stopped(session: &mut Session, items: &[Item], record: &mut Record) {
+fn review_if_stopped(session: &mut Session, items: &[StatementToReview], record: &mut Record) {
     let Some(how) = session.watch().stopped_for_blocking() else { return session.watch().end_blocking_limit() };
     // While the call counts as stopped, this closes the connection, which a late cancellation may still reach.
     session.release();
@@ -43,13 +48,13 @@ fn review_if_stopped(session: &mut Session, items: &[Item], record: &mut Record)
 }
 
 /// The large tables that would be blocked during a scan or rewrite.
-pub fn long_locks(session: &mut Session, items: &[Item]) -> Result<Vec<Concern>> {
+pub fn long_locks(session: &mut Session, items: &[StatementToReview]) -> Result<Vec<Concern>> {
     Ok(review::long_locks(session, items)?.iter().map(|lock| concern(lock, items.len() > 1)).collect())
 }
 
 fn concern(LongLock { entry, blocked, worked, since }: &LongLock, names_line: bool) -> Concern {
     let actor = if names_line { format!("line {}", entry.line) } else { "it".to_owned() };
-    let verb = if worked.work == Work::Rewrite { "rewrites" } else { "scans" };
+    let verb = if worked.work == TableWork::Rewrite { "rewrites" } else { "scans" };
     let object = if worked.table == blocked.table { "the table" } else { &worked.table };
     let size = readable_bytes(worked.bytes as i64);
     let mut detail = format!("{} of {} while {actor} {verb} {object} ({size})", blocked.blocks.name(), blocked.table);

@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::db::Param;
 use crate::error::Result;
 use crate::journal::Journal;
-use crate::review::Item;
+use crate::review::StatementToReview;
 use crate::sql::command::{Command, Verb};
 use crate::sql::guard::Statement;
 use crate::sql::script::Script;
@@ -72,10 +72,14 @@ impl WriteRequest {
         self.steps.iter().map(Step::command)
     }
 
-    pub fn review_items(&self) -> Vec<Item<'_>> {
+    pub fn review_items(&self) -> Vec<StatementToReview<'_>> {
         let mut items = Vec::new();
         for (step, entry) in self.steps.iter().zip(&self.script.entries) {
-            items.push(Item { line: entry.line, statement: &step.statement, begins_transaction: entry.starts_phase });
+            items.push(StatementToReview {
+                line: entry.line,
+                statement: &step.statement,
+                begins_transaction: entry.starts_phase,
+            });
         }
         items
     }

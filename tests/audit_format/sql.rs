@@ -23,6 +23,12 @@ fn text_that_does_not_lex_keeps_no_secret() {
 }
 
 #[test]
+fn a_piece_of_dynamic_sql_keeps_no_secret() {
+    assert_eq!(mask("EXECUTE $$SET token = lower('x'), a = '$$ || b"), "EXECUTE $$SET token = lower('[masked]$$ || b");
+    assert_eq!(mask("EXECUTE a || $$', token = lower('x')$$"), "EXECUTE a || $$', token = lower('[masked]$$");
+}
+
+#[test]
 fn no_text_after_a_password_brings_it_back() {
     let mut random = fastrand::Rng::with_seed(8);
     for _ in 0..30_000 {

@@ -1,8 +1,8 @@
 //! Derives the indexes that might serve a plan's filters, joins and sorts.
 
 use super::Node;
-use super::classes::{Classes, is_approximate};
-use super::conditions::{ConditionReader, Conditions, IndexKey, Term, Test};
+use super::classes::{OperatorClassFinder, is_approximate};
+use super::conditions::{ConditionReader, Conditions, IndexKey, Term, TermTest};
 use crate::catalog::indexing::{ExistingIndex, IndexableTable, IndexingFacts};
 use crate::sql::names::quote_name;
 use crate::sql::text;
@@ -105,7 +105,8 @@ pub fn candidates(scan: &Scan, table: &IndexableTable, facts: &IndexingFacts) ->
     let reader = ConditionReader { aliases: &aliases };
     let mut conditions = scan.conditions(&reader);
     conditions.terms.extend(scan.wanted_distance(&reader));
-    let builder = IndexBuilder { table, classes: Classes { facts, table }, used_indexes: scan.node.index_names() };
+    let builder =
+        IndexBuilder { table, classes: OperatorClassFinder { facts, table }, used_indexes: scan.node.index_names() };
 
     let mut indexes = Vec::new();
     let mut has_promising = false;
@@ -131,7 +132,7 @@ pub fn candidates(scan: &Scan, table: &IndexableTable, facts: &IndexingFacts) ->
 
 fn strategies(scan: &Scan, reader: &ConditionReader, conditions: &Conditions, builder: &IndexBuilder) -> Vec<Strategy> {
     let table = builder.table;
-    let equal_keys = builder.keys(&conditions.terms, Test::Equal);
+    let equal_keys = builder.keys(&conditions.terms, TermTest::Equal);
     let range_keys = builder.list_and_range_keys(&conditions.terms);
     let mut strategies = Vec::new();
 
@@ -154,10 +155,10 @@ fn strategies(scan: &Scan, reader: &ConditionReader, conditions: &Conditions, bu
 
     let is_join_selective = scan.feeds_selective_join(table);
     for term in &conditions.terms {
-        let is_likely = term.test == Test::Distance || is_filter_selective || term.joins && is_join_selective;
+        let is_likely = term.test == TermTest::Distance || is_filter_selective || term.joins && is_join_selective;
         strategies.push(Strategy::new(is_likely, builder.beyond_btree(term)));
     }
-    let join_keys = builder.keys(&conditions.terms, Test::Join);
+    let join_keys = builder.keys(&conditions.terms, TermTest::Join);
     if !join_keys.is_empty() {
         let leading_keys = [join_keys.as_slice(), &equal_keys].concat();
         strategies.push(Strategy::new(is_join_selective, builder.btree(&leading_keys, &range_keys, "join")));
@@ -205,8 +206,8 @@ impl Scan<'_> {
         }
         // In the scan's own conditions, another table's column is a constant, as in a correlated subquery.
         for term in &mut conditions.terms {
-            if term.test == Test::Join {
-                term.test = Test::Equal;
+            if term.test == TermTest::Join {
+                term.test = TermTest::Equal;
             }
         }
         for ancestor in &self.ancestors {
@@ -298,13 +299,13 @@ fn ends_in_limit(ancestors: &[Node]) -> bool {
 /// Turns keys into index definitions, unless the table already has such an index.
 struct IndexBuilder<'a> {
     table: &'a IndexableTable,
-    classes: Classes<'a>,
+    classes: OperatorClassFinder<'a>,
     used_indexes: Vec<&'a str>,
 }
 
 impl IndexBuilder<'_> {
     /// The keys under one kind of test, those with the most distinct values first.
-    fn keys(&self, terms: &[Term], test: Test) -> Vec<IndexKey> {
+    fn keys(&self, terms: &[Term], test: TermTest) -> Vec<IndexKey> {
         let tested = terms.iter().filter(|term| term.test == test);
         let answered: Vec<Term> = tested.filter_map(|term| self.classes.for_btree(term)).collect();
         let mut keys = distinct(answered.iter().map(|term| &term.key));
@@ -321,10 +322,10 @@ impl IndexBuilder<'_> {
     /// The keys that follow the equalities: IN lists, then one range. A B-tree cannot narrow its search by a column
     /// that comes after a range.
     fn list_and_range_keys(&self, terms: &[Term]) -> Vec<IndexKey> {
-        let mut keys = self.keys(terms, Test::OneOf);
-        if let Some(key) = self.keys(terms, Test::Prefix).into_iter().next() {
+        let mut keys = self.keys(terms, TermTest::OneOf);
+        if let Some(key) = self.keys(terms, TermTest::Prefix).into_iter().next() {
             keys.push(key);
-        } else if let Some(key) = self.keys(terms, Test::Range).into_iter().next() {
+        } else if let Some(key) = self.keys(terms, TermTest::Range).into_iter().next() {
             keys.push(key);
         }
         keys
@@ -335,7 +336,7 @@ impl IndexBuilder<'_> {
     }
 
     fn for_arm(&self, arm: &[Term]) -> Option<IndexCandidate> {
-        self.btree(&self.keys(arm, Test::Equal), &self.list_and_range_keys(arm), "one arm of an OR")
+        self.btree(&self.keys(arm, TermTest::Equal), &self.list_and_range_keys(arm), "one arm of an OR")
             .or_else(|| arm.iter().find_map(|term| self.beyond_btree(term)))
     }
 
@@ -399,8 +400,8 @@ impl IndexBuilder<'_> {
         }
         let class = classes.first()?;
         let serves = match term.test {
-            Test::Distance if is_approximate(class) => "nearest rows, approximately: the query may then miss some",
-            Test::Distance => "nearest rows",
+            TermTest::Distance if is_approximate(class) => "nearest rows, approximately: the query may then miss some",
+            TermTest::Distance => "nearest rows",
             _ if term.joins => "join",
             _ => "filter",
         };

@@ -1,6 +1,6 @@
 //! Finds the index method and operator class that answer a test, among those that the catalog offers.
 
-use super::conditions::{ANY_OPERATOR, IndexKey, Term, Test, ValueType};
+use super::conditions::{ANY_OPERATOR, IndexKey, Term, TermTest, ValueType};
 use crate::catalog::indexing::{Fit, IndexableTable, IndexingFacts, OperatorClass};
 use crate::sql::names::qualified;
 
@@ -11,22 +11,22 @@ const APPROXIMATE_METHODS: &[&str] = &["hnsw", "ivfflat"];
 const MAX_VECTOR_DIMENSIONS: i32 = 2000;
 
 #[derive(Clone, Copy)]
-pub struct Classes<'a> {
+pub struct OperatorClassFinder<'a> {
     pub facts: &'a IndexingFacts,
     pub table: &'a IndexableTable,
 }
 
-impl<'a> Classes<'a> {
+impl<'a> OperatorClassFinder<'a> {
     /// The term as a B-tree would answer it, with its operator class if that must be named.
     pub fn for_btree(self, term: &Term) -> Option<Term> {
-        if matches!(term.test, Test::Other | Test::Call | Test::Distance) {
+        if matches!(term.test, TermTest::Other | TermTest::Call | TermTest::Distance) {
             return None;
         }
         if term.operator == ANY_OPERATOR || term.key.value_type == ValueType::Unknown {
             return self.can_sort(&term.key).then(|| term.clone());
         }
         // The planner turns LIKE into a range of this operator, but only for the built-in string types.
-        let is_prefix = term.test == Test::Prefix;
+        let is_prefix = term.test == TermTest::Prefix;
         let operator = if is_prefix { "~>=~" } else { &term.operator };
         let class = self.with_operator(term, operator).into_iter().find(|class| class.method == "btree")?;
         if is_prefix && class.schema != "pg_catalog" {
@@ -38,10 +38,10 @@ impl<'a> Classes<'a> {
     /// The classes of other methods that answer the term, the best first.
     pub fn beyond_btree(self, term: &Term) -> Vec<&'a OperatorClass> {
         let operator = match term.test {
-            Test::Call if !self.facts.supported_functions.contains(&term.operator) => return Vec::new(),
+            TermTest::Call if !self.facts.supported_functions.contains(&term.operator) => return Vec::new(),
             // The catalog does not say what a support function asks of an index. PostGIS's ask whether boxes overlap.
-            Test::Call if term.operator.contains("3d") => "&&&",
-            Test::Call => "&&",
+            TermTest::Call if term.operator.contains("3d") => "&&&",
+            TermTest::Call => "&&",
             _ => &term.operator,
         };
         let mut classes = self.with_operator(term, operator);
@@ -78,7 +78,7 @@ impl<'a> Classes<'a> {
             };
             let has_operator = class.operators.iter().any(|operator| {
                 let written = if term.is_commuted { operator.commutator.as_ref() } else { Some(&operator.name) };
-                written.is_some_and(|written| written == name) && operator.orders == (term.test == Test::Distance)
+                written.is_some_and(|written| written == name) && operator.orders == (term.test == TermTest::Distance)
             });
             if takes_operand && has_operator {
                 classes.push(class);

@@ -37,7 +37,7 @@ pub enum ValueType {
 #[derive(Clone, Debug)]
 pub struct Term {
     pub key: IndexKey,
-    pub test: Test,
+    pub test: TermTest,
     /// For a call, the function's name.
     pub operator: String,
     /// The key stands to the right of the operator.
@@ -49,7 +49,7 @@ pub struct Term {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Test {
+pub enum TermTest {
     Equal,
     OneOf,
     Range,
@@ -102,7 +102,7 @@ impl IndexKey {
 }
 
 impl Term {
-    pub fn new(key: IndexKey, test: Test, operator: &str) -> Self {
+    pub fn new(key: IndexKey, test: TermTest, operator: &str) -> Self {
         Self { key, test, operator: operator.to_owned(), is_commuted: false, joins: false, text: String::new() }
     }
 }
@@ -134,7 +134,7 @@ impl ConditionReader<'_> {
         let elements = plan_expression::read(text).ok()?;
         let elements = without_parentheses(&elements);
         split_at_operator(elements)?;
-        Some(Term { test: Test::Distance, ..self.term(text, elements).filter(|term| !term.joins)? })
+        Some(Term { test: TermTest::Distance, ..self.term(text, elements).filter(|term| !term.joins)? })
     }
 
     /// A sort key's column, and the words after it, such as DESC.
@@ -183,7 +183,7 @@ impl ConditionReader<'_> {
             [tested @ .., is, null] if is.is("is") && null.is("null") => tested,
             _ => skip_word(elements, "not"),
         };
-        Some(Term::new(self.key(sql, tested)?, Test::Equal, ANY_OPERATOR))
+        Some(Term::new(self.key(sql, tested)?, TermTest::Equal, ANY_OPERATOR))
     }
 
     /// A function whose first or second argument is a key.
@@ -191,7 +191,7 @@ impl ConditionReader<'_> {
         let [Element { kind: ElementKind::Call { name, arguments, .. }, .. }] = elements else { return None };
         let mut arguments = split(arguments, ",");
         let term = self.comparison(sql, arguments.next()?, name, arguments.next()?)?;
-        Some(Term { test: Test::Call, is_commuted: false, ..term })
+        Some(Term { test: TermTest::Call, is_commuted: false, ..term })
     }
 
     fn comparison(&self, sql: &str, left: Elements, operator: &str, right: Elements) -> Option<Term> {
@@ -206,12 +206,12 @@ impl ConditionReader<'_> {
         }
         let joins = !columns_in(other_side).is_empty();
         let test = match operator {
-            "=" if starts_with("any") => Test::OneOf,
-            "=" if joins => Test::Join,
-            "=" => Test::Equal,
-            "<" | "<=" | ">" | ">=" => Test::Range,
-            "~~" if !is_commuted && has_fixed_start(other_side) => Test::Prefix,
-            _ => Test::Other,
+            "=" if starts_with("any") => TermTest::OneOf,
+            "=" if joins => TermTest::Join,
+            "=" => TermTest::Equal,
+            "<" | "<=" | ">" | ">=" => TermTest::Range,
+            "~~" if !is_commuted && has_fixed_start(other_side) => TermTest::Prefix,
+            _ => TermTest::Other,
         };
         Some(Term { is_commuted, joins, ..Term::new(key, test, operator) })
     }

@@ -54,7 +54,7 @@ struct Context {
     may_stop_early: bool,
 }
 
-struct Review<'a> {
+struct PlanInspection<'a> {
     root: Node<'a>,
     findings: Vec<PlanFinding>,
     /// The plan has measured times. Without them, estimated costs stand in.
@@ -72,9 +72,9 @@ pub fn findings(plan: &Value) -> Vec<PlanFinding> {
     }
     let context = Context { processes: 1.0, may_stop_early: false };
     let total = if is_timed { milliseconds(root, context) } else { highest_cost(root) };
-    let mut review = Review { root, findings: Vec::new(), is_timed, total };
-    review.visit(root, context);
-    largest_of_each_kind(review.findings)
+    let mut inspection = PlanInspection { root, findings: Vec::new(), is_timed, total };
+    inspection.visit(root, context);
+    largest_of_each_kind(inspection.findings)
 }
 
 fn largest_of_each_kind(mut findings: Vec<PlanFinding>) -> Vec<PlanFinding> {
@@ -88,7 +88,7 @@ fn largest_of_each_kind(mut findings: Vec<PlanFinding>) -> Vec<PlanFinding> {
     kept
 }
 
-impl Review<'_> {
+impl PlanInspection<'_> {
     /// Returns whether the node, or one below it, was badly estimated.
     fn visit(&mut self, node: Node, context: Context) -> bool {
         let mut spent_below = 0.0;
@@ -182,7 +182,13 @@ impl Review<'_> {
     }
 
     fn add(&mut self, kind: FindingKind, node: Node, size: f64, finding: String) {
-        self.findings.push(PlanFinding { kind, node: title(node), which: which(self.root, node), finding, size });
+        self.findings.push(PlanFinding {
+            kind,
+            node: title(node),
+            which: distinguishing_mark(self.root, node),
+            finding,
+            size,
+        });
     }
 }
 
@@ -197,8 +203,9 @@ fn title(node: Node) -> String {
     }
 }
 
-/// None if no other node has its title. The cost still finds it in a plan that was cut.
-fn which(root: Node, node: Node) -> Option<String> {
+/// What tells this node from others with the same title, or None if there are none. It gives the cost, because that
+/// can still be found in a plan that was cut.
+fn distinguishing_mark(root: Node, node: Node) -> Option<String> {
     let mut alike = root.all();
     alike.retain(|other| other.kind() == node.kind() && subject(*other) == subject(node));
     let position = alike.iter().position(|other| std::ptr::eq(other.0, node.0)).filter(|_| alike.len() > 1)?;
@@ -242,7 +249,7 @@ fn milliseconds(node: Node, context: Context) -> f64 {
     node.number("Actual Total Time").unwrap_or(0.0) * loops(node) / context.processes
 }
 
-/// This is not always the root's: a LIMIT costs less than the node below it.
+/// The highest cost in the plan. That is not always the root's, since a LIMIT costs less than the node below it.
 fn highest_cost(root: Node) -> f64 {
     root.all().into_iter().map(Node::cost).fold(0.0, f64::max)
 }

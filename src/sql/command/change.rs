@@ -8,7 +8,7 @@ use crate::sql::names::quote_name;
 use crate::sql::shape::{self, Tokens};
 
 #[derive(Clone, Debug, Default)]
-pub struct Change {
+pub struct RowChange {
     pub table: Name,
     pub only: bool,
     /// Quoted SQL that names the target inside the statement: its alias, or else the last part of its name.
@@ -32,7 +32,7 @@ pub struct Change {
     pub looked_up_columns: Vec<String>,
 }
 
-impl Change {
+impl RowChange {
     /// `main` is a statement without its WITH clause.
     pub(super) fn of(main: Tokens) -> Option<Self> {
         let (name, after_name) = shape::target(main)?;
@@ -108,7 +108,7 @@ impl Change {
         let condition = &join[on + 1..];
         self.sources = span(&join[..on]);
         self.condition = span(condition);
-        // Such a clause changes the very rows that fail the condition.
+        // WHEN NOT MATCHED BY SOURCE changes the rows that fail the condition, so then it pins nothing.
         if !when_clauses.iter().any(|clause| shape::starts_with(clause, "not matched by source")) {
             self.pinned_columns = pinned_columns(condition, alias);
         }

@@ -13,7 +13,7 @@ mod utility;
 mod verb;
 
 pub use alter_table::{AlterTable, ColumnAction, ConstraintAction, Subcommand, TableAction};
-pub use change::Change;
+pub use change::RowChange;
 pub use constraint::{ClauseKind, ColumnClause, NewColumn, NewConstraint, UniqueIndex};
 pub use create::{Create, CreateDetails, NewIndex, NewRelation};
 pub use danger::Danger;
@@ -39,7 +39,7 @@ pub struct Command {
     /// A WITH clause that is the first thing in the text, so not one inside parentheses.
     pub with: Option<WithClause>,
     /// The parts of an INSERT, UPDATE, DELETE or MERGE.
-    pub change: Option<Change>,
+    pub change: Option<RowChange>,
     /// The statement itself if it defines or maintains objects, or those that a DO body writes out.
     pub utilities: Vec<UtilityStatement>,
     /// The name of the setting, if the statement is SET, RESET or one call of `set_config` with constants.
@@ -116,7 +116,7 @@ impl Command {
             form: Form::of(tokens),
             tag: verb::tag(main),
             isolation: verb::isolation(tokens),
-            change: Change::of(main),
+            change: RowChange::of(main),
             only_sets: verb::lone_setting(tokens),
             has_from: shape::find(main, "from").is_some(),
             concurrently: shape::find(tokens, "concurrently").map(|at| tokens[at].start..tokens[at].end()),

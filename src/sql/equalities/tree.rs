@@ -2,10 +2,10 @@
 
 use super::{Equality, MAX_DEPTH};
 
-enum Node<'a> {
+enum TreeNode<'a> {
     Atom(&'a str),
     /// A list, or a node's kind followed by its labels and values.
-    Group(Vec<Node<'a>>),
+    Group(Vec<TreeNode<'a>>),
 }
 
 /// One list for each query. `equals` has the oids of `=`, and `column` is given a table's oid and a column's number.
@@ -19,7 +19,7 @@ pub fn in_tree<C>(tree: &str, equals: &[u32], column: &dyn Fn(u32, i16) -> Optio
             continue;
         }
         let tables = node.list(":rtable");
-        let side = |value: &Node| {
+        let side = |value: &TreeNode| {
             let (position, table, number) = origin(value, tables)?;
             Some((position, column(table, number)?))
         };
@@ -36,14 +36,14 @@ pub fn in_tree<C>(tree: &str, equals: &[u32], column: &dyn Fn(u32, i16) -> Optio
 }
 
 /// The comparisons that each of a query's joined rows must meet.
-fn conditions<'t, 'a>(query: &'t Node<'a>) -> Vec<&'t Node<'a>> {
+fn conditions<'t, 'a>(query: &'t TreeNode<'a>) -> Vec<&'t TreeNode<'a>> {
     let mut found = Vec::new();
     let mut pending = Vec::from_iter(query.field(":jointree"));
     while let Some(node) = pending.pop() {
         match node.kind() {
             "FROMEXPR" => pending.extend(node.list(":fromlist").iter().chain(node.field(":quals"))),
             "JOINEXPR" => pending.extend([":larg", ":rarg", ":quals"].iter().filter_map(|label| node.field(label))),
-            "BOOLEXPR" if matches!(node.field(":boolop"), Some(Node::Atom("and"))) => {
+            "BOOLEXPR" if matches!(node.field(":boolop"), Some(TreeNode::Atom("and"))) => {
                 pending.extend(node.list(":args"))
             }
             "OPEXPR" => found.push(node),
@@ -54,7 +54,7 @@ fn conditions<'t, 'a>(query: &'t Node<'a>) -> Vec<&'t Node<'a>> {
 }
 
 /// A plain column's position among `tables`, its table's oid and its number.
-fn origin<'t, 'a>(mut value: &'t Node<'a>, tables: &'t [Node<'a>]) -> Option<(usize, u32, i16)> {
+fn origin<'t, 'a>(mut value: &'t TreeNode<'a>, tables: &'t [TreeNode<'a>]) -> Option<(usize, u32, i16)> {
     for _ in 0..MAX_DEPTH {
         if value.kind() == "RELABELTYPE" {
             value = value.field(":arg")?;
@@ -73,7 +73,7 @@ fn origin<'t, 'a>(mut value: &'t Node<'a>, tables: &'t [Node<'a>]) -> Option<(us
     None
 }
 
-fn parse(tree: &str) -> Option<Node<'_>> {
+fn parse(tree: &str) -> Option<TreeNode<'_>> {
     let (mut outer, mut items) = (Vec::new(), Vec::new());
     let (mut start, mut is_escaped) = (0, false);
     for (at, byte) in tree.bytes().enumerate() {
@@ -82,7 +82,7 @@ fn parse(tree: &str) -> Option<Node<'_>> {
             continue;
         }
         if start < at {
-            items.push(Node::Atom(&tree[start..at]));
+            items.push(TreeNode::Atom(&tree[start..at]));
         }
         start = at + 1;
         match byte {
@@ -90,7 +90,7 @@ fn parse(tree: &str) -> Option<Node<'_>> {
             b'(' | b'{' => outer.push(std::mem::take(&mut items)),
             b')' | b'}' => {
                 let group = std::mem::replace(&mut items, outer.pop()?);
-                items.push(Node::Group(group));
+                items.push(TreeNode::Group(group));
             }
             _ => {}
         }
@@ -98,7 +98,7 @@ fn parse(tree: &str) -> Option<Node<'_>> {
     items.pop()
 }
 
-impl Node<'_> {
+impl TreeNode<'_> {
     fn items(&self) -> &[Self] {
         match self {
             Self::Group(items) => items,

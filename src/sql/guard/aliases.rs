@@ -14,7 +14,7 @@ const BARE_FUNCTIONS: &str = "user current_user session_user system_user current
 const IMPLIED_NAMES: &str = "btrim ltrim rtrim date_part pg_collation_fo* bpchar varchar varbit bool int2 int4 int8 \
     float4 float8 numeric timetz timestamptz timezone overlaps is_normalized ?column?";
 
-/// The names that may stand for a single value. It errs towards holding too many.
+/// The names that may stand for a single value rather than a row. In doubt a name is included, which refuses more.
 pub struct ValueNames {
     names: HashSet<String>,
     defines_routine: bool,

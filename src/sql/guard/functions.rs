@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
+pub enum FunctionClass {
     /// Refused everywhere. The text says what the function does, for the error message.
     Forbidden(&'static str),
     /// Changes something, so only the write tools run it.
@@ -17,30 +17,30 @@ pub enum Class {
 pub(super) const SCHEDULES: &str = "schedules work that would run later, unchecked";
 
 /// The first class that matches counts. A final `*` matches any ending.
-const CLASSES: &[(Class, &str)] = &[
+const CLASSES: &[(FunctionClass, &str)] = &[
     (
-        Class::Forbidden("reaches the server's files or programs"),
+        FunctionClass::Forbidden("reaches the server's files or programs"),
         "pg_read_file* pg_read_binary_file pg_read_server_files pg_stat_file pg_ls_* lo_import lo_export \
          pg_file_write pg_file_rename pg_file_unlink pg_file_sync pg_file_read pg_file_length pg_logdir_ls \
          pg_hba_file_rules pg_ident_file_mappings pg_show_all_file_settings pg_get_wal_record* \
          pg_get_wal_block_info get_raw_page bt_page_items",
     ),
     (
-        Class::Forbidden("reaches another server"),
+        FunctionClass::Forbidden("reaches another server"),
         "dblink dblink_exec dblink_connect dblink_connect_u dblink_open dblink_fetch dblink_close \
          dblink_send_query dblink_get_result dblink_cancel_query dblink_disconnect dblink_get_connections \
          dblink_build_sql_* http_get http_post http_put http_patch http_delete http_head \
          query_export_to_s3 table_import_from_s3",
     ),
     (
-        Class::Forbidden("runs SQL, or reads a table, named in a string"),
+        FunctionClass::Forbidden("runs SQL, or reads a table, named in a string"),
         "query_to_xml* cursor_to_xml* table_to_xml* schema_to_xml* database_to_xml* ts_stat ts_rewrite \
          crosstab crosstab2 crosstab3 crosstab4 connectby xpath_table xslt_process pg_background_launch \
          schedule_in_database",
     ),
     // Citus sends these over connections of their own, which a READ ONLY transaction and a rollback do not bind.
     (
-        Class::Forbidden("runs SQL on the nodes of a Citus cluster"),
+        FunctionClass::Forbidden("runs SQL on the nodes of a Citus cluster"),
         "run_command_on_* citus_run_* master_run_on_worker master_modify_multiple_shards master_apply_delete_command \
          create_intermediate_result broadcast_intermediate_result fetch_intermediate_results \
          citus_check_connection_to_node worker_apply_shard_ddl_command worker_apply_inter_shard_ddl_command \
@@ -50,7 +50,7 @@ const CLASSES: &[(Class, &str)] = &[
          worker_split_copy execute_command_on_remote_nodes_as_user",
     ),
     (
-        Class::Forbidden("administers a Citus cluster"),
+        FunctionClass::Forbidden("administers a Citus cluster"),
         "citus_add_node citus_add_inactive_node citus_add_secondary_node citus_add_clone_node* citus_activate_node \
          citus_disable_node citus_drain_node citus_remove_* citus_update_node citus_promote_* citus_pause_node* \
          citus_set_* citus_add_rebalance_strategy citus_rebalance_start citus_rebalance_stop citus_rebalance_wait \
@@ -68,10 +68,10 @@ const CLASSES: &[(Class, &str)] = &[
          worker_create_or_alter_role worker_create_schema worker_drop_distributed_table worker_drop_shell_table \
          worker_drop_all_shell_tables worker_split_shard_*",
     ),
-    (Class::Forbidden(SCHEDULES), "add_retention_policy add_drop_chunks_policy"),
-    (Class::Forbidden("sleeps"), "pg_sleep pg_sleep_for pg_sleep_until"),
+    (FunctionClass::Forbidden(SCHEDULES), "add_retention_policy add_drop_chunks_policy"),
+    (FunctionClass::Forbidden("sleeps"), "pg_sleep pg_sleep_for pg_sleep_until"),
     (
-        Class::Forbidden("administers the server"),
+        FunctionClass::Forbidden("administers the server"),
         "pg_terminate_backend pg_cancel_backend pg_reload_conf pg_rotate_logfile* pg_logfile_rotate pg_promote \
          pg_backup_start pg_backup_stop pg_start_backup pg_stop_backup pg_create_restore_point pg_switch_wal \
          pg_switch_xlog pg_wal_replay_* pg_xlog_replay_* pg_log_backend_memory_contexts pg_log_standby_snapshot \
@@ -84,15 +84,15 @@ const CLASSES: &[(Class, &str)] = &[
          heap_force_freeze pg_truncate_visibility_map pg_buffercache_evict* autoprewarm_*",
     ),
     (
-        Class::Writes,
+        FunctionClass::Writes,
         "set_config nextval setval pg_notify pg_advisory_* pg_try_advisory_* lo_creat lo_create lo_from_bytea \
          lo_put lo_truncate lo_truncate64 lo_unlink lowrite brin_summarize_* brin_desummarize_range \
          gin_clean_pending_list create_distributed_table create_distributed_function create_reference_table \
          alter_distributed_table undistribute_table truncate_local_data_after_distributing_table",
     ),
-    (Class::Lingers, "setseed hypopg_create_index hypopg_hide_index set_limit"),
+    (FunctionClass::Lingers, "setseed hypopg_create_index hypopg_hide_index set_limit"),
     (
-        Class::Harmless,
+        FunctionClass::Harmless,
         "amvalidate array_sample array_shuffle clock_timestamp current_query currtid currtid2 currval \
          gen_random_uuid lastval lo_close lo_get lo_lseek lo_lseek64 lo_open lo_tell lo_tell64 loread \
          pg_available_wal_summaries pg_blocking_pids pg_collation_actual_version pg_control_checkpoint \
@@ -138,8 +138,8 @@ pub const FORBIDDEN_EXTENSIONS: &str = "\
     multicorn aws_* plpython* plperlu pltclu plluau plsh plr pljava plproxy hstore_plp* jsonb_plp* ltree_plp* \
     bool_plperlu";
 
-pub fn classify(name: &str) -> Option<Class> {
-    static PATTERNS: LazyLock<Vec<(&str, Class)>> = LazyLock::new(patterns_with_classes);
+pub fn classify(name: &str) -> Option<FunctionClass> {
+    static PATTERNS: LazyLock<Vec<(&str, FunctionClass)>> = LazyLock::new(patterns_with_classes);
     PATTERNS.iter().find(|(pattern, _)| matches(pattern, name)).map(|(_, class)| *class)
 }
 
@@ -148,7 +148,7 @@ pub fn is_listed(patterns: &str, name: &str) -> bool {
     patterns.split(' ').any(|pattern| matches(pattern, name))
 }
 
-fn patterns_with_classes() -> Vec<(&'static str, Class)> {
+fn patterns_with_classes() -> Vec<(&'static str, FunctionClass)> {
     let mut all = Vec::new();
     for (class, patterns) in CLASSES {
         all.extend(patterns.split(' ').map(|pattern| (pattern, *class)));

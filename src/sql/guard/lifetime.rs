@@ -13,7 +13,8 @@ use crate::sql::shape::{self, Tokens};
 const SESSION_LOCKS: &str = "pg_advisory_lock pg_advisory_lock_shared pg_try_advisory_lock pg_try_advisory_lock_shared";
 
 impl Inspection<'_> {
-    /// A script may set what it likes for the session. Returns what `check_set_config` does.
+    /// Refuses a `set_config` for the whole session, except in a script, whose settings last until it ends. Returns the
+    /// parameters that stand as its third argument, since their values must be checked later.
     pub(super) fn check_lifetime(&mut self, tokens: Tokens) -> Result<Vec<usize>> {
         let flags = check_set_config(tokens);
         if self.access != Access::Script {

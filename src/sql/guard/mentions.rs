@@ -2,7 +2,7 @@
 
 use super::Inspection;
 use super::aliases::ValueNames;
-use super::functions::{Class, SCHEDULES, SECRET_RELATIONS, classify, is_listed};
+use super::functions::{FunctionClass, SCHEDULES, SECRET_RELATIONS, classify, is_listed};
 use super::jobs;
 use crate::error::{Error, Result};
 use crate::sql::expression;
@@ -45,19 +45,23 @@ impl Inspection<'_> {
             _ if jobs::is_scheduled_by(&schema, name, following) => Err(forbidden(name, SCHEDULES)),
             _ if schema == "citus_internal" => Err(forbidden(name, "administers a Citus cluster")),
             // Only its two-argument form runs a query.
-            Some(Class::Forbidden(_)) if name == "ts_rewrite" && expression::arguments(following).len() == 3 => Ok(()),
-            Some(Class::Forbidden(reason)) => Err(forbidden(name, reason)),
-            Some(Class::Writes) if !may_write => {
+            Some(FunctionClass::Forbidden(_))
+                if name == "ts_rewrite" && expression::arguments(following).len() == 3 =>
+            {
+                Ok(())
+            }
+            Some(FunctionClass::Forbidden(reason)) => Err(forbidden(name, reason)),
+            Some(FunctionClass::Writes) if !may_write => {
                 Err(Error::refused(format!("{name} changes state, so it is not a read. Use pg_execute.")))
             }
-            Some(Class::Writes) if name == "set_config" => match expression::arguments(following).as_slice() {
+            Some(FunctionClass::Writes) if name == "set_config" => match expression::arguments(following).as_slice() {
                 [[setting], value, ..] if setting.kind == TokenKind::String => {
                     self.check_setting(&setting.value(), value)
                 }
                 _ => Err(Error::refused("set_config needs the setting's name as a plain string. Or use SET LOCAL.")),
             },
             class => {
-                self.command.lingers |= class == Some(Class::Lingers);
+                self.command.lingers |= class == Some(FunctionClass::Lingers);
                 Ok(())
             }
         }
@@ -69,7 +73,7 @@ impl Inspection<'_> {
 pub fn check_references(tokens: Tokens) -> Result<()> {
     for token in tokens.iter().filter(|token| token.is_name() || token.kind == TokenKind::String) {
         let name = token.value();
-        if let Some(Class::Forbidden(reason)) = classify(&name) {
+        if let Some(FunctionClass::Forbidden(reason)) = classify(&name) {
             return Err(forbidden(&name, reason));
         }
         if name == "set_config" {

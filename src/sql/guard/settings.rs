@@ -24,7 +24,7 @@ impl Inspection<'_> {
 
     pub(super) fn check_setting(&mut self, name: &str, value: Tokens) -> Result<()> {
         let name = name.to_ascii_lowercase();
-        // Other DDL only stores its calls and its SET clauses. These two can be filled from a query.
+        // DDL stores its calls and SET clauses without running them, unless it fills a table or a materialized view.
         let stores_it = matches!(self.command.verb, Verb::Create | Verb::Alter)
             && !["CREATE TABLE", "CREATE MATERIALIZED VIEW"].iter().any(|tag| self.command.tag.starts_with(tag));
         if self.access != Access::Read && !self.in_routine && !stores_it {

@@ -19,7 +19,7 @@ pub enum Control {
     Commit {
         chains: bool,
     },
-    /// It asks for what holds anyway, or for nothing that matters here.
+    /// A line that is skipped, such as SAVEPOINT, or a SET of something that this server fixes itself.
     Nothing,
     Do(Directive),
 }

@@ -9,7 +9,7 @@ use crate::sql::transfers::transfers;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 #[derive(Clone, Default)]
-pub struct Entry {
+pub struct ScriptEntry {
     pub line: usize,
     pub last_line: usize,
     pub directives: Vec<Directive>,
@@ -26,10 +26,10 @@ pub struct Entry {
     pub runs_as_written: bool,
     /// It stores values that it reads. Statements that differ only in their constants have the same number here.
     pub transfer_outline: Option<u64>,
-    pub storage: Storage,
+    pub storage: StorageEffect,
     /// The tables that it may rewrite or index, without their schemas. Empty if the text does not tell.
     pub tables: Vec<String>,
-    /// From here on, a table's name does not tell whether it is new.
+    /// It may rename a table or give it a parent, after which a table's name no longer tells whether it is new.
     pub renames: bool,
     /// For one that stands alone: the word CONCURRENTLY, and the names of its relations that have no schema.
     pub concurrently: Option<Span>,
@@ -39,7 +39,7 @@ pub struct Entry {
 /// How a statement may give an existing table a new file. A measurement cannot tell the ways apart, so statements
 /// of different kinds are not measured together.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Storage {
+pub enum StorageEffect {
     #[default]
     Untouched,
     MayRewrite,
@@ -49,7 +49,7 @@ pub enum Storage {
     MayDoEither,
 }
 
-impl Entry {
+impl ScriptEntry {
     pub(super) fn new(line: usize, statement: &Statement) -> Self {
         let (command, sql) = (&statement.command, statement.text());
         let functions: Vec<&str> = command.functions.iter().map(String::as_str).collect();
@@ -84,32 +84,32 @@ impl Entry {
     }
 }
 
-fn storage(command: &Command) -> Storage {
+fn storage(command: &Command) -> StorageEffect {
     let may_alter = || command.dynamic_sql || !altered_tables(command).is_empty();
     match (command.form, command.utilities.first().map(|each| &each.utility)) {
-        (Form::Procedure, _) if command.changes_structure && may_alter() => Storage::MayDoEither,
+        (Form::Procedure, _) if command.changes_structure && may_alter() => StorageEffect::MayDoEither,
         (Form::Utility, Some(utility)) => storage_of_utility(utility, !command.functions.is_empty()),
-        (Form::Utility | Form::NonTransactional, _) => Storage::Untouched,
-        _ => Storage::MayEmpty,
+        (Form::Utility | Form::NonTransactional, _) => StorageEffect::Untouched,
+        _ => StorageEffect::MayEmpty,
     }
 }
 
-fn storage_of_utility(utility: &Utility, calls_functions: bool) -> Storage {
+fn storage_of_utility(utility: &Utility, calls_functions: bool) -> StorageEffect {
     match utility {
-        Utility::Truncate { .. } => Storage::MayEmpty,
+        Utility::Truncate { .. } => StorageEffect::MayEmpty,
         // The query that fills a table or a materialized view runs its functions.
         Utility::Create(Create { kind, details: CreateDetails::Relation(relation), .. })
             if kind != "view" && relation.is_made_from_query && calls_functions =>
         {
-            Storage::MayEmpty
+            StorageEffect::MayEmpty
         }
-        Utility::AlterTable(alter) if alter.actions().any(TableAction::may_rewrite) => Storage::MayRewrite,
+        Utility::AlterTable(alter) if alter.actions().any(TableAction::may_rewrite) => StorageEffect::MayRewrite,
         // With CASCADE, a change to a composite type reaches the tables of that type.
         Utility::AlterType { .. }
         | Utility::MoveTablespace
         | Utility::Refresh { .. }
-        | Utility::Maintain(Maintenance::Cluster, _) => Storage::MayRewrite,
-        _ => Storage::Untouched,
+        | Utility::Maintain(Maintenance::Cluster, _) => StorageEffect::MayRewrite,
+        _ => StorageEffect::Untouched,
     }
 }
 

@@ -6,7 +6,7 @@ mod phases;
 mod split;
 
 pub use control::Directive;
-pub use entry::{Entry, Storage};
+pub use entry::{ScriptEntry, StorageEffect};
 pub use split::line_breaks;
 
 use super::command::{Command, Name, Verb};
@@ -18,7 +18,7 @@ use crate::config::Limits;
 use crate::error::{Error, Result};
 use control::Control;
 use phases::NewEnumValues;
-use split::Pieces;
+use split::ScriptPieces;
 use std::collections::HashSet;
 
 pub const MAX_STATEMENTS: usize = 10_000;
@@ -27,46 +27,47 @@ pub const MAX_STATEMENTS: usize = 10_000;
 #[derive(Clone, Default)]
 pub struct Script {
     /// One for each statement that is sent.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ScriptEntry>,
     /// Every setting that it names.
     pub settings: Vec<String>,
     /// The strictest level that it asks for, which then holds for all of it.
     pub isolation: Option<&'static str>,
 }
 
-pub struct Refusal {
+pub struct RefusedLine {
     pub line: usize,
     pub error: Error,
 }
 
+/// All that was read from a script, and the state of the reading so far.
 #[derive(Default)]
-pub struct Reading {
+pub struct ScriptReading {
     pub script: Script,
     pub statements: Vec<Statement>,
-    pub refusals: Vec<Refusal>,
-    /// For the next statement.
+    pub refusals: Vec<RefusedLine>,
+    /// The directives so far that will go ahead of the next statement.
     directives: Vec<Directive>,
     /// The number and line of the BEGIN that is open.
     block: Option<(usize, usize)>,
     new_enum_values: NewEnumValues,
 }
 
-/// The error is for a script that is too long.
-pub fn read(text: &str, limits: &Limits) -> Result<Reading> {
+/// Fails only if the script has too many statements. What is wrong with single lines is among the `refusals`.
+pub fn read(text: &str, limits: &Limits) -> Result<ScriptReading> {
     if let Some(line) = line_past_limit(text) {
         return Err(Error::arguments(format!(
             "A script has at most {MAX_STATEMENTS} statements, and line {line} is past that. Nothing was run. Split it."
         )));
     }
-    let mut reading = Reading::default();
-    for piece in Pieces::of(text) {
+    let mut reading = ScriptReading::default();
+    for piece in ScriptPieces::of(text) {
         if let Err(error) = piece.text.and_then(|sql| reading.add(piece.line, sql, text, limits)) {
-            reading.refusals.push(Refusal { line: piece.line, error });
+            reading.refusals.push(RefusedLine { line: piece.line, error });
         }
     }
     if let Some((_, line)) = reading.block.filter(|_| reading.refusals.is_empty()) {
         let error = Error::refused("This BEGIN has no COMMIT, so psql would roll it back. Is the script cut short?");
-        reading.refusals.push(Refusal { line, error });
+        reading.refusals.push(RefusedLine { line, error });
     }
     reading.refuse_lost_temporaries();
     Ok(reading)
@@ -75,14 +76,14 @@ pub fn read(text: &str, limits: &Limits) -> Result<Reading> {
 /// Counts without keeping anything, since a checked statement can take many times the size of its text.
 fn line_past_limit(text: &str) -> Option<usize> {
     // Most scripts are short enough without a look at what their pieces say.
-    Pieces::of(text).nth(MAX_STATEMENTS)?;
+    ScriptPieces::of(text).nth(MAX_STATEMENTS)?;
     let only_steers = |sql: &str| {
         tokenize_thinly(sql).is_ok_and(|tokens| {
             matches!(control::read(&tokens, text), Ok(Some(_)))
                 || (shape::starts_with(&tokens, "set") && Command::of(sql, &tokens).isolation.is_some())
         })
     };
-    let mut counted = Pieces::of(text).filter(|piece| !piece.text.as_deref().is_ok_and(only_steers));
+    let mut counted = ScriptPieces::of(text).filter(|piece| !piece.text.as_deref().is_ok_and(only_steers));
     counted.nth(MAX_STATEMENTS).map(|piece| piece.line)
 }
 
@@ -91,14 +92,14 @@ impl Script {
     pub fn of<'a>(statements: impl Iterator<Item = &'a Statement>) -> Result<Self> {
         let mut script = Self::default();
         for (statement, line) in statements.zip(1..) {
-            script.entries.push(Entry::new(line, statement));
+            script.entries.push(ScriptEntry::new(line, statement));
             script.isolation = script.isolation.or(statement.command.isolation);
         }
         Ok(script)
     }
 }
 
-impl Reading {
+impl ScriptReading {
     fn add(&mut self, line: usize, sql: &str, whole: &str, limits: &Limits) -> Result<()> {
         let tokens = tokenize_thinly(sql)?;
         match control::read(&tokens, whole)? {
@@ -128,7 +129,7 @@ impl Reading {
     }
 
     fn add_statement(&mut self, line: usize, tokens: Tokens, statement: Statement) {
-        let mut entry = Entry::new(line, &statement);
+        let mut entry = ScriptEntry::new(line, &statement);
         (entry.block, entry.directives) = (self.block.map(|(block, _)| block), std::mem::take(&mut self.directives));
         statement.settings.iter().for_each(|name| self.note_setting(name));
         self.script.entries.push(entry);
@@ -173,7 +174,7 @@ impl Reading {
                     "The temporary {} is gone by here, since the script must commit in between. Use an ordinary table.",
                     name.value()
                 );
-                self.refusals.push(Refusal { line: entry.line, error: Error::refused(message) });
+                self.refusals.push(RefusedLine { line: entry.line, error: Error::refused(message) });
             }
         }
     }

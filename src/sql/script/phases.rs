@@ -1,6 +1,6 @@
 //! Where a script has to commit before it can go on.
 
-use super::{Entry, Script};
+use super::{Script, ScriptEntry};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -32,7 +32,7 @@ impl NewEnumValues {
     }
 
     /// `strings` are the constants of the last of the entries.
-    pub fn note_uses(&mut self, entries: &mut [Entry], strings: impl Iterator<Item = String>) {
+    pub fn note_uses(&mut self, entries: &mut [ScriptEntry], strings: impl Iterator<Item = String>) {
         let user = entries.len() - 1;
         if entries[user].stands_alone {
             self.0.clear();
@@ -45,7 +45,7 @@ impl NewEnumValues {
 }
 
 /// Commits as little as will do, but keeps the script's own BEGIN and COMMIT together if it can.
-fn commit_between(entries: &mut [Entry], adder: usize, user: usize) {
+fn commit_between(entries: &mut [ScriptEntry], adder: usize, user: usize) {
     let block = entries[adder].block;
     let outside = (adder + 1..=user).find(|at| block.is_none() || entries[*at].block != block);
     entries[outside.unwrap_or(adder + 1)].starts_phase = true;

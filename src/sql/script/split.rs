@@ -8,13 +8,13 @@ use crate::sql::shape;
 /// Enough to tell `CREATE OR REPLACE FUNCTION`.
 const OPENING_TOKENS: usize = 4;
 
-pub struct Piece<'a> {
+pub struct ScriptPiece<'a> {
     pub line: usize,
     /// A statement from its first token to its last, or why what stands here cannot run.
     pub text: Result<&'a str, Error>,
 }
 
-pub struct Pieces<'a> {
+pub struct ScriptPieces<'a> {
     script: &'a str,
     at: usize,
     /// An offset, and the line that it is on.
@@ -33,7 +33,7 @@ struct OpenStatement<'a> {
     reads_stdin: bool,
 }
 
-impl<'a> Pieces<'a> {
+impl<'a> ScriptPieces<'a> {
     pub fn of(script: &'a str) -> Self {
         Self { script, at: 0, counted: (0, 1), open: OpenStatement::default() }
     }
@@ -62,7 +62,7 @@ impl<'a> Pieces<'a> {
     }
 
     /// None for the pair that pg_dump adds, which only keeps psql from running other such commands.
-    fn backslash_command(&mut self, start: usize) -> Option<Piece<'a>> {
+    fn backslash_command(&mut self, start: usize) -> Option<ScriptPiece<'a>> {
         let (line, command) = (self.line_at(start), self.rest_of_line());
         let name = command.split(|character: char| character.is_whitespace()).next().unwrap_or_default();
         let is_open = self.open.last.is_some();
@@ -81,25 +81,25 @@ impl<'a> Pieces<'a> {
             _ => "Leave it out, and write any variable's value in its place.",
         };
         let message = format!("\\{} is a command of psql, not SQL. {advice}", cut(name, 30));
-        Some(Piece { line, text: Err(Error::refused(message)) })
+        Some(ScriptPiece { line, text: Err(Error::refused(message)) })
     }
 
-    fn close(&mut self) -> Option<Piece<'a>> {
+    fn close(&mut self) -> Option<ScriptPiece<'a>> {
         let open = std::mem::take(&mut self.open);
         let text = &self.script[open.opening.first()?.start..open.last?.end()];
         if open.reads_stdin {
             self.skip_copy_data();
             let message = "COPY data is not allowed. Write the rows as INSERTs, as pg_dump --inserts does.";
-            return Some(Piece { line: open.line, text: Err(Error::refused(message)) });
+            return Some(ScriptPiece { line: open.line, text: Err(Error::refused(message)) });
         }
-        Some(Piece { line: open.line, text: Ok(text) })
+        Some(ScriptPiece { line: open.line, text: Ok(text) })
     }
 }
 
-impl<'a> Iterator for Pieces<'a> {
-    type Item = Piece<'a>;
+impl<'a> Iterator for ScriptPieces<'a> {
+    type Item = ScriptPiece<'a>;
 
-    fn next(&mut self) -> Option<Piece<'a>> {
+    fn next(&mut self) -> Option<ScriptPiece<'a>> {
         loop {
             // Joined files have a byte order mark each.
             while self.open.last.is_none()
@@ -114,7 +114,7 @@ impl<'a> Iterator for Pieces<'a> {
                 Err((start, what)) => {
                     (self.at, self.open) = (self.script.len(), OpenStatement::default());
                     let error = Error::refused(format!("The {what} that starts here is never closed."));
-                    return Some(Piece { line: self.line_at(start), text: Err(error) });
+                    return Some(ScriptPiece { line: self.line_at(start), text: Err(error) });
                 }
             };
             self.at = token.end();

@@ -6,7 +6,7 @@ use super::{Call, Effect, Tool};
 use crate::config::ConfirmBy;
 use crate::db::{Session, unconfirmed_dynamic_sql};
 use crate::error::{Error, Result};
-use crate::sql::script::{self, Reading, Refusal};
+use crate::sql::script::{self, RefusedLine, ScriptReading};
 use crate::write::{Step, WriteForm, WriteRequest};
 use crate::{masking, output, review, write};
 use serde_json::Value;
@@ -39,15 +39,16 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         _ => return Err(Error::arguments("Give either sql or file.")),
     };
     call.journal.note(|line| line.sql = vec![text.to_string()]);
-    let Reading { script, statements, mut refusals, .. } = script::read(&text, &writing::limits(call)?)?;
+    let ScriptReading { script, statements, mut refusals, .. } = script::read(&text, &writing::limits(call)?)?;
     let steps: Vec<Step> = statements.into_iter().map(Step::of).collect();
     for (step, entry) in steps.iter().zip(&script.entries) {
-        refusals.extend(write::check_text(step, call.config).err().map(|error| Refusal { line: entry.line, error }));
+        refusals
+            .extend(write::check_text(step, call.config).err().map(|error| RefusedLine { line: entry.line, error }));
     }
     let can_ask_person = call.caller.can_ask_person() && call.config.confirm_by != ConfirmBy::Token;
     if !can_ask_person && !call.arguments.flag("review") {
         for index in write::unchecked_for_superuser(session, &steps)? {
-            refusals.push(Refusal { line: script.entries[index].line, error: unconfirmed_dynamic_sql() });
+            refusals.push(RefusedLine { line: script.entries[index].line, error: unconfirmed_dynamic_sql() });
         }
     }
     if !refusals.is_empty() {

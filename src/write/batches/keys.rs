@@ -8,7 +8,7 @@ use crate::catalog::preview::{KeyColumn, PreviewRequest, WriteTable};
 use crate::config::Limits;
 use crate::db::{Batch, EXACT_FLOAT_DIGITS, Prepared, Transaction};
 use crate::error::{Error, Result};
-use crate::sql::command::{Change, Verb};
+use crate::sql::command::{RowChange, Verb};
 use crate::sql::guard::{self, Access};
 use crate::sql::names::{quote_name, quote_text};
 use crate::write::request::Step;
@@ -20,7 +20,7 @@ pub type Key = Vec<String>;
 
 pub struct KeyedTable<'a> {
     step: &'a Step,
-    change: &'a Change,
+    change: &'a RowChange,
     pub table: WriteTable,
 }
 

@@ -6,7 +6,7 @@ use crate::rows::cut;
 use crate::secrets::MASK;
 use crate::secrets::outlet::Outlet;
 use crate::sql::command::{Command, Form, Verb};
-use crate::sql::script::Entry;
+use crate::sql::script::ScriptEntry;
 use crate::write::request::{Step, WriteRequest};
 
 const SHOWN_SQL_CHARS: usize = 1000;
@@ -82,7 +82,7 @@ fn parameters(step: &Step, outlet: Outlet) -> String {
     format!("Parameters: {}\n", cut(&outlet.text(&values.join(", ")), SHOWN_PARAMS_CHARS))
 }
 
-fn may_lose_something(command: &Command, entry: &Entry) -> bool {
+fn may_lose_something(command: &Command, entry: &ScriptEntry) -> bool {
     let only_adds = command.verb == Verb::Insert && command.change.as_ref().is_some_and(|change| !change.upserts);
     let runs_something = !matches!(command.form, Form::Utility | Form::NonTransactional) && !only_adds;
     command.dynamic_sql || entry.transfer_outline.is_some() || runs_something || !command.dangers.is_empty()

@@ -6,7 +6,7 @@ use crate::catalog::preview::{Preview, PreviewRequest, WriteTable};
 use crate::db::{Prepared, Transaction};
 use crate::error::Result;
 use crate::sql::command::Verb;
-use crate::sql::guard::functions::{Class, classify};
+use crate::sql::guard::functions::{FunctionClass, classify};
 use crate::sql::names::quote_name;
 use crate::write::record::{RowCounts, TableChange, add_change};
 use crate::write::request::Step;
@@ -38,7 +38,7 @@ pub fn matching_rows(step: &Step, preview: &Preview, selected: &str) -> Option<S
     let (sql, command) = (step.statement.text(), step.command());
     let change = command.change.as_ref().filter(|_| command.verb != Verb::Insert)?;
     let has_effects =
-        preview.calls_volatile || command.functions.iter().any(|name| classify(name) == Some(Class::Writes));
+        preview.calls_volatile || command.functions.iter().any(|name| classify(name) == Some(FunctionClass::Writes));
     let condition = change.condition.clone().map_or("true", |span| &sql[span]);
     if has_effects && (condition.contains('(') || change.sources.is_some() || command.with.is_some()) {
         return None;

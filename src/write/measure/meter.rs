@@ -8,7 +8,7 @@ use crate::catalog::preview::Preview;
 use crate::db::{Answers, Batch, ServerFacts, Session, WriteTransaction};
 use crate::error::Result;
 use crate::sql::command::{Command, Danger, Form, Verb};
-use crate::sql::script::Storage;
+use crate::sql::script::StorageEffect;
 use crate::write::record::{SequenceValue, TableChange, add_change};
 use crate::write::request::Step;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -42,7 +42,7 @@ pub struct Meter {
 
 #[derive(Default)]
 struct Stretch {
-    storage: Storage,
+    storage: StorageEffect,
     /// The statement that may both rewrite and empty, which is alone of its kind in the stretch.
     block: Option<Command>,
     called_users_code: bool,
@@ -90,23 +90,23 @@ impl Meter {
     pub fn before_statement(
         &mut self,
         transaction: &mut WriteTransaction,
-        storage: Storage,
+        storage: StorageEffect,
         command: &Command,
         shields: bool,
     ) -> Result<()> {
         let so_far = self.stretch.storage;
-        let both_touch = so_far != Storage::Untouched && storage != Storage::Untouched;
-        let is_unlike = both_touch && (storage != so_far || storage == Storage::MayDoEither);
-        if is_unlike || (shields && !matches!(so_far, Storage::Untouched | Storage::MayRewrite)) {
+        let both_touch = so_far != StorageEffect::Untouched && storage != StorageEffect::Untouched;
+        let is_unlike = both_touch && (storage != so_far || storage == StorageEffect::MayDoEither);
+        if is_unlike || (shields && !matches!(so_far, StorageEffect::Untouched | StorageEffect::MayRewrite)) {
             self.measure(transaction, Batch::default(), false, None)?;
         }
         if shields && std::mem::take(&mut self.has_unshielded_rows) {
             self.shield_statistics(transaction)?;
         }
-        if storage != Storage::Untouched {
-            self.has_unshielded_rows |= storage != Storage::MayRewrite;
+        if storage != StorageEffect::Untouched {
+            self.has_unshielded_rows |= storage != StorageEffect::MayRewrite;
             (self.stretch.storage, self.stretch.block) =
-                (storage, (storage == Storage::MayDoEither).then(|| command.clone()));
+                (storage, (storage == StorageEffect::MayDoEither).then(|| command.clone()));
         }
         Ok(())
     }
@@ -141,7 +141,8 @@ impl Meter {
         let answers = transaction.checkpoint(batch, with_savepoint)?;
         let Stretch { storage, block, called_users_code } = std::mem::take(&mut self.stretch);
         let any_code = || Command { form: Form::Procedure, dynamic_sql: true, ..Command::default() };
-        let command = only.cloned().or(block).or((storage == Storage::MayEmpty).then(any_code)).unwrap_or_default();
+        let command =
+            only.cloned().or(block).or((storage == StorageEffect::MayEmpty).then(any_code)).unwrap_or_default();
         let mut measurement = Measurement { called_users_code, command, ..Measurement::default() };
         self.add_to(&mut measurement, Footprint::read(&answers)?);
         self.measurements.push(measurement);

@@ -5,7 +5,7 @@ use crate::catalog::script as catalog;
 use crate::db::Transaction;
 use crate::error::Result;
 use crate::sql::command::{Command, Danger, Form, Name, Verb};
-use crate::sql::script::{Entry, Storage};
+use crate::sql::script::{ScriptEntry, StorageEffect};
 use crate::write::observe::is_searched_whole;
 use crate::write::request::{Step, WriteRequest};
 use std::collections::{HashMap, HashSet};
@@ -37,7 +37,7 @@ impl Previews {
         let (command, mut wanted) = (step.command(), PreviewRequest::default());
         // Other DDL only names its functions.
         let may_call =
-            command.verb == Verb::Alter || entry.transfer_outline.is_some() || entry.storage == Storage::MayEmpty;
+            command.verb == Verb::Alter || entry.transfer_outline.is_some() || entry.storage == StorageEffect::MayEmpty;
         if command.form != Form::Utility || may_call {
             wanted.functions.clone_from(&command.functions);
         }
@@ -63,7 +63,7 @@ impl Previews {
     }
 
     /// Forgets what the step may have made untrue.
-    pub fn note_ran(&mut self, step: &Step, entry: &Entry, preview: &Preview) {
+    pub fn note_ran(&mut self, step: &Step, entry: &ScriptEntry, preview: &Preview) {
         let command = step.command();
         let runs_code = command.form == Form::Procedure || preview.calls_volatile;
         let defines_code =
@@ -83,7 +83,7 @@ impl Previews {
     }
 
     /// Whether no statement of this outline has been searched for secrets yet.
-    pub fn is_new_transfer(&mut self, entry: &Entry) -> bool {
+    pub fn is_new_transfer(&mut self, entry: &ScriptEntry) -> bool {
         entry.transfer_outline.is_some_and(|outline| self.searched.insert(outline))
     }
 
@@ -96,14 +96,14 @@ impl Previews {
         Ok(self.large_tables.iter().any(|large| tables_named(rest[0].command()).any(|name| large.contains(name))))
     }
 
-    pub fn find_old_tables(&mut self, transaction: &mut Transaction, entries: &[Entry]) -> Result<()> {
+    pub fn find_old_tables(&mut self, transaction: &mut Transaction, entries: &[ScriptEntry]) -> Result<()> {
         let names: HashSet<&str> = entries.iter().flat_map(|entry| &entry.tables).map(String::as_str).collect();
         self.old_tables = if names.is_empty() { None } else { Some(catalog::existing_names(transaction, names)?) };
         Ok(())
     }
 
     /// Whether no table that the statement alters was there at the start. It only spares looks, and excuses nothing.
-    pub fn is_on_new_tables(&self, entry: &Entry) -> bool {
+    pub fn is_on_new_tables(&self, entry: &ScriptEntry) -> bool {
         let is_new = |name: &String| self.old_tables.as_ref().is_some_and(|old| !old.contains(name));
         !entry.renames && !entry.tables.is_empty() && entry.tables.iter().all(is_new)
     }

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::masking;
 use crate::sql::command::{Command, Form, Span, Verb};
 use crate::sql::guard::{self, Access};
-use crate::sql::script::{Entry, Storage};
+use crate::sql::script::{ScriptEntry, StorageEffect};
 use crate::write::measure::effects::OwnRows;
 use crate::write::record::StatementRecord;
 use crate::write::request::{Step, WriteRequest};
@@ -87,7 +87,7 @@ impl Phase<'_> {
         &mut self,
         transaction: &mut WriteTransaction,
         step: &Step,
-        entry: &Entry,
+        entry: &ScriptEntry,
         preview: &Preview,
     ) -> Result<StatementRecord> {
         let (command, is_script) = (step.command(), self.request.is_script());
@@ -132,15 +132,15 @@ impl Phase<'_> {
     fn prepare_meter(
         &mut self,
         transaction: &mut WriteTransaction,
-        entry: &Entry,
+        entry: &ScriptEntry,
         command: &Command,
         preview: &Preview,
     ) -> Result<()> {
         let is_on_new_tables = self.previews.is_on_new_tables(entry);
         let alters_by_code = command.verb == Verb::Alter && preview.calls_users_code();
-        let storage = match if alters_by_code { Storage::MayDoEither } else { entry.storage } {
-            Storage::MayRewrite if is_on_new_tables => Storage::Untouched,
-            Storage::MayDoEither if is_on_new_tables => Storage::MayEmpty,
+        let storage = match if alters_by_code { StorageEffect::MayDoEither } else { entry.storage } {
+            StorageEffect::MayRewrite if is_on_new_tables => StorageEffect::Untouched,
+            StorageEffect::MayDoEither if is_on_new_tables => StorageEffect::MayEmpty,
             storage => storage,
         };
         let shields = self.request.is_dry && command.builds_index && !is_on_new_tables;
@@ -198,7 +198,7 @@ impl Phase<'_> {
     pub(super) fn as_it_runs_alone(
         &self,
         transaction: &mut WriteTransaction,
-        entry: &Entry,
+        entry: &ScriptEntry,
         step: &Step,
     ) -> Result<Step> {
         let mut replacements = Vec::new();
