@@ -226,8 +226,8 @@ impl StringMarks<'_> {
         self.tokens.len()
     }
 
-    /// Whether this is the `'bf'` of `gen_salt('bf')`, the `'hex'` of `encode(x, 'hex')`, a key after `->`, or the name of
-    /// a sequence or setting.
+    /// Whether this is the `'bf'` of `gen_salt('bf')`, the `'hex'` of `encode(x, 'hex')`, a key after `->`, or the
+    /// name of a sequence or setting.
     fn is_method_or_key(&self, at: usize) -> bool {
         let is_option = self.is(at - 1, ",") || (at >= 2 && self.is(at - 2, "gen_salt"));
         let is_name = at >= 2 && self.is(at - 2, "nextval current_setting");
