@@ -100,15 +100,16 @@ const WANTED: &[(&str, Wanted)] = &[
 
 impl Server {
     pub fn read(sources: &Sources) -> Result<Self, String> {
-        refuse_unsupported(sources)?;
+        let (endpoints, tls) = (endpoints(sources)?, Tls::read(sources)?);
+        refuse_unsupported(sources, &endpoints, &tls)?;
         Ok(Self {
-            endpoints: endpoints(sources)?,
+            endpoints,
             wanted: sources.keyword("target_session_attrs", WANTED)?.unwrap_or(Wanted::Any),
             database: sources.text("PG_DATABASE").unwrap_or_default().to_owned(),
             user: sources.text("PG_USERNAME").unwrap_or_default().to_owned(),
             password: Password::read(sources),
-            tls: Tls::read(sources)?,
-            connect_timeout: sources.timeout("PG_CONNECT_TIMEOUT")?,
+            tls,
+            connect_timeout: sources.interval("PG_CONNECT_TIMEOUT")?,
             application_name: sources.text("application_name").unwrap_or(env!("CARGO_PKG_NAME")).to_owned(),
             options: sources.text("options").map(str::to_owned),
             search_path: sources.list("schema").map(|name| name.trim_matches('"').into()).collect(),
@@ -217,10 +218,15 @@ fn tls_file(sources: &Sources, key: &str, libpq_name: &str) -> Option<PathBuf> {
 }
 
 /// A request for more security than we can give stops start-up; it is never ignored.
-fn refuse_unsupported(sources: &Sources) -> Result<(), String> {
+fn refuse_unsupported(sources: &Sources, endpoints: &[Endpoint], tls: &Tls) -> Result<(), String> {
     sources.keyword("gssencmode", &[("disable", ()), ("allow", ()), ("prefer", ())])?;
-    for key in ["require_auth", "requirepeer", "sslcrl", "sslcrldir"] {
-        if sources.get(key).is_some() {
+    // libpq checks the peer only on a Unix socket, and revocation lists only under TLS.
+    let uses_socket = endpoints.iter().any(Endpoint::is_socket);
+    let uses_tls = tls.mode != SslMode::Disable && !endpoints.iter().all(Endpoint::is_socket);
+    for (key, applies) in
+        [("require_auth", true), ("requirepeer", uses_socket), ("sslcrl", uses_tls), ("sslcrldir", uses_tls)]
+    {
+        if applies && sources.get(key).is_some() {
             return Err(sources.invalid(key, "unset: that check is not supported, and will not be skipped silently"));
         }
     }

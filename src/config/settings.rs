@@ -47,7 +47,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("PG_STATEMENT_TIMEOUT", "30", "Seconds for one statement; 0 is no limit"),
     setting("PG_MAX_TIMEOUT", "600", "Most seconds for a write's timeout; PG_STATEMENT_TIMEOUT if only that is set"),
     setting("PG_LOCK_TIMEOUT", "5", "Seconds that a write waits for a lock; 0 is no limit"),
-    setting("PG_CONNECT_TIMEOUT", "10", "Seconds to connect; 0 is no limit").with_libpq("PGCONNECT_TIMEOUT"),
+    setting("PG_CONNECT_TIMEOUT", "10", "Seconds to connect; 0 or less is no limit").with_libpq("PGCONNECT_TIMEOUT"),
     setting("PG_MAX_CONNECTIONS", "5", "Most idle connections kept on a server, over all its databases"),
     setting("PG_CONN_IDLE_TIMEOUT", "600", "Seconds before an idle connection closes; 0 or less is never"),
     setting("LOG_LEVEL", "INFO", "SEVERE, WARNING, INFO, CONFIG, FINE, FINER, FINEST or OFF"),

@@ -39,12 +39,10 @@ const PARAMETERS: &[(&str, &str)] = &[
     ("sslfactory", "sslfactory"),
 ];
 
-/// TLS parameters that ask for no more security than we give without them.
-const HARMLESS_TLS_PARAMETERS: &[&str] =
-    &["sslcompression", "sslsni", "ssl_max_protocol_version", "sslresponsetimeout", "sslkeylogfile"];
-
-/// libpq's keywords that change nothing here.
+/// The rest of libpq's keywords, past and present, and one of JDBC's. Ignoring them never makes a connection less safe.
+/// Some are credentials for a way of logging in that we lack; a server that insists on it refuses the login.
 const IGNORED_KEYWORDS: &[&str] = &[
+    "authtype",
     "client_encoding",
     "fallback_application_name",
     "gssdelegation",
@@ -57,7 +55,21 @@ const IGNORED_KEYWORDS: &[&str] = &[
     "load_balance_hosts",
     "max_protocol_version",
     "min_protocol_version",
+    "oauth_client_id",
+    "oauth_client_secret",
+    "oauth_issuer",
+    "oauth_scope",
+    "replication",
+    "scram_client_key",
+    "scram_server_key",
+    "ssl_max_protocol_version",
+    "sslcompression",
+    "sslkeylogfile",
+    "sslpassword",
+    "sslresponsetimeout",
+    "sslsni",
     "tcp_user_timeout",
+    "tty",
 ];
 
 pub fn parse(text: &str) -> Result<Url, String> {
@@ -97,7 +109,7 @@ impl Url {
             // Some providers write the spaces between server options as `+`, as in a web form.
             Some("options") => decode(&value.replace("+-", " -").replace("-c+", "-c "))?,
             Some(_) => decode(value)?,
-            None => String::new(),
+            None => value.to_owned(),
         };
         self.set(name, value)
     }
@@ -105,9 +117,7 @@ impl Url {
     /// For connection strings and service files. False if libpq has no such keyword, which there is an error.
     pub fn read_keyword(&mut self, name: &str, value: String) -> Result<bool, String> {
         let is_known = field_of(name).is_some_and(|key| !["ssl", "sslaccept", "sslfactory"].contains(&key))
-            || IGNORED_KEYWORDS.contains(&name)
-            || HARMLESS_TLS_PARAMETERS.contains(&name)
-            || name == "sslpassword";
+            || IGNORED_KEYWORDS.contains(&name);
         if is_known {
             self.set(name, value)?;
         }
@@ -120,7 +130,7 @@ impl Url {
             // A URL can turn read-only mode on, but never off.
             Some("PG_READ_ONLY") if boolean(&value) == Some(false) => {}
             Some(key) => self.fields.push((key, value)),
-            None if asks_for_security(&lower) => {
+            None if asks_for_security(&lower) && !value.is_empty() => {
                 return Err(format!(
                     "has the security parameter {name}, which is not supported; \
                      use sslmode, sslrootcert, sslcert and sslkey with unencrypted PEM files"
@@ -140,7 +150,7 @@ impl Url {
         }
         let mode = match (
             self.lowercase_field("sslaccept").as_deref(),
-            self.lowercase_field("PG_SSLMODE"),
+            self.lowercase_field("PG_SSLMODE").filter(|mode| !mode.is_empty()),
             self.lowercase_field("ssl"),
         ) {
             (Some(accept), ..) if accept != "accept_invalid_certs" => "verify-full".to_owned(),
@@ -170,8 +180,7 @@ fn is_parameter_name(name: &str) -> bool {
 
 /// Whether an unknown parameter looks as if ignoring it could leave the connection less safe than was asked.
 fn asks_for_security(lower_name: &str) -> bool {
-    ["ssl", "tls", "require"].iter().any(|word| lower_name.contains(word))
-        && !HARMLESS_TLS_PARAMETERS.contains(&lower_name)
+    ["ssl", "tls", "require"].iter().any(|word| lower_name.contains(word)) && !IGNORED_KEYWORDS.contains(&lower_name)
 }
 
 fn field_of(lower_name: &str) -> Option<&'static str> {
@@ -212,7 +221,7 @@ fn first_known_parameter(text: &str) -> Option<usize> {
     for (at, _) in text.match_indices(['?', '&']) {
         if at >= query_start
             && let Some((name, _)) = text[at + 1..].split_once('=')
-            && field_of(&name.to_ascii_lowercase()).is_some()
+            && (field_of(&name.to_ascii_lowercase()).is_some() || IGNORED_KEYWORDS.contains(&name))
         {
             return Some(at);
         }

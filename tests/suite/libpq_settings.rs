@@ -61,6 +61,63 @@ fn connection_strings_are_read_as_by_libpq() {
     }
 }
 
+/// Each of libpq's keywords with a value that changes nothing here, by the versions of libpq that know them all.
+const HARMLESS_SETTINGS: &[(std::ops::Range<u32>, &str)] = &[
+    (
+        120000..u32::MAX,
+        "host=127.0.0.1 hostaddr=127.0.0.1 user=postgres dbname=postgres password=SECRET passfile=/nonexistent \
+         connect_timeout=-1 client_encoding=auto options=-cgeqo%3Don application_name=weak fallback_application_name=a \
+         keepalives=0 keepalives_idle=1 keepalives_interval=1 keepalives_count=1 tcp_user_timeout=0 sslmode=disable \
+         sslcompression=0 sslcert=/nonexistent sslkey=/nonexistent sslrootcert=/nonexistent sslcrl=/nonexistent \
+         requirepeer=nobody gssencmode=disable krbsrvname=postgres replication=false target_session_attrs=any",
+    ),
+    (120000..u32::MAX, "connect_timeout=2147483647 replication=off requiressl=0"),
+    (120000..140000, "authtype=a tty=a"),
+    (
+        140000..u32::MAX,
+        "channel_binding=prefer sslpassword=SECRET sslmode=disable sslcrldir=/nonexistent sslsni=0 gsslib=gssapi \
+         ssl_min_protocol_version=TLSv1.2 ssl_max_protocol_version=TLSv1.3",
+    ),
+    (
+        180000..u32::MAX,
+        "sslnegotiation=postgres sslcertmode=allow require_auth= gssdelegation=0 load_balance_hosts=disable \
+         min_protocol_version=3.0 max_protocol_version=latest oauth_issuer=a oauth_client_id=a oauth_scope=a \
+         oauth_client_secret=SECRET sslkeylogfile=",
+    ),
+    // libpq takes these only with a real key or service.
+    (0..0, "scram_client_key= scram_server_key= port= service="),
+];
+
+#[test]
+fn every_libpq_keyword_is_accepted_with_a_harmless_or_empty_value() {
+    let scratch = Scratch::new();
+    for (versions, settings) in HARMLESS_SETTINGS {
+        let pairs: Vec<(&str, &str)> = settings.split(' ').map(|pair| pair.split_once('=').unwrap()).collect();
+        let listed = |separator: &str, item: &dyn Fn(&str, &str) -> String| {
+            pairs.iter().map(|(keyword, value)| item(keyword, value)).collect::<Vec<_>>().join(separator)
+        };
+        let string = listed(" ", &|keyword, value| format!("{keyword}='{}'", value.replace("%3D", "=")));
+        if versions.contains(&VERSION) {
+            assert_agrees_with_psql(launch(SHARED.port).args(&[&string]), Some("postgres/weak"));
+        }
+        // A service cannot name another.
+        let service = settings.replace(" service=", "").replace("%3D", "=").replace(' ', "\n");
+        for text in [
+            string,
+            listed(" ", &|keyword, _| format!("{keyword}=''")),
+            format!("postgresql://?{}", settings.replace(' ', "&")),
+            format!("postgresql://?{}", listed("&", &|keyword, _| format!("{keyword}="))),
+            "service=prod".to_owned(),
+        ] {
+            let file = scratch.write("services", &format!("[prod]\n{service}"));
+            let given = launch(SHARED.port).env("PGSERVICEFILE", file).args(&[&text]);
+            let finished = given.args(&["call", "pg_query", &json!({"sql": WHO}).to_string()]).feed("");
+            let said = finished.stdout + &finished.stderr;
+            assert!(said.contains("postgres/weak") && !said.contains("SECRET"), "{text}: {said}");
+        }
+    }
+}
+
 #[test]
 fn service_files_are_read_as_by_libpq() {
     let scratch = Scratch::new();

@@ -55,6 +55,8 @@ fn providers_urls_are_understood() {
             "jdbc:postgresql://127.0.0.1/db?user=u@corp&password=p&ssl=true&currentSchema=app&readOnly=true",
             &["PG_USERNAME = u@corp", "PG_SSLMODE = verify-full", "PG_READ_ONLY = true"],
         ),
+        ("postgres://127.0.0.1/db?ssl=true&sslmode=&sslidentity=", &["PG_SSLMODE = verify-full"]),
+        ("postgres://127.0.0.1/db?sslpassword=a@b", &["PG_DATABASE = db", "Ignored: the parameter sslpassword"]),
         ("jdbc:postgresql:db", &["PG_DATABASE = db"]),
         (
             "\"postgresql+psycopg://u@127.0.0.1/my%20db?sslmode=no-verify&gssencmode=disable\"",
@@ -107,6 +109,7 @@ fn a_bad_setting_stops_start_up_and_is_named_without_its_value() {
         // Asks for more security than we can give.
         ("PG_URL=postgres://127.0.0.1/?gssencmode=require", "gssencmode"),
         ("PG_URL=postgres://127.0.0.1/?sslcrl=list.pem", "sslcrl"),
+        ("PGHOST=/nonexistent PGREQUIREPEER=postgres", "PGREQUIREPEER"),
         ("PG_URL=postgres://127.0.0.1/?sslidentity=SECRET.p12", "sslidentity"),
         ("PG_URL=postgres://127.0.0.1/?ssl=maybe", "PG_SSLMODE"),
         ("PGREQUIREAUTH=scram-sha-256", "PGREQUIREAUTH"),
