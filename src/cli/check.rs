@@ -3,7 +3,7 @@
 use super::{FAILURE, print, printable, single_call};
 use crate::catalog::readable;
 use crate::catalog::server::{self, Powers};
-use crate::config::{Config, DEFAULT, Password, Sourced, SslMode};
+use crate::config::{Config, DEFAULT, Password, SourcedValue, SslMode};
 use crate::db::{ServerFacts, Session, Transaction};
 use crate::error::Result;
 use crate::masking;
@@ -67,7 +67,7 @@ fn settings(config: &Config) -> Vec<String> {
     lines
 }
 
-fn setting_line(name: &str, value: &Sourced) -> String {
+fn setting_line(name: &str, value: &SourcedValue) -> String {
     let shown = if SECRET_SETTINGS.contains(&name) { "(not shown)" } else { &value.text };
     let origin = match value.origin.as_str() {
         DEFAULT => "the default".to_owned(),

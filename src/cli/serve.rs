@@ -12,7 +12,7 @@ use std::time::Duration;
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
 pub fn run(targets: &Arc<Targets>) -> u8 {
-    // Of several servers, most are not used in any one conversation.
+    // A single server is connected to in advance. With several, most would go unused, so each waits for its first call.
     if !targets.are_several() {
         targets.first().pools.start_probe();
     }

@@ -22,7 +22,7 @@ pub fn run_supervised<T: Send + 'static>(
     let (sender, receiver) = mpsc::channel();
     spawn_worker(move || {
         let _ = sender.send(work(&mut session, &targets));
-        // Only then is the sender dropped, which closes the channel.
+        // The sender is dropped after this reset, and that closes the channel.
         session.end_last_call();
     });
     // Waiting for the channel to close lets the reset finish. The result stands even if that reset hangs.

@@ -2,7 +2,7 @@
 //!
 //! No error repeats an unknown word: it may be the rest of a password that lacks its quotes.
 
-use super::url::Url;
+use super::url::ConnectionParameters;
 
 /// Whether this starts with a word and `=`, as no URL does.
 pub fn is_connection_string(text: &str) -> bool {
@@ -11,8 +11,8 @@ pub fn is_connection_string(text: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
 }
 
-pub fn parse(text: &str) -> Result<Url, String> {
-    let mut url = Url::default();
+pub fn parse(text: &str) -> Result<ConnectionParameters, String> {
+    let mut url = ConnectionParameters::default();
     let mut rest = unquoted(text);
     let mut position = 0;
     while !rest.is_empty() {

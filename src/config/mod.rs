@@ -15,9 +15,9 @@ mod url;
 
 pub use masks::{ColumnPattern, MaskPatterns};
 pub use names::{DEFAULT_SERVER, normalized};
-pub use server::{Endpoint, Password, Server, SslMode, Tls, Wanted};
+pub use server::{Endpoint, Password, Server, SessionAttrs, SslMode, Tls};
 pub use setup::Setup;
-pub use sources::{DEFAULT, Sourced, Sources};
+pub use sources::{DEFAULT, SourcedValue, Sources};
 
 use log::LevelFilter;
 use std::path::PathBuf;
@@ -46,10 +46,10 @@ pub struct Config {
     pub sources: Sources,
 }
 
-/// Whose yes confirms a write.
+/// How a write is confirmed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConfirmBy {
-    /// A person's where the client can elicit, and otherwise a token.
+    /// By a person if the client can elicit, and otherwise by a token.
     Auto,
     Token,
     Person,
@@ -78,7 +78,7 @@ pub struct WritePolicy {
     pub allow_ddl: bool,
     /// The most that a write's `timeout` may ask for.
     pub max_timeout: Option<Duration>,
-    /// The user chose that limit, so it holds even against a lower one of the role.
+    /// Whether the user set `max_timeout`. If so, it overrides a lower `statement_timeout` of the role.
     pub max_timeout_given: bool,
 }
 

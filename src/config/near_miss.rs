@@ -1,4 +1,4 @@
-//! Notices variables that were meant for us but are not ours, since ignoring `PG_READONLY` would leave writes on.
+//! Finds variables that look like misspellings of our settings, since ignoring `PG_READONLY` would leave writes on.
 
 use super::names;
 use super::settings::{LIBPQ_PARAMETERS, SETTINGS};
@@ -33,7 +33,7 @@ const OTHER_PROGRAMS: &[&str] = &[
 ];
 
 /// A variable that we read.
-struct Known {
+struct KnownVariable {
     spelling: &'static str,
     /// Its key in `Sources`.
     key: &'static str,
@@ -41,7 +41,7 @@ struct Known {
     advised: &'static str,
 }
 
-/// Fails if a near miss stands in for a setting that was not given. Returns the ones that do no harm, for the log.
+/// Fails on a misspelt variable, unless the setting is also given correctly. Returns those harmless ones, for the log.
 pub fn check(sources: &Sources, named: &[Sources]) -> Result<Vec<String>, String> {
     let known = known_variables();
     let names_server = !named.is_empty() || !sources.is_default("PG_HOST") || !sources.is_default("hostaddr");
@@ -54,16 +54,16 @@ pub fn check(sources: &Sources, named: &[Sources]) -> Result<Vec<String>, String
         if names::split(&name).is_some() {
             continue;
         }
-        if let Some((meant, server)) = meant_for_server(&name, &known, named) {
+        if let Some((meant, server)) = misspelt_server_variable(&name, &known, named) {
             let advised = match meant.advised.starts_with("PG_") {
                 true => format!("{}__{}", meant.advised, server.to_ascii_uppercase()),
                 false => format!("{} in PG_URL__{}", meant.key, server.to_ascii_uppercase()),
             };
-            if !named.iter().any(|own| own.server.as_ref() == Some(&server) && has_own(own, meant.key)) {
+            if !named.iter().any(|own| own.server.as_ref() == Some(&server) && is_given_for_server(own, meant.key)) {
                 return Err(format!("{name} is not a setting; set {advised}, or unset {name}"));
             }
             ignored.push(format!("{name}, which is not a setting; {advised} is"));
-        } else if let Some(meant) = meant_by(&name, &known) {
+        } else if let Some(meant) = misspelt_variable(&name, &known) {
             let is_given = if meant.key == "PG_URL" { names_server } else { !sources.is_default(meant.key) };
             if !is_given {
                 return Err(format!("{name} is not a setting; set {}, or unset {name}", meant.advised));
@@ -79,20 +79,20 @@ pub fn check(sources: &Sources, named: &[Sources]) -> Result<Vec<String>, String
     Ok(ignored)
 }
 
-fn known_variables() -> Vec<Known> {
+fn known_variables() -> Vec<KnownVariable> {
     let mut known = Vec::new();
     for setting in SETTINGS.iter().filter(|setting| setting.variable.starts_with("PG_")) {
         for spelling in [setting.variable].into_iter().chain(setting.libpq) {
-            known.push(Known { spelling, key: setting.variable, advised: setting.variable });
+            known.push(KnownVariable { spelling, key: setting.variable, advised: setting.variable });
         }
     }
     for (key, variable) in LIBPQ_PARAMETERS {
-        known.push(Known { spelling: variable, key, advised: variable });
+        known.push(KnownVariable { spelling: variable, key, advised: variable });
     }
     known
 }
 
-fn meant_by<'a>(name: &str, known: &'a [Known]) -> Option<&'a Known> {
+fn misspelt_variable<'a>(name: &str, known: &'a [KnownVariable]) -> Option<&'a KnownVariable> {
     // Windows ignores case in the names of variables.
     let name = if cfg!(windows) { name.to_ascii_uppercase() } else { name.to_owned() };
     let typed = letters(&name);
@@ -106,7 +106,7 @@ fn meant_by<'a>(name: &str, known: &'a [Known]) -> Option<&'a Known> {
     if let Some((variable, _)) = SYNONYMS.iter().find(|(_, words)| words.contains(&typed.as_str())) {
         return known.iter().find(|each| each.spelling == *variable);
     }
-    let distance = |each: &&Known| strsim::osa_distance(&letters(each.spelling), &typed);
+    let distance = |each: &&KnownVariable| strsim::osa_distance(&letters(each.spelling), &typed);
     // Among short names, one changed letter makes another word.
     let allowed = match typed.len() {
         0..=7 => 0,
@@ -117,9 +117,14 @@ fn meant_by<'a>(name: &str, known: &'a [Known]) -> Option<&'a Known> {
 }
 
 /// A setting and a server, as in `PGPASSWORD__PROD`, `PG_READONLY__PROD`, `PG_READ_ONLY_PROD` or `PG_PROD_READ_ONLY`.
-fn meant_for_server<'a>(name: &str, known: &'a [Known], named: &[Sources]) -> Option<(&'a Known, String)> {
+fn misspelt_server_variable<'a>(
+    name: &str,
+    known: &'a [KnownVariable],
+    named: &[Sources],
+) -> Option<(&'a KnownVariable, String)> {
     let exactly = |stem: &str| known.iter().find(|each| each.spelling == stem);
-    let setting = |stem: &str| exactly(if stem == "DATABASE_URL" { "PG_URL" } else { stem }).or(meant_by(stem, known));
+    let setting =
+        |stem: &str| exactly(if stem == "DATABASE_URL" { "PG_URL" } else { stem }).or(misspelt_variable(stem, known));
     if let Some((stem, server)) = name.split_once("__")
         && let (Some(meant), Ok(server)) = (setting(stem), names::checked(server, ""))
     {
@@ -140,7 +145,7 @@ fn meant_for_server<'a>(name: &str, known: &'a [Known], named: &[Sources]) -> Op
 }
 
 /// Whether the setting was given for this very server, and not just inherited.
-fn has_own(sources: &Sources, key: &str) -> bool {
+fn is_given_for_server(sources: &Sources, key: &str) -> bool {
     let flag_start = format!("--pg.{}.", sources.server.as_deref().unwrap_or_default());
     let is_own = |origin: &str| origin.contains("__") || origin.starts_with(&flag_start);
     if key == "PG_URL" { sources.names_server() } else { sources.get(key).is_some_and(|value| is_own(&value.origin)) }

@@ -8,7 +8,7 @@ use std::time::Duration;
 pub struct Server {
     /// Tried in order.
     pub endpoints: Vec<Endpoint>,
-    pub wanted: Wanted,
+    pub session_attrs: SessionAttrs,
     pub database: String,
     pub user: String,
     pub password: Password,
@@ -18,7 +18,7 @@ pub struct Server {
     pub options: Option<String>,
     /// Schemas that a URL puts on the search path, as written there.
     pub search_path: Vec<String>,
-    /// What PGTZ and its kin ask for. Each transaction sets them, since a pooler may drop start-up options.
+    /// From PGTZ, PGDATESTYLE and PGGEQO. Each transaction sets them, since a pooler may drop start-up options.
     pub session_defaults: Vec<(&'static str, String)>,
     pub declared_pooler: bool,
 }
@@ -65,9 +65,9 @@ pub enum SslMode {
     VerifyFull,
 }
 
-/// libpq's `target_session_attrs`.
+/// libpq's `target_session_attrs`: which kind of server is acceptable among several hosts.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Wanted {
+pub enum SessionAttrs {
     Any,
     ReadWrite,
     ReadOnly,
@@ -86,16 +86,16 @@ const SSL_MODES: &[(&str, SslMode)] = &[
 ];
 
 /// libpq's words, then JDBC's.
-const WANTED: &[(&str, Wanted)] = &[
-    ("any", Wanted::Any),
-    ("read-write", Wanted::ReadWrite),
-    ("read-only", Wanted::ReadOnly),
-    ("primary", Wanted::Primary),
-    ("standby", Wanted::Standby),
-    ("prefer-standby", Wanted::PreferStandby),
-    ("master", Wanted::Primary),
-    ("secondary", Wanted::Standby),
-    ("preferSecondary", Wanted::PreferStandby),
+const SESSION_ATTRS: &[(&str, SessionAttrs)] = &[
+    ("any", SessionAttrs::Any),
+    ("read-write", SessionAttrs::ReadWrite),
+    ("read-only", SessionAttrs::ReadOnly),
+    ("primary", SessionAttrs::Primary),
+    ("standby", SessionAttrs::Standby),
+    ("prefer-standby", SessionAttrs::PreferStandby),
+    ("master", SessionAttrs::Primary),
+    ("secondary", SessionAttrs::Standby),
+    ("preferSecondary", SessionAttrs::PreferStandby),
 ];
 
 impl Server {
@@ -104,7 +104,7 @@ impl Server {
         refuse_unsupported(sources, &endpoints, &tls)?;
         Ok(Self {
             endpoints,
-            wanted: sources.keyword("target_session_attrs", WANTED)?.unwrap_or(Wanted::Any),
+            session_attrs: sources.keyword("target_session_attrs", SESSION_ATTRS)?.unwrap_or(SessionAttrs::Any),
             database: sources.text("PG_DATABASE").unwrap_or_default().to_owned(),
             user: sources.text("PG_USERNAME").unwrap_or_default().to_owned(),
             password: Password::read(sources),
@@ -201,7 +201,7 @@ fn session_defaults(sources: &Sources) -> Vec<(&'static str, String)> {
 }
 
 fn client_identity(sources: &Sources) -> Option<(PathBuf, PathBuf)> {
-    // The identity in libpq's directory was not made for a named server.
+    // A named server gets no default certificate, since the one in libpq's directory was meant for another server.
     let file = |key, libpq_name| match sources.server {
         Some(_) => sources.path(key),
         None => tls_file(sources, key, libpq_name),

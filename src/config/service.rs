@@ -1,7 +1,7 @@
 //! Finds a service in libpq's service files.
 
 use super::sources::Sources;
-use super::url::Url;
+use super::url::ConnectionParameters;
 use std::path::PathBuf;
 
 /// libpq has its directory compiled in. These are the ones of Debian, Red Hat, Homebrew and a build from source.
@@ -14,7 +14,7 @@ const SYSTEM_DIRECTORIES: &[&str] = match cfg!(windows) {
 };
 
 /// The service's settings, and where they were found. The first file that has the service counts.
-pub fn find(name: &str, sources: &Sources) -> Result<(Url, String), String> {
+pub fn find(name: &str, sources: &Sources) -> Result<(ConnectionParameters, String), String> {
     let named_file = sources.path("servicefile");
     let mut files: Vec<PathBuf> = named_file.clone().or_else(user_file).into_iter().collect();
     match std::env::var_os("PGSYSCONFDIR") {
@@ -48,13 +48,13 @@ fn user_file() -> Option<PathBuf> {
 }
 
 /// As in libpq, values have no quotes, escapes or comments, and only this service's lines have to be right.
-fn read_section(text: &str, name: &str) -> Result<Option<Url>, String> {
+fn read_section(text: &str, name: &str) -> Result<Option<ConnectionParameters>, String> {
     let header = format!("[{name}]");
     let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
     if !lines.any(|(line, _)| line.starts_with(&header)) {
         return Ok(None);
     }
-    let mut url = Url::default();
+    let mut url = ConnectionParameters::default();
     for (line, number) in lines.take_while(|(line, _)| !line.starts_with('[')) {
         if line.is_empty() || line.starts_with('#') {
             continue;

@@ -77,7 +77,7 @@ pub const LIBPQ_PARAMETERS: &[(&str, &str)] = &[
     ("timezone", "PGTZ"),
 ];
 
-/// They say where one server is, and who we are to it.
+/// The settings that give a server's address and our credentials for it. A named server must have its own.
 const NEVER_INHERITED: &[&str] = &[
     "PG_URL",
     "PG_HOST",

@@ -28,7 +28,7 @@ impl Setup {
         if named.is_empty() || unnamed.names_server() {
             servers.push(Config::read(unnamed)?);
         } else {
-            ignored.extend(meant_for_no_server(&unnamed));
+            ignored.extend(unused_unnamed_settings(&unnamed));
         }
         for sources in named {
             let name = sources.server.clone().unwrap_or_default();
@@ -52,7 +52,7 @@ fn require_addresses(named: &[Sources]) -> Result<(), String> {
     Err(problem)
 }
 
-fn meant_for_no_server(unnamed: &Sources) -> impl Iterator<Item = String> {
+fn unused_unnamed_settings(unnamed: &Sources) -> impl Iterator<Item = String> {
     let own = SETTINGS.iter().filter(|setting| !setting.is_inherited() && !unnamed.is_default(setting.variable));
     own.filter_map(|setting| {
         let origin = &unnamed.get(setting.variable)?.origin;

@@ -3,7 +3,7 @@
 use super::flags::Flags;
 use super::names::Variables;
 use super::settings::{LIBPQ_PARAMETERS, SETTINGS, boolean};
-use super::url::{self, Url};
+use super::url::{self, ConnectionParameters};
 use super::{duration, keywords, service};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use std::time::Duration;
 /// Keyed by our variable's name or, where we have none, by libpq's keyword.
 #[derive(Default)]
 pub struct Sources {
-    values: BTreeMap<&'static str, Sourced>,
+    values: BTreeMap<&'static str, SourcedValue>,
     /// What was read and ignored, for the log.
     pub ignored: Vec<String>,
     /// None for the unnamed settings.
@@ -20,7 +20,7 @@ pub struct Sources {
     has_url: bool,
 }
 
-pub struct Sourced {
+pub struct SourcedValue {
     pub text: String,
     pub origin: String,
 }
@@ -64,7 +64,7 @@ impl Sources {
         self.has_url || ["PG_HOST", "hostaddr", "service"].iter().any(|key| !self.is_default(key))
     }
 
-    pub fn get(&self, key: &str) -> Option<&Sourced> {
+    pub fn get(&self, key: &str) -> Option<&SourcedValue> {
         self.values.get(key)
     }
 
@@ -76,7 +76,7 @@ impl Sources {
         self.get(key).is_none_or(|value| value.origin == DEFAULT)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Sourced)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &SourcedValue)> {
         self.values.iter().map(|(key, value)| (*key, value))
     }
 
@@ -162,11 +162,12 @@ impl Sources {
     fn set_if_unset(&mut self, key: &'static str, text: &str, origin: &str) {
         let text = if key == "PG_PASSWORD" { text } else { text.trim() };
         if !text.is_empty() {
-            self.values.entry(key).or_insert(Sourced { text: text.into(), origin: origin.into() });
+            self.values.entry(key).or_insert(SourcedValue { text: text.into(), origin: origin.into() });
         }
     }
 
-    /// Flags, then variables, each ahead of the URL among them. `variable_of` names a setting's variable, if it has one.
+    /// Reads this server's flags, the URL in its flags, its variables, and the URL in its variables, in that order.
+    /// `variable_of` names a setting's variable, if it has one.
     fn read_own<'a>(
         &mut self,
         flags: &Flags,
@@ -186,7 +187,7 @@ impl Sources {
         self.values.remove("PG_URL").map_or(Ok(()), |url| self.read_url(&url.text, &url.origin))
     }
 
-    /// Takes what the unnamed flags and variables say of limits and policies. A URL speaks only for its own server.
+    /// Copies limits and policies from the unnamed flags and variables. Nothing is inherited from the unnamed URL.
     fn inherit(&mut self, flags: &Flags) -> Result<(), String> {
         let mut shared = Self::default();
         for setting in SETTINGS.iter().filter(|setting| setting.is_inherited()) {
@@ -231,7 +232,7 @@ impl Sources {
         Ok(())
     }
 
-    fn add(&mut self, url: &Url, origin: &str) {
+    fn add(&mut self, url: &ConnectionParameters, origin: &str) {
         for (key, text) in &url.fields {
             self.set_if_unset(key, text, origin);
         }

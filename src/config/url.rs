@@ -5,8 +5,9 @@
 use super::settings::{LIBPQ_PARAMETERS, boolean};
 use percent_encoding::percent_decode_str;
 
+/// What a URL, a connection string or a service file says.
 #[derive(Default)]
-pub struct Url {
+pub struct ConnectionParameters {
     /// Settings and their values. If a setting appears twice, the first wins.
     pub fields: Vec<(&'static str, String)>,
     pub ignored: Vec<String>,
@@ -72,14 +73,14 @@ const IGNORED_KEYWORDS: &[&str] = &[
     "tty",
 ];
 
-pub fn parse(text: &str) -> Result<Url, String> {
+pub fn parse(text: &str) -> Result<ConnectionParameters, String> {
     let rest = without_scheme(text.trim().trim_matches(['"', '\'']))?;
     let (credentials, rest) = split_credentials(&rest)?;
     let (location, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (hosts, database) = location.split_once('/').unwrap_or((location, ""));
     let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
 
-    let mut url = Url::default();
+    let mut url = ConnectionParameters::default();
     // Going backwards lets the last of a repeated parameter win.
     for pair in query.rsplit('&').filter(|pair| !pair.is_empty()) {
         url.read_parameter(pair)?;
@@ -99,7 +100,7 @@ pub fn parse(text: &str) -> Result<Url, String> {
     Ok(url)
 }
 
-impl Url {
+impl ConnectionParameters {
     fn read_parameter(&mut self, pair: &str) -> Result<(), String> {
         let (name, value) = pair
             .split_once('=')
@@ -114,7 +115,7 @@ impl Url {
         self.set(name, value)
     }
 
-    /// For connection strings and service files. False if libpq has no such keyword, which there is an error.
+    /// Takes one item of a connection string or a service file. Returns false if libpq has no such keyword.
     pub fn read_keyword(&mut self, name: &str, value: String) -> Result<bool, String> {
         let is_known = field_of(name).is_some_and(|key| !["ssl", "sslaccept", "sslfactory"].contains(&key))
             || IGNORED_KEYWORDS.contains(&name);

@@ -1,6 +1,6 @@
 //! What a login has learnt about the server, and what follows from that for the SQL that we send.
 
-use crate::config::{Endpoint, Wanted};
+use crate::config::{Endpoint, SessionAttrs};
 use std::borrow::Cow;
 use std::time::Duration;
 
@@ -50,13 +50,13 @@ impl ServerFacts {
         !self.pooled && self.version >= 150000
     }
 
-    pub(super) fn is(&self, wanted: Wanted) -> bool {
+    pub(super) fn is(&self, wanted: SessionAttrs) -> bool {
         match wanted {
-            Wanted::Any => true,
-            Wanted::ReadWrite => !self.read_only,
-            Wanted::ReadOnly => self.read_only,
-            Wanted::Primary => !self.standby,
-            Wanted::Standby | Wanted::PreferStandby => self.standby,
+            SessionAttrs::Any => true,
+            SessionAttrs::ReadWrite => !self.read_only,
+            SessionAttrs::ReadOnly => self.read_only,
+            SessionAttrs::Primary => !self.standby,
+            SessionAttrs::Standby | SessionAttrs::PreferStandby => self.standby,
         }
     }
 

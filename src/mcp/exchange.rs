@@ -1,7 +1,7 @@
 //! A handler's link to the client, for one request.
 
-use super::progress::Progress;
-use super::queue::{Phase, QueueState};
+use super::progress::ProgressNotifier;
+use super::queue::{QueueState, RequestStage};
 use super::request::notification;
 use super::scheduler::Scheduler;
 use crate::watch::Watch;
@@ -15,7 +15,7 @@ pub struct Exchange<'a> {
     scheduler: &'a Scheduler,
     worker: u64,
     pub watch: Arc<Watch>,
-    progress: Option<Arc<Progress>>,
+    progress: Option<Arc<ProgressNotifier>>,
 }
 
 impl<'a> Exchange<'a> {
@@ -26,7 +26,9 @@ impl<'a> Exchange<'a> {
 
     /// Sends nothing for a request that was cancelled, or that the supervisor has answered already.
     pub fn reply(&self, reply: Value) {
-        let Some((mut state, batched)) = self.change_phase(Phase::Working, Phase::Replying) else { return };
+        let Some((mut state, batched)) = self.change_stage(RequestStage::Working, RequestStage::Replying) else {
+            return;
+        };
         let reply = if self.watch.is_cancelled() { None } else { state.add_to_batch_or_return(reply, batched) };
         drop(state);
         if let Some(progress) = &self.progress {
@@ -35,7 +37,7 @@ impl<'a> Exchange<'a> {
         if let Some(reply) = reply {
             self.scheduler.send(&reply);
         }
-        self.change_phase(Phase::Replying, Phase::CleaningUp);
+        self.change_stage(RequestStage::Replying, RequestStage::CleaningUp);
     }
 
     /// Keeps the request open until the input ends. If too many are open already, it is answered at once.
@@ -97,14 +99,14 @@ impl<'a> Exchange<'a> {
     }
 
     /// Returns the locked state and whether the request is batched.
-    /// It is None, and nothing changes, if this worker was replaced or the request is not in the phase `from`.
-    fn change_phase(&self, from: Phase, to: Phase) -> Option<(MutexGuard<'_, QueueState>, bool)> {
+    /// It is None, and nothing changes, if this worker was replaced or the request is not at the stage `from`.
+    fn change_stage(&self, from: RequestStage, to: RequestStage) -> Option<(MutexGuard<'_, QueueState>, bool)> {
         let mut state = self.scheduler.state();
         if state.worker != self.worker {
             return None;
         }
-        let running = state.running.as_mut().filter(|running| running.phase == from)?;
-        running.phase = to;
+        let running = state.running.as_mut().filter(|running| running.stage == from)?;
+        running.stage = to;
         let batched = running.batched;
         Some((state, batched))
     }

@@ -8,27 +8,28 @@ use serde_json::{Value, json};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-/// After this much silence, the supervisor speaks for the worker.
+/// If the worker sends no notification for this long, the supervisor sends one.
 const QUIET_LIMIT: Duration = Duration::from_secs(2);
 
 /// None if the client gave no token, or the request has ended.
-pub struct Progress(Mutex<Option<Reporting>>);
+pub struct ProgressNotifier(Mutex<Option<ProgressState>>);
 
-struct Reporting {
+struct ProgressState {
     token: Value,
     last_number: u64,
     last_sent: Instant,
 }
 
-impl Progress {
+impl ProgressNotifier {
     pub fn of(request: &Request) -> Self {
         let token = Some(&request.params["_meta"]["progressToken"]).filter(|it| it.is_string() || it.is_number());
-        let reporting = |token: &Value| Reporting { token: token.clone(), last_number: 0, last_sent: Instant::now() };
+        let reporting =
+            |token: &Value| ProgressState { token: token.clone(), last_number: 0, last_sent: Instant::now() };
         Self(Mutex::new(token.map(reporting)))
     }
 
-    /// How long it has been since the client heard anything, as a share of what it should have to bear. It never
-    /// waits, since the lock may be held by a write that is blocked.
+    /// The time since the last notification, as a share of `QUIET_LIMIT`. This never waits for the lock,
+    /// which a blocked write may be holding.
     pub fn silence(&self) -> f64 {
         let Ok(reporting) = self.0.try_lock() else { return 0.0 };
         reporting.as_ref().map_or(0.0, |it| it.last_sent.elapsed().div_duration_f64(QUIET_LIMIT))

@@ -1,6 +1,6 @@
 //! The waiting requests and the running one. This is plain data: the scheduler does the locking and the writing.
 
-use super::progress::Progress;
+use super::progress::ProgressNotifier;
 use super::request::Request;
 use crate::error::Error;
 use crate::watch::Watch;
@@ -12,19 +12,21 @@ use std::time::{Duration, Instant};
 /// The reader waits when it is this far ahead, which bounds memory for a request file of any length.
 const MAX_QUEUED_JOBS: usize = 512;
 const MAX_QUEUED_BYTES: usize = 4 << 20;
-/// A client may take silence for a dead server, so what needs no database skips the queue behind a slow request.
+/// Once a request has run this long, those that need no database are answered ahead of it. A client whose pings went
+/// unanswered might take us for dead.
 const OVERTAKE_AFTER: Duration = Duration::from_millis(500);
-/// The server is asked this far into a silence, so that its answer is there when the silence has to end.
-const LOOK_AT_SILENCE: f64 = 0.75;
+/// PostgreSQL is asked for a command's phase at this share of the time between two progress notifications, so that
+/// its answer arrives before the next one is due.
+const ASK_FOR_PHASE_AT_SILENCE: f64 = 0.75;
 
 pub struct Job {
-    pub work: Work,
+    pub kind: JobKind,
     /// The size of its input text, which counts towards `MAX_QUEUED_BYTES`.
     pub bytes: usize,
     pub batched: bool,
 }
 
-pub enum Work {
+pub enum JobKind {
     Request(Arc<Request>),
     /// The error for a bad line, which keeps its place among the replies.
     Reply(Value),
@@ -56,18 +58,18 @@ pub struct QueueState {
 pub struct RunningRequest {
     pub request: Arc<Request>,
     pub watch: Arc<Watch>,
-    pub progress: Arc<Progress>,
-    /// It has looked at the server for the next progress notification.
-    pub has_looked: bool,
+    pub progress: Arc<ProgressNotifier>,
+    /// Whether PostgreSQL has been asked for the phase that the next progress notification will name.
+    pub has_asked_for_phase: bool,
     pub since: Instant,
     pub batched: bool,
-    pub phase: Phase,
+    pub stage: RequestStage,
     /// The client's response to the question that this request asked.
     pub answer: Option<Value>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Phase {
+pub enum RequestStage {
     Working,
     Replying,
     /// The reply has been sent, and the worker is resetting its connection.
@@ -84,20 +86,20 @@ pub enum SupervisorAction {
         reply: Option<Value>,
     },
     /// Tell the client that its request is still running.
-    Report(Arc<Progress>, String),
+    Report(Arc<ProgressNotifier>, String),
     Exit(u8),
 }
 
 impl RunningRequest {
     fn due_report(&mut self) -> Option<String> {
         let (silence, phase) = (self.progress.silence(), self.watch.activity()?);
-        if silence >= LOOK_AT_SILENCE && !std::mem::replace(&mut self.has_looked, true) {
+        if silence >= ASK_FOR_PHASE_AT_SILENCE && !std::mem::replace(&mut self.has_asked_for_phase, true) {
             self.watch.look_for_phase();
         }
         if silence < 1.0 {
             return None;
         }
-        self.has_looked = false;
+        self.has_asked_for_phase = false;
         let separator = if phase.is_empty() { "" } else { ": " };
         Some(format!("Running for {} s{separator}{phase}", self.since.elapsed().as_secs()))
     }
@@ -105,7 +107,7 @@ impl RunningRequest {
 
 impl Job {
     fn may_overtake(&self) -> bool {
-        !self.batched && matches!(&self.work, Work::Request(request) if !request.needs_worker())
+        !self.batched && matches!(&self.kind, JobKind::Request(request) if !request.needs_worker())
     }
 }
 
@@ -125,7 +127,7 @@ impl QueueState {
 
     /// The running request, if it can still be cancelled because its reply has not been started.
     pub fn unanswered_request(&self) -> Option<&RunningRequest> {
-        self.running.as_ref().filter(|running| running.phase == Phase::Working)
+        self.running.as_ref().filter(|running| running.stage == RequestStage::Working)
     }
 
     /// Takes the jobs that match out of the queue, and returns them.
@@ -158,7 +160,7 @@ impl QueueState {
         let running = self.running.as_mut()?;
         let stuck_error = running.watch.enforce();
         // A worker that waits for the client to read is not stuck. `enforce` has still ended its transaction if due.
-        if running.phase == Phase::Replying {
+        if running.stage == RequestStage::Replying {
             return None;
         }
         if let Some(error) = stuck_error {
@@ -167,7 +169,7 @@ impl QueueState {
         if let Some(message) = running.due_report() {
             return Some(SupervisorAction::Report(running.progress.clone(), message));
         }
-        // A request file gets its replies in order. It shows itself by having ended, or by filling the queue.
+        // Input that has ended, or has filled the queue, is taken for a request file, whose replies must stay in order.
         if running.since.elapsed() < OVERTAKE_AFTER || self.input_ended || self.reader_waits {
             return None;
         }
@@ -177,7 +179,7 @@ impl QueueState {
     fn replace_worker(&mut self, error: Error) -> Option<SupervisorAction> {
         let running = self.running.take()?;
         let mut reply = None;
-        if running.phase == Phase::Working && !running.watch.is_cancelled() {
+        if running.stage == RequestStage::Working && !running.watch.is_cancelled() {
             reply = self.add_to_batch_or_return(running.request.failure(error), running.batched);
         }
         self.worker += 1;
@@ -187,7 +189,7 @@ impl QueueState {
     fn take_overtakers(&mut self) -> Option<SupervisorAction> {
         let mut requests = Vec::new();
         for job in self.remove_queued(Job::may_overtake) {
-            if let Work::Request(request) = job.work {
+            if let JobKind::Request(request) = job.kind {
                 requests.push(request);
             }
         }

@@ -1,7 +1,7 @@
 //! Reads the input, and sorts each message: a job for the queue, a cancellation, or an answer to our question.
 
 use super::framing::{Line, MAX_LINE_BYTES, next_line};
-use super::queue::{Job, Work};
+use super::queue::{Job, JobKind};
 use super::request::{INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, Peer, Request, UNSUPPORTED_VERSION};
 use super::revision::Revision;
 use super::scheduler::Scheduler;
@@ -16,7 +16,7 @@ const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 const CLIENT_INFO_KEY: &str = "io.modelcontextprotocol/clientInfo";
 
-struct Reader<'a> {
+struct MessageReader<'a> {
     scheduler: &'a Scheduler,
     /// The client as it described itself in the latest `initialize`.
     handshake_peer: Peer,
@@ -25,7 +25,7 @@ struct Reader<'a> {
 }
 
 pub fn read_all(mut input: impl BufRead, scheduler: &Scheduler) {
-    let mut reader = Reader { scheduler, handshake_peer: Peer::default(), latest_peer: Peer::default() };
+    let mut reader = MessageReader { scheduler, handshake_peer: Peer::default(), latest_peer: Peer::default() };
     loop {
         match next_line(&mut input) {
             Ok(Some(line)) => reader.read_line(line),
@@ -39,7 +39,7 @@ pub fn read_all(mut input: impl BufRead, scheduler: &Scheduler) {
     scheduler.end_input();
 }
 
-impl Reader<'_> {
+impl MessageReader<'_> {
     fn read_line(&mut self, line: Line) {
         let Line::Text(text) = line else {
             return self.reject(
@@ -64,19 +64,19 @@ impl Reader<'_> {
                 for message in messages {
                     self.queue_message(message, bytes, true);
                 }
-                self.scheduler.push(Job { work: Work::EndBatch, bytes: 0, batched: false });
+                self.scheduler.push(Job { kind: JobKind::EndBatch, bytes: 0, batched: false });
             }
             Ok(message) => self.queue_message(message, bytes, false),
         }
     }
 
     fn queue_message(&mut self, message: Value, bytes: usize, batched: bool) {
-        let work = match self.parse_request(message, batched) {
-            Ok(Some(request)) => Work::Request(Arc::new(request)),
+        let kind = match self.parse_request(message, batched) {
+            Ok(Some(request)) => JobKind::Request(Arc::new(request)),
             Ok(None) => return,
-            Err(reply) => Work::Reply(reply),
+            Err(reply) => JobKind::Reply(reply),
         };
-        self.scheduler.push(Job { work, bytes, batched });
+        self.scheduler.push(Job { kind, bytes, batched });
     }
 
     /// Acts at once on a response or a notification, and returns None for it. The error is the reply to send.
@@ -153,7 +153,7 @@ impl Reader<'_> {
     /// Queues the error for a line that could not be read, so that replies stay in the order of the input.
     fn reject(&self, code: i32, message: &str) {
         self.scheduler.push(Job {
-            work: Work::Reply(self.latest_peer.error(None, code, message)),
+            kind: JobKind::Reply(self.latest_peer.error(None, code, message)),
             bytes: 0,
             batched: false,
         });

@@ -29,7 +29,7 @@ pub struct Request {
 pub struct Peer {
     pub revision: Revision,
     pub can_elicit: bool,
-    /// None for a script, which does not show itself to be a client. It is empty if `clientInfo` holds no name.
+    /// None for a script, such as a request file. It is empty if `clientInfo` holds no name.
     pub client_name: Option<Arc<str>>,
 }
 
@@ -40,8 +40,8 @@ impl Peer {
         Self { revision, can_elicit: has_forms && revision >= Revision::V2025_06_18, client_name: None }
     }
 
-    /// Takes the client's name from `client_info`. That is optional, but no script offers elicitation or speaks the
-    /// stateless revision.
+    /// Takes the client's name from `client_info`. A caller that leaves it out still counts as a client if it offers
+    /// elicitation or speaks the stateless revision, since no script does either.
     pub fn identified_by(mut self, client_info: &Value, capabilities: &Value) -> Self {
         if !client_info.is_null() {
             let name = client_info["name"].as_str().unwrap_or_default();

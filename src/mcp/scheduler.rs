@@ -2,8 +2,8 @@
 //!
 //! A write blocks if the client is not reading, so no thread writes while it holds the lock on the state.
 
-use super::progress::Progress;
-use super::queue::{Job, Phase, QueueState, RunningRequest, SupervisorAction, Work};
+use super::progress::ProgressNotifier;
+use super::queue::{Job, JobKind, QueueState, RequestStage, RunningRequest, SupervisorAction};
 use super::request::Request;
 use crate::lock::lock;
 use crate::watch::{TICK, Watch};
@@ -63,7 +63,7 @@ impl Scheduler {
     /// Cancels the request with this id, whether it is queued, running or being kept open.
     pub fn cancel(&self, id: &Value) {
         let mut state = self.state();
-        state.remove_queued(|job| matches!(&job.work, Work::Request(request) if request.is_cancelled_by(id)));
+        state.remove_queued(|job| matches!(&job.kind, JobKind::Request(request) if request.is_cancelled_by(id)));
         state.final_replies.retain(|reply| reply["id"] != *id);
         if let Some(running) = state.unanswered_request()
             && running.request.is_cancelled_by(id)
@@ -114,13 +114,13 @@ impl Scheduler {
                 self.finish(state);
                 return None;
             };
-            let reply = match job.work {
-                Work::Request(request) => {
+            let reply = match job.kind {
+                JobKind::Request(request) => {
                     let watch = self.start(&mut state, request.clone(), job.batched);
                     return Some((request, watch));
                 }
-                Work::Reply(reply) => state.add_to_batch_or_return(reply, job.batched),
-                Work::EndBatch => state.finish_batch(),
+                JobKind::Reply(reply) => state.add_to_batch_or_return(reply, job.batched),
+                JobKind::EndBatch => state.finish_batch(),
             };
             drop(state);
             if let Some(reply) = reply {
@@ -133,8 +133,8 @@ impl Scheduler {
     pub fn next_call_within(&self, worker: u64, patience: Duration) -> Option<(Arc<Request>, Arc<Watch>)> {
         let waited = self.wake_worker.wait_timeout_while(self.state(), patience, |state| state.is_awaiting_input());
         let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        let request = match &state.queue.front()?.work {
-            Work::Request(request) if request.method == "tools/call" && state.worker == worker => request.clone(),
+        let request = match &state.queue.front()?.kind {
+            JobKind::Request(request) if request.method == "tools/call" && state.worker == worker => request.clone(),
             _ => return None,
         };
         let batched = self.pop(&mut state)?.batched;
@@ -209,13 +209,13 @@ impl Scheduler {
     fn start(&self, state: &mut QueueState, request: Arc<Request>, batched: bool) -> Arc<Watch> {
         let watch = Arc::new(Watch::default());
         state.running = Some(RunningRequest {
-            progress: Arc::new(Progress::of(&request)),
-            has_looked: false,
+            progress: Arc::new(ProgressNotifier::of(&request)),
+            has_asked_for_phase: false,
             request,
             watch: watch.clone(),
             since: Instant::now(),
             batched,
-            phase: Phase::Working,
+            stage: RequestStage::Working,
             answer: None,
         });
         state.jobs_started += 1;

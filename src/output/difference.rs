@@ -1,4 +1,4 @@
-//! One difference between two schemas, masked, and cut to where its sides part.
+//! Writes one difference between two schemas as JSON: masked, and cut down to the part that differs.
 
 use crate::compare::Difference;
 use crate::rows::prefix;
@@ -7,10 +7,10 @@ use crate::sql::names::parse_name;
 use serde_json::{Value, json};
 
 const MOST_CHARS: usize = 300;
-/// Of what both sides share, before and after.
+/// How much of the common text is shown before and after the part that differs.
 const CONTEXT_CHARS: usize = 50;
 
-/// `outlets` are both servers'. Texts are masked while they are whole, since a part of one does not lex.
+/// Applies both servers' masks. Texts are masked before they are cut, since a fragment of SQL may not lex.
 pub fn to_json(difference: &Difference, outlets: [Outlet; 2]) -> Value {
     let mut entry = json!({"object": format!("{} {}", difference.kind, difference.name)});
     if let Some(aspect) = &difference.aspect {
@@ -58,7 +58,7 @@ fn mask(difference: &Difference, text: &str, outlet: Outlet) -> String {
     }
 }
 
-/// Also the line on which they part, if lines before it were left out.
+/// Cuts both texts around their first difference. Also returns its line, if earlier lines were left out.
 fn excerpts(this: &str, other: &str) -> ([String; 2], Option<usize>) {
     let lengths = [this, other].map(|text| text.chars().count());
     if lengths.iter().all(|length| *length <= MOST_CHARS) {

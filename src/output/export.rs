@@ -106,7 +106,7 @@ impl Sink for Export<'_> {
     }
 }
 
-/// Gives the nameless file its name. Where the system cannot do that, a copy gets it.
+/// Links the finished temporary file to `path`, or copies it there if the system cannot link it.
 fn publish(file: &mut File, path: &Path) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     if link(file, path).is_ok() {

@@ -1,4 +1,4 @@
-//! A review as members of a result.
+//! Writes a migration's review as members of a result.
 
 use super::size::{chars, largest_fitting};
 use crate::analysis::diagnosis::readable_bytes;
@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 const SHOWN_OTHER_TABLES: usize = 10;
 const SHOWN_LINES: usize = 20;
 
-/// `review`, and `not_judged`, `left_out` and `advice` where they have something to say. Entries that do not fit
+/// Returns `review` and, unless they are empty, `not_judged`, `left_out` and `advice`. Entries that do not fit
 /// are left out, the harmless ones first.
 pub fn members(review: &Review, budget: usize) -> Map<String, Value> {
     let mut by_weight: Vec<(usize, &ReviewEntry)> = review.entries.iter().enumerate().collect();

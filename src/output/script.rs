@@ -55,7 +55,7 @@ pub fn refused(refusals: &[RefusedLine], budget: usize) -> Error {
     error
 }
 
-/// Says where the script stopped, and what stays of it.
+/// Adds to an error the line at which the script stopped, and which part of it was committed.
 pub fn with_lines(mut error: Error, record: &Record, request: &WriteRequest) -> Error {
     let entries = &request.script.entries;
     let position = error.fields.shift_remove("position").and_then(|position| position.as_u64());

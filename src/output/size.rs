@@ -4,7 +4,7 @@ use crate::rows::cut;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-/// One long comment must not push out a list's other items.
+/// Texts in a list that is too long are cut to this, so that one long comment does not push out the other items.
 const LISTED_TEXT_CHARS: usize = 1000;
 /// About the length of the marker that `cut` adds. Cutting off fewer characters than this saves nothing.
 const MARKER_CHARS: usize = 30;
@@ -58,7 +58,7 @@ pub fn fit(mut result: Value, limit: usize) -> Value {
     result
 }
 
-/// Like `fit`, without saying so at the top. Returns how many items were dropped, if `value` is a list.
+/// Like `fit`, but does not mark the value as cut. Returns how many items were dropped, if `value` is a list.
 pub fn shrink(value: &mut Value, budget: usize) -> usize {
     if chars(value) <= budget {
         return 0;

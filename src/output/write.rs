@@ -11,7 +11,7 @@ use crate::write::record::{
 };
 use serde_json::{Map, Value, json};
 
-type Object = Map<String, Value>;
+type JsonObject = Map<String, Value>;
 
 /// What a `needs_confirmation` error needs besides its lists. The token must never be cut.
 const CONFIRMATION_FRAME_CHARS: usize = 360;
@@ -42,7 +42,7 @@ pub fn one_statement(record: &Record, budget: usize) -> Value {
 }
 
 pub fn in_batches(batched: &Batched, budget: usize) -> Value {
-    let mut more = Object::new();
+    let mut more = JsonObject::new();
     if batched.record.stopped.is_some() {
         return one_statement(&batched.record, budget);
     } else if is_dry(&batched.record) {
@@ -72,7 +72,7 @@ pub fn several_statements(record: &Record, budget: usize) -> Value {
     let (mut result, closing) = (opening(record), closing(record));
     let frame = chars(&result) + chars(&closing) + r#","results":[]"#.len() + record.statements.len();
     let budget = budget.saturating_sub(frame);
-    let mut results: Vec<Object> =
+    let mut results: Vec<JsonObject> =
         record.statements.iter().map(|each| statement(each, is_dry(record), budget)).collect();
     let needs: Vec<usize> = results.iter().map(chars).collect();
     for (index, share) in shares(&needs, budget).into_iter().enumerate() {
@@ -119,8 +119,8 @@ pub(super) fn is_dry(record: &Record) -> bool {
     matches!(record.ending, Ending::DryRun)
 }
 
-pub(super) fn opening(record: &Record) -> Object {
-    let mut opening = Object::new();
+pub(super) fn opening(record: &Record) -> JsonObject {
+    let mut opening = JsonObject::new();
     opening.insert("committed".into(), (!is_dry(record)).into());
     if is_dry(record) {
         opening.insert("dry_run".into(), true.into());
@@ -137,8 +137,8 @@ pub(super) fn opening(record: &Record) -> Object {
     opening
 }
 
-pub(super) fn closing(record: &Record) -> Object {
-    let mut closing = Object::new();
+pub(super) fn closing(record: &Record) -> JsonObject {
+    let mut closing = JsonObject::new();
     if record.would_ask {
         closing.insert("would_ask".into(), reasons(&record.impact));
     }
@@ -155,11 +155,11 @@ pub(super) fn closing(record: &Record) -> Object {
     closing
 }
 
-/// A dry run is asked what would happen, so there an empty list is an answer. A real run leaves it out.
-fn statement(record: &StatementRecord, is_dry: bool, budget: usize) -> Object {
+/// One statement's members. A dry run keeps empty lists, to show that nothing would happen; a real run omits them.
+fn statement(record: &StatementRecord, is_dry: bool, budget: usize) -> JsonObject {
     let StatementRecord { command, purpose, written, own_rows, effects, before, after } = record;
     let (about_data, about_structure) = (is_dry && *purpose == Purpose::Data, is_dry && *purpose == Purpose::Structure);
-    let mut result = Object::new();
+    let mut result = JsonObject::new();
     result.insert("command".into(), command.as_str().into());
     result.insert("rows_affected".into(), written.rows_affected.into());
     result.extend(own_rows.iter().flat_map(|rows| rows.named()).map(|(word, count)| (word.into(), count.into())));
@@ -190,14 +190,14 @@ fn statement(record: &StatementRecord, is_dry: bool, budget: usize) -> Object {
             result.extend(shown);
             continue;
         };
-        // A sample is never all the rows, and the reader knows the types.
+        // The `before` and `after` samples omit the types, the counts and the hint about cut rows, to stay short.
         shown.retain(|member, _| member.starts_with("columns") || member == "rows" || member == "masked");
         result.insert(name.into(), shown.into());
     }
     result
 }
 
-pub(super) fn insert_list(object: &mut Object, name: &str, items: Value, even_if_empty: bool) {
+pub(super) fn insert_list(object: &mut JsonObject, name: &str, items: Value, even_if_empty: bool) {
     if even_if_empty || items.as_array().is_some_and(|items| !items.is_empty()) {
         object.insert(name.into(), items);
     }

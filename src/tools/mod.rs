@@ -67,7 +67,7 @@ const TOOLS: &[Tool] = &[
     export::TOOL,
 ];
 
-/// The third layer of safety: what the settings of every server forbid does not exist.
+/// The tools that at least one server's settings allow. The others are neither listed nor callable.
 pub fn registered(targets: &Targets) -> impl Iterator<Item = &'static Tool> {
     TOOLS.iter().filter(|tool| tool.servers(targets).next().is_some())
 }
@@ -78,8 +78,8 @@ pub fn find(targets: &Targets, name: &str) -> std::result::Result<&'static Tool,
         let names: Vec<&str> = registered(targets).map(|tool| tool.name).collect();
         return Err(format!("Unknown tool {}. The tools are: {}.", crate::rows::cut(name, 64), names.join(", ")));
     };
-    match tool.obstacle(&targets.first().config).filter(|_| tool.servers(targets).next().is_none()) {
-        Some(obstacle) => Err(format!("{name} is not available: {obstacle}.")),
+    match tool.why_forbidden(&targets.first().config).filter(|_| tool.servers(targets).next().is_none()) {
+        Some(reason) => Err(format!("{name} is not available: {reason}.")),
         None => Ok(tool),
     }
 }
@@ -97,7 +97,7 @@ impl Tool {
             session.move_to(&target.pools);
         }
         if self.effect != Effect::Reads || !matches!(target, Ok(Some(_))) {
-            // It may wait for a person or another server, and the previous call must not hold its locks till then.
+            // This call may wait for a person or another server, so the previous call's locks are released first.
             session.release_inherited();
         }
         let mut call = Call::new(self.name, targets, target.as_ref().ok().copied().flatten(), caller, session);
@@ -135,7 +135,7 @@ impl Tool {
     }
 
     /// Why these settings forbid the tool, if they do.
-    fn obstacle(&self, config: &Config) -> Option<&'static str> {
+    fn why_forbidden(&self, config: &Config) -> Option<&'static str> {
         match self.effect {
             Effect::ChangesDatabase if config.read_only => Some("the server is read-only (PG_READ_ONLY)"),
             Effect::WritesFile if config.export_dir.is_none() => Some("PG_EXPORT_DIR is not set"),
@@ -145,19 +145,19 @@ impl Tool {
 
     /// The servers that allow it.
     fn servers<'a>(&self, targets: &'a Targets) -> impl Iterator<Item = &'a Target> {
-        targets.all().iter().filter(|target| self.obstacle(&target.config).is_none())
+        targets.all().iter().filter(|target| self.why_forbidden(&target.config).is_none())
     }
 
     fn handle(&self, given: &Value, call: &mut Call, session: &mut Session) -> Result<Value> {
         let has_server = given.is_string() || given.get("server").or(given.get("other_server")).is_some();
         call.accept(Arguments::read(given, self.all_arguments(call.targets, has_server))?, session);
-        if let Some(obstacle) = self.obstacle(call.config) {
+        if let Some(reason) = self.why_forbidden(call.config) {
             let others: Vec<&str> = self.servers(call.targets).map(|target| target.name.as_str()).collect();
-            return Err(Error::refused(format!("{} is not available on {}: {obstacle}", self.name, call.target.name))
+            return Err(Error::refused(format!("{} is not available on {}: {reason}", self.name, call.target.name))
                 .hint(format!("Nothing was run. It is available only on: {}.", others.join(", "))));
         }
         match (self.handler)(call, session) {
-            // A write knows which of its statements an error is about, and has looked already.
+            // Only a read's error gets suggested names here. A write adds its own, for the statement that failed.
             Err(error) if self.effect != Effect::ChangesDatabase => {
                 let error = names::with_readable_columns(call, session, error);
                 Err(names::with_nearest(session, error, call.arguments.sql()))

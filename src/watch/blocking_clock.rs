@@ -1,5 +1,5 @@
-//! Times how long a dry run has kept others from a table. Only another connection can see that while it runs, and a
-//! quick call is over before the first look.
+//! Times how long a dry run has kept others from a table. Reading its locks takes another connection, so the first
+//! look is delayed, and a quick call needs none.
 
 use super::Interrupt;
 use std::time::{Duration, Instant};
@@ -10,10 +10,12 @@ const FIRST_LOOK: Duration = Duration::from_millis(600);
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
 pub struct BlockingClock {
+    /// Whether the call counts as blocking when no look has answered in time.
     is_presumed: bool,
     /// The last moment at which it is known to have blocked nobody.
     harmless_at: Instant,
     next_look: Instant,
+    /// How the call was blocking a table, once that has stopped it.
     pub stopped_for: Option<String>,
 }
 

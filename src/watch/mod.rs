@@ -5,10 +5,12 @@
 //! was reported as stopped can never commit afterwards.
 
 mod blocking_clock;
+mod state;
 
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::lock::lock;
 use blocking_clock::BlockingClock;
+use state::{Commit, WatchState};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
@@ -18,9 +20,6 @@ const SERVER_GRACE: Duration = Duration::from_millis(750);
 pub const TICK: Duration = Duration::from_millis(50);
 const TERMINATE_AFTER: Duration = Duration::from_millis(400);
 pub const ABANDON_AFTER: Duration = Duration::from_millis(1500);
-/// Looking for a blocker takes a connection, so it starts only this long before a wait could time out.
-const LOOK_AHEAD: Duration = Duration::from_secs(1);
-const LOOK_EVERY: Duration = Duration::from_millis(400);
 
 /// Deep plans are walked recursively. Only the part that is used costs memory.
 const WORKER_STACK_BYTES: usize = 64 << 20;
@@ -28,7 +27,8 @@ const WORKER_STACK_BYTES: usize = 64 << 20;
 #[derive(Default)]
 pub struct Watch(Mutex<WatchState>);
 
-/// Ways to watch and stop what a connection is running. None blocks.
+/// Ways to observe and stop what a connection is running. No method blocks: each `look_for_…` starts a query on
+/// another connection, and the method after it returns the latest answer.
 pub trait Interrupt: Send + Sync {
     fn cancel(&self);
     fn terminate(&self);
@@ -43,31 +43,6 @@ pub trait Interrupt: Send + Sync {
     fn blocking(&self) -> Option<(Instant, Option<String>)>;
     fn pid(&self) -> Option<u32>;
 }
-
-#[derive(Default)]
-struct WatchState {
-    target: Option<Arc<dyn Interrupt>>,
-    step_started: Option<Instant>,
-    limit: Option<(Instant, Duration)>,
-    stopping_since: Option<Instant>,
-    wait_limit: Option<Duration>,
-    next_look: Option<Instant>,
-    cancelled: bool,
-    terminated: bool,
-    committing: bool,
-    /// What is committing is a COMMIT, and so worth waiting for.
-    is_brief: bool,
-    last_word: Option<LastWord>,
-    blocking_clock: Option<BlockingClock>,
-    /// A long step is worth a word to the client. True if the server may know its phase.
-    reports_phase: Option<bool>,
-    /// Set for a call that commits in parts: a sentence on those that it has committed.
-    committed_so_far: Option<String>,
-    is_cleaning_up: bool,
-    branches: Vec<Weak<Watch>>,
-}
-
-type LastWord = Box<dyn FnOnce(&Error, bool) + Send>;
 
 /// Starts a thread for tool calls. Nobody waits for it, so it can be given up.
 pub fn spawn_worker(work: impl FnOnce() + Send + 'static) {
@@ -94,7 +69,8 @@ impl Watch {
         }
     }
 
-    /// Stops the call once it has blocked a table for a second. `is_presumed`: it does, unless a look shows otherwise.
+    /// Stops the call once it has blocked a table for a second. With `is_presumed`, it counts as blocking until a look
+    /// at its locks shows otherwise.
     pub fn limit_blocking(&self, is_presumed: bool) {
         self.state().blocking_clock = Some(BlockingClock::new(is_presumed));
     }
@@ -105,29 +81,29 @@ impl Watch {
         state.blocking_clock.as_ref().filter(|_| !state.cancelled)?.stopped_for.clone()
     }
 
-    /// A call that was stopped for blocking may take further steps. It must have given up its connection.
+    /// Lifts that limit, and lets a call that it stopped take further steps. It must have released its connection.
     pub fn end_blocking_limit(&self) {
         let mut state = self.state();
         if state.blocking_clock.take().is_some_and(|clock| clock.stopped_for.is_some()) && !state.cancelled {
-            (state.stopping_since, state.terminated) = (None, false);
+            state.stopping = None;
         }
     }
 
     /// Says how soon the server may cut short a wait for a lock, in the steps to come.
     pub fn expect_waits_up_to(&self, limit: Option<Duration>) {
-        self.state().wait_limit = limit;
+        self.state().blocker_search.wait_limit = limit;
     }
 
     pub fn blocker(&self) -> Option<String> {
         self.state().target.as_ref()?.blocker()
     }
 
-    /// `last_word` gets the call's answer, and whether it was cancelled, if its worker is given up.
-    pub fn when_given_up(&self, last_word: impl FnOnce(&Error, bool) + Send + 'static) {
-        self.state().last_word = Some(Box::new(last_word));
+    /// If the call's worker is given up, `callback` gets the call's error, and whether the call was cancelled.
+    pub fn when_given_up(&self, callback: impl FnOnce(&Error, bool) + Send + 'static) {
+        self.state().on_given_up = Some(Box::new(callback));
     }
 
-    /// Has the client told that the call is still running. A phase costs a second connection.
+    /// Turns on progress notifications. `with_phase` adds the command's phase, which takes a second connection to read.
     pub fn report_long_steps(&self, with_phase: bool) {
         self.state().reports_phase = Some(with_phase);
     }
@@ -139,18 +115,18 @@ impl Watch {
         }
     }
 
-    /// For the client, while a step is running: its phase, which may be empty.
+    /// The running step's phase, which may be empty. None if no progress notification should be sent.
     pub fn activity(&self) -> Option<String> {
         let state = self.state();
-        let is_running = state.reports_phase.is_some() && state.stopping_since.is_none() && !state.cancelled;
+        let is_running = state.reports_phase.is_some() && state.stopping.is_none() && !state.cancelled;
         state.target.as_ref().filter(|_| is_running).map(|target| target.phase().unwrap_or_default())
     }
 
-    /// For a call that commits in parts, before the first and after each: no COMMIT is under way, and `summary` says
-    /// what stands. From now on a cancellation waits for a COMMIT to end, so that its outcome is known.
+    /// A call that commits in parts calls this before the first part and after each, with a `summary` of what it has
+    /// committed. From now on a cancellation waits for a COMMIT to end, so that its outcome is known.
     pub fn between_commits(&self, summary: String) {
         let mut state = self.state();
-        (state.committing, state.committed_so_far) = (false, Some(summary));
+        (state.commit, state.committed_so_far) = (None, Some(summary));
         if state.cancelled {
             state.stop();
         }
@@ -159,7 +135,7 @@ impl Watch {
     /// Lets `clean_up` take steps although the call was stopped. Only their time limits stop them.
     pub fn despite_stop<T>(&self, clean_up: impl FnOnce() -> T) -> T {
         let mut state = self.state();
-        (state.stopping_since, state.terminated, state.limit, state.is_cleaning_up) = (None, false, None, true);
+        (state.stopping, state.limit, state.is_cleaning_up) = (None, None, true);
         drop(state);
         let outcome = clean_up();
         let mut state = self.state();
@@ -186,11 +162,11 @@ impl Watch {
         self.state().step_started.map(|started| started.elapsed()).unwrap_or_default()
     }
 
-    /// Like `step`, for one that cannot be taken back.
+    /// Like `step`, for a COMMIT. If the call is stopped after this, its outcome is unknown.
     pub fn point_of_no_return(&self, limit: Option<Duration>) -> Result<()> {
         let mut state = self.state();
         state.step(limit)?;
-        (state.committing, state.is_brief) = (true, true);
+        state.commit = Some(Commit::Brief);
         Ok(())
     }
 
@@ -198,19 +174,20 @@ impl Watch {
     pub fn long_point_of_no_return(&self, limit: Option<Duration>) -> Result<()> {
         let mut state = self.state();
         state.step(limit)?;
-        (state.committing, state.is_brief) = (true, false);
+        state.commit = Some(Commit::WithinLongStatement);
         Ok(())
     }
 
+    /// Stops the clock until the next step.
     pub fn pause(&self) {
         let mut state = self.state();
-        (state.limit, state.next_look) = (None, None);
+        (state.limit, state.blocker_search.next_look) = (None, None);
     }
 
     /// Why the call was stopped, if it was.
     pub fn stopped(&self) -> Option<Error> {
         let state = self.state();
-        state.stopping_since.map(|_| state.reason())
+        state.stopping.is_some().then(|| state.reason())
     }
 
     pub fn cancel(&self) {
@@ -230,123 +207,44 @@ impl Watch {
     }
 
     pub fn may_have_committed(&self) -> bool {
-        self.state().committing
+        self.state().commit.is_some()
     }
 
     pub fn is_cancelled(&self) -> bool {
         self.state().cancelled
     }
 
-    /// Takes whichever step is due. Returns the call's answer once its worker must be given up.
+    /// Cancels an overdue statement, and later ends its backend. Returns an error once the worker must be given up.
     pub fn enforce(&self) -> Option<Error> {
         let mut state = self.state();
         if state.limit.is_some_and(|(since, limit)| since.elapsed() > limit + SERVER_GRACE) {
             state.stop();
         }
-        state.look_if_due();
+        state.look_for_blocker_if_due();
         state.stop_if_blocking();
-        let of_branch = state.branches.iter().find_map(|branch| branch.upgrade()?.enforce());
-        if of_branch.is_some() {
+        let branch_error = state.branches.iter().find_map(|branch| branch.upgrade()?.enforce());
+        if branch_error.is_some() {
             state.stop();
         }
-        let stopping_for = state.stopping_since?.elapsed();
-        if stopping_for > TERMINATE_AFTER && !state.terminated {
-            state.terminated = true;
+        let stopping = state.stopping.as_mut()?;
+        let stopping_for = stopping.since.elapsed();
+        if stopping_for > TERMINATE_AFTER && !stopping.has_terminated_backend {
+            stopping.has_terminated_backend = true;
             if let Some(target) = &state.target {
                 target.terminate();
             }
         }
-        if stopping_for <= ABANDON_AFTER && of_branch.is_none() {
+        if stopping_for <= ABANDON_AFTER && branch_error.is_none() {
             return None;
         }
-        let reason = of_branch.unwrap_or_else(|| state.reason_for_giving_up());
-        if let Some(last_word) = state.last_word.take() {
-            last_word(&reason, state.cancelled);
+        let reason = branch_error.unwrap_or_else(|| state.reason_for_giving_up());
+        if let Some(callback) = state.on_given_up.take() {
+            callback(&reason, state.cancelled);
         }
         Some(reason)
     }
 
     fn state(&self) -> MutexGuard<'_, WatchState> {
         lock(&self.0)
-    }
-}
-
-impl WatchState {
-    fn step(&mut self, limit: Option<Duration>) -> Result<()> {
-        if self.stopping_since.is_some() {
-            return Err(self.reason());
-        }
-        self.step_started = Some(Instant::now());
-        self.limit = limit.map(|limit| (Instant::now(), limit));
-        self.next_look = self.wait_limit.map(|limit| Instant::now() + (limit - LOOK_AHEAD.min(limit / 2)));
-        Ok(())
-    }
-
-    fn is_committing_a_part(&self) -> bool {
-        self.committing && self.is_brief && self.committed_so_far.is_some()
-    }
-
-    /// An error for a call that was stopped outside any COMMIT.
-    fn timeout(&self, what: &str, cause: &str) -> Error {
-        let message = match self.committed_so_far.as_deref() {
-            None | Some("") => format!("{what}, and nothing was committed: {cause}"),
-            Some(summary) => format!("{what}: {cause}. {summary}"),
-        };
-        Error::new(Kind::Timeout, message)
-    }
-
-    fn look_if_due(&mut self) {
-        if let (Some(target), None) = (&self.target, self.stopping_since)
-            && self.next_look.is_some_and(|due| due <= Instant::now())
-        {
-            target.look_for_blocker();
-            self.next_look = Some(Instant::now() + LOOK_EVERY);
-        }
-    }
-
-    fn stop_if_blocking(&mut self) {
-        if let (Some(clock), Some(target), None) = (&mut self.blocking_clock, &self.target, self.stopping_since)
-            && clock.has_run_out(target.as_ref())
-        {
-            self.stop();
-        }
-    }
-
-    fn stop(&mut self) {
-        if self.stopping_since.is_none() {
-            self.stopping_since = Some(Instant::now());
-            if let Some(target) = &self.target {
-                target.cancel();
-            }
-        }
-    }
-
-    fn cause(&self) -> String {
-        match self.limit {
-            Some((_, limit)) if !self.cancelled => {
-                format!("the database did not answer within {} s", limit.as_secs_f64())
-            }
-            _ => "the call was cancelled".to_owned(),
-        }
-    }
-
-    fn reason(&self) -> Error {
-        if self.committing {
-            return Error::outcome_unknown(&self.cause());
-        }
-        let more_time = if self.reports_phase.is_some() { "pass timeout" } else { "raise PG_STATEMENT_TIMEOUT" };
-        self.timeout("Stopped", &self.cause())
-            .hint(format!("Narrow the statement, or {more_time}. The next call gets a new connection."))
-    }
-
-    /// The server has answered no attempt to stop the statement, so we cannot say that it has stopped.
-    fn reason_for_giving_up(&self) -> Error {
-        let Some(pid) = self.target.as_ref().and_then(|target| target.pid()) else { return self.reason() };
-        let cause = format!("{}, and the statement may still be running as pid {pid}", self.cause());
-        if self.committing {
-            return Error::outcome_unknown(&cause);
-        }
-        self.timeout("Gave up", &cause)
-            .hint("It may still hold locks. Look for that pid with pg_diagnose before running it again.")
     }
 }

@@ -109,7 +109,7 @@ fn every_libpq_keyword_is_accepted_with_a_harmless_or_empty_value() {
             format!("postgresql://?{}", listed("&", &|keyword, _| format!("{keyword}="))),
             "service=prod".to_owned(),
         ] {
-            let file = scratch.write("services", &format!("[prod]\n{service}"));
+            let file = scratch.write("services", format!("[prod]\n{service}"));
             let given = launch(SHARED.port).env("PGSERVICEFILE", file).args(&[&text]);
             let finished = given.args(&["call", "pg_query", &json!({"sql": WHO}).to_string()]).feed("");
             let said = finished.stdout + &finished.stderr;

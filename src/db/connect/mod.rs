@@ -12,7 +12,7 @@ use super::errors::{cause, connect_failure, failed_probe};
 use super::facts::{Backend, ServerFacts};
 use super::notices::{ASK_FOR_RECEIPT, NoticeRoute};
 use super::statement_names;
-use crate::config::{Endpoint, Server, SslMode, Wanted};
+use crate::config::{Endpoint, Server, SessionAttrs, SslMode};
 use crate::error::{Error, Result};
 use postgres::config::{ChannelBinding, SslMode as Encryption, SslNegotiation};
 use postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
@@ -66,8 +66,10 @@ pub fn connect(server: &Arc<Server>, database: &str) -> Result<Connection> {
     let mut failure = None;
     for endpoint in &server.endpoints {
         match connect_to(server, endpoint, database) {
-            Ok(connection) if connection.facts.is(server.wanted) => return Ok(connection),
-            Ok(connection) if server.wanted == Wanted::PreferStandby => second_best = second_best.or(Some(connection)),
+            Ok(connection) if connection.facts.is(server.session_attrs) => return Ok(connection),
+            Ok(connection) if server.session_attrs == SessionAttrs::PreferStandby => {
+                second_best = second_best.or(Some(connection))
+            }
             Ok(_) => {
                 let message = format!("{endpoint} is not the kind of server that target_session_attrs asks for");
                 failure = Some(Error::connection(message, "Name a host of that kind, or remove the parameter."));

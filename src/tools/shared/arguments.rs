@@ -1,4 +1,5 @@
-//! Declares arguments, and reads them as they were meant. One shape is advertised, and the others accepted.
+//! Declares tools' arguments, and checks a call's. Each is advertised with one type, but is also accepted in the forms
+//! that clients send instead, such as a number as a string.
 
 use crate::config::settings::boolean;
 use crate::db::Param;
@@ -8,7 +9,7 @@ use serde_json::{Map, Value, json};
 use std::borrow::Cow;
 
 /// What clients add to every call for their own use, in lower case and without punctuation. Any other unknown name
-/// may be a misspelling or ask for restraint, so it stops the call.
+/// may be a misspelling, or a safeguard that we lack, so it stops the call.
 const CLIENT_ARGUMENTS: &str = "\
     toolcallid tooluseid callid requestid sessionid conversationid threadid runid traceid correlationid chatinput \
     waitforprevious waitforprevioustools taskprogress toolaction toolsummary explanation reason reasoning rationale \
@@ -183,11 +184,11 @@ impl Argument {
 
 /// The texts in `sql` and `statements`, whatever else is wrong with the arguments.
 pub fn given_sql(given: &Value) -> Vec<String> {
-    let given = as_meant(given);
-    let statements = as_meant(&given["statements"]);
+    let given = parsed_if_json_text(given);
+    let statements = parsed_if_json_text(&given["statements"]);
     let mut texts = Vec::new();
     for item in statements.as_array().into_iter().flatten().chain([&given["sql"]]) {
-        let item = as_meant(item);
+        let item = parsed_if_json_text(item);
         let text = item.as_str().or(item["sql"].as_str());
         texts.extend(text.filter(|text| !text.trim().is_empty()).map(str::to_owned));
     }
@@ -196,10 +197,10 @@ pub fn given_sql(given: &Value) -> Vec<String> {
 
 /// Some clients send an array or object as its JSON text.
 pub fn unstringified(value: &Value) -> Value {
-    as_meant(value).into_owned()
+    parsed_if_json_text(value).into_owned()
 }
 
-fn as_meant(value: &Value) -> Cow<'_, Value> {
+fn parsed_if_json_text(value: &Value) -> Cow<'_, Value> {
     parsed_text(value).map_or(Cow::Borrowed(value), Cow::Owned)
 }
 

@@ -30,7 +30,7 @@ pub struct ToolResult {
 
 pub struct Call<'a> {
     pub targets: &'a Targets,
-    /// The server that the call is for. If it is for no single one, this only lends its limits and its audit file.
+    /// The server that the call is for. A call for all servers uses only this one's limits and audit file.
     pub target: &'a Target,
     pub is_for_one_server: bool,
     pub config: &'a Config,

@@ -71,7 +71,7 @@ pub fn read(uri: &str, session: &mut Session, targets: &Targets, caller: &dyn Ca
     Some(tool.run(&arguments, session, targets, caller))
 }
 
-/// A server that does not answer stands in the list itself, so that its tables are not just missing.
+/// A server that does not answer is listed as a resource itself, so that the reader sees why its tables are missing.
 fn tables_of(targets: &[Target], session: &Session, after: Option<(String, String)>) -> Vec<Resource> {
     let answers = servers::ask_each(targets, session, |target| {
         let (server, after) = (target.name.clone(), after.clone());
