@@ -20,6 +20,8 @@ PORT = os.environ["PG_PORT"]
 PASSWORD = "open sesame"
 ROOT_CERTIFICATE = Path("root.crt").absolute()
 PATIENCE = 60
+# A tenth of the 117 MB that the better of the Node servers in docs/performance.md takes.
+MAX_RESIDENT_BYTES = 11_700_000
 ENDLESS_WRITE = "DO $$ BEGIN INSERT INTO notes VALUES (9, 'never'); LOOP END LOOP; END $$"
 ENCRYPTED = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
 
@@ -291,6 +293,19 @@ class Bundle(Case):
 
     def test_fields_work_without_a_url(self) -> None:
         self.assert_connects(self.start_as_a_client_would(port=PORT, username="app", password=PASSWORD))
+
+
+class Memory(Case):
+    """Only for a binary that runs natively, with no launcher."""
+
+    def test_reads_take_a_tenth_of_a_node_servers_memory(self) -> None:
+        server = self.start()
+        for _ in range(100):
+            result = server.call("pg_query", sql="SELECT n, md5(n::text) FROM generate_series(1, 200) n")
+            self.assertEqual(result["row_count"], 200)
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        peak_kib = int(status.partition("VmHWM:")[2].split()[0])
+        self.assertLess(peak_kib * 1024, MAX_RESIDENT_BYTES)
 
 
 if __name__ == "__main__":
