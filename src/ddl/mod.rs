@@ -10,7 +10,7 @@ mod types;
 
 pub use columns::{column_type, compression, generation, is_plain_not_null, storage, typed_name};
 pub use grants::{grantee, privilege_names};
-pub use parts::{policy_clauses, reaction_state};
+pub use parts::{policy_clauses, policy_command, reaction_state};
 pub use sequences::sequence_options;
 
 use crate::sql::names::{quote_name, quote_text};

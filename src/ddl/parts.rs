@@ -77,22 +77,26 @@ pub(super) fn named_constraint(constraint: &Constraint) -> String {
 
 /// What follows the table in CREATE POLICY.
 pub fn policy_clauses(policy: &Policy, roles: &[String]) -> String {
-    let command = match policy.command {
-        'r' => Some("SELECT"),
-        'a' => Some("INSERT"),
-        'w' => Some("UPDATE"),
-        'd' => Some("DELETE"),
-        _ => None,
-    };
     let enclosed = |condition: &Option<String>| condition.as_ref().map(|condition| format!("({condition})"));
     let clauses = [
         clause("AS", (!policy.is_permissive).then_some("RESTRICTIVE")),
-        clause("FOR", command),
+        clause("FOR", policy_command(policy)),
         clause("TO", (!roles.is_empty()).then(|| quote_list(roles))),
         clause("USING", enclosed(&policy.using)),
         clause("WITH CHECK", enclosed(&policy.with_check)),
     ];
     clauses.concat()
+}
+
+/// None for a policy that applies to all commands.
+pub fn policy_command(policy: &Policy) -> Option<&'static str> {
+    match policy.command {
+        'r' => Some("SELECT"),
+        'a' => Some("INSERT"),
+        'w' => Some("UPDATE"),
+        'd' => Some("DELETE"),
+        _ => None,
+    }
 }
 
 pub fn reaction_state(reaction: &Reaction) -> &'static str {

@@ -1,5 +1,6 @@
-//! A typed description of any number of objects, complete enough to make them again. It takes one round trip,
-//! so a large schema can be read a slice at a time. Names are bare; types and expressions are SQL, fully qualified.
+//! The full model: a typed description of any number of objects, complete enough to make them again. It takes one
+//! round trip, so a large schema can be read a slice at a time. The server locks each relation that it prints.
+//! Names are bare; types and expressions are SQL, fully qualified.
 
 mod grants;
 mod listing;
@@ -9,15 +10,15 @@ mod parts;
 pub use grants::{Grant, Ownership};
 pub use listing::{Class, Listed, Listing, OtherObject};
 pub use objects::{Function, OwningColumn, Relation, Sequence, Type};
-pub use parts::{Column, Constraint, Index, Policy, Reaction, Statistics};
+pub use parts::{Column, Constraint, DescendantIndex, Index, Policy, Reaction, Statistics};
 
-use super::oid_array;
+use super::{oid_array, with_may_be_null};
 use crate::db::{Answers, Batch};
 use crate::error::Result;
 use serde::de::DeserializeOwned;
 use std::collections::HashMap;
 
-/// As in `server_version_num`.
+/// The oldest server whose objects `Description::ask` can describe, as in `server_version_num`.
 pub const LEAST_VERSION: u32 = 120000;
 
 /// The oids of what to describe. A relation brings its parts, and the sequences that its columns own.
@@ -35,27 +36,48 @@ pub struct Description {
     pub types: Vec<Type>,
 }
 
+/// A lookup, with the oldest version that it runs on. In its SQL, `$1`, `$2` and `$3` are the lists of a `Selection`,
+/// and `$4` says whether the description is for display.
+type Query = (&'static str, &'static str, u32);
+
+const RELATIONS: Query = ("described_relations", include_str!("relations.sql"), 0);
+const COLUMNS: Query = ("columns", include_str!("columns.sql"), 0);
+const CONSTRAINTS: Query = ("constraints", include_str!("constraints.sql"), 0);
+const INDEXES: Query = ("indexes", include_str!("indexes.sql"), 0);
+const TRIGGERS: Query = ("triggers", include_str!("triggers.sql"), 0);
+const POLICIES: Query = ("policies", include_str!("policies.sql"), 90500);
+const RULES: Query = ("rules", include_str!("rules.sql"), 0);
+const STATISTICS: Query = ("statistics", include_str!("statistics.sql"), 100000);
+const SEQUENCES: Query = ("sequences", include_str!("sequences.sql"), 100000);
+const FUNCTIONS: Query = ("functions", include_str!("functions.sql"), LEAST_VERSION);
+const TYPES: Query = ("types", include_str!("types.sql"), LEAST_VERSION);
+
 impl Description {
+    /// Asks for all that it takes to make the selected objects again.
     pub fn ask(batch: &mut Batch, selection: &Selection) {
         let lists = [&selection.relations, &selection.functions, &selection.types];
-        let [relations, functions, types] = lists.map(|oids| !oids.is_empty());
-        let params = lists.map(|oids| oid_array(oids));
-        for (is_needed, label, sql) in [
-            (relations, "described_relations", include_str!("relations.sql")),
-            (relations || types, "columns", include_str!("columns.sql")),
-            (relations || types, "constraints", include_str!("constraints.sql")),
-            (relations, "indexes", include_str!("indexes.sql")),
-            (relations, "triggers", include_str!("triggers.sql")),
-            (relations, "rules", include_str!("rules.sql")),
-            (relations, "policies", include_str!("policies.sql")),
-            (relations, "statistics", include_str!("statistics.sql")),
-            (relations, "sequences", include_str!("sequences.sql")),
-            (functions, "functions", include_str!("functions.sql")),
-            (types, "types", include_str!("types.sql")),
-        ] {
-            if is_needed {
-                batch.look_up(label, sql, &params.each_ref().map(String::as_str));
+        let [has_relations, has_functions, has_types] = lists.map(|oids| !oids.is_empty());
+        let [relations, functions, types] = lists.map(|oids| oid_array(oids));
+        let groups: [(bool, &[Query]); 4] = [
+            (has_relations, &[RELATIONS, INDEXES, TRIGGERS, POLICIES, RULES, STATISTICS, SEQUENCES]),
+            (has_relations || has_types, &[COLUMNS, CONSTRAINTS]),
+            (has_functions, &[FUNCTIONS]),
+            (has_types, &[TYPES]),
+        ];
+        for (_, queries) in groups.into_iter().filter(|(is_needed, _)| *is_needed) {
+            for &(label, sql, least_version) in queries {
+                let params = [&relations, &functions, &types, "false"];
+                batch.look_up_since(least_version, label, &with_may_be_null(sql), &params);
             }
+        }
+    }
+
+    /// Asks about one relation, on a server of any version, for someone to read. Definitions come with fewer
+    /// parentheses, so they may not make an exact copy. `oid` is SQL for the relation's oid.
+    pub fn ask_for_display(batch: &mut Batch, oid: &str) {
+        for (label, sql, least_version) in [RELATIONS, COLUMNS, CONSTRAINTS, INDEXES, TRIGGERS, POLICIES] {
+            let sql = with_may_be_null(sql).replace("$1", &format!("ARRAY[{oid}]"));
+            batch.look_up_since(least_version, label, &sql, &["{}", "{}", "{}", "true"]);
         }
     }
 

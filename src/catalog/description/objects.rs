@@ -29,10 +29,14 @@ pub struct Relation {
     pub server: Option<String>,
     pub foreign_options: Vec<String>,
     pub query: Option<String>,
+    #[serde(default)]
     pub is_populated: bool,
     /// `pg_class.relreplident`.
+    #[serde(default)]
     pub replica_identity: char,
+    #[serde(default)]
     pub has_row_security: bool,
+    #[serde(default)]
     pub forces_row_security: bool,
     #[serde(skip)]
     pub columns: Vec<Column>,
@@ -124,6 +128,10 @@ pub struct Type {
 }
 
 impl Relation {
+    pub fn primary_key(&self) -> Option<&Constraint> {
+        self.constraints.iter().find(|constraint| constraint.kind == 'p')
+    }
+
     /// Whether a failed build left this index. On a partitioned table, an invalid one only waits for its partitions.
     pub fn is_left_over(&self, index: &Index) -> bool {
         !index.is_valid && self.kind != 'p'

@@ -1,6 +1,8 @@
 //! What belongs to a relation or a type.
 
 use super::Grant;
+use crate::db::{Answers, Batch};
+use crate::error::Result;
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -10,7 +12,14 @@ pub struct Column {
     pub data_type: String,
     /// Set where it is not the type's, as is `storage`.
     pub collation: Option<String>,
+    /// The column itself is declared NOT NULL.
     pub is_not_null: bool,
+    /// Unlike `is_not_null`, this heeds its domain, and whether a NOT NULL has been validated.
+    pub may_be_null: bool,
+    /// Its domain's base type and constraints. This and `enum_labels` are read only for display.
+    pub domain: Option<String>,
+    /// The labels of an enum, of an array of one, or of a domain over one.
+    pub enum_labels: Option<Vec<String>>,
     /// Declared by its own table, and not only inherited.
     pub is_local: bool,
     /// The default, or what it is generated from.
@@ -58,12 +67,24 @@ pub struct Index {
     pub backs_constraint: bool,
     pub is_valid: bool,
     pub is_clustered: bool,
+    #[serde(default)]
     pub is_replica_identity: bool,
     pub options: Vec<String>,
     pub tablespace: Option<String>,
     /// An expression's position, and its statistics target.
+    #[serde(default)]
     pub statistics: Vec<(i32, i32)>,
     pub comment: Option<String>,
+}
+
+/// An example of an index that some of a table's partitions or other descendants have, and the table itself lacks.
+#[derive(Deserialize)]
+pub struct DescendantIndex {
+    pub name: String,
+    pub definition: String,
+    pub is_valid: bool,
+    /// How many descendants have such an index.
+    pub table_count: u64,
 }
 
 /// A trigger or a rule.
@@ -103,4 +124,15 @@ pub struct Statistics {
     pub owner: String,
     pub target: Option<i32>,
     pub comment: Option<String>,
+}
+
+impl DescendantIndex {
+    /// `oid` is SQL for the table's oid.
+    pub fn ask(batch: &mut Batch, oid: &str) {
+        batch.look_up("descendant_indexes", &include_str!("descendant_indexes.sql").replace("$1", oid), &[]);
+    }
+
+    pub fn read(answers: &Answers) -> Result<Vec<Self>> {
+        answers.rows("descendant_indexes")
+    }
 }

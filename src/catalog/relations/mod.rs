@@ -74,10 +74,14 @@ pub struct Relations {
     index_of: HashMap<u32, usize>,
 }
 
+/// One relation together with its partitions and other descendants. A count of zero is None.
 #[derive(Deserialize)]
-pub struct Size {
-    pub bytes: Option<i64>,
+pub struct Family {
     pub estimated_rows: Option<i64>,
+    pub partitions: Option<u64>,
+    pub inheriting_tables: Option<u64>,
+    /// Set unless this role may read it whole.
+    pub access: Option<Access>,
 }
 
 impl Relation {
@@ -210,6 +214,13 @@ impl Likely {
     }
 }
 
-pub fn size(transaction: &mut Transaction, relation: &Relation) -> Result<Size> {
-    transaction.look_up_one(include_str!("size.sql"), &[&relation.oid.to_string()])
+impl Family {
+    /// `oid` is SQL for the relation's oid.
+    pub fn ask(batch: &mut Batch, oid: &str) {
+        batch.look_up("family", &include_str!("family.sql").replace("$1", oid), &[]);
+    }
+
+    pub fn read(answers: &Answers) -> Result<Self> {
+        answers.row("family")
+    }
 }

@@ -1,6 +1,7 @@
 mod finding;
 
 use super::shared::arguments::{Shape, optional, required};
+use super::shared::masked_description;
 use super::{Call, Effect, Tool};
 use crate::catalog::description::{Description, LEAST_VERSION, Selection};
 use crate::catalog::mentions;
@@ -10,7 +11,6 @@ use crate::ddl::Script;
 use crate::error::{Error, Result};
 use crate::output::size;
 use crate::secrets::MASK;
-use crate::secrets::outlet::Outlet;
 use finding::{Found, Wanted};
 use serde_json::{Value, json};
 
@@ -45,8 +45,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         mentions::ask(&mut batch, object.oid, table, column);
     }
     let answers = transaction.send(batch)?;
-    let mut description = Description::read(&answers)?;
-    mask_values(&mut description, call.outlet());
+    let description = masked_description::read(&answers, call.outlet())?;
     let script = script(object, &description).ok_or_else(Error::vanished)?;
     // One by one, so that a body which does not lex cannot hide the statements after it.
     let statements: Vec<String> = script.statements().iter().map(|statement| call.outlet().sql(statement)).collect();
@@ -113,23 +112,6 @@ fn script(object: &Object, description: &Description) -> Option<Script> {
         _ => script.relation(relation?, &sequences),
     }
     Some(script)
-}
-
-/// Defaults and partitions' bounds stand apart from their columns' names, where the outlet would not tie the two together.
-fn mask_values(description: &mut Description, outlet: Outlet) {
-    for relation in &mut description.relations {
-        for column in &mut relation.columns {
-            if let Some(default) = &mut column.expression {
-                *default = outlet.default_in(&relation.schema, &relation.name, &column.name, default);
-            }
-        }
-        if let Some(bound) = &mut relation.partition_bound {
-            *bound = outlet.bound(relation.parent_key.iter().map(String::as_str), bound);
-        }
-    }
-    for data_type in &mut description.types {
-        data_type.default = data_type.default.as_deref().map(|default| outlet.default_of(&data_type.name, default));
-    }
 }
 
 fn invalid_indexes<'a>(object: &Object, description: &'a Description) -> Vec<&'a str> {

@@ -1,12 +1,12 @@
 mod figures;
+mod summary;
 mod values;
 
 use super::shared::arguments::{Shape, optional, required};
 use super::shared::names::Wanted;
 use super::{Call, Effect, Tool};
-use crate::catalog::describe::{self, describe};
-use crate::catalog::relations::{Likely, Relation};
-use crate::db::Session;
+use crate::catalog::relations::Likely;
+use crate::db::{Batch, Session};
 use crate::error::Result;
 use crate::masking::mask_notices;
 use crate::output::size;
@@ -29,14 +29,18 @@ pub const TOOL: Tool = Tool {
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let table = call.arguments.text("table").unwrap_or_default();
     let wanted = Wanted { schema: call.arguments.text("schema"), tables: &[table] };
-    let (mut transaction, answers) = session.read_catalog(&|batch| {
+    let (mut transaction, mut answers) = session.read_catalog(&|batch| {
         wanted.ask(batch);
         wanted.ask_likely(batch, 1);
-        describe::ask(batch, Likely::FIRST);
+        summary::ask(batch, Likely::FIRST);
     })?;
     let relation = wanted.tables(&mut transaction, &answers)?.remove(0);
-    let mut description = Value::from(describe(&mut transaction, &relation, answers)?);
-    mask_values(&mut description, &relation, call);
+    if Likely::read(&answers)?.oids != [relation.oid] {
+        let mut batch = Batch::default();
+        summary::ask(&mut batch, &format!("'{}'", relation.oid));
+        answers = transaction.send(batch)?;
+    }
+    let mut description = summary::read(&answers, &relation, call.outlet())?;
     call.outlet().mask_result(&mut description);
     let offset = call.arguments.count("offset").unwrap_or(0) as usize;
     let wants_values = call.arguments.flag("values");
@@ -72,16 +76,4 @@ fn fit(mut description: Value, budget: usize, offset: usize, column_count: usize
         description["next_offset"] = (offset + shown).into();
     }
     description
-}
-
-/// Defaults and a partition's bound, which stand apart from their columns' names.
-fn mask_values(description: &mut Value, relation: &Relation, call: &Call) {
-    let key = description.as_object_mut().and_then(|members| members.shift_remove("parent_key"));
-    if let (Some(Value::Array(key)), Some(bound)) = (key, description["partition_bound"].as_str()) {
-        description["partition_bound"] = call.outlet().bound(key.iter().filter_map(Value::as_str), bound).into();
-    }
-    for column in description["columns"].as_array_mut().into_iter().flatten() {
-        let (Some(name), Some(default)) = (column["name"].as_str(), column["default"].as_str()) else { continue };
-        column["default"] = call.outlet().default_in(&relation.schema, &relation.name, name, default).into();
-    }
 }
