@@ -6,6 +6,7 @@
 pub mod counting;
 pub mod description;
 pub mod footprint;
+mod fragments;
 pub mod health;
 pub mod hypothetical;
 pub mod indexing;
@@ -25,11 +26,6 @@ pub mod server;
 pub mod standbys;
 pub mod structure;
 pub mod values;
-
-/// Fills in `{may_be_null}`, so that both models decide it by one rule.
-fn with_may_be_null(sql: &str) -> String {
-    sql.replace("{may_be_null}", concat!("\n", include_str!("may_be_null.sql")))
-}
 
 /// An `oid[]` parameter.
 pub fn oid_array(oids: &[u32]) -> String {

@@ -150,3 +150,19 @@ fn an_ordinary_role_learns_joins_from_a_view_of_a_locked_table() {
     assert_like!(result, {"paths": [{"joins": [{"seen_in": "view log"}]}]});
     assert!(!result.to_string().contains("private"), "{result}");
 }
+
+#[test]
+fn the_overview_of_a_schema_waits_for_no_lock() {
+    let database = database();
+    database.sql(
+        "CREATE TABLE maker (id serial PRIMARY KEY CHECK (id > 0)); CREATE TABLE toy (maker int REFERENCES maker);
+         CREATE VIEW shown AS TABLE toy",
+    );
+    let _holder = database.hold("BEGIN; LOCK maker, toy, shown", "state = 'idle in transaction' AND query ~ 'LOCK'");
+    let mut client = database.launch().with("PG_LOCK_TIMEOUT=1").start();
+    assert_like!(client.call("pg_schema", json!({})), {"tables": [
+        {"columns": "id int PK"}, {"name": "shown"}, {"columns": "maker int? -> maker(id)"}
+    ]});
+    assert_like!(client.call("pg_schema", json!({"search": "toy"})), {"matches": ["...", {"name": "toy"}]});
+    assert_like!(client.call("pg_describe_table", json!({"table": "shown"})), {"kind": "timeout"});
+}

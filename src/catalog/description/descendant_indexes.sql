@@ -1,9 +1,5 @@
 -- $1: a table. Each kind of index that only its descendants have, by one example, since printing one takes a lock.
-WITH RECURSIVE family(oid) AS (
-    SELECT $1::oid
-    UNION
-    SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = family.oid
-), below AS (
+WITH RECURSIVE {family}, below AS (
     SELECT min(indexrelid::int8)::oid AS oid, count(DISTINCT indrelid) AS table_count
     FROM pg_index i
     WHERE indrelid = ANY (ARRAY(SELECT oid FROM family))

@@ -12,7 +12,8 @@ pub use listing::{Class, Listed, Listing, OtherObject};
 pub use objects::{Function, OwningColumn, Relation, Sequence, Type};
 pub use parts::{Column, Constraint, DescendantIndex, Index, Policy, Reaction, Statistics};
 
-use super::{oid_array, with_may_be_null};
+use super::fragments::with_fragments;
+use super::oid_array;
 use crate::db::{Answers, Batch};
 use crate::error::Result;
 use serde::de::DeserializeOwned;
@@ -67,7 +68,7 @@ impl Description {
         for (_, queries) in groups.into_iter().filter(|(is_needed, _)| *is_needed) {
             for &(label, sql, least_version) in queries {
                 let params = [&relations, &functions, &types, "false"];
-                batch.look_up_since(least_version, label, &with_may_be_null(sql), &params);
+                batch.look_up_since(least_version, label, &with_fragments(sql), &params);
             }
         }
     }
@@ -76,7 +77,7 @@ impl Description {
     /// parentheses, so they may not make an exact copy. `oid` is SQL for the relation's oid.
     pub fn ask_for_display(batch: &mut Batch, oid: &str) {
         for (label, sql, least_version) in [RELATIONS, COLUMNS, CONSTRAINTS, INDEXES, TRIGGERS, POLICIES] {
-            let sql = with_may_be_null(sql).replace("$1", &format!("ARRAY[{oid}]"));
+            let sql = with_fragments(sql).replace("$1", &format!("ARRAY[{oid}]"));
             batch.look_up_since(least_version, label, &sql, &["{}", "{}", "{}", "true"]);
         }
     }

@@ -1,6 +1,7 @@
 //! What belongs to a relation or a type.
 
 use super::Grant;
+use crate::catalog::fragments::with_fragments;
 use crate::db::{Answers, Batch};
 use crate::error::Result;
 use serde::Deserialize;
@@ -129,7 +130,11 @@ pub struct Statistics {
 impl DescendantIndex {
     /// `oid` is SQL for the table's oid.
     pub fn ask(batch: &mut Batch, oid: &str) {
-        batch.look_up("descendant_indexes", &include_str!("descendant_indexes.sql").replace("$1", oid), &[]);
+        batch.look_up(
+            "descendant_indexes",
+            &with_fragments(include_str!("descendant_indexes.sql")).replace("$1", oid),
+            &[],
+        );
     }
 
     pub fn read(answers: &Answers) -> Result<Vec<Self>> {

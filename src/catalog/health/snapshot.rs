@@ -186,7 +186,6 @@ fn ask(
                 batch.look_up(label, sql, &[]);
                 batch.command("SET LOCAL enable_nestloop TO DEFAULT");
             }
-            (Source::Indexes, _) => batch.look_up(label, sql, &["{}"]),
             _ => {
                 let locks = if overview.sees_locks { "pg_locks" } else { NO_LOCKS };
                 batch.look_up(label, &sql.replace("{locks}", locks), &[]);

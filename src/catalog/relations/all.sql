@@ -1,11 +1,7 @@
 -- Every relation outside the system's schemas, or in the schema $1. Scalar subqueries keep the plan linear
 -- however stale the catalog's own statistics are.
 SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c.relnatts AS width,
-       CASE WHEN c.relkind = 'p' THEN NULL
-            WHEN c.reltuples > 0 THEN c.reltuples::int8
-            WHEN pg_stat_get_live_tuples(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid)
-            WHEN c.reltuples = 0 AND c.relkind IN ('r', 'm') THEN 0 -- since 14
-       END AS estimated_rows,
+       {estimated_rows} AS estimated_rows,
        (SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid AND c.relispartition) AS parent, -- since 10
        (SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid AND inhseqno = 1) AS inherits,
        CASE WHEN (SELECT count(*) FROM pg_inherits WHERE inhrelid = c.oid) = 1 THEN
@@ -14,8 +10,7 @@ SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c
        (SELECT (SELECT extname FROM pg_extension WHERE oid = refobjid) FROM pg_depend
         WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e' LIMIT 1) AS extension,
        c.relrowsecurity AS row_security, -- since 9.5
-       CASE WHEN NOT (has_schema_privilege(c.relnamespace, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')) THEN 'none'
-            WHEN NOT has_table_privilege(c.oid, 'SELECT') THEN 'some columns' END AS access,
+       {access} AS access,
        (SELECT description FROM pg_description
         WHERE objoid = c.oid AND classoid = 'pg_class'::regclass AND objsubid = 0) AS comment
 FROM pg_class c

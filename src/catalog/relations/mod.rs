@@ -1,5 +1,6 @@
 //! Tables, views and their like: all of them with partitions folded, or one by name.
 
+use super::fragments::with_fragments;
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
 use crate::sql::names::{qualified, quote_name, text_array};
@@ -111,7 +112,7 @@ impl Relations {
     /// Like `load`, in a batch whose answers `read` takes. It adds `schema` if that is one of the system's.
     pub fn ask(batch: &mut Batch, schema: &str) {
         batch.ask_search_path();
-        batch.look_up("relations", include_str!("all.sql"), &[schema]);
+        batch.look_up("relations", &with_fragments(include_str!("all.sql")), &[schema]);
     }
 
     pub fn read(answers: &Answers) -> Result<Self> {
@@ -217,7 +218,7 @@ impl Likely {
 impl Family {
     /// `oid` is SQL for the relation's oid.
     pub fn ask(batch: &mut Batch, oid: &str) {
-        batch.look_up("family", &include_str!("family.sql").replace("$1", oid), &[]);
+        batch.look_up("family", &with_fragments(include_str!("family.sql")).replace("$1", oid), &[]);
     }
 
     pub fn read(answers: &Answers) -> Result<Self> {

@@ -1,5 +1,6 @@
 //! What a review needs to know about a table.
 
+use super::fragments::with_fragments;
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
 use serde::Deserialize;
@@ -92,7 +93,11 @@ pub fn named(transaction: &mut Transaction, name: &str) -> Result<Vec<NamedRelat
 
 /// Without `measures_files`, the size is that of the last VACUUM or ANALYZE.
 pub fn ask_table(batch: &mut Batch, oid: u32, measures_files: bool) {
-    batch.look_up("facts", include_str!("table.sql"), &[&oid.to_string(), &measures_files.to_string()]);
+    batch.look_up(
+        "facts",
+        &with_fragments(include_str!("table.sql")),
+        &[&oid.to_string(), &measures_files.to_string()],
+    );
 }
 
 pub fn ask_layout(batch: &mut Batch, oid: u32) {

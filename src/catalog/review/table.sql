@@ -1,9 +1,5 @@
 -- $1: a table. $2: whether to measure its files, which waits if the table is locked. Nothing else here takes a lock.
-WITH RECURSIVE family(oid) AS (
-    SELECT $1::oid
-    UNION
-    SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
-), members AS (
+WITH RECURSIVE {family}, members AS (
     SELECT c.oid, relkind, relpages, reltoastrelid FROM family JOIN pg_class c ON c.oid = family.oid
 )
 SELECT nspname AS schema, relname AS name, relkind AS kind, relpersistence = 'u' AS is_unlogged,

@@ -1,4 +1,4 @@
--- $1: the tables, or an empty list for all outside the system's schemas.
+-- Every index outside the system's schemas.
 -- It takes no lock, as pg_get_indexdef would, so it answers while a table is locked.
 SELECT c.oid::int8, i.indrelid::int8 AS "table", i.indexrelid::regclass::text AS name,
        (SELECT amname FROM pg_am WHERE oid = c.relam) AS method,
@@ -29,7 +29,5 @@ SELECT c.oid::int8, i.indrelid::int8 AS "table", i.indexrelid::regclass::text AS
        c.relpages::int8 * current_setting('block_size')::int8 AS bytes
 FROM pg_index i
 JOIN pg_class c ON c.oid = i.indexrelid
-WHERE CASE WHEN $1::oid[] = '{}'
-           THEN c.relnamespace IN (SELECT oid FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema')
-           ELSE i.indrelid = ANY ($1::oid[]) END
+WHERE c.relnamespace IN (SELECT oid FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema')
 ORDER BY i.indexrelid

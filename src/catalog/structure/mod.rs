@@ -1,6 +1,7 @@
 //! Columns, keys, indexes, enums and functions, across the database.
 
-use super::{oid_array, with_may_be_null};
+use super::fragments::with_fragments;
+use super::oid_array;
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::Result;
 use crate::sql::names::quote_text;
@@ -161,7 +162,7 @@ impl Details {
     }
 
     pub fn ask_columns(batch: &mut Batch, tables: &str) {
-        batch.look_up("table_columns", &with_may_be_null(include_str!("columns.sql")).replace("$1", tables), &[]);
+        batch.look_up("table_columns", &with_fragments(include_str!("columns.sql")).replace("$1", tables), &[]);
     }
 
     /// `tables` are those that were asked about.

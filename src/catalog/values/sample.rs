@@ -2,6 +2,7 @@
 
 use super::ReadableColumn;
 use super::summary::{Summary, summarize};
+use crate::catalog::fragments::with_fragments;
 use crate::catalog::relations::Relation;
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
@@ -44,7 +45,8 @@ pub fn take(
     select: &str,
     columns: &[ReadableColumn],
 ) -> Result<Option<Sample>> {
-    let storage: Storage = super::ask(transaction, include_str!("pages.sql"), relation)?.row("about")?;
+    let storage: Storage =
+        super::ask(transaction, &with_fragments(include_str!("pages.sql")), relation)?.row("about")?;
     let mut random = None;
     if let Some(pages) = storage.pages {
         let sample = random_rows(transaction, select, pages, columns)?;

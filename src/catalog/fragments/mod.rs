@@ -1,0 +1,18 @@
+//! Pieces of SQL that several queries share, so that the tools cannot disagree about them.
+
+const FRAGMENTS: [(&str, &str); 4] = [
+    ("{access}", include_str!("access.sql")),
+    ("{estimated_rows}", include_str!("estimated_rows.sql")),
+    ("{family}", include_str!("family.sql")),
+    ("{may_be_null}", include_str!("may_be_null.sql")),
+];
+
+/// Replaces each `{name}` with its fragment. That starts on a new line, because comments and version marks are read
+/// line by line.
+pub fn with_fragments(sql: &str) -> String {
+    let mut filled = sql.to_owned();
+    for (placeholder, fragment) in FRAGMENTS {
+        filled = filled.replace(placeholder, &format!("\n{fragment}"));
+    }
+    filled
+}
