@@ -3,10 +3,11 @@
 //! There are two models of a table. The light one, in `relations` and `structure`, takes no locks and so can cover a
 //! whole database. The full one, in `description`, has the server print definitions, which locks each relation.
 
+mod fragments;
+
 pub mod counting;
 pub mod description;
 pub mod footprint;
-mod fragments;
 pub mod health;
 pub mod hypothetical;
 pub mod indexing;

@@ -6,7 +6,7 @@ use crate::sql::names::text_array;
 use serde::Deserialize;
 
 #[derive(Deserialize)]
-pub struct Readable {
+pub struct ReadableRelation {
     pub schema: String,
     pub name: String,
     pub columns: Vec<String>,
@@ -14,6 +14,9 @@ pub struct Readable {
 }
 
 /// For the relations of these names, in any schema.
-pub fn columns<'a>(transaction: &mut Transaction, names: impl Iterator<Item = &'a str>) -> Result<Vec<Readable>> {
+pub fn columns<'a>(
+    transaction: &mut Transaction,
+    names: impl Iterator<Item = &'a str>,
+) -> Result<Vec<ReadableRelation>> {
     transaction.look_up(include_str!("readable.sql"), &[&text_array(names)])
 }

@@ -1,6 +1,6 @@
-//! Compares two items, and keeps the most important differences.
+//! Compares two objects, and keeps the most important differences.
 
-use super::item::{Aspect, Item, Versions};
+use super::compared_object::{Aspect, ComparedObject, Versions};
 use super::spelling::is_same_sql;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -23,10 +23,10 @@ const IMPORTANCE: &[&[&str]] = &[
 ];
 const ANYTHING_ELSE: &str = "";
 
-pub struct Difference {
+pub struct SchemaDifference {
     pub kind: String,
     pub name: String,
-    /// None for the object itself.
+    /// The property that differs, or None if it is the object's existence or definition.
     pub aspect: Option<String>,
     /// None where a side has no such thing.
     pub sides: [Option<String>; 2],
@@ -36,15 +36,15 @@ pub struct Difference {
 }
 
 pub struct Differences {
-    pub kept: Vec<Difference>,
-    /// Of all that were found, by topic.
+    pub kept: Vec<SchemaDifference>,
+    /// How many differences each topic has, including those that were not kept.
     pub counts: BTreeMap<String, usize>,
-    /// Where each side is as its version makes it by itself.
-    pub of_versions: Vec<Difference>,
+    /// The differences that come only from the two versions' defaults.
+    pub of_versions: Vec<SchemaDifference>,
     versions: Versions,
 }
 
-impl Difference {
+impl SchemaDifference {
     pub fn topic(&self) -> &str {
         let Some(aspect) = &self.aspect else { return &self.kind };
         ["privileges", "comment", "statistics target"].into_iter().find(|it| aspect.starts_with(it)).unwrap_or(aspect)
@@ -61,19 +61,24 @@ impl Differences {
         Self { kept: Vec::new(), counts: BTreeMap::new(), of_versions: Vec::new(), versions }
     }
 
-    pub(super) fn compare(&mut self, this: Option<&Item>, other: Option<&Item>) {
+    pub(super) fn compare(&mut self, this: Option<&ComparedObject>, other: Option<&ComparedObject>) {
         self.compare_within(None, [this, other], false);
     }
 
     pub(super) fn keep_most_important(&mut self) {
-        self.kept.sort_by_cached_key(Difference::rank);
+        self.kept.sort_by_cached_key(SchemaDifference::rank);
         self.kept.truncate(MOST_KEPT);
     }
 
     /// `is_explained`: the whole's definition differs, which accounts for what is derived from it.
-    fn compare_within(&mut self, whole: Option<&Item>, items: [Option<&Item>; 2], is_explained: bool) {
+    fn compare_within(
+        &mut self,
+        whole: Option<&ComparedObject>,
+        items: [Option<&ComparedObject>; 2],
+        is_explained: bool,
+    ) {
         let Some(item) = items[0].or(items[1]) else { return };
-        let difference = |aspect: Option<&str>, sides| Difference {
+        let difference = |aspect: Option<&str>, sides| SchemaDifference {
             kind: item.kind.to_string(),
             name: match whole {
                 Some(whole) if item.kind == "column" => format!("{}.{}", whole.name, item.name),
@@ -88,7 +93,7 @@ impl Differences {
         let is_explained = is_explained && item.is_derived;
         let [Some(this), Some(other)] = items else {
             if !is_explained {
-                let shown = |item: &Item| item.summary.clone().unwrap_or_else(|| item.definition.clone());
+                let shown = |item: &ComparedObject| item.summary.clone().unwrap_or_else(|| item.definition.clone());
                 self.add(difference(None, items.map(|item| item.map(shown))));
             }
             return;
@@ -129,7 +134,7 @@ impl Differences {
         this.text == other.text || is_sql && is_same_sql([&this.text, &other.text], self.versions)
     }
 
-    fn add(&mut self, difference: Difference) {
+    fn add(&mut self, difference: SchemaDifference) {
         *self.counts.entry(difference.topic().to_owned()).or_default() += 1;
         self.kept.push(difference);
         if self.kept.len() >= 2 * MOST_KEPT {
@@ -138,12 +143,12 @@ impl Differences {
     }
 }
 
-fn key(part: &Item) -> (&str, &str) {
+fn key(part: &ComparedObject) -> (&str, &str) {
     (&part.kind, &part.name)
 }
 
 /// The columns that both have, if their order differs.
-fn column_orders(this: &Item, other: &Item) -> Option<[String; 2]> {
+fn column_orders(this: &ComparedObject, other: &ComparedObject) -> Option<[String; 2]> {
     let [these, those] = [this, other].map(|item| {
         item.parts.iter().filter(|part| part.kind == "column").map(|part| part.name.as_str()).collect::<Vec<_>>()
     });

@@ -3,8 +3,8 @@
 //! Both are listed, and objects are paired by name. Then the same slice of pairs is read from both sides at once, each
 //! in a transaction of its own, which bounds our memory and the servers' locks.
 
+mod compared_object;
 mod differences;
-mod item;
 mod objects;
 mod pairing;
 mod privileges;
@@ -12,13 +12,13 @@ mod relations;
 mod sides;
 mod spelling;
 
-pub use differences::{Difference, Differences};
+pub use differences::{Differences, SchemaDifference};
 
-use crate::catalog::description::{Class, Description, LEAST_VERSION, Listing, Selection};
+use crate::catalog::description::{Description, LEAST_VERSION, Listing, ObjectClass, Selection};
 use crate::db::{Batch, Session};
 use crate::error::{Error, Kind, Result};
 use crate::rows::cut;
-use item::{Item, Versions};
+use compared_object::{ComparedObject, Versions};
 use pairing::Pair;
 use sides::Sides;
 use std::collections::{BTreeMap, BTreeSet};
@@ -74,7 +74,7 @@ fn compare_others(
     versions: Versions,
     differences: &mut Differences,
 ) -> BTreeSet<String> {
-    let mut pairs: BTreeMap<(&str, String), [Option<Item>; 2]> = BTreeMap::new();
+    let mut pairs: BTreeMap<(&str, String), [Option<ComparedObject>; 2]> = BTreeMap::new();
     let mut known_by_name = BTreeSet::new();
     for (side, listing) in listings.iter().enumerate() {
         for object in &listing.others {
@@ -103,5 +103,9 @@ fn ask_for_slice(batch: &mut Batch, selection: &Selection) {
 
 fn selection(slice: &[Pair], side: usize) -> Selection {
     let oids = |class| slice.iter().filter(|pair| pair.class == class).filter_map(|pair| pair.oids[side]).collect();
-    Selection { relations: oids(Class::Relation), functions: oids(Class::Function), types: oids(Class::Type) }
+    Selection {
+        relations: oids(ObjectClass::Relation),
+        functions: oids(ObjectClass::Function),
+        types: oids(ObjectClass::Type),
+    }
 }

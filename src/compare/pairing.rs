@@ -1,12 +1,12 @@
 //! Pairs the two sides' objects by name. What is missing only because its schema or table is missing is left out.
 
-use super::item::Versions;
+use super::compared_object::Versions;
 use super::spelling::comparable_name;
-use crate::catalog::description::{Class, Listed, Listing};
+use crate::catalog::description::{ListedObject, Listing, ObjectClass};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub struct Pair {
-    pub class: Class,
+    pub class: ObjectClass,
     pub oids: [Option<u32>; 2],
     /// On the last side that has it: the table of which it is a partition or a sequence.
     table: Option<u32>,
@@ -21,10 +21,10 @@ pub fn shared_schemas(listings: &[Listing; 2]) -> BTreeSet<String> {
 }
 
 /// In the order of their names, which keeps a table and its sequences together.
-pub fn pairs(sides: [Vec<Listed>; 2], shared_schemas: &BTreeSet<String>, versions: Versions) -> Vec<Pair> {
+pub fn pairs(sides: [Vec<ListedObject>; 2], shared_schemas: &BTreeSet<String>, versions: Versions) -> Vec<Pair> {
     let mut by_name = BTreeMap::new();
     for (side, objects) in sides.into_iter().enumerate() {
-        for Listed { class, oid, schema, name, arguments, table } in objects {
+        for ListedObject { class, oid, schema, name, arguments, table } in objects {
             if shared_schemas.contains(&schema) {
                 let key = (schema, name, class, arguments.map(|types| comparable_name(&types, versions)));
                 let pair = by_name.entry(key).or_insert(Pair { class, oids: [None; 2], table });
@@ -33,7 +33,7 @@ pub fn pairs(sides: [Vec<Listed>; 2], shared_schemas: &BTreeSet<String>, version
         }
     }
     let mut pairs: Vec<Pair> = by_name.into_values().collect();
-    let relations = pairs.iter().filter(|pair| pair.class == Class::Relation);
+    let relations = pairs.iter().filter(|pair| pair.class == ObjectClass::Relation);
     let lone_relations: HashSet<(usize, u32)> = relations.filter_map(Pair::alone).collect();
     pairs.retain(|pair| {
         !pair.alone().zip(pair.table).is_some_and(|((side, _), table)| lone_relations.contains(&(side, table)))

@@ -1,6 +1,6 @@
-//! An item's owner, and what each role may do with it.
+//! A compared object's owner, and what each role may do with it.
 
-use super::item::{Item, Versions};
+use super::compared_object::{ComparedObject, Versions};
 use crate::catalog::description::{Grant, Ownership};
 use crate::ddl::{grantee, privilege_names};
 use crate::sql::names::quote_name;
@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 /// What GRANT ALL gives on a table before PostgreSQL 17.
 const ALL_BUT_MAINTAIN: &str = "arwdDxt";
 
-impl Item {
+impl ComparedObject {
     /// `of_public` is what PUBLIC may do with a new object of this kind.
     pub fn add_ownership(&mut self, ownership: &Ownership, of_public: Option<&str>, versions: Versions) {
         self.add("owner", Some(quote_name(&ownership.owner)));

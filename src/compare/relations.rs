@@ -1,11 +1,11 @@
-//! Turns a table or view, with its parts, into an item.
+//! Turns a table or view, with its parts, into the form in which it is compared.
 
-use super::item::{Item, Versions};
-use crate::catalog::description::{Column, Constraint, Index, Reaction, Relation};
+use super::compared_object::{ComparedObject, Versions};
+use crate::catalog::description::{Constraint, DescribedColumn, DescribedIndex, DescribedRelation, TriggerOrRule};
 use crate::ddl::{self, column_type, foreign_options, is_plain_not_null, storage_options};
 use crate::sql::names::{qualified, quote_list, quote_name};
 
-pub fn relation(relation: &Relation, versions: Versions) -> Item {
+pub fn relation(relation: &DescribedRelation, versions: Versions) -> ComparedObject {
     let kind = match relation.kind {
         'v' => "view",
         'm' => "materialized view",
@@ -13,7 +13,7 @@ pub fn relation(relation: &Relation, versions: Versions) -> Item {
         _ => "table",
     };
     let definition = relation.query.as_deref().unwrap_or_default().trim();
-    let mut item = Item::new(kind, qualified(&relation.schema, &relation.name), definition);
+    let mut item = ComparedObject::new(kind, qualified(&relation.schema, &relation.name), definition);
     if relation.query.is_none() {
         let names: Vec<&String> = relation.columns.iter().map(|column| &column.name).collect();
         item.summary = Some(format!("({})", quote_list(&names)));
@@ -32,7 +32,7 @@ pub fn relation(relation: &Relation, versions: Versions) -> Item {
         item.parts.push(part);
     }
     for index in relation.indexes.iter().filter(|index| !index.backs_constraint) {
-        let mut part = Item::new("index", quote_name(&index.name), &index.definition);
+        let mut part = ComparedObject::new("index", quote_name(&index.name), &index.definition);
         add_index_settings(&mut part, index);
         item.parts.push(part.with_comment(&index.comment));
     }
@@ -40,10 +40,13 @@ pub fn relation(relation: &Relation, versions: Versions) -> Item {
     item.parts.extend(relation.rules.iter().map(|rule| reaction("rule", rule)));
     for policy in &relation.policies {
         let clauses = ddl::policy_clauses(policy, &sorted(&policy.roles));
-        item.parts.push(Item::new("policy", quote_name(&policy.name), clauses.trim()).with_comment(&policy.comment));
+        item.parts.push(
+            ComparedObject::new("policy", quote_name(&policy.name), clauses.trim()).with_comment(&policy.comment),
+        );
     }
     for statistics in &relation.statistics {
-        let mut part = Item::new("statistics", qualified(&statistics.schema, &statistics.name), &statistics.definition);
+        let mut part =
+            ComparedObject::new("statistics", qualified(&statistics.schema, &statistics.name), &statistics.definition);
         part.add("owner", Some(quote_name(&statistics.owner)));
         part.add("statistics target", statistics.target);
         item.parts.push(part.with_comment(&statistics.comment));
@@ -51,14 +54,14 @@ pub fn relation(relation: &Relation, versions: Versions) -> Item {
     item.with_comment(&relation.comment)
 }
 
-pub fn constraint(constraint: &Constraint) -> Item {
-    let mut item = Item::new("constraint", quote_name(&constraint.name), &constraint.definition);
+pub fn constraint(constraint: &Constraint) -> ComparedObject {
+    let mut item = ComparedObject::new("constraint", quote_name(&constraint.name), &constraint.definition);
     item.is_derived = !constraint.is_local;
     item.add("origin", item.is_derived.then_some("inherited"));
     item.with_comment(&constraint.comment)
 }
 
-fn add_properties(item: &mut Item, relation: &Relation) {
+fn add_properties(item: &mut ComparedObject, relation: &DescribedRelation) {
     let parents = relation.parents.join(", ");
     let parents = match &relation.partition_bound {
         Some(bound) => Some(format!("PARTITION OF {parents} {bound}")),
@@ -91,7 +94,7 @@ fn add_properties(item: &mut Item, relation: &Relation) {
     item.add("row security", matches!(relation.kind, 'r' | 'p').then_some(row_security));
 }
 
-fn column(relation: &Relation, column: &Column, versions: Versions) -> Item {
+fn column(relation: &DescribedRelation, column: &DescribedColumn, versions: Versions) -> ComparedObject {
     let mut definition = column_type(column) + &ddl::generation(column).unwrap_or_default();
     // From 17 a partition repeats its parent's identity.
     match column.identity.filter(|_| relation.partition_bound.is_none() || !versions.straddle(17)) {
@@ -102,7 +105,7 @@ fn column(relation: &Relation, column: &Column, versions: Versions) -> Item {
     if column.is_not_null {
         definition += " NOT NULL";
     }
-    let mut item = Item::new("column", quote_name(&column.name), definition);
+    let mut item = ComparedObject::new("column", quote_name(&column.name), definition);
     item.is_derived = !column.is_local || relation.query.is_some();
     item.add("origin", (!column.is_local).then_some("inherited"));
     item.add("default", column.expression.as_ref().filter(|_| column.generated.is_none()));
@@ -116,7 +119,7 @@ fn column(relation: &Relation, column: &Column, versions: Versions) -> Item {
 }
 
 /// Whether this is a NOT NULL of which the column's definition says all. Before 18 it has no name.
-fn is_said_by_column(relation: &Relation, constraint: &Constraint, versions: Versions) -> bool {
+fn is_said_by_column(relation: &DescribedRelation, constraint: &Constraint, versions: Versions) -> bool {
     if constraint.kind != 'n' || constraint.comment.is_some() {
         return false;
     }
@@ -128,7 +131,7 @@ fn is_said_by_column(relation: &Relation, constraint: &Constraint, versions: Ver
     is_plain_not_null(relation, constraint) && !(constraint.is_local && is_inherited)
 }
 
-fn add_index_settings(item: &mut Item, index: &Index) {
+fn add_index_settings(item: &mut ComparedObject, index: &DescribedIndex) {
     item.add("state", (!index.is_valid).then_some("invalid"));
     item.add("tablespace", index.tablespace.as_deref().map(quote_name));
     item.add("clustering", index.is_clustered.then_some("CLUSTER ON"));
@@ -138,14 +141,14 @@ fn add_index_settings(item: &mut Item, index: &Index) {
     }
 }
 
-fn reaction(kind: &'static str, reaction: &Reaction) -> Item {
-    let mut item = Item::new(kind, quote_name(&reaction.name), &reaction.definition);
+fn reaction(kind: &'static str, reaction: &TriggerOrRule) -> ComparedObject {
+    let mut item = ComparedObject::new(kind, quote_name(&reaction.name), &reaction.definition);
     item.is_derived = reaction.parent_state.is_some();
     item.add("state", Some(ddl::reaction_state(reaction)));
     item.with_comment(&reaction.comment)
 }
 
-/// For lists whose order means nothing.
+/// Sorts a list whose order means nothing, so that equal lists compare equal.
 fn sorted(list: &[String]) -> Vec<String> {
     let mut list = list.to_vec();
     list.sort();

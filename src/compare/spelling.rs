@@ -1,6 +1,6 @@
 //! The ways in which two servers print the same definition differently. Whatever is not listed here is a difference.
 
-use super::item::Versions;
+use super::compared_object::Versions;
 use crate::sql::spelling::{NEW_KEYWORDS, is_same_across_versions};
 
 pub fn is_same_sql(texts: [&str; 2], versions: Versions) -> bool {

@@ -2,13 +2,13 @@
 
 use super::relations::{alter, name_of};
 use super::sequences::identity;
-use super::{Script, clause, foreign_options, storage_options};
-use crate::catalog::description::{Column, Constraint, Relation, Sequence};
+use super::{DdlScript, clause, foreign_options, storage_options};
+use crate::catalog::description::{Constraint, DescribedColumn, DescribedRelation, DescribedSequence};
 use crate::sql::names::quote_name;
 
-impl Script {
+impl DdlScript {
     /// One column, as if it were added to its table. A view's has no statement of its own.
-    pub fn column(&mut self, relation: &Relation, column: &Column, sequences: &[&Sequence]) {
+    pub fn column(&mut self, relation: &DescribedRelation, column: &DescribedColumn, sequences: &[&DescribedSequence]) {
         if relation.query.is_none() {
             let mut declaration = declaration(relation, column, sequences);
             if column.is_not_null && !says_not_null(relation, column) && has_valid_not_null(relation, column) {
@@ -21,7 +21,7 @@ impl Script {
     }
 
     /// For a column that comes from a parent, a type or a query.
-    pub(super) fn undeclared_column(&mut self, relation: &Relation, column: &Column) {
+    pub(super) fn undeclared_column(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
         let start = alter_column(relation, column);
         if let (Some(default), None) = (&column.expression, column.generated) {
             self.add(format!("{start} SET DEFAULT {default}"));
@@ -31,7 +31,7 @@ impl Script {
         }
     }
 
-    pub(super) fn column_settings(&mut self, relation: &Relation, column: &Column) {
+    pub(super) fn column_settings(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
         let inherits_default = relation.partition_bound.is_none() && column.in_parents.unwrap_or_default().has_default;
         for setting in [
             if inherits_default && column.expression.is_none() { " DROP DEFAULT".to_owned() } else { String::new() },
@@ -48,7 +48,7 @@ impl Script {
         self.comment(&format!("COLUMN {}.{}", name_of(relation), quote_name(&column.name)), &column.comment);
     }
 
-    pub(super) fn column_grants(&mut self, relation: &Relation, column: &Column) {
+    pub(super) fn column_grants(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
         for grant in column.acl.iter().flatten() {
             self.grant(&name_of(relation), Some(&column.name), grant, &relation.ownership);
         }
@@ -56,25 +56,25 @@ impl Script {
 }
 
 /// A partition is made as a table of its own and then attached, which keeps its columns' order and its indexes' names.
-pub(super) fn is_declared(relation: &Relation, column: &Column) -> bool {
+pub(super) fn is_declared(relation: &DescribedRelation, column: &DescribedColumn) -> bool {
     relation.query.is_none() && relation.of_type.is_none() && (column.is_local || relation.partition_bound.is_some())
 }
 
-pub fn typed_name(column: &Column) -> String {
+pub fn typed_name(column: &DescribedColumn) -> String {
     format!("{} {}", quote_name(&column.name), column_type(column))
 }
 
-pub fn column_type(column: &Column) -> String {
+pub fn column_type(column: &DescribedColumn) -> String {
     format!("{}{}", column.data_type, clause("COLLATE", column.collation.as_ref()))
 }
 
 /// ` GENERATED ALWAYS AS …`, if it is.
-pub fn generation(column: &Column) -> Option<String> {
+pub fn generation(column: &DescribedColumn) -> Option<String> {
     let kept = if column.generated? == 'v' { "VIRTUAL" } else { "STORED" };
     Some(format!(" GENERATED ALWAYS AS ({}) {kept}", column.expression.as_ref()?))
 }
 
-pub fn storage(column: &Column) -> Option<&'static str> {
+pub fn storage(column: &DescribedColumn) -> Option<&'static str> {
     column.storage.map(|letter| match letter {
         'p' => "PLAIN",
         'e' => "EXTERNAL",
@@ -83,11 +83,15 @@ pub fn storage(column: &Column) -> Option<&'static str> {
     })
 }
 
-pub fn compression(column: &Column) -> Option<&'static str> {
+pub fn compression(column: &DescribedColumn) -> Option<&'static str> {
     column.compression.map(|letter| if letter == 'l' { "lz4" } else { "pglz" })
 }
 
-pub(super) fn declaration(relation: &Relation, column: &Column, sequences: &[&Sequence]) -> String {
+pub(super) fn declaration(
+    relation: &DescribedRelation,
+    column: &DescribedColumn,
+    sequences: &[&DescribedSequence],
+) -> String {
     let mut text =
         typed_name(column) + &generation(column).unwrap_or_else(|| clause("DEFAULT", column.expression.as_ref()));
     for sequence in sequences.iter().filter(|it| it.column.as_ref().is_some_and(|owner| owner.name == column.name)) {
@@ -100,13 +104,13 @@ pub(super) fn declaration(relation: &Relation, column: &Column, sequences: &[&Se
 }
 
 /// Whether a bare NOT NULL on its column makes just this constraint.
-pub fn is_plain_not_null(relation: &Relation, constraint: &Constraint) -> bool {
+pub fn is_plain_not_null(relation: &DescribedRelation, constraint: &Constraint) -> bool {
     constraint.column.as_ref().is_some_and(|column| constraint.name == format!("{}_{column}_not_null", relation.name))
         && constraint.is_valid
         && !constraint.definition.ends_with(" NO INHERIT")
 }
 
-fn says_not_null(relation: &Relation, column: &Column) -> bool {
+fn says_not_null(relation: &DescribedRelation, column: &DescribedColumn) -> bool {
     match not_null_constraint(relation, column) {
         Some(it) => is_plain_not_null(relation, it) && (it.is_local || relation.partition_bound.is_some()),
         None => {
@@ -115,14 +119,14 @@ fn says_not_null(relation: &Relation, column: &Column) -> bool {
     }
 }
 
-fn has_valid_not_null(relation: &Relation, column: &Column) -> bool {
+fn has_valid_not_null(relation: &DescribedRelation, column: &DescribedColumn) -> bool {
     not_null_constraint(relation, column).is_none_or(|constraint| constraint.is_valid)
 }
 
-fn not_null_constraint<'a>(relation: &'a Relation, column: &Column) -> Option<&'a Constraint> {
+fn not_null_constraint<'a>(relation: &'a DescribedRelation, column: &DescribedColumn) -> Option<&'a Constraint> {
     relation.constraints.iter().find(|constraint| constraint.column.as_ref() == Some(&column.name))
 }
 
-fn alter_column(relation: &Relation, column: &Column) -> String {
+fn alter_column(relation: &DescribedRelation, column: &DescribedColumn) -> String {
     format!("{} ALTER {}", alter(relation), quote_name(&column.name))
 }

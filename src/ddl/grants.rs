@@ -1,6 +1,6 @@
 //! Owners and privileges.
 
-use super::Script;
+use super::DdlScript;
 use crate::catalog::description::{Grant, Ownership};
 use crate::sql::names::quote_name;
 
@@ -18,7 +18,7 @@ const PRIVILEGES: &[(char, &str)] = &[
     ('C', "CREATE"),
 ];
 
-impl Script {
+impl DdlScript {
     pub(super) fn owner(&mut self, object: &str, owner: &str) {
         self.add(format!("ALTER {object} OWNER TO {}", quote_name(owner)));
     }
@@ -55,7 +55,7 @@ impl Script {
     }
 }
 
-/// Those that the grantee may pass on, or those that it may not.
+/// Names the privileges of a grant that the grantee may pass on, or else those that it may not.
 pub fn privilege_names(grant: &Grant, may_pass_on: bool) -> Vec<&'static str> {
     let is_held =
         |letter| grant.letters.split_once(letter).is_some_and(|(_, rest)| rest.starts_with('*') == may_pass_on);

@@ -17,9 +17,9 @@ use crate::sql::names::{quote_name, quote_text};
 
 /// Statements in the order in which they run. Each file here adds the methods for its kind of object.
 #[derive(Default)]
-pub struct Script(Vec<String>);
+pub struct DdlScript(Vec<String>);
 
-impl Script {
+impl DdlScript {
     pub fn statements(&self) -> &[String] {
         &self.0
     }
@@ -46,12 +46,12 @@ fn block(items: &[String]) -> String {
     if items.is_empty() { "()".to_owned() } else { format!("(\n  {}\n)", items.join(",\n  ")) }
 }
 
-/// As WITH and SET take them.
+/// Writes `name=value` options as the list that WITH and SET take.
 pub fn storage_options(options: &[String]) -> Option<String> {
     option_list(options, |name, value| format!("{name} = {}", quote_text(value)))
 }
 
-/// As OPTIONS takes them.
+/// Writes `name=value` options as the list that OPTIONS takes.
 pub fn foreign_options(options: &[String]) -> Option<String> {
     option_list(options, |name, value| format!("{} {}", quote_name(name), quote_text(value)))
 }

@@ -1,12 +1,14 @@
 //! Constraints, indexes, triggers, rules, policies and statistics.
 
 use super::relations::{alter, name_of};
-use super::{Script, clause, storage_options};
-use crate::catalog::description::{Constraint, Index, Policy, Reaction, Relation, Statistics};
+use super::{DdlScript, clause, storage_options};
+use crate::catalog::description::{
+    Constraint, DescribedIndex, DescribedRelation, ExtendedStatistics, Policy, TriggerOrRule,
+};
 use crate::sql::names::{qualified, quote_list, quote_name};
 
-impl Script {
-    pub fn index(&mut self, relation: &Relation, index: &Index) {
+impl DdlScript {
+    pub fn index(&mut self, relation: &DescribedRelation, index: &DescribedIndex) {
         match relation.constraints.iter().find(|it| index.backs_constraint && it.name == index.name) {
             Some(constraint) => self.add_constraint(relation, constraint),
             None => self.add(&index.definition),
@@ -14,16 +16,16 @@ impl Script {
         self.index_settings(relation, index);
     }
 
-    pub fn trigger(&mut self, relation: &Relation, trigger: &Reaction) {
+    pub fn trigger(&mut self, relation: &DescribedRelation, trigger: &TriggerOrRule) {
         self.add(&trigger.definition);
         self.reaction_settings("TRIGGER", relation, trigger, 'O');
     }
 
-    pub(super) fn add_constraint(&mut self, relation: &Relation, constraint: &Constraint) {
+    pub(super) fn add_constraint(&mut self, relation: &DescribedRelation, constraint: &Constraint) {
         self.add(format!("{} ADD {}", alter(relation), named_constraint(constraint)));
     }
 
-    pub(super) fn index_settings(&mut self, relation: &Relation, index: &Index) {
+    pub(super) fn index_settings(&mut self, relation: &DescribedRelation, index: &DescribedIndex) {
         let (name, object) = (quote_name(&index.name), format!("INDEX {}", qualified(&relation.schema, &index.name)));
         // A key's definition lacks its index's options.
         if let Some(options) = storage_options(&index.options).filter(|_| index.backs_constraint) {
@@ -45,7 +47,13 @@ impl Script {
     }
 
     /// `made_as` is the state that it has when it is made.
-    pub(super) fn reaction_settings(&mut self, kind: &str, relation: &Relation, reaction: &Reaction, made_as: char) {
+    pub(super) fn reaction_settings(
+        &mut self,
+        kind: &str,
+        relation: &DescribedRelation,
+        reaction: &TriggerOrRule,
+        made_as: char,
+    ) {
         let object = format!("{kind} {}", quote_name(&reaction.name));
         if reaction.state != made_as {
             let change = reaction_state(reaction);
@@ -54,13 +62,13 @@ impl Script {
         self.comment(&format!("{object} ON {}", name_of(relation)), &reaction.comment);
     }
 
-    pub(super) fn policy(&mut self, relation: &Relation, policy: &Policy) {
+    pub(super) fn policy(&mut self, relation: &DescribedRelation, policy: &Policy) {
         let object = format!("POLICY {} ON {}", quote_name(&policy.name), name_of(relation));
         self.add(format!("CREATE {object}{}", policy_clauses(policy, &policy.roles)));
         self.comment(&object, &policy.comment);
     }
 
-    pub(super) fn statistics(&mut self, statistics: &Statistics) {
+    pub(super) fn statistics(&mut self, statistics: &ExtendedStatistics) {
         let object = format!("STATISTICS {}", qualified(&statistics.schema, &statistics.name));
         self.add(&statistics.definition);
         if let Some(target) = statistics.target {
@@ -99,7 +107,7 @@ pub fn policy_command(policy: &Policy) -> Option<&'static str> {
     }
 }
 
-pub fn reaction_state(reaction: &Reaction) -> &'static str {
+pub fn reaction_state(reaction: &TriggerOrRule) -> &'static str {
     match reaction.state {
         'D' => "DISABLE",
         'R' => "ENABLE REPLICA",

@@ -3,13 +3,13 @@
 use super::columns::{declaration, is_declared, is_plain_not_null};
 use super::parts::named_constraint;
 use super::sequences::{self, is_identity};
-use super::{Script, block, clause, foreign_options, storage_options};
-use crate::catalog::description::{Constraint, Relation, Sequence};
+use super::{DdlScript, block, clause, foreign_options, storage_options};
+use crate::catalog::description::{Constraint, DescribedRelation, DescribedSequence};
 use crate::sql::names::{qualified, quote_name};
 
-impl Script {
+impl DdlScript {
     /// `sequences` are those that its columns own.
-    pub fn relation(&mut self, relation: &Relation, sequences: &[&Sequence]) {
+    pub fn relation(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence]) {
         let (inline, added) = constraints(relation);
         for sequence in sequences {
             self.create_sequence(sequence);
@@ -51,7 +51,7 @@ impl Script {
         self.protection(relation, sequences);
     }
 
-    fn indexes(&mut self, relation: &Relation) {
+    fn indexes(&mut self, relation: &DescribedRelation) {
         for index in relation.indexes.iter().filter(|index| !relation.is_left_over(index)) {
             if !index.backs_constraint {
                 self.add(&index.definition);
@@ -67,7 +67,7 @@ impl Script {
         }
     }
 
-    fn reactions(&mut self, relation: &Relation) {
+    fn reactions(&mut self, relation: &DescribedRelation) {
         for trigger in &relation.triggers {
             match trigger.parent_state {
                 Some(state) => self.reaction_settings("TRIGGER", relation, trigger, state),
@@ -80,7 +80,7 @@ impl Script {
         }
     }
 
-    fn protection(&mut self, relation: &Relation, sequences: &[&Sequence]) {
+    fn protection(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence]) {
         for (is_on, verb) in [(relation.has_row_security, "ENABLE"), (relation.forces_row_security, "FORCE")] {
             if is_on {
                 self.add(format!("{} {verb} ROW LEVEL SECURITY", alter(relation)));
@@ -89,7 +89,7 @@ impl Script {
         for policy in &relation.policies {
             self.policy(relation, policy);
         }
-        // Its sequences change hands with it.
+        // Changing a table's owner changes that of its sequences too.
         self.owner(&object(relation), &relation.ownership.owner);
         self.privileges(&name_of(relation), &relation.ownership);
         for column in &relation.columns {
@@ -101,15 +101,15 @@ impl Script {
     }
 }
 
-pub(super) fn name_of(relation: &Relation) -> String {
+pub(super) fn name_of(relation: &DescribedRelation) -> String {
     qualified(&relation.schema, &relation.name)
 }
 
-pub(super) fn alter(relation: &Relation) -> String {
+pub(super) fn alter(relation: &DescribedRelation) -> String {
     format!("ALTER {}", if relation.kind == 'v' { object(relation) } else { format!("TABLE {}", name_of(relation)) })
 }
 
-fn object(relation: &Relation) -> String {
+fn object(relation: &DescribedRelation) -> String {
     let kind = match relation.kind {
         'v' => "VIEW",
         'm' => "MATERIALIZED VIEW",
@@ -119,8 +119,9 @@ fn object(relation: &Relation) -> String {
     format!("{kind} {}", name_of(relation))
 }
 
-/// Those that CREATE TABLE can hold, and the rest. It would validate every one, and merge keys on the same columns.
-fn constraints(relation: &Relation) -> (Vec<&Constraint>, Vec<&Constraint>) {
+/// Splits the constraints into those that CREATE TABLE can hold and those that must be added afterwards. CREATE TABLE
+/// would validate every one, and merge keys on the same columns.
+fn constraints(relation: &DescribedRelation) -> (Vec<&Constraint>, Vec<&Constraint>) {
     let (mut inline, mut added): (Vec<&Constraint>, _) = (Vec::new(), Vec::new());
     let columns = |key: &Constraint| key.definition.find('(').map(|open| key.definition[open..].to_owned());
     for constraint in &relation.constraints {
@@ -138,7 +139,7 @@ fn constraints(relation: &Relation) -> (Vec<&Constraint>, Vec<&Constraint>) {
     (inline, added)
 }
 
-fn create(relation: &Relation, sequences: &[&Sequence], constraints: &[&Constraint]) -> String {
+fn create(relation: &DescribedRelation, sequences: &[&DescribedSequence], constraints: &[&Constraint]) -> String {
     let mut text = format!("CREATE {}{}", if relation.is_unlogged { "UNLOGGED " } else { "" }, object(relation));
     text += &clause("OF", relation.of_type.as_ref());
     let declared = relation.columns.iter().filter(|column| is_declared(relation, column));

@@ -1,11 +1,11 @@
 //! Functions, procedures and aggregates.
 
-use super::{Script, block};
-use crate::catalog::description::Function;
+use super::{DdlScript, block};
+use crate::catalog::description::DescribedFunction;
 use crate::sql::names::qualified;
 
-impl Script {
-    pub fn function(&mut self, function: &Function) {
+impl DdlScript {
+    pub fn function(&mut self, function: &DescribedFunction) {
         let signature = format!("{}({})", qualified(&function.schema, &function.name), function.arguments);
         let (object, granted_on) = match function.kind {
             'p' => (format!("PROCEDURE {signature}"), None),

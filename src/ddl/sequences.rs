@@ -1,11 +1,11 @@
 //! Sequences, free or owned by a column.
 
-use super::Script;
-use crate::catalog::description::{OwningColumn, Sequence};
+use super::DdlScript;
+use crate::catalog::description::{DescribedSequence, OwningColumn};
 use crate::sql::names::{qualified, quote_name};
 
-impl Script {
-    pub fn sequence(&mut self, sequence: &Sequence) {
+impl DdlScript {
+    pub fn sequence(&mut self, sequence: &DescribedSequence) {
         match (&sequence.column, identity(sequence, None)) {
             (Some(OwningColumn { table, name, .. }), Some(identity)) => {
                 self.add(format!("ALTER TABLE {table} ALTER {} ADD {identity}", quote_name(name)));
@@ -20,7 +20,7 @@ impl Script {
     }
 
     /// An identity's sequence is made with its column.
-    pub(super) fn create_sequence(&mut self, sequence: &Sequence) {
+    pub(super) fn create_sequence(&mut self, sequence: &DescribedSequence) {
         if !is_identity(sequence) {
             let unlogged = if sequence.is_unlogged { "UNLOGGED " } else { "" };
             let data_type = (sequence.data_type != "bigint").then(|| format!("AS {}", sequence.data_type));
@@ -29,25 +29,25 @@ impl Script {
         }
     }
 
-    /// The sequence and the table must have the same owner.
-    pub(super) fn tie_sequence(&mut self, sequence: &Sequence) {
+    /// Ties a sequence to its column, for which the sequence and the table must already have the same owner.
+    pub(super) fn tie_sequence(&mut self, sequence: &DescribedSequence) {
         if let Some(OwningColumn { table, name, identity: None, .. }) = &sequence.column {
             self.add(format!("ALTER {} OWNED BY {table}.{}", object(sequence), quote_name(name)));
         }
     }
 
-    pub(super) fn finish_sequence(&mut self, sequence: &Sequence) {
+    pub(super) fn finish_sequence(&mut self, sequence: &DescribedSequence) {
         self.comment(&object(sequence), &sequence.comment);
         self.privileges(&object(sequence), &sequence.ownership);
     }
 }
 
-pub(super) fn is_identity(sequence: &Sequence) -> bool {
+pub(super) fn is_identity(sequence: &DescribedSequence) -> bool {
     sequence.column.as_ref().is_some_and(|column| column.identity.is_some())
 }
 
 /// `GENERATED … AS IDENTITY`, if it is one. It is named unless `table` would give it that name anyway.
-pub(super) fn identity(sequence: &Sequence, table: Option<&str>) -> Option<String> {
+pub(super) fn identity(sequence: &DescribedSequence, table: Option<&str>) -> Option<String> {
     let column = sequence.column.as_ref()?;
     let when = if column.identity? == 'a' { "ALWAYS" } else { "BY DEFAULT" };
     let mut options = sequence_options(sequence);
@@ -58,12 +58,12 @@ pub(super) fn identity(sequence: &Sequence, table: Option<&str>) -> Option<Strin
     Some(format!("GENERATED {when} AS IDENTITY{options}"))
 }
 
-pub(super) fn object(sequence: &Sequence) -> String {
+pub(super) fn object(sequence: &DescribedSequence) -> String {
     format!("SEQUENCE {}", qualified(&sequence.schema, &sequence.name))
 }
 
-/// Those that are not the defaults.
-pub fn sequence_options(sequence: &Sequence) -> Vec<String> {
+/// The sequence's options that differ from the defaults.
+pub fn sequence_options(sequence: &DescribedSequence) -> Vec<String> {
     let largest = match sequence.data_type.as_str() {
         "smallint" => i16::MAX.into(),
         "integer" => i32::MAX.into(),

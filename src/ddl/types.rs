@@ -2,11 +2,11 @@
 
 use super::columns::typed_name;
 use super::parts::named_constraint;
-use super::{Script, block, clause};
+use super::{DdlScript, block, clause};
 use crate::catalog::description::{Constraint, Type};
 use crate::sql::names::{qualified, quote_name, quote_text};
 
-impl Script {
+impl DdlScript {
     pub fn data_type(&mut self, of: &Type) {
         let name = qualified(&of.schema, &of.name);
         let object = format!("{} {name}", if of.kind == 'd' { "DOMAIN" } else { "TYPE" });

@@ -1,6 +1,6 @@
 //! Writes one difference between two schemas as JSON: masked, and cut down to the part that differs.
 
-use crate::compare::Difference;
+use crate::compare::SchemaDifference;
 use crate::rows::prefix;
 use crate::secrets::outlet::Outlet;
 use crate::sql::names::parse_name;
@@ -11,7 +11,7 @@ const MOST_CHARS: usize = 300;
 const CONTEXT_CHARS: usize = 50;
 
 /// Applies both servers' masks. Texts are masked before they are cut, since a fragment of SQL may not lex.
-pub fn to_json(difference: &Difference, outlets: [Outlet; 2]) -> Value {
+pub fn to_json(difference: &SchemaDifference, outlets: [Outlet; 2]) -> Value {
     let mut entry = json!({"object": format!("{} {}", difference.kind, difference.name)});
     if let Some(aspect) = &difference.aspect {
         entry["aspect"] = aspect.as_str().into();
@@ -36,7 +36,7 @@ pub fn to_json(difference: &Difference, outlets: [Outlet; 2]) -> Value {
     entry
 }
 
-fn mask(difference: &Difference, text: &str, outlet: Outlet) -> String {
+fn mask(difference: &SchemaDifference, text: &str, outlet: Outlet) -> String {
     let from = |start: &str| text.split_at(text.find(start).unwrap_or(text.len()));
     let default = |text: &str| match &parse_name(&difference.name).unwrap_or_default()[..] {
         [schema, table, column] => outlet.default_in(schema, table, column, text),

@@ -1,9 +1,9 @@
 //! The three lists, which share the rows shape and its paging.
 
 use super::shared::arguments::{Argument, Shape, optional};
-use super::shared::names::{Wanted, as_one_name};
+use super::shared::names::{WantedTables, as_one_name};
 use super::{Call, Effect, Tool};
-use crate::catalog::relations::{Access, Relation, Relations};
+use crate::catalog::relations::{LimitedAccess, Relation, Relations};
 use crate::catalog::server;
 use crate::db::Session;
 use crate::error::Result;
@@ -73,7 +73,7 @@ fn schemas(call: &Call, session: &mut Session) -> Result<Value> {
 
 fn tables(call: &Call, session: &mut Session) -> Result<Value> {
     let default = call.config.server.search_path.first().map_or("public", String::as_str);
-    let wanted = Wanted { schema: call.arguments.text("schema"), tables: &[] };
+    let wanted = WantedTables { schema: call.arguments.text("schema"), tables: &[] };
     let (_, answers) = session.read_catalog(&|batch| {
         wanted.ask(batch);
         Relations::ask(batch, &wanted.schema.and_then(as_one_name).unwrap_or_else(|| default.to_owned()));
@@ -140,8 +140,8 @@ fn elsewhere(tables: &[Relation], schema: &str) -> Option<Map<String, Value>> {
 
 fn notes(table: &Relation) -> Option<String> {
     let access = table.access.map(|access| match access {
-        Access::Denied => "not readable".to_owned(),
-        Access::SomeColumns => "only some columns readable".to_owned(),
+        LimitedAccess::Denied => "not readable".to_owned(),
+        LimitedAccess::SomeColumns => "only some columns readable".to_owned(),
     });
     let row_security = table.row_security.then(|| "row security".to_owned());
     let extension = table.extension.as_ref().map(|name| format!("from extension {name}"));

@@ -1,4 +1,4 @@
-//! How much there is to lose: the relations that go with one, and how many rows a table really has.
+//! Finds what a destructive statement would lose: the relations that go with its target, and their true row counts.
 
 use super::oid_array;
 use crate::db::{Answers, Batch, Transaction};
@@ -7,7 +7,7 @@ use crate::sql::names::text_array;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// Which relations share the fate of another.
+/// Which kinds of dependent relation a command drops or empties along with its target.
 pub struct Reach {
     pub children: bool,
     pub referring_tables: bool,
@@ -50,7 +50,7 @@ pub struct Cascade {
     pub child_changed: Option<Vec<i16>>,
     pub parent: u32,
     pub parent_changed: Option<Vec<i16>>,
-    /// These three are about the child.
+    /// SQL for the child's own rows in a FROM clause. `root` is the child's topmost parent, or else the child itself.
     pub own_rows: String,
     pub root: u32,
     pub root_name: String,
@@ -94,7 +94,7 @@ pub fn object_may_exist(transaction: &mut Transaction, kind: &str, name: &str) -
     Ok(!transaction.send(batch)?.texts("found").is_empty())
 }
 
-/// Those of these relations that store rows.
+/// Gives the size and row estimate of each of these relations that stores rows.
 pub fn tables(transaction: &mut Transaction, oids: &[u32], with_sizes: bool) -> Result<Vec<CountableTable>> {
     let mut batch = Batch::default();
     batch.look_up("tables", include_str!("tables.sql"), &[&oid_array(oids), &with_sizes.to_string()]);
@@ -128,7 +128,7 @@ pub fn count_despite_row_security(transaction: &mut Transaction, table: &Countab
     Ok(answers.rows::<Value>("QUERY PLAN")?.first().and_then(|plan| rows_scanned(&plan[0]["Plan"])))
 }
 
-/// Of the sequence that the caller's SQL means by `name`.
+/// Reads the state of the sequence that the caller's SQL means by `name`.
 pub fn sequence_state(transaction: &mut Transaction, name: &str) -> Result<Option<SequenceState>> {
     let Some(sequence) = super::inventory::named(transaction, name.to_owned())? else { return Ok(None) };
     let (name, oid) = (sequence.name, sequence.oid);

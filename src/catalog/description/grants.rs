@@ -21,17 +21,17 @@ pub struct Grant {
 }
 
 impl Ownership {
-    /// None while it has those of a new object.
+    /// The object's grants, or None while it has only those of a new object.
     pub fn grants(&self) -> Option<&[Grant]> {
         self.acl.as_deref()
     }
 
-    /// What a new object would not have.
+    /// The grants that a new object would not have.
     pub fn granted(&self) -> impl Iterator<Item = &Grant> {
         difference(&self.acl, &self.default_acl)
     }
 
-    /// What a new object would have, and this one lacks.
+    /// The grants that a new object would have, and this one lacks.
     pub fn revoked(&self) -> impl Iterator<Item = &Grant> {
         difference(&self.default_acl, &self.acl)
     }

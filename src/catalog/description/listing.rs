@@ -1,4 +1,5 @@
-//! Everything that a database's schema holds: by name what `Description` can describe, and the rest in full.
+//! Lists everything in a database's schemas. Objects that a `Description` can describe are only named; the rest come in
+//! full.
 
 use super::{LEAST_VERSION, Ownership};
 use crate::db::{Answers, Batch};
@@ -8,27 +9,27 @@ use serde::Deserialize;
 pub struct Listing {
     /// As in `server_version_num`. Before `LEAST_VERSION`, nothing is listed.
     pub version: u32,
-    pub listed: Vec<Listed>,
+    pub listed: Vec<ListedObject>,
     pub others: Vec<OtherObject>,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[serde(rename_all = "lowercase")]
-pub enum Class {
+pub enum ObjectClass {
     Relation,
     Function,
     Type,
 }
 
 #[derive(Deserialize)]
-pub struct Listed {
-    pub class: Class,
+pub struct ListedObject {
+    pub class: ObjectClass,
     pub oid: u32,
     pub schema: String,
     pub name: String,
     /// A function's argument types.
     pub arguments: Option<String>,
-    /// What it is a partition or a sequence of.
+    /// The table of which it is a partition or a sequence.
     pub table: Option<u32>,
 }
 
@@ -42,7 +43,7 @@ pub struct OtherObject {
     pub definition: Option<String>,
     pub ownership: Option<Ownership>,
     pub comment: Option<String>,
-    /// An extension's.
+    /// An extension's version.
     pub version: Option<String>,
     /// Which of `version`, `comment`, `owner` and `privileges of PUBLIC` are as this server makes them by itself.
     pub stock: Vec<String>,

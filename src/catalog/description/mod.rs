@@ -8,9 +8,11 @@ mod objects;
 mod parts;
 
 pub use grants::{Grant, Ownership};
-pub use listing::{Class, Listed, Listing, OtherObject};
-pub use objects::{Function, OwningColumn, Relation, Sequence, Type};
-pub use parts::{Column, Constraint, DescendantIndex, Index, Policy, Reaction, Statistics};
+pub use listing::{ListedObject, Listing, ObjectClass, OtherObject};
+pub use objects::{DescribedFunction, DescribedRelation, DescribedSequence, OwningColumn, Type};
+pub use parts::{
+    Constraint, DescendantIndex, DescribedColumn, DescribedIndex, ExtendedStatistics, Policy, TriggerOrRule,
+};
 
 use super::fragments::with_fragments;
 use super::oid_array;
@@ -31,9 +33,9 @@ pub struct Selection {
 }
 
 pub struct Description {
-    pub relations: Vec<Relation>,
-    pub sequences: Vec<Sequence>,
-    pub functions: Vec<Function>,
+    pub relations: Vec<DescribedRelation>,
+    pub sequences: Vec<DescribedSequence>,
+    pub functions: Vec<DescribedFunction>,
     pub types: Vec<Type>,
 }
 
@@ -83,15 +85,15 @@ impl Description {
     }
 
     pub fn read(answers: &Answers) -> Result<Self> {
-        let mut columns = Parts::read(answers, "columns", |it: &Column| it.relation)?;
+        let mut columns = Parts::read(answers, "columns", |it: &DescribedColumn| it.relation)?;
         let mut constraints = Parts::read(answers, "constraints", |it: &Constraint| (it.relation, it.domain))?;
-        let mut indexes = Parts::read(answers, "indexes", |it: &Index| it.relation)?;
-        let mut triggers = Parts::read(answers, "triggers", |it: &Reaction| it.relation)?;
-        let mut rules = Parts::read(answers, "rules", |it: &Reaction| it.relation)?;
+        let mut indexes = Parts::read(answers, "indexes", |it: &DescribedIndex| it.relation)?;
+        let mut triggers = Parts::read(answers, "triggers", |it: &TriggerOrRule| it.relation)?;
+        let mut rules = Parts::read(answers, "rules", |it: &TriggerOrRule| it.relation)?;
         let mut policies = Parts::read(answers, "policies", |it: &Policy| it.relation)?;
-        let mut statistics = Parts::read(answers, "statistics", |it: &Statistics| it.relation)?;
+        let mut statistics = Parts::read(answers, "statistics", |it: &ExtendedStatistics| it.relation)?;
 
-        let mut relations: Vec<Relation> = answers.rows("described_relations")?;
+        let mut relations: Vec<DescribedRelation> = answers.rows("described_relations")?;
         for relation in &mut relations {
             relation.columns = columns.take(relation.oid);
             relation.constraints = constraints.take((relation.oid, 0));
@@ -109,8 +111,9 @@ impl Description {
         Ok(Self { relations, sequences: answers.rows("sequences")?, functions: answers.rows("functions")?, types })
     }
 
-    pub fn sequences_of(&self, relation: &Relation) -> Vec<&Sequence> {
-        let is_owned = |it: &&Sequence| it.column.as_ref().is_some_and(|column| column.relation == relation.oid);
+    pub fn sequences_of(&self, relation: &DescribedRelation) -> Vec<&DescribedSequence> {
+        let is_owned =
+            |it: &&DescribedSequence| it.column.as_ref().is_some_and(|column| column.relation == relation.oid);
         self.sequences.iter().filter(is_owned).collect()
     }
 }

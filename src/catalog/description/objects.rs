@@ -1,11 +1,11 @@
 //! The objects that stand by themselves in a schema.
 
-use super::{Column, Constraint, Index, Ownership, Policy, Reaction, Statistics};
+use super::{Constraint, DescribedColumn, DescribedIndex, ExtendedStatistics, Ownership, Policy, TriggerOrRule};
 use serde::Deserialize;
 
 /// A table or view of any kind.
 #[derive(Deserialize)]
-pub struct Relation {
+pub struct DescribedRelation {
     pub oid: u32,
     pub schema: String,
     pub name: String,
@@ -39,23 +39,23 @@ pub struct Relation {
     #[serde(default)]
     pub forces_row_security: bool,
     #[serde(skip)]
-    pub columns: Vec<Column>,
+    pub columns: Vec<DescribedColumn>,
     #[serde(skip)]
     pub constraints: Vec<Constraint>,
     #[serde(skip)]
-    pub indexes: Vec<Index>,
+    pub indexes: Vec<DescribedIndex>,
     #[serde(skip)]
-    pub triggers: Vec<Reaction>,
+    pub triggers: Vec<TriggerOrRule>,
     #[serde(skip)]
-    pub rules: Vec<Reaction>,
+    pub rules: Vec<TriggerOrRule>,
     #[serde(skip)]
     pub policies: Vec<Policy>,
     #[serde(skip)]
-    pub statistics: Vec<Statistics>,
+    pub statistics: Vec<ExtendedStatistics>,
 }
 
 #[derive(Deserialize)]
-pub struct Sequence {
+pub struct DescribedSequence {
     pub oid: u32,
     pub schema: String,
     pub name: String,
@@ -76,7 +76,7 @@ pub struct Sequence {
 #[derive(Deserialize)]
 pub struct OwningColumn {
     pub relation: u32,
-    /// As SQL.
+    /// The table's name, qualified and quoted.
     pub table: String,
     pub is_unlogged: bool,
     pub name: String,
@@ -85,15 +85,15 @@ pub struct OwningColumn {
 }
 
 #[derive(Deserialize)]
-pub struct Function {
+pub struct DescribedFunction {
     pub oid: u32,
     pub schema: String,
     pub name: String,
     /// `pg_proc.prokind`.
     pub kind: char,
-    /// Those that tell it from its overloads.
+    /// The arguments that tell it from its overloads.
     pub arguments: String,
-    /// An aggregate has `properties` instead.
+    /// Its CREATE statement. An aggregate has `properties` instead.
     pub definition: Option<String>,
     pub properties: Vec<String>,
     #[serde(flatten)]
@@ -104,7 +104,7 @@ pub struct Function {
 #[derive(Deserialize)]
 pub struct Type {
     pub oid: u32,
-    /// Where a composite type keeps its columns.
+    /// The oid of the relation that holds a composite type's columns.
     pub(super) relation: u32,
     pub schema: String,
     pub name: String,
@@ -122,18 +122,18 @@ pub struct Type {
     pub ownership: Ownership,
     pub comment: Option<String>,
     #[serde(skip)]
-    pub columns: Vec<Column>,
+    pub columns: Vec<DescribedColumn>,
     #[serde(skip)]
     pub constraints: Vec<Constraint>,
 }
 
-impl Relation {
+impl DescribedRelation {
     pub fn primary_key(&self) -> Option<&Constraint> {
         self.constraints.iter().find(|constraint| constraint.kind == 'p')
     }
 
     /// Whether a failed build left this index. On a partitioned table, an invalid one only waits for its partitions.
-    pub fn is_left_over(&self, index: &Index) -> bool {
+    pub fn is_left_over(&self, index: &DescribedIndex) -> bool {
         !index.is_valid && self.kind != 'p'
     }
 }

@@ -7,11 +7,11 @@ use crate::error::Result;
 use serde::Deserialize;
 
 #[derive(Deserialize)]
-pub struct Column {
+pub struct DescribedColumn {
     pub(super) relation: u32,
     pub name: String,
     pub data_type: String,
-    /// Set where it is not the type's, as is `storage`.
+    /// This and `storage` are set only where they differ from the type's own.
     pub collation: Option<String>,
     /// The column itself is declared NOT NULL.
     pub is_not_null: bool,
@@ -25,12 +25,12 @@ pub struct Column {
     pub is_local: bool,
     /// The default, or what it is generated from.
     pub expression: Option<String>,
-    /// This and the next three are the letters of `pg_attribute`.
+    /// This and the next three fields hold the code letters of `pg_attribute`.
     pub generated: Option<char>,
     pub identity: Option<char>,
     pub storage: Option<char>,
     pub compression: Option<char>,
-    pub in_parents: Option<Inherited>,
+    pub in_parents: Option<ColumnInParents>,
     pub statistics: Option<i32>,
     pub options: Option<Vec<String>>,
     pub foreign_options: Option<Vec<String>>,
@@ -39,7 +39,7 @@ pub struct Column {
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
-pub struct Inherited {
+pub struct ColumnInParents {
     pub is_not_null: bool,
     pub has_default: bool,
 }
@@ -60,11 +60,11 @@ pub struct Constraint {
 }
 
 #[derive(Deserialize)]
-pub struct Index {
+pub struct DescribedIndex {
     pub(super) relation: u32,
     pub name: String,
     pub definition: String,
-    /// The constraint has the same name.
+    /// Whether it enforces a constraint, which then has the same name.
     pub backs_constraint: bool,
     pub is_valid: bool,
     pub is_clustered: bool,
@@ -90,7 +90,7 @@ pub struct DescendantIndex {
 
 /// A trigger or a rule.
 #[derive(Deserialize)]
-pub struct Reaction {
+pub struct TriggerOrRule {
     pub(super) relation: u32,
     pub name: String,
     pub definition: String,
@@ -117,7 +117,7 @@ pub struct Policy {
 
 /// What CREATE STATISTICS makes.
 #[derive(Deserialize)]
-pub struct Statistics {
+pub struct ExtendedStatistics {
     pub(super) relation: u32,
     pub schema: String,
     pub name: String,

@@ -34,7 +34,7 @@ pub struct LockedRelation {
     pub bytes: Option<u64>,
     /// PostgreSQL counts the changes to its rows.
     pub is_counted: bool,
-    /// It holds another table's rows, many in one.
+    /// It is an extension's compressed storage, in which one row holds many of another table's.
     pub is_compressed: bool,
     pub temporary: bool,
     /// The table that its rows are reported under: the topmost parent of a partition, the topmost parent that the
@@ -43,7 +43,8 @@ pub struct LockedRelation {
     pub root_name: String,
     /// Its parent, if it is a child and no partition.
     pub inherits_from: Option<u32>,
-    /// They may include earlier transactions, so only a difference means anything.
+    /// PostgreSQL's row counters for it. They may include earlier transactions, so only a difference between two
+    /// readings means anything.
     #[serde(flatten)]
     pub counts: RowCounts,
     /// The table that holds its large values, and the changes to that.
@@ -92,7 +93,7 @@ impl RowCounts {
         self.inserted + self.updated + self.deleted
     }
 
-    /// Rows that are no longer as they were.
+    /// How many rows were updated or deleted.
     pub fn lost(self) -> u64 {
         self.updated + self.deleted
     }
@@ -146,7 +147,8 @@ impl LockedRelation {
         self.modes.iter().any(|held| held == mode)
     }
 
-    /// None unless it is locked against readers, as it is by whatever gives it a new file.
+    /// Whether its file is empty. That is known only if it is locked against readers, as it is by any command that
+    /// gives it a new file.
     pub fn is_empty(&self) -> Option<bool> {
         self.bytes.filter(|_| self.is_locked("AccessExclusiveLock")).map(|bytes| bytes == 0)
     }

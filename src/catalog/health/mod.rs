@@ -5,7 +5,7 @@ mod snapshot;
 mod workload;
 
 pub use sequences::{Sequence, SequenceColumn};
-pub use snapshot::{Fact, Snapshot, Source};
+pub use snapshot::{Fact, FactSource, Snapshot};
 pub use workload::dearest_statements;
 
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ pub struct Overview {
     pub tracks_counts: bool,
     pub autovacuum: bool,
     pub max_connections: i64,
-    /// What is left for ordinary roles.
+    /// The connections that are left for ordinary roles, without the reserved ones.
     pub connection_limit: i64,
     pub freeze_max_age: i64,
     pub locks_per_transaction: usize,
@@ -44,7 +44,7 @@ pub struct ReferringKey {
     pub columns: Vec<String>,
 }
 
-/// What is None is hidden from this role, or does not apply.
+/// One session of the server. A field is None if it is hidden from this role, or does not apply.
 #[derive(Default, Deserialize)]
 pub struct Activity {
     pub pid: i32,
@@ -94,7 +94,7 @@ pub struct TableStatistics {
     pub dead_rows: i64,
     pub analysed_rows: i64,
     pub changed_rows: i64,
-    /// True overrules `changed_rows`.
+    /// The last ANALYZE saw the table as it is now, whatever `changed_rows` says.
     pub unchanged_since_analysis: bool,
     pub last_vacuum: Option<String>,
     pub last_analyze: Option<String>,

@@ -19,11 +19,11 @@ const NO_LOCKS: &str = "(SELECT 0 AS pid, ''::text AS mode, ''::text AS locktype
 
 const SHOWN_STATEMENT_CHARS: usize = 500;
 
-/// Its rows, or why they could not be read. One that was not asked for has no rows.
+/// The rows of one source, or the reason why they could not be read. A source that was not asked for has no rows.
 pub type Fact<T> = Result<Vec<T>>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Source {
+pub enum FactSource {
     Sessions,
     Counters,
     Prepared,
@@ -37,7 +37,7 @@ pub enum Source {
     LargestTables,
     DatabaseSize,
     Exposures,
-    /// Last, since reading them ends the transaction.
+    /// This must come last, since reading the sequences ends the transaction.
     Sequences,
 }
 
@@ -62,10 +62,10 @@ pub struct Snapshot {
 }
 
 /// Each round trip, with the sources that it asked for.
-struct Replies(Vec<(Vec<Source>, Result<Answers>)>);
+struct Replies(Vec<(Vec<FactSource>, Result<Answers>)>);
 
 impl Snapshot {
-    pub fn take(transaction: &mut Transaction, mut sources: Vec<Source>) -> Result<Self> {
+    pub fn take(transaction: &mut Transaction, mut sources: Vec<FactSource>) -> Result<Self> {
         sources.sort();
         sources.dedup();
         let (overview, mut sequences) = first_look(transaction, &sources)?;
@@ -79,7 +79,7 @@ impl Snapshot {
                 replies.0.push((vec![source], ask(transaction, &[source], &overview, listed)?));
             }
         }
-        if let (Ok(listed), Some(reply)) = (&mut sequences, replies.to(Source::Sequences)) {
+        if let (Ok(listed), Some(reply)) = (&mut sequences, replies.to(FactSource::Sequences)) {
             let outcome = match reply {
                 Ok(answers) => sequences::complete(transaction, listed, answers),
                 Err(error) => Err(error.clone()),
@@ -90,25 +90,25 @@ impl Snapshot {
         }
         Ok(Self {
             overview,
-            sessions: replies.rows(Source::Sessions),
-            counters: replies.rows(Source::Counters),
-            prepared: replies.rows(Source::Prepared),
-            statements: replies.rows(Source::Statements),
-            tables: replies.rows(Source::Tables),
-            indexes: replies.rows(Source::Indexes),
-            keys: replies.rows(Source::Keys),
-            database_ages: replies.rows(Source::DatabaseAges),
-            slots: replies.rows(Source::Slots),
-            replicas: replies.rows(Source::Replicas),
-            largest_tables: replies.rows(Source::LargestTables),
-            database_size: replies.rows(Source::DatabaseSize),
-            exposures: replies.rows(Source::Exposures),
+            sessions: replies.rows(FactSource::Sessions),
+            counters: replies.rows(FactSource::Counters),
+            prepared: replies.rows(FactSource::Prepared),
+            statements: replies.rows(FactSource::Statements),
+            tables: replies.rows(FactSource::Tables),
+            indexes: replies.rows(FactSource::Indexes),
+            keys: replies.rows(FactSource::Keys),
+            database_ages: replies.rows(FactSource::DatabaseAges),
+            slots: replies.rows(FactSource::Slots),
+            replicas: replies.rows(FactSource::Replicas),
+            largest_tables: replies.rows(FactSource::LargestTables),
+            database_size: replies.rows(FactSource::DatabaseSize),
+            exposures: replies.rows(FactSource::Exposures),
             sequences,
         })
     }
 }
 
-impl Source {
+impl FactSource {
     fn label_and_sql(self) -> (&'static str, &'static str) {
         match self {
             Self::Sessions => ("sessions", include_str!("sessions.sql")),
@@ -130,11 +130,11 @@ impl Source {
 }
 
 impl Replies {
-    fn to(&self, source: Source) -> Option<&Result<Answers>> {
+    fn to(&self, source: FactSource) -> Option<&Result<Answers>> {
         self.0.iter().find(|(sources, _)| sources.contains(&source)).map(|(_, reply)| reply)
     }
 
-    fn rows<T: DeserializeOwned>(&self, source: Source) -> Fact<T> {
+    fn rows<T: DeserializeOwned>(&self, source: FactSource) -> Fact<T> {
         match self.to(source) {
             Some(Ok(answers)) => answers.rows(source.label_and_sql().0),
             Some(Err(error)) => Err(error.clone()),
@@ -144,11 +144,11 @@ impl Replies {
 }
 
 /// What the other queries are built from: the settings, and the list of sequences.
-fn first_look(transaction: &mut Transaction, sources: &[Source]) -> Result<(Overview, Fact<Sequence>)> {
-    let (label, sql) = Source::Sequences.label_and_sql();
+fn first_look(transaction: &mut Transaction, sources: &[FactSource]) -> Result<(Overview, Fact<Sequence>)> {
+    let (label, sql) = FactSource::Sequences.label_and_sql();
     let mut batch = transaction.catalog_limits();
     batch.look_up("overview", include_str!("overview.sql"), &[]);
-    let wants_sequences = sources.contains(&Source::Sequences) && transaction.facts().version >= 100000;
+    let wants_sequences = sources.contains(&FactSource::Sequences) && transaction.facts().version >= 100000;
     if wants_sequences {
         batch.look_up(label, sql, &[]);
     }
@@ -165,7 +165,7 @@ fn first_look(transaction: &mut Transaction, sources: &[Source]) -> Result<(Over
 
 fn ask(
     transaction: &mut Transaction,
-    sources: &[Source],
+    sources: &[FactSource],
     overview: &Overview,
     sequences: &[Sequence],
 ) -> Result<Result<Answers>> {
@@ -173,14 +173,14 @@ fn ask(
     for source in sources {
         let (label, sql) = source.label_and_sql();
         match (source, &overview.statements_schema) {
-            (Source::Sequences, _) => {
+            (FactSource::Sequences, _) => {
                 batch.append(sequences::values_batch(transaction, sequences, overview.locks_per_transaction));
             }
-            (Source::Statements, None) => {}
-            (Source::Statements, Some(schema)) => {
+            (FactSource::Statements, None) => {}
+            (FactSource::Statements, Some(schema)) => {
                 batch.look_up(label, &super::statements_sql(schema, SHOWN_STATEMENT_CHARS), &[]);
             }
-            (Source::Exposures, _) => {
+            (FactSource::Exposures, _) => {
                 // The planner cannot estimate privilege tests, and would loop over thousands of rows for each of them.
                 batch.command("SET LOCAL enable_nestloop = off");
                 batch.look_up(label, sql, &[]);
@@ -196,7 +196,8 @@ fn ask(
     recover(transaction, outcome)
 }
 
-/// The outer error ends the call. After the inner one, the transaction has begun again.
+/// Begins the transaction again after an error that concerns only one query, and gives that as the inner error. Any
+/// other error is the outer one, and ends the call.
 fn recover<T>(transaction: &mut Transaction, outcome: Result<T>) -> Result<Result<T>> {
     match outcome {
         Err(error) if !concerns_one_query(&error) => Err(error),

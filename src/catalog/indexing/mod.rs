@@ -83,7 +83,7 @@ pub struct ClassOperator {
 }
 
 #[derive(Deserialize)]
-struct Function {
+struct SupportedFunction {
     name: String,
 }
 
@@ -111,7 +111,11 @@ impl IndexingFacts {
         Ok(Self {
             tables: tables.into_iter().map(|table| ((table.schema.clone(), table.name.clone()), table)).collect(),
             classes: answers.rows("classes")?,
-            supported_functions: answers.rows::<Function>("functions")?.into_iter().map(|each| each.name).collect(),
+            supported_functions: answers
+                .rows::<SupportedFunction>("functions")?
+                .into_iter()
+                .map(|each| each.name)
+                .collect(),
             hypopg: answers.rows("hypopg")?.pop(),
         })
     }

@@ -52,7 +52,7 @@ pub struct ColumnState {
     pub name: String,
     pub type_name: String,
     pub inherited: bool,
-    /// Of a domain, these two are its base type's.
+    /// For a domain, this and `modifier` are those of its base type.
     pub type_oid: u32,
     pub modifier: i32,
 }
@@ -107,7 +107,7 @@ pub fn remember(batch: &mut Batch, with_grants: bool) {
     }
 }
 
-/// The past and the present. It can be asked once, after `remember`.
+/// Reads the objects as they were at BEGIN and as they are now. It can be called once, after `remember`.
 pub fn before_and_after(transaction: &mut Transaction, with_grants: bool) -> Result<[Inventory; 2]> {
     let mut batch = Batch::default();
     batch.look_up("new_relations", &relations_sql(LOCKED_FOR_DDL), &["true"]);

@@ -14,7 +14,8 @@ pub struct MentioningFunction {
     is_trigger_of_table: bool,
 }
 
-/// With a column, those that name it and either name its table or are one of the table's triggers.
+/// Finds the functions that name the table. With a column, it finds those that name the column, and either name its
+/// table or are one of the table's triggers.
 pub fn functions_mentioning(
     transaction: &mut Transaction,
     table_oid: u32,

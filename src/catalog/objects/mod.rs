@@ -10,7 +10,7 @@ use serde::Deserialize;
 const MOST_DEPENDENTS: &str = "2000";
 
 #[derive(Clone, Deserialize)]
-pub struct Object {
+pub struct CatalogObject {
     /// Such as `materialized view`.
     pub kind: String,
     catalog: u32,
@@ -30,7 +30,7 @@ pub struct Object {
 }
 
 #[derive(Deserialize)]
-pub struct Name {
+pub struct ObjectName {
     pub schema: String,
     pub table: Option<String>,
     pub name: String,
@@ -46,7 +46,7 @@ pub struct Dependent {
     pub total: usize,
 }
 
-impl Object {
+impl CatalogObject {
     pub fn ask<'a>(batch: &mut Batch, names: impl IntoIterator<Item = &'a str>) {
         batch.ask_search_path();
         batch.look_up("objects", include_str!("named.sql"), &[&text_array(names)]);
@@ -71,7 +71,7 @@ impl Object {
     }
 }
 
-impl Name {
+impl ObjectName {
     /// A table's columns and triggers or, without one, every object of the user's.
     pub fn load(transaction: &mut Transaction, table: Option<u32>) -> Result<Vec<Self>> {
         transaction.look_up(include_str!("names.sql"), &[&table.unwrap_or(0).to_string()])
@@ -84,7 +84,7 @@ impl Name {
 
 impl Dependent {
     /// `objects` are one object, or the overloads of a function.
-    pub fn ask(batch: &mut Batch, objects: &[Object]) {
+    pub fn ask(batch: &mut Batch, objects: &[CatalogObject]) {
         let oids: Vec<u32> = objects.iter().map(|object| object.oid).collect();
         let (catalog, number) = (objects[0].catalog.to_string(), objects[0].number.to_string());
         let params = [&catalog, &oid_array(&oids), &number, MOST_DEPENDENTS];

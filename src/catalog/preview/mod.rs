@@ -17,7 +17,7 @@ pub struct PreviewRequest {
     pub looks_under_views: bool,
 }
 
-/// What a statement is about to meet.
+/// What the catalog says about a statement's tables and functions before it runs.
 #[derive(Default, Deserialize)]
 pub struct Preview {
     /// The targets that exist, in the order in which they were named.
@@ -25,7 +25,7 @@ pub struct Preview {
     pub tables: Vec<WriteTable>,
     #[serde(skip)]
     pub view_hides_rows: bool,
-    /// Both are about functions that are not built in.
+    /// Whether it calls a volatile function that is not built in. `calls_setval` is about such functions too.
     pub calls_volatile: bool,
     pub calls_setval: bool,
     /// The name and body of each such function that can return a value of a table.
@@ -71,7 +71,7 @@ pub struct WriteTable {
 pub struct WriteColumn {
     pub name: String,
     pub type_name: String,
-    /// For a domain, these two are about the type under it.
+    /// The oid of its type or, for a domain, of the type under it. `base_type` names the type under a domain.
     pub base_oid: u32,
     pub base_type: Option<String>,
     pub always_identity: bool,
@@ -94,7 +94,7 @@ pub struct WriteIndex {
 #[derive(Clone, Deserialize)]
 pub struct KeyColumn {
     pub name: String,
-    /// Where the column's equality operator is.
+    /// The schema of the column's equality operator.
     pub schema: String,
 }
 
@@ -196,7 +196,7 @@ impl WriteTable {
 }
 
 impl WriteColumn {
-    /// Whether it may be masked for more than its own name.
+    /// Whether it may hold a secret despite its own name: it is generated from other columns, or its values have fields.
     pub fn may_hold_others(&self) -> bool {
         self.generated || self.may_have_fields
     }

@@ -1,4 +1,5 @@
-//! Tables, views and their like: all of them with partitions folded, or one by name.
+//! The light model of tables, views and their like: all of them with partitions folded into their parents, or one by
+//! name. It takes no lock on a table.
 
 use super::fragments::with_fragments;
 use crate::db::{Answers, Batch, Transaction};
@@ -7,7 +8,8 @@ use crate::sql::names::{qualified, quote_name, text_array};
 use serde::Deserialize;
 use std::collections::HashMap;
 
-/// This many tables that inherit from one, and add no column, are its partitions in all but name.
+/// From this many on, tables that inherit from one parent and add no column are treated as its partitions. Extensions
+/// such as TimescaleDB partition in that way.
 const LEAST_CHUNKS: usize = 10;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -32,7 +34,7 @@ pub struct Relation {
     #[serde(default)]
     pub row_security: bool,
     /// Set unless this role may read it whole.
-    pub access: Option<Access>,
+    pub access: Option<LimitedAccess>,
     #[serde(skip)]
     pub partitions: usize,
     /// The bare name finds it along the search path.
@@ -41,7 +43,7 @@ pub struct Relation {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize)]
-pub enum Access {
+pub enum LimitedAccess {
     #[serde(rename = "none")]
     Denied,
     #[serde(rename = "some columns")]
@@ -61,9 +63,10 @@ struct Namesake {
     relation: Relation,
 }
 
-/// The relations that a call is probably about. Asking for their details at once saves a round trip if that is right.
+/// A guess at the relations that a call is about. Their details are asked for in the round trip that resolves the
+/// caller's names, which saves a second trip if the guess is right.
 #[derive(Deserialize)]
-pub struct Likely {
+pub struct LikelyRelations {
     pub oids: Vec<u32>,
 }
 
@@ -71,18 +74,18 @@ pub struct Likely {
 pub struct Relations {
     pub list: Vec<Relation>,
     pub search_path: Vec<String>,
-    /// A partition's oid leads to its topmost parent.
+    /// Each oid's position in `list`. A partition has that of its topmost parent.
     index_of: HashMap<u32, usize>,
 }
 
 /// One relation together with its partitions and other descendants. A count of zero is None.
 #[derive(Deserialize)]
-pub struct Family {
+pub struct RelationFamily {
     pub estimated_rows: Option<i64>,
     pub partitions: Option<u64>,
     pub inheriting_tables: Option<u64>,
     /// Set unless this role may read it whole.
-    pub access: Option<Access>,
+    pub access: Option<LimitedAccess>,
 }
 
 impl Relation {
@@ -152,7 +155,7 @@ impl Relations {
     }
 }
 
-/// A query of a table also reads the tables below it.
+/// Adds each table's rows to its ancestors' estimates, since a query of a table also reads the tables below it.
 fn count_rows_in_ancestors(all: &mut [Relation]) {
     let index_of: HashMap<u32, usize> = all.iter().enumerate().map(|(index, each)| (each.oid, index)).collect();
     let parent_of = |relation: &Relation| index_of.get(&relation.parent.or(relation.inherits)?).copied();
@@ -200,12 +203,13 @@ impl Namesakes {
     }
 }
 
-impl Likely {
-    /// SQL for the first of them, and for all. Both are NULL if there is none.
+impl LikelyRelations {
+    /// SQL for the oid of the first relation guessed, and for the array of all. Both are NULL if there is none.
     pub const FIRST: &str = "(SELECT ($relations)[1])";
     pub const ALL: &str = "(SELECT NULLIF($relations, '{}'))";
 
-    /// The lookups about them must follow directly. With no names, it means all of the user's.
+    /// Makes the guess. Lookups that use `FIRST` or `ALL` must follow directly in the batch. With no names, the guess
+    /// is all of the user's relations.
     pub fn ask<'a>(batch: &mut Batch, schema: &str, names: impl IntoIterator<Item = &'a str>, most: usize) {
         batch.choose_relations("likely", include_str!("likely.sql"), &[&text_array(names), schema, &most.to_string()]);
     }
@@ -215,7 +219,7 @@ impl Likely {
     }
 }
 
-impl Family {
+impl RelationFamily {
     /// `oid` is SQL for the relation's oid.
     pub fn ask(batch: &mut Batch, oid: &str) {
         batch.look_up("family", &with_fragments(include_str!("family.sql")).replace("$1", oid), &[]);

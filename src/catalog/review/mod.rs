@@ -6,7 +6,7 @@ use crate::error::Result;
 use serde::Deserialize;
 
 #[derive(Deserialize)]
-pub struct Surroundings {
+pub struct ReviewSurroundings {
     pub role: String,
     pub is_superuser: bool,
     pub may_copy: bool,
@@ -37,9 +37,9 @@ pub struct TableFacts {
     pub tablespace: Option<String>,
     pub access_method: Option<String>,
     pub refreshes_concurrently: bool,
-    /// Those that come first in an index.
+    /// The columns that come first in some index.
     pub indexed_columns: Vec<String>,
-    /// From the table and to it.
+    /// The keys that start at the table, and those that lead to it.
     pub foreign_keys: Vec<ForeignKeyFacts>,
 }
 
@@ -68,7 +68,7 @@ pub struct Layout {
 pub struct LayoutColumn {
     pub name: String,
     pub not_null: bool,
-    /// With its collation and what generates it.
+    /// The type as SQL, with the column's collation and generating expression.
     #[serde(rename = "type")]
     pub type_sql: String,
 }
@@ -79,7 +79,7 @@ pub struct LayoutConstraint {
     pub sql: String,
 }
 
-pub fn surroundings(transaction: &mut Transaction) -> Result<Surroundings> {
+pub fn surroundings(transaction: &mut Transaction) -> Result<ReviewSurroundings> {
     let mut batch = Batch::default();
     batch.look_up("surroundings", include_str!("surroundings.sql"), &[]);
     Ok(transaction.send(batch)?.rows("surroundings")?.remove(0))

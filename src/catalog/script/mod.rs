@@ -8,7 +8,7 @@ use serde::Deserialize;
 use std::collections::HashSet;
 
 #[derive(Deserialize)]
-struct Named {
+struct NameRow {
     name: String,
 }
 
@@ -17,7 +17,7 @@ pub fn large_tables(transaction: &mut Transaction, names: HashSet<&str>, bytes: 
     let params = [text_array(names.iter().copied()), bytes.to_string()];
     let sql = include_str!("large_tables.sql");
     // A table that someone else has locked has no size.
-    Ok(match transaction.tentatively(|transaction| transaction.look_up::<Named>(sql, &[&params[0], &params[1]]))? {
+    Ok(match transaction.tentatively(|transaction| transaction.look_up::<NameRow>(sql, &[&params[0], &params[1]]))? {
         Some(tables) => tables.into_iter().map(|table| table.name).collect(),
         None => names.into_iter().map(str::to_owned).collect(),
     })
@@ -26,13 +26,13 @@ pub fn large_tables(transaction: &mut Transaction, names: HashSet<&str>, bytes: 
 /// Those of these names, which have no schema, that a relation has.
 pub fn existing_names(transaction: &mut Transaction, names: HashSet<&str>) -> Result<HashSet<String>> {
     let sql = "SELECT relname AS name FROM pg_class WHERE relname = ANY ($1::name[])";
-    let found: Vec<Named> = transaction.look_up(sql, &[&text_array(names)])?;
+    let found: Vec<NameRow> = transaction.look_up(sql, &[&text_array(names)])?;
     Ok(found.into_iter().map(|relation| relation.name).collect())
 }
 
 /// Makes the checks that are waiting for COMMIT, and leaves their constraints deferred.
 pub fn settle_constraints(transaction: &mut Transaction) -> Result<()> {
-    let deferred: Vec<Named> = transaction.look_up(include_str!("deferred.sql"), &[])?;
+    let deferred: Vec<NameRow> = transaction.look_up(include_str!("deferred.sql"), &[])?;
     let names = deferred.iter().map(|constraint| constraint.name.as_str()).collect::<Vec<_>>().join(", ");
     if !names.is_empty() {
         transaction.send(Batch::of(format!("SET CONSTRAINTS {names} IMMEDIATE; SET CONSTRAINTS {names} DEFERRED")))?;

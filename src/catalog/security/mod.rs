@@ -16,15 +16,16 @@ pub struct Exposure {
     /// The policy, or the tables that are bypassed. For `Credentials`, the plain schema and name.
     pub names: Vec<String>,
     /// For `Credentials`: every readable column, and whether its type can hold one.
-    pub columns: Option<Columns>,
+    pub columns: Option<ReadableColumns>,
     /// How many more of its kind, with the same commands, are not listed.
     pub left_out: usize,
 }
 
-/// Kept as one text, since a map for each of thousands of tables would take tens of megabytes.
+/// A table's readable columns. They are kept as one text, since a map for each of thousands of tables would take tens
+/// of megabytes.
 #[derive(Deserialize)]
 #[serde(from = "BTreeMap<String, bool>")]
-pub struct Columns(String);
+pub struct ReadableColumns(String);
 
 #[derive(Clone, Copy, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(rename_all = "snake_case")]
@@ -44,13 +45,13 @@ pub enum ExposureKind {
     Credentials,
 }
 
-impl From<BTreeMap<String, bool>> for Columns {
+impl From<BTreeMap<String, bool>> for ReadableColumns {
     fn from(columns: BTreeMap<String, bool>) -> Self {
         Self(columns.iter().map(|(name, is_text)| format!("{}{name}\0", u8::from(*is_text))).collect())
     }
 }
 
-impl Columns {
+impl ReadableColumns {
     /// Each name, and whether its type is like text.
     pub fn iter(&self) -> impl Iterator<Item = (&str, bool)> {
         self.0.split_terminator('\0').map(|column| (&column[1..], column.starts_with('1')))

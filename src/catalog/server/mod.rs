@@ -17,7 +17,7 @@ pub struct Identity {
 
 #[derive(Deserialize)]
 pub struct Powers {
-    /// Each completes "It can …".
+    /// What the role can do beyond reading and writing rows. Each text completes the sentence "It can …".
     #[serde(default)]
     pub beyond_data: Vec<String>,
     /// `pg_roles` is denied, so `beyond_data` may be incomplete.
@@ -37,7 +37,7 @@ pub struct Database {
 }
 
 #[derive(Deserialize)]
-pub struct Schema {
+pub struct SchemaSummary {
     pub name: String,
     pub owner: String,
     pub comment: Option<String>,
@@ -53,11 +53,11 @@ pub fn identity(session: &mut Session) -> Result<(Transaction<'_>, Identity)> {
 
 pub fn powers(transaction: &mut Transaction) -> Result<Powers> {
     #[derive(Deserialize)]
-    struct Row {
+    struct PowersRow {
         value: Vec<String>,
     }
     let mut powers: Powers = transaction.look_up_one(include_str!("table_access.sql"), &[])?;
-    match transaction.look_up_one::<Row>(include_str!("powers.sql"), &[]) {
+    match transaction.look_up_one::<PowersRow>(include_str!("powers.sql"), &[]) {
         Ok(row) => powers.beyond_data = row.value,
         Err(error) if error.sqlstate() == Some(DENIED) => {
             transaction.start_over()?;
@@ -79,7 +79,7 @@ pub fn databases(transaction: &mut Transaction) -> Result<Vec<Database>> {
     }
 }
 
-pub fn schemas(transaction: &mut Transaction) -> Result<Vec<Schema>> {
+pub fn schemas(transaction: &mut Transaction) -> Result<Vec<SchemaSummary>> {
     transaction.look_up(include_str!("schemas.sql"), &[])
 }
 
@@ -88,15 +88,15 @@ pub fn ask_schemas(batch: &mut Batch) {
     batch.look_up("schemas", include_str!("schemas.sql"), &[]);
 }
 
-pub fn read_schemas(answers: &Answers) -> Result<Vec<Schema>> {
+pub fn read_schemas(answers: &Answers) -> Result<Vec<SchemaSummary>> {
     answers.rows("schemas")
 }
 
 /// The quoted schema that an extension is installed in, if it is.
 pub fn extension_schema(transaction: &mut Transaction, extension: &str) -> Result<Option<String>> {
     #[derive(Deserialize)]
-    struct Row {
+    struct ExtensionRow {
         schema: String,
     }
-    Ok(transaction.look_up::<Row>(include_str!("extension.sql"), &[extension])?.pop().map(|row| row.schema))
+    Ok(transaction.look_up::<ExtensionRow>(include_str!("extension.sql"), &[extension])?.pop().map(|row| row.schema))
 }

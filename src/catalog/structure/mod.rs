@@ -1,4 +1,5 @@
-//! Columns, keys, indexes, enums and functions, across the database.
+//! The light model of what tables hold: columns, keys and indexes, with the enums and functions beside them. It takes
+//! no lock on a table, so it can cover a whole database while others change it.
 
 use super::fragments::with_fragments;
 use super::oid_array;
@@ -14,7 +15,7 @@ pub struct TableColumn {
     pub type_name: String,
     pub nullable: bool,
     pub comment: Option<String>,
-    /// What its type and nullability do not tell, in SQL's words.
+    /// Words to show after its type, such as `VIRTUAL`.
     pub mark: Option<String>,
 }
 
@@ -33,7 +34,8 @@ pub struct ForeignKey {
     /// The last column is a range, which the parent's ranges must cover.
     #[serde(default)]
     pub period: bool,
-    /// These two are set when one table's keys were asked for.
+    /// Whether the key starts at the table that was asked about. This and `definition` are set only when one table's
+    /// keys were asked for.
     pub outgoing: bool,
     pub definition: Option<String>,
 }
@@ -91,7 +93,7 @@ pub struct Enum {
 }
 
 #[derive(Deserialize)]
-pub struct Function {
+pub struct FunctionSummary {
     pub schema: String,
     pub name: String,
     pub arguments: String,
@@ -100,38 +102,38 @@ pub struct Function {
     pub comment: Option<String>,
 }
 
-/// A foreign key, in brief.
+/// A foreign key with only its first column, which is cheap to read for a whole database.
 #[derive(Deserialize)]
-pub struct Reference {
+pub struct BriefForeignKey {
     pub child: u32,
     pub parent: u32,
     pub column: String,
 }
 
-/// Tables with equal digests have the same columns.
+/// A hash of a table's columns, by which the copies of a table in other schemas are recognised.
 #[derive(Deserialize)]
-pub struct Shape {
+pub struct ColumnsDigest {
     pub table: u32,
     pub digest: Option<String>,
 }
 
 /// What can be known of the whole database before any table is chosen. What was not asked for is empty.
-pub struct Survey {
-    pub references: Vec<Reference>,
+pub struct DatabaseSurvey {
+    pub references: Vec<BriefForeignKey>,
     pub enums: Vec<Enum>,
-    pub functions: Vec<Function>,
-    pub shapes: Vec<Shape>,
+    pub functions: Vec<FunctionSummary>,
+    pub shapes: Vec<ColumnsDigest>,
 }
 
 /// The columns and keys of some tables.
-pub struct Details {
+pub struct ColumnsAndKeys {
     tables: Vec<u32>,
     pub columns: Vec<TableColumn>,
     pub unique_keys: Vec<UniqueKey>,
     pub foreign_keys: Vec<ForeignKey>,
 }
 
-impl Survey {
+impl DatabaseSurvey {
     pub fn ask(batch: &mut Batch, with_functions: bool, with_shapes: bool) {
         batch.look_up("brief_keys", include_str!("references.sql"), &[]);
         batch.look_up("enums", include_str!("enums.sql"), &[]);
@@ -153,7 +155,7 @@ impl Survey {
     }
 }
 
-impl Details {
+impl ColumnsAndKeys {
     /// `tables` is SQL for an array of oids.
     pub fn ask(batch: &mut Batch, tables: &str) {
         Self::ask_columns(batch, tables);
@@ -173,7 +175,7 @@ impl Details {
         Ok(Self { tables, columns, unique_keys, foreign_keys: read_foreign_keys(answers)? })
     }
 
-    /// Those of exactly these tables. It takes a round trip unless it has them all.
+    /// Gives the columns and keys of exactly these tables. It asks the server again unless it has them all already.
     pub fn of(mut self, transaction: &mut Transaction, tables: Vec<u32>) -> Result<Self> {
         if !self.covers(&tables) {
             let mut batch = Batch::default();
@@ -186,7 +188,7 @@ impl Details {
         Ok(Self { tables, ..self })
     }
 
-    /// The columns of these tables, in their order. It takes a round trip unless it has them all.
+    /// Passes on each column of these tables, in order. It asks the server again unless it has them all already.
     pub fn each_column(
         &self,
         transaction: &mut Transaction,
@@ -219,7 +221,7 @@ pub fn read_foreign_keys(answers: &Answers) -> Result<Vec<ForeignKey>> {
 /// The columns of these tables, in their order. They are not collected, since a large database has very many.
 pub fn each_column(transaction: &mut Transaction, tables: &[u32], take: &mut dyn FnMut(TableColumn)) -> Result<()> {
     let mut batch = Batch::default();
-    Details::ask_columns(&mut batch, &quote_text(&oid_array(tables)));
+    ColumnsAndKeys::ask_columns(&mut batch, &quote_text(&oid_array(tables)));
     read_each_column(&transaction.send(batch)?, take)
 }
 
@@ -241,7 +243,7 @@ fn read_each_column(answers: &Answers, take: &mut dyn FnMut(TableColumn)) -> Res
     Ok(())
 }
 
-/// A key repeated over partitions comes once.
+/// Keeps one of the keys that several partitions of a table each declare.
 fn without_repeats(mut keys: Vec<ForeignKey>) -> Vec<ForeignKey> {
     let mut seen = std::collections::HashSet::new();
     keys.retain(|key| seen.insert((key.child, key.columns.clone(), key.parent, key.parent_columns.clone())));
@@ -249,7 +251,7 @@ fn without_repeats(mut keys: Vec<ForeignKey>) -> Vec<ForeignKey> {
 }
 
 /// Every function, the system's included, and the schemas in which a bare name is looked for.
-pub fn functions_and_search_path(transaction: &mut Transaction) -> Result<(Vec<Function>, Vec<String>)> {
+pub fn functions_and_search_path(transaction: &mut Transaction) -> Result<(Vec<FunctionSummary>, Vec<String>)> {
     let mut batch = Batch::default();
     batch.ask_search_path();
     batch.look_up("functions", include_str!("functions.sql"), &["true"]);

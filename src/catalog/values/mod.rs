@@ -43,7 +43,7 @@ pub fn distinct_estimates(transaction: &mut Transaction, relation: &Relation) ->
     ask(transaction, include_str!("distinct.sql"), relation)?.rows("about")
 }
 
-/// These lookups come between statements that need the caller's search path. A batch swaps it in its own round trip.
+/// Runs one lookup about the relation. Unlike `Transaction::look_up`, it leaves the sample's time limit in force.
 fn ask(transaction: &mut Transaction, sql: &str, relation: &Relation) -> Result<Answers> {
     let mut batch = Batch::default();
     batch.look_up("about", sql, &[&relation.oid.to_string()]);

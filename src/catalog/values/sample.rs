@@ -13,7 +13,7 @@ const MOST_PAGES: u64 = 1000;
 const MOST_ROWS: u64 = 10_000;
 const MOST_CELLS: u64 = 300_000;
 const FIRST_ROWS: u64 = 1000;
-/// With fewer, as under a narrow policy, the first rows may say more.
+/// A random sample of fewer rows than this, as under a narrow policy, may say less than the first rows do.
 const ENOUGH_ROWS: u64 = 100;
 /// In the planner's units: about a scan of half a million narrow rows.
 const MOST_COST: f64 = 10_000.0;
@@ -33,7 +33,7 @@ pub struct Sample {
 }
 
 #[derive(Deserialize)]
-struct Storage {
+struct PageCount {
     pages: Option<u64>,
 }
 
@@ -45,7 +45,7 @@ pub fn take(
     select: &str,
     columns: &[ReadableColumn],
 ) -> Result<Option<Sample>> {
-    let storage: Storage =
+    let storage: PageCount =
         super::ask(transaction, &with_fragments(include_str!("pages.sql")), relation)?.row("about")?;
     let mut random = None;
     if let Some(pages) = storage.pages {
@@ -85,7 +85,8 @@ fn is_dear(node: &Value) -> bool {
     node["Total Cost"].as_f64().is_none_or(|cost| cost > MOST_COST)
 }
 
-/// The planner counts on the limit to end a scan early, but a filter or a join may let no row through.
+/// Whether the plan has a filter or a join that may make a long scan. The planner counts on the limit to end a scan
+/// early, but such a step may let no row through.
 fn has_dear_filter(node: &Value) -> bool {
     let is_join = node.get("Join Type").is_some_and(|kind| kind != "Left");
     let drops_rows = is_join || node.get("Filter").is_some() || node.get("Join Filter").is_some();

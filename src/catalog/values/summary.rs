@@ -16,7 +16,7 @@ pub struct Summary {
     pub rows: u64,
     /// The values that are not NULL.
     pub filled: u64,
-    /// Those of them that are short. The members below are about these.
+    /// How many of those are short enough to be read. The fields below are about these.
     pub read: u64,
     pub distinct: u64,
     pub common: Vec<(String, u64)>,

@@ -1,6 +1,6 @@
 //! Finds the object of any kind that a name means.
 
-use crate::catalog::objects::{Name, Object, function_with_signature};
+use crate::catalog::objects::{CatalogObject, ObjectName, function_with_signature};
 use crate::db::{Answers, Batch, Transaction};
 use crate::error::{Error, Result};
 use crate::sql::names::parse_name;
@@ -24,13 +24,13 @@ const KINDS: &[(&str, &[&str])] = &[
     ("trigger", &["trigger"]),
 ];
 
-pub struct Wanted<'a> {
+pub struct WantedObject<'a> {
     text: &'a str,
     /// The most literal first.
-    readings: Vec<Reading<'a>>,
+    readings: Vec<NameReading<'a>>,
 }
 
-struct Reading<'a> {
+struct NameReading<'a> {
     /// Empty for any kind.
     kinds: &'static [&'static str],
     parts: Vec<String>,
@@ -38,14 +38,14 @@ struct Reading<'a> {
     signature: Option<&'a str>,
 }
 
-pub struct Found {
+pub struct FoundObjects {
     /// One object, or the overloads of a function.
-    pub objects: Vec<Object>,
+    pub objects: Vec<CatalogObject>,
     /// What else the name could have meant, each as a name that means only that.
     pub namesakes: Vec<String>,
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> WantedObject<'a> {
     pub fn new(text: &'a str) -> Self {
         let mut wanted = Self { text, readings: Vec::new() };
         wanted.read(&[], text);
@@ -65,7 +65,7 @@ impl<'a> Wanted<'a> {
             let exact_parts = name.splitn(4, '.').map(str::to_owned).collect();
             let mut all = readings(None, name);
             all.insert(all.len() - usize::from(parse_name(name).is_some()), exact_parts);
-            self.readings.extend(all.into_iter().map(|parts| Reading { kinds, parts, signature }));
+            self.readings.extend(all.into_iter().map(|parts| NameReading { kinds, parts, signature }));
         };
         add(text, None);
         if let Some((name, table)) = text.split_once(" on ").or_else(|| text.split_once(" ON ")) {
@@ -78,11 +78,11 @@ impl<'a> Wanted<'a> {
 
     pub fn ask(&self, batch: &mut Batch) {
         let last_two = self.readings.iter().flat_map(|reading| reading.parts.iter().rev().take(2));
-        Object::ask(batch, last_two.map(String::as_str));
+        CatalogObject::ask(batch, last_two.map(String::as_str));
     }
 
-    pub fn find(&self, transaction: &mut Transaction, answers: &Answers) -> Result<Found> {
-        let (all, path) = (Object::read(answers)?, answers.search_path());
+    pub fn find(&self, transaction: &mut Transaction, answers: &Answers) -> Result<FoundObjects> {
+        let (all, path) = (CatalogObject::read(answers)?, answers.search_path());
         for reading in &self.readings {
             let mut matching = matches(&all, &reading.parts, &path, transaction.database());
             matching.retain(|it| reading.kinds.is_empty() || reading.kinds.contains(&it.kind.as_str()));
@@ -90,19 +90,24 @@ impl<'a> Wanted<'a> {
             let Some(&first) = matching.first() else { continue };
             if let Some(signature) = reading.signature {
                 let function = self.overload(transaction, signature, &matching)?;
-                return Ok(Found { objects: vec![function.clone()], namesakes: Vec::new() });
+                return Ok(FoundObjects { objects: vec![function.clone()], namesakes: Vec::new() });
             }
-            let is_overload = |it: &Object| first.is_function() && it.is_function() && it.schema == first.schema;
-            let (meant, others): (Vec<&Object>, _) =
+            let is_overload = |it: &CatalogObject| first.is_function() && it.is_function() && it.schema == first.schema;
+            let (meant, others): (Vec<&CatalogObject>, _) =
                 matching.into_iter().partition(|it| std::ptr::eq(*it, first) || is_overload(it));
             let mut namesakes: Vec<String> = others.iter().map(|it| format!("{} {}", it.kind, it.sql_name())).collect();
             namesakes.dedup();
-            return Ok(Found { objects: meant.into_iter().cloned().collect(), namesakes });
+            return Ok(FoundObjects { objects: meant.into_iter().cloned().collect(), namesakes });
         }
         Err(self.unknown(transaction, &all, &path)?)
     }
 
-    fn overload<'o>(&self, transaction: &mut Transaction, signature: &str, all: &[&'o Object]) -> Result<&'o Object> {
+    fn overload<'o>(
+        &self,
+        transaction: &mut Transaction,
+        signature: &str,
+        all: &[&'o CatalogObject],
+    ) -> Result<&'o CatalogObject> {
         let squeezed = |text: &str| text.trim().replace(", ", ",");
         let arguments = split_signature(signature).map(|(_, arguments)| squeezed(arguments));
         if let Some(function) = all.iter().find(|it| it.signatures.iter().any(|it| Some(squeezed(it)) == arguments)) {
@@ -116,7 +121,7 @@ impl<'a> Wanted<'a> {
     }
 
     /// If all but the last part names a table, the suggestions are its columns and triggers.
-    fn unknown(&self, transaction: &mut Transaction, all: &[Object], path: &[String]) -> Result<Error> {
+    fn unknown(&self, transaction: &mut Transaction, all: &[CatalogObject], path: &[String]) -> Result<Error> {
         let mut last_part = self.text;
         let (mut schema, mut table) = (None, None);
         for (name, before) in self.readings.iter().filter_map(|reading| reading.parts.split_last()) {
@@ -128,7 +133,7 @@ impl<'a> Wanted<'a> {
                 break;
             }
         }
-        let names = Name::load(transaction, table)?;
+        let names = ObjectName::load(transaction, table)?;
         let candidates = names.iter().map(|it| Candidate {
             schema: &it.schema,
             name: &it.name,
@@ -151,7 +156,7 @@ fn split_signature(text: &str) -> Option<(&str, &str)> {
 }
 
 /// The objects with this dotted name, the likeliest first. Only a trigger is found without its table.
-fn matches<'o>(all: &'o [Object], parts: &[String], path: &[String], database: &str) -> Vec<&'o Object> {
+fn matches<'o>(all: &'o [CatalogObject], parts: &[String], path: &[String], database: &str) -> Vec<&'o CatalogObject> {
     let Some((name, before)) = parts.split_last() else { return Vec::new() };
     let mut ranked = Vec::new();
     for object in all.iter().filter(|object| object.wanted == *name) {

@@ -5,13 +5,13 @@ use super::shared::masked_description;
 use super::{Call, Effect, Tool};
 use crate::catalog::description::{Description, LEAST_VERSION, Selection};
 use crate::catalog::mentions;
-use crate::catalog::objects::{Dependent, Object};
+use crate::catalog::objects::{CatalogObject, Dependent};
 use crate::db::{Answers, Batch, Session};
-use crate::ddl::Script;
+use crate::ddl::DdlScript;
 use crate::error::{Error, Result};
 use crate::output::size;
 use crate::secrets::MASK;
-use finding::{Found, Wanted};
+use finding::{FoundObjects, WantedObject};
 use serde_json::{Value, json};
 
 const MOST_NAMESAKES: usize = 10;
@@ -30,12 +30,12 @@ pub const TOOL: Tool = Tool {
 };
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
-    let wanted = Wanted::new(call.arguments.text("name").unwrap_or_default());
+    let wanted = WantedObject::new(call.arguments.text("name").unwrap_or_default());
     let (transaction, answers) = &mut session.read_catalog(&|batch| wanted.ask(batch))?;
     if transaction.facts().version < LEAST_VERSION {
         return Err(Error::arguments("pg_definition needs PostgreSQL 12.").hint("Use pg_describe_table."));
     }
-    let Found { objects, namesakes } = wanted.find(transaction, answers)?;
+    let FoundObjects { objects, namesakes } = wanted.find(transaction, answers)?;
     let object = &objects[0];
 
     let mut batch = Batch::default();
@@ -82,7 +82,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     Ok(result)
 }
 
-fn selection(objects: &[Object]) -> Selection {
+fn selection(objects: &[CatalogObject]) -> Selection {
     let mut selection = Selection::default();
     for object in objects {
         match object.kind.as_str() {
@@ -95,8 +95,8 @@ fn selection(objects: &[Object]) -> Selection {
 }
 
 /// None if the object is no longer there.
-fn script(object: &Object, description: &Description) -> Option<Script> {
-    let (mut script, name) = (Script::default(), &object.name);
+fn script(object: &CatalogObject, description: &Description) -> Option<DdlScript> {
+    let (mut script, name) = (DdlScript::default(), &object.name);
     let relation = description.relations.first();
     let sequences = relation.map(|relation| description.sequences_of(relation)).unwrap_or_default();
     match object.kind.as_str() {
@@ -114,14 +114,14 @@ fn script(object: &Object, description: &Description) -> Option<Script> {
     Some(script)
 }
 
-fn invalid_indexes<'a>(object: &Object, description: &'a Description) -> Vec<&'a str> {
+fn invalid_indexes<'a>(object: &CatalogObject, description: &'a Description) -> Vec<&'a str> {
     let indexes = description.relations.iter().flat_map(|relation| &relation.indexes);
     let concerned = |name: &&str| object.relation.is_none() || object.kind == "index" && *name == object.name;
     indexes.filter(|index| !index.is_valid).map(|index| index.name.as_str()).filter(concerned).collect()
 }
 
 /// The name, and perhaps the column, by which a function's body would refer to it.
-fn mentioned_as(object: &Object) -> Option<(&str, Option<&str>)> {
+fn mentioned_as(object: &CatalogObject) -> Option<(&str, Option<&str>)> {
     match object.kind.as_str() {
         "trigger" => None,
         "column" => Some((object.table.as_deref()?, Some(&object.name))),
@@ -130,7 +130,7 @@ fn mentioned_as(object: &Object) -> Option<(&str, Option<&str>)> {
 }
 
 /// How many there are, and the first of them.
-fn dependents(object: &Object, answers: &Answers) -> Result<(usize, Vec<String>)> {
+fn dependents(object: &CatalogObject, answers: &Answers) -> Result<(usize, Vec<String>)> {
     let tracked = Dependent::read(answers)?;
     let mut named = Vec::new();
     if let Some((table, column)) = mentioned_as(object) {

@@ -3,9 +3,9 @@ mod summary;
 mod values;
 
 use super::shared::arguments::{Shape, optional, required};
-use super::shared::names::Wanted;
+use super::shared::names::WantedTables;
 use super::{Call, Effect, Tool};
-use crate::catalog::relations::Likely;
+use crate::catalog::relations::LikelyRelations;
 use crate::db::{Batch, Session};
 use crate::error::Result;
 use crate::masking::mask_notices;
@@ -28,14 +28,14 @@ pub const TOOL: Tool = Tool {
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let table = call.arguments.text("table").unwrap_or_default();
-    let wanted = Wanted { schema: call.arguments.text("schema"), tables: &[table] };
+    let wanted = WantedTables { schema: call.arguments.text("schema"), tables: &[table] };
     let (mut transaction, mut answers) = session.read_catalog(&|batch| {
         wanted.ask(batch);
         wanted.ask_likely(batch, 1);
-        summary::ask(batch, Likely::FIRST);
+        summary::ask(batch, LikelyRelations::FIRST);
     })?;
     let relation = wanted.tables(&mut transaction, &answers)?.remove(0);
-    if Likely::read(&answers)?.oids != [relation.oid] {
+    if LikelyRelations::read(&answers)?.oids != [relation.oid] {
         let mut batch = Batch::default();
         summary::ask(&mut batch, &format!("'{}'", relation.oid));
         answers = transaction.send(batch)?;

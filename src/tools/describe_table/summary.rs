@@ -1,8 +1,9 @@
 //! Writes what the catalog says about one relation as the tool's result. Members that are null or empty are left out.
 
-use crate::catalog::description::Relation as DescribedRelation;
-use crate::catalog::description::{Column, Constraint, DescendantIndex, Description, Policy, Reaction};
-use crate::catalog::relations::{Family, Relation};
+use crate::catalog::description::{
+    Constraint, DescendantIndex, DescribedColumn, DescribedRelation, Description, Policy, TriggerOrRule,
+};
+use crate::catalog::relations::{Relation, RelationFamily};
 use crate::catalog::structure::{self, ForeignKey};
 use crate::db::{Answers, Batch};
 use crate::ddl::policy_command;
@@ -16,13 +17,13 @@ use serde_json::{Value, json};
 pub fn ask(batch: &mut Batch, oid: &str) {
     Description::ask_for_display(batch, oid);
     DescendantIndex::ask(batch, oid);
-    Family::ask(batch, oid);
+    RelationFamily::ask(batch, oid);
     structure::ask_foreign_keys(batch, oid, "'{}'");
 }
 
 pub fn read(answers: &Answers, relation: &Relation, outlet: Outlet) -> Result<Value> {
     let table = masked_description::read(answers, outlet)?.relations.pop().ok_or_else(Error::vanished)?;
-    let family = Family::read(answers)?;
+    let family = RelationFamily::read(answers)?;
     let keys = structure::read_foreign_keys(answers)?;
     // Foreign keys have lists of their own, and a valid NOT NULL is shown on its column.
     let constraints = table.constraints.iter().filter(|it| it.kind != 'f' && !(it.kind == 'n' && it.is_valid));
@@ -55,7 +56,7 @@ pub fn read(answers: &Answers, relation: &Relation, outlet: Outlet) -> Result<Va
     Ok(summary)
 }
 
-fn column(column: &Column) -> Value {
+fn column(column: &DescribedColumn) -> Value {
     let (default, generated) =
         if column.generated.is_some() { (&None, &column.expression) } else { (&column.expression, &None) };
     json!({
@@ -104,7 +105,7 @@ fn index(name: &str, definition: &str, is_valid: bool, on_partitions: Option<u64
     })
 }
 
-fn trigger(trigger: &Reaction) -> Value {
+fn trigger(trigger: &TriggerOrRule) -> Value {
     json!({"name": trigger.name, "definition": trigger.definition, "disabled": only_if(trigger.state == 'D')})
 }
 

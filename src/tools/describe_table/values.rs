@@ -17,7 +17,7 @@ const TIME_LIMIT: &str = "3s";
 const NOT_GRANTED: &str = "This role may not read these columns.";
 
 /// A sample, and what the locks that it took say about it.
-struct Reading {
+struct TracedSample {
     sample: Sample,
     mask: Mask,
     row_security: Vec<String>,
@@ -38,7 +38,7 @@ pub fn add(call: &Call, transaction: &mut Transaction, relation: &Relation, desc
     let sql = format!("SELECT {} FROM {}", quote_list(&names), qualified(&relation.schema, &relation.name));
     let statement = guard::check(&sql, 0, Access::Read, &call.config.limits)?;
     let secret = masked_columns(transaction, &relation.schema, &relation.name)?;
-    let Reading { sample, mask, row_security } = match read(transaction, relation, &columns, &statement)? {
+    let TracedSample { sample, mask, row_security } = match read(transaction, relation, &columns, &statement)? {
         Ok(reading) => reading,
         Err(reason) => {
             description["values_unavailable"] = reason.into();
@@ -84,7 +84,7 @@ fn read(
     relation: &Relation,
     columns: &[ReadableColumn],
     statement: &Statement,
-) -> Result<std::result::Result<Reading, String>> {
+) -> Result<std::result::Result<TracedSample, String>> {
     let mut sqlstate = None;
     let reading = transaction.tentatively(|transaction| {
         sample_and_trace(transaction, relation, columns, statement)
@@ -105,12 +105,12 @@ fn sample_and_trace(
     relation: &Relation,
     columns: &[ReadableColumn],
     statement: &Statement,
-) -> Result<Option<Reading>> {
+) -> Result<Option<TracedSample>> {
     transaction.limit_statements_to(TIME_LIMIT)?;
     let Some(sample) = values::take(transaction, relation, statement.text(), columns)? else { return Ok(None) };
     // Only the locks tell of a masked partition, or of the tables that a view's functions have read.
     let prepared = transaction.prepare(statement, &[])?;
     let touched = transaction.ask_touched()?;
     let mask = Mask::of(transaction, &prepared.described(), &touched)?;
-    Ok(Some(Reading { sample, mask, row_security: touched.row_security(statement) }))
+    Ok(Some(TracedSample { sample, mask, row_security: touched.row_security(statement) }))
 }

@@ -5,7 +5,7 @@ mod topics;
 use super::shared::arguments::{Shape, optional};
 use super::{Call, Effect, Tool};
 use crate::analysis::diagnosis::Finding;
-use crate::catalog::health::{Snapshot, Source};
+use crate::catalog::health::{FactSource, Snapshot};
 use crate::db::Session;
 use crate::error::Result;
 use serde_json::{Map, Value, json};
@@ -46,7 +46,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let wanted = call.arguments.text("topic");
     let thorough = wanted.is_some();
     let topics: Vec<&Topic> = TOPICS.iter().filter(|topic| wanted.is_none_or(|name| name == topic.name)).collect();
-    let mut sources: Vec<Source> = Vec::new();
+    let mut sources: Vec<FactSource> = Vec::new();
     for topic in &topics {
         sources.extend(topic.sources);
         if thorough {

@@ -3,7 +3,7 @@
 use crate::analysis::diagnosis::indexes::{DAY_SECONDS, LEAST_STATISTICS_DAYS};
 use crate::analysis::diagnosis::schema::Schema;
 use crate::analysis::diagnosis::{self, Finding};
-use crate::catalog::health::{Fact, Snapshot, Source};
+use crate::catalog::health::{Fact, FactSource, Snapshot};
 use crate::config::MaskPatterns;
 use crate::db::ServerFacts;
 use serde_json::{Map, Value, json};
@@ -14,25 +14,29 @@ const EXPECTED_SQLSTATES: &[&str] = &["42501", "55P03", "55000", "0A000"];
 
 pub struct Topic {
     pub name: &'static str,
-    pub sources: &'static [Source],
+    pub sources: &'static [FactSource],
     /// Read only when this topic is asked for.
-    pub detail_sources: &'static [Source],
+    pub detail_sources: &'static [FactSource],
     pub check: fn(&mut Checkup) -> Vec<Finding>,
 }
 
 pub const TOPICS: &[Topic] = &[
-    topic("locks", &[Source::Sessions], locks),
-    topic("activity", &[Source::Sessions, Source::Prepared, Source::Counters], activity),
-    topic("queries", &[Source::Statements], queries),
-    topic("indexes", &[Source::Tables, Source::Indexes, Source::Keys, Source::Counters, Source::Replicas], indexes),
-    topic("vacuum", &[Source::Tables, Source::DatabaseAges], vacuum),
-    topic("sequences", &[Source::Sequences], sequences),
-    topic("replication", &[Source::Slots, Source::Replicas], replication),
+    topic("locks", &[FactSource::Sessions], locks),
+    topic("activity", &[FactSource::Sessions, FactSource::Prepared, FactSource::Counters], activity),
+    topic("queries", &[FactSource::Statements], queries),
+    topic(
+        "indexes",
+        &[FactSource::Tables, FactSource::Indexes, FactSource::Keys, FactSource::Counters, FactSource::Replicas],
+        indexes,
+    ),
+    topic("vacuum", &[FactSource::Tables, FactSource::DatabaseAges], vacuum),
+    topic("sequences", &[FactSource::Sequences], sequences),
+    topic("replication", &[FactSource::Slots, FactSource::Replicas], replication),
     Topic {
-        detail_sources: &[Source::LargestTables, Source::DatabaseSize],
-        ..topic("storage", &[Source::Tables], storage)
+        detail_sources: &[FactSource::LargestTables, FactSource::DatabaseSize],
+        ..topic("storage", &[FactSource::Tables], storage)
     },
-    topic("security", &[Source::Exposures], security),
+    topic("security", &[FactSource::Exposures], security),
 ];
 
 pub struct Checkup<'a> {
@@ -46,7 +50,7 @@ pub struct Checkup<'a> {
     pub details: Map<String, Value>,
 }
 
-const fn topic(name: &'static str, sources: &'static [Source], check: fn(&mut Checkup) -> Vec<Finding>) -> Topic {
+const fn topic(name: &'static str, sources: &'static [FactSource], check: fn(&mut Checkup) -> Vec<Finding>) -> Topic {
     Topic { name, sources, detail_sources: &[], check }
 }
 
@@ -130,7 +134,7 @@ fn indexes(checkup: &mut Checkup) -> Vec<Finding> {
     let snapshot = checkup.snapshot;
     let (tables, indexes) = (checkup.read(&snapshot.tables), checkup.read(&snapshot.indexes));
     let keys = checkup.read(&snapshot.keys);
-    // Advice from a part of these would be wrong.
+    // Advice would be wrong if it came from only some of these facts.
     if !checkup.unseen.is_empty() {
         return Vec::new();
     }

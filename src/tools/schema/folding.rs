@@ -1,17 +1,18 @@
 //! Takes out of an overview the tables that would tell the reader nothing new, and says what was taken.
 
 use crate::catalog::relations::Relation;
-use crate::catalog::structure::Shape;
+use crate::catalog::structure::ColumnsDigest;
 use crate::rows::cut;
 use crate::sql::names::quote_list;
 use serde_json::{Map, Value, json};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-/// Two schemas alike may be a live one and its archive, and both fit.
+/// From this many on, schemas that are alike are shown once. Two may be a live one and its archive, and both fit.
 const LEAST_TENANTS: usize = 3;
 const NAMES_CHARS: usize = 200;
 
-/// They are no part of the user's model, unless they are all that there is.
+/// Takes out the tables that extensions brought, which are no part of the user's model. They stay if there are no
+/// others.
 pub fn extensions(tables: &mut Vec<&Relation>, folded: &mut Map<String, Value>) {
     if tables.iter().all(|table| table.extension.is_some() && table.kind != 'v') {
         return;
@@ -31,7 +32,7 @@ pub fn extensions(tables: &mut Vec<&Relation>, folded: &mut Map<String, Value>) 
 /// Of schemas with the same tables, columns and access, keeps one. Returns the others.
 pub fn tenants<'a>(
     tables: &mut Vec<&'a Relation>,
-    shapes: &[Shape],
+    shapes: &[ColumnsDigest],
     search_path: &[String],
     folded: &mut Map<String, Value>,
 ) -> HashSet<&'a str> {

@@ -3,13 +3,13 @@ mod overview;
 mod search;
 
 use super::shared::arguments::{Shape, optional};
-use super::shared::names::{Wanted, as_one_name};
+use super::shared::names::{WantedTables, as_one_name};
 use super::{Call, Effect, Tool};
-use crate::catalog::relations::{Likely, Relation, Relations};
-use crate::catalog::structure::{Details, Survey};
+use crate::catalog::relations::{LikelyRelations, Relation, Relations};
+use crate::catalog::structure::{ColumnsAndKeys, DatabaseSurvey};
 use crate::db::Session;
 use crate::error::{Error, Result};
-use overview::Overview;
+use overview::SchemaOverview;
 use serde_json::{Map, Value};
 use std::collections::HashSet;
 
@@ -26,29 +26,30 @@ pub const TOOL: Tool = Tool {
     handler,
 };
 
-/// The details of so few are worth fetching before we know that they will be shown.
+/// The columns and keys of up to this many tables are fetched in the first round trip, before we know that they will be
+/// shown.
 const MOST_EARLY_TABLES: usize = 150;
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let words = call.arguments.text("search");
     let names: Option<Vec<&str>> = call.arguments.list("tables").iter().map(Value::as_str).collect();
     let names = names.ok_or_else(|| Error::arguments("Give tables as a list of names."))?;
-    let wanted = Wanted { schema: call.arguments.text("schema"), tables: &names };
+    let wanted = WantedTables { schema: call.arguments.text("schema"), tables: &names };
     let is_whole = wanted.schema.is_none() && names.is_empty();
     let (mut transaction, answers) = session.read_catalog(&|batch| {
         wanted.ask(batch);
         Relations::ask(batch, &wanted.schema.and_then(as_one_name).unwrap_or_default());
-        Survey::ask(batch, words.is_some(), words.is_none() && is_whole);
+        DatabaseSurvey::ask(batch, words.is_some(), words.is_none() && is_whole);
         wanted.ask_likely(batch, MOST_EARLY_TABLES);
         match words {
-            Some(_) => Details::ask_columns(batch, Likely::ALL),
-            None => Details::ask(batch, Likely::ALL),
+            Some(_) => ColumnsAndKeys::ask_columns(batch, LikelyRelations::ALL),
+            None => ColumnsAndKeys::ask(batch, LikelyRelations::ALL),
         }
     })?;
     let transaction = &mut transaction;
     let (schema, mut named) = (wanted.schema(&answers)?, wanted.tables(transaction, &answers)?);
-    let (relations, survey) = (Relations::read(&answers)?, Survey::read(&answers)?);
-    let early = Details::read(&answers, Likely::read(&answers)?.oids)?;
+    let (relations, survey) = (Relations::read(&answers)?, DatabaseSurvey::read(&answers)?);
+    let early = ColumnsAndKeys::read(&answers, LikelyRelations::read(&answers)?.oids)?;
     drop(answers);
 
     let in_schema = |name: &str| names.is_empty() && schema.as_ref().is_none_or(|schema| schema == name);
@@ -69,6 +70,6 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         folding::extensions(&mut tables, &mut folded);
         copies = folding::tenants(&mut tables, &survey.shapes, &relations.search_path, &mut folded);
     }
-    let overview = Overview { relations: &relations, survey: &survey, tables, folded, budget: call.budget() };
+    let overview = SchemaOverview { relations: &relations, survey: &survey, tables, folded, budget: call.budget() };
     overview.build(transaction, early, &|schema| in_schema(schema) && !copies.contains(schema))
 }

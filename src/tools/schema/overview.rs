@@ -1,8 +1,8 @@
 //! Spends a result's budget: names for all tables, then columns and keys, then types, each for the main tables first.
 
 use crate::analysis::outline::{Detail, Outline, short_type};
-use crate::catalog::relations::{Access, Relation, Relations};
-use crate::catalog::structure::{Details, Survey};
+use crate::catalog::relations::{LimitedAccess, Relation, Relations};
+use crate::catalog::structure::{ColumnsAndKeys, DatabaseSurvey};
 use crate::db::Transaction;
 use crate::error::Result;
 use crate::output::size::{self, chars, largest_fitting};
@@ -14,21 +14,21 @@ const LEAST_TABLE_CHARS: usize = 25;
 const LEAST_COLUMN_CHARS: usize = 3;
 const WAY_ON: &str = "Ask for more with tables, search or schema.";
 
-pub struct Overview<'a> {
+pub struct SchemaOverview<'a> {
     pub relations: &'a Relations,
-    pub survey: &'a Survey,
+    pub survey: &'a DatabaseSurvey,
     pub tables: Vec<&'a Relation>,
-    /// Members that tell of the tables left out.
+    /// Members of the result that say which tables were left out.
     pub folded: Map<String, Value>,
     pub budget: usize,
 }
 
-impl Overview<'_> {
+impl SchemaOverview<'_> {
     /// `in_schema` says whose enums are wanted even if no column has them.
     pub fn build(
         &self,
         transaction: &mut Transaction,
-        early: Details,
+        early: ColumnsAndKeys,
         in_schema: &dyn Fn(&str) -> bool,
     ) -> Result<Value> {
         let ranked = self.ranked();
@@ -80,7 +80,8 @@ impl Overview<'_> {
         Ok(self.with_names(&legend, &ranked, &brief))
     }
 
-    /// Columns for as many tables as leave room to name the rest, or else for half of the budget.
+    /// Gives the columns of as many tables as leave room to name the rest, or else of as many as fill half of the
+    /// budget.
     fn with_names(&self, legend: &str, ranked: &[&Relation], brief: &[Value]) -> Value {
         let hint = format!("Too large: the main tables have columns, the rest only names. {WAY_ON}");
         let result = |described: usize, named: usize| {
@@ -137,7 +138,8 @@ impl Overview<'_> {
             3 * rough_log(1.0 + rows) + 10 * rough_log(1.0 + references.get(&table.oid).unwrap_or(&0.0))
         };
         let mut ranked = self.tables.clone();
-        ranked.sort_by_cached_key(|table| (table.access == Some(Access::Denied), -weight(table), !table.visible));
+        ranked
+            .sort_by_cached_key(|table| (table.access == Some(LimitedAccess::Denied), -weight(table), !table.visible));
         ranked
     }
 
@@ -157,7 +159,7 @@ fn rough_log(number: f64) -> i64 {
 /// The member that names a table which is not described.
 fn list_for(table: &Relation) -> &'static str {
     match table.access {
-        Some(Access::Denied) => "unreadable_tables",
+        Some(LimitedAccess::Denied) => "unreadable_tables",
         _ if table.row_security => "other_tables_with_row_security",
         _ => "other_tables",
     }

@@ -2,8 +2,8 @@
 
 use crate::analysis::outline::short_type;
 use crate::analysis::search::{Search, Searchable};
-use crate::catalog::relations::{Access, Relation, Relations};
-use crate::catalog::structure::{Details, Survey};
+use crate::catalog::relations::{LimitedAccess, Relation, Relations};
+use crate::catalog::structure::{ColumnsAndKeys, DatabaseSurvey};
 use crate::db::Transaction;
 use crate::error::Result;
 use crate::rows::cut;
@@ -33,7 +33,7 @@ struct Match {
     #[serde(skip_serializing_if = "Option::is_none")]
     comment: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    access: Option<Access>,
+    access: Option<LimitedAccess>,
     /// The schemas, or for a column the tables, that hold a namesake which matches as well.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     also_in: Vec<String>,
@@ -69,8 +69,8 @@ pub fn matches(
     words: &str,
     relations: &Relations,
     tables: &[&Relation],
-    survey: &Survey,
-    early: &Details,
+    survey: &DatabaseSurvey,
+    early: &ColumnsAndKeys,
     in_schema: &dyn Fn(&str) -> bool,
 ) -> Result<Value> {
     let mut search: Search<Match> = Search::new(words, MAX_MATCHES);

@@ -3,7 +3,7 @@
 use super::call::Call;
 use super::reading;
 use crate::analysis::words::{MAX_NEAREST, nearest};
-use crate::catalog::relations::{Likely, Namesakes, Relation, Relations};
+use crate::catalog::relations::{LikelyRelations, Namesakes, Relation, Relations};
 use crate::catalog::{readable, server, structure};
 use crate::db::{Answers, Batch, Session, Transaction};
 use crate::error::{Error, Kind, Result};
@@ -17,12 +17,12 @@ const NEAREST_IN_SCHEMA: usize = 3;
 const NEAREST_NAMESAKES: usize = 2;
 
 /// Tables as a caller names them. They are asked for in a batch, and then found among its answers.
-pub struct Wanted<'a> {
+pub struct WantedTables<'a> {
     pub schema: Option<&'a str>,
     pub tables: &'a [&'a str],
 }
 
-impl Wanted<'_> {
+impl WantedTables<'_> {
     pub fn ask(&self, batch: &mut Batch) {
         if self.schema.is_some() {
             server::ask_schemas(batch);
@@ -43,7 +43,7 @@ impl Wanted<'_> {
             _ => schema,
         };
         let names = meant.iter().filter_map(|parts| parts.last()).map(String::as_str);
-        Likely::ask(batch, &schema.unwrap_or_default(), names, most);
+        LikelyRelations::ask(batch, &schema.unwrap_or_default(), names, most);
     }
 
     /// The schema's real name.
@@ -83,7 +83,7 @@ impl Wanted<'_> {
 }
 
 pub fn table(transaction: &mut Transaction, schema: Option<&str>, table: &str) -> Result<Relation> {
-    let (wanted, mut batch) = (Wanted { schema, tables: &[table] }, Batch::default());
+    let (wanted, mut batch) = (WantedTables { schema, tables: &[table] }, Batch::default());
     wanted.ask(&mut batch);
     let answers = transaction.send(batch)?;
     Ok(wanted.tables(transaction, &answers)?.remove(0))
@@ -143,7 +143,8 @@ pub fn with_readable_columns(call: &Call, session: &mut Session, error: Error) -
     if sentences.is_empty() { error } else { error.hint(sentences.join(" ")) }
 }
 
-/// Messages are translated, so the position is trusted first, and then only their quotes and parentheses.
+/// Finds the name that an error is about. Messages may be translated, so it trusts the error's position first, and then
+/// only the message's quotes and parentheses.
 fn unknown_name(error: &Error, sql: &str) -> Option<String> {
     if let Some(position) = error.fields.get("position").and_then(|position| position.as_u64()) {
         let (offset, _) = sql.char_indices().nth(position.checked_sub(1)? as usize)?;
@@ -175,7 +176,8 @@ pub struct Candidate<'a> {
     pub shown: String,
 }
 
-/// Those of `schema` come first. A name that every tenant has must not fill the list.
+/// Picks the names nearest to `wanted`, with those in `schema` first. Namesakes are limited, so that a name that every
+/// tenant has does not fill the list.
 pub fn nearest_in(schema: Option<&str>, wanted: &str, candidates: Vec<Candidate>) -> Vec<String> {
     let (own, mut others): (Vec<Candidate>, Vec<_>) = candidates.into_iter().partition(|it| Some(it.schema) == schema);
     others.sort_by_key(|it| !it.visible);
@@ -209,7 +211,7 @@ fn nearest_columns(transaction: &mut Transaction, wanted: &str, sql: &str) -> Re
 
 fn nearest_functions(transaction: &mut Transaction, wanted: &str) -> Result<Vec<String>> {
     let (functions, path) = structure::functions_and_search_path(transaction)?;
-    let shown = |function: &structure::Function| match path.contains(&function.schema) {
+    let shown = |function: &structure::FunctionSummary| match path.contains(&function.schema) {
         true => format!("{}({})", quote_name(&function.name), function.arguments),
         false => format!("{}({})", qualified(&function.schema, &function.name), function.arguments),
     };

@@ -3,16 +3,16 @@
 use std::borrow::Cow;
 
 #[derive(Default)]
-pub struct Item {
+pub struct ComparedObject {
     pub kind: Cow<'static, str>,
-    /// As SQL. A part's is without its object's.
+    /// Its name as SQL. A part, such as a column, is named without the object that it belongs to.
     pub name: String,
     pub definition: String,
     /// Shown in place of the definition when the other side has no such object.
     pub summary: Option<String>,
     pub aspects: Vec<Aspect>,
-    pub parts: Vec<Item>,
-    /// It follows from a parent table or a view's query.
+    pub parts: Vec<ComparedObject>,
+    /// It is inherited from a parent table or made by a view's query, so a difference there explains one here.
     pub is_derived: bool,
     /// The columns that a partition's bound is about.
     pub parent_key: Vec<String>,
@@ -22,7 +22,7 @@ pub struct Item {
 pub struct Aspect {
     pub name: Cow<'static, str>,
     pub text: String,
-    /// As the server's version makes it by itself.
+    /// It has the value that this version of the server gives it by default.
     pub is_stock: bool,
 }
 
@@ -30,7 +30,7 @@ pub struct Aspect {
 #[derive(Clone, Copy)]
 pub struct Versions(pub [u32; 2]);
 
-impl Item {
+impl ComparedObject {
     pub fn new(kind: impl Into<Cow<'static, str>>, name: String, definition: impl Into<String>) -> Self {
         Self { kind: kind.into(), name, definition: definition.into(), ..Self::default() }
     }
