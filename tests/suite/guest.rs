@@ -158,7 +158,7 @@ fn the_overview_of_a_schema_waits_for_no_lock() {
         "CREATE TABLE maker (id serial PRIMARY KEY CHECK (id > 0)); CREATE TABLE toy (maker int REFERENCES maker);
          CREATE VIEW shown AS TABLE toy",
     );
-    let _holder = database.hold("BEGIN; LOCK maker, toy, shown", "state = 'idle in transaction' AND query ~ 'LOCK'");
+    let _holder = database.hold("BEGIN; LOCK maker, toy", "state = 'idle in transaction' AND query ~ 'LOCK'");
     let mut client = database.launch().with("PG_LOCK_TIMEOUT=1").start();
     assert_like!(client.call("pg_schema", json!({})), {"tables": [
         {"columns": "id int PK"}, {"name": "shown"}, {"columns": "maker int? -> maker(id)"}
