@@ -36,7 +36,7 @@ pub enum Detail {
 }
 
 /// The keys of one table.
-struct TableKeys<'a> {
+struct KeysOfTable<'a> {
     unique: Vec<&'a UniqueKey>,
     foreign: Vec<&'a ForeignKey>,
 }
@@ -50,7 +50,7 @@ impl Outline<'_> {
     }
 
     pub fn table(&self, relation: &Relation, detail: Detail) -> Value {
-        let keys = TableKeys {
+        let keys = KeysOfTable {
             unique: self.unique_keys.iter().filter(|key| key.table == relation.oid).collect(),
             foreign: self.foreign_keys.iter().filter(|key| key.child == relation.oid).collect(),
         };
@@ -69,7 +69,7 @@ impl Outline<'_> {
         table.into()
     }
 
-    fn column(&self, column: &TableColumn, relation: &Relation, keys: &TableKeys, detail: Detail) -> String {
+    fn column(&self, column: &TableColumn, relation: &Relation, keys: &KeysOfTable, detail: Detail) -> String {
         let mut text = quote_name(&column.name);
         if detail == Detail::Full {
             text += &format!(" {}", short_type(&column.type_name, &self.relations.search_path));
@@ -103,7 +103,7 @@ impl Outline<'_> {
     }
 
     /// Keys over several columns. A primary key is not among them, since each of its columns is marked.
-    fn composite_keys(&self, keys: &TableKeys) -> Vec<String> {
+    fn composite_keys(&self, keys: &KeysOfTable) -> Vec<String> {
         let mut lines = Vec::new();
         for key in &keys.unique {
             if !key.primary && key.columns.len() > 1 {
@@ -125,7 +125,8 @@ impl Outline<'_> {
     }
 }
 
-/// Drops the quotes that only a capital calls for. Escaped in JSON, they would be a tenth of a camelCase schema.
+/// Drops the quotes around names that need them only for a capital letter. Escaped in JSON, those quotes would be a
+/// tenth of the text of a camelCase schema.
 fn with_bare_capitals(sql: &str) -> String {
     let bare = |name: &str| {
         let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');

@@ -9,7 +9,7 @@ const COMMENT_WEIGHT: f64 = 0.6;
 const OWNER_WEIGHT: f64 = 0.5;
 const COVERAGE_WEIGHT: f64 = 0.3;
 
-pub struct Search<T> {
+pub struct NameSearch<T> {
     terms: Vec<String>,
     max_matches: usize,
     /// The best matches so far with their scores, best first.
@@ -27,7 +27,7 @@ pub struct Searchable<'a> {
     pub weight: f64,
 }
 
-impl<T> Search<T> {
+impl<T> NameSearch<T> {
     pub fn new(query: &str, max_matches: usize) -> Self {
         let mut terms = words(prefix(query, MAX_QUERY_CHARS));
         terms.truncate(MAX_TERMS);

@@ -6,7 +6,7 @@ pub const MAX_NEAREST: usize = 5;
 /// Comparing spellings takes time in proportion to both lengths, so a longer name is cut first.
 const MAX_NAME_CHARS: usize = 128;
 const LEAST_LIKENESS: f64 = 0.55;
-/// For names that differ only in letter case, separators or plurals.
+/// The likeness of names that differ only in letter case, separators or plurals.
 const SAME_WORDS_LIKENESS: f64 = 0.95;
 
 /// The lower-case, singular words of a name or a sentence. `OrderItems` gives `order` and `item`.
@@ -95,7 +95,7 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = (&'a str, 
     ranked.into_iter().take(MAX_NEAREST).map(|(_, shown)| shown).collect()
 }
 
-/// From 0 to 1. `wanted` is in lower case, and `wanted_stem` is its words run together.
+/// How alike two names are, from 0 to 1. `wanted` is in lower case, and `wanted_stem` is its words run together.
 fn likeness(wanted: &str, wanted_stem: &str, name: &str) -> f64 {
     let stem = words(name).concat();
     let name = name.to_lowercase();

@@ -1,6 +1,6 @@
 //! Ranking a database's objects against search words.
 
-use mcp_postgresql::analysis::search::{Search, Searchable};
+use mcp_postgresql::analysis::search::{NameSearch, Searchable};
 
 /// The owner, name and comment of each object.
 const OBJECTS: &[(&str, &str, Option<&str>)] = &[
@@ -13,7 +13,7 @@ const OBJECTS: &[(&str, &str, Option<&str>)] = &[
 ];
 
 fn search(query: &str, max_matches: usize) -> (Vec<String>, usize) {
-    let mut search = Search::new(query, max_matches);
+    let mut search = NameSearch::new(query, max_matches);
     for &(owner, name, text) in OBJECTS {
         search.offer(&Searchable { name, owner, text, weight: 1.0 }, || format!("{owner}.{name}"));
     }
@@ -46,7 +46,7 @@ fn matches_beyond_the_limit_are_counted() {
 
 #[test]
 fn the_weight_decides_between_equal_names() {
-    let mut search = Search::new("film", 10);
+    let mut search = NameSearch::new("film", 10);
     search.offer(&Searchable { name: "film", owner: "", text: None, weight: 0.9 }, || "column");
     search.offer(&Searchable { name: "film", owner: "", text: None, weight: 1.0 }, || "table");
     assert_eq!(search.finish().0, ["table", "column"]);

@@ -1,6 +1,6 @@
 //! Foreign keys that have no index.
 
-use super::schema::Schema;
+use super::schema::IndexedTables;
 use super::{Finding, LEAST_ROWS, NEVER, Severity};
 use crate::catalog::health::ReferringKey;
 use crate::catalog::structure::Index;
@@ -11,7 +11,7 @@ use std::collections::{HashMap, HashSet};
 const WARNING_ROWS: i64 = 100_000;
 
 /// `keys` come widest first, so that one advised index can serve several.
-pub fn findings(schema: &Schema, keys: &[ReferringKey]) -> Vec<Finding> {
+pub fn findings(schema: &IndexedTables, keys: &[ReferringKey]) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut advised: HashMap<u32, Vec<&[String]>> = HashMap::new();
     for key in keys {
@@ -41,7 +41,7 @@ pub fn findings(schema: &Schema, keys: &[ReferringKey]) -> Vec<Finding> {
 }
 
 /// The oids of the indexes that serve a key.
-pub(super) fn serving_indexes(schema: &Schema, keys: &[ReferringKey]) -> HashSet<u32> {
+pub(super) fn serving_indexes(schema: &IndexedTables, keys: &[ReferringKey]) -> HashSet<u32> {
     let mut serving = HashSet::new();
     for key in keys {
         let Some(table) = schema.table(key.table) else { continue };

@@ -1,8 +1,8 @@
-//! Indexes that are invalid, redundant or unused. All of the advice can be followed at once: an index goes only in
-//! favour of one that stays.
+//! Indexes that are invalid, redundant or unused. All of the advice can be followed at once: an index is called
+//! redundant only because of another that is to be kept.
 
 use super::foreign_keys::serving_indexes;
-use super::schema::Schema;
+use super::schema::IndexedTables;
 use super::{Finding, LEAST_ROWS, MEGABYTE, NEVER, Severity, comment, readable_bytes};
 use crate::catalog::health::{ReferringKey, TableStatistics};
 use crate::catalog::structure::Index;
@@ -10,25 +10,25 @@ use serde_json::json;
 use std::cmp::Reverse;
 
 pub const DAY_SECONDS: i64 = 86_400;
-/// Weekly jobs need indexes too.
+/// No index is called unused on fewer days of statistics than this, since a weekly job may need it.
 pub const LEAST_STATISTICS_DAYS: i64 = 7;
-/// Smaller ones are reported only when this topic is asked for.
+/// A smaller unused index is reported only when this topic is asked for.
 const NOTABLE_UNUSED_BYTES: i64 = MEGABYTE;
 const WARNING_UNUSED_BYTES: i64 = 100 * MEGABYTE;
 /// Queries that use an index would be slowed by moving to one that is more than this many times its size.
-const MOST_GROWTH: i64 = 2;
+const MAX_REPLACEMENT_SIZE_RATIO: i64 = 2;
 
-/// Indexes with nothing wrong but that they were never scanned are left to `unused`.
 #[derive(Default)]
-pub struct Review<'a> {
+pub struct IndexReview<'a> {
     pub invalid: Vec<Finding>,
     pub redundant: Vec<Finding>,
+    /// Sound indexes that were never scanned. `unused` makes a finding of one, if the statistics are old enough.
     pub unscanned: Vec<&'a Index>,
 }
 
-pub fn review<'a>(schema: &Schema<'a>, tables: &'a [TableStatistics], keys: &[ReferringKey]) -> Review<'a> {
+pub fn review<'a>(schema: &IndexedTables<'a>, tables: &'a [TableStatistics], keys: &[ReferringKey]) -> IndexReview<'a> {
     let serving = serving_indexes(schema, keys);
-    let mut review = Review::default();
+    let mut review = IndexReview::default();
     for table in tables {
         let indexes = schema.indexes_of(table);
         // An index is also invalid while it is being built.
@@ -45,7 +45,7 @@ pub fn review<'a>(schema: &Schema<'a>, tables: &'a [TableStatistics], keys: &[Re
                 continue;
             }
             kept.push(index);
-            // A constraint is at work without any scan.
+            // An index that enforces a constraint or serves a foreign key is needed even if it was never scanned.
             let is_idle = index.scans == 0 && !index.enforces && !serving.contains(&index.oid);
             if is_idle && !index.partitioned && !must_stay(schema, index) {
                 review.unscanned.push(index);
@@ -59,7 +59,7 @@ pub fn is_notable(index: &Index) -> bool {
     index.bytes >= NOTABLE_UNUSED_BYTES
 }
 
-pub fn unused(schema: &Schema, index: &Index, days: i64, has_replicas: bool) -> Finding {
+pub fn unused(schema: &IndexedTables, index: &Index, days: i64, has_replicas: bool) -> Finding {
     let severity = Severity::from_thresholds(index.bytes, WARNING_UNUSED_BYTES, NEVER);
     let verdict = format!("is unused in {days} days of statistics; keep it if it is newer than that");
     let mut finding = advise_drop(schema, index, severity, &verdict);
@@ -70,16 +70,16 @@ pub fn unused(schema: &Schema, index: &Index, days: i64, has_replicas: bool) -> 
 }
 
 /// After CREATE INDEX ON ONLY, the parent's index is invalid until one from each partition has been attached.
-fn awaits_attachment<'a>(schema: &Schema<'a>, table: &'a TableStatistics) -> bool {
+fn awaits_attachment<'a>(schema: &IndexedTables<'a>, table: &'a TableStatistics) -> bool {
     schema.lineage(table).flat_map(|each| schema.indexes_of(each)).any(|index| index.partitioned && !index.valid)
 }
 
-fn must_stay(schema: &Schema, index: &Index) -> bool {
+fn must_stay(schema: &IndexedTables, index: &Index) -> bool {
     index.parent.is_some() || schema.usage(index).required
 }
 
-/// The valid indexes, each after all that could replace it.
-fn best_first<'a>(schema: &Schema, indexes: &[&'a Index]) -> Vec<&'a Index> {
+/// The valid indexes, ordered so that each comes after all those that could replace it.
+fn best_first<'a>(schema: &IndexedTables, indexes: &[&'a Index]) -> Vec<&'a Index> {
     let mut valid: Vec<&Index> = indexes.iter().copied().filter(|index| index.valid).collect();
     valid.sort_by_cached_key(|index| {
         Reverse((index.columns.len(), must_stay(schema, index), index.enforces, schema.usage(index).scans))
@@ -88,7 +88,7 @@ fn best_first<'a>(schema: &Schema, indexes: &[&'a Index]) -> Vec<&'a Index> {
 }
 
 /// Whether `other` does all that `index` does.
-fn replaces(schema: &Schema, other: &Index, index: &Index) -> bool {
+fn replaces(schema: &IndexedTables, other: &Index, index: &Index) -> bool {
     if !is_comparable(other, index) || must_stay(schema, index) {
         return false;
     }
@@ -101,19 +101,19 @@ fn replaces(schema: &Schema, other: &Index, index: &Index) -> bool {
         return !index.enforces || other.rules == index.rules;
     }
     let is_prefix = index.method == "btree" && other.signature[..other.columns.len()].starts_with(&index.signature);
-    is_prefix && !index.enforces && (usage.scans == 0 || other_usage.bytes <= usage.bytes * MOST_GROWTH)
+    is_prefix && !index.enforces && (usage.scans == 0 || other_usage.bytes <= usage.bytes * MAX_REPLACEMENT_SIZE_RATIO)
 }
 
 fn is_comparable(other: &Index, index: &Index) -> bool {
     other.method == index.method && other.expressions == index.expressions && other.options == index.options
 }
 
-fn invalid(schema: &Schema, index: &Index, siblings: &[&Index]) -> Finding {
+fn invalid(schema: &IndexedTables, index: &Index, siblings: &[&Index]) -> Finding {
     let has_valid_twin = siblings.iter().any(|other| {
         other.valid && is_comparable(other, index) && other.signature == index.signature && other.rules == index.rules
     });
-    let is_at_work = index.enforces && index.ready && !has_valid_twin;
-    if !is_at_work && !must_stay(schema, index) {
+    let enforces_alone = index.enforces && index.ready && !has_valid_twin;
+    if !enforces_alone && !must_stay(schema, index) {
         let verdict = "is invalid: no query uses it; create it again if it is wanted";
         return advise_drop(schema, index, Severity::Warning, verdict);
     }
@@ -122,14 +122,14 @@ fn invalid(schema: &Schema, index: &Index, siblings: &[&Index]) -> Finding {
     Finding { fix, ..advise_drop(schema, index, Severity::Warning, verdict) }
 }
 
-fn redundant(schema: &Schema, index: &Index, other: &Index) -> Finding {
+fn redundant(schema: &IndexedTables, index: &Index, other: &Index) -> Finding {
     if other.signature == index.signature {
         return advise_drop(schema, index, Severity::Warning, &format!("is a duplicate of {}", other.name));
     }
     advise_drop(schema, index, Severity::Info, &format!("is redundant: {} starts with the same columns", other.name))
 }
 
-fn advise_drop(schema: &Schema, index: &Index, severity: Severity, verdict: &str) -> Finding {
+fn advise_drop(schema: &IndexedTables, index: &Index, severity: Severity, verdict: &str) -> Finding {
     let usage = schema.usage(index);
     let concurrently = if index.partitioned { "" } else { "CONCURRENTLY " };
     Finding {

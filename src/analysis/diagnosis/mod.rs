@@ -62,7 +62,8 @@ pub fn readable_bytes(bytes: i64) -> String {
     format!("{bytes} bytes")
 }
 
-/// A fix that needs a decision first, and does nothing if it is run. A name in it may hold a line break.
+/// Writes a fix that needs a decision first as an SQL comment, so that running it does nothing. Line breaks are removed,
+/// since one in a name would end the comment.
 fn comment(text: &str) -> String {
     format!("-- {}", text.replace(['\n', '\r'], " "))
 }

@@ -6,16 +6,16 @@ use serde_json::json;
 
 const SLOW_MILLISECONDS: f64 = 500.0;
 const DOMINANT_PERCENT: i64 = 50;
-/// On an idle server some statement always has the largest share.
+/// A dominant statement must also reach these two, since even on an idle server some statement has the largest share.
 const DOMINANT_CALLS: i64 = 100;
 const DOMINANT_MILLISECONDS: i64 = 100;
 const WARNING_TOTAL_MILLISECONDS: i64 = 60_000;
 
 pub fn findings(statements: &[StatementStatistics]) -> Vec<Finding> {
-    statements.iter().filter_map(dear_statement).collect()
+    statements.iter().filter_map(costly_statement).collect()
 }
 
-fn dear_statement(statement: &StatementStatistics) -> Option<Finding> {
+fn costly_statement(statement: &StatementStatistics) -> Option<Finding> {
     let StatementStatistics { calls, mean_ms, total_ms, percent_of_time, .. } = *statement;
     let finding = if mean_ms >= SLOW_MILLISECONDS {
         format!("A statement takes {mean_ms} ms on average, over {calls} call(s)")

@@ -4,21 +4,21 @@ use crate::catalog::health::TableStatistics;
 use crate::catalog::structure::Index;
 use std::collections::HashMap;
 
-pub struct Schema<'a> {
+pub struct IndexedTables<'a> {
     tables: HashMap<u32, &'a TableStatistics>,
     partitions: HashMap<u32, Vec<&'a TableStatistics>>,
     indexes: HashMap<u32, Vec<&'a Index>>,
     index_parts: HashMap<u32, Vec<&'a Index>>,
 }
 
-/// An index together with its parts on partitions.
-pub(super) struct Usage {
+/// The use of an index, summed over its parts on partitions.
+pub(super) struct IndexUsage {
     pub scans: i64,
     pub bytes: i64,
     pub required: bool,
 }
 
-impl<'a> Schema<'a> {
+impl<'a> IndexedTables<'a> {
     pub fn new(tables: &'a [TableStatistics], indexes: &'a [Index]) -> Self {
         let mut schema = Self {
             tables: tables.iter().map(|table| (table.oid, table)).collect(),
@@ -44,7 +44,7 @@ impl<'a> Schema<'a> {
         self.tables.get(&oid).copied()
     }
 
-    /// Oldest first.
+    /// The table's indexes, the oldest first.
     pub(super) fn indexes_of(&self, table: &TableStatistics) -> &[&'a Index] {
         self.indexes.get(&table.oid).map_or(&[], Vec::as_slice)
     }
@@ -62,13 +62,14 @@ impl<'a> Schema<'a> {
         std::iter::successors(Some(table), |table| self.table(table.parent?))
     }
 
+    /// Estimates the rows of the table and its partitions.
     pub(super) fn rows(&self, table: &'a TableStatistics) -> i64 {
         let counted = |leaf: &TableStatistics| if leaf.unchanged_since_analysis { 0 } else { leaf.live_rows };
         self.leaves(table).iter().map(|leaf| counted(leaf).max(leaf.analysed_rows)).sum()
     }
 
-    pub(super) fn usage(&self, index: &Index) -> Usage {
-        let mut usage = Usage { scans: index.scans, bytes: index.bytes, required: index.required };
+    pub(super) fn usage(&self, index: &Index) -> IndexUsage {
+        let mut usage = IndexUsage { scans: index.scans, bytes: index.bytes, required: index.required };
         for part in self.index_parts.get(&index.oid).into_iter().flatten() {
             let of_part = self.usage(part);
             usage.scans += of_part.scans;

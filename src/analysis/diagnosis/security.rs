@@ -9,8 +9,8 @@ use crate::sql::names::{quote_list, quote_name};
 use serde_json::json;
 use std::collections::BTreeMap;
 
-/// More findings than this of one kind and severity become one.
-const MAX_ALIKE: usize = 10;
+/// If there are more findings than this of one kind and severity, they are folded into one.
+const MAX_SIMILAR_FINDINGS: usize = 10;
 
 pub fn findings(exposures: &[Exposure], masks: &MaskPatterns, version: i64) -> Vec<Finding> {
     let mut groups: BTreeMap<(Kind, Severity), Vec<&Exposure>> = BTreeMap::new();
@@ -22,12 +22,13 @@ pub fn findings(exposures: &[Exposure], masks: &MaskPatterns, version: i64) -> V
     let mut findings = Vec::new();
     for mut alike in groups.into_values() {
         alike.sort_by_key(|exposure| (&exposure.object, &exposure.names));
-        if alike.len() <= MAX_ALIKE {
+        if alike.len() <= MAX_SIMILAR_FINDINGS {
             findings.extend(alike.iter().map(|exposure| finding(exposure, masks, version)));
             continue;
         }
         let mut folded = finding(alike[0], masks, version);
-        let others: Vec<&String> = alike[1..].iter().take(2 * MAX_ALIKE).map(|exposure| &exposure.object).collect();
+        let others: Vec<&String> =
+            alike[1..].iter().take(2 * MAX_SIMILAR_FINDINGS).map(|exposure| &exposure.object).collect();
         let count: usize = alike.iter().map(|exposure| 1 + exposure.left_out).sum();
         folded.finding += &format!(" There are {} more like it; the fix is for this one.", count - 1);
         folded.evidence["first_others"] = json!(others);
@@ -43,7 +44,7 @@ fn severity(exposure: &Exposure) -> Severity {
         Kind::Credentials | Kind::OwnClaims => Severity::Critical,
         Kind::IdlePolicies if exposure.roles.is_some() => Severity::Critical,
         Kind::OpenTable | Kind::ForeignTable | Kind::TruePolicy if writes => Severity::Critical,
-        // Both are often meant.
+        // A table that all may read and a SECURITY DEFINER function are often intended.
         Kind::TruePolicy | Kind::Definer => Severity::Info,
         _ => Severity::Warning,
     }

@@ -44,7 +44,7 @@ fn own_range(sequence: &Sequence) -> (i64, i64) {
     if sequence.ascending { (sequence.least.max(0), sequence.most) } else { (sequence.most.min(0), sequence.least) }
 }
 
-/// It ends at the last value that both the sequence and its columns can hold.
+/// The sequence's own range, cut at the last value that all its columns can hold.
 fn usable_range(sequence: &Sequence) -> (i64, i64) {
     let ((start, end), column_max) = (own_range(sequence), column_max(sequence));
     (start, end.clamp(-column_max - 1, column_max))

@@ -5,13 +5,13 @@ use crate::catalog::health::{DatabaseAge, Overview, TableStatistics};
 use crate::sql::names::quote_name;
 use serde_json::json;
 
-/// A tiny table with fewer dead rows than this is still tiny.
+/// A table with fewer than `LEAST_ROWS` live rows is reported only from this many dead ones.
 const MANY_DEAD_ROWS: i64 = 10_000;
 /// Autovacuum's own default thresholds are 20% dead and 10% changed, so these mean that it has not kept up.
 const DEAD_PERCENT: i64 = 25;
 const CHANGED_PERCENT: i64 = 25;
 const WARNING_ROWS: i64 = 100_000;
-/// The server stops accepting writes at about 2.1 billion.
+/// An age in transactions. The server stops accepting writes at about 2.1 billion.
 const CRITICAL_AGE: i64 = 1_000_000_000;
 const BLOAT_FACTOR: f64 = 3.0;
 const WARNING_BLOAT_BYTES: i64 = 100 * MEGABYTE;

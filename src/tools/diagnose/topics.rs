@@ -1,7 +1,7 @@
 //! What each topic reads, and what it must admit that it could not see.
 
 use crate::analysis::diagnosis::indexes::{DAY_SECONDS, LEAST_STATISTICS_DAYS};
-use crate::analysis::diagnosis::schema::Schema;
+use crate::analysis::diagnosis::schema::IndexedTables;
 use crate::analysis::diagnosis::{self, Finding};
 use crate::catalog::health::{Fact, FactSource, Snapshot};
 use crate::config::MaskPatterns;
@@ -138,7 +138,7 @@ fn indexes(checkup: &mut Checkup) -> Vec<Finding> {
     if !checkup.unseen.is_empty() {
         return Vec::new();
     }
-    let schema = Schema::new(tables, indexes);
+    let schema = IndexedTables::new(tables, indexes);
     let mut review = diagnosis::indexes::review(&schema, tables, keys);
     let mut findings = diagnosis::foreign_keys::findings(&schema, keys);
     findings.append(&mut review.redundant);

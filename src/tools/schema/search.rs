@@ -1,7 +1,7 @@
 //! `pg_schema` with `search`: offers every table, column, function and enum to the ranking.
 
 use crate::analysis::outline::short_type;
-use crate::analysis::search::{Search, Searchable};
+use crate::analysis::search::{NameSearch, Searchable};
 use crate::catalog::relations::{LimitedAccess, Relation, Relations};
 use crate::catalog::structure::{ColumnsAndKeys, DatabaseSurvey};
 use crate::db::Transaction;
@@ -73,7 +73,7 @@ pub fn matches(
     early: &ColumnsAndKeys,
     in_schema: &dyn Fn(&str) -> bool,
 ) -> Result<Value> {
-    let mut search: Search<Match> = Search::new(words, MAX_MATCHES);
+    let mut search: NameSearch<Match> = NameSearch::new(words, MAX_MATCHES);
     let path = &relations.search_path;
     let origin_weight = |in_extension| if in_extension { EXTENSION_WEIGHT } else { 1.0 };
     for table in tables {
