@@ -1,8 +1,10 @@
 use super::shared::arguments::{Shape, optional, required};
 use super::shared::names;
 use super::{Call, Effect, Tool};
-use crate::analysis::joins::precedent::{self, Routes};
-use crate::analysis::joins::{Graph, Link, Request, connect, evidence, guess, natural_keys, render, same_parents};
+use crate::analysis::joins::precedent::{self, UsualRoutes};
+use crate::analysis::joins::{
+    JoinGraph, JoinRequest, TableLink, connect, evidence, guess, natural_keys, render, same_parents,
+};
 use crate::analysis::words::words;
 use crate::catalog::joins;
 use crate::catalog::relations::{Relation, Relations};
@@ -35,14 +37,14 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let mut find = |names: &[&str]| -> Result<Vec<usize>> {
         names.iter().map(|name| table(transaction, &schema.relations, name)).collect()
     };
-    let mut request = Request { tables: find(&wanted)?, via: find(&via)? };
+    let mut request = JoinRequest { tables: find(&wanted)?, via: find(&via)? };
     request.via.retain(|table| !request.tables.contains(table));
 
-    let mut links = Link::declared(&mut schema);
+    let mut links = TableLink::declared(&mut schema);
     links.extend(guess::links(&schema, &links, &request));
     links.extend(natural_keys::links(&schema, &links, &request));
     links.extend(same_parents::links(&schema, &links, &request));
-    let likely = connect(&Graph::new(&schema, &links, &request, &Routes::default()));
+    let likely = connect(&JoinGraph::new(&schema, &links, &request), &UsualRoutes::default());
     let columns = evidence::columns(&schema, &links, &request, &likely);
     let (mut statistics, definitions) = joins::evidence(transaction, &schema.relations, &request.distinct(), &columns)?;
     let masks = &transaction.config().masks;
@@ -54,8 +56,8 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     evidence::weigh(&schema, &mut links, &request, &statistics);
     let routes = precedent::learn(&schema, &mut links, &request, &definitions);
 
-    let graph = Graph::new(&schema, &links, &request, &routes);
-    let trees = connect(&graph);
+    let graph = JoinGraph::new(&schema, &links, &request);
+    let trees = connect(&graph, &routes);
     if trees.is_empty() {
         let through = if via.is_empty() { String::new() } else { format!(" through {}", via.join(", ")) };
         let message = format!("No declared key or likely column name connects {}{through}", wanted.join(", "));

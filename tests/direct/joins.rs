@@ -2,9 +2,9 @@
 //! `ab?` is nullable and `ab~` is guessed.
 
 use crate::fixtures::tables;
-use mcp_postgresql::analysis::joins::precedent::Routes;
-use mcp_postgresql::analysis::joins::{Basis, Graph, Guess, Link, Request, connect};
-use mcp_postgresql::catalog::joins::{Schema, TableKeys};
+use mcp_postgresql::analysis::joins::precedent::UsualRoutes;
+use mcp_postgresql::analysis::joins::{Basis, Guess, JoinGraph, JoinRequest, TableLink, connect};
+use mcp_postgresql::catalog::joins::{JoinSchema, TableKeys};
 
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyz";
 
@@ -12,27 +12,27 @@ fn indexes(letters: &str) -> Vec<usize> {
     letters.chars().filter_map(|letter| LETTERS.find(letter)).collect()
 }
 
-fn link(text: &str) -> Link {
-    Link {
+fn link(text: &str) -> TableLink {
+    TableLink {
         child: indexes(text)[0],
         parent: indexes(text)[1],
         columns: vec![text.to_owned()],
         nullable: text.contains('?'),
         guess: text.contains('~').then_some(Guess { basis: Basis::Name, statistics_agree: None }),
-        ..Link::default()
+        ..TableLink::default()
     }
 }
 
 /// Each path as its links, in the order of the joins. In `wanted`, the tables to pass through follow a slash.
 fn paths(links: &str, wanted: &str) -> Vec<String> {
     let names: Vec<&str> = links.split(' ').collect();
-    let links: Vec<Link> = names.iter().map(|name| link(name)).collect();
+    let links: Vec<TableLink> = names.iter().map(|name| link(name)).collect();
     let relations = tables(&LETTERS.split_inclusive(|_| true).collect::<Vec<_>>());
-    let schema = Schema { relations, keys: Vec::new(), tables: vec![TableKeys::default(); LETTERS.len()] };
+    let schema = JoinSchema { relations, keys: Vec::new(), tables: vec![TableKeys::default(); LETTERS.len()] };
     let (wanted, via) = wanted.split_once('/').unwrap_or((wanted, ""));
-    let request = Request { tables: indexes(wanted), via: indexes(via) };
+    let request = JoinRequest { tables: indexes(wanted), via: indexes(via) };
     let mut paths = Vec::new();
-    for tree in connect(&Graph::new(&schema, &links, &request, &Routes::default())) {
+    for tree in connect(&JoinGraph::new(&schema, &links, &request), &UsualRoutes::default()) {
         let steps: Vec<&str> = tree.steps.iter().map(|step| names[step.link]).collect();
         paths.push(steps.join(" "));
     }

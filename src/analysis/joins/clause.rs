@@ -1,6 +1,6 @@
 //! Writes a tree of joins as a FROM clause, and marks the joins that multiply rows, may lose rows or are guessed.
 
-use super::{Basis, Graph, Link, Tree};
+use super::{Basis, JoinGraph, JoinTree, TableLink};
 use crate::catalog::relations::Relation;
 use crate::rows::prefix;
 use crate::sql::names::{quote_name, quote_text};
@@ -19,7 +19,7 @@ struct FromItem {
 }
 
 /// With several trees, each says how it differs.
-pub fn render(trees: &[Tree], graph: &Graph) -> Value {
+pub fn render(trees: &[JoinTree], graph: &JoinGraph) -> Value {
     let mut paths = Vec::new();
     for tree in trees {
         let mut path = clause(tree, graph);
@@ -31,7 +31,7 @@ pub fn render(trees: &[Tree], graph: &Graph) -> Value {
     paths.into()
 }
 
-fn clause(tree: &Tree, graph: &Graph) -> Value {
+fn clause(tree: &JoinTree, graph: &JoinGraph) -> Value {
     let (tables, first) = (&graph.schema.relations.list, graph.request.tables[0]);
     let mut taken_names = HashSet::new();
     let first_item = from_item(&tables[first], &mut taken_names);
@@ -74,9 +74,9 @@ fn clause(tree: &Tree, graph: &Graph) -> Value {
 }
 
 /// Names the tables that some other tree does without or, where those do not tell it apart, the keys.
-fn difference(tree: &Tree, trees: &[Tree], graph: &Graph) -> String {
+fn difference(tree: &JoinTree, trees: &[JoinTree], graph: &JoinGraph) -> String {
     let name = |table: usize| graph.schema.relations.list[table].sql_name();
-    let tables_of = |tree: &Tree| tree.steps.iter().map(|step| step.to).collect::<HashSet<_>>();
+    let tables_of = |tree: &JoinTree| tree.steps.iter().map(|step| step.to).collect::<HashSet<_>>();
     let all_tables: Vec<HashSet<usize>> = trees.iter().map(tables_of).collect();
     let own_tables = tables_of(tree);
     let passed = tree.steps.iter().map(|step| step.to);
@@ -111,7 +111,7 @@ fn from_item(relation: &Relation, taken_names: &mut HashSet<String>) -> FromItem
     FromItem { sql, alias }
 }
 
-fn condition(link: &Link, to_parent: bool, to_alias: &str, from_alias: &str) -> String {
+fn condition(link: &TableLink, to_parent: bool, to_alias: &str, from_alias: &str) -> String {
     let (from_columns, to_columns) =
         if to_parent { (&link.columns, &link.parent_columns) } else { (&link.parent_columns, &link.columns) };
     let mut terms = Vec::new();

@@ -1,21 +1,26 @@
 //! Checks guessed keys against the planner's statistics.
 
-use super::{Basis, Link, Request, Tree};
+use super::{Basis, JoinRequest, JoinTree, TableLink};
 use crate::analysis::words::words;
-use crate::catalog::joins::{ColumnStatistics, Schema};
+use crate::catalog::joins::{ColumnStatistics, JoinSchema};
 use crate::catalog::relations::Relation;
 use std::collections::{HashMap, HashSet};
 
 const MAX_CHECKED_LINKS: usize = 500;
-/// Small tables all have the same few ids, so their ranges prove nothing.
-const LEAST_TELLING_SPAN: f64 = 50.0;
+/// A key's range must be this wide to support a guess, since small tables all have the same few ids.
+const LEAST_KEY_SPAN: f64 = 50.0;
 /// How far a reference's greatest value may be from its key's, as a share of the key's span.
 const RANGE_TOLERANCE: f64 = 0.1;
 /// One table may have been analyzed long before the other, so only this great an excess counts against a guess.
-const STALENESS: f64 = 2.0;
+const MAX_EXCESS_FACTOR: f64 = 2.0;
 
 /// The columns whose statistics could change the answer, given the trees found without them.
-pub fn columns<'a>(schema: &Schema, links: &'a [Link], request: &Request, trees: &[Tree]) -> Vec<(u32, &'a str)> {
+pub fn columns<'a>(
+    schema: &JoinSchema,
+    links: &'a [TableLink],
+    request: &JoinRequest,
+    trees: &[JoinTree],
+) -> Vec<(u32, &'a str)> {
     let used = trees.iter().flat_map(|tree| &tree.steps).map(|step| &links[step.link]);
     let near = links.iter().filter(|link| request.names(link.child));
     let unproven = links.iter().filter(|link| {
@@ -35,7 +40,7 @@ pub fn columns<'a>(schema: &Schema, links: &'a [Link], request: &Request, trees:
 }
 
 /// Records what the statistics say of each guess, and drops those that are left with nothing to rest on.
-pub fn weigh(schema: &Schema, links: &mut Vec<Link>, request: &Request, statistics: &[ColumnStatistics]) {
+pub fn weigh(schema: &JoinSchema, links: &mut Vec<TableLink>, request: &JoinRequest, statistics: &[ColumnStatistics]) {
     let by_column: HashMap<(u32, &str), &ColumnStatistics> =
         statistics.iter().map(|each| ((each.table, each.column.as_str()), each)).collect();
     links.retain_mut(|link| {
@@ -66,22 +71,23 @@ pub fn weigh(schema: &Schema, links: &mut Vec<Link>, request: &Request, statisti
 fn agree(reference: &ColumnStatistics, child: &Relation, key: &ColumnStatistics, parent: &Relation) -> Option<bool> {
     let distinct = reference.distinct?;
     let distinct = if distinct < 0.0 { -distinct * child.estimated_rows? as f64 } else { distinct };
-    if key.distinct.is_some() && distinct > STALENESS * parent.estimated_rows? as f64 + 10.0 {
+    if key.distinct.is_some() && distinct > MAX_EXCESS_FACTOR * parent.estimated_rows? as f64 + 10.0 {
         return Some(false);
     }
     let (least, greatest) = (key.least?, key.greatest?);
     let span = greatest - least + 1.0;
-    if reference.greatest? < least || reference.least? > greatest + STALENESS * span {
+    if reference.greatest? < least || reference.least? > greatest + MAX_EXCESS_FACTOR * span {
         return Some(false);
     }
     (reference.least? >= least - RANGE_TOLERANCE * span && reference.greatest? <= greatest + RANGE_TOLERANCE * span)
         .then_some(true)
 }
 
-/// Any small numbers lie within a large table's ids. Reaching its last ones is what tells.
+/// Whether the reference's values reach the key's greatest ones. Lying within the key's range is not enough, since any
+/// small numbers do.
 fn spans_the_key(reference: &ColumnStatistics, key: &ColumnStatistics) -> bool {
     let (Some(reached), Some(least), Some(greatest)) = (reference.greatest, key.least, key.greatest) else {
         return false;
     };
-    greatest - least >= LEAST_TELLING_SPAN && greatest - reached <= RANGE_TOLERANCE * (greatest - least)
+    greatest - least >= LEAST_KEY_SPAN && greatest - reached <= RANGE_TOLERANCE * (greatest - least)
 }

@@ -1,11 +1,11 @@
 //! Guesses the keys that nobody declared, from names and types.
 
-use super::{Basis, Guess, Link, Request};
+use super::{Basis, Guess, JoinRequest, TableLink};
 use crate::analysis::words::words;
-use crate::catalog::joins::{Column, Schema};
+use crate::catalog::joins::{JoinSchema, KeyColumn};
 use std::collections::{HashMap, HashSet};
 
-/// All of these are as `words` gives them: `code` becomes `cod`.
+/// The last words of columns that refer to a table. The lists here hold stems, as `words` gives them: `code` is `cod`.
 const REFERENCE_ENDINGS: &[&str] = &["id", "key", "cod", "no", "number", "uuid", "sk"];
 const PERSON_ROLES: &[&str] = &[
     "by",
@@ -26,30 +26,30 @@ const PERSON_ROLES: &[&str] = &[
     "uploader",
     "manager",
 ];
-/// The likeliest first.
+/// The tables that a column with one of `PERSON_ROLES` may refer to, the likeliest first.
 const PERSON_TABLES: &[&str] = &["user", "person", "account", "member", "employe"];
 const SELF_ROLES: &[&str] = &["parent", "manager", "supervisor"];
 /// What warehouses put before a table's name.
 const TABLE_PREFIXES: &[&str] = &["dim", "fact", "fct", "tbl"];
-/// Each guess that rests on statistics alone takes a lookup.
+/// The most columns to guess at by their values alone, since the statistics of each must be looked up.
 const MAX_RANGE_COLUMNS: usize = 100;
 
 const INTEGER: u32 = 23;
 const TEXT: u32 = 25;
 
 struct Guesser<'a> {
-    schema: &'a Schema,
-    request: &'a Request,
+    schema: &'a JoinSchema,
+    request: &'a JoinRequest,
     /// The one column that identifies each table's rows.
-    keys: Vec<Option<&'a Column>>,
+    keys: Vec<Option<&'a KeyColumn>>,
     /// Tables by the name that a reference to them would end in, such as `customerid`, and then by schema.
     by_reference: HashMap<String, HashMap<&'a str, Vec<usize>>>,
     /// By schema and column name, the table that declared keys refer to. None if they differ.
-    customs: HashMap<(&'a str, &'a str), Option<usize>>,
+    declared_parents: HashMap<(&'a str, &'a str), Option<usize>>,
 }
 
-/// Makes no guess for a column that is a declared foreign key.
-pub fn links(schema: &Schema, declared: &[Link], request: &Request) -> Vec<Link> {
+/// Guesses links for the columns that are not declared foreign keys.
+pub fn links(schema: &JoinSchema, declared: &[TableLink], request: &JoinRequest) -> Vec<TableLink> {
     let guesser = Guesser::new(schema, declared, request);
     let declared_columns: HashSet<(usize, &String)> =
         declared.iter().flat_map(|link| link.columns.iter().map(|column| (link.child, column))).collect();
@@ -68,12 +68,12 @@ pub fn links(schema: &Schema, declared: &[Link], request: &Request) -> Vec<Link>
             let is_reference = name
                 .last()
                 .is_some_and(|last| last == "by" || REFERENCE_ENDINGS.iter().any(|ending| last.ends_with(ending)));
-            if name == ["id"] || (is_own_key && guesser.reference_name(child) == Some(name.concat())) {
+            if name == ["id"] || (is_own_key && guesser.reference_names(child).contains(&name.concat())) {
                 continue;
             }
             let link = |parent: usize, basis: Basis| guesser.link(child, column, parent, basis);
             if !is_reference {
-                links.extend(guesser.by_bare_name(child, column).and_then(|parent| link(parent, Basis::Custom)));
+                links.extend(guesser.by_bare_name(child, column).and_then(|parent| link(parent, Basis::Convention)));
                 continue;
             }
             let neighbours =
@@ -86,10 +86,10 @@ pub fn links(schema: &Schema, declared: &[Link], request: &Request) -> Vec<Link>
                 }));
             } else if !by_name.is_empty() {
                 links.extend(by_name.into_iter().filter_map(|parent| link(parent, Basis::Name)));
-            } else if let Some(parent) = guesser.by_custom(child, column, &name) {
-                links.extend(link(parent, Basis::Custom));
+            } else if let Some(parent) = guesser.by_convention(child, column, &name) {
+                links.extend(link(parent, Basis::Convention));
             } else if let Some(parent) = neighbours.clone().find(|table| guesser.is_short_for(&name, *table)) {
-                links.extend(link(parent, Basis::Custom));
+                links.extend(link(parent, Basis::Convention));
             } else if !is_own_key
                 && range_columns < MAX_RANGE_COLUMNS
                 && type_family(column.type_oid) == INTEGER
@@ -107,11 +107,12 @@ pub fn links(schema: &Schema, declared: &[Link], request: &Request) -> Vec<Link>
 }
 
 impl<'a> Guesser<'a> {
-    fn new(schema: &'a Schema, declared: &'a [Link], request: &'a Request) -> Self {
+    fn new(schema: &'a JoinSchema, declared: &'a [TableLink], request: &'a JoinRequest) -> Self {
         let keys = (0..schema.tables.len()).map(|table| key_column(schema, table)).collect();
-        let mut guesser = Self { schema, request, keys, by_reference: HashMap::new(), customs: HashMap::new() };
-        for table in 0..schema.tables.len() {
-            if let Some(name) = guesser.reference_name(table).filter(|_| request.may_join(schema, table)) {
+        let mut guesser =
+            Self { schema, request, keys, by_reference: HashMap::new(), declared_parents: HashMap::new() };
+        for table in (0..schema.tables.len()).filter(|table| request.may_join(schema, *table)) {
+            for name in guesser.reference_names(table) {
                 let schema = guesser.schema_of(table);
                 guesser.by_reference.entry(name).or_default().entry(schema).or_default().push(table);
             }
@@ -120,9 +121,9 @@ impl<'a> Guesser<'a> {
             let [column] = &link.columns[..] else { continue };
             let is_to_key = guesser.keys[link.parent].is_some_and(|key| key.name == link.parent_columns[0]);
             let parent = Some(link.parent).filter(|parent| is_to_key && *parent != link.child);
-            let custom = guesser.customs.entry((guesser.schema_of(link.child), column)).or_insert(parent);
-            if *custom != parent {
-                *custom = None;
+            let known = guesser.declared_parents.entry((guesser.schema_of(link.child), column)).or_insert(parent);
+            if *known != parent {
+                *known = None;
             }
         }
         guesser
@@ -132,14 +133,23 @@ impl<'a> Guesser<'a> {
         &self.schema.relations.list[table].schema
     }
 
-    /// `customer.id` and `customer.customer_id` are both referred to as `customer_id`.
-    fn reference_name(&self, table: usize) -> Option<String> {
-        let (key, stem) = (words(&self.keys[table]?.name).concat(), stem(&self.schema.relations.list[table].name));
-        Some(if key.starts_with(&stem) { key } else { stem + &key })
+    /// The names that a column which refers to `table` may have, with their words run together. `customer.id` and
+    /// `customer.customer_id` are both referred to as `customer_id`. A key with other words, such as `country.iso_code`,
+    /// may be referred to with them or without: as `country_iso_code` or `country_code`.
+    fn reference_names(&self, table: usize) -> Vec<String> {
+        let Some(key) = self.keys[table] else { return Vec::new() };
+        let (key_words, stem) = (words(&key.name), stem(&self.schema.relations.list[table].name));
+        let key_name = key_words.concat();
+        let mut names = vec![if key_name.starts_with(&stem) { key_name } else { format!("{stem}{key_name}") }];
+        if let Some(ending) = key_words.last().filter(|last| REFERENCE_ENDINGS.contains(&last.as_str())) {
+            names.push(stem + ending);
+            names.dedup();
+        }
+        names
     }
 
-    /// Those in the child's schema. Elsewhere, a name that several schemas have is a tenant's, and counts only if it
-    /// was asked for.
+    /// The tables that a column of `child` named `reference` may refer to. Those in the child's schema are preferred. If
+    /// several other schemas have such a table, each is taken for a tenant's copy, and only a requested one is given.
     fn referred_to_as(&self, child: usize, reference: &str) -> Vec<usize> {
         let Some(by_schema) = self.by_reference.get(reference) else { return Vec::new() };
         if let Some(tables) = by_schema.get(self.schema_of(child)) {
@@ -163,7 +173,7 @@ impl<'a> Guesser<'a> {
     }
 
     /// `invoice.customer` refers to `customer`. A plural, such as `customers`, would be a count.
-    fn by_bare_name(&self, child: usize, column: &Column) -> Option<usize> {
+    fn by_bare_name(&self, child: usize, column: &KeyColumn) -> Option<usize> {
         let tables = self.referred_to_as(child, &(stem(&column.name) + "id"));
         let is_namesake = |table: &usize| *table != child && self.schema.relations.list[*table].name == column.name;
         tables
@@ -172,7 +182,7 @@ impl<'a> Guesser<'a> {
             .filter(|_| !column.name.ends_with('s') || ["ss", "us"].iter().any(|end| column.name.ends_with(end)))
     }
 
-    fn by_custom(&self, child: usize, column: &Column, name: &[String]) -> Option<usize> {
+    fn by_convention(&self, child: usize, column: &KeyColumn, name: &[String]) -> Option<usize> {
         let role = name.iter().rfind(|word| *word != "id")?.as_str();
         let is_person = PERSON_TABLES.contains(&stem(&self.schema.relations.list[child].name).as_str());
         if SELF_ROLES.contains(&role) && (is_person || role == "parent") {
@@ -180,7 +190,7 @@ impl<'a> Guesser<'a> {
         }
         // A name of one word, such as `uuid`, means something else in each table.
         if name.len() > 1
-            && let Some(Some(parent)) = self.customs.get(&(self.schema_of(child), column.name.as_str()))
+            && let Some(Some(parent)) = self.declared_parents.get(&(self.schema_of(child), column.name.as_str()))
         {
             return Some(*parent);
         }
@@ -197,13 +207,13 @@ impl<'a> Guesser<'a> {
         last == "id" && !rest.is_empty() && words(&self.schema.relations.list[table].name).ends_with(rest)
     }
 
-    fn link(&self, child: usize, column: &Column, parent: usize, basis: Basis) -> Option<Link> {
+    fn link(&self, child: usize, column: &KeyColumn, parent: usize, basis: Basis) -> Option<TableLink> {
         guessed_link(self.schema, (child, column), (parent, self.keys[parent]?), basis)
     }
 }
 
-/// `owner_type`, beside `owner_id`.
-pub(super) fn type_column<'a>(schema: &'a Schema, table: usize, column: &Column) -> Option<&'a Column> {
+/// The column that says which table a polymorphic `column` refers to, as `owner_type` does for `owner_id`.
+pub(super) fn type_column<'a>(schema: &'a JoinSchema, table: usize, column: &KeyColumn) -> Option<&'a KeyColumn> {
     let start = ["id", "Id", "ID"].iter().find_map(|ending| column.name.strip_suffix(ending))?;
     schema.tables[table].columns.iter().find(|other| {
         // An oid from 16384 on is a type of the user's, such as an enum.
@@ -212,18 +222,18 @@ pub(super) fn type_column<'a>(schema: &'a Schema, table: usize, column: &Column)
     })
 }
 
-/// None if the columns cannot be compared, or are the same one.
+/// Makes a link of one column, unless the two columns cannot be compared or are the same one.
 pub(super) fn guessed_link(
-    schema: &Schema,
-    (child, column): (usize, &Column),
-    (parent, key): (usize, &Column),
+    schema: &JoinSchema,
+    (child, column): (usize, &KeyColumn),
+    (parent, key): (usize, &KeyColumn),
     basis: Basis,
-) -> Option<Link> {
+) -> Option<TableLink> {
     if type_family(key.type_oid) != type_family(column.type_oid) || (parent == child && key.name == column.name) {
         return None;
     }
     let (columns, parent_columns) = (vec![column.name.clone()], vec![key.name.clone()]);
-    Some(Link {
+    Some(TableLink {
         child,
         parent,
         nullable: column.nullable,
@@ -232,12 +242,12 @@ pub(super) fn guessed_link(
         columns,
         parent_columns,
         guess: Some(Guess { basis, statistics_agree: None }),
-        ..Link::default()
+        ..TableLink::default()
     })
 }
 
 /// A primary key of one column, or else a column named `id` or after its table.
-fn key_column(schema: &Schema, table: usize) -> Option<&Column> {
+fn key_column(schema: &JoinSchema, table: usize) -> Option<&KeyColumn> {
     let keys = &schema.tables[table];
     if let Some(primary) = keys.unique_keys.first().filter(|key| key.primary && key.columns.len() == 1) {
         return keys.columns.iter().find(|column| column.name == primary.columns[0]);
@@ -249,7 +259,7 @@ fn key_column(schema: &Schema, table: usize) -> Option<&Column> {
     })
 }
 
-/// A table's words, run together.
+/// A table's words, run together, without a prefix such as `dim`.
 pub(super) fn stem(table: &str) -> String {
     let words = words(table);
     let has_prefix = words.len() > 1 && TABLE_PREFIXES.contains(&words[0].as_str());

@@ -1,33 +1,37 @@
-//! Finds the ways to join a set of tables, and ranks them as a person would.
+//! Finds the ways to join a set of tables, the likeliest first.
+//!
+//! Tables are the nodes of a graph and links are its edges. Links come from declared keys, from guesses (`guess`,
+//! `natural_keys` and `same_parents`, checked by `evidence`), and from views and functions (`precedent`). `search` finds
+//! the trees that connect the requested tables, `cost` ranks them, and `clause` writes them as SQL.
 
 mod clause;
 mod cost;
 pub mod evidence;
+mod graph;
 pub mod guess;
 pub mod natural_keys;
 pub mod precedent;
 pub mod same_parents;
 mod search;
-mod shapes;
 
 pub use clause::render;
-pub use cost::Graph;
-pub use search::{Tree, connect};
+pub use graph::JoinGraph;
+pub use search::{JoinTree, connect};
 
-use crate::catalog::joins::Schema;
+use crate::catalog::joins::JoinSchema;
 use std::collections::HashSet;
 
-/// Tables are indexes into `Relations::list`, here and throughout.
-pub struct Request {
-    /// One that is listed again is joined again.
+/// The tables to join. Throughout this module, a table is an index into `Relations::list`.
+pub struct JoinRequest {
+    /// A table that is listed twice appears twice in the FROM clause.
     pub tables: Vec<usize>,
-    /// To be passed through, in this order, on the way from the first table.
+    /// The tables to pass through, in this order, on the way from the first table.
     pub via: Vec<usize>,
 }
 
 /// A reference from a child table to a parent.
 #[derive(Clone, Debug, Default)]
-pub struct Link {
+pub struct TableLink {
     pub child: usize,
     pub columns: Vec<String>,
     pub parent: usize,
@@ -48,21 +52,22 @@ pub struct Link {
 #[derive(Clone, Debug)]
 pub struct Guess {
     pub basis: Basis,
-    /// None if they were not read, or say nothing.
+    /// Whether the child's values fit the parent's. None if the statistics were not read, or do not tell.
     pub statistics_agree: Option<bool>,
 }
 
+/// The reason for guessing a link.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Basis {
     /// `customer_id` names `customers`.
     Name,
     /// `author_id` is usually a user, or refers to this table wherever it has a declared key.
-    Custom,
+    Convention,
     /// `sku` is unique in one table only.
     NaturalKey,
     /// The child's `column` holds `value` where it refers to this table.
     Polymorphic { column: String, value: String },
-    /// The name says nothing, so it counts only if the statistics agree.
+    /// An integer `_id` column whose name fits no table. The guess is kept only if its values span the parent's ids.
     Range,
     /// The parent's unique key is made of foreign keys, and the child refers to the same tables.
     SameParents,
@@ -70,7 +75,7 @@ pub enum Basis {
     Seen,
 }
 
-impl Request {
+impl JoinRequest {
     fn all(&self) -> impl Iterator<Item = usize> {
         self.tables.iter().chain(&self.via).copied()
     }
@@ -82,8 +87,9 @@ impl Request {
         tables
     }
 
-    /// Views repeat their tables' keys, so they count only when asked for.
-    fn may_join(&self, schema: &Schema, table: usize) -> bool {
+    /// Whether a path may include this relation. A view repeats its tables' keys and would duplicate their paths, so it
+    /// is used only if it was requested.
+    fn may_join(&self, schema: &JoinSchema, table: usize) -> bool {
         !"vm".contains(schema.relations.list[table].kind) || self.names(table)
     }
 
@@ -92,9 +98,9 @@ impl Request {
     }
 }
 
-impl Link {
-    /// Takes the schema's keys. One that is repeated over partitions counts once, for their parent.
-    pub fn declared(schema: &mut Schema) -> Vec<Self> {
+impl TableLink {
+    /// Moves the declared keys out of `schema`. A key that is repeated on partitions becomes one link, for their parent.
+    pub fn declared(schema: &mut JoinSchema) -> Vec<Self> {
         let mut links = Vec::with_capacity(schema.keys.len());
         for key in std::mem::take(&mut schema.keys) {
             let Some(child) = schema.relations.index_of(key.child) else { continue };
@@ -123,7 +129,7 @@ impl Link {
         links
     }
 
-    /// One column, which is a declared key or names its table.
+    /// Whether the link has one column, which is a declared key or is named after its parent.
     fn is_plain_reference(&self) -> bool {
         self.columns.len() == 1 && self.guess.as_ref().is_none_or(|guess| guess.basis == Basis::Name)
     }

@@ -1,13 +1,13 @@
 //! Guesses references to a unique column that need not be the primary key, such as `sku` or `country_code`.
 
 use super::guess::{guessed_link, stem};
-use super::{Basis, Link, Request};
+use super::{Basis, JoinRequest, TableLink};
 use crate::analysis::words::words;
-use crate::catalog::joins::{Column, Schema};
+use crate::catalog::joins::{JoinSchema, KeyColumn};
 use std::collections::HashSet;
 
-/// Any table may have one of these for itself. As `words` gives them.
-const OWN_NAMES: &[&str] = &[
+/// Column names so common that sharing one does not relate two tables. They are stems, as `words` gives them.
+const COMMON_NAMES: &[&str] = &[
     "id",
     "gid",
     "guid",
@@ -24,8 +24,8 @@ const OWN_NAMES: &[&str] = &[
     "description",
 ];
 
-/// Only to tables that were asked for, from columns of their schema that refer to nothing yet.
-pub fn links(schema: &Schema, known: &[Link], request: &Request) -> Vec<Link> {
+/// Guesses links to the requested tables, from columns in their schema that refer to nothing yet.
+pub fn links(schema: &JoinSchema, known: &[TableLink], request: &JoinRequest) -> Vec<TableLink> {
     let mut links = Vec::new();
     for parent in request.distinct() {
         for key in unique_columns(schema, parent) {
@@ -45,14 +45,14 @@ pub fn links(schema: &Schema, known: &[Link], request: &Request) -> Vec<Link> {
     links
 }
 
-fn references(schema: &Schema, request: &Request, parent: usize, key: &Column) -> Vec<Link> {
+fn references(schema: &JoinSchema, request: &JoinRequest, parent: usize, key: &KeyColumn) -> Vec<TableLink> {
     let relations = &schema.relations.list;
     let others = (0..relations.len()).filter(|table| {
         *table != parent && relations[*table].schema == relations[parent].schema && request.may_join(schema, *table)
     });
     let key_name = words(&key.name).concat();
     // A name that is unique in several tables does not say which is meant.
-    let is_telling = !OWN_NAMES.contains(&key_name.as_str())
+    let is_distinctive = !COMMON_NAMES.contains(&key_name.as_str())
         && !others.clone().any(|table| unique_columns(schema, table).any(|column| column.name == key.name));
     let full_name = stem(&relations[parent].name) + &key_name;
     let mut links = Vec::new();
@@ -61,7 +61,7 @@ fn references(schema: &Schema, request: &Request, parent: usize, key: &Column) -
             // The length is compared first, since finding the words of every column is slow.
             let has_full_name = column.name.len().checked_sub(full_name.len()).is_some_and(|extra| extra <= 6)
                 && words(&column.name).concat() == full_name;
-            if has_full_name || (is_telling && column.name == key.name) {
+            if has_full_name || (is_distinctive && column.name == key.name) {
                 let basis = if has_full_name { Basis::Name } else { Basis::NaturalKey };
                 links.extend(guessed_link(schema, (child, column), (parent, key), basis));
             }
@@ -70,7 +70,7 @@ fn references(schema: &Schema, request: &Request, parent: usize, key: &Column) -
     links
 }
 
-fn unique_columns(schema: &Schema, table: usize) -> impl Iterator<Item = &Column> {
+fn unique_columns(schema: &JoinSchema, table: usize) -> impl Iterator<Item = &KeyColumn> {
     let table = &schema.tables[table];
     table.columns.iter().filter(|column| table.are_unique(std::slice::from_ref(&column.name)))
 }

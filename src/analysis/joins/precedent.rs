@@ -1,8 +1,8 @@
 //! Learns from the joins in views and functions: keys that nobody declared, and the usual way between two tables.
 
 use super::guess::{type_column, type_family};
-use super::{Basis, Guess, Link, Request};
-use crate::catalog::joins::{Column, Definition, Schema};
+use super::{Basis, Guess, JoinRequest, TableLink};
+use crate::catalog::joins::{Definition, JoinSchema, KeyColumn};
 use crate::sql::equalities::Equality;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
@@ -11,7 +11,7 @@ const LEAST_AGAINST_A_KEY: usize = 2;
 
 /// The ways that definitions most often take between the tables that were asked for.
 #[derive(Default)]
-pub struct Routes {
+pub struct UsualRoutes {
     pub(super) links: HashSet<usize>,
     /// Links that follow each other, in both orders.
     pub(super) turns: HashSet<(usize, usize)>,
@@ -27,7 +27,12 @@ struct Join {
 type Votes<'a> = BTreeMap<(usize, usize), BTreeMap<Vec<usize>, Vec<&'a str>>>;
 
 /// Marks the links that were seen, and adds those that were not known.
-pub fn learn(schema: &Schema, links: &mut Vec<Link>, request: &Request, definitions: &[Definition]) -> Routes {
+pub fn learn(
+    schema: &JoinSchema,
+    links: &mut Vec<TableLink>,
+    request: &JoinRequest,
+    definitions: &[Definition],
+) -> UsualRoutes {
     let mut between: HashMap<(usize, usize), Vec<usize>> = HashMap::new();
     for (index, link) in links.iter().enumerate() {
         between.entry(ordered(link.child, link.parent)).or_default().push(index);
@@ -64,13 +69,15 @@ pub fn learn(schema: &Schema, links: &mut Vec<Link>, request: &Request, definiti
     elect(links, &between, votes)
 }
 
-/// Neither side is a key, so it says that two columns are alike, and not that one refers to the other.
-pub(super) fn is_loose(link: &Link) -> bool {
+/// Whether the link was only seen in a definition, and neither side is a key. Such a link says that two columns are
+/// alike, and not that one refers to the other.
+pub(super) fn is_loose(link: &TableLink) -> bool {
     link.has_many_parents && link.guess.as_ref().is_some_and(|guess| guess.basis == Basis::Seen)
 }
 
-fn elect(links: &mut [Link], between: &HashMap<(usize, usize), Vec<usize>>, votes: Votes) -> Routes {
-    let mut routes = Routes::default();
+/// Chooses, for each pair of requested tables, the ways that most definitions take.
+fn elect(links: &mut [TableLink], between: &HashMap<(usize, usize), Vec<usize>>, votes: Votes) -> UsualRoutes {
+    let mut routes = UsualRoutes::default();
     for (pair, mut ways) in votes {
         let is_key = |link: &usize| links[*link].guess.is_none();
         if between.get(&pair).is_some_and(|direct| direct.iter().any(is_key)) {
@@ -91,15 +98,15 @@ fn elect(links: &mut [Link], between: &HashMap<(usize, usize), Vec<usize>>, vote
     routes
 }
 
-type Columns<'a> = Vec<[&'a Column; 2]>;
+type EquatedColumns<'a> = Vec<[&'a KeyColumn; 2]>;
 
 /// The columns that are equated between each two tables of a query.
 fn by_items<'a>(
-    schema: &Schema,
-    request: &Request,
-    query: &'a [Equality<(usize, Column)>],
-) -> BTreeMap<[(usize, usize); 2], Columns<'a>> {
-    let mut joins: BTreeMap<_, Columns> = BTreeMap::new();
+    schema: &JoinSchema,
+    request: &JoinRequest,
+    query: &'a [Equality<(usize, KeyColumn)>],
+) -> BTreeMap<[(usize, usize); 2], EquatedColumns<'a>> {
+    let mut joins: BTreeMap<_, EquatedColumns> = BTreeMap::new();
     for [a, b] in query {
         let [(a_item, (a, a_column)), (b_item, (b, b_column))] = if a.0 < b.0 { [a, b] } else { [b, a] };
         let is_comparable = type_family(a_column.type_oid) == type_family(b_column.type_oid);
@@ -114,15 +121,15 @@ fn by_items<'a>(
     joins
 }
 
-/// The link of `known` that these columns hold, or else a new one.
+/// Finds the link of `known` whose columns are all among those equated, or else adds a new one.
 fn find_or_add(
-    schema: &Schema,
-    links: &mut Vec<Link>,
+    schema: &JoinSchema,
+    links: &mut Vec<TableLink>,
     known: &mut Vec<usize>,
     (a, b): (usize, usize),
-    columns: &Columns,
+    columns: &EquatedColumns,
 ) -> Option<usize> {
-    let is_held = |link: &Link| {
+    let is_held = |link: &TableLink| {
         let own = usize::from(link.child != a);
         let mut pairs = link.columns.iter().zip(&link.parent_columns);
         pairs
@@ -138,14 +145,14 @@ fn find_or_add(
     let is_unique = |side: usize| schema.tables[[a, b][side]].are_unique(&names(side));
     let own = usize::from(is_unique(0) && !is_unique(1));
     // Without its condition on `owner_type`, which is not copied, `owner_id` would match other tables' rows.
-    let lacks_type = |pair: &[&Column; 2]| {
+    let lacks_type = |pair: &[&KeyColumn; 2]| {
         type_column(schema, [a, b][own], pair[own]).is_some_and(|kind| !names(own).contains(&kind.name))
     };
     if columns.iter().any(lacks_type) {
         return None;
     }
     known.push(links.len());
-    links.push(Link {
+    links.push(TableLink {
         child: [a, b][own],
         parent: [a, b][1 - own],
         columns: names(own),
@@ -154,13 +161,13 @@ fn find_or_add(
         one_to_one: is_unique(own),
         has_many_parents: !is_unique(1 - own),
         guess: Some(Guess { basis: Basis::Seen, statistics_agree: None }),
-        ..Link::default()
+        ..TableLink::default()
     });
     Some(links.len() - 1)
 }
 
 /// The shortest way between each two tables that were asked for. One that meets a table twice is left out.
-fn ways(request: &Request, joins: &[&Join]) -> Vec<((usize, usize), Vec<usize>)> {
+fn ways(request: &JoinRequest, joins: &[&Join]) -> Vec<((usize, usize), Vec<usize>)> {
     let mut starts: Vec<_> = joins.iter().flat_map(|join| join.ends).filter(|end| request.names(end.1)).collect();
     starts.sort();
     starts.dedup();

@@ -1,21 +1,21 @@
 //! Guesses joins on several columns: `sale` has a shop and a product, and `stock` has one row for each such pair.
 
-use super::{Basis, Guess, Link, Request};
-use crate::catalog::joins::Schema;
+use super::{Basis, Guess, JoinRequest, TableLink};
+use crate::catalog::joins::JoinSchema;
 
-/// Only between tables that were asked for.
-pub fn links(schema: &Schema, known: &[Link], request: &Request) -> Vec<Link> {
+/// Guesses such links between the requested tables only.
+pub fn links(schema: &JoinSchema, known: &[TableLink], request: &JoinRequest) -> Vec<TableLink> {
     let named = request.distinct();
-    let references: Vec<&Link> =
+    let references: Vec<&TableLink> =
         known.iter().filter(|link| named.contains(&link.child) && link.is_plain_reference()).collect();
-    let mut links: Vec<Link> = Vec::new();
+    let mut links: Vec<TableLink> = Vec::new();
     for &parent in &named {
         for key in schema.tables[parent].unique_keys.iter().filter(|key| key.columns.len() > 1) {
             for &child in named.iter().filter(|child| **child != parent) {
-                let is_joined = |link: &Link| {
+                let is_joined = |link: &TableLink| {
                     link.columns.len() > 1 && [(child, parent), (parent, child)].contains(&(link.child, link.parent))
                 };
-                let found: Option<Vec<&Link>> =
+                let found: Option<Vec<&TableLink>> =
                     key.columns.iter().map(|column| counterpart(&references, parent, column, child)).collect();
                 let Some(found) = found.filter(|_| !known.iter().chain(&links).any(is_joined)) else { continue };
                 let columns: Vec<String> = found.iter().map(|link| link.columns[0].clone()).collect();
@@ -27,7 +27,7 @@ pub fn links(schema: &Schema, known: &[Link], request: &Request) -> Vec<Link> {
                 if found.iter().filter(|link| link.nullable).count() > 1 {
                     continue;
                 }
-                links.push(Link {
+                links.push(TableLink {
                     child,
                     parent,
                     nullable: found.iter().any(|link| link.nullable),
@@ -35,7 +35,7 @@ pub fn links(schema: &Schema, known: &[Link], request: &Request) -> Vec<Link> {
                     columns,
                     parent_columns: key.columns.clone(),
                     guess: Some(Guess { basis: Basis::SameParents, statistics_agree: None }),
-                    ..Link::default()
+                    ..TableLink::default()
                 });
             }
         }
@@ -43,11 +43,13 @@ pub fn links(schema: &Schema, known: &[Link], request: &Request) -> Vec<Link> {
     links
 }
 
-/// The reference by which `child` refers to the same thing as `table`'s `column`. Of several, the namesake.
-fn counterpart<'a>(references: &[&'a Link], table: usize, column: &str, child: usize) -> Option<&'a Link> {
+/// The reference by which `child` refers to the same thing as `table`'s `column`. If there are several,
+/// it is the one with the same column name.
+fn counterpart<'a>(references: &[&'a TableLink], table: usize, column: &str, child: usize) -> Option<&'a TableLink> {
     let own = references.iter().find(|link| link.child == table && link.columns[0] == column)?;
-    let is_alike =
-        |link: &&Link| link.child == child && link.parent == own.parent && link.parent_columns == own.parent_columns;
+    let is_alike = |link: &&TableLink| {
+        link.child == child && link.parent == own.parent && link.parent_columns == own.parent_columns
+    };
     match references.iter().copied().filter(is_alike).collect::<Vec<_>>()[..] {
         [only] => Some(only),
         ref several => several.iter().copied().find(|link| link.columns[0] == column),

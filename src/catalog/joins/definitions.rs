@@ -1,6 +1,6 @@
 //! The joins that views and functions make. Only columns leave this file: a definition's text may hold a secret.
 
-use super::Column;
+use super::KeyColumn;
 use crate::catalog::oid_array;
 use crate::catalog::relations::Relations;
 use crate::db::{Answers, Batch};
@@ -13,18 +13,18 @@ pub struct Definition {
     /// Such as `view app.totals`.
     pub label: String,
     /// For each FROM clause, the columns that it equates. Tables are indexes into `Relations::list`.
-    pub queries: Vec<Vec<Equality<(usize, Column)>>>,
+    pub queries: Vec<Vec<Equality<(usize, KeyColumn)>>>,
 }
 
 #[derive(Deserialize)]
-struct Source {
+struct DefinitionRow {
     kind: String,
     schema: String,
     name: String,
     body: String,
     is_tree: bool,
     /// Each with its table's oid and its number.
-    columns: Vec<(u32, i16, Column)>,
+    columns: Vec<(u32, i16, KeyColumn)>,
 }
 
 #[derive(Deserialize)]
@@ -46,8 +46,8 @@ pub(super) fn ask(batch: &mut Batch, relations: &Relations, tables: &[usize]) {
 pub(super) fn read(answers: &Answers, relations: &Relations) -> Result<Vec<Definition>> {
     let equals: Vec<u32> = answers.rows::<Operator>("equals")?.iter().map(|operator| operator.oid).collect();
     let mut definitions = Vec::new();
-    for source in answers.rows::<Source>("definitions")? {
-        let column = |table: u32, fits: &dyn Fn(i16, &Column) -> bool| {
+    for source in answers.rows::<DefinitionRow>("definitions")? {
+        let column = |table: u32, fits: &dyn Fn(i16, &KeyColumn) -> bool| {
             let found = source.columns.iter().find(|(oid, number, column)| *oid == table && fits(*number, column))?;
             Some((relations.index_of(table)?, found.2.clone()))
         };

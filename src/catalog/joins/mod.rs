@@ -1,4 +1,4 @@
-//! What finding joins takes: every table's keys in one round trip, and statistics and definitions in another.
+//! Reads the facts that joins are found from: every table's keys in one round trip, and statistics and definitions in another.
 
 mod definitions;
 
@@ -9,7 +9,7 @@ use crate::db::{Batch, Session, Transaction};
 use crate::error::Result;
 use serde::Deserialize;
 
-pub struct Schema {
+pub struct JoinSchema {
     pub relations: Relations,
     pub keys: Vec<DeclaredKey>,
     /// In the order of `relations.list`.
@@ -34,19 +34,19 @@ pub struct DeclaredKey {
 pub struct TableKeys {
     oid: u32,
     /// The primary key comes first.
-    pub unique_keys: Vec<UniqueKey>,
-    /// Only those that may be a key or refer to one.
-    pub columns: Vec<Column>,
+    pub unique_keys: Vec<UniqueColumns>,
+    /// Only the columns that may be a key or refer to one.
+    pub columns: Vec<KeyColumn>,
 }
 
 #[derive(Clone, Deserialize)]
-pub struct UniqueKey {
+pub struct UniqueColumns {
     pub primary: bool,
     pub columns: Vec<String>,
 }
 
 #[derive(Clone, Deserialize)]
-pub struct Column {
+pub struct KeyColumn {
     pub name: String,
     pub type_oid: u32,
     pub nullable: bool,
@@ -58,10 +58,10 @@ pub struct ColumnStatistics {
     pub column: String,
     /// As in `pg_stats`: below zero, it is a share of the rows.
     pub distinct: Option<f64>,
-    /// These two are for integers.
+    /// The least and greatest values that the statistics hold, if the column is an integer.
     pub least: Option<f64>,
     pub greatest: Option<f64>,
-    /// For an enum.
+    /// All the labels of the column's type, if that is an enum.
     pub labels: Vec<String>,
     /// The commonest values of a text column whose name ends in `type`.
     pub common: Vec<String>,
@@ -74,8 +74,8 @@ impl TableKeys {
     }
 }
 
-/// Begins a catalog read, and asks in the same round trip.
-pub fn schema(session: &mut Session) -> Result<(Transaction<'_>, Schema)> {
+/// Begins a catalog read, and reads every table's keys in the same round trip.
+pub fn schema(session: &mut Session) -> Result<(Transaction<'_>, JoinSchema)> {
     let (transaction, answers) = session.read_catalog(&|batch| {
         Relations::ask(batch, "");
         batch.look_up("keys", include_str!("keys.sql"), &[]);
@@ -88,7 +88,7 @@ pub fn schema(session: &mut Session) -> Result<(Transaction<'_>, Schema)> {
             tables[index] = table;
         }
     }
-    Ok((transaction, Schema { relations, keys: answers.rows("keys")?, tables }))
+    Ok((transaction, JoinSchema { relations, keys: answers.rows("keys")?, tables }))
 }
 
 /// The statistics of `columns`, each a table's oid and a name, and the definitions that involve `tables`.
