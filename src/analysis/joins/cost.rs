@@ -13,8 +13,6 @@ const NULLABLE: u32 = 1;
 /// For a column that is not simply named after its parent, as `billing_address_id` or `sender` is not.
 const NAMED_FOR_A_ROLE: u32 = 3;
 const GUESS: u32 = 4;
-/// Added for a guess that does not rest on the parent's name.
-const GUESS_BY_CONVENTION: u32 = 1;
 /// Added for a polymorphic guess that the statistics do not confirm, since it could refer to any table at all.
 const UNCONFIRMED_POLYMORPHIC_GUESS: u32 = 18;
 /// If views or functions join the requested tables, for each link that is not on their usual route.
@@ -34,29 +32,21 @@ const SHARED_REQUESTED_PARENT: u32 = 5;
 // The costs of passing through a table that was not requested.
 /// An inner join through an empty table gives no rows.
 const EMPTY_TABLE: u32 = 18;
-const OTHER_SCHEMA: u32 = 4;
 
 // The further costs if the path goes down to that table and up to another of its parents.
 /// For a table that has no unique key over both references, and so is not there just to link them.
 const NOT_A_LINK_TABLE: u32 = 2;
-/// Added if it is also wide or has an optional reference, and nothing refers to it: `fees` comes before `adjusted_fees`.
-const SIDE_TABLE: u32 = 2;
 /// For each of the two parents that the table's name does not mention.
 const UNNAMED_PARENT: u32 = 2;
 /// For a table that has under one row for each `SPARSE_RATIO` rows of either parent, and so covers few of them.
 const SPARSE_TABLE: u32 = 15;
 const SPARSE_RATIO: i64 = 20;
 
-/// A link table has its two keys, and perhaps an id, a position and timestamps.
-const MAX_LINK_TABLE_WIDTH: usize = 6;
-
 pub(super) struct JoinCosts<'a> {
     graph: &'a JoinGraph<'a>,
     routes: &'a UsualRoutes,
     link_costs: Vec<u32>,
     table_words: Vec<Vec<String>>,
-    /// The tables that a declared key of another table refers to.
-    declared_parents: HashSet<usize>,
     /// The links from a list of members to their group.
     links_to_groups: HashSet<usize>,
 }
@@ -69,11 +59,9 @@ impl<'a> JoinCosts<'a> {
         let link_costs = links()
             .map(|(index, link)| link_cost(link, &table_words[link.parent]) + route_cost(link, index, routes))
             .collect();
-        let declared = graph.links.iter().filter(|link| link.guess.is_none() && link.parent != link.child);
-        let declared_parents = declared.map(|link| link.parent).collect();
         let links_to_groups =
             links().filter(|(_, link)| leads_to_group(graph, link, &table_words)).map(|(index, _)| index).collect();
-        Self { graph, routes, link_costs, table_words, declared_parents, links_to_groups }
+        Self { graph, routes, link_costs, table_words, links_to_groups }
     }
 
     /// The cost of leaving `table` by `link`, having come to it by `arrival`, and up from many rows by `climb`.
@@ -130,12 +118,8 @@ impl<'a> JoinCosts<'a> {
     /// The cost of passing through a table that was not requested, between two links.
     fn passing_cost(&self, arrival: usize, table: usize, departure: usize) -> u32 {
         let mut cost = cost_if(self.graph.looks_empty(table), EMPTY_TABLE);
-        if self.routes.turns.contains(&(arrival, departure)) {
-            return cost;
-        }
-        cost += cost_if(!self.graph.is_in_requested_schema[table], OTHER_SCHEMA);
         let links = [&self.graph.links[arrival], &self.graph.links[departure]];
-        if links.iter().all(|link| link.child == table) {
+        if links.iter().all(|link| link.child == table) && !self.routes.turns.contains(&(arrival, departure)) {
             cost += self.link_table_cost(table, links);
         }
         cost
@@ -143,20 +127,15 @@ impl<'a> JoinCosts<'a> {
 
     /// The cost of using `table` to pair the rows of two of its parents.
     fn link_table_cost(&self, table: usize, links: [&TableLink; 2]) -> u32 {
-        let (schema, rows) = (self.graph.schema, self.graph.estimated_rows(table));
+        let rows = self.graph.estimated_rows(table);
         let is_sparse =
             rows > 0 && links.iter().all(|link| rows < self.graph.estimated_rows(link.parent) / SPARSE_RATIO);
         let mut cost = cost_if(is_sparse, SPARSE_TABLE);
-        let is_keyed_by_both = schema.tables[table]
+        let is_keyed_by_both = self.graph.schema.tables[table]
             .unique_keys
             .iter()
             .any(|key| links.iter().flat_map(|link| &link.columns).all(|column| key.columns.contains(column)));
-        if !is_keyed_by_both {
-            let is_narrow = schema.relations.list[table].width <= MAX_LINK_TABLE_WIDTH;
-            let looks_like_link_table = is_narrow && links.iter().all(|link| !link.nullable);
-            let is_side_table = !looks_like_link_table && !self.declared_parents.contains(&table);
-            cost += NOT_A_LINK_TABLE + cost_if(is_side_table, SIDE_TABLE);
-        }
+        cost += cost_if(!is_keyed_by_both, NOT_A_LINK_TABLE);
         for link in links {
             let is_named = self.table_words[link.parent].iter().all(|word| self.table_words[table].contains(word));
             cost += cost_if(!is_named, UNNAMED_PARENT);
@@ -167,7 +146,6 @@ impl<'a> JoinCosts<'a> {
 
 fn link_cost(link: &TableLink, parent_words: &[String]) -> u32 {
     let guess_cost = link.guess.as_ref().map_or(0, |guess| match guess.basis {
-        Basis::Convention => GUESS + GUESS_BY_CONVENTION,
         Basis::Polymorphic { .. } if guess.statistics_agree != Some(true) => GUESS + UNCONFIRMED_POLYMORPHIC_GUESS,
         _ => GUESS,
     });

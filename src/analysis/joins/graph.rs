@@ -10,24 +10,21 @@ pub struct JoinGraph<'a> {
     pub(super) request: &'a JoinRequest,
     /// For each table, the indexes of the links that start or end there.
     links_by_table: Vec<Vec<usize>>,
-    /// For each table, whether it is in the same schema as a requested one.
-    pub(super) is_in_requested_schema: Vec<bool>,
 }
 
 impl<'a> JoinGraph<'a> {
     pub fn new(schema: &'a JoinSchema, links: &'a [TableLink], request: &'a JoinRequest) -> Self {
         let tables = &schema.relations.list;
         let requested_schemas: HashSet<&String> = request.all().map(|table| &tables[table].schema).collect();
-        let is_in_requested_schema: Vec<bool> =
-            tables.iter().map(|table| requested_schemas.contains(&table.schema)).collect();
+        let is_local = |table: usize| requested_schemas.contains(&tables[table].schema);
         // A table elsewhere that has the name of one in these schemas is taken for another tenant's copy, and is left
         // out unless a link from these schemas refers to it.
         let local_names: HashSet<&String> =
             tables.iter().filter(|table| requested_schemas.contains(&table.schema)).map(|table| &table.name).collect();
         let referred_to: HashSet<usize> =
-            links.iter().filter(|link| is_in_requested_schema[link.child]).map(|link| link.parent).collect();
+            links.iter().filter(|link| is_local(link.child)).map(|link| link.parent).collect();
         let is_other_tenants = |table: usize| {
-            !is_in_requested_schema[table] && local_names.contains(&tables[table].name) && !referred_to.contains(&table)
+            !is_local(table) && local_names.contains(&tables[table].name) && !referred_to.contains(&table)
         };
         let mut links_by_table = vec![Vec::new(); tables.len()];
         for (index, link) in links.iter().enumerate() {
@@ -39,7 +36,7 @@ impl<'a> JoinGraph<'a> {
                 links_by_table[link.parent].push(index);
             }
         }
-        Self { schema, links, request, links_by_table, is_in_requested_schema }
+        Self { schema, links, request, links_by_table }
     }
 
     /// Each link at `table`, with the table at its other end.

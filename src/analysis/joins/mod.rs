@@ -61,10 +61,9 @@ pub struct Guess {
 pub enum Basis {
     /// `customer_id` names `customers`.
     Name,
-    /// `author_id` is usually a user, or refers to this table wherever it has a declared key.
+    /// `author_id` is usually a user, `sku` is unique in one table only, or the name refers to this table wherever it
+    /// has a declared key.
     Convention,
-    /// `sku` is unique in one table only.
-    NaturalKey,
     /// The child's `column` holds `value` where it refers to this table.
     Polymorphic { column: String, value: String },
     /// An integer `_id` column whose name fits no table. The guess is kept only if its values span the parent's ids.

@@ -62,7 +62,7 @@ fn references(schema: &JoinSchema, request: &JoinRequest, parent: usize, key: &K
             let has_full_name = column.name.len().checked_sub(full_name.len()).is_some_and(|extra| extra <= 6)
                 && words(&column.name).concat() == full_name;
             if has_full_name || (is_distinctive && column.name == key.name) {
-                let basis = if has_full_name { Basis::Name } else { Basis::NaturalKey };
+                let basis = if has_full_name { Basis::Name } else { Basis::Convention };
                 links.extend(guessed_link(schema, (child, column), (parent, key), basis));
             }
         }
