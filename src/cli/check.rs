@@ -7,7 +7,7 @@ use crate::config::{Config, DEFAULT, Password, SourcedValue, SslMode};
 use crate::db::{ServerFacts, Session, Transaction};
 use crate::error::Result;
 use crate::masking;
-use crate::sql::marked_relation::MarkedRelation;
+use crate::secrets::marked_relation::MarkedRelation;
 use crate::sql::names::{qualified, quote_list, quote_name};
 use crate::target::Targets;
 use std::sync::Arc;
@@ -185,7 +185,7 @@ fn reader_role_sql(
     }
     for table in masked {
         let name = qualified(&table.schema, &table.name);
-        let plain: Vec<&str> = table.columns.iter().filter(|it| !it.is_masked).map(|it| it.name.as_str()).collect();
+        let plain: Vec<&str> = table.columns.iter().filter(|it| !it.is_masked()).map(|it| it.name.as_str()).collect();
         sql.push(format!("REVOKE SELECT ON {name} FROM {ROLE};"));
         if !plain.is_empty() {
             sql.push(format!("GRANT SELECT ({}) ON {name} TO {ROLE};", quote_list(&plain)));

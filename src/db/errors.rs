@@ -104,8 +104,10 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>, lead: usi
     {
         converted = converted.with("position", position);
     }
-    // The context of a failed parameter would repeat its value; that of a function says where to look.
-    if let Some(context) = server.where_().filter(|context| context.contains("function")) {
+    // The context of a failed parameter would repeat its value; that of a function says where to look. Only the latter
+    // names a programming language, and no translation changes that name.
+    if let Some(context) = server.where_().filter(|it| it.contains("PL/") || it.contains("SQL") && !it.contains(" = '"))
+    {
         converted = converted.with("context", crate::rows::cut(context, 300));
     }
     let next_step = if server.routine() == Some("ExecWithCheckOptions") { POLICY_FIX } else { next_step };

@@ -50,7 +50,7 @@ impl Behind {
                 if source.is_code { &mut code } else { &mut queries }.push(text);
             }
         }
-        let relations = Relations::new(transaction.relations_named(&names)?, &transaction.config().masks);
+        let relations = Relations::named_in(transaction, &names)?;
         let is_opaque = names.iter().any(|name| name == "execute");
         let texts = QueryTexts::new(queries.iter().chain(&code).map(String::as_str));
         let uses_secret = relations.has_masks() && (is_opaque || texts.may_use_secret(&relations))

@@ -1,27 +1,27 @@
 //! Which columns of a table, partition, view or materialized view are masked. A view's are those of `SELECT *` from it.
 
 use super::behind::Behind;
+use super::origin::Origin;
 use super::relations::Relations;
-use super::{Origin, trace};
+use super::trace;
 use crate::db::{self, Transaction};
 use crate::error::Result;
-use crate::sql::marked_relation::{MarkedColumn, MarkedRelation};
+use crate::secrets::marked_relation::{MarkedColumn, MarkedRelation};
 use crate::sql::names::qualified;
 use serde::Deserialize;
 
 /// So that memory does not grow with the catalog.
 const NAMES_AT_ONCE: usize = 500;
 
-/// The names of one relation's masked columns. A tool that shows a column's values asks this first.
-pub fn masked_columns(transaction: &mut Transaction, schema: &str, name: &str) -> Result<Vec<String>> {
-    let relations = load(transaction, &[name.to_owned()])?;
-    let marked = mark(transaction, &relations, |it| it.schema == schema && it.name == name)?;
-    Ok(marked.iter().flat_map(MarkedRelation::masked_names).map(str::to_owned).collect())
+/// One relation, if it exists. A tool that shows a column's values asks this first.
+pub fn marked(transaction: &mut Transaction, schema: &str, name: &str) -> Result<Option<MarkedRelation>> {
+    let relations = Relations::named_in(transaction, &[name.to_owned()])?;
+    Ok(mark(transaction, &relations, |it| it.schema == schema && it.name == name)?.pop())
 }
 
 /// The relations of these names, in any schema. One round trip, and some more for each view.
-pub fn relations_named(transaction: &mut Transaction, names: &[String]) -> Result<Vec<MarkedRelation>> {
-    let relations = load(transaction, names)?;
+pub(super) fn relations_named(transaction: &mut Transaction, names: &[String]) -> Result<Vec<MarkedRelation>> {
+    let relations = Relations::named_in(transaction, names)?;
     mark(transaction, &relations, |relation| names.contains(&relation.name))
 }
 
@@ -35,7 +35,7 @@ pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Resul
     let names: Vec<String> = transaction.look_up::<Named>(sql, &[kinds])?.into_iter().map(|it| it.name).collect();
     let mut found = Vec::new();
     for names in names.chunks(NAMES_AT_ONCE) {
-        let relations = load(transaction, names)?;
+        let relations = Relations::named_in(transaction, names)?;
         // Planning a view takes locks, so those that can give no secret are passed over.
         let is_wanted =
             |it: &db::Relation| kinds.contains(it.kind) && names.contains(&it.name) && relations.may_give_secret(it);
@@ -43,10 +43,6 @@ pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Resul
     }
     found.sort_by(|one, other| (&one.schema, &one.name).cmp(&(&other.schema, &other.name)));
     Ok(found)
-}
-
-fn load(transaction: &mut Transaction, names: &[String]) -> Result<Relations> {
-    Ok(Relations::new(transaction.relations_named(names)?, &transaction.config().masks))
 }
 
 pub(super) fn mark(
@@ -59,9 +55,10 @@ pub(super) fn mark(
         let traced = if relation.is_view() { trace_view(transaction, relation)? } else { None };
         let mut columns = Vec::new();
         for (at, column) in relation.columns.iter().enumerate() {
-            let is_passed_on = traced.as_ref().is_some_and(|origins| origins.get(at) != Some(&Origin::Plain));
-            let is_masked = is_passed_on || relations.is_masked(relation, &column.name);
-            columns.push(MarkedColumn { name: column.name.clone(), number: column.number, is_masked });
+            let passed_on = traced.as_ref().map(|origins| origins.get(at).copied().unwrap_or(Origin::Unclear));
+            let sensitivity =
+                passed_on.unwrap_or_default().sensitivity().max(relations.sensitivity(relation, &column.name));
+            columns.push(MarkedColumn { name: column.name.clone(), number: column.number, sensitivity });
         }
         marked.push(MarkedRelation {
             oid: relation.oid,

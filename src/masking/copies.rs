@@ -1,33 +1,144 @@
-//! Traces the query whose rows a write will store, without running it.
+//! Finds where a write takes a secret to a column that is not masked. What a write stores is a query, and that is
+//! traced as a read of it would be.
 
 use super::behind::Behind;
-use super::{Origin, trace};
-use crate::db::Transaction;
+use super::origin::Origin;
+use super::relations::Relations;
+use super::{Mask, columns, members};
+use crate::db::{Param, Transaction};
 use crate::error::Result;
-use crate::sql::guard::{self, Access};
+use crate::secrets::columns::{ColumnName, Sensitivity, sensitivity};
+use crate::secrets::marked_relation::MarkedRelation;
+use crate::sql::command::Verb;
+use crate::sql::guard::{self, Access, Statement};
 use crate::sql::text;
+use crate::sql::transfers::{Transfer, transfers};
 
-/// The position and name of each of the query's columns that may hold a secret. Empty if it cannot be planned alone.
-pub fn copied_secrets(transaction: &mut Transaction, query: &str) -> Result<Vec<(usize, String)>> {
-    let Some(relations) = Behind::of(transaction, query, &[])?.into_secret_relations() else { return Ok(Vec::new()) };
-    let Ok(statement) = guard::check(&without_parameters(query)?, 0, Access::Read, &transaction.config().limits) else {
-        return Ok(Vec::new());
-    };
-    let secrets = transaction.tentatively(|transaction| {
-        let prepared = transaction.prepare(&statement, &[])?;
-        let origins = trace::result(transaction, &prepared.described(), &relations)?;
-        let names = prepared.columns().into_iter().map(|column| column.name);
-        Ok(names.enumerate().filter(|(at, _)| origins.get(*at) != Some(&Origin::Plain)).collect())
-    })?;
-    Ok(secrets.unwrap_or_default())
+const NAMED_SECRETS: usize = 3;
+
+/// A secret on its way into a column that is not masked.
+pub struct Exposure {
+    pub table: String,
+    /// None if that is not known.
+    pub column: Option<String>,
+    /// The masked columns that it may come from.
+    pub secret: String,
 }
 
-/// A part of a statement has only some of its parameters. NULL fits any type, and the plan keeps its outputs.
-fn without_parameters(query: &str) -> Result<String> {
-    text::replace_parameters(query, |_| Some(" NULL ".to_owned()))
+/// `functions` are the names of the users' own that the statement calls. It asks the catalog only if the statement
+/// stores something that it reads, and plans only if a secret is in reach.
+pub fn exposures(
+    transaction: &mut Transaction,
+    statement: &Statement,
+    params: &[Param],
+    functions: &[&str],
+) -> Result<Vec<Exposure>> {
+    let transfers = transfers(statement, functions);
+    let picks_credential = !transfers.is_empty() && members::picks_credential(statement.text());
+    if transfers.is_empty() || !(picks_credential || may_reach_secret(transaction, statement, functions)?) {
+        return Ok(Vec::new());
+    }
+    let relations = Behind::of(transaction, statement.text(), &[])?.relations;
+    // With other values the planner could fold away a use of the secret.
+    let prepared = if params.is_empty() { None } else { Some(transaction.prepare(statement, params)?) };
+    let mut exposures = Vec::new();
+    for transfer in &transfers {
+        let query = prepared.as_ref().map_or(transfer.query.as_str().into(), |it| it.with_values(&transfer.query));
+        let exposure =
+            |column| Exposure { table: transfer.table.join("."), column, secret: secrets(&query, &relations) };
+        let Some(stored) = trace(transaction, &query, &relations)? else {
+            // No plan shows it, as when it uses a block's variable, which any of the block's statements may have filled.
+            let sources = if statement.command.verb == Verb::Do {
+                text::strings(statement.text())?
+            } else {
+                vec![query.to_string()]
+            };
+            if may_use_secret(transaction, &sources)? {
+                exposures.push(exposure(None));
+            }
+            continue;
+        };
+        if stored.iter().all(|(_, origin)| *origin == Origin::Plain) {
+            continue;
+        }
+        let targets =
+            columns::mark(transaction, &relations, |it| !transfer.is_new && it.name == transfer.table_name())?;
+        let targets: Vec<&MarkedRelation> = targets.iter().filter(|it| it.is_named(&transfer.table)).collect();
+        for (position, (name, origin)) in stored.into_iter().enumerate() {
+            let column =
+                column_at(transfer, targets.first().copied(), position).or(Some(name).filter(|_| transfer.is_new));
+            let kept = column.as_ref().map(|column| sensitivity_of(transaction, transfer, &targets, column));
+            if origin.sensitivity() > kept.unwrap_or(Sensitivity::Plain) {
+                exposures.push(exposure(column));
+            }
+        }
+    }
+    Ok(exposures)
 }
 
 /// Whether a trigger, procedure or block that `sql` runs handles a secret. No plan shows where it puts it.
 pub fn code_may_copy_secret(transaction: &mut Transaction, sql: &str) -> Result<bool> {
     Ok(Behind::of(transaction, sql, &[])?.code_handles_secret())
+}
+
+/// Rules out most writes in one round trip.
+fn may_reach_secret(transaction: &mut Transaction, statement: &Statement, functions: &[&str]) -> Result<bool> {
+    if !functions.is_empty() || statement.command.verb == Verb::Do {
+        return Ok(true);
+    }
+    let relations = Relations::named_in(transaction, &Vec::from_iter(text::names(statement.text())))?;
+    Ok(relations.all.iter().any(|relation| relations.may_give_secret(relation)))
+}
+
+/// The name and origin of each of the query's columns. None if the server cannot plan it by itself.
+fn trace(transaction: &mut Transaction, query: &str, relations: &Relations) -> Result<Option<Vec<(String, Origin)>>> {
+    let Ok(statement) = guard::check(query, 0, Access::Script, &transaction.limits()) else { return Ok(None) };
+    transaction.tentatively(|transaction| {
+        let described = transaction.prepare(&statement, &[])?.described();
+        let origins = Mask::among(transaction, &described, relations)?.origins;
+        Ok(described.columns.into_iter().map(|column| column.name).zip(origins).collect())
+    })
+}
+
+/// The coarse rule, for what no plan shows: whether the texts, or the views and functions in them, name a masked
+/// column or take a whole row that has one.
+fn may_use_secret(transaction: &mut Transaction, texts: &[String]) -> Result<bool> {
+    let behind = Behind::of(transaction, &texts.join("\n;"), &[])?;
+    Ok(behind.uses_secret || texts.iter().any(|text| members::picks_credential(text)))
+}
+
+/// The masked columns that the query names or, failing that, any in its reach.
+fn secrets(query: &str, relations: &Relations) -> String {
+    let (names, mut in_reach) = (text::names(query), Vec::new());
+    for table in relations.with_masks() {
+        for column in relations.masked_columns(table) {
+            let closeness = usize::from(names.contains(&table.name)) + usize::from(names.contains(column));
+            in_reach.push((closeness, format!("{}.{column}", table.name)));
+        }
+    }
+    let closest = in_reach.iter().map(|(closeness, _)| *closeness).max();
+    let named = in_reach.into_iter().filter(|(closeness, _)| Some(*closeness) == closest).map(|(_, name)| name);
+    let named: Vec<String> = named.take(NAMED_SECRETS).collect();
+    if named.is_empty() { "inside JSON".to_owned() } else { named.join(" or ") }
+}
+
+fn column_at(transfer: &Transfer, target: Option<&MarkedRelation>, position: usize) -> Option<String> {
+    match target {
+        Some(table) if transfer.columns.is_empty() => Some(table.columns.get(position)?.name.clone()),
+        _ => transfer.columns.get(position).cloned(),
+    }
+}
+
+/// How the column that the values go to is masked. Of several tables that the name may mean, the least counts.
+fn sensitivity_of(
+    transaction: &Transaction,
+    transfer: &Transfer,
+    targets: &[&MarkedRelation],
+    column: &str,
+) -> Sensitivity {
+    targets.iter().map(|table| table.sensitivity_of(column)).min().unwrap_or_else(|| {
+        let schema = transfer.table.iter().rev().nth(1).map_or("public", String::as_str);
+        let name = ColumnName { schema, table: transfer.table_name(), column, is_text_like: true };
+        sensitivity(&transaction.config().masks, name)
+    })
 }

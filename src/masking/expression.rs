@@ -1,7 +1,19 @@
 //! Picks out the parts of a plan's expression whose values can end up in its result.
 
 use super::members::ends_in_credential;
+use super::origin::Handling;
 use crate::sql::plan_expression::{self, Element, ElementKind};
+
+/// Functions that give one of their arguments' values.
+const PASSING_ON: &str = "min max any_value coalesce nullif greatest least lag lead first_value last_value nth_value";
+/// Functions that turn a row into JSON under its columns' names, and leave JSON's members as they are.
+const KEEPING_MEMBERS: &str = "to_json to_jsonb row_to_json json_agg jsonb_agg json_build_object jsonb_build_object \
+    json_build_array jsonb_build_array json_strip_nulls jsonb_strip_nulls jsonb_pretty";
+
+pub(super) struct Expression {
+    pub parts: Vec<Part>,
+    pub handling: Handling,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Part {
@@ -22,11 +34,59 @@ pub(super) enum Part {
     Unreadable,
 }
 
-pub(super) fn parts(expression: &str) -> Vec<Part> {
-    let Ok(elements) = plan_expression::read(expression) else { return vec![Part::Unreadable] };
-    let mut parts = Vec::new();
-    add_parts(&elements, &mut parts);
-    parts
+impl Expression {
+    pub fn read(text: &str) -> Self {
+        let Ok(elements) = plan_expression::read(text) else {
+            return Self { parts: vec![Part::Unreadable], handling: Handling::Computes };
+        };
+        let mut parts = Vec::new();
+        add_parts(&elements, &mut parts);
+        let handling = if passes_on(&elements) {
+            Handling::PassesOn
+        } else if keeps_members(&elements, false) {
+            Handling::KeepsMembers
+        } else {
+            Handling::Computes
+        };
+        Self { parts, handling }
+    }
+}
+
+fn passes_on(elements: &[Element]) -> bool {
+    elements.iter().enumerate().all(|(at, element)| match &element.kind {
+        ElementKind::Name { name, .. } => name != "*" && !element.is("case"),
+        ElementKind::Call { schema, name, arguments } => is_built_in(schema, name, PASSING_ON) && passes_on(arguments),
+        ElementKind::Group(_) if at > 0 && elements[at - 1].is("over") => true,
+        ElementKind::Group(inner) => is_parenthesized(element) && passes_on(inner),
+        // A length would cut the value.
+        ElementKind::Cast(name) => matches!(*name, "text" | "character varying") || is_constant(&elements[..at]),
+        ElementKind::Operator(_) => false,
+        _ => true,
+    })
+}
+
+/// A whole row keeps its names only as the argument of a function that turns it into JSON.
+fn keeps_members(elements: &[Element], is_argument: bool) -> bool {
+    elements.iter().enumerate().all(|(at, element)| match &element.kind {
+        ElementKind::Name { name, .. } => is_argument || name != "*",
+        ElementKind::Call { schema, name, arguments } => {
+            let converts = is_built_in(schema, name, KEEPING_MEMBERS);
+            (converts || name == "coalesce") && keeps_members(arguments, converts)
+        }
+        ElementKind::Group(inner) => is_parenthesized(element) && keeps_members(inner, is_argument),
+        ElementKind::Cast(name) => matches!(*name, "json" | "jsonb") || is_constant(&elements[..at]),
+        ElementKind::Operator(operator) => matches!(*operator, "-" | "#-"),
+        _ => true,
+    })
+}
+
+fn is_built_in(schema: &Option<String>, name: &str, list: &str) -> bool {
+    schema.is_none() && list.split(' ').any(|listed| listed == name)
+}
+
+/// Whether the last of these elements is a constant.
+fn is_constant(elements: &[Element]) -> bool {
+    elements.last().is_some_and(|last| matches!(last.kind, ElementKind::String(_)) || last.is("null"))
 }
 
 fn add_parts(mut elements: &[Element], parts: &mut Vec<Part>) {

@@ -5,8 +5,8 @@ use super::columns;
 use crate::db::{Session, is_own_hint};
 use crate::error::{Error, Kind, Result};
 use crate::secrets::MASK;
+use crate::secrets::marked_relation::MarkedRelation;
 use crate::secrets::messages::{Messages, without_values};
-use crate::sql::marked_relation::MarkedRelation;
 use crate::sql::text;
 use serde_json::Value;
 
@@ -16,6 +16,9 @@ const VALUE_FREE: [&str; 9] = ["08", "25", "40", "53", "55P03", "57", "22012", "
 /// Those that are about a value. In a query any other may be too, as when a value is taken for a table's name.
 const ABOUT_DATA: [&str; 6] = ["22", "23", "44", "54", "P0", "XX"];
 const SCHEMA_VERBS: [&str; 7] = ["create", "alter", "drop", "truncate", "grant", "revoke", "comment"];
+
+const RAISED_HINT: &str =
+    "Code that handles a masked column raised this, so its message is masked. pg_definition shows the code.";
 
 /// The call that failed.
 #[derive(Default)]
@@ -58,8 +61,12 @@ pub fn without_secrets(session: &mut Session, failed: &Failed, mut error: Error)
         error = error.with("detail", messages.unless_written(&detail));
     }
     if error.is_raised {
-        error.message = messages.raised(&error.message).unwrap_or_else(|| messages.unless_written(&error.message));
-        return if is_own_hint(&code, &hint) { error } else { error.hint(messages.unless_written(&hint)) };
+        error.message = messages.unless_written(&error.message);
+        return match is_own_hint(&code, &hint) {
+            true if error.message == MASK => error.hint(RAISED_HINT),
+            true => error,
+            false => error.hint(messages.unless_written(&hint)),
+        };
     }
     let message =
         without_values(&error.message, |quoted| failed.sql.contains(quoted) || failed.params.contains(quoted));
@@ -81,7 +88,7 @@ pub fn mask_notices(session: &mut Session, sql: &str) {
     };
     if behind.uses_secret || behind.code_handles_secret() {
         let messages = Messages { relations: &relations, code: &behind.code };
-        notices.rewrite_raised(|text| messages.raised(text).unwrap_or(MASK.to_owned()));
+        notices.rewrite_raised(|text| messages.unless_written(text));
     }
 }
 

@@ -7,15 +7,17 @@ mod expression;
 mod failure;
 mod formulas;
 mod members;
+mod origin;
 mod plan;
 mod readers;
 mod relations;
 mod statistics;
 mod trace;
 
-pub use columns::{masked_columns, relations_named, relations_with_masks};
-pub use copies::{code_may_copy_secret, copied_secrets};
+pub use columns::{marked, relations_with_masks};
+pub use copies::{Exposure, code_may_copy_secret, exposures};
 pub use failure::{Failed, mask_notices, without_secrets};
+pub use origin::hides;
 pub use statistics::{Statistics, StatisticsFilter};
 
 use crate::catalog::preview::{WriteColumn, WriteTable};
@@ -24,44 +26,49 @@ use crate::db::{Described, Prepared, Sink, Touched, Transaction};
 use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows};
 use crate::secrets::MASK;
-use crate::secrets::columns::{ColumnName, is_masked};
+use crate::secrets::columns::{ColumnName, Sensitivity, is_masked, sensitivity};
 use crate::sql::guard::Form;
 use crate::sql::names::parse_name;
+use origin::{Origin, mask_members};
 use relations::{Relations, STATISTICS};
+use std::collections::HashMap;
 
-/// Where a value comes from. Of several sources, the greatest counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Origin {
-    #[default]
-    Plain,
-    /// It cannot be followed, and the statement reads a secret.
-    Unclear,
-    Secret,
+/// No credential survives being turned into one of these.
+const FIGURE_TYPES: &str = "bool int2 int4 int8 float4 float8 numeric date time timestamp timestamptz interval";
+
+/// How each column of a statement's result is masked.
+pub struct Mask {
+    origins: Vec<Origin>,
+    /// For the members of whole rows.
+    masked_names: HashMap<String, Sensitivity>,
 }
 
-/// The origin of each column of a statement's result.
-pub struct Mask(Vec<Origin>);
-
-/// Passes a stream on with its masked columns replaced.
+/// Passes a stream on with its masked values replaced.
 pub struct MaskedSink<'a, S> {
     pub mask: &'a Mask,
     pub sink: &'a mut S,
+    /// Filled in as the stream passes, with those marked that were masked.
+    pub columns: Vec<Column>,
+}
+
+pub fn is_figure(column: &Column) -> bool {
+    FIGURE_TYPES.split(' ').any(|name| name == column.type_name)
 }
 
 impl Mask {
     /// It takes no round trip unless `touched` has a masked column, or the statement picks a credential out of JSON.
     pub fn of(transaction: &mut Transaction, described: &Described, touched: &Touched) -> Result<Self> {
         let config = transaction.config();
-        let nothing = Self(vec![Origin::Plain; described.columns.len()]);
+        let nothing = Self::by_sensitivity(described.columns.iter().map(|_| Sensitivity::Plain));
         if config.masks.is_off() || described.statement.command.form == Form::Report {
             return Ok(nothing);
         }
         if transaction.facts().version < Touched::LEAST_VERSION {
             let by_name = |column: &Column| {
                 let name = ColumnName { schema: "", table: "", column: &column.name, is_text_like: true };
-                if is_masked(&config.masks, name) { Origin::Secret } else { Origin::Plain }
+                sensitivity(&config.masks, name)
             };
-            return Ok(Self(described.columns.iter().map(by_name).collect()));
+            return Ok(Self::by_sensitivity(described.columns.iter().map(by_name)));
         }
         let relations = Relations::of_statement(transaction, described.statement, touched)?;
         let picks_credential = members::may_pick_member(&described.text) && members::picks_credential(&described.text);
@@ -69,6 +76,10 @@ impl Mask {
             return Ok(nothing);
         }
         Self::among(transaction, described, &relations)
+    }
+
+    pub fn by_sensitivity(columns: impl Iterator<Item = Sensitivity>) -> Self {
+        Self { origins: columns.map(Origin::from).collect(), masked_names: HashMap::new() }
     }
 
     /// The columns that hold the planner's sample values, of whichever column.
@@ -97,59 +108,98 @@ impl Mask {
                 *origin = found;
             }
         }
-        Ok(Self(origins))
+        for (origin, column) in origins.iter_mut().zip(&described.columns) {
+            if *origin == Origin::FromDoubtful && is_figure(column) {
+                *origin = Origin::Plain;
+            }
+        }
+        Ok(Self { origins, masked_names: relations.masked_names.clone() })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(|origin| *origin == Origin::Plain)
+        self.origins.iter().all(|origin| *origin == Origin::Plain)
     }
 
     /// Also masks what `other` does. Returns whether that is more than before.
-    pub fn widen(&mut self, other: &Self) -> bool {
-        let is_wider = (0..self.0.len()).any(|at| other.hides(at) && !self.hides(at));
-        for (origin, other) in self.0.iter_mut().zip(&other.0) {
-            *origin = (*origin).max(*other);
+    pub fn widen(&mut self, other: Self) -> bool {
+        let mut is_wider = false;
+        for (origin, other) in self.origins.iter_mut().zip(other.origins).filter(|(own, other)| **own < *other) {
+            is_wider |= *origin < Origin::FromDoubtful;
+            *origin = other;
         }
+        self.masked_names.extend(other.masked_names);
         is_wider
     }
 
     pub fn apply(&self, rows: &mut Rows) {
-        for at in (0..rows.columns.len()).filter(|at| self.hides(*at)) {
-            rows.columns[at].is_masked = true;
-            for row in rows.rows.iter_mut().filter(|row| row[at] != Cell::Null) {
-                row[at] = Cell::Text(MASK.into());
+        for (at, column) in rows.columns.iter_mut().enumerate() {
+            column.is_masked |= self.hides_all(at);
+            for cell in rows.rows.iter_mut().map(|row| &mut row[at]) {
+                let masked = match &*cell {
+                    Cell::Null => None,
+                    Cell::Text(text) => self.text(at, text).map(Cell::Text),
+                    Cell::Prefix(start, length) if self.origins[at] == Origin::JsonRows => {
+                        self.text(at, start).map(|start| Cell::Prefix(start, *length))
+                    }
+                    _ => (self.origins[at] != Origin::Plain).then(|| Cell::Text(MASK.into())),
+                };
+                if let Some(masked) = masked {
+                    (*cell, column.is_masked) = (masked, true);
+                }
             }
+        }
+    }
+
+    /// What is shown in place of a column's text. None if it is shown as it is.
+    fn text(&self, column: usize, text: &str) -> Option<String> {
+        match self.origins[column] {
+            Origin::JsonRows => mask_members(text, &self.masked_names),
+            origin => hides(origin.sensitivity(), text).then(|| MASK.into()),
         }
     }
 
     /// How to get the columns that were masked only to be safe.
     pub fn advice(&self) -> Option<&'static str> {
-        self.0.contains(&Origin::Unclear).then_some(
-            "Some columns are masked because they cannot be traced and the statement reads a masked column. \
-             Select them straight from their tables, or leave the masked column out of subqueries and functions.",
+        self.origins.iter().any(|origin| matches!(origin, Origin::Unclear | Origin::FromDoubtful)).then_some(
+            "Some columns are masked because they may be made from a masked column. Select the others by name, straight \
+             from their tables, and leave the masked one out of whole rows, subqueries and functions.",
         )
     }
 
-    pub fn hides(&self, column: usize) -> bool {
-        self.0[column] != Origin::Plain
+    /// For a reader that cannot mask inside a value.
+    pub fn sensitivity(&self, column: usize) -> Sensitivity {
+        self.origins[column].sensitivity()
+    }
+
+    fn hides_all(&self, column: usize) -> bool {
+        self.origins[column] >= Origin::FromDoubtful
     }
 }
 
 impl<S: Sink> Sink for MaskedSink<'_, S> {
     fn columns(&mut self, columns: &[Column]) -> Result<()> {
-        // The mask is text, whatever the column's type.
-        let mut columns = columns.to_vec();
-        for (_, column) in columns.iter_mut().enumerate().filter(|(at, _)| self.mask.hides(*at)) {
-            *column = Column { is_masked: true, ..Column::new(&column.name, "text") };
+        self.columns = columns.to_vec();
+        for (at, column) in self.columns.iter_mut().enumerate() {
+            // The mask is text, whatever the column's type.
+            if self.mask.origins[at] >= Origin::Doubtful {
+                *column = Column { is_masked: self.mask.hides_all(at), ..Column::new(&column.name, "text") };
+            }
         }
-        self.sink.columns(&columns)
+        self.sink.columns(&self.columns)
     }
 
     fn row<'f>(&mut self, fields: impl Iterator<Item = Field<'f>>) -> Result<()> {
-        self.sink.row(fields.zip(&self.mask.0).map(|(field, origin)| match (field, origin) {
-            (Field::Null, _) | (_, Origin::Plain) => field,
-            _ => Field::Text(MASK),
-        }))
+        let mut row: Vec<(Field, Option<String>)> = Vec::with_capacity(self.columns.len());
+        for (at, field) in fields.enumerate() {
+            let masked = match field {
+                Field::Null => None,
+                Field::Text(text) => self.mask.text(at, text),
+                _ => (self.mask.origins[at] != Origin::Plain).then(|| MASK.into()),
+            };
+            self.columns[at].is_masked |= masked.is_some();
+            row.push((field, masked));
+        }
+        self.sink.row(row.iter().map(|(field, masked)| masked.as_deref().map_or(*field, Field::Text)))
     }
 }
 

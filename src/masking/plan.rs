@@ -3,8 +3,8 @@
 //! A plan prints each output in terms of the scans below it, with views expanded. It stops at subqueries, WITH queries
 //! and functions, and above a UNION it prints only the first member's expression.
 
-use super::Origin;
-use super::expression::{Part, parts};
+use super::expression::{Expression, Part};
+use super::origin::{Handling, Origin};
 use super::relations::Relations;
 use crate::db::Relation;
 use crate::sql::query_texts::QueryTexts;
@@ -28,7 +28,7 @@ pub(super) struct Knowledge<'a> {
     /// By oid, the origins of the columns of materialized views.
     pub stored: HashMap<u32, Vec<Origin>>,
     /// The expressions behind views' own masked columns.
-    pub view_secrets: Vec<Vec<Part>>,
+    pub view_secrets: Vec<(Vec<Part>, Origin)>,
 }
 
 pub(super) struct Plan<'a> {
@@ -39,7 +39,7 @@ pub(super) struct Plan<'a> {
 
 struct Node<'a> {
     json: &'a Value,
-    outputs: Vec<Vec<Part>>,
+    outputs: Vec<Expression>,
     /// Those that feed it rows, so not its subplans.
     inputs: Vec<usize>,
     /// The nodes below it end here.
@@ -72,7 +72,8 @@ impl<'a> Plan<'a> {
 
     fn add(&mut self, json: &'a Value) -> usize {
         let at = self.nodes.len();
-        let outputs = json["Output"].as_array().into_iter().flatten().filter_map(Value::as_str).map(parts).collect();
+        let outputs =
+            json["Output"].as_array().into_iter().flatten().filter_map(Value::as_str).map(Expression::read).collect();
         self.nodes.push(Node { json, outputs, inputs: Vec::new(), end: 0 });
         self.by_alias.extend(json["Alias"].as_str().map(|alias| (alias, at)));
         for child in json["Plans"].as_array().into_iter().flatten() {
@@ -93,11 +94,11 @@ impl<'a> Plan<'a> {
     /// The expressions of the first outputs, with those of every member of a UNION. Constants are left out.
     pub fn sources_of_outputs(&self, count: usize) -> Vec<Vec<Part>> {
         let members = self.nodes.iter().filter(|node| node.merges()).flat_map(|node| node.inputs.iter().copied());
-        let outputs = members.chain([0]).flat_map(|at| self.printed(at).iter().take(count));
+        let outputs = members.chain([0]).flat_map(|at| self.printed(at).iter().take(count)).map(|it| &it.parts);
         outputs.filter(|parts| parts.iter().any(|part| matches!(part, Part::Column { .. }))).cloned().collect()
     }
 
-    fn printed(&self, at: usize) -> &[Vec<Part>] {
+    fn printed(&self, at: usize) -> &[Expression] {
         let node = &self.nodes[at];
         match node.inputs.first() {
             Some(first) if node.outputs.is_empty() && node.merges() => self.printed(*first),
@@ -128,19 +129,19 @@ impl<'a> Walk<'a> {
     fn raise_origins(&mut self) -> bool {
         let mut has_risen = false;
         for (at, node) in self.plan.nodes.iter().enumerate().rev() {
-            for (position, parts) in self.plan.printed(at).iter().enumerate() {
+            for (position, expression) in self.plan.printed(at).iter().enumerate() {
                 let passes = node.merges() || PASSING.contains(&node.text("Node Type"));
                 let origin = match passes {
                     true => {
                         greatest(node.inputs.iter().filter_map(|input| self.origins[*input].get(position).copied()))
                     }
-                    false => self.of_expression(at, parts),
+                    false => self.of_expression(at, expression),
                 };
                 if origin > self.origins[at][position] {
                     self.origins[at][position] = origin;
                     has_risen = true;
                     if node.merges() {
-                        self.disguises.push(Disguise { node: at, parts, origin });
+                        self.disguises.push(Disguise { node: at, parts: &expression.parts, origin });
                     }
                 }
             }
@@ -148,18 +149,20 @@ impl<'a> Walk<'a> {
         has_risen
     }
 
-    fn of_expression(&self, at: usize, parts: &[Part]) -> Origin {
-        let mut origin = greatest(parts.iter().map(|part| self.of_part(part)));
+    fn of_expression(&self, at: usize, Expression { parts, handling }: &Expression) -> Origin {
+        let mut origin = greatest(parts.iter().map(|part| self.of_part(part).after(*handling)));
         // A partition's scan and the nodes above it have different aliases, and the latter's names no scan.
         let is_same_alias = |used: &str, known: &str| used == known || !self.plan.by_alias.contains_key(used);
         for disguise in &self.disguises {
             let is_member = (disguise.node..self.plan.nodes[disguise.node].end).contains(&at);
             if !is_member && holds(parts, disguise.parts, is_same_alias) {
-                origin = origin.max(disguise.origin);
+                origin = origin.max(disguise.origin.after(*handling));
             }
         }
-        let is_view_secret = self.knowledge.view_secrets.iter().any(|secret| holds(parts, secret, |_, _| true));
-        if is_view_secret { Origin::Secret } else { origin }
+        for (secret, own) in self.knowledge.view_secrets.iter().filter(|(it, _)| holds(parts, it, |_, _| true)) {
+            origin = origin.max(if secret.len() == parts.len() { *own } else { own.after(*handling) });
+        }
+        origin
     }
 
     fn of_part(&self, part: &Part) -> Origin {
@@ -168,7 +171,7 @@ impl<'a> Walk<'a> {
                 Some(only) if self.plan.by_alias.len() == 1 && self.is_column(*only, name) => {
                     self.of_column(*only, name)
                 }
-                _ => secret_if(self.knowledge.relations.masked_names.contains(name)),
+                _ => self.knowledge.relations.masked_names.get(name).map_or(Origin::Plain, |&it| it.into()),
             },
             Part::Column { alias, name } => match self.plan.by_alias.get(&**alias) {
                 Some(scan) => self.of_column(*scan, name),
@@ -224,8 +227,8 @@ impl<'a> Walk<'a> {
                     (0..self.plan.nodes.len()).filter(|at| self.plan.nodes[*at].text("Subplan Name") == title);
                 queries.map(|query| self.of_query(query, alias, name)).max().unwrap_or(Origin::Unclear)
             }
-            "Function Scan" => self.of_expression(scan, &parts(node.text("Function Call"))),
-            "Table Function Scan" => self.of_expression(scan, &parts(node.text("Table Function Call"))),
+            "Function Scan" => self.of_expression(scan, &Expression::read(node.text("Function Call"))),
+            "Table Function Scan" => self.of_expression(scan, &Expression::read(node.text("Table Function Call"))),
             // The list may also stand in the body of a function that was inlined.
             "Values Scan" => unclear_if(
                 texts.calls_any(self.knowledge.readers)
@@ -238,16 +241,18 @@ impl<'a> Walk<'a> {
     fn of_relation(&self, relation: &Relation, alias: &str, name: &str) -> Origin {
         let Knowledge { relations, texts, stored, .. } = self.knowledge;
         let at = |position: usize| {
-            let is_masked = relation.columns.get(position).is_some_and(|it| relations.is_masked(relation, &it.name));
-            let stored = stored.get(&relation.oid).and_then(|origins| origins.get(position).copied());
-            secret_if(is_masked).max(stored.unwrap_or_default())
+            let own = relation.columns.get(position).map(|it| relations.sensitivity(relation, &it.name).into());
+            // What a materialized view has stored is masked by column, so its JSON has no members to tell apart.
+            let stored = stored.get(&relation.oid).and_then(|origins| origins.get(position));
+            Origin::max(own.unwrap_or_default(), stored.map_or(Origin::Plain, |origin| origin.sensitivity().into()))
         };
-        let whole_row = || greatest((0..relation.columns.len()).map(at));
+        let has_secret = || (0..relation.columns.len()).any(|position| at(position) != Origin::Plain);
+        let keeps_names = || !stored.contains_key(&relation.oid) && !texts.renames_columns(alias);
         let listed = texts.listed_positions(alias, name);
         match relation.columns.iter().position(|column| column.name == name) {
-            _ if name == "*" => whole_row(),
+            _ if name == "*" && has_secret() && keeps_names() => Origin::JsonRows,
             None if ["ctid", "tableoid", "xmin", "xmax", "cmin", "cmax"].contains(&name) => Origin::Plain,
-            None if listed.is_empty() => whole_row().min(Origin::Unclear),
+            None if listed.is_empty() => unclear_if(has_secret()),
             own => greatest(listed.into_iter().chain(own).map(at)),
         }
     }
@@ -277,7 +282,8 @@ impl<'a> Walk<'a> {
         let (origins, Knowledge { relations, texts, .. }) = (&self.origins[query], self.knowledge);
         let any = greatest(origins.iter().copied());
         if any == Origin::Plain || name == "*" {
-            return any;
+            // The members of a subquery's row have its own names.
+            return any.after(Handling::Computes);
         }
         let at = |position: usize| origins.get(position).copied().unwrap_or_default();
         if let Some(positions) = texts.positions(alias, name, *relations) {
@@ -285,7 +291,7 @@ impl<'a> Walk<'a> {
         }
         let outputs = self.plan.printed(query);
         let namesakes = (0..outputs.len())
-            .filter(|at| matches!(&outputs[*at][..], [Part::Column { name: known, .. }] if known == name));
+            .filter(|at| matches!(&outputs[*at].parts[..], [Part::Column { name: known, .. }] if known == name));
         match namesakes.map(at).max() {
             Some(origin) if origin != Origin::Plain || !texts.is_label(name) => origin,
             _ => Origin::Unclear,
@@ -306,10 +312,6 @@ fn holds(whole: &[Part], piece: &[Part], is_same_alias: impl Fn(&str, &str) -> b
 
 fn greatest(origins: impl Iterator<Item = Origin>) -> Origin {
     origins.max().unwrap_or_default()
-}
-
-fn secret_if(condition: bool) -> Origin {
-    if condition { Origin::Secret } else { Origin::Plain }
 }
 
 fn unclear_if(condition: bool) -> Origin {

@@ -1,18 +1,21 @@
 //! The relations that a statement reaches, and which of their columns are masked.
 
-use super::Origin;
 use super::behind::Behind;
+use super::columns;
 use super::formulas::{is_made_from_secret, may_pick_credential};
 use super::members::ends_in_credential;
+use super::origin::Origin;
 use crate::config::MaskPatterns;
 use crate::db::{Relation, RelationColumn, Source, Touched, Transaction};
 use crate::error::Result;
-use crate::secrets::columns::{ColumnName, is_masked};
+use crate::secrets::columns::{ColumnName, Sensitivity, sensitivity};
+use crate::secrets::marked_relation::MarkedColumn;
 use crate::sql::guard::Statement;
 use crate::sql::names::quote_name;
 use crate::sql::query_texts::KnownRelations;
 use crate::sql::text;
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 
 /// The catalog's columns that hold credentials under names that do not say so, or samples of any column's values.
 const CATALOG_SECRETS: &str =
@@ -24,10 +27,13 @@ pub(super) const STATISTICS: [&str; 5] =
 
 pub(super) struct Relations {
     pub all: Vec<Relation>,
-    /// A relation's oid and a column's name.
-    masked: HashSet<(u32, String)>,
-    pub masked_names: HashSet<String>,
+    masked: MaskedColumns,
+    /// For each name, the most that any relation masks it.
+    pub masked_names: HashMap<String, Sensitivity>,
 }
+
+/// By a relation's oid and a column's name.
+type MaskedColumns = HashMap<(u32, String), Sensitivity>;
 
 impl Relations {
     pub fn of_statement(transaction: &mut Transaction, statement: &Statement, touched: &Touched) -> Result<Self> {
@@ -57,28 +63,56 @@ impl Relations {
         // Our own question locks pg_authid, so that lock proves nothing.
         let reads_passwords = all.iter().any(|relation| relation.name == "pg_shadow");
         all.retain(|relation| relation.name != "pg_authid" || reads_passwords);
-        Ok(Self::new(all, &transaction.config().masks))
+        Self::load(transaction, all)
+    }
+
+    /// Those with one of these names, in any schema, and all that they are made from.
+    pub fn named_in(transaction: &mut Transaction, names: &[String]) -> Result<Self> {
+        let all = transaction.relations_named(names)?;
+        Self::load(transaction, all)
+    }
+
+    fn load(transaction: &mut Transaction, all: Vec<Relation>) -> Result<Self> {
+        // TimescaleDB fills a continuous aggregate's table from a view, which only its number ties to the table.
+        let mut filled = MaskedColumns::new();
+        for table in &all {
+            let Some(number) = table.name.strip_prefix("_materialized_hypertable_") else { continue };
+            let Some(view) = columns::marked(transaction, &table.schema, &format!("_direct_view_{number}"))? else {
+                continue;
+            };
+            let masked = view.columns.into_iter().filter(MarkedColumn::is_masked);
+            filled.extend(masked.map(|column| ((table.oid, column.name), column.sensitivity)));
+        }
+        Ok(Self::with_masked(all, &transaction.config().masks, filled))
     }
 
     pub fn new(all: Vec<Relation>, patterns: &MaskPatterns) -> Self {
-        let mut masked = HashSet::new();
+        Self::with_masked(all, patterns, MaskedColumns::new())
+    }
+
+    fn with_masked(all: Vec<Relation>, patterns: &MaskPatterns, mut masked: MaskedColumns) -> Self {
         for relation in &all {
             for column in &relation.columns {
                 let (schema, table) = (&*relation.schema, &*relation.name);
-                let is_named = |it: &RelationColumn| {
-                    is_masked(patterns, ColumnName { schema, table, column: &it.name, is_text_like: it.is_text_like() })
+                let by_name = |it: &RelationColumn| {
+                    sensitivity(
+                        patterns,
+                        ColumnName { schema, table, column: &it.name, is_text_like: it.is_text_like() },
+                    )
                 };
                 let holds_secret = schema == "pg_catalog" && CATALOG_SECRETS.split(' ').any(|name| name == column.name)
-                    || column.fields.iter().flatten().any(is_named);
+                    || column.fields.iter().flatten().any(|field| by_name(field) != Sensitivity::Plain);
                 let is_unmasked = || patterns.unmask.iter().any(|pattern| pattern.matches(schema, table, &column.name));
-                if is_named(column) || holds_secret && !is_unmasked() {
-                    masked.insert((relation.oid, column.name.clone()));
-                }
+                let own = if holds_secret && !is_unmasked() { Sensitivity::Secret } else { by_name(column) };
+                raise(&mut masked, (relation.oid, column.name.clone()), own);
             }
         }
         share_within_families(&all, patterns, &mut masked);
         mask_generated(&all, patterns, &mut masked);
-        let masked_names = masked.iter().map(|(_, name)| name.clone()).collect();
+        let mut masked_names = HashMap::new();
+        for ((_, name), sensitivity) in &masked {
+            raise(&mut masked_names, name.clone(), *sensitivity);
+        }
         Self { all, masked, masked_names }
     }
 
@@ -87,7 +121,12 @@ impl Relations {
     }
 
     pub fn is_masked(&self, relation: &Relation, column: &str) -> bool {
-        self.masked_names.contains(column) && self.masked.contains(&(relation.oid, column.to_owned()))
+        self.sensitivity(relation, column) != Sensitivity::Plain
+    }
+
+    pub fn sensitivity(&self, relation: &Relation, column: &str) -> Sensitivity {
+        let own = |_| self.masked.get(&(relation.oid, column.to_owned()));
+        self.masked_names.get(column).and_then(own).copied().unwrap_or(Sensitivity::Plain)
     }
 
     pub fn masked_columns<'a>(&self, relation: &'a Relation) -> impl Iterator<Item = &'a str> {
@@ -137,21 +176,31 @@ impl Relations {
             Some((relation, relation.columns.iter().find(|column| column.number == number)?))
         });
         match column {
-            Some((relation, column)) if self.is_masked(relation, &column.name) => Origin::Secret,
-            Some((relation, _)) if !relation.is_view() => Origin::Plain,
+            Some((relation, column)) if self.sensitivity(relation, &column.name) == Sensitivity::Secret => {
+                Origin::Secret
+            }
+            Some((relation, column)) if !relation.is_view() => self.sensitivity(relation, &column.name).into(),
             _ => Origin::Unclear,
         }
     }
 }
 
-fn mask_generated(all: &[Relation], patterns: &MaskPatterns, masked: &mut HashSet<(u32, String)>) {
+/// The map holds only what is masked.
+fn raise<K: Eq + Hash>(masked: &mut HashMap<K, Sensitivity>, key: K, sensitivity: Sensitivity) {
+    if sensitivity != Sensitivity::Plain {
+        let known = masked.entry(key).or_insert(sensitivity);
+        *known = sensitivity.max(*known);
+    }
+}
+
+fn mask_generated(all: &[Relation], patterns: &MaskPatterns, masked: &mut MaskedColumns) {
     let count = masked.len();
     for table in all {
         for column in &table.columns {
-            if is_made_from_secret(table, column, |input| masked.contains(&(table.oid, input.to_owned())))
+            if is_made_from_secret(table, column, |input| masked.contains_key(&(table.oid, input.to_owned())))
                 && !patterns.unmask.iter().any(|pattern| pattern.matches(&table.schema, &table.name, &column.name))
             {
-                masked.insert((table.oid, column.name.clone()));
+                masked.insert((table.oid, column.name.clone()), Sensitivity::Secret);
             }
         }
     }
@@ -161,7 +210,7 @@ fn mask_generated(all: &[Relation], patterns: &MaskPatterns, masked: &mut HashSe
 }
 
 /// A child's rows are also its parent's, so a pattern that names either holds for both.
-fn share_within_families(all: &[Relation], patterns: &MaskPatterns, masked: &mut HashSet<(u32, String)>) {
+fn share_within_families(all: &[Relation], patterns: &MaskPatterns, masked: &mut MaskedColumns) {
     let by_oid: HashMap<u32, &Relation> = all.iter().map(|relation| (relation.oid, relation)).collect();
     let mut links = Vec::new();
     for child in all {
@@ -179,12 +228,14 @@ fn share_within_families(all: &[Relation], patterns: &MaskPatterns, masked: &mut
             let keys = [child.oid, ancestor.oid].map(|oid| (oid, name.clone()));
             if patterns.unmask.iter().any(|pattern| pattern.matches(&ancestor.schema, &ancestor.name, name)) {
                 lifted.extend(keys);
-            } else if keys.iter().any(|key| masked.contains(key)) {
-                shared.extend(keys);
+            } else if let Some(&most) = keys.iter().filter_map(|key| masked.get(key)).max() {
+                shared.extend(keys.map(|key| (key, most)));
             }
         }
     }
-    masked.extend(shared);
+    for (key, sensitivity) in shared {
+        raise(masked, key, sensitivity);
+    }
     for key in &lifted {
         masked.remove(key);
     }
@@ -196,7 +247,7 @@ impl KnownRelations for Relations {
     }
 
     fn masks_column_named(&self, name: &str) -> bool {
-        self.masked_names.contains(name)
+        self.masked_names.contains_key(name)
     }
 
     fn is_secret_key(&self, key: &str) -> bool {

@@ -6,8 +6,9 @@ use crate::db::{Described, Sink, Transaction};
 use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows};
 use crate::secrets::MASK;
+use crate::secrets::columns::Sensitivity;
+use crate::secrets::marked_relation::MarkedRelation;
 use crate::sql::guard::Form;
-use crate::sql::marked_relation::MarkedRelation;
 use crate::sql::tables::TableRead;
 use serde::Deserialize;
 
@@ -114,12 +115,14 @@ impl Statistics {
         if !self.secrets.iter().any(fits) {
             return Vec::new();
         }
-        (0..row.len()).filter(|&index| row[index].is_some() && self.samples.hides(index)).collect()
+        (0..row.len())
+            .filter(|&index| row[index].is_some() && self.samples.sensitivity(index) != Sensitivity::Plain)
+            .collect()
     }
 }
 
 fn keys(relation: &MarkedRelation) -> impl Iterator<Item = [String; 5]> {
-    relation.columns.iter().filter(|column| column.is_masked).map(|column| {
+    relation.columns.iter().filter(|column| column.is_masked()).map(|column| {
         [&relation.schema, &relation.name, &column.name, &relation.oid.to_string(), &column.number.to_string()]
             .map(String::clone)
     })

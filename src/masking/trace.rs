@@ -1,15 +1,16 @@
 //! Asks the server for a statement's plan, and for what else it takes to follow values through it.
 
-use super::Origin;
 use super::expression::Part;
 use super::formulas::may_pick_credential;
 use super::members::picks_credential;
+use super::origin::Origin;
 use super::plan::{Knowledge, Plan};
 use super::readers::{Function, readers};
 use super::relations::Relations;
 use crate::catalog::oid_array;
 use crate::db::{Answers, Batch, Described, Relation, Transaction};
 use crate::error::Result;
+use crate::secrets::columns::Sensitivity;
 use crate::sql::guard::Form;
 use crate::sql::names::{qualified, quote_name, text_array};
 use crate::sql::query_texts::QueryTexts;
@@ -30,7 +31,7 @@ struct Tracer<'a> {
     relations: &'a Relations,
     views: Vec<View>,
     readers: HashSet<String>,
-    view_secrets: Vec<Vec<Part>>,
+    view_secrets: Vec<(Vec<Part>, Origin)>,
     /// A view masks a column that could not be traced to its tables.
     is_blind: bool,
     stored: HashMap<u32, Vec<Origin>>,
@@ -113,20 +114,29 @@ impl Tracer<'_> {
     fn trace_own_masks(&mut self, transaction: &mut Transaction, view: &Relation) -> Result<()> {
         let relations = self.relations;
         let texts = self.knowledge("").texts;
+        let (mut secrets, mut is_blind) = (Vec::new(), false);
         let is_passed_on = |name: &&str| {
+            let own = relations.sensitivity(view, name);
             !texts.is_label(name)
-                && relations.all.iter().any(|table| !table.is_view() && relations.is_masked(table, name))
+                && relations.all.iter().any(|table| !table.is_view() && relations.sensitivity(table, name) >= own)
         };
-        let own: Vec<String> =
-            relations.masked_columns(view).filter(|name| !is_passed_on(name)).map(quote_name).collect();
-        if own.is_empty() {
-            return Ok(());
+        for sensitivity in [Sensitivity::Doubtful, Sensitivity::Secret] {
+            let is_own = |name: &&str| relations.sensitivity(view, name) == sensitivity && !is_passed_on(name);
+            let own: Vec<String> = relations.masked_columns(view).filter(is_own).map(quote_name).collect();
+            if own.is_empty() {
+                continue;
+            }
+            let sql = format!("SELECT {} FROM {}", own.join(", "), qualified(&view.schema, &view.name));
+            match try_to_plan(transaction, &sql)? {
+                Some(explained) => {
+                    let sources = Plan::new(&explained).sources_of_outputs(own.len());
+                    secrets.extend(sources.into_iter().map(|parts| (parts, sensitivity.into())));
+                }
+                None => is_blind = true,
+            }
         }
-        let sql = format!("SELECT {} FROM {}", own.join(", "), qualified(&view.schema, &view.name));
-        match try_to_plan(transaction, &sql)? {
-            Some(explained) => self.view_secrets.extend(Plan::new(&explained).sources_of_outputs(own.len())),
-            None => self.is_blind = true,
-        }
+        self.view_secrets.extend(secrets);
+        self.is_blind |= is_blind;
         Ok(())
     }
 

@@ -13,13 +13,34 @@ pub struct ColumnName<'a> {
     pub is_text_like: bool,
 }
 
-pub fn is_masked(patterns: &MaskPatterns, name: ColumnName) -> bool {
+/// What a name says about the values under it. Of several, the greatest counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sensitivity {
+    #[default]
+    Plain,
+    /// The name often means something else, as `token` does, so only a value that could be a credential is masked.
+    Doubtful,
+    Secret,
+}
+
+pub fn sensitivity(patterns: &MaskPatterns, name: ColumnName) -> Sensitivity {
     let ColumnName { schema, table, column, is_text_like } = name;
-    if patterns.unmask.iter().any(|pattern| pattern.matches(schema, table, column)) {
-        return false;
+    let matches = |pattern: &ColumnPattern| pattern.matches(schema, table, column);
+    if patterns.unmask.iter().any(matches) {
+        Sensitivity::Plain
+    } else if patterns.mask.iter().any(matches) || (is_text_like && is_credential_of_table(table, column)) {
+        Sensitivity::Secret
+    } else if !is_text_like || !is_credential(column) {
+        Sensitivity::Plain
+    } else if ["token", "account_key"].contains(&column) {
+        Sensitivity::Doubtful
+    } else {
+        Sensitivity::Secret
     }
-    (is_text_like && (is_credential(column) || is_credential_of_table(table, column)))
-        || patterns.mask.iter().any(|pattern| pattern.matches(schema, table, column))
+}
+
+pub fn is_masked(patterns: &MaskPatterns, name: ColumnName) -> bool {
+    sensitivity(patterns, name) != Sensitivity::Plain
 }
 
 /// Whether a column of this name is masked in some table, for text that does not say which table it means.

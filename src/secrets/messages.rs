@@ -2,8 +2,7 @@
 //! Messages are translated, so only their punctuation is relied on.
 
 use super::MASK;
-use crate::sql::marked_relation::MarkedRelation;
-use crate::sql::plpgsql::{self, Raise, RaiseArgument};
+use crate::secrets::marked_relation::MarkedRelation;
 use crate::sql::text;
 
 pub struct Messages<'a> {
@@ -14,7 +13,7 @@ pub struct Messages<'a> {
 }
 
 impl Messages<'_> {
-    /// The text if the code has it word for word, and otherwise the mask.
+    /// The text if the code has it word for word. Any other may hold a value, and is masked whole.
     pub fn unless_written(&self, text: &str) -> String {
         if self.code.iter().any(|body| body.contains(text)) { text } else { MASK }.to_owned()
     }
@@ -37,23 +36,6 @@ impl Messages<'_> {
         format!("{}{}{}", &detail[..start], mask_values(values, &secrets), &detail[close..])
     }
 
-    /// What a RAISE in the code printed, with the arguments masked that may be secret. None if no RAISE fits.
-    pub fn raised(&self, text: &str) -> Option<String> {
-        let mut best: Option<(usize, String)> = None;
-        // What a body raises that cannot be read fits no format, and so is masked whole.
-        for Raise { format, arguments } in self.code.iter().flat_map(|body| plpgsql::raises(body)).flatten() {
-            let secrets: Vec<bool> = arguments.iter().map(|argument| !self.is_plain_argument(argument)).collect();
-            let fixed = format.replace('%', "").len();
-            // Of the formats that fit, the one with the most text of its own is the likeliest.
-            if best.as_ref().is_none_or(|(most, known)| fixed > *most || (fixed == *most && known == text))
-                && let Some(masked) = mask_arguments(text, &format, &secrets)
-            {
-                best = Some((fixed, masked));
-            }
-        }
-        best.map(|(_, masked)| masked)
-    }
-
     fn is_secret(&self, name: &str) -> bool {
         self.relations.iter().any(|relation| relation.masks(name))
     }
@@ -65,15 +47,6 @@ impl Messages<'_> {
     fn are_columns(&self, list: &str) -> bool {
         self.relations.is_empty()
             || (!list.starts_with(char::is_numeric) && text::names(list).iter().any(|it| self.is_column(it)))
-    }
-
-    /// A variable may hold anything, so only a plain column of a row, or a fact about the trigger, is safe.
-    fn is_plain_argument(&self, argument: &RaiseArgument) -> bool {
-        match argument {
-            RaiseArgument::Harmless => true,
-            RaiseArgument::Column(name) => self.is_column(name) && !self.is_secret(name),
-            RaiseArgument::Other => false,
-        }
     }
 
     /// A foreign key's columns are printed without quotes, whatever their case, so each spelling counts.
@@ -94,7 +67,7 @@ impl Messages<'_> {
         if tables.iter().any(|table| table.columns.len() != width) {
             return vec![tables.iter().any(|table| table.has_masked())];
         }
-        (0..width).map(|at| tables.iter().any(|table| table.columns[at].is_masked)).collect()
+        (0..width).map(|at| tables.iter().any(|table| table.columns[at].is_masked())).collect()
     }
 }
 
@@ -127,26 +100,4 @@ fn mask_values(values: &str, secrets: &[bool]) -> String {
         return MASK.to_owned();
     }
     [&pieces[..first], &[MASK], &pieces[pieces.len() - (secrets.len() - 1 - last)..]].concat().join(", ")
-}
-
-/// None if the text does not fit the format. As in `mask_values`, an unclear boundary goes to the secret.
-fn mask_arguments(text: &str, format: &str, secrets: &[bool]) -> Option<String> {
-    let pieces: Vec<String> = format.replace("%%", "\0").split('%').map(|piece| piece.replace('\0', "%")).collect();
-    if pieces.len() != secrets.len() + 1 {
-        return None;
-    }
-    let mut start = text.starts_with(&pieces[0]).then_some(pieces[0].len())?;
-    let Some((ending, separators)) = pieces[1..].split_last() else {
-        return (start == text.len()).then(|| text.to_owned());
-    };
-    let mut end = start + text[start..].strip_suffix(ending.as_str())?.len();
-    let first = secrets.iter().position(|it| *it).unwrap_or(separators.len());
-    for separator in &separators[..first] {
-        start += text[start..end].find(separator.as_str())? + separator.len();
-    }
-    let Some(last) = secrets.iter().rposition(|it| *it) else { return Some(text.to_owned()) };
-    for separator in separators[last..].iter().rev() {
-        end = start + text[start..end].rfind(separator.as_str())?;
-    }
-    Some(format!("{}{MASK}{}", &text[..start], &text[end..]))
 }

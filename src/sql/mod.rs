@@ -5,13 +5,11 @@
 pub mod command;
 pub mod equalities;
 mod expression;
-pub mod flow;
 pub mod guard;
 pub mod invisible;
 mod keywords;
 mod lexer;
 mod literal;
-pub mod marked_relation;
 pub mod members;
 pub mod named_values;
 pub mod names;

@@ -1,4 +1,4 @@
-//! Reads a PL/pgSQL body: the SQL statements inside it, and what it raises.
+//! Reads a PL/pgSQL body: the SQL statements inside it.
 
 use super::lexer::{Token, TokenKind, tokenize};
 use super::shape::{self, Tokens};
@@ -6,35 +6,6 @@ use crate::error::Result;
 
 /// PL/pgSQL's own statements, which hold expressions but no further command.
 const OWN_STATEMENTS: &str = "end return raise perform null exit continue get open fetch move close assert execute";
-
-/// A RAISE with a format.
-pub struct Raise {
-    pub format: String,
-    pub arguments: Vec<RaiseArgument>,
-}
-
-pub enum RaiseArgument {
-    /// A constant, or a fact about the trigger such as TG_OP.
-    Harmless,
-    /// `row.column`, by the column's name.
-    Column(String),
-    Other,
-}
-
-pub fn raises(body: &str) -> Result<Vec<Raise>> {
-    let read_argument = |argument: Tokens| match argument {
-        [_, dot, column] if dot.is(".") => RaiseArgument::Column(column.value()),
-        [only] if !only.is_name() || only.value().starts_with("tg_") => RaiseArgument::Harmless,
-        _ => RaiseArgument::Other,
-    };
-    let read_raise = |piece: &BodyPiece| {
-        let raise = shape::before(shape::after(piece.tokens, "raise")?, "using");
-        let start = raise.iter().position(|token| token.kind == TokenKind::String)?;
-        let arguments = shape::split(&raise[start..], ",").skip(1).map(read_argument).collect();
-        Some(Raise { format: raise[start].value(), arguments })
-    };
-    Ok(pieces(&tokenize(body)?).iter().filter_map(read_raise).collect())
-}
 
 /// Whether the body may use a row without naming its columns: NEW or OLD as a whole, a loop, or dynamic SQL.
 pub fn handles_whole_rows(body: &str) -> Result<bool> {

@@ -99,6 +99,11 @@ impl<'a> QueryTexts<'a> {
         lists.filter_map(|names| names.iter().position(|name| name == column)).collect()
     }
 
+    /// Whether `alias(a, b, c)` renames its columns.
+    pub fn renames_columns(&self, alias: &str) -> bool {
+        self.has_unreadable || self.named(alias).any(|(tokens, at)| column_list(tokens, at).is_some())
+    }
+
     /// Where the subqueries, WITH queries and views that go by this alias have the column. None if that is unsure.
     pub fn positions(&self, alias: &str, column: &str, relations: &dyn KnownRelations) -> Option<Vec<usize>> {
         let mut positions = self.listed_positions(alias, column);

@@ -1,4 +1,5 @@
-//! Finds where a statement stores values, and writes a query that selects those values.
+//! Finds where a statement stores values, and writes a query that selects those values. It follows none of them:
+//! the query's plan does that. The plan of the write itself would leave out ON CONFLICT, MERGE's actions and ALTER TABLE.
 
 use super::guard::Statement;
 use super::lexer::{Token, TokenKind, tokenize};
@@ -17,6 +18,13 @@ pub struct Transfer {
     /// The statement creates the table, so columns that it does not list are named by the query.
     pub is_new: bool,
     pub query: String,
+}
+
+impl Transfer {
+    /// Without its schema.
+    pub fn table_name(&self) -> &str {
+        self.table.last().map_or("", String::as_str)
+    }
 }
 
 /// What the transfers of one INSERT, UPDATE or MERGE share.
@@ -63,7 +71,7 @@ fn in_statement(sql: &str, tokens: Tokens, functions: &[&str]) -> Vec<Transfer> 
     found
 }
 
-/// The transfers that a block's own statements make. What passes through its variables is not followed.
+/// The transfers that a block's own statements make.
 fn in_block(body: &str, functions: &[&str]) -> Vec<Transfer> {
     let tokens = tokenize(body).expect("the guard has lexed this body");
     let statements = plpgsql::pieces(&tokens).into_iter().filter_map(|piece| piece.statement);
@@ -77,7 +85,12 @@ impl Scope<'_> {
         let conflict = shape::positions(rest, "on").find(|&at| shape::starts_with(&rest[at..], "on conflict"));
         let (source, conflict) = rest.split_at(conflict.unwrap_or(rest.len()));
         if reads_something(source, &[], self.functions) {
-            found.push(self.transfer(columns, format!("{} {}", self.with, shape::text(self.sql, source))));
+            // A plan shows the expressions of a SELECT, but not those of VALUES.
+            let query = match shape::after(source, "values").and_then(shape::group) {
+                Some((only_row, [])) => format!("{} SELECT {}", self.with, shape::text(self.sql, only_row)),
+                _ => format!("{} {}", self.with, shape::text(self.sql, source)),
+            };
+            found.push(self.transfer(columns, query));
         }
         if let Some(assignments) = shape::following(conflict, "set") {
             self.from = format!("{name} {}, {name} excluded", shape::text(self.sql, alias));

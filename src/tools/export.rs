@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 
 pub const TOOL: Tool = Tool {
     name: "pg_export",
-    description: "Write all of a read's rows to a new file, bypassing the row cap and your context.",
+    description: "Write all of a read's rows to a new file, bypassing the row cap and your context. Secrets are \
+                  masked, so it is no backup.",
     effect: Effect::WritesFile,
     arguments: &[
         SQL,
@@ -42,7 +43,7 @@ fn export(call: &Call, session: &mut Session) -> Result<Value> {
         let mut export = Export::create(directory, name, is_raw, call.outlet(), &mut progress)?;
         let touched = write_rows(transaction, &prepared, &mask, &mut export)?;
         // What a function reads shows only once it has run. Then this file is dropped, and another written.
-        if mask.widen(&Mask::of(transaction, &described, &touched)?) {
+        if mask.widen(Mask::of(transaction, &described, &touched)?) {
             continue;
         }
         let remarks = reading::remarks(call, transaction, &statement, &touched, &mask)?;
@@ -51,18 +52,22 @@ fn export(call: &Call, session: &mut Session) -> Result<Value> {
 }
 
 fn write_rows(transaction: &mut Transaction, prepared: &Prepared, mask: &Mask, export: &mut Export) -> Result<Touched> {
-    let sink = &mut MaskedSink { mask, sink: export };
-    match Statistics::read_by(transaction, &prepared.described())? {
-        None if mask.is_empty() => transaction.stream(prepared, export),
-        None => transaction.stream(prepared, sink),
-        Some(statistics) => {
-            let mut filter = StatisticsFilter { statistics, sink, columns: Vec::new() };
-            let touched = transaction.stream(prepared, &mut filter)?;
-            let columns = filter.columns;
-            export.note_masked(&columns);
-            Ok(touched)
-        }
+    let statistics = Statistics::read_by(transaction, &prepared.described())?;
+    if statistics.is_none() && mask.is_empty() {
+        return transaction.stream(prepared, export);
     }
+    let mut sink = MaskedSink { mask, sink: export, columns: Vec::new() };
+    let (touched, with_masked_samples) = match statistics {
+        None => (transaction.stream(prepared, &mut sink)?, Vec::new()),
+        Some(statistics) => {
+            let mut filter = StatisticsFilter { statistics, sink: &mut sink, columns: Vec::new() };
+            (transaction.stream(prepared, &mut filter)?, filter.columns)
+        }
+    };
+    for columns in [sink.columns, with_masked_samples] {
+        export.note_masked(&columns);
+    }
+    Ok(touched)
 }
 
 fn result(exported: Exported, remarks: Map<String, Value>) -> Value {
@@ -73,6 +78,7 @@ fn result(exported: Exported, remarks: Map<String, Value>) -> Value {
     }
     if !exported.masked.is_empty() {
         result["masked"] = exported.masked.into();
+        result["warning"] = "The file holds [masked] in place of secrets, so it is no backup.".into();
     }
     for (name, remark) in remarks {
         result[name] = remark;

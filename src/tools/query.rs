@@ -102,13 +102,16 @@ impl Pages<'_> {
 fn result(call: &Call, transaction: &mut Transaction, read: &Read, slice: Slice) -> Result<WrittenTable> {
     let mask = Mask::of(transaction, &read.described, &read.touched)?;
     let remarks = reading::remarks(call, transaction, read.described.statement, &read.touched, &mask)?;
-    let room = if remarks.is_empty() { 0 } else { size::chars(&remarks) };
     let mut rows = call.outlet().rows(&read.rows);
     if let Some(statistics) = Statistics::read_by(transaction, &read.described)? {
         statistics.mask(rows.to_mut());
     }
     if !mask.is_empty() {
         mask.apply(rows.to_mut());
+    }
+    let mut room = if remarks.is_empty() { 0 } else { size::chars(&remarks) };
+    if rows.columns.iter().any(|column| column.is_masked) {
+        room += Call::UNMASK_CHARS;
     }
     let mut result = written_table(&rows, Rest::FromOffset(slice.offset), call.budget().saturating_sub(room));
     result.frame.extend(remarks);

@@ -1,7 +1,5 @@
 //! Questions about a text that does not lex never get the answer for an empty one.
 
-use mcp_postgresql::sql::flow::secret_functions;
-use mcp_postgresql::sql::marked_relation::{MarkedColumn, MarkedRelation};
 use mcp_postgresql::sql::query_texts::QueryTexts;
 use mcp_postgresql::sql::{normalized, plan_expression, text};
 
@@ -23,17 +21,6 @@ fn an_unreadable_query_may_do_anything() {
     };
     assert_eq!(answers(OPEN_QUOTE), [true; 3]);
     assert_eq!(answers(OPEN_QUOTE.trim_end_matches('\'')), [false; 3]);
-}
-
-#[test]
-fn an_unreadable_function_that_names_a_masked_table_returns_its_secret() {
-    let columns = vec![MarkedColumn { name: "api_key".into(), number: 1, is_masked: true }];
-    let (schema, name) = ("public".into(), "member".into());
-    let member = MarkedRelation { oid: 1, schema, name, ancestors: Vec::new(), kind: 'r', columns };
-    let bodies =
-        [["reads", "# it's Python\nreturn plpy.execute(\"TABLE member\")"], ["adds", "# it's Python\nreturn 1"]];
-    let functions = secret_functions(&bodies.map(|function| function.map(str::to_owned)), &[member]);
-    assert_eq!(functions, [("reads".to_owned(), "member.api_key".to_owned())].into());
 }
 
 #[test]

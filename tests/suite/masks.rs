@@ -23,7 +23,11 @@ fn exports_are_masked_even_where_a_function_reads_the_secret() {
     for (file, sql, expected) in [
         ("view.csv", "TABLE renamed ORDER BY 1", "name,t\nann,[masked]\nbob,\n"),
         ("function.csv", "SELECT title, leak() AS t FROM post", "title,t\nhello,[masked]\n"),
-        ("row.jsonl", "SELECT to_json(a) AS t FROM account a WHERE id = 1", "{\"t\":\"[masked]\"}\n"),
+        (
+            "row.jsonl",
+            "SELECT to_json(a) AS t FROM account a WHERE id = 1",
+            concat!(r#"{"t":"{\"id\":1,\"name\":\"ann\",\"api_token\":\"[masked]\"}"}"#, "\n"),
+        ),
     ] {
         assert_like!(client.call("pg_export", json!({"sql": sql, "file": file})), {"masked": ["t"]});
         assert_eq!(std::fs::read_to_string(directory.path().join(file)).unwrap(), expected);

@@ -121,6 +121,16 @@ impl Cluster {
         assert!(status.unwrap().success(), "pg_ctl {action} failed: {}", self.log());
     }
 
+    /// Restarts it with a locale of its own, so that the machine need not have that one.
+    pub fn speak_german(&self) {
+        run(self.scratch.command("localedef").args(["-i", "de_DE", "-f", "UTF-8", "./de_DE.UTF-8"]));
+        self.configure("lc_messages = 'de_DE.UTF-8'");
+        run(self
+            .program("pg_ctl")
+            .args(["restart", "-D", "data", "-w", "-l", "log"])
+            .env("LOCPATH", &self.scratch.path));
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(self.scratch.file("log")).unwrap_or_default()).into_owned()
     }

@@ -161,6 +161,8 @@ impl Transaction<'_> {
         let sources = names.iter().filter_map(|name| match &**name {
             "pg_shadow" => Some("pg_authid"),
             "pg_user_mappings" => Some("pg_user_mapping"),
+            "pg_stats" => Some("pg_statistic"),
+            "pg_stats_ext" | "pg_stats_ext_exprs" => Some("pg_statistic_ext_data"),
             _ => None,
         });
         let names = quote_text(&text_array(names.iter().map(String::as_str).chain(sources)));

@@ -1,7 +1,10 @@
 //! Writes one column's figures. A value is masked while it is whole, and only then cut.
 
 use crate::catalog::values::{Keys, MOST_COMMON, ReadableColumn, Summary};
+use crate::masking::hides;
 use crate::rows::{Cell, Field};
+use crate::secrets::MASK;
+use crate::secrets::columns::Sensitivity;
 use crate::secrets::outlet::Outlet;
 use serde_json::{Value, json};
 
@@ -12,6 +15,7 @@ const FEW_COMMON: usize = 5;
 pub struct Figures<'a> {
     pub column: &'a ReadableColumn,
     pub outlet: Outlet<'a>,
+    pub sensitivity: Sensitivity,
     /// If set beforehand, only counts are given. Afterwards it also tells of a secret inside a value.
     pub is_masked: bool,
 }
@@ -65,7 +69,8 @@ impl Figures<'_> {
 
     /// As `pg_query` would give it.
     fn shown(&mut self, text: &str) -> Value {
-        let masked = self.outlet.cell(&self.column.name, text);
+        let masked =
+            if hides(self.sensitivity, text) { Some(MASK.into()) } else { self.outlet.cell(&self.column.name, text) };
         self.is_masked |= masked.is_some();
         let text = masked.as_deref().unwrap_or(text);
         let field = match self.column.built_in_type.as_str() {

@@ -5,11 +5,13 @@ mod values;
 use super::shared::arguments::{Shape, optional, required};
 use super::shared::names::WantedTables;
 use super::{Call, Effect, Tool};
-use crate::catalog::relations::LikelyRelations;
-use crate::db::{Batch, Session};
+use crate::catalog::relations::{LikelyRelations, Relation};
+use crate::db::{Batch, Session, Transaction};
 use crate::error::Result;
-use crate::masking::mask_notices;
+use crate::masking::{self, mask_notices};
 use crate::output::size;
+use crate::secrets::columns::{ColumnName, Sensitivity, is_masked};
+use crate::secrets::marked_relation::MarkedRelation;
 use crate::sql::names::qualified;
 use serde_json::Value;
 
@@ -52,13 +54,47 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
             columns.truncate(values::MOST_COLUMNS);
         }
     }
+    let marked = match mark_masked(call, &mut transaction, &relation, &mut description) {
+        // Some servers keep from a role the catalogs that a view is traced with.
+        Err(error) if !wants_values && error.sqlstate().is_some() => None,
+        marked => marked?,
+    };
     if wants_values {
-        let outcome = values::add(call, &mut transaction, &relation, &mut description);
+        let outcome = values::add(call, &mut transaction, &relation, marked.as_ref(), &mut description);
         // A view's functions may have raised what they were given.
         mask_notices(session, &format!("SELECT * FROM {}", qualified(&relation.schema, &relation.name)));
         outcome?;
     }
     Ok(fit(description, call.budget(), offset, column_count))
+}
+
+/// Marks the columns that a read would mask. It takes no round trip for a table whose names give no cause.
+fn mark_masked(
+    call: &Call,
+    transaction: &mut Transaction,
+    relation: &Relation,
+    description: &mut Value,
+) -> Result<Option<MarkedRelation>> {
+    let (patterns, Relation { schema, name: table, .. }) = (&call.config.masks, relation);
+    let Some(columns) = description["columns"].as_array_mut() else { return Ok(None) };
+    let gives_cause = |shown: &Value| {
+        let column = shown["name"].as_str().unwrap_or_default();
+        is_masked(patterns, ColumnName { schema, table, column, is_text_like: true })
+            || shown.get("generated").is_some()
+    };
+    let may_mask = matches!(relation.kind, 'v' | 'm') || !patterns.mask.is_empty() || columns.iter().any(gives_cause);
+    if patterns.is_off() || !may_mask {
+        return Ok(None);
+    }
+    let Some(marked) = masking::marked(transaction, schema, table)? else { return Ok(None) };
+    for column in columns {
+        match marked.sensitivity_of(column["name"].as_str().unwrap_or_default()) {
+            Sensitivity::Plain => {}
+            Sensitivity::Doubtful => column["masked"] = "if it looks like a credential".into(),
+            Sensitivity::Secret => column["masked"] = true.into(),
+        }
+    }
+    Ok(Some(marked))
 }
 
 /// `column_count` is how many columns the table has after `offset`.

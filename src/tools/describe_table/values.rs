@@ -5,7 +5,9 @@ use crate::catalog::relations::Relation;
 use crate::catalog::values::{self, Method, ReadableColumn, Sample};
 use crate::db::Transaction;
 use crate::error::Result;
-use crate::masking::{Mask, masked_columns};
+use crate::masking::Mask;
+use crate::secrets::columns::Sensitivity;
+use crate::secrets::marked_relation::MarkedRelation;
 use crate::sql::guard::{self, Access, Statement};
 use crate::sql::names::{qualified, quote_list};
 use crate::tools::Call;
@@ -23,7 +25,13 @@ struct TracedSample {
     row_security: Vec<String>,
 }
 
-pub fn add(call: &Call, transaction: &mut Transaction, relation: &Relation, description: &mut Value) -> Result<()> {
+pub fn add(
+    call: &Call,
+    transaction: &mut Transaction,
+    relation: &Relation,
+    marked: Option<&MarkedRelation>,
+    description: &mut Value,
+) -> Result<()> {
     let shown = description["columns"].as_array().map_or(&[][..], Vec::as_slice);
     if shown.is_empty() {
         return Ok(());
@@ -37,7 +45,6 @@ pub fn add(call: &Call, transaction: &mut Transaction, relation: &Relation, desc
     let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
     let sql = format!("SELECT {} FROM {}", quote_list(&names), qualified(&relation.schema, &relation.name));
     let statement = guard::check(&sql, 0, Access::Read, &call.config.limits)?;
-    let secret = masked_columns(transaction, &relation.schema, &relation.name)?;
     let TracedSample { sample, mask, row_security } = match read(transaction, relation, &columns, &statement)? {
         Ok(reading) => reading,
         Err(reason) => {
@@ -64,8 +71,14 @@ pub fn add(call: &Call, transaction: &mut Transaction, relation: &Relation, desc
     for shown in description["columns"].as_array_mut().into_iter().flatten() {
         let Some(at) = columns.iter().position(|column| shown["name"] == column.name) else { continue };
         let column = &columns[at];
-        let is_secret = mask.hides(at) || secret.contains(&column.name);
-        let mut figures = Figures { column, outlet: call.outlet().for_rows_of(&sql), is_masked: is_secret };
+        let sensitivity =
+            mask.sensitivity(at).max(marked.map_or(Sensitivity::Plain, |it| it.sensitivity_of(&column.name)));
+        let mut figures = Figures {
+            column,
+            outlet: call.outlet().for_rows_of(&sql),
+            sensitivity,
+            is_masked: sensitivity == Sensitivity::Secret,
+        };
         let estimate = estimates.iter().find(|it| it.name == column.name).and_then(|it| it.among(table_rows));
         shown["values"] = figures.of(&sample.summaries[at], estimate);
         if figures.is_masked {

@@ -15,6 +15,9 @@ use crate::write::{Answer, Caller, random_id};
 use serde_json::{Map, Value, json};
 use std::cell::Cell;
 
+const UNMASK_MEMBER: &str = "unmask";
+const UNMASK_HINT: &str = "Only the operator can lift a mask: PG_UNMASK=table.column, or * for all.";
+
 /// The caller of the `call` command: a script, which cannot be asked or told anything.
 pub struct Unattended;
 
@@ -42,6 +45,9 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
+    /// What `finish` adds to a result that has a masked column. A table must leave room for it.
+    pub const UNMASK_CHARS: usize = UNMASK_MEMBER.len() + UNMASK_HINT.len() + r#","":"""#.len();
+
     pub fn new(
         tool: &str,
         targets: &'a Targets,
@@ -130,7 +136,12 @@ impl<'a> Call<'a> {
             result.extend(notices);
         }
         self.outlet().mask_result(&mut result);
-        let outcome = match (result, self.rows.take()) {
+        let rows = self.rows.take();
+        let room = || self.config.limits.result_chars.saturating_sub(size::chars(&result));
+        if lists_masked_columns(&result) && (rows.is_some() || room() > Self::UNMASK_CHARS) {
+            result[UNMASK_MEMBER] = UNMASK_HINT.into();
+        }
+        let outcome = match (result, rows) {
             (Value::Object(frame), Some(rows)) if !failed => ToolResult::of_table(frame, rows),
             (result, _) => ToolResult::new(result, failed),
         };
@@ -161,6 +172,15 @@ impl<'a> Call<'a> {
         self.outlet().mask_result(&mut notices);
         size::shrink(&mut notices, self.config.limits.result_chars / 4);
         Some(notices)
+    }
+}
+
+/// A write has its tables within its result.
+fn lists_masked_columns(result: &Value) -> bool {
+    match result {
+        Value::Object(members) => result["masked"].is_array() || members.values().any(lists_masked_columns),
+        Value::Array(items) => items.iter().any(lists_masked_columns),
+        _ => false,
     }
 }
 

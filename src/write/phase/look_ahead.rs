@@ -6,11 +6,11 @@ use super::{Outcome, Phase};
 use crate::catalog::preview::Preview;
 use crate::db::WriteTransaction;
 use crate::error::Result;
+use crate::masking::{self, Exposure};
 use crate::sql::command::{Danger, Form, Verb};
 use crate::write::judge::{self, Concern, Forecast, Impact, Loss, SHORT_CALL, Verdict};
 use crate::write::record::StatementRecord;
 use crate::write::request::Step;
-use crate::write::secrecy::{self, Exposure};
 use std::ops::Range;
 
 /// A dry run that would change more rows only counts them, since they would all be left behind dead.
@@ -76,9 +76,13 @@ impl Phase<'_> {
         let (step, entry) = (&self.request.steps[index], &self.plan.script.entries[index]);
         let (masks, mut exposures) = (&self.surroundings.config.masks, Vec::new());
         if !masks.is_off() && (self.previews.is_new_transfer(entry) || !self.request.is_script()) {
-            exposures = secrecy::exposures(transaction, masks, step, preview)?;
+            let functions: Vec<&str> = preview.function_bodies.iter().map(|[name, _]| name.as_str()).collect();
+            exposures = masking::exposures(transaction, &step.statement, &step.params, &functions)?;
         }
-        self.foreseen.extend(exposures.iter().map(Exposure::concern));
+        for Exposure { table, column, secret } in &exposures {
+            let place = column.as_ref().map_or(table.clone(), |column| format!("{table}.{column}"));
+            self.foreseen.push(Concern::new(Loss::ExposeSecret, &place).part(secret, secret.clone()));
+        }
         self.record.exposes_secret |= !exposures.is_empty();
         if step.command().dangers.iter().any(is_unmeasurable) && !self.previews.is_on_new_tables(entry) {
             self.foreseen.extend(self.forecast(transaction, index..index + 1, false)?.impact.concerns);

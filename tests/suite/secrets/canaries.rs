@@ -7,15 +7,19 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const MASK: &str = "[masked]";
+pub const MASKS: &str = "PG_MASK=tax_number,account.balance,public.patient.illness";
 const STARTS: [&str; 2] = ["zqxjkv", "7391846"];
 
 pub fn planted() -> Database<'static> {
+    plant(database())
+}
+
+pub fn plant(database: Database) -> Database {
     let (partitioned, partition) = if *VERSION >= 100_000 {
         ("PARTITION BY RANGE (id)", "PARTITION OF patient FOR VALUES FROM (0) TO (10)")
     } else {
         ("", "() INHERITS (patient)")
     };
-    let database = database();
     database.sql(
         &include_str!("canaries.sql").replace("/* partitioned */", partitioned).replace("/* partition */", partition),
     );
@@ -44,7 +48,8 @@ impl Watcher {
     pub fn start(launch: Launch) -> Self {
         let (audit, exports) = (AuditFile::new(), tempfile::tempdir().unwrap());
         let client = launch
-            .with("PG_MASK=tax_number,account.balance,public.patient.illness LOG_LEVEL=FINEST")
+            .with(MASKS)
+            .with("LOG_LEVEL=FINEST")
             .env("PG_AUDIT_FILE", audit.path())
             .env("PG_EXPORT_DIR", exports.path().display())
             .start();

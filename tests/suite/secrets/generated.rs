@@ -1,9 +1,9 @@
 //! Sends composed statements through every tool that takes SQL.
 
-use super::canaries::{MASK, Watcher, has_canary, planted};
+use super::canaries::{MASK, MASKS, Watcher, has_canary, plant, planted};
 use super::statements::{CHANGING_LAYERS, EXACT, INLINED_FUNCTION, KEEPING_LAYERS, SHAPED_SOURCES, SOURCES, wrap};
 use crate::support::client::Launch;
-use crate::support::cluster::{Database, driver};
+use crate::support::cluster::{Cluster, Database, driver};
 use crate::support::pgbouncer::PgBouncer;
 use fastrand::Rng;
 use postgres::SimpleQueryMessage;
@@ -75,6 +75,54 @@ fn no_composition_shows_a_secret_to_an_ordinary_role_behind_pgbouncer() {
     let mut trial = Trial::start(&database, pooler.launch());
     assert_eq!(trial.watcher.client.value("SELECT current_user"), role);
     try_compositions(trial, 40);
+}
+
+#[test]
+fn a_column_is_masked_in_a_read_exactly_when_storing_it_is_asked_about() {
+    let database = planted();
+    let mut trial = Trial::start(&database, database.launch());
+    let mut agent = database.launch().with(MASKS).start().initialize("2025-06-18", json!({}));
+    let mut rng = Rng::with_seed(std::env::var("SEED").map_or(2020, |seed| seed.parse().unwrap()));
+    let (all_layers, mut asked) = ([KEEPING_LAYERS, CHANGING_LAYERS].concat(), [0, 0]);
+    for _ in 0..40 {
+        let layers: Vec<&str> = (0..rng.u8(0..=2)).map(|_| *rng.choice(&all_layers).unwrap()).collect();
+        let inner = trial.compose(rng.choice(SOURCES).unwrap(), &layers);
+        for column in ["a", "b"] {
+            let sql = format!("SELECT 1 AS id, {column} AS body FROM ({inner}) q");
+            let read = agent.query(&sql);
+            let stored = agent.call("pg_execute", json!({"sql": format!("INSERT INTO copied {sql}"), "dry_run": true}));
+            assert!(read.get("error").is_none() && stored.get("error").is_none(), "{sql}: {read} {stored}");
+            let is_masked = read["masked"].to_string().contains("body");
+            let is_asked = stored["would_ask"].to_string().contains("copied.body");
+            asked[usize::from(is_asked)] += 1;
+            if is_masked != is_asked {
+                trial.watcher.faults.push(format!("masked: {is_masked}, asked: {is_asked}: {sql}\n"));
+            }
+        }
+    }
+    trial.finish();
+    assert!(asked.iter().all(|count| *count > 20), "{asked:?}");
+}
+
+/// Only Debian's build has the translations, so with another this repeats the test in English.
+#[test]
+fn no_composition_shows_a_secret_when_the_server_speaks_german() {
+    let cluster = Cluster::start("");
+    let is_translated = std::env::var_os("PG_TEST_GERMAN").is_some();
+    if is_translated {
+        cluster.speak_german();
+    }
+    let database = plant(cluster.database(""));
+    database.sql(
+        "CREATE TABLE seen (line text UNIQUE); INSERT INTO seen SELECT password_digest FROM account;
+         CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO seen VALUES (NEW.password_digest); RETURN NEW; END';
+         CREATE TRIGGER note AFTER UPDATE ON account FOR EACH ROW EXECUTE PROCEDURE note()",
+    );
+    let mut trial = Trial::start(&database, database.launch());
+    let failure = trial.watcher.call("pg_execute", json!({"sql": "UPDATE account SET name = 'x' WHERE id = 1"}));
+    assert_eq!(failure["sqlstate"], "23505");
+    assert_eq!(failure["detail"].as_str().unwrap().contains("existiert"), is_translated, "{failure}");
+    try_compositions(trial, 24);
 }
 
 fn try_compositions(mut trial: Trial, rounds: usize) {

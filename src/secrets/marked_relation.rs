@@ -1,5 +1,7 @@
 //! A relation's columns, with those marked that are masked.
 
+use super::columns::Sensitivity;
+
 pub struct MarkedRelation {
     pub oid: u32,
     pub schema: String,
@@ -13,12 +15,18 @@ pub struct MarkedRelation {
 pub struct MarkedColumn {
     pub name: String,
     pub number: i16,
-    pub is_masked: bool,
+    pub sensitivity: Sensitivity,
+}
+
+impl MarkedColumn {
+    pub fn is_masked(&self) -> bool {
+        self.sensitivity != Sensitivity::Plain
+    }
 }
 
 impl MarkedRelation {
     pub fn masked_names(&self) -> impl Iterator<Item = &str> {
-        self.columns.iter().filter(|column| column.is_masked).map(|column| column.name.as_str())
+        self.columns.iter().filter(|column| column.is_masked()).map(|column| column.name.as_str())
     }
 
     pub fn has_masked(&self) -> bool {
@@ -29,8 +37,8 @@ impl MarkedRelation {
         self.masked_names().any(|name| name == column)
     }
 
-    pub fn has_plain(&self, name: &str) -> bool {
-        self.columns.iter().any(|column| column.name == name && !column.is_masked)
+    pub fn sensitivity_of(&self, name: &str) -> Sensitivity {
+        self.columns.iter().find(|column| column.name == name).map_or(Sensitivity::Plain, |column| column.sensitivity)
     }
 
     /// Whether a name that SQL gives in these parts can mean this relation.
