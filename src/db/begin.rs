@@ -4,7 +4,7 @@ use super::batch::{Answers, Batch};
 use super::errors;
 use super::facts::ServerFacts;
 use super::interrupt::Borrowed;
-use super::link::{Link, Loan, Mode};
+use super::link::{LinkKind, Loan, Mode};
 use super::notices::ASK_FOR_RECEIPT;
 use super::session::Session;
 use crate::error::{Error, Kind, Result};
@@ -42,10 +42,10 @@ impl Session {
     fn send_begin(&mut self, opening: &Opening, follows_read: bool, has_read_started: &mut bool) -> Result<Answers> {
         let (facts, notices) = (self.connection().facts.clone(), self.connection().notices.clone());
         let read = (opening.read)(&facts).filter(|_| facts.sends_notices);
-        let (link, timeouts) = (Link::of(&facts), self.timeouts());
+        let (link, timeouts) = (LinkKind::of(&facts), self.timeouts());
         let mut batch = link.begin(opening.mode, self.terms.isolation, &timeouts, &self.pools.server, read.is_some());
         if follows_read {
-            batch = Link::after_open_read(batch);
+            batch = LinkKind::after_open_read(batch);
         }
         batch.append((opening.batch)(&facts));
         let is_idle = self.has_been_idle();
@@ -97,7 +97,7 @@ impl Session {
     }
 
     fn note_lent_backend(&mut self, answers: &Answers) -> Result<()> {
-        let Some((backend, found)) = Link::lent_backend(answers)? else { return Ok(()) };
+        let Some((backend, found)) = LinkKind::lent_backend(answers)? else { return Ok(()) };
         self.make_stoppable(Borrowed::Transaction(backend));
         let is_name_reused = self.connection().removed_statements.iter().any(|name| found.statements().contains(name));
         self.held().loan = Loan::Listed(found);

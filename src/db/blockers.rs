@@ -20,10 +20,10 @@ struct Blocker {
 /// What PostgreSQL says of the backend's index build, VACUUM or CLUSTER.
 pub fn phase(helper: &mut Connection, ours: &str) -> Option<String> {
     #[derive(Deserialize)]
-    struct Row {
+    struct PhaseRow {
         phase: String,
     }
-    Some(look_up::<Row>(helper, include_str!("phase.sql"), ours)?.phase)
+    Some(look_up::<PhaseRow>(helper, include_str!("phase.sql"), ours)?.phase)
 }
 
 fn look_up<T: DeserializeOwned>(helper: &mut Connection, sql: &str, ours: &str) -> Option<T> {

@@ -31,8 +31,8 @@ pub use notices::Notices;
 pub use onlooker::Onlooker;
 pub use pool::Pools;
 pub use run::{
-    Described, GenericStatement, Param, Prepared, Query, Read, Relation, RelationColumn, Returning, Sink, Skips, Slice,
-    Source, Touched, Written, unconfirmed_dynamic_sql,
+    ColumnSource, Described, GenericStatement, Param, Prepared, Read, ReadRequest, Returning, Sink, Skips, Slice,
+    Touched, TouchedColumn, TouchedRelation, Written, unconfirmed_dynamic_sql,
 };
 pub use session::Session;
 pub use timeouts::at_most;

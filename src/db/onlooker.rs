@@ -4,7 +4,7 @@
 //! pooler's free backend or for a lock. The driver has no deadlines, so it works on a thread that can be left behind.
 
 use super::batch::{Answers, Batch};
-use super::link::Link;
+use super::link::LinkKind;
 use super::session::Session;
 use super::timeouts::at_most;
 use super::transaction::WriteTransaction;
@@ -30,16 +30,16 @@ const LOGIN_TRIPS: u32 = 10;
 const BUNDLE_BYTES: usize = 64 << 10;
 
 pub struct Onlooker {
-    requests: Sender<Request>,
-    replies: Receiver<Result<Reply>>,
+    requests: Sender<OnlookerRequest>,
+    replies: Receiver<Result<OnlookerReply>>,
 }
 
-enum Request {
+enum OnlookerRequest {
     Batch(Batch),
     Texts(String),
 }
 
-enum Reply {
+enum OnlookerReply {
     Texts(Vec<String>),
     Done(Answers),
 }
@@ -74,7 +74,7 @@ impl WriteTransaction<'_> {
         (session.pool.is_second, session.terms.isolation) = (true, Some("read committed"));
         let statement_limit = at_most("statement_timeout", &format!("{}s", QUERY_LIMIT.as_secs()));
         let mut batch =
-            Batch::of(statement_limit + &at_most("lock_timeout", LOCK_LIMIT) + Link::of(&self.facts).no_jit());
+            Batch::of(statement_limit + &at_most("lock_timeout", LOCK_LIMIT) + LinkKind::of(&self.facts).no_jit());
         batch.append(first);
 
         let ((requests, pending), (sender, replies)) = (mpsc::channel(), mpsc::sync_channel(2));
@@ -105,13 +105,13 @@ impl WriteTransaction<'_> {
 
 impl Onlooker {
     pub fn send(&self, batch: Batch) -> Result<Answers> {
-        let _ = self.requests.send(Request::Batch(batch));
+        let _ = self.requests.send(OnlookerRequest::Batch(batch));
         self.receive(QUERY_LIMIT, &mut |_| Ok(()))
     }
 
     /// Runs SQL that selects one text. After an error the onlooker is of no further use.
     pub fn each_text(&self, sql: String, take: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
-        let _ = self.requests.send(Request::Texts(sql));
+        let _ = self.requests.send(OnlookerRequest::Texts(sql));
         self.receive(QUERY_LIMIT, take).map(drop)
     }
 
@@ -123,8 +123,8 @@ impl Onlooker {
                 .recv_timeout(deadline.saturating_duration_since(Instant::now()))
                 .map_err(|_| gone())??
             {
-                Reply::Texts(texts) => texts.iter().try_for_each(|text| take(text))?,
-                Reply::Done(answers) => return Ok(answers),
+                OnlookerReply::Texts(texts) => texts.iter().try_for_each(|text| take(text))?,
+                OnlookerReply::Done(answers) => return Ok(answers),
             }
         }
     }
@@ -133,20 +133,20 @@ impl Onlooker {
 fn serve(
     session: &mut Session,
     first: &Batch,
-    requests: &Receiver<Request>,
-    replies: &SyncSender<Result<Reply>>,
+    requests: &Receiver<OnlookerRequest>,
+    replies: &SyncSender<Result<OnlookerReply>>,
 ) -> Result<()> {
     let may_stay_open = session.config().max_connections > 1;
     let (mut transaction, answers) = session.read_with(first)?;
     if !may_stay_open {
         transaction.close_connection_afterwards();
     }
-    let reply = |reply: Reply| replies.send(Ok(reply)).map_err(|_| gone());
-    reply(Reply::Done(answers))?;
+    let reply = |reply: OnlookerReply| replies.send(Ok(reply)).map_err(|_| gone());
+    reply(OnlookerReply::Done(answers))?;
     for request in requests {
         match request {
-            Request::Batch(batch) => reply(Reply::Done(transaction.send(batch)?))?,
-            Request::Texts(sql) => {
+            OnlookerRequest::Batch(batch) => reply(OnlookerReply::Done(transaction.send(batch)?))?,
+            OnlookerRequest::Texts(sql) => {
                 let (mut bundle, mut bytes) = (Vec::new(), 0);
                 transaction.each_text(&sql, Vec::new(), &mut |text| {
                     bundle.push(text.to_owned());
@@ -155,10 +155,10 @@ fn serve(
                         return Ok(());
                     }
                     bytes = 0;
-                    reply(Reply::Texts(std::mem::take(&mut bundle)))
+                    reply(OnlookerReply::Texts(std::mem::take(&mut bundle)))
                 })?;
-                reply(Reply::Texts(bundle))?;
-                reply(Reply::Done(Answers::default()))?;
+                reply(OnlookerReply::Texts(bundle))?;
+                reply(OnlookerReply::Done(Answers::default()))?;
             }
         }
     }

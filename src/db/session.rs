@@ -4,7 +4,7 @@ use super::connect::{Connection, rows};
 use super::errors;
 use super::facts::ServerFacts;
 use super::interrupt::{Borrowed, Interrupter};
-use super::link::{LentState, Link, Loan, Mode, Residue};
+use super::link::{LentState, LinkKind, Loan, Mode, Residue};
 use super::notices::Notices;
 use super::pool::{Lease, PoolKey, Pools};
 use super::timeouts::Timeouts;
@@ -31,7 +31,7 @@ pub struct Session {
     pub settings_outside_transaction: String,
     pub(super) pool: PoolKey,
     notices: Notices,
-    held: Option<Held>,
+    held: Option<HeldConnection>,
     /// Closes when this call's second connection is back in its pool.
     pub(super) second_is_back: Option<mpsc::Receiver<()>>,
 }
@@ -50,7 +50,7 @@ pub struct Terms {
 }
 
 /// The connection in use, and what must happen to it before anyone else has it.
-pub(super) struct Held {
+pub(super) struct HeldConnection {
     lease: Lease,
     pool: PoolKey,
     pub residue: Residue,
@@ -92,7 +92,7 @@ impl Session {
 
     /// Whether its reset can wait for a moment, to share the round trip of the next read's BEGIN.
     pub fn can_defer_reset(&self) -> bool {
-        let is_fit = |held: &Held| {
+        let is_fit = |held: &HeldConnection| {
             let is_direct = held.lease.as_ref().is_some_and(|it| !it.facts.pooled && it.facts.may_unlock);
             is_direct && matches!(held.residue, Residue::Open(Mode::Read)) && !held.must_close && !held.is_tainted
         };
@@ -104,7 +104,7 @@ impl Session {
         let mut next = Self::new(&self.pools, watch);
         self.watch.stop_through(None);
         if self.can_defer_reset() {
-            next.held = self.held.take().map(|held| Held { is_inherited: true, ..held });
+            next.held = self.held.take().map(|held| HeldConnection { is_inherited: true, ..held });
             next.make_stoppable(Borrowed::Nothing);
         }
         next
@@ -147,7 +147,8 @@ impl Session {
 
     /// Ends what is open, resets the connection, and gives it back. The session can be used again.
     pub fn release(&mut self) {
-        let Some(Held { mut lease, pool, residue, prepared, loan, must_close, is_tainted, .. }) = self.held.take()
+        let Some(HeldConnection { mut lease, pool, residue, prepared, loan, must_close, is_tainted, .. }) =
+            self.held.take()
         else {
             return;
         };
@@ -183,7 +184,7 @@ impl Session {
         let facts = &lease.as_ref().expect("a lease starts connected").facts;
         let timeouts = self.timeouts_on(facts, mode == Mode::Write);
         self.watch.expect_waits_up_to(timeouts.soonest());
-        self.held = Some(Held {
+        self.held = Some(HeldConnection {
             lease,
             pool: self.pool.clone(),
             residue: Residue::Open(mode),
@@ -204,7 +205,7 @@ impl Session {
         self.release();
         self.watch.step(None)?;
         let mut lease = self.pools.lease(&self.pool)?;
-        if lease.take_if(|connection| !Link::of(&connection.facts).can_serve(connection, mode)).is_none() {
+        if lease.take_if(|connection| !LinkKind::of(&connection.facts).can_serve(connection, mode)).is_none() {
             return Ok(lease);
         }
         drop(lease);
@@ -240,7 +241,7 @@ impl Session {
         timeouts
     }
 
-    pub(super) fn held(&mut self) -> &mut Held {
+    pub(super) fn held(&mut self) -> &mut HeldConnection {
         self.held.as_mut().expect("a transaction has a connection")
     }
 
@@ -402,7 +403,7 @@ fn reset(connection: &mut Connection, residue: Residue, loan: Loan) -> bool {
             Some(sql) => Some(sql),
             None => return false,
         },
-        None => Link::of(&connection.facts).reset(residue),
+        None => LinkKind::of(&connection.facts).reset(residue),
     };
     let is_clean = sql.is_none_or(|sql| connection.client.batch_execute(&connection.facts.routed(&sql)).is_ok());
     connection.idle_since = Instant::now();
@@ -411,7 +412,7 @@ fn reset(connection: &mut Connection, residue: Residue, loan: Loan) -> bool {
 
 /// Rolls back, and gives the SQL that returns a pooler's backend as we found it.
 fn prepare_return(connection: &mut Connection, lent: &LentState) -> Option<String> {
-    let link = Link::of(&connection.facts);
+    let link = LinkKind::of(&connection.facts);
     let listed = connection.ask(link.before_return())?;
     connection.removed_statements.extend(lent.new_statements(&listed).ok()?);
     Some(link.return_lent_backend(lent, &listed).ok()?.sql(&connection.facts))

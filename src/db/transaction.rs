@@ -7,7 +7,7 @@ use super::begin::Opening;
 use super::context::ReadContext;
 use super::errors::{self, statement_error};
 use super::facts::ServerFacts;
-use super::link::{Link, Loan, Mode, Residue};
+use super::link::{LinkKind, Loan, Mode, Residue};
 use super::session::Session;
 use super::timeouts::{Timeouts, at_most};
 use crate::config::{Config, Limits};
@@ -21,13 +21,13 @@ pub struct Transaction<'s> {
     pub(super) session: &'s mut Session,
     pub(super) mode: Mode,
     pub(super) facts: ServerFacts,
-    pub(super) progress: Progress,
+    pub(super) progress: WorkSoFar,
     pub(super) context: ReadContext,
 }
 
 /// What has run so far, which decides how to recover when the server rejects a statement's text.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Progress {
+pub(super) enum WorkSoFar {
     /// Beginning again loses nothing.
     Nothing,
     /// Nothing has run since the savepoint `mcp_step`.
@@ -52,25 +52,25 @@ impl Session {
     /// Begins a READ ONLY transaction under a role and settings, which also hold if it starts over.
     pub fn read_as(&mut self, context: &ReadContext) -> Result<Transaction<'_>> {
         self.begin_read(context, &|_| None)?;
-        Ok(Transaction { context: context.clone(), ..Transaction::new(self, Mode::Read, Progress::Nothing) })
+        Ok(Transaction { context: context.clone(), ..Transaction::new(self, Mode::Read, WorkSoFar::Nothing) })
     }
 
     /// Begins a READ ONLY transaction for catalog queries. The lookups of `first` share the round trip of its BEGIN.
     pub fn read_catalog(&mut self, first: &dyn Fn(&mut Batch)) -> Result<(Transaction<'_>, Answers)> {
         let limits = self.limits();
         let answers = self.begin_with(Mode::Read, &|facts| {
-            let mut batch = Batch::of(Timeouts::new(&limits, facts, true).sql(true) + Link::of(facts).no_jit());
+            let mut batch = Batch::of(Timeouts::new(&limits, facts, true).sql(true) + LinkKind::of(facts).no_jit());
             first(&mut batch);
             batch
         })?;
         self.limit_lock_waits();
-        Ok((Transaction::new(self, Mode::Read, Progress::Nothing), answers))
+        Ok((Transaction::new(self, Mode::Read, WorkSoFar::Nothing), answers))
     }
 
     /// Begins a READ ONLY transaction. `first` shares the round trip of its BEGIN.
     pub(super) fn read_with(&mut self, first: &Batch) -> Result<(Transaction<'_>, Answers)> {
         let answers = self.begin_with(Mode::Read, &|_| first.clone())?;
-        Ok((Transaction::new(self, Mode::Read, Progress::Something), answers))
+        Ok((Transaction::new(self, Mode::Read, WorkSoFar::Something), answers))
     }
 
     /// `read` gives the caller's read, if it can share the round trip.
@@ -102,7 +102,7 @@ impl Session {
         };
         let started = Instant::now();
         let answers = self.begin_with(Mode::Write, &first)?;
-        let progress = if with_savepoint { Progress::AtSavepoint } else { Progress::Something };
+        let progress = if with_savepoint { WorkSoFar::AtSavepoint } else { WorkSoFar::Something };
         let transaction = Transaction::new(self, Mode::Write, progress);
         Ok((WriteTransaction { transaction, has_savepoint: with_savepoint, first_trip: started.elapsed() }, answers))
     }
@@ -121,7 +121,7 @@ impl Session {
         self.held().residue = Residue::Committed;
         self.held().loan = Loan::None;
         let tagged = statement.clone().prefixed(&self.tag_next_statement());
-        let link = Link::of(&self.connection().facts);
+        let link = LinkKind::of(&self.connection().facts);
         if let Some(settings) = link.session_settings(&self.change_timeouts(!waits_harmlessly), &self.pools.server) {
             self.send(&(settings + &self.settings_outside_transaction))?;
         }
@@ -140,7 +140,7 @@ impl Session {
 }
 
 impl<'s> Transaction<'s> {
-    pub(super) fn new(session: &'s mut Session, mode: Mode, progress: Progress) -> Self {
+    pub(super) fn new(session: &'s mut Session, mode: Mode, progress: WorkSoFar) -> Self {
         let facts = session.connection().facts.clone();
         Self { session, mode, facts, progress, context: ReadContext::default() }
     }
@@ -186,7 +186,7 @@ impl<'s> Transaction<'s> {
     pub fn tentatively<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
         let progress = self.progress;
         self.send(Batch::of("SAVEPOINT mcp_tentative"))?;
-        self.progress = Progress::Something;
+        self.progress = WorkSoFar::Something;
         let value = match work(self) {
             Ok(value) => Some(value),
             Err(error)
@@ -212,7 +212,7 @@ impl<'s> Transaction<'s> {
         assert!(self.mode == Mode::Read, "a write never starts over");
         self.session.begin_read(&self.context, &|_| None)?;
         self.facts = self.session.connection().facts.clone();
-        self.progress = Progress::Nothing;
+        self.progress = WorkSoFar::Nothing;
         Ok(())
     }
 }
@@ -230,7 +230,7 @@ impl WriteTransaction<'_> {
         }
         let answers = self.send(whole)?;
         self.has_savepoint = with_savepoint;
-        self.progress = if with_savepoint { Progress::AtSavepoint } else { Progress::Something };
+        self.progress = if with_savepoint { WorkSoFar::AtSavepoint } else { WorkSoFar::Something };
         Ok(answers)
     }
 
@@ -239,7 +239,7 @@ impl WriteTransaction<'_> {
         let mut whole = Batch::default();
         if self.has_savepoint {
             whole.command("ROLLBACK TO mcp_step");
-            self.progress = Progress::AtSavepoint;
+            self.progress = WorkSoFar::AtSavepoint;
         }
         whole.append(batch);
         self.send(whole)
@@ -247,7 +247,7 @@ impl WriteTransaction<'_> {
 
     /// `on_commit` has the last word: if it fails, COMMIT is not sent.
     pub fn commit(mut self, on_commit: impl FnOnce() -> Result<()>) -> Result<()> {
-        let link = Link::of(&self.facts);
+        let link = LinkKind::of(&self.facts);
         let sql = self.clean_up_for_commit(link)?;
         on_commit()?;
         let session = self.transaction.session;
@@ -266,7 +266,7 @@ impl WriteTransaction<'_> {
     }
 
     /// Returns the SQL that commits.
-    fn clean_up_for_commit(&mut self, link: Link) -> Result<String> {
+    fn clean_up_for_commit(&mut self, link: LinkKind) -> Result<String> {
         let Some(batch) = self.session.held().loan.state().and_then(|found| link.before_commit(found)) else {
             return Ok("COMMIT".to_owned());
         };

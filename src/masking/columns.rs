@@ -1,8 +1,8 @@
 //! Which columns of a table, partition, view or materialized view are masked. A view's are those of `SELECT *` from it.
 
-use super::behind::Behind;
 use super::origin::Origin;
-use super::relations::Relations;
+use super::reach::StatementReach;
+use super::relations::ReachedRelations;
 use super::trace;
 use crate::db::{self, Transaction};
 use crate::error::Result;
@@ -15,13 +15,13 @@ const NAMES_AT_ONCE: usize = 500;
 
 /// One relation, if it exists. A tool that shows a column's values asks this first.
 pub fn marked(transaction: &mut Transaction, schema: &str, name: &str) -> Result<Option<MarkedRelation>> {
-    let relations = Relations::named_in(transaction, &[name.to_owned()])?;
+    let relations = ReachedRelations::named_in(transaction, &[name.to_owned()])?;
     Ok(mark(transaction, &relations, |it| it.schema == schema && it.name == name)?.pop())
 }
 
 /// The relations of these names, in any schema. One round trip, and some more for each view.
 pub(super) fn relations_named(transaction: &mut Transaction, names: &[String]) -> Result<Vec<MarkedRelation>> {
-    let relations = Relations::named_in(transaction, names)?;
+    let relations = ReachedRelations::named_in(transaction, names)?;
     mark(transaction, &relations, |relation| names.contains(&relation.name))
 }
 
@@ -35,10 +35,11 @@ pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Resul
     let names: Vec<String> = transaction.look_up::<Named>(sql, &[kinds])?.into_iter().map(|it| it.name).collect();
     let mut found = Vec::new();
     for names in names.chunks(NAMES_AT_ONCE) {
-        let relations = Relations::named_in(transaction, names)?;
+        let relations = ReachedRelations::named_in(transaction, names)?;
         // Planning a view takes locks, so those that can give no secret are passed over.
-        let is_wanted =
-            |it: &db::Relation| kinds.contains(it.kind) && names.contains(&it.name) && relations.may_give_secret(it);
+        let is_wanted = |it: &db::TouchedRelation| {
+            kinds.contains(it.kind) && names.contains(&it.name) && relations.may_give_secret(it)
+        };
         found.extend(mark(transaction, &relations, is_wanted)?.into_iter().filter(MarkedRelation::has_masked));
     }
     found.sort_by(|one, other| (&one.schema, &one.name).cmp(&(&other.schema, &other.name)));
@@ -47,8 +48,8 @@ pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Resul
 
 pub(super) fn mark(
     transaction: &mut Transaction,
-    relations: &Relations,
-    is_wanted: impl Fn(&db::Relation) -> bool,
+    relations: &ReachedRelations,
+    is_wanted: impl Fn(&db::TouchedRelation) -> bool,
 ) -> Result<Vec<MarkedRelation>> {
     let mut marked = Vec::new();
     for relation in relations.all.iter().filter(|relation| is_wanted(relation)) {
@@ -73,9 +74,9 @@ pub(super) fn mark(
 }
 
 /// None if there is no secret behind the view. Empty if this role may not plan it.
-fn trace_view(transaction: &mut Transaction, view: &db::Relation) -> Result<Option<Vec<Origin>>> {
+fn trace_view(transaction: &mut Transaction, view: &db::TouchedRelation) -> Result<Option<Vec<Origin>>> {
     let sql = format!("SELECT * FROM {}", qualified(&view.schema, &view.name));
-    let Some(relations) = Behind::of(transaction, &sql, &[])?.into_secret_relations() else { return Ok(None) };
+    let Some(relations) = StatementReach::of(transaction, &sql, &[])?.into_secret_relations() else { return Ok(None) };
     let origins = transaction.tentatively(|transaction| trace::query(transaction, &sql, &[], &relations))?;
     Ok(Some(origins.unwrap_or_default()))
 }

@@ -1,9 +1,9 @@
 //! Finds where a write takes a secret to a column that is not masked. What a write stores is a query, and that is
 //! traced as a read of it would be.
 
-use super::behind::Behind;
 use super::origin::Origin;
-use super::relations::Relations;
+use super::reach::StatementReach;
+use super::relations::ReachedRelations;
 use super::{Mask, columns, members};
 use crate::db::{Param, Transaction};
 use crate::error::Result;
@@ -17,7 +17,7 @@ use crate::sql::transfers::{Transfer, transfers};
 const NAMED_SECRETS: usize = 3;
 
 /// A secret on its way into a column that is not masked.
-pub struct Exposure {
+pub struct SecretCopy {
     pub table: String,
     /// None if that is not known.
     pub column: Option<String>,
@@ -32,20 +32,20 @@ pub fn exposures(
     statement: &Statement,
     params: &[Param],
     functions: &[&str],
-) -> Result<Vec<Exposure>> {
+) -> Result<Vec<SecretCopy>> {
     let transfers = transfers(statement, functions);
     let picks_credential = !transfers.is_empty() && members::picks_credential(statement.text());
     if transfers.is_empty() || !(picks_credential || may_reach_secret(transaction, statement, functions)?) {
         return Ok(Vec::new());
     }
-    let relations = Behind::of(transaction, statement.text(), &[])?.relations;
+    let relations = StatementReach::of(transaction, statement.text(), &[])?.relations;
     // With other values the planner could fold away a use of the secret.
     let prepared = if params.is_empty() { None } else { Some(transaction.prepare(statement, params)?) };
     let mut exposures = Vec::new();
     for transfer in &transfers {
         let query = prepared.as_ref().map_or(transfer.query.as_str().into(), |it| it.with_values(&transfer.query));
         let exposure =
-            |column| Exposure { table: transfer.table.join("."), column, secret: secrets(&query, &relations) };
+            |column| SecretCopy { table: transfer.table.join("."), column, secret: secrets(&query, &relations) };
         let Some(stored) = trace(transaction, &query, &relations)? else {
             // No plan shows it, as when it uses a block's variable, which any of the block's statements may have filled.
             let sources = if statement.command.verb == Verb::Do {
@@ -78,7 +78,7 @@ pub fn exposures(
 
 /// Whether a trigger, procedure or block that `sql` runs handles a secret. No plan shows where it puts it.
 pub fn code_may_copy_secret(transaction: &mut Transaction, sql: &str) -> Result<bool> {
-    Ok(Behind::of(transaction, sql, &[])?.code_handles_secret())
+    Ok(StatementReach::of(transaction, sql, &[])?.code_handles_secret())
 }
 
 /// Rules out most writes in one round trip.
@@ -86,12 +86,16 @@ fn may_reach_secret(transaction: &mut Transaction, statement: &Statement, functi
     if !functions.is_empty() || statement.command.verb == Verb::Do {
         return Ok(true);
     }
-    let relations = Relations::named_in(transaction, &Vec::from_iter(text::names(statement.text())))?;
+    let relations = ReachedRelations::named_in(transaction, &Vec::from_iter(text::names(statement.text())))?;
     Ok(relations.all.iter().any(|relation| relations.may_give_secret(relation)))
 }
 
 /// The name and origin of each of the query's columns. None if the server cannot plan it by itself.
-fn trace(transaction: &mut Transaction, query: &str, relations: &Relations) -> Result<Option<Vec<(String, Origin)>>> {
+fn trace(
+    transaction: &mut Transaction,
+    query: &str,
+    relations: &ReachedRelations,
+) -> Result<Option<Vec<(String, Origin)>>> {
     let Ok(statement) = guard::check(query, 0, Access::Script, &transaction.limits()) else { return Ok(None) };
     transaction.tentatively(|transaction| {
         let described = transaction.prepare(&statement, &[])?.described();
@@ -103,12 +107,12 @@ fn trace(transaction: &mut Transaction, query: &str, relations: &Relations) -> R
 /// The coarse rule, for what no plan shows: whether the texts, or the views and functions in them, name a masked
 /// column or take a whole row that has one.
 fn may_use_secret(transaction: &mut Transaction, texts: &[String]) -> Result<bool> {
-    let behind = Behind::of(transaction, &texts.join("\n;"), &[])?;
-    Ok(behind.uses_secret || texts.iter().any(|text| members::picks_credential(text)))
+    let reach = StatementReach::of(transaction, &texts.join("\n;"), &[])?;
+    Ok(reach.uses_secret || texts.iter().any(|text| members::picks_credential(text)))
 }
 
 /// The masked columns that the query names or, failing that, any in its reach.
-fn secrets(query: &str, relations: &Relations) -> String {
+fn secrets(query: &str, relations: &ReachedRelations) -> String {
     let (names, mut in_reach) = (text::names(query), Vec::new());
     for table in relations.with_masks() {
         for column in relations.masked_columns(table) {

@@ -11,12 +11,12 @@ const KEEPING_MEMBERS: &str = "to_json to_jsonb row_to_json json_agg jsonb_agg j
     json_build_array jsonb_build_array json_strip_nulls jsonb_strip_nulls jsonb_pretty";
 
 pub(super) struct Expression {
-    pub parts: Vec<Part>,
+    pub parts: Vec<ExpressionPart>,
     pub handling: Handling,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Part {
+pub(super) enum ExpressionPart {
     /// The alias is empty in a plan of one relation. `*` is the whole row.
     Column {
         alias: String,
@@ -37,7 +37,7 @@ pub(super) enum Part {
 impl Expression {
     pub fn read(text: &str) -> Self {
         let Ok(elements) = plan_expression::read(text) else {
-            return Self { parts: vec![Part::Unreadable], handling: Handling::Computes };
+            return Self { parts: vec![ExpressionPart::Unreadable], handling: Handling::Computes };
         };
         let mut parts = Vec::new();
         add_parts(&elements, &mut parts);
@@ -89,17 +89,17 @@ fn is_constant(elements: &[Element]) -> bool {
     elements.last().is_some_and(|last| matches!(last.kind, ElementKind::String(_)) || last.is("null"))
 }
 
-fn add_parts(mut elements: &[Element], parts: &mut Vec<Part>) {
+fn add_parts(mut elements: &[Element], parts: &mut Vec<ExpressionPart>) {
     while let [element, rest @ ..] = elements {
         elements = rest;
         if element.picked_keys.iter().any(|key| ends_in_credential(key)) {
-            parts.push(Part::Credential);
+            parts.push(ExpressionPart::Credential);
         }
         match rest {
             // These choose and order rows, as a query's WHERE and ORDER BY do.
             [by, ..] if element.is("order") && by.is("by") => return,
             [clause, after @ ..] if (element.is("filter") || element.is("over")) && is_parenthesized(clause) => {
-                parts.push(Part::Other(element.text.to_owned()));
+                parts.push(ExpressionPart::Other(element.text.to_owned()));
                 elements = after;
             }
             // The keys of an ordered-set aggregate, after its ORDER BY, are its values.
@@ -107,7 +107,7 @@ fn add_parts(mut elements: &[Element], parts: &mut Vec<Part>) {
                 add_parts(keys.inner().get(2..).unwrap_or_default(), parts);
                 elements = after;
             }
-            _ if shows_no_value(element) => parts.push(Part::Other("test".to_owned())),
+            _ if shows_no_value(element) => parts.push(ExpressionPart::Other("test".to_owned())),
             _ => {
                 parts.extend(own_part(element, rest.first()));
                 add_parts(element.inner(), parts);
@@ -117,20 +117,22 @@ fn add_parts(mut elements: &[Element], parts: &mut Vec<Part>) {
 }
 
 /// The part for an element itself, apart from what it holds.
-fn own_part(element: &Element, next: Option<&Element>) -> Option<Part> {
+fn own_part(element: &Element, next: Option<&Element>) -> Option<ExpressionPart> {
     let text = || element.text.to_owned();
     Some(match &element.kind {
         ElementKind::Group(_) | ElementKind::Cast(_) => return None,
         // A keyword such as NOT or ANY.
-        ElementKind::Name { qualifier: None, .. } if next.is_some_and(is_parenthesized) => Part::Other(text()),
-        ElementKind::Name { qualifier, name } => {
-            Part::Column { alias: qualifier.clone().unwrap_or_default(), name: name.clone() }
+        ElementKind::Name { qualifier: None, .. } if next.is_some_and(is_parenthesized) => {
+            ExpressionPart::Other(text())
         }
-        ElementKind::Call { name, .. } => Part::Call(name.clone()),
-        ElementKind::Subplan { name, position, .. } => Part::Subplan(name.clone(), *position),
-        ElementKind::Parameter => Part::Parameter(text()),
-        ElementKind::String(_) => Part::Text(text()),
-        ElementKind::Operator(_) | ElementKind::Other => Part::Other(text()),
+        ElementKind::Name { qualifier, name } => {
+            ExpressionPart::Column { alias: qualifier.clone().unwrap_or_default(), name: name.clone() }
+        }
+        ElementKind::Call { name, .. } => ExpressionPart::Call(name.clone()),
+        ElementKind::Subplan { name, position, .. } => ExpressionPart::Subplan(name.clone(), *position),
+        ElementKind::Parameter => ExpressionPart::Parameter(text()),
+        ElementKind::String(_) => ExpressionPart::Text(text()),
+        ElementKind::Operator(_) | ElementKind::Other => ExpressionPart::Other(text()),
     })
 }
 

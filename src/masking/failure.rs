@@ -1,7 +1,7 @@
 //! Keeps masked values out of errors and notices, for reads and writes. It asks the catalog only when one may quote a value.
 
-use super::behind::Behind;
 use super::columns;
+use super::reach::StatementReach;
 use crate::db::{Session, is_own_hint};
 use crate::error::{Error, Kind, Result};
 use crate::secrets::MASK;
@@ -44,16 +44,16 @@ pub fn without_secrets(session: &mut Session, failed: &Failed, mut error: Error)
     let table = error.constraint.take().map(|constraint| constraint.table);
     let found = look_up(session, failed.sql, &context, table.as_deref()).ok();
     let messages = match &found {
-        Some((behind, relations)) => Messages { relations, code: &behind.code },
+        Some((reach, relations)) => Messages { relations, code: &reach.code },
         None => Messages { relations: &[], code: &[] },
     };
-    let in_code = found.as_ref().is_none_or(|(behind, _)| behind.code_handles_secret());
+    let in_code = found.as_ref().is_none_or(|(reach, _)| reach.code_handles_secret());
     if !error.is_raised && is_among(&["23", "44"]) {
         let is_exposed = failed.exposes_secret || found.is_none() || (in_code && !context.is_empty());
         let detail = messages.constraint_detail(&detail, table.as_deref(), is_exposed);
         return if detail.is_empty() { error } else { error.with("detail", detail) };
     }
-    if !(in_code || failed.exposes_secret || found.as_ref().is_some_and(|(behind, _)| behind.uses_secret)) {
+    if !(in_code || failed.exposes_secret || found.as_ref().is_some_and(|(reach, _)| reach.uses_secret)) {
         return error;
     }
     error.fields.shift_remove("context");
@@ -83,11 +83,11 @@ pub fn without_secrets(session: &mut Session, failed: &Failed, mut error: Error)
 pub fn mask_notices(session: &mut Session, sql: &str) {
     let notices = session.notices();
     let Some(contexts) = notices.contexts_of_raised().filter(|_| !session.config().masks.is_off()) else { return };
-    let Ok((behind, relations)) = look_up(session, sql, &contexts, None) else {
+    let Ok((reach, relations)) = look_up(session, sql, &contexts, None) else {
         return notices.rewrite_raised(|_| MASK.to_owned());
     };
-    if behind.uses_secret || behind.code_handles_secret() {
-        let messages = Messages { relations: &relations, code: &behind.code };
+    if reach.uses_secret || reach.code_handles_secret() {
+        let messages = Messages { relations: &relations, code: &reach.code };
         notices.rewrite_raised(|text| messages.unless_written(text));
     }
 }
@@ -98,13 +98,13 @@ fn look_up(
     sql: &str,
     context: &str,
     table: Option<&str>,
-) -> Result<(Behind, Vec<MarkedRelation>)> {
+) -> Result<(StatementReach, Vec<MarkedRelation>)> {
     let transaction = &mut session.read()?;
     // The context names the functions that were running. Its other words are the server's, such as EXECUTE.
     let is_separator = |character: char| !character.is_alphanumeric() && character != '_';
     let called = context.split('(').filter_map(|before| before.rsplit(is_separator).next());
     let also: Vec<String> = called.chain(table).map(str::to_owned).collect();
-    let behind = Behind::of(transaction, sql, &also)?;
-    let relations = columns::mark(transaction, &behind.relations, |it| !it.is_view() || behind.relations.has_masks())?;
-    Ok((behind, relations))
+    let reach = StatementReach::of(transaction, sql, &also)?;
+    let relations = columns::mark(transaction, &reach.relations, |it| !it.is_view() || reach.relations.has_masks())?;
+    Ok((reach, relations))
 }

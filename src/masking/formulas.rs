@@ -2,10 +2,14 @@
 //! locks on tables that the statement does not read.
 
 use super::members::ends_in_credential;
-use crate::db::{Relation, RelationColumn};
+use crate::db::{TouchedColumn, TouchedRelation};
 
 /// Whether the column is generated from a masked one, or from a JSON member with a credential's name.
-pub(super) fn is_made_from_secret(table: &Relation, column: &RelationColumn, is_masked: impl Fn(&str) -> bool) -> bool {
+pub(super) fn is_made_from_secret(
+    table: &TouchedRelation,
+    column: &TouchedColumn,
+    is_masked: impl Fn(&str) -> bool,
+) -> bool {
     let Some(formula) = &column.formula else { return false };
     let may_pick = column.is_text_like() && names_credential(formula);
     // `IS NULL` shows no value.
@@ -17,7 +21,7 @@ pub(super) fn is_made_from_secret(table: &Relation, column: &RelationColumn, is_
 }
 
 /// Rules out most views. Only its SQL tells whether the name is that of a member.
-pub(super) fn may_pick_credential(view: &Relation) -> bool {
+pub(super) fn may_pick_credential(view: &TouchedRelation) -> bool {
     view.constants.as_deref().is_some_and(names_credential)
 }
 

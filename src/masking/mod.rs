@@ -1,6 +1,5 @@
 //! Masks by column: finds out which of a statement's values come from a masked column, however it is spelt.
 
-mod behind;
 mod columns;
 mod copies;
 mod expression;
@@ -9,13 +8,14 @@ mod formulas;
 mod members;
 mod origin;
 mod plan;
+mod reach;
 mod readers;
 mod relations;
 mod statistics;
 mod trace;
 
 pub use columns::{marked, relations_with_masks};
-pub use copies::{Exposure, code_may_copy_secret, exposures};
+pub use copies::{SecretCopy, code_may_copy_secret, exposures};
 pub use failure::{Failed, mask_notices, without_secrets};
 pub use origin::hides;
 pub use statistics::{Statistics, StatisticsFilter};
@@ -30,7 +30,7 @@ use crate::secrets::columns::{ColumnName, Sensitivity, is_masked, sensitivity};
 use crate::sql::guard::Form;
 use crate::sql::names::parse_name;
 use origin::{Origin, mask_members};
-use relations::{Relations, STATISTICS};
+use relations::{ReachedRelations, STATISTICS};
 use std::collections::HashMap;
 
 /// No credential survives being turned into one of these.
@@ -70,7 +70,7 @@ impl Mask {
             };
             return Ok(Self::by_sensitivity(described.columns.iter().map(by_name)));
         }
-        let relations = Relations::of_statement(transaction, described.statement, touched)?;
+        let relations = ReachedRelations::of_statement(transaction, described.statement, touched)?;
         let picks_credential = members::may_pick_member(&described.text) && members::picks_credential(&described.text);
         if !relations.has_masks() && !picks_credential && !trace::view_picks_credential(transaction, &relations)? {
             return Ok(nothing);
@@ -84,14 +84,16 @@ impl Mask {
 
     /// The columns that hold the planner's sample values, of whichever column.
     fn of_samples(transaction: &mut Transaction, described: &Described) -> Result<Self> {
-        let relations =
-            Relations::new(transaction.relations_named(&STATISTICS.map(str::to_owned))?, &MaskPatterns::default());
+        let relations = ReachedRelations::new(
+            transaction.relations_named(&STATISTICS.map(str::to_owned))?,
+            &MaskPatterns::default(),
+        );
         Self::among(transaction, described, &relations)
     }
 
     /// The server names the table of a column that is simply selected, and the plan shows the rest. Each takes a round
     /// trip, so the one that is likelier to settle every column comes first.
-    fn among(transaction: &mut Transaction, described: &Described, relations: &Relations) -> Result<Self> {
+    fn among(transaction: &mut Transaction, described: &Described, relations: &ReachedRelations) -> Result<Self> {
         let is_of_table =
             |it: &Column| relations.all.iter().any(|table| !table.is_view() && table.has_column(&it.name));
         let sources_first = described.sources.is_some() || described.columns.iter().all(is_of_table);

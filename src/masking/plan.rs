@@ -3,10 +3,10 @@
 //! A plan prints each output in terms of the scans below it, with views expanded. It stops at subqueries, WITH queries
 //! and functions, and above a UNION it prints only the first member's expression.
 
-use super::expression::{Expression, Part};
+use super::expression::{Expression, ExpressionPart};
 use super::origin::{Handling, Origin};
-use super::relations::Relations;
-use crate::db::Relation;
+use super::relations::ReachedRelations;
+use crate::db::TouchedRelation;
 use crate::sql::query_texts::QueryTexts;
 use serde_json::Value;
 use std::collections::{HashMap, HashSet};
@@ -19,7 +19,7 @@ const PASSING: [&str; 8] =
 
 /// What is known besides the plan.
 pub(super) struct Knowledge<'a> {
-    pub relations: &'a Relations,
+    pub relations: &'a ReachedRelations,
     pub texts: QueryTexts<'a>,
     /// The functions that may read tables.
     pub readers: &'a HashSet<String>,
@@ -28,16 +28,16 @@ pub(super) struct Knowledge<'a> {
     /// By oid, the origins of the columns of materialized views.
     pub stored: HashMap<u32, Vec<Origin>>,
     /// The expressions behind views' own masked columns.
-    pub view_secrets: Vec<(Vec<Part>, Origin)>,
+    pub view_secrets: Vec<(Vec<ExpressionPart>, Origin)>,
 }
 
-pub(super) struct Plan<'a> {
+pub(super) struct TracedPlan<'a> {
     /// Each comes before those below it, so the first is the top.
-    nodes: Vec<Node<'a>>,
+    nodes: Vec<PlanNode<'a>>,
     by_alias: HashMap<&'a str, usize>,
 }
 
-struct Node<'a> {
+struct PlanNode<'a> {
     json: &'a Value,
     outputs: Vec<Expression>,
     /// Those that feed it rows, so not its subplans.
@@ -49,18 +49,18 @@ struct Node<'a> {
 /// An expression that, outside this merging node, also stands for the other members' values.
 struct Disguise<'a> {
     node: usize,
-    parts: &'a [Part],
+    parts: &'a [ExpressionPart],
     origin: Origin,
 }
 
-struct Walk<'a> {
-    plan: &'a Plan<'a>,
+struct OriginWalk<'a> {
+    plan: &'a TracedPlan<'a>,
     knowledge: &'a Knowledge<'a>,
     origins: Vec<Vec<Origin>>,
     disguises: Vec<Disguise<'a>>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> TracedPlan<'a> {
     /// From the result of `EXPLAIN (VERBOSE, FORMAT JSON)`. A rule can make several, of which one returns rows.
     pub fn new(explained: &'a Value) -> Self {
         let tops: Vec<&Value> = explained.as_array().into_iter().flatten().map(|it| &it["Plan"]).collect();
@@ -74,7 +74,7 @@ impl<'a> Plan<'a> {
         let at = self.nodes.len();
         let outputs =
             json["Output"].as_array().into_iter().flatten().filter_map(Value::as_str).map(Expression::read).collect();
-        self.nodes.push(Node { json, outputs, inputs: Vec::new(), end: 0 });
+        self.nodes.push(PlanNode { json, outputs, inputs: Vec::new(), end: 0 });
         self.by_alias.extend(json["Alias"].as_str().map(|alias| (alias, at)));
         for child in json["Plans"].as_array().into_iter().flatten() {
             let added = self.add(child);
@@ -92,10 +92,13 @@ impl<'a> Plan<'a> {
     }
 
     /// The expressions of the first outputs, with those of every member of a UNION. Constants are left out.
-    pub fn sources_of_outputs(&self, count: usize) -> Vec<Vec<Part>> {
+    pub fn sources_of_outputs(&self, count: usize) -> Vec<Vec<ExpressionPart>> {
         let members = self.nodes.iter().filter(|node| node.merges()).flat_map(|node| node.inputs.iter().copied());
         let outputs = members.chain([0]).flat_map(|at| self.printed(at).iter().take(count)).map(|it| &it.parts);
-        outputs.filter(|parts| parts.iter().any(|part| matches!(part, Part::Column { .. }))).cloned().collect()
+        outputs
+            .filter(|parts| parts.iter().any(|part| matches!(part, ExpressionPart::Column { .. })))
+            .cloned()
+            .collect()
     }
 
     fn printed(&self, at: usize) -> &[Expression] {
@@ -109,13 +112,13 @@ impl<'a> Plan<'a> {
     /// Subplans and recursion refer across the tree, so it is walked until nothing changes. Origins only rise.
     fn walk(&self, knowledge: &Knowledge) -> Vec<Vec<Origin>> {
         let origins = (0..self.nodes.len()).map(|at| vec![Origin::Plain; self.printed(at).len()]).collect();
-        let mut walk = Walk { plan: self, knowledge, origins, disguises: Vec::new() };
+        let mut walk = OriginWalk { plan: self, knowledge, origins, disguises: Vec::new() };
         while walk.raise_origins() {}
         walk.origins
     }
 }
 
-impl Node<'_> {
+impl PlanNode<'_> {
     fn text(&self, member: &str) -> &str {
         self.json[member].as_str().unwrap_or_default()
     }
@@ -125,7 +128,7 @@ impl Node<'_> {
     }
 }
 
-impl<'a> Walk<'a> {
+impl<'a> OriginWalk<'a> {
     fn raise_origins(&mut self) -> bool {
         let mut has_risen = false;
         for (at, node) in self.plan.nodes.iter().enumerate().rev() {
@@ -165,29 +168,29 @@ impl<'a> Walk<'a> {
         origin
     }
 
-    fn of_part(&self, part: &Part) -> Origin {
+    fn of_part(&self, part: &ExpressionPart) -> Origin {
         match part {
-            Part::Column { alias, name } if alias.is_empty() => match self.plan.by_alias.values().next() {
+            ExpressionPart::Column { alias, name } if alias.is_empty() => match self.plan.by_alias.values().next() {
                 Some(only) if self.plan.by_alias.len() == 1 && self.is_column(*only, name) => {
                     self.of_column(*only, name)
                 }
                 _ => self.knowledge.relations.masked_names.get(name).map_or(Origin::Plain, |&it| it.into()),
             },
-            Part::Column { alias, name } => match self.plan.by_alias.get(&**alias) {
+            ExpressionPart::Column { alias, name } => match self.plan.by_alias.get(&**alias) {
                 Some(scan) => self.of_column(*scan, name),
                 None => self.of_unscanned(alias, name),
             },
-            Part::Call(name) => unclear_if(self.knowledge.readers.contains(name)),
-            Part::Subplan(name, position) => {
+            ExpressionPart::Call(name) => unclear_if(self.knowledge.readers.contains(name)),
+            ExpressionPart::Subplan(name, position) => {
                 self.of_subplan(|title| (title.split(" (").next() == Some(name)).then_some(*position))
             }
-            Part::Parameter(name) => self.of_subplan(|title| {
+            ExpressionPart::Parameter(name) => self.of_subplan(|title| {
                 title.split_once("(returns ")?.1.split([',', ')']).position(|returned| returned == name)
             }),
-            Part::Text(_) => unclear_if(self.knowledge.distrusts_constants),
-            Part::Credential => Origin::Secret,
-            Part::Other(_) => Origin::Plain,
-            Part::Unreadable => Origin::Unclear,
+            ExpressionPart::Text(_) => unclear_if(self.knowledge.distrusts_constants),
+            ExpressionPart::Credential => Origin::Secret,
+            ExpressionPart::Other(_) => Origin::Plain,
+            ExpressionPart::Unreadable => Origin::Unclear,
         }
     }
 
@@ -203,7 +206,7 @@ impl<'a> Walk<'a> {
         self.relation(scan).is_none_or(|relation| relation.has_column(name) || is_listed())
     }
 
-    fn relation(&self, scan: usize) -> Option<&'a Relation> {
+    fn relation(&self, scan: usize) -> Option<&'a TouchedRelation> {
         let node = &self.plan.nodes[scan];
         self.knowledge.relations.named(node.text("Schema"), node.text("Relation Name"))
     }
@@ -238,7 +241,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn of_relation(&self, relation: &Relation, alias: &str, name: &str) -> Origin {
+    fn of_relation(&self, relation: &TouchedRelation, alias: &str, name: &str) -> Origin {
         let Knowledge { relations, texts, stored, .. } = self.knowledge;
         let at = |position: usize| {
             let own = relation.columns.get(position).map(|it| relations.sensitivity(relation, &it.name).into());
@@ -258,7 +261,7 @@ impl<'a> Walk<'a> {
     }
 
     /// A column of one of these relations.
-    fn of_any(&self, relations: Vec<&Relation>, alias: &str, name: &str) -> Origin {
+    fn of_any(&self, relations: Vec<&TouchedRelation>, alias: &str, name: &str) -> Origin {
         let is_known = relations.iter().any(|relation| relation.has_column(name));
         let candidates = relations.iter().filter(|relation| !is_known || relation.has_column(name));
         greatest(candidates.map(|relation| self.of_relation(relation, alias, name)))
@@ -290,8 +293,9 @@ impl<'a> Walk<'a> {
             return greatest(positions.into_iter().map(at));
         }
         let outputs = self.plan.printed(query);
-        let namesakes = (0..outputs.len())
-            .filter(|at| matches!(&outputs[*at].parts[..], [Part::Column { name: known, .. }] if known == name));
+        let namesakes = (0..outputs.len()).filter(
+            |at| matches!(&outputs[*at].parts[..], [ExpressionPart::Column { name: known, .. }] if known == name),
+        );
         match namesakes.map(at).max() {
             Some(origin) if origin != Origin::Plain || !texts.is_label(name) => origin,
             _ => Origin::Unclear,
@@ -300,9 +304,9 @@ impl<'a> Walk<'a> {
 }
 
 /// Whether `piece` occurs in `whole`.
-fn holds(whole: &[Part], piece: &[Part], is_same_alias: impl Fn(&str, &str) -> bool) -> bool {
-    let is_same = |pair: (&Part, &Part)| match pair {
-        (Part::Column { alias, name }, Part::Column { alias: known_alias, name: known }) => {
+fn holds(whole: &[ExpressionPart], piece: &[ExpressionPart], is_same_alias: impl Fn(&str, &str) -> bool) -> bool {
+    let is_same = |pair: (&ExpressionPart, &ExpressionPart)| match pair {
+        (ExpressionPart::Column { alias, name }, ExpressionPart::Column { alias: known_alias, name: known }) => {
             name == known && is_same_alias(alias, known_alias)
         }
         (used, known) => used == known,

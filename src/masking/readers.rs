@@ -1,6 +1,6 @@
 //! The functions whose results may hold a secret that they have read themselves, which a plan does not show.
 
-use super::relations::Relations;
+use super::relations::ReachedRelations;
 use crate::sql::query_texts::QueryTexts;
 use crate::sql::text;
 use serde::Deserialize;
@@ -15,7 +15,7 @@ pub(super) struct Function {
 }
 
 /// The names of those that may use a secret, or that call one that may.
-pub(super) fn readers(functions: &[Function], relations: &Relations) -> HashSet<String> {
+pub(super) fn readers(functions: &[Function], relations: &ReachedRelations) -> HashSet<String> {
     let mut readers = HashSet::new();
     let mut others = Vec::new();
     for function in functions {
@@ -30,7 +30,7 @@ pub(super) fn readers(functions: &[Function], relations: &Relations) -> HashSet<
     readers
 }
 
-fn may_read_secret(body: &str, relations: &Relations) -> bool {
+fn may_read_secret(body: &str, relations: &ReachedRelations) -> bool {
     let (names, texts) = (text::names(body), QueryTexts::new([body]));
     let has = |name: &str| names.contains(name);
     // A view may have renamed the secret.

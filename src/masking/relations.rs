@@ -1,12 +1,12 @@
 //! The relations that a statement reaches, and which of their columns are masked.
 
-use super::behind::Behind;
 use super::columns;
 use super::formulas::{is_made_from_secret, may_pick_credential};
 use super::members::ends_in_credential;
 use super::origin::Origin;
+use super::reach::StatementReach;
 use crate::config::MaskPatterns;
-use crate::db::{Relation, RelationColumn, Source, Touched, Transaction};
+use crate::db::{ColumnSource, Touched, TouchedColumn, TouchedRelation, Transaction};
 use crate::error::Result;
 use crate::secrets::columns::{ColumnName, Sensitivity, sensitivity};
 use crate::secrets::marked_relation::MarkedColumn;
@@ -25,8 +25,8 @@ const CATALOG_SECRETS: &str =
 pub(super) const STATISTICS: [&str; 5] =
     ["pg_stats", "pg_statistic", "pg_stats_ext", "pg_stats_ext_exprs", "pg_statistic_ext_data"];
 
-pub(super) struct Relations {
-    pub all: Vec<Relation>,
+pub(super) struct ReachedRelations {
+    pub all: Vec<TouchedRelation>,
     masked: MaskedColumns,
     /// For each name, the most that any relation masks it.
     pub masked_names: HashMap<String, Sensitivity>,
@@ -35,7 +35,7 @@ pub(super) struct Relations {
 /// By a relation's oid and a column's name.
 type MaskedColumns = HashMap<(u32, String), Sensitivity>;
 
-impl Relations {
+impl ReachedRelations {
     pub fn of_statement(transaction: &mut Transaction, statement: &Statement, touched: &Touched) -> Result<Self> {
         let mut all = match touched.relations() {
             Some(relations) => relations.to_vec(),
@@ -45,13 +45,13 @@ impl Relations {
         let stored: Vec<String> = all.iter().filter(|it| it.kind == 'm').map(|it| quote_name(&it.name)).collect();
         if !stored.is_empty()
             && all.iter().any(|relation| relation.calls_function)
-            && let Some(mut behind) = Behind::of(transaction, &stored.join(", "), &[])?.into_secret_relations()
+            && let Some(mut reach) = StatementReach::of(transaction, &stored.join(", "), &[])?.into_secret_relations()
         {
-            behind.all.retain(|relation| all.iter().all(|known| known.oid != relation.oid));
-            all.extend(behind.all);
+            reach.all.retain(|relation| all.iter().all(|known| known.oid != relation.oid));
+            all.extend(reach.all);
         }
         // Behind a view or function no row says whose samples it holds, so all are masked. Otherwise `statistics` decides.
-        let is_statistics = |it: &Relation| it.schema == "pg_catalog" && STATISTICS.contains(&&*it.name);
+        let is_statistics = |it: &TouchedRelation| it.schema == "pg_catalog" && STATISTICS.contains(&&*it.name);
         if all.iter().any(is_statistics) {
             let is_named = text::names(statement.text()).iter().any(|word| STATISTICS.contains(&&**word));
             let is_below_view = all.iter().any(|it| !is_statistics(it) && it.is_view());
@@ -72,7 +72,7 @@ impl Relations {
         Self::load(transaction, all)
     }
 
-    fn load(transaction: &mut Transaction, all: Vec<Relation>) -> Result<Self> {
+    fn load(transaction: &mut Transaction, all: Vec<TouchedRelation>) -> Result<Self> {
         // TimescaleDB fills a continuous aggregate's table from a view, which only its number ties to the table.
         let mut filled = MaskedColumns::new();
         for table in &all {
@@ -86,15 +86,15 @@ impl Relations {
         Ok(Self::with_masked(all, &transaction.config().masks, filled))
     }
 
-    pub fn new(all: Vec<Relation>, patterns: &MaskPatterns) -> Self {
+    pub fn new(all: Vec<TouchedRelation>, patterns: &MaskPatterns) -> Self {
         Self::with_masked(all, patterns, MaskedColumns::new())
     }
 
-    fn with_masked(all: Vec<Relation>, patterns: &MaskPatterns, mut masked: MaskedColumns) -> Self {
+    fn with_masked(all: Vec<TouchedRelation>, patterns: &MaskPatterns, mut masked: MaskedColumns) -> Self {
         for relation in &all {
             for column in &relation.columns {
                 let (schema, table) = (&*relation.schema, &*relation.name);
-                let by_name = |it: &RelationColumn| {
+                let by_name = |it: &TouchedColumn| {
                     sensitivity(
                         patterns,
                         ColumnName { schema, table, column: &it.name, is_text_like: it.is_text_like() },
@@ -120,39 +120,39 @@ impl Relations {
         !self.masked.is_empty()
     }
 
-    pub fn is_masked(&self, relation: &Relation, column: &str) -> bool {
+    pub fn is_masked(&self, relation: &TouchedRelation, column: &str) -> bool {
         self.sensitivity(relation, column) != Sensitivity::Plain
     }
 
-    pub fn sensitivity(&self, relation: &Relation, column: &str) -> Sensitivity {
+    pub fn sensitivity(&self, relation: &TouchedRelation, column: &str) -> Sensitivity {
         let own = |_| self.masked.get(&(relation.oid, column.to_owned()));
         self.masked_names.get(column).and_then(own).copied().unwrap_or(Sensitivity::Plain)
     }
 
-    pub fn masked_columns<'a>(&self, relation: &'a Relation) -> impl Iterator<Item = &'a str> {
+    pub fn masked_columns<'a>(&self, relation: &'a TouchedRelation) -> impl Iterator<Item = &'a str> {
         relation.columns.iter().map(|column| &*column.name).filter(|name| self.is_masked(relation, name))
     }
 
-    pub fn with_masks(&self) -> impl Iterator<Item = &Relation> {
+    pub fn with_masks(&self) -> impl Iterator<Item = &TouchedRelation> {
         self.all.iter().filter(|relation| self.masked_columns(relation).next().is_some())
     }
 
-    pub fn named(&self, schema: &str, name: &str) -> Option<&Relation> {
+    pub fn named(&self, schema: &str, name: &str) -> Option<&TouchedRelation> {
         // A plan calls our own temporary schema pg_temp, without its number.
-        let is_in = |relation: &Relation| {
+        let is_in = |relation: &TouchedRelation| {
             relation.schema == schema || schema == "pg_temp" && relation.schema.starts_with("pg_temp_")
         };
         self.all.iter().find(|relation| relation.name == name && is_in(relation))
     }
 
-    pub fn ancestors(&self, table: &Relation) -> Vec<u32> {
+    pub fn ancestors(&self, table: &TouchedRelation) -> Vec<u32> {
         let parents = table.parents.iter().filter_map(|oid| self.all.iter().find(|relation| relation.oid == *oid));
         parents.flat_map(|parent| self.ancestors(parent).into_iter().chain([parent.oid])).collect()
     }
 
     /// All that a view reads, through any number of others.
-    pub fn below(&self, view: &Relation) -> Vec<&Relation> {
-        let (mut found, mut pending) = (Vec::<&Relation>::new(), view.sources.clone());
+    pub fn below(&self, view: &TouchedRelation) -> Vec<&TouchedRelation> {
+        let (mut found, mut pending) = (Vec::<&TouchedRelation>::new(), view.sources.clone());
         while let Some(oid) = pending.pop() {
             let is_new = oid != view.oid && !found.iter().any(|known| known.oid == oid);
             if let Some(source) = self.all.iter().find(|relation| is_new && relation.oid == oid) {
@@ -164,13 +164,13 @@ impl Relations {
     }
 
     /// Whether there is a mask, a function or a credential's name in or below it.
-    pub fn may_give_secret(&self, relation: &Relation) -> bool {
+    pub fn may_give_secret(&self, relation: &TouchedRelation) -> bool {
         let mut all = self.below(relation).into_iter().chain([relation]);
         all.any(|it| it.calls_function || self.masked_columns(it).next().is_some() || may_pick_credential(it))
     }
 
     /// For a result column that the server says is a relation's. Behind a view's column only a plan can tell.
-    pub fn origin_of(&self, source: Source) -> Origin {
+    pub fn origin_of(&self, source: ColumnSource) -> Origin {
         let column = source.and_then(|(oid, number)| {
             let relation = self.all.iter().find(|relation| relation.oid == oid)?;
             Some((relation, relation.columns.iter().find(|column| column.number == number)?))
@@ -193,7 +193,7 @@ fn raise<K: Eq + Hash>(masked: &mut HashMap<K, Sensitivity>, key: K, sensitivity
     }
 }
 
-fn mask_generated(all: &[Relation], patterns: &MaskPatterns, masked: &mut MaskedColumns) {
+fn mask_generated(all: &[TouchedRelation], patterns: &MaskPatterns, masked: &mut MaskedColumns) {
     let count = masked.len();
     for table in all {
         for column in &table.columns {
@@ -210,8 +210,8 @@ fn mask_generated(all: &[Relation], patterns: &MaskPatterns, masked: &mut Masked
 }
 
 /// A child's rows are also its parent's, so a pattern that names either holds for both.
-fn share_within_families(all: &[Relation], patterns: &MaskPatterns, masked: &mut MaskedColumns) {
-    let by_oid: HashMap<u32, &Relation> = all.iter().map(|relation| (relation.oid, relation)).collect();
+fn share_within_families(all: &[TouchedRelation], patterns: &MaskPatterns, masked: &mut MaskedColumns) {
+    let by_oid: HashMap<u32, &TouchedRelation> = all.iter().map(|relation| (relation.oid, relation)).collect();
     let mut links = Vec::new();
     for child in all {
         let mut ancestors = child.parents.clone();
@@ -241,7 +241,7 @@ fn share_within_families(all: &[Relation], patterns: &MaskPatterns, masked: &mut
     }
 }
 
-impl KnownRelations for Relations {
+impl KnownRelations for ReachedRelations {
     fn names_with_masks(&self) -> HashSet<&str> {
         self.with_masks().map(|relation| &*relation.name).collect()
     }

@@ -1,14 +1,14 @@
 //! Asks the server for a statement's plan, and for what else it takes to follow values through it.
 
-use super::expression::Part;
+use super::expression::ExpressionPart;
 use super::formulas::may_pick_credential;
 use super::members::picks_credential;
 use super::origin::Origin;
-use super::plan::{Knowledge, Plan};
+use super::plan::{Knowledge, TracedPlan};
 use super::readers::{Function, readers};
-use super::relations::Relations;
+use super::relations::ReachedRelations;
 use crate::catalog::oid_array;
-use crate::db::{Answers, Batch, Described, Relation, Transaction};
+use crate::db::{Answers, Batch, Described, TouchedRelation, Transaction};
 use crate::error::Result;
 use crate::secrets::columns::Sensitivity;
 use crate::sql::guard::Form;
@@ -28,10 +28,10 @@ struct View {
 }
 
 struct Tracer<'a> {
-    relations: &'a Relations,
+    relations: &'a ReachedRelations,
     views: Vec<View>,
     readers: HashSet<String>,
-    view_secrets: Vec<(Vec<Part>, Origin)>,
+    view_secrets: Vec<(Vec<ExpressionPart>, Origin)>,
     /// A view masks a column that could not be traced to its tables.
     is_blind: bool,
     stored: HashMap<u32, Vec<Origin>>,
@@ -41,7 +41,7 @@ struct Tracer<'a> {
 pub(super) fn result(
     transaction: &mut Transaction,
     described: &Described,
-    relations: &Relations,
+    relations: &ReachedRelations,
 ) -> Result<Vec<Origin>> {
     if described.statement.command.form != Form::Query {
         return Ok(Vec::new());
@@ -54,7 +54,7 @@ pub(super) fn query(
     transaction: &mut Transaction,
     sql: &str,
     called: &[String],
-    relations: &Relations,
+    relations: &ReachedRelations,
 ) -> Result<Vec<Origin>> {
     let views: Vec<u32> = relations.all.iter().filter(|it| it.is_view()).map(|it| it.oid).collect();
     let mut batch = explain(sql);
@@ -85,11 +85,11 @@ pub(super) fn query(
         .collect();
     knowledge.distrusts_constants = knowledge.texts.calls_any(&folded);
     let explained = plan_in(&answers).filter(|_| !tracer.is_blind);
-    Ok(explained.map(|explained| Plan::new(&explained).origins(&knowledge)).unwrap_or_default())
+    Ok(explained.map(|explained| TracedPlan::new(&explained).origins(&knowledge)).unwrap_or_default())
 }
 
 /// It takes a round trip only if a view has a credential's name among its constants.
-pub(super) fn view_picks_credential(transaction: &mut Transaction, relations: &Relations) -> Result<bool> {
+pub(super) fn view_picks_credential(transaction: &mut Transaction, relations: &ReachedRelations) -> Result<bool> {
     let suspects: Vec<u32> = relations.all.iter().filter(|it| may_pick_credential(it)).map(|it| it.oid).collect();
     if suspects.is_empty() {
         return Ok(false);
@@ -111,7 +111,7 @@ impl Tracer<'_> {
     }
 
     /// A plan does not show views, so a column that only a view masks has to be known by its expression.
-    fn trace_own_masks(&mut self, transaction: &mut Transaction, view: &Relation) -> Result<()> {
+    fn trace_own_masks(&mut self, transaction: &mut Transaction, view: &TouchedRelation) -> Result<()> {
         let relations = self.relations;
         let texts = self.knowledge("").texts;
         let (mut secrets, mut is_blind) = (Vec::new(), false);
@@ -129,7 +129,7 @@ impl Tracer<'_> {
             let sql = format!("SELECT {} FROM {}", own.join(", "), qualified(&view.schema, &view.name));
             match try_to_plan(transaction, &sql)? {
                 Some(explained) => {
-                    let sources = Plan::new(&explained).sources_of_outputs(own.len());
+                    let sources = TracedPlan::new(&explained).sources_of_outputs(own.len());
                     secrets.extend(sources.into_iter().map(|parts| (parts, sensitivity.into())));
                 }
                 None => is_blind = true,
@@ -141,7 +141,7 @@ impl Tracer<'_> {
     }
 
     /// A materialized view holds what its definition gave.
-    fn trace_stored(&mut self, transaction: &mut Transaction, view: &Relation, nesting: usize) -> Result<()> {
+    fn trace_stored(&mut self, transaction: &mut Transaction, view: &TouchedRelation, nesting: usize) -> Result<()> {
         if self.stored.contains_key(&view.oid) {
             return Ok(());
         }
@@ -164,7 +164,7 @@ impl Tracer<'_> {
         } else {
             let Some(sql) = definition(view.oid) else { return Ok(()) };
             let Some(explained) = try_to_plan(transaction, sql)? else { return Ok(()) };
-            Plan::new(&explained).origins(&self.knowledge(""))
+            TracedPlan::new(&explained).origins(&self.knowledge(""))
         };
         self.stored.insert(view.oid, origins);
         Ok(())

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 /// None stands for NULL. A record of no fields reads as one NULL, since both print as `()`.
-pub type Record<'a> = Vec<Option<Cow<'a, str>>>;
+pub type PrintedRecord<'a> = Vec<Option<Cow<'a, str>>>;
 
 /// Takes the record that `text` starts with. None if there is no whole one.
-pub fn take_record<'a>(text: &mut &'a str) -> Option<Record<'a>> {
+pub fn take_record<'a>(text: &mut &'a str) -> Option<PrintedRecord<'a>> {
     let (mut rest, mut fields) = (text.strip_prefix('(')?, Vec::new());
     loop {
         if let Some(quoted) = rest.strip_prefix('"') {

@@ -1,7 +1,7 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional};
 use super::shared::reading::{self, ROLE, SETTINGS};
 use super::{Call, Effect, Tool};
-use crate::db::{Param, Query, Read, ReadContext, Session, Slice, Transaction};
+use crate::db::{Param, Read, ReadContext, ReadRequest, Session, Slice, Transaction};
 use crate::error::Result;
 use crate::masking::{Mask, Statistics};
 use crate::output::size;
@@ -41,7 +41,7 @@ fn query(call: &Call, session: &mut Session) -> Result<Value> {
     if is_query && slice.offset > 0 {
         context.use_no_workers();
     }
-    let pages = Pages { call, query: Query { statement: &statement, params: &params }, context, slice, key };
+    let pages = Pages { call, query: ReadRequest { statement: &statement, params: &params }, context, slice, key };
     let page = if is_query && slice.offset == 0 { pages.first(session)? } else { pages.later(session)? };
     Ok(call.table_result(page))
 }
@@ -49,7 +49,7 @@ fn query(call: &Call, session: &mut Session) -> Result<Value> {
 /// One call's part in reading a result page by page. See `paging` for how the pages are made to fit together.
 struct Pages<'a> {
     call: &'a Call<'a>,
-    query: Query<'a>,
+    query: ReadRequest<'a>,
     context: ReadContext,
     slice: Slice,
     /// The same for every page of one read.

@@ -6,7 +6,7 @@ use crate::catalog::preview::{Preview, WriteTable};
 use crate::config::MaskPatterns;
 use crate::db::{Param, Transaction};
 use crate::error::Result;
-use crate::masking::{self, Exposure, Mask};
+use crate::masking::{self, Mask, SecretCopy};
 use crate::rows::{Cell, Rows};
 use crate::secrets::MASK;
 use crate::secrets::columns::{ColumnName, Sensitivity, is_masked};
@@ -16,7 +16,7 @@ use crate::sql::names::parse_name;
 pub struct Shown<'a> {
     /// The call so far. The statement is the last.
     pub steps: &'a [Step],
-    pub exposures: &'a [Exposure],
+    pub exposures: &'a [SecretCopy],
     /// An earlier step has exposed a secret.
     pub follows_exposure: bool,
     pub is_dry: bool,

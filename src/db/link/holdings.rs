@@ -19,7 +19,7 @@ pub struct Holdings {
 }
 
 #[derive(Deserialize)]
-struct Named {
+struct HeldObject {
     name: String,
 }
 
@@ -113,7 +113,7 @@ impl Holdings {
 }
 
 fn names(answers: &Answers, label: &str) -> Result<Vec<String>> {
-    Ok(answers.rows::<Named>(label)?.into_iter().map(|row| row.name).collect())
+    Ok(answers.rows::<HeldObject>(label)?.into_iter().map(|row| row.name).collect())
 }
 
 fn quoted(name: String) -> String {

@@ -35,7 +35,7 @@ pub enum Residue {
 }
 
 #[derive(Clone, Copy)]
-pub struct Link {
+pub struct LinkKind {
     pooled: bool,
     version: u32,
     flushes_counters: bool,
@@ -56,18 +56,18 @@ pub enum Loan {
 pub struct LentState {
     holdings: Holdings,
     identity: Vec<String>,
-    others: Vec<Setting>,
+    others: Vec<SessionSetting>,
 }
 
 #[derive(Deserialize)]
-struct Setting {
+struct SessionSetting {
     name: String,
     value: String,
     custom: bool,
 }
 
 impl Loan {
-    /// Goes between `Link::begin` and such a read.
+    /// Goes between `LinkKind::begin` and such a read.
     pub const BEFORE_READ: &str = "SAVEPOINT mcp_lent";
 
     /// Asks for the lists of an `Unlisted` loan, after its read has failed.
@@ -83,7 +83,7 @@ impl Loan {
 }
 
 impl LentState {
-    /// From the answers to `Link::begin` or `Loan::recover_lists`.
+    /// From the answers to `LinkKind::begin` or `Loan::recover_lists`.
     pub fn read(answers: &Answers) -> Result<Self> {
         let (identity, others) = (answers.texts("identity"), answers.rows("found_settings")?);
         Ok(Self { holdings: Holdings::read(answers)?, identity, others })
@@ -99,7 +99,7 @@ impl LentState {
     }
 }
 
-impl Link {
+impl LinkKind {
     pub fn of(facts: &ServerFacts) -> Self {
         Self {
             pooled: facts.pooled,
@@ -172,11 +172,11 @@ impl Link {
         Holdings::list_our_cursors(&mut batch);
         batch.command(put_back("session_authorization", session_user));
         batch.command(format!("SELECT pg_catalog.set_config('role', {}, false)", quote_text(role)));
-        let listed: Vec<&Setting> = found.others.iter().filter(|setting| !setting.custom).collect();
+        let listed: Vec<&SessionSetting> = found.others.iter().filter(|setting| !setting.custom).collect();
         let names = text_array(listed.iter().map(|setting| setting.name.as_str()));
         let values = text_array(listed.iter().map(|setting| setting.value.as_str()));
         batch.look_up("restored", include_str!("restore_settings.sql"), &[&names, &values]);
-        for Setting { name, value, .. } in found.others.iter().filter(|setting| setting.custom) {
+        for SessionSetting { name, value, .. } in found.others.iter().filter(|setting| setting.custom) {
             batch.command(put_back(name, value));
         }
         batch.command(format!("RESET search_path; {}; {}", put_back("search_path", search_path), self.idle_limit()));

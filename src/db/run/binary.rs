@@ -6,7 +6,7 @@ use super::row::ServerRow;
 use super::window::Window;
 use super::write::Returning;
 use crate::db::WriteTransaction;
-use crate::db::transaction::Progress;
+use crate::db::transaction::WorkSoFar;
 use crate::error::Result;
 use crate::rows::Field;
 use postgres::Row;
@@ -62,7 +62,7 @@ impl WriteTransaction<'_> {
         window: &mut Window,
     ) -> Result<(Vec<Row>, u64)> {
         self.session.start_step()?;
-        self.progress = Progress::Something;
+        self.progress = WorkSoFar::Something;
         let mut bytes_left = self.session.limits().result_chars * KEPT_BYTES_PER_CHAR;
         let mut kept = Vec::new();
         let sql = returning.added_to(prepared.statement);

@@ -4,7 +4,7 @@
 //! removes a prepared statement, so ours is deallocated within the transaction, before a pooler lends the backend.
 
 use crate::db::batch::Batch;
-use crate::db::transaction::{Progress, Transaction};
+use crate::db::transaction::{Transaction, WorkSoFar};
 use crate::error::{Error, Kind, Result};
 use crate::sql::guard::Statement;
 use crate::sql::normalized;
@@ -36,7 +36,7 @@ impl Transaction<'_> {
         }
         let mut generic = GenericStatement::new(statement)?;
         self.send(Batch::of("SAVEPOINT mcp_generic"))?;
-        self.progress = Progress::Something;
+        self.progress = WorkSoFar::Something;
         let mut guessed = Vec::new();
         let mut first_error = None;
         while let Some((error, position)) = self.try_prepare(&generic)? {

@@ -1,7 +1,7 @@
 //! Runs single catalog queries, and gives the commands for batches that walk the whole catalog.
 
 use crate::db::batch::Batch;
-use crate::db::link::{Link, Mode};
+use crate::db::link::{LinkKind, Mode};
 use crate::db::timeouts::Timeouts;
 use crate::db::transaction::Transaction;
 use crate::error::{Error, Result};
@@ -26,7 +26,7 @@ impl Transaction<'_> {
     /// Makes catalog queries give up on a lock as soon as a write would, and spares them compilation.
     pub fn catalog_limits(&mut self) -> Batch {
         let timeouts = self.session.limit_lock_waits();
-        Batch::of(timeouts.sql(true) + Link::of(&self.facts).no_jit())
+        Batch::of(timeouts.sql(true) + LinkKind::of(&self.facts).no_jit())
     }
 
     /// Ends this read in the middle of a batch, which frees all its locks, and begins another like it.
@@ -34,7 +34,7 @@ impl Transaction<'_> {
         assert!(self.mode == Mode::Read, "a write never starts over");
         let mut batch = Batch::of("ROLLBACK");
         let timeouts = Timeouts::new(&self.limits(), &self.facts, true);
-        let link = Link::of(&self.facts);
+        let link = LinkKind::of(&self.facts);
         batch.append(link.begin(
             Mode::Read,
             self.session.terms.isolation,

@@ -8,7 +8,7 @@ use crate::config::Limits;
 use crate::db::batch::decode_row;
 use crate::db::facts::ServerFacts;
 use crate::error::{Error, Kind, Result};
-use crate::sql::record::{Record, take_record};
+use crate::sql::record::{PrintedRecord, take_record};
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use std::borrow::Cow;
 
@@ -36,14 +36,14 @@ pub struct PageQuery<'a> {
 
 /// An answer whose rows have not been read yet.
 pub struct Page<'a> {
-    header: Record<'a>,
+    header: PrintedRecord<'a>,
     unread: &'a str,
     /// The rows within the slice that have not been taken, whether or not they were sent.
     rows_left: usize,
 }
 
 /// The keys of a JSON object, in order, and with those that repeat.
-struct Keys(Vec<String>);
+struct ObjectKeys(Vec<String>);
 
 impl PageQuery<'_> {
     /// Rows travel whole. The header has the columns' names and types, and the screen if this role may see locks.
@@ -109,7 +109,7 @@ impl<'a> Page<'a> {
     pub fn columns(&self) -> Result<Vec<(String, u32)>> {
         let (types, names) = self.field(1).and_then(|columns| columns.split_once(' ')).ok_or_else(unreadable)?;
         let mut columns = Vec::new();
-        for (index, name) in decode_row::<Keys>(names)?.0.into_iter().enumerate() {
+        for (index, name) in decode_row::<ObjectKeys>(names)?.0.into_iter().enumerate() {
             // A binary record is a count, then each field's type and length, all of eight hexadecimal digits.
             let digits = types.get(8 + 16 * index..16 + 16 * index).ok_or_else(unreadable)?;
             columns.push((name, u32::from_str_radix(digits, 16).map_err(|_| unreadable())?));
@@ -122,7 +122,7 @@ impl<'a> Page<'a> {
     }
 
     /// None at the end of the rows that were sent.
-    pub fn take_row(&mut self) -> Option<Record<'a>> {
+    pub fn take_row(&mut self) -> Option<PrintedRecord<'a>> {
         let row = take_record(&mut self.unread)?;
         self.rows_left -= 1;
         Some(row)
@@ -141,13 +141,13 @@ fn unreadable() -> Error {
     Error::new(Kind::Sql, "This server prints records in an unexpected way").hint("Check that it is PostgreSQL.")
 }
 
-impl<'de> Deserialize<'de> for Keys {
+impl<'de> Deserialize<'de> for ObjectKeys {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::new()))
     }
 }
 
-impl<'de> Visitor<'de> for Keys {
+impl<'de> Visitor<'de> for ObjectKeys {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {

@@ -6,7 +6,7 @@ use super::typing::{Typing, position};
 use crate::db::errors::statement_error;
 use crate::db::link::Mode;
 use crate::db::statement_names;
-use crate::db::transaction::{Progress, Transaction};
+use crate::db::transaction::{Transaction, WorkSoFar};
 use crate::error::{Error, Kind, Result};
 use crate::rows::Column;
 use crate::sql::guard::Statement;
@@ -34,11 +34,11 @@ pub struct Described<'a> {
     pub text: Cow<'a, str>,
     pub columns: Vec<Column>,
     /// Known only if it was prepared. See `Transaction::column_sources`.
-    pub sources: Option<Vec<Source>>,
+    pub sources: Option<Vec<ColumnSource>>,
 }
 
 /// For a column of a result that is simply a relation's: that relation's oid and the column's number.
-pub type Source = Option<(u32, i16)>;
+pub type ColumnSource = Option<(u32, i16)>;
 
 /// What the catalog says now about a type that is not built in. The driver remembers names, and knows no delimiters.
 struct CustomType {
@@ -53,7 +53,7 @@ impl<'a> Prepared<'a> {
         !self.handle.columns().is_empty()
     }
 
-    pub fn sources(&self) -> Vec<Source> {
+    pub fn sources(&self) -> Vec<ColumnSource> {
         sources(&self.handle)
     }
 
@@ -112,7 +112,7 @@ impl Transaction<'_> {
         statement.check_values(|index| params.get(index).map(Param::plain_text))?;
         // Each guess at the types that the server rejects aborts the transaction, unless a savepoint catches it.
         let needs_savepoint =
-            params.iter().any(|param| param.declared.is_none()) && self.progress == Progress::Something;
+            params.iter().any(|param| param.declared.is_none()) && self.progress == WorkSoFar::Something;
         if needs_savepoint {
             self.session.send("SAVEPOINT mcp_prepare")?;
         }
@@ -146,13 +146,13 @@ impl Transaction<'_> {
     }
 
     /// Takes a round trip, unless the statement was prepared.
-    pub fn column_sources(&mut self, described: &Described) -> Result<Vec<Source>> {
+    pub fn column_sources(&mut self, described: &Described) -> Result<Vec<ColumnSource>> {
         if let Some(sources) = &described.sources {
             return Ok(sources.clone());
         }
         if self.mode == Mode::Read {
             // Its rows are here, so starting over on another connection would lose nothing.
-            self.progress = Progress::Nothing;
+            self.progress = WorkSoFar::Nothing;
         }
         Ok(sources(&self.parse(&described.text, &[], None)?))
     }
@@ -244,7 +244,7 @@ impl Transaction<'_> {
         if outcome.as_ref().is_err_and(|error| self.lost_type_statements(error)) {
             self.session.pools.saw_pooler.store(true, Ordering::Relaxed);
             self.close_connection_afterwards();
-            if self.progress != Progress::Nothing {
+            if self.progress != WorkSoFar::Nothing {
                 let message = "A connection pooler changed the backend, and nothing was committed";
                 return Err(Error::connection(message, "Try again; the next call allows for the pooler."));
             }
@@ -268,9 +268,9 @@ impl Transaction<'_> {
     /// Makes the transaction usable again after the server has rejected a statement before running any of it.
     pub(super) fn recover_from_parse(&mut self) -> Result<()> {
         let savepoint = match self.progress {
-            Progress::Nothing => return self.start_over(),
-            Progress::AtSavepoint => "mcp_step",
-            Progress::Something => "mcp_prepare",
+            WorkSoFar::Nothing => return self.start_over(),
+            WorkSoFar::AtSavepoint => "mcp_step",
+            WorkSoFar::Something => "mcp_prepare",
         };
         self.session.send(&format!("ROLLBACK TO {savepoint}"))?;
         Ok(())
@@ -285,7 +285,7 @@ impl Transaction<'_> {
     }
 }
 
-fn sources(handle: &postgres::Statement) -> Vec<Source> {
+fn sources(handle: &postgres::Statement) -> Vec<ColumnSource> {
     handle.columns().iter().map(|column| column.table_oid().zip(column.column_id())).collect()
 }
 

@@ -23,7 +23,7 @@ use crate::db::context::ReadContext;
 use crate::db::facts::ServerFacts;
 use crate::db::link::Mode;
 use crate::db::session::Session;
-use crate::db::transaction::{Progress, Transaction};
+use crate::db::transaction::{Transaction, WorkSoFar};
 use crate::error::{Error, Kind, Result};
 use crate::rows::{Cell, Column, Rows};
 use crate::sql::guard::{Form, Statement};
@@ -39,7 +39,7 @@ const ONE_TRIP_SINCE: u32 = 130000;
 
 /// A caller's read, as the guard has let it through.
 #[derive(Clone, Copy)]
-pub struct Query<'a> {
+pub struct ReadRequest<'a> {
     pub statement: &'a Statement,
     pub params: &'a [Param],
 }
@@ -58,7 +58,7 @@ impl Session {
     pub fn read_page<'a>(
         &mut self,
         context: &ReadContext,
-        query: Query<'a>,
+        query: ReadRequest<'a>,
         slice: Slice,
         skips: Skips,
     ) -> Result<(Transaction<'_>, Read<'a>)> {
@@ -87,7 +87,11 @@ impl Session {
     }
 
     /// Begins a read, and gives the output of this EXPLAIN if it could travel with BEGIN.
-    pub fn read_plan(&mut self, context: &ReadContext, explain: Query) -> Result<(Transaction<'_>, Option<String>)> {
+    pub fn read_plan(
+        &mut self,
+        context: &ReadContext,
+        explain: ReadRequest,
+    ) -> Result<(Transaction<'_>, Option<String>)> {
         let text = explain.text();
         let (mut transaction, begun) =
             self.begin_sharing(context, explain.statement, text.as_deref(), &|text, _| text.into())?;
@@ -118,11 +122,11 @@ impl Session {
             Err(error) if !may_be_our_doing(&error) => return Err(error),
             begun => begun,
         };
-        Ok((Transaction { context: context.clone(), ..Transaction::new(self, Mode::Read, Progress::Nothing) }, begun))
+        Ok((Transaction { context: context.clone(), ..Transaction::new(self, Mode::Read, WorkSoFar::Nothing) }, begun))
     }
 }
 
-impl<'a> Query<'a> {
+impl<'a> ReadRequest<'a> {
     /// With its values written in. None if it must be prepared, which also sees to any state that it leaves behind.
     fn text(self) -> Option<Cow<'a, str>> {
         with_literals(self.statement, self.params).filter(|_| !self.statement.command.lingers)
@@ -163,7 +167,7 @@ impl Transaction<'_> {
         };
         // A function may have swallowed the cancellation and finished with half its work done.
         self.session.watch.stopped().map_or(Ok(()), Err)?;
-        self.progress = Progress::Something;
+        self.progress = WorkSoFar::Something;
         let answer = facts.received(&answer);
         let mut page = Page::read(&answer)?;
         let screen = page.screen()?;
@@ -180,7 +184,7 @@ impl Transaction<'_> {
         Ok(Some(Read { rows: window.rows, described: Described { statement, text, columns, sources: None }, touched }))
     }
 
-    fn read_prepared<'a>(&mut self, query: Query<'a>, slice: Slice, skips: Skips) -> Result<Read<'a>> {
+    fn read_prepared<'a>(&mut self, query: ReadRequest<'a>, slice: Slice, skips: Skips) -> Result<Read<'a>> {
         let prepared = self.prepare(query.statement, query.params)?;
         let (described, limits, facts) = (prepared.described(), self.limits(), self.facts.clone());
         let mut window = Window::new(prepared.columns(), slice.limit, &limits);

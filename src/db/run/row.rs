@@ -1,6 +1,6 @@
 //! Reads the values of a row, whether they came in binary or, in a record, as text. None is NULL.
 
-use crate::sql::record::Record;
+use crate::sql::record::PrintedRecord;
 use postgres::Row;
 use postgres::types::{FromSql, Type};
 
@@ -30,7 +30,7 @@ impl ServerRow for Row {
     }
 }
 
-impl ServerRow for Record<'_> {
+impl ServerRow for PrintedRecord<'_> {
     fn value(&self, index: usize) -> Option<&[u8]> {
         self.text(index).map(str::as_bytes)
     }

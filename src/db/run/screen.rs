@@ -1,7 +1,7 @@
 //! The question that travels with a read: which relations did it touch? Where they are all plain tables, its answer is
 //! all that masks and `row_security` need. Anything else takes the full question in `touched`, and a round trip.
 
-use super::touched::{OUR_LOCKS, Relation, RelationColumn, RowSecurity, Touched};
+use super::touched::{OUR_LOCKS, RowSecurity, Touched, TouchedColumn, TouchedRelation};
 use crate::db::batch::{decode_row, for_version};
 use crate::error::Result;
 use crate::sql::names::parse_name;
@@ -14,7 +14,7 @@ const AUXILIARY_KINDS: [&str; 4] = ["index", "sequence", "toast table", "composi
 
 pub struct Screen {
     /// A relation may be locked in several modes, and stands here once.
-    relations: BTreeMap<u32, LockedRelation>,
+    relations: BTreeMap<u32, ScreenedRelation>,
 }
 
 /// A type that is not built in.
@@ -25,18 +25,18 @@ pub struct NamedType {
 }
 
 #[derive(Deserialize)]
-struct LockedRelation {
+struct ScreenedRelation {
     oid: u32,
-    identity: Identity,
+    identity: ObjectIdentity,
     /// Some if its policies bind our role: whether the search path finds it.
     secured_and_visible: Option<bool>,
     parents: Vec<u32>,
-    columns: Vec<LockedColumn>,
+    columns: Vec<ScreenedColumn>,
 }
 
 /// The names are quoted where SQL needs that.
 #[derive(Deserialize)]
-struct Identity {
+struct ObjectIdentity {
     #[serde(rename = "type")]
     kind: Option<String>,
     schema: Option<String>,
@@ -44,7 +44,7 @@ struct Identity {
 }
 
 #[derive(Deserialize)]
-struct LockedColumn {
+struct ScreenedColumn {
     number: i16,
     name: String,
     /// Empty unless the column is generated.
@@ -63,7 +63,7 @@ impl Screen {
 
     /// `json` is the subquery's value, which is NULL if nothing was locked.
     pub fn read(json: Option<&str>) -> Result<Self> {
-        let mut locked: Vec<LockedRelation> = decode_row(json.unwrap_or("[]"))?;
+        let mut locked: Vec<ScreenedRelation> = decode_row(json.unwrap_or("[]"))?;
         locked.retain(|it| it.identity.kind.as_deref().is_none_or(|kind| !AUXILIARY_KINDS.contains(&kind)));
         Ok(Self { relations: locked.into_iter().map(|relation| (relation.oid, relation)).collect() })
     }
@@ -81,11 +81,11 @@ impl Screen {
 
     /// None if values may have come from somewhere that the screen does not show.
     pub fn touched(&self) -> Option<Touched> {
-        let relations: Option<Vec<Relation>> = self.relations.values().map(|it| self.plain_table(it)).collect();
+        let relations: Option<Vec<TouchedRelation>> = self.relations.values().map(|it| self.plain_table(it)).collect();
         relations.map(Touched::of)
     }
 
-    fn plain_table(&self, locked: &LockedRelation) -> Option<Relation> {
+    fn plain_table(&self, locked: &ScreenedRelation) -> Option<TouchedRelation> {
         let unquoted = |name: &Option<String>| parse_name(name.as_deref()?)?.pop();
         let schema = unquoted(&locked.identity.schema).filter(|schema| schema != "pg_catalog")?;
         let kind = match locked.identity.kind.as_deref()? {
@@ -97,9 +97,9 @@ impl Screen {
         if !locked.parents.iter().all(|parent| self.relations.contains_key(parent)) {
             return None;
         }
-        let mut columns: Vec<RelationColumn> = locked.columns.iter().map(plain_column).collect::<Option<_>>()?;
+        let mut columns: Vec<TouchedColumn> = locked.columns.iter().map(plain_column).collect::<Option<_>>()?;
         columns.sort_by_key(|column| column.number);
-        Some(Relation {
+        Some(TouchedRelation {
             oid: locked.oid,
             schema,
             name: unquoted(&locked.identity.name)?,
@@ -120,9 +120,9 @@ impl Screen {
 }
 
 /// None for a generated column, which may be made from a secret, and for one that may have fields, which may be secret.
-fn plain_column(column: &LockedColumn) -> Option<RelationColumn> {
+fn plain_column(column: &ScreenedColumn) -> Option<TouchedColumn> {
     let may_have_fields = matches!(column.type_category, 'C' | 'A') && Type::from_oid(column.type_oid).is_none();
-    (column.generation.is_empty() && !may_have_fields).then(|| RelationColumn {
+    (column.generation.is_empty() && !may_have_fields).then(|| TouchedColumn {
         number: column.number,
         name: column.name.clone(),
         type_oid: column.type_oid,

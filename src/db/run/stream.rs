@@ -5,7 +5,7 @@ use super::prepare::Prepared;
 use super::row::ServerRow;
 use super::touched::Touched;
 use super::wrapper::Wrapper;
-use crate::db::transaction::{Progress, Transaction};
+use crate::db::transaction::{Transaction, WorkSoFar};
 use crate::error::{Error, Result};
 use crate::rows::{Column, Field};
 use crate::sql::guard::Form;
@@ -116,7 +116,7 @@ impl Transaction<'_> {
         };
         let outcome = run().map_err(|error| self.session.failure(&error, None));
         if has_started {
-            self.progress = Progress::Something;
+            self.progress = WorkSoFar::Something;
         }
         if let Some(error) = refusal {
             // Nobody will read the remaining rows, and closing the connection would wait for them all.

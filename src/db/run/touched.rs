@@ -20,11 +20,11 @@ pub(super) const OUR_LOCKS: &str = "\
 
 #[derive(Default)]
 pub struct Touched {
-    relations: Option<Vec<Relation>>,
+    relations: Option<Vec<TouchedRelation>>,
 }
 
 #[derive(Clone, Deserialize)]
-pub struct Relation {
+pub struct TouchedRelation {
     pub oid: u32,
     pub schema: String,
     pub name: String,
@@ -37,12 +37,12 @@ pub struct Relation {
     /// Those in a view's definition, as the server stores them.
     pub constants: Option<String>,
     /// In the order of their numbers.
-    pub columns: Vec<RelationColumn>,
+    pub columns: Vec<TouchedColumn>,
     pub(super) security: Option<RowSecurity>,
 }
 
 #[derive(Clone, Deserialize)]
-pub struct RelationColumn {
+pub struct TouchedColumn {
     pub number: i16,
     pub name: String,
     pub(super) type_oid: u32,
@@ -50,7 +50,7 @@ pub struct RelationColumn {
     /// A generated column's expression, as the server stores it.
     pub formula: Option<String>,
     /// Those of a composite type, or of an array or domain of one.
-    pub fields: Option<Vec<RelationColumn>>,
+    pub fields: Option<Vec<TouchedColumn>>,
 }
 
 /// For a table that was read and has row security turned on.
@@ -74,12 +74,12 @@ const FORMULA: &str = "\
 impl Touched {
     pub const LEAST_VERSION: u32 = 90500;
 
-    pub(super) fn of(relations: Vec<Relation>) -> Self {
+    pub(super) fn of(relations: Vec<TouchedRelation>) -> Self {
         Self { relations: Some(relations) }
     }
 
     /// None if the server would not say.
-    pub fn relations(&self) -> Option<&[Relation]> {
+    pub fn relations(&self) -> Option<&[TouchedRelation]> {
         self.relations.as_deref()
     }
 
@@ -94,7 +94,7 @@ impl Touched {
     }
 }
 
-impl Relation {
+impl TouchedRelation {
     pub fn is_view(&self) -> bool {
         matches!(self.kind, 'v' | 'm')
     }
@@ -116,7 +116,7 @@ impl Relation {
     }
 }
 
-impl RelationColumn {
+impl TouchedColumn {
     /// As JSON and hstore do.
     pub fn may_have_members(&self) -> bool {
         self.type_category == 'U'
@@ -156,7 +156,7 @@ impl Transaction<'_> {
     }
 
     /// Those with one of these names, in any schema, and all that they are made from.
-    pub fn relations_named(&mut self, names: &[String]) -> Result<Vec<Relation>> {
+    pub fn relations_named(&mut self, names: &[String]) -> Result<Vec<TouchedRelation>> {
         // The system's views have no recorded sources.
         let sources = names.iter().filter_map(|name| match &**name {
             "pg_shadow" => Some("pg_authid"),
@@ -170,12 +170,12 @@ impl Transaction<'_> {
         if self.facts.version < Touched::LEAST_VERSION { Ok(Vec::new()) } else { self.ask_about(&oids) }
     }
 
-    fn ask_about(&mut self, oids: &str) -> Result<Vec<Relation>> {
+    fn ask_about(&mut self, oids: &str) -> Result<Vec<TouchedRelation>> {
         let (facts, mut relations) = (self.facts.clone(), Vec::new());
         // It changes nothing, so a statement that is rejected next can still be recovered from.
         let progress = self.progress;
         self.each_row(&question(oids, &facts), &[], &mut |row| {
-            let mut relation: Relation = decode_row(&facts.received(row.text(0).unwrap_or_default()))?;
+            let mut relation: TouchedRelation = decode_row(&facts.received(row.text(0).unwrap_or_default()))?;
             relation.columns.sort_by_key(|column| column.number);
             relations.push(relation);
             Ok(())

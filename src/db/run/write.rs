@@ -7,7 +7,7 @@ use super::stream::Sent;
 use super::window::Window;
 use super::wrapper::Wrapper;
 use crate::db::batch::Batch;
-use crate::db::transaction::{Progress, Transaction, WriteTransaction};
+use crate::db::transaction::{Transaction, WorkSoFar, WriteTransaction};
 use crate::error::{Error, Kind, Result};
 use crate::rows::Rows;
 use crate::sql::guard::{Form, Statement};
@@ -96,7 +96,7 @@ impl WriteTransaction<'_> {
             return self.run_for_count(statement, &[], returning);
         }
         self.session.start_step()?;
-        self.progress = Progress::Something;
+        self.progress = WorkSoFar::Something;
         let sql = self.facts.routed(statement.text());
         let outcome = self.session.connection().client.execute_typed(&sql, &[]);
         outcome.map_err(|error| explained(self.session.failure(&error, Some(statement)), statement))

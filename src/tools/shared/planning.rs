@@ -2,7 +2,7 @@
 
 use crate::analysis::plan;
 use crate::config::Limits;
-use crate::db::{GenericStatement, Param, Prepared, Query, ReadContext, Session, Transaction};
+use crate::db::{GenericStatement, Param, Prepared, ReadContext, ReadRequest, Session, Transaction};
 use crate::error::{Error, Kind, Result};
 use crate::sql::guard::Statement;
 use crate::sql::normalized;
@@ -36,7 +36,7 @@ impl Explained {
     ) -> Result<(Transaction<'s>, Option<String>)> {
         match self.is_generic {
             true => Ok((session.read_as(context)?, None)),
-            false => session.read_plan(context, Query { statement: &self.statement, params: &self.params }),
+            false => session.read_plan(context, ReadRequest { statement: &self.statement, params: &self.params }),
         }
     }
 

@@ -6,7 +6,7 @@ use super::{Outcome, Phase};
 use crate::catalog::preview::Preview;
 use crate::db::WriteTransaction;
 use crate::error::Result;
-use crate::masking::{self, Exposure};
+use crate::masking::{self, SecretCopy};
 use crate::sql::command::{Danger, Form, Verb};
 use crate::write::judge::{self, Concern, Forecast, Impact, Loss, SHORT_CALL, Verdict};
 use crate::write::record::StatementRecord;
@@ -72,14 +72,14 @@ impl Phase<'_> {
         transaction: &mut WriteTransaction,
         index: usize,
         preview: &Preview,
-    ) -> Result<Vec<Exposure>> {
+    ) -> Result<Vec<SecretCopy>> {
         let (step, entry) = (&self.request.steps[index], &self.plan.script.entries[index]);
         let (masks, mut exposures) = (&self.surroundings.config.masks, Vec::new());
         if !masks.is_off() && (self.previews.is_new_transfer(entry) || !self.request.is_script()) {
             let functions: Vec<&str> = preview.function_bodies.iter().map(|[name, _]| name.as_str()).collect();
             exposures = masking::exposures(transaction, &step.statement, &step.params, &functions)?;
         }
-        for Exposure { table, column, secret } in &exposures {
+        for SecretCopy { table, column, secret } in &exposures {
             let place = column.as_ref().map_or(table.clone(), |column| format!("{table}.{column}"));
             self.foreseen.push(Concern::new(Loss::ExposeSecret, &place).part(secret, secret.clone()));
         }

@@ -1,6 +1,6 @@
 //! What a statement can reach, going by its names: for when no lock tells, as before it runs or after it has failed.
 
-use super::relations::Relations;
+use super::relations::ReachedRelations;
 use super::trace;
 use crate::db::Transaction;
 use crate::error::Result;
@@ -14,20 +14,20 @@ use std::collections::BTreeSet;
 const MAX_NESTING: usize = 6;
 
 #[derive(Deserialize)]
-struct Source {
+struct NamedDefinition {
     sql: Option<String>,
     is_code: bool,
 }
 
-pub(super) struct Behind {
-    pub relations: Relations,
+pub(super) struct StatementReach {
+    pub relations: ReachedRelations,
     /// The bodies of the blocks, functions and triggers that may run.
     pub code: Vec<String>,
     /// Whether the statement, its views or its code may use a masked column.
     pub uses_secret: bool,
 }
 
-impl Behind {
+impl StatementReach {
     /// `also` names more tables or functions that are known to take part.
     pub fn of(transaction: &mut Transaction, sql: &str, also: &[String]) -> Result<Self> {
         let mut code = strings(sql);
@@ -42,7 +42,7 @@ impl Behind {
             }
             let fresh = text_array(names[asked..].iter().map(String::as_str));
             asked = names.len();
-            for source in transaction.look_up::<Source>(include_str!("code.sql"), &[&fresh])? {
+            for source in transaction.look_up::<NamedDefinition>(include_str!("code.sql"), &[&fresh])? {
                 let Some(text) = source.sql else { continue };
                 let mut new_names = names_in_code(&text);
                 new_names.retain(|name| !names.contains(name));
@@ -50,7 +50,7 @@ impl Behind {
                 if source.is_code { &mut code } else { &mut queries }.push(text);
             }
         }
-        let relations = Relations::named_in(transaction, &names)?;
+        let relations = ReachedRelations::named_in(transaction, &names)?;
         let is_opaque = names.iter().any(|name| name == "execute");
         let texts = QueryTexts::new(queries.iter().chain(&code).map(String::as_str));
         let uses_secret = relations.has_masks() && (is_opaque || texts.may_use_secret(&relations))
@@ -59,7 +59,7 @@ impl Behind {
     }
 
     /// None if no secret can be used.
-    pub fn into_secret_relations(self) -> Option<Relations> {
+    pub fn into_secret_relations(self) -> Option<ReachedRelations> {
         self.uses_secret.then_some(self.relations)
     }
 
