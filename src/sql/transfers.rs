@@ -1,8 +1,10 @@
 //! Finds where a statement stores values, and writes a query that selects those values. It follows none of them:
 //! the query's plan does that. The plan of the write itself would leave out ON CONFLICT, MERGE's actions and ALTER TABLE.
 
+use super::command::{AlterTable, ColumnAction, TableAction, Utility};
 use super::guard::Statement;
 use super::lexer::{Token, TokenKind, tokenize};
+use super::names::quote_name;
 use super::plpgsql;
 use super::shape::{self, Tokens, With};
 
@@ -15,7 +17,7 @@ pub struct Transfer {
     pub table: Vec<String>,
     /// Empty if the statement lists none.
     pub columns: Vec<String>,
-    /// The statement creates the table, so columns that it does not list are named by the query.
+    /// The statement creates the table or the column, so columns that it does not list are named by the query.
     pub is_new: bool,
     pub query: String,
 }
@@ -39,7 +41,13 @@ struct Scope<'a> {
 
 /// Leaves out the values that plainly come from no other column. `functions` are those that may read a table.
 pub fn transfers(statement: &Statement, functions: &[&str]) -> Vec<Transfer> {
-    in_statement(statement.text(), &statement.tokens(), functions)
+    let mut found = in_statement(statement.text(), &statement.tokens(), functions);
+    for each in &statement.command.utilities {
+        if let Utility::AlterTable(alter) = &each.utility {
+            found.extend(alter.actions().filter_map(|action| altered_column(alter, action)));
+        }
+    }
+    found
 }
 
 fn in_statement(sql: &str, tokens: Tokens, functions: &[&str]) -> Vec<Transfer> {
@@ -56,7 +64,6 @@ fn in_statement(sql: &str, tokens: Tokens, functions: &[&str]) -> Vec<Transfer> 
     let mut found = Vec::new();
     for command in shape::commands(tokens) {
         found.extend(new_table(sql, with, command));
-        found.extend(altered_columns(sql, command));
         let Some((name, rest)) = shape::target(command) else { continue };
         let mut scope = Scope { sql, table: shape::name_parts(name), with, from: String::new(), functions };
         let rest = shape::before(rest, "returning");
@@ -175,28 +182,16 @@ fn new_table(sql: &str, with: &str, command: Tokens) -> Option<Transfer> {
     Some(Transfer { table: shape::name_parts(name), columns: column_list(rest).0, is_new: true, query })
 }
 
-/// The columns that an ALTER TABLE generates, converts or renames.
-fn altered_columns(sql: &str, command: Tokens) -> Vec<Transfer> {
-    let Some(rest) = shape::after_any(command, &["alter table", "alter materialized view"]) else { return Vec::new() };
-    let (name, actions) = shape::table(shape::skip(rest, "if exists"));
-    let mut found = Vec::new();
-    for action in shape::split(actions, ",") {
-        let column = shape::skip(shape::skip(shape::tail(action, 1), "column"), "if not exists");
-        let (column, value) = match column {
-            [old, to, new] if action[0].is("rename") && to.is("to") => (new, Some(std::slice::from_ref(old))),
-            [own, ..] if action[0].is("add") => {
-                (own, shape::following(column, "as").and_then(shape::group).map(|it| it.0))
-            }
-            [own, ..] if action[0].is("alter") => (own, shape::following(column, "using")),
-            _ => continue,
-        };
-        let (columns, is_new) = (vec![column.value()], !action[0].is("alter"));
-        if let Some(value) = value.filter(|value| reads_something(value, &columns, &[])) {
-            let query = format!("SELECT {} FROM {}", shape::text(sql, value), shape::text(sql, name));
-            found.push(Transfer { table: shape::name_parts(name), columns, is_new, query });
-        }
-    }
-    found
+/// A column that is generated, converted or renamed.
+fn altered_column(alter: &AlterTable, action: &TableAction) -> Option<Transfer> {
+    let (column, value, is_new) = match action {
+        TableAction::RenameColumn { old, new } => (new, quote_name(old), true),
+        TableAction::AddColumn(column) => (&column.name, column.formula.clone()?, true),
+        TableAction::AlterColumn(column, ColumnAction::SetType { formula, .. }) => (column, formula.clone()?, false),
+        _ => return None,
+    };
+    let query = format!("SELECT {value} FROM {}", alter.relation.sql);
+    Some(Transfer { table: alter.relation.name.0.clone(), columns: vec![column.clone()], is_new, query })
 }
 
 /// The columns in parentheses at the start, if there are any, and what follows them and OVERRIDING.

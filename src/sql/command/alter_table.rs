@@ -66,10 +66,10 @@ pub enum TableAction {
 
 #[derive(Clone, Debug)]
 pub enum ColumnAction {
-    /// `computed` says that USING is more than the column, or a cast of it to the new type.
+    /// `formula` is what follows USING, if that is more than the column or a cast of it to the new type.
     SetType {
         new_type: String,
-        computed: bool,
+        formula: Option<String>,
     },
     SetNotNull,
     SetExpression,
@@ -210,8 +210,9 @@ impl ColumnAction {
         let is_any = |phrases: &[&str]| shape::after_any(tokens, phrases).is_some();
         if let Some(rest) = shape::after_any(tokens, &["type", "set data type"]) {
             let new_type = shape::before(rest, "collate using");
-            let computed = shape::following(rest, "using").is_some_and(|using| !only_converts(using, column, new_type));
-            Self::SetType { new_type: shape::text(sql, new_type).to_owned(), computed }
+            let using = shape::following(rest, "using").filter(|using| !only_converts(using, column, new_type));
+            let formula = using.map(|using| shape::text(sql, using).to_owned());
+            Self::SetType { new_type: shape::text(sql, new_type).to_owned(), formula }
         } else if is_any(&["set not null"]) {
             Self::SetNotNull
         } else if is_any(&["set expression"]) {

@@ -16,6 +16,8 @@ pub struct NewColumn {
     pub name_and_type: String,
     pub is_serial: bool,
     pub clauses: Vec<ColumnClause>,
+    /// The expression of a generated column.
+    pub formula: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -121,6 +123,9 @@ impl NewColumn {
         }
         Some(Self {
             name,
+            formula: shape::following(definition, "as")
+                .and_then(shape::group)
+                .map(|it| shape::text(sql, it.0).to_owned()),
             if_not_exists: definition.len() < tokens.len(),
             name_and_type: shape::text(sql, &definition[..starts[0]]).to_owned(),
             is_serial: shape::starts_with_any(&definition[1..], SERIAL_TYPES),

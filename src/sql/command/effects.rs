@@ -185,9 +185,12 @@ impl Command {
 fn danger_of(table: Name, action: &TableAction) -> Option<Danger> {
     Some(match action {
         TableAction::DropColumn(column) => Danger::DropColumn { table, column: column.clone() },
-        TableAction::AlterColumn(column, ColumnAction::SetType { new_type, computed }) => {
-            Danger::ChangeType { table, column: column.clone(), new_type: new_type.clone(), computed: *computed }
-        }
+        TableAction::AlterColumn(column, ColumnAction::SetType { new_type, formula }) => Danger::ChangeType {
+            table,
+            column: column.clone(),
+            new_type: new_type.clone(),
+            computed: formula.is_some(),
+        },
         TableAction::AlterColumn(column, ColumnAction::Restart(value)) => {
             Danger::RestartIdentity { table, column: column.clone(), value: *value }
         }

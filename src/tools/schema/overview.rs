@@ -135,11 +135,12 @@ impl SchemaOverview<'_> {
         }
         let weight = |table: &Relation| {
             let rows = table.estimated_rows.unwrap_or(0) as f64;
-            3 * rough_log(1.0 + rows) + 10 * rough_log(1.0 + references.get(&table.oid).unwrap_or(&0.0))
+            3.0 * rows.ln_1p() + 10.0 * references.get(&table.oid).map_or(0.0, |count| f64::ln_1p(*count))
         };
         let mut ranked = self.tables.clone();
-        ranked
-            .sort_by_cached_key(|table| (table.access == Some(LimitedAccess::Denied), -weight(table), !table.visible));
+        // In millionths, since floats have no total order.
+        let rank = |table: &Relation| -(weight(table) * 1e6) as i64;
+        ranked.sort_by_cached_key(|table| (table.access == Some(LimitedAccess::Denied), rank(table), !table.visible));
         ranked
     }
 
@@ -149,11 +150,6 @@ impl SchemaOverview<'_> {
         let most = (self.budget / 1000).max(1);
         schemas.iter().take(most).map(|tables| json!({"name": tables[0].schema, "tables": tables.len()})).collect()
     }
-}
-
-/// Grows with the logarithm, since a float's exponent comes first. A true one would load 0.5 MB of the C library.
-fn rough_log(number: f64) -> i64 {
-    (number.to_bits() >> 32) as i64
 }
 
 /// The member that names a table which is not described.
