@@ -19,22 +19,34 @@ pub(super) struct Opening<'a> {
     pub mode: Mode,
     /// Our own statements, which are safe to repeat.
     pub batch: &'a dyn Fn(&ServerFacts) -> Batch,
-    /// The caller's read, which follows them. It must hold no semicolon, so that it can only be one statement.
-    pub read: &'a dyn Fn(&ServerFacts) -> Option<String>,
+    pub read: &'a dyn Fn(&ServerFacts) -> Option<SharedRead>,
+}
+
+/// The caller's read, where it follows BEGIN in the same round trip.
+pub(super) struct SharedRead {
+    /// It must hold no semicolon, so that it can only be one statement.
+    pub sql: String,
+    /// The caller's statement without its strings, for a DBA who looks at our session.
+    pub label: String,
 }
 
 impl Session {
     pub(super) fn begin(&mut self, opening: &Opening) -> Result<Answers> {
         let follows_read = self.check_out(opening.mode)?;
         let mut has_read_started = false;
-        match self.send_begin(opening, follows_read, &mut has_read_started) {
-            // A connection may have died while it was idle. A read that somebody has ended is not run again.
-            Err(error) if error.kind == Kind::Connection && !has_read_started => {
-                let follows_read = self.check_out(opening.mode)?;
-                let is_pooled = self.connection().facts.pooled;
-                self.send_begin(opening, follows_read, &mut has_read_started)
-                    .map_err(|error| if is_pooled { errors::refused_begin(error) } else { error })
-            }
+        let error = match self.send_begin(opening, follows_read, &mut has_read_started) {
+            Err(error) if error.kind == Kind::Connection => error,
+            outcome => return outcome,
+        };
+        // The connection may have died while it was idle. But a read that somebody has ended is not run again: then
+        // BEGIN alone tells whether it was a pooler that hangs up on any transaction.
+        let was_ended = has_read_started;
+        let again = if was_ended { &Opening { read: &|_| None, ..*opening } } else { opening };
+        let follows_read = self.check_out(opening.mode)?;
+        let is_pooled = self.connection().facts.pooled;
+        match self.send_begin(again, follows_read, &mut has_read_started) {
+            Ok(_) if was_ended => Err(error),
+            Err(error) if is_pooled => Err(errors::refused_begin(error)),
             outcome => outcome,
         }
     }
@@ -55,11 +67,14 @@ impl Session {
         let (mut comment, has_read) = (String::new(), read.is_some());
         if let Some(read) = read {
             if facts.pooled {
-                comment = self.label_read(&read);
+                // Until a pooler's backend has answered we do not know which it is, so the read is found by its text.
+                comment = self.tag_next_statement();
                 batch.command(Loan::BEFORE_READ);
                 self.held().loan = Loan::Unlisted;
             }
-            batch.command(read);
+            // The semicolon keeps the comments out of BEGIN, which pg_stat_statements would count anew for each.
+            comment += &format!("-- {}\n;", prefix(&read.label, SHOWN_CHARS).replace(['\n', '\r'], " "));
+            batch.command(read.sql);
         }
 
         let sql = comment + &batch.sql(&facts);
@@ -80,13 +95,6 @@ impl Session {
         let answers = Answers::new(rows?);
         self.note_lent_backend(&answers)?;
         Ok(answers)
-    }
-
-    /// Until a pooler's backend has answered we do not know which it is, so the read has to be found by its text.
-    /// Returns the comments that go ahead of it.
-    fn label_read(&mut self, read: &str) -> String {
-        let tag = self.tag_next_statement();
-        format!("{tag}-- {}\n", prefix(read, SHOWN_CHARS).replace(['\n', '\r'], " "))
     }
 
     /// Returns a comment, by which the statement that starts with it will be found and stopped behind a pooler.

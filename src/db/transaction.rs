@@ -3,7 +3,7 @@
 //! One that is dropped is rolled back by its session: before the next begins, or after the reply.
 
 use super::batch::{Answers, Batch};
-use super::begin::Opening;
+use super::begin::{Opening, SharedRead};
 use super::context::ReadContext;
 use super::errors::{self, statement_error};
 use super::facts::ServerFacts;
@@ -77,7 +77,7 @@ impl Session {
     pub(super) fn begin_read(
         &mut self,
         context: &ReadContext,
-        read: &dyn Fn(&ServerFacts) -> Option<String>,
+        read: &dyn Fn(&ServerFacts) -> Option<SharedRead>,
     ) -> Result<Answers> {
         let opening = Opening { mode: Mode::Read, batch: &|facts| context.batch(facts), read };
         self.begin(&opening).map_err(|error| context.explain(error))

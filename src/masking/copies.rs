@@ -5,11 +5,12 @@ use super::origin::Origin;
 use super::reach::StatementReach;
 use super::relations::ReachedRelations;
 use super::{Mask, columns, members};
+use crate::catalog::inventory;
 use crate::db::{Param, Transaction};
 use crate::error::Result;
 use crate::secrets::columns::{ColumnName, Sensitivity, sensitivity};
 use crate::secrets::marked_relation::MarkedRelation;
-use crate::sql::command::Verb;
+use crate::sql::command::{Name, Verb};
 use crate::sql::guard::{self, Access, Statement};
 use crate::sql::text;
 use crate::sql::transfers::{Transfer, transfers};
@@ -61,13 +62,10 @@ pub fn exposures(
         if stored.iter().all(|(_, origin)| *origin == Origin::Plain) {
             continue;
         }
-        let targets =
-            columns::mark(transaction, &relations, |it| !transfer.is_new && it.name == transfer.table_name())?;
-        let targets: Vec<&MarkedRelation> = targets.iter().filter(|it| it.is_named(&transfer.table)).collect();
+        let target = if transfer.is_new { None } else { existing_target(transaction, transfer, &relations)? };
         for (position, (name, origin)) in stored.into_iter().enumerate() {
-            let column =
-                column_at(transfer, targets.first().copied(), position).or(Some(name).filter(|_| transfer.is_new));
-            let kept = column.as_ref().map(|column| sensitivity_of(transaction, transfer, &targets, column));
+            let column = column_at(transfer, target.as_ref(), position).or(Some(name).filter(|_| transfer.is_new));
+            let kept = column.as_ref().map(|column| sensitivity_of(transaction, transfer, target.as_ref(), column));
             if origin.sensitivity() > kept.unwrap_or(Sensitivity::Plain) {
                 exposures.push(exposure(column));
             }
@@ -114,9 +112,11 @@ fn may_use_secret(transaction: &mut Transaction, texts: &[String]) -> Result<boo
 /// The masked columns that the query names or, failing that, any in its reach.
 fn secrets(query: &str, relations: &ReachedRelations) -> String {
     let (names, mut in_reach) = (text::names(query), Vec::new());
+    let named = relations.all.iter().filter(|relation| names.contains(&relation.name));
+    let read: Vec<u32> = named.flat_map(|it| relations.below(it).into_iter().chain([it])).map(|it| it.oid).collect();
     for table in relations.with_masks() {
         for column in relations.masked_columns(table) {
-            let closeness = usize::from(names.contains(&table.name)) + usize::from(names.contains(column));
+            let closeness = usize::from(read.contains(&table.oid)) + usize::from(names.contains(column));
             in_reach.push((closeness, format!("{}.{column}", table.name)));
         }
     }
@@ -133,16 +133,28 @@ fn column_at(transfer: &Transfer, target: Option<&MarkedRelation>, position: usi
     }
 }
 
-/// How the column that the values go to is masked. Of several tables that the name may mean, the least counts.
+/// Tables in several schemas may have the name, so the server says which is meant.
+fn existing_target(
+    transaction: &mut Transaction,
+    transfer: &Transfer,
+    relations: &ReachedRelations,
+) -> Result<Option<MarkedRelation>> {
+    let Some(table) = inventory::named(transaction, Name(transfer.table.clone()).sql())? else { return Ok(None) };
+    Ok(columns::mark(transaction, relations, |it| it.oid == table.oid)?.pop())
+}
+
+/// How the column that the values go to is masked.
 fn sensitivity_of(
     transaction: &Transaction,
     transfer: &Transfer,
-    targets: &[&MarkedRelation],
+    target: Option<&MarkedRelation>,
     column: &str,
 ) -> Sensitivity {
-    targets.iter().map(|table| table.sensitivity_of(column)).min().unwrap_or_else(|| {
-        let schema = transfer.table.iter().rev().nth(1).map_or("public", String::as_str);
-        let name = ColumnName { schema, table: transfer.table_name(), column, is_text_like: true };
-        sensitivity(&transaction.config().masks, name)
-    })
+    let (schema, table) = match transfer.table.as_slice() {
+        [.., schema, table] => (schema.as_str(), table),
+        [table] => ("public", table),
+        [] => return Sensitivity::Plain,
+    };
+    let by_name = || sensitivity(&transaction.config().masks, ColumnName { schema, table, column, is_text_like: true });
+    target.map_or_else(by_name, |table| table.sensitivity_of(column))
 }

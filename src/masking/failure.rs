@@ -24,7 +24,7 @@ const RAISED_HINT: &str =
 #[derive(Default)]
 pub struct Failed<'a> {
     pub sql: &'a str,
-    /// The text of its parameters.
+    /// The text of its other values, such as its parameters.
     pub params: &'a str,
     /// It has copied a secret to a column that is not masked.
     pub exposes_secret: bool,

@@ -40,13 +40,4 @@ impl MarkedRelation {
     pub fn sensitivity_of(&self, name: &str) -> Sensitivity {
         self.columns.iter().find(|column| column.name == name).map_or(Sensitivity::Plain, |column| column.sensitivity)
     }
-
-    /// Whether a name that SQL gives in these parts can mean this relation.
-    pub fn is_named(&self, parts: &[String]) -> bool {
-        match parts {
-            [name] => *name == self.name,
-            [.., schema, name] => *name == self.name && *schema == self.schema,
-            [] => false,
-        }
-    }
 }

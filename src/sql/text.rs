@@ -73,6 +73,11 @@ pub fn replace_quoted_names(sql: &str, replacement: impl Fn(&str) -> Option<Stri
     replace_tokens(sql, |token| replacement(token.text.strip_prefix('"')?.strip_suffix('"')?))
 }
 
+/// With an ellipsis in place of each string.
+pub fn without_strings(sql: &str) -> Result<String> {
+    replace_tokens(sql, |token| (token.kind == TokenKind::String).then(|| "...".to_owned()))
+}
+
 fn replace_tokens(sql: &str, replacement: impl Fn(&Token) -> Option<String>) -> Result<String> {
     let (mut replaced, mut copied) = (String::new(), 0);
     for token in tokenize(sql)? {

@@ -22,13 +22,6 @@ pub struct Transfer {
     pub query: String,
 }
 
-impl Transfer {
-    /// Without its schema.
-    pub fn table_name(&self) -> &str {
-        self.table.last().map_or("", String::as_str)
-    }
-}
-
 /// What the transfers of one INSERT, UPDATE or MERGE share.
 struct Scope<'a> {
     sql: &'a str,
@@ -44,7 +37,7 @@ pub fn transfers(statement: &Statement, functions: &[&str]) -> Vec<Transfer> {
     let mut found = in_statement(statement.text(), &statement.tokens(), functions);
     for each in &statement.command.utilities {
         if let Utility::AlterTable(alter) = &each.utility {
-            found.extend(alter.actions().filter_map(|action| altered_column(alter, action)));
+            found.extend(alter.actions().filter_map(|action| altered(alter, action)));
         }
     }
     found
@@ -182,16 +175,23 @@ fn new_table(sql: &str, with: &str, command: Tokens) -> Option<Transfer> {
     Some(Transfer { table: shape::name_parts(name), columns: column_list(rest).0, is_new: true, query })
 }
 
-/// A column that is generated, converted or renamed.
-fn altered_column(alter: &AlterTable, action: &TableAction) -> Option<Transfer> {
+/// A column that is generated, converted or renamed, or all the columns of a table that gets another name.
+fn altered(alter: &AlterTable, action: &TableAction) -> Option<Transfer> {
+    let name = &alter.relation.name;
+    let moved = |table: Vec<String>| {
+        let query = format!("SELECT * FROM {}", alter.relation.sql);
+        alter.says_table.then_some(Transfer { table, columns: Vec::new(), is_new: true, query })
+    };
     let (column, value, is_new) = match action {
         TableAction::RenameColumn { old, new } => (new, quote_name(old), true),
         TableAction::AddColumn(column) => (&column.name, column.formula.clone()?, true),
         TableAction::AlterColumn(column, ColumnAction::SetType { formula, .. }) => (column, formula.clone()?, false),
+        TableAction::RenameTo(new) => return moved([&name.0[..name.0.len() - 1], std::slice::from_ref(new)].concat()),
+        TableAction::SetSchema(schema) => return moved(vec![schema.clone(), name.last().to_owned()]),
         _ => return None,
     };
     let query = format!("SELECT {value} FROM {}", alter.relation.sql);
-    Some(Transfer { table: alter.relation.name.0.clone(), columns: vec![column.clone()], is_new, query })
+    Some(Transfer { table: name.0.clone(), columns: vec![column.clone()], is_new, query })
 }
 
 /// The columns in parentheses at the start, if there are any, and what follows them and OVERRIDING.

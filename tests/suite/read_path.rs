@@ -153,6 +153,29 @@ fn a_statement_runs_once_unless_a_row_is_huge() {
 }
 
 #[test]
+fn a_dba_sees_the_read_and_no_new_statements_for_it() {
+    let cluster = Cluster::start("");
+    let database = cluster.postgres();
+    let has_statistics = database.try_extension("pg_stat_statements");
+    if has_statistics {
+        cluster.configure("shared_preload_libraries = 'pg_stat_statements'");
+        cluster.control("restart");
+    }
+    let pooler = PgBouncer::start(&database, "");
+    for mut client in [database.launch().start(), pooler.launch().start()] {
+        let mut read = |number: usize| {
+            let sql = format!("SELECT query, {number} AS marker FROM pg_stat_activity WHERE pid = pg_backend_pid()");
+            client.call("pg_query", json!({"sql": sql, "role": "postgres", "settings": ["app.tenant=7"]}))
+        };
+        assert_like!(read(0), {"rows": [["~0 AS marker", 0]]});
+        let count = || database.sql("SELECT count(*) FROM pg_stat_statements WHERE query ~ 'BEGIN'");
+        let before = has_statistics.then(count);
+        assert_like!(read(1), {"rows": [["~1 AS marker", 1]]});
+        assert_eq!(has_statistics.then(count), before);
+    }
+}
+
+#[test]
 fn a_byte_that_is_not_utf8_is_replaced_in_rows() {
     let (database, directory) = (SHARED.database("ENCODING 'SQL_ASCII'"), tempfile::tempdir().unwrap());
     database.sql(r"CREATE TABLE t AS SELECT 1 AS id, E'caf\xe9 界'::text AS name");
@@ -255,7 +278,7 @@ fn a_read_that_follows_another_carries_its_rollback() {
     assert!(back_to_back(&mut client, &calls).iter().all(|result| result["rows"] == json!([[1]])));
     client.finish_earlier_calls();
     let log = cluster.log();
-    let resets = log.lines().filter(|line| line.contains("statement: ROLLBACK;"));
+    let resets = log.lines().filter(|line| line.contains("statement: ROLLBACK;") || line.starts_with("\t;ROLLBACK;"));
     let (shared, alone): (Vec<&str>, Vec<&str>) = resets.partition(|line| line.contains("BEGIN READ ONLY"));
     assert_eq!(shared.len() + alone.len(), calls.len());
     // A busy machine may keep the reader from a few lines for too long.

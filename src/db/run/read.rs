@@ -19,6 +19,7 @@ use super::touched::Touched;
 use super::window::Window;
 use super::wrapper::Wrapper;
 use crate::db::batch::{Answers, Batch};
+use crate::db::begin::SharedRead;
 use crate::db::context::ReadContext;
 use crate::db::facts::ServerFacts;
 use crate::db::link::Mode;
@@ -27,6 +28,7 @@ use crate::db::transaction::{Transaction, WorkSoFar};
 use crate::error::{Error, Kind, Result};
 use crate::rows::{Cell, Column, Rows};
 use crate::sql::guard::{Form, Statement};
+use crate::sql::text;
 use postgres::types::Type;
 use serde::Deserialize;
 use std::borrow::Cow;
@@ -116,8 +118,10 @@ impl Session {
         // Without a semicolon no text can start a second statement, however the server reads it. And it reads all of a
         // round trip before any setting takes effect, though one of ours says what a backslash means.
         let text = text.filter(|text| !text.contains(';') && !statement.text().contains('\\'));
-        let shared =
-            |facts: &ServerFacts| text.filter(|_| facts.version >= ONE_TRIP_SINCE).map(|text| wrap(text, facts));
+        let shared = |facts: &ServerFacts| {
+            let sql = wrap(text.filter(|_| facts.version >= ONE_TRIP_SINCE)?, facts);
+            Some(SharedRead { sql, label: text::without_strings(statement.text()).ok()? })
+        };
         let begun = match self.begin_read(context, &shared) {
             Err(error) if !may_be_our_doing(&error) => return Err(error),
             begun => begun,

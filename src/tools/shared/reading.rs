@@ -34,7 +34,12 @@ pub fn context(call: &Call) -> Result<ReadContext> {
 /// Runs `work`, so that no error which it raises quotes a masked column.
 pub fn guarded(call: &Call, session: &mut Session, work: fn(&Call, &mut Session) -> Result<Value>) -> Result<Value> {
     work(call, session).map_err(|error| {
-        masking::without_secrets(session, &Failed { sql: call.arguments.sql(), ..Failed::default() }, error)
+        let given = json!([call.arguments.text("role"), call.arguments.list("settings")]).to_string();
+        masking::without_secrets(
+            session,
+            &Failed { sql: call.arguments.sql(), params: &given, exposes_secret: false },
+            error,
+        )
     })
 }
 

@@ -34,7 +34,8 @@ fn stages(database: &Database, statement: &str) -> [String; 4] {
     // The log indents the further lines of a statement.
     let log = database.cluster.log()[logged..].replace("\n\t", " ");
     let mut texts = log.lines().filter_map(|line| Some(line.split_once("statement: ")?.1));
-    let whole = texts.find(|text| text.contains(statement)).unwrap();
+    // What stands before the first semicolon is a comment.
+    let whole = texts.find(|text| text.contains(statement)).unwrap().split_once(';').unwrap().1;
     let begin = whole.split_once("WITH \"mcp rows\"").unwrap().0;
     let (before_screen, rest) = whole.split_once("(SELECT pg_catalog.json_agg").unwrap();
     let after_screen = rest.split_once("page.total IS NOT NULL)").unwrap().1;
