@@ -12,7 +12,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use tempfile::SpooledTempFile;
 
 /// A closed list, so that pruning cannot take somebody's file for ours.
-const KINDS: &[&str] = &["undo", "token"];
+const KINDS: &[&str] = &["undo", "undone", "token"];
 const PARTIAL_PREFIX: &str = ".mcp-postgresql-partial-";
 /// A partial file that has not grown for this long has lost its process.
 const PARTIAL_LIFE: Duration = Duration::from_secs(3600);
@@ -143,6 +143,14 @@ impl StateDir {
             is_removed = fs::remove_file(file.path).is_ok();
         }
         self.release(kind, name) || is_removed
+    }
+
+    /// Like `remove`, but a file stays under `new_kind` until it expires, for a person to read.
+    pub fn set_aside(&self, kind: &str, name: &str, new_kind: &str) {
+        for file in self.files(kind, Some(name)) {
+            let _ = fs::rename(&file.path, file.path.with_extension(new_kind));
+        }
+        self.remove(kind, name);
     }
 
     /// Deletes what has expired, in any scope, and then the oldest beyond the bounds.

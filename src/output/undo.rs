@@ -33,7 +33,7 @@ pub fn undone(record: &Record, id: &str) -> Value {
         result.insert("skipped".into(), (*skipped).into());
     }
     if *is_incomplete {
-        result.insert("old_values".into(), format!("They stay in the undo file of {id} until it expires.").into());
+        result.insert("old_values".into(), format!("They stay in the .undone file of {id} until it expires.").into());
     }
     result.extend(closing(record));
     result.into()

@@ -3,6 +3,7 @@ use super::shared::writing::{self, CONFIRM, DRY_RUN, TIMEOUT};
 use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::{Error, Result};
+use crate::masking;
 use crate::output;
 use crate::write::WriteForm;
 use crate::write::undo::file::Reader;
@@ -42,6 +43,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     call.journal.note(|line| line.database.clone_from(&header.database));
     header.id.clone_from(&id);
     let undoing = Undoing { header, skips_conflicts: call.arguments.flag("skip_conflicts") };
-    let record = writing::run(call, session, &writing::request(call, WriteForm::Undo(Box::new(undoing)), Vec::new())?)?;
+    let request = writing::request(call, WriteForm::Undo(Box::new(undoing)), Vec::new())?;
+    let record = writing::run(call, session, &request);
+    masking::mask_notices(session, &request.sql_for_masking());
+    let record = record.map_err(undo::explain_failure)?;
     Ok(output::write::stopped(&record, call.budget()).unwrap_or_else(|| output::undo::undone(&record, &id)))
 }

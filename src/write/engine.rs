@@ -93,7 +93,6 @@ impl<'a> Engine<'a> {
                 Ok(Outcome::NeedsAgreement) => return Ok(None),
                 Ok(Outcome::StoppedNeedlessly) => self.plan.looks_ahead = false,
                 Err(error) if self.can_work_around(&error) => {}
-                Err(error) if self.request.undoing().is_some() => return Err(undo::explain_failure(error)),
                 Err(error) => return Err(error),
             }
             if self.record.done.next == 0 {
@@ -180,9 +179,8 @@ impl<'a> Engine<'a> {
             None => undo.into_iter().for_each(|undo| memory.history.add(undo)),
             Some(undoing) if committed.is_ok() => {
                 memory.history.remove(&undoing.header.id);
-                // It stays while it holds the only copy of some value.
-                if !self.record.undone.as_ref().is_some_and(|undone| undone.is_incomplete) {
-                    undo::forget(&memory.files, &undoing.header.id);
+                if let Some(undone) = &self.record.undone {
+                    undo::use_up(&memory.files, &undoing.header.id, undone);
                 }
             }
             Some(_) => {}

@@ -72,6 +72,14 @@ impl WriteRequest {
         self.steps.iter().map(Step::command)
     }
 
+    /// SQL that names all that the call uses, by which secrets are kept out of the server's errors and notices. An undo
+    /// has no statements of the caller's, and uses every column of its tables.
+    pub fn sql_for_masking(&self) -> String {
+        let tables = self.undoing().into_iter().flat_map(|undoing| &undoing.header.tables);
+        let statements = self.steps.iter().map(|step| step.sql.clone());
+        statements.chain(tables.map(|table| format!("TABLE {}", table.name))).collect::<Vec<_>>().join("\n;")
+    }
+
     pub fn review_items(&self) -> Vec<StatementToReview<'_>> {
         let mut items = Vec::new();
         for (step, entry) in self.steps.iter().zip(&self.script.entries) {

@@ -94,9 +94,8 @@ pub fn conclude(call: &Call, session: &mut Session, request: &WriteRequest, reco
         }
         Ending::NeedsConfirmation { token } => output::write::confirmation_needed(&record.impact, token, call.budget()),
         Ending::Failed(error) => {
-            let steps = || request.steps.iter();
-            let sql = steps().map(|step| step.sql.as_str()).collect::<Vec<_>>().join("\n;");
-            let params = steps().flat_map(|step| &step.params).map(Param::text).collect::<String>();
+            let sql = request.sql_for_masking();
+            let params = request.steps.iter().flat_map(|step| &step.params).map(Param::text).collect::<String>();
             let failed = Failed { sql: &sql, params: &params, exposes_secret: record.exposes_secret };
             let error = masking::without_secrets(session, &failed, error.clone());
             explained(error, record.failed_at, request, session)

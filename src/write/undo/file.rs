@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use std::io::{BufRead, ErrorKind, Read};
 
 pub const KIND: &str = "undo";
+/// A file that has been applied, and still holds the only copy of some value.
+pub const USED_KIND: &str = "undone";
 pub const FORMAT: &str = "mcp-postgresql undo";
 /// Changes only when a member is removed or changes its meaning.
 pub const VERSION: u32 = 1;

@@ -6,8 +6,8 @@ pub mod image;
 mod restore;
 
 pub use history::History;
-pub use restore::{Difference, Undone};
-pub(super) use restore::{explain_failure, may_succeed_together, restore};
+pub use restore::{Difference, Undone, explain_failure};
+pub(super) use restore::{may_succeed_together, restore};
 
 use super::observe::Kept;
 use super::random_id;
@@ -64,6 +64,11 @@ pub(super) fn store(
     let lasts =
         surroundings.memory.files.put(file::KIND, &id, surroundings.config.undo_keep, &mut |out| kept.write(out))?;
     Ok((id, lasts))
+}
+
+/// An undo works once: a second run would insert rows without a key again, or shift keys further.
+pub(super) fn use_up(files: &StateDir, id: &str, undone: &Undone) {
+    if undone.is_incomplete { files.set_aside(file::KIND, id, file::USED_KIND) } else { forget(files, id) }
 }
 
 pub(super) fn forget(files: &StateDir, id: &str) {

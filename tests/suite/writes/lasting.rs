@@ -270,6 +270,35 @@ fn processes_share_the_directory() {
 }
 
 #[test]
+fn an_undo_that_skipped_rows_keeps_them_for_a_person_and_works_only_once() {
+    let home = Home::new();
+    home.database.sql("CREATE TABLE note (body text); INSERT INTO note VALUES ('once')");
+    let statements = ["DELETE FROM note", "UPDATE item SET n = 12345 WHERE id = 1"];
+    let written = home.once("pg_execute_transaction", json!({"statements": statements}));
+    home.database.sql("UPDATE item SET n = 2 WHERE id = 1");
+    let undo = json!({"id": written["undo"], "skip_conflicts": true});
+    assert_like!(home.once("pg_undo", undo.clone()), {"committed": true, "skipped": 1, "old_values": "~.undone"});
+    assert!(std::fs::read_to_string(&home.files("undone")[0]).unwrap().contains("12345"));
+    assert_like!(home.once("pg_undo", undo), {"kind": "not_found"});
+    assert_eq!(home.database.sql("TABLE note"), "once");
+}
+
+#[test]
+fn a_token_expires_after_an_hour() {
+    let home = Home::new();
+    let sql = "UPDATE item SET n = n + 1";
+    let token = home.once("pg_execute", json!({"sql": sql}))["confirm"].clone();
+    // A file's name ends in its expiry, so the hour is made to pass by renaming it.
+    let path = home.files("token").remove(0);
+    let (start, expiry) = path.file_stem().unwrap().to_str().unwrap().rsplit_once('-').unwrap();
+    let (expiry, now) = (expiry.parse::<u64>().unwrap(), std::time::UNIX_EPOCH.elapsed().unwrap().as_secs());
+    assert!((now + 3500..=now + 3601).contains(&expiry), "it expires at {expiry}, and now it is {now}");
+    std::fs::rename(&path, path.with_file_name(format!("{start}-{}.token", expiry - 3601))).unwrap();
+    assert_like!(home.once("pg_execute", json!({"sql": sql, "confirm": token})), {"kind": "needs_confirmation"});
+    assert_eq!(home.rows(), "100|0");
+}
+
+#[test]
 fn a_token_serves_once_in_another_process() {
     let home = Home::new();
     let sql = "UPDATE item SET n = n + 1";

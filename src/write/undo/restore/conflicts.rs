@@ -2,7 +2,8 @@
 
 use super::conflict;
 use super::part::{Part, Target};
-use crate::db::WriteTransaction;
+use crate::catalog::preview::{self, ForeignKey};
+use crate::db::{Batch, WriteTransaction};
 use crate::error::{Error, Result};
 use crate::rows::cut;
 use crate::secrets::MASK;
@@ -38,6 +39,24 @@ pub fn find(transaction: &mut WriteTransaction, parts: &[Part]) -> Result<Confli
         })?;
     }
     Ok(conflicts)
+}
+
+/// The numbers of the rows that would refer to a parent which is gone.
+pub fn find_orphans(transaction: &mut WriteTransaction, parts: &[Part], keys: &[ForeignKey]) -> Result<Vec<usize>> {
+    let mut lines = Vec::new();
+    let oids: Vec<u32> = keys.iter().map(|key| key.parent).collect();
+    for parent in preview::tables(transaction, Batch::default(), &oids)?.0 {
+        for key in keys.iter().filter(|key| key.parent == parent.oid) {
+            let children = parts.iter().filter(|part| part.target.table.oid == key.child);
+            for sql in children.filter_map(|part| part.orphans_sql(key, &parent, parts)) {
+                transaction.each_text(&sql, Vec::new(), &mut |number| {
+                    lines.extend(number.parse::<usize>().ok());
+                    Ok(())
+                })?;
+            }
+        }
+    }
+    Ok(lines)
 }
 
 impl Conflicts {

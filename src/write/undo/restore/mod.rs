@@ -10,7 +10,7 @@ mod staging;
 
 use super::Undoing;
 use super::file::{Change, Header, Reader};
-use crate::catalog::preview::{self, WriteTable};
+use crate::catalog::preview::{self, ForeignKey, WriteTable};
 use crate::db::{Batch, EXACT_FLOAT_DIGITS, WriteTransaction};
 use crate::error::{Error, Kind, Result};
 use crate::state::StateDir;
@@ -19,11 +19,14 @@ use crate::write::measure::Meter;
 use crate::write::observe::{Clues, Kept};
 use crate::write::record::{TableChange, add_change, rows_of};
 use part::{Action, Part, Target};
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// They make the planner take the rows in our order, and find each through its key.
 const PLANNER_SETTINGS: &str =
     "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_seqscan = off";
+
+/// Skipping a row whose parent is gone leaves its own children without one. Beyond this depth the undo fails on its key.
+const MAX_ORPHAN_GENERATIONS: usize = 20;
 
 /// Marks the conflicts that may come from the order of the tables.
 const DEPENDS_ON_ORDER: &str = "depends_on_order";
@@ -37,8 +40,8 @@ pub struct Undone {
     pub skipped: usize,
     /// Some old value is in the undo file and nowhere else.
     pub is_incomplete: bool,
-    /// The tables and columns that it meant to update.
-    updated: HashSet<(String, String)>,
+    /// For each table and column, the number of rows in which it meant to update that.
+    updated: HashMap<(String, String), u64>,
 }
 
 /// Where triggers kept rows from coming back as they were.
@@ -57,7 +60,7 @@ impl Difference {
 }
 
 impl Undone {
-    /// From what the undo itself has changed: a trigger may update columns that it had left alone during the write.
+    /// From what the undo itself has changed: a trigger may update values that it had left alone during the write.
     pub(in crate::write) fn add_side_effects(&mut self, redo: &Kept) {
         for (table, counts) in redo.header.tables.iter().zip(&redo.updated) {
             // A deleted and an inserted row may have been taken for one that moved to another partition.
@@ -65,7 +68,9 @@ impl Undone {
                 continue;
             }
             for (column, &rows) in table.columns.iter().zip(counts) {
-                if rows == 0 || self.updated.contains(&(table.name.clone(), column.name.clone())) {
+                let meant = self.updated.get(&(table.name.clone(), column.name.clone()));
+                let rows = rows.saturating_sub(meant.copied().unwrap_or_default());
+                if rows == 0 {
                     continue;
                 }
                 let at = self.left_different.iter().position(|known| known.table == table.name).unwrap_or_else(|| {
@@ -97,28 +102,33 @@ pub fn restore(
     together: bool,
 ) -> Result<Undone> {
     let header = &undoing.header;
-    let tables = present_tables(transaction, header)?;
+    let (tables, foreign_keys) = present_tables(transaction, header)?;
     let targets =
         header.tables.iter().map(|kept| Target::new(kept, &tables, header.escaped)).collect::<Result<Vec<_>>>()?;
     let open = || Reader::open(files, &header.id);
     let mut parts = staging::stage(transaction, open()?, &targets, &HashSet::new())?;
-    let conflicts = conflicts::find(transaction, &parts)?;
+    let mut conflicts = conflicts::find(transaction, &parts)?;
     if !conflicts.lines.is_empty() {
         if !undoing.skips_conflicts {
             return Err(conflicts.into_error(transaction, open()?, &targets)?);
         }
         parts = staging::stage(transaction, open()?, &targets, &conflicts.lines)?;
     }
+    for _ in (0..MAX_ORPHAN_GENERATIONS).filter(|_| undoing.skips_conflicts && !foreign_keys.is_empty()) {
+        let orphans = conflicts::find_orphans(transaction, &parts, &foreign_keys)?;
+        if orphans.is_empty() {
+            break;
+        }
+        conflicts.lines.extend(orphans);
+        parts = staging::stage(transaction, open()?, &targets, &conflicts.lines)?;
+    }
 
     let mut undone = Undone { skipped: conflicts.lines.len(), ..Undone::default() };
     undone.left_in_place = header.changes.iter().filter(|change| change.incidental).cloned().collect();
-    for part in &parts {
-        undone.updated.extend(
-            part.changed_names()
-                .into_iter()
-                .map(|name| (part.target.table.name.clone(), name))
-                .filter(|_| part.action == Action::Update),
-        );
+    for part in parts.iter().filter(|part| part.action == Action::Update) {
+        for (at, rows) in &part.changed {
+            undone.updated.insert((part.target.table.name.clone(), part.target.kept.columns[*at].name.clone()), *rows);
+        }
     }
     let mut did_all = true;
     let first_inserted = parts.iter().find(|part| part.action == Action::Insert).map(|part| part.target.kept.oid);
@@ -140,23 +150,23 @@ pub fn restore(
     }
     refuse_cascades(transaction, &meter.changes(), &undone.restored, &parts)?;
     if !did_all || meter.may_have_fired() || parts.iter().any(|part| !part.target.kept.named) {
-        for part in parts.iter().filter(|part| part.action != Action::Delete) {
-            let difference = mend(transaction, part)?;
+        for (part, difference) in mend(transaction, &parts)? {
             // A row without a key is lost from sight once a cascade has changed it.
-            if difference.is_some() && part.target.kept.key.is_empty() && !together && !meter.may_have_fired() {
+            if part.target.kept.key.is_empty() && !together && !meter.may_have_fired() {
                 return Err(conflict("a cascade has changed its rows").with(DEPENDS_ON_ORDER, true));
             }
-            undone.left_different.extend(difference);
+            undone.left_different.push(difference);
         }
     }
     // A call that had committed it just before we began has removed the file by now.
     open()?;
-    undone.is_incomplete = undone.left_different.iter().any(|difference| !difference.lost.is_empty());
+    undone.is_incomplete =
+        undone.skipped > 0 || undone.left_different.iter().any(|difference| !difference.lost.is_empty());
     Ok(undone)
 }
 
 /// Puts the write's settings and role in force, and describes its tables as they are now.
-fn present_tables(transaction: &mut WriteTransaction, header: &Header) -> Result<Vec<WriteTable>> {
+fn present_tables(transaction: &mut WriteTransaction, header: &Header) -> Result<(Vec<WriteTable>, Vec<ForeignKey>)> {
     let mut batch = Batch::of(format!("{PLANNER_SETTINGS}; SET LOCAL extra_float_digits = {EXACT_FLOAT_DIGITS}"));
     batch.append(crate::write::observe::same_settings(&header.settings));
     let (database, id) = (header.database_oid.to_string(), header.transaction.to_string());
@@ -164,7 +174,7 @@ fn present_tables(transaction: &mut WriteTransaction, header: &Header) -> Result
     let lock = "SELECT WHERE NOT pg_try_advisory_xact_lock(hashtext('mcp undo'), hashtext($1::text))";
     batch.look_up("is_taken", lock, &[&header.id]);
     let oids: Vec<u32> = header.tables.iter().map(|table| table.oid).collect();
-    let (tables, _, answers) = preview::tables(transaction, batch, &oids)?;
+    let (tables, foreign_keys, answers) = preview::tables(transaction, batch, &oids)?;
     if !answers.texts("foreign_write").is_empty() {
         let message = format!("The write {} was never committed in this database. Nothing was undone", header.id);
         return Err(Error::new(Kind::Conflict, message).hint("Check that this is the server on which it was made."));
@@ -173,7 +183,7 @@ fn present_tables(transaction: &mut WriteTransaction, header: &Header) -> Result
         return Err(Error::new(Kind::Conflict, "Another call is undoing this write just now")
             .hint("Read the rows to see its outcome."));
     }
-    Ok(tables)
+    Ok((tables, foreign_keys))
 }
 
 /// The parts that go into each statement. Within one, deletes run first and inserts last, so that unique values are
@@ -286,12 +296,29 @@ fn refuse_cascades(
     Ok(())
 }
 
-/// Sets once more what triggers have changed on its way in. Returns what still differs.
-fn mend(transaction: &mut WriteTransaction, part: &Part) -> Result<Option<Difference>> {
-    let (difference, can_be_mended) = differences(transaction, part)?;
-    let Some(sql) = part.mending_sql().filter(|_| can_be_mended) else { return Ok(difference) };
-    transaction.each_text(&sql, Vec::new(), &mut |_| Ok(()))?;
-    Ok(differences(transaction, part)?.0)
+/// Sets once more what triggers have changed on its way in, and returns what still differs. Children go first, since
+/// correcting one sets off the triggers that keep totals in its parents.
+fn mend<'p, 'a>(transaction: &mut WriteTransaction, parts: &'p [Part<'a>]) -> Result<Vec<(&'p Part<'a>, Difference)>> {
+    let tables = parts.chunk_by(|one, next| std::ptr::eq(one.target, next.target));
+    let restored = || tables.clone().rev().flatten().filter(|part| part.action != Action::Delete);
+    let (mut left, mut has_mended) = (Vec::new(), false);
+    for part in restored() {
+        let (difference, can_be_mended) = differences(transaction, part)?;
+        left.extend(difference.map(|difference| (part, difference)));
+        if let Some(sql) = part.mending_sql().filter(|_| can_be_mended) {
+            transaction.each_text(&sql, Vec::new(), &mut |_| Ok(()))?;
+            has_mended = true;
+        }
+    }
+    // Any correction may have disturbed a table that was looked at before it.
+    if has_mended {
+        left.clear();
+        for part in restored() {
+            left.extend(differences(transaction, part)?.0.map(|difference| (part, difference)));
+        }
+    }
+    left.reverse();
+    Ok(left)
 }
 
 fn differences(transaction: &mut WriteTransaction, part: &Part) -> Result<(Option<Difference>, bool)> {
@@ -321,21 +348,20 @@ pub fn may_succeed_together(error: &Error) -> bool {
     error.fields.contains_key(DEPENDS_ON_ORDER) || error.sqlstate().is_some_and(|code| code.starts_with("23"))
 }
 
-/// The old rows met their constraints once, so what stands in their way is a later change.
+/// Reports as a conflict what a constraint, trigger or policy has against an undo, since the caller has no statement to
+/// correct. The error's secrets must have been masked already.
 pub fn explain_failure(mut error: Error) -> Error {
     error.fields.shift_remove(DEPENDS_ON_ORDER);
-    if !may_succeed_together(&error) {
-        return error;
-    }
-    // What a trigger says may quote any value.
-    let cause = if error.is_raised { "a trigger refused" } else { &error.message };
-    match error.sqlstate() {
-        Some("23502" | "23514") => Error::new(
-            Kind::Conflict,
-            format!("A trigger or a new constraint keeps the old rows out: {cause}. Nothing was undone"),
-        )
-        .hint("A person can read the old rows in the undo file, in PG_UNDO_DIR."),
-        _ => conflict(&format!("other rows have changed: {cause}")),
+    let (code, cause) = (error.sqlstate().unwrap_or_default(), &error.message);
+    if error.is_raised || ["23502", "23514", "42501"].contains(&code) {
+        let message =
+            format!("A trigger, a privilege or a new constraint keeps the old rows out: {cause}. Nothing was undone");
+        Error::new(Kind::Conflict, message).hint("A person can read the old rows in the undo file, in PG_UNDO_DIR.")
+    } else if code.starts_with("23") {
+        // The old rows met their keys once, so what stands in their way is a later change.
+        conflict(&format!("other rows have changed: {cause}"))
+    } else {
+        error
     }
 }
 

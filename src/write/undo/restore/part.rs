@@ -2,14 +2,14 @@
 //! one. It runs under the write's search path, which triggers count on, so it qualifies every name.
 
 use super::conflict;
-use crate::catalog::preview::{WriteColumn, WriteTable};
+use crate::catalog::preview::{ForeignKey, WriteColumn, WriteTable};
 use crate::error::Result;
 use crate::sql::command::Verb;
 use crate::sql::names::{quote_list, quote_name};
 use crate::write::record::RowCounts;
 use crate::write::undo::file::{Row, Table};
 use crate::write::undo::image::Encoding;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A staged row has one of these for each column.
 pub const UNCHANGED: char = '0';
@@ -47,8 +47,8 @@ pub struct Part<'a> {
     pub target: &'a Target<'a>,
     pub action: Action,
     pub rows: u64,
-    /// The places of the columns that some row has changed.
-    pub changed: BTreeSet<usize>,
+    /// By a column's place, the number of rows in which it has changed.
+    pub changed: BTreeMap<usize, u64>,
     pub parked_rows: u64,
     pub parked_columns: BTreeSet<usize>,
     /// The settings that hold its rows.
@@ -112,7 +112,7 @@ impl<'a> Part<'a> {
             target,
             action,
             rows: 0,
-            changed: BTreeSet::new(),
+            changed: BTreeMap::new(),
             parked_rows: 0,
             parked_columns: BTreeSet::new(),
             chunks: Vec::new(),
@@ -125,7 +125,7 @@ impl<'a> Part<'a> {
     }
 
     pub fn changed_names(&self) -> Vec<String> {
-        self.changed.iter().map(|at| self.target.columns[*at].name.clone()).collect()
+        self.changed.keys().map(|at| self.target.columns[*at].name.clone()).collect()
     }
 
     /// Selects the number of each row that is not as the write left it and, if it is there, its present values as JSON.
@@ -163,6 +163,43 @@ impl<'a> Part<'a> {
         })
     }
 
+    /// Selects the number of each row whose old parent under `key` is gone, and is not coming back with this undo.
+    /// None where that cannot be told beforehand.
+    pub fn orphans_sql(&self, key: &ForeignKey, parent: &WriteTable, all: &[Part]) -> Option<String> {
+        let of_parent = |action| all.iter().find(|part| part.target.table.oid == parent.oid && part.action == action);
+        let updated = of_parent(Action::Update).map(Part::changed_names).unwrap_or_default();
+        let moves_parents = key.columns.iter().any(|[name, ..]| updated.contains(name));
+        if self.action == Action::Delete || !parent.can_select || parent.row_security || moves_parents {
+            return None;
+        }
+        let (mut values, mut conditions, mut matches) = (Vec::new(), Vec::new(), Vec::new());
+        for [parents, schema, own] in &key.columns {
+            let value = self.old_value_of(own)?;
+            conditions.push(format!("{value} IS NOT NULL"));
+            matches.push(format!("{} OPERATOR({schema}.=) {value}", parent.column(parents)?.comparable("t")));
+            values.push(value);
+        }
+        conditions.push(format!("NOT EXISTS (SELECT FROM {} t WHERE {})", parent.own_rows(), matches.join(" AND ")));
+        if let Some(inserts) = of_parent(Action::Insert) {
+            // Rows are compared with one operator.
+            let schema = &key.columns.first().filter(|first| key.columns.iter().all(|it| it[1] == first[1]))?[1];
+            let coming: Option<Vec<String>> = key.columns.iter().map(|[name, ..]| inserts.old_value_of(name)).collect();
+            conditions.push(format!(
+                "(({}) OPERATOR({schema}.=) ANY (SELECT {} FROM {})) IS NOT TRUE",
+                values.join(", "),
+                coming?.join(", "),
+                inserts.staged()
+            ));
+        }
+        Some(format!("SELECT s.v[1] FROM {} WHERE {}", self.staged(), conditions.join(" AND ")))
+    }
+
+    /// SQL to compare with. It is NULL in an updated row that kept this value.
+    fn old_value_of(&self, column: &str) -> Option<String> {
+        let at = self.target.columns.iter().position(|it| it.name == column)?;
+        Some(self.target.encoding.comparable(&self.cell(Side::Old, at), self.target.columns[at]))
+    }
+
     /// Statements that give rows their spare values.
     pub fn parking_sql(&self) -> Vec<String> {
         let statement = |&at: &usize| {
@@ -196,12 +233,12 @@ impl<'a> Part<'a> {
             Action::Update => {
                 let mut conditions = format!("{} AND NOT ({})", self.is_row(Side::Parked), self.is_restored());
                 // If a cascade has moved the row back, another may have taken its written key.
-                if !kept.named && kept.key.iter().any(|at| self.changed.contains(at)) {
+                if !kept.named && kept.key.iter().any(|at| self.changed.contains_key(at)) {
                     let has_moved: Vec<String> = kept.key.iter().map(|at| self.is_marked(*at)).collect();
                     conditions += &format!(" AND NOT (({}) AND {})", has_moved.join(" OR "), self.is_occupied());
                 }
                 let is_ours_to_set = |at: &usize| columns[*at].can_update || !kept.columns[*at].by_trigger;
-                self.update_sql(self.changed.iter().copied().filter(is_ours_to_set), Side::Parked, &conditions)?
+                self.update_sql(self.changed.keys().copied().filter(is_ours_to_set), Side::Parked, &conditions)?
             }
             Action::Insert => {
                 let stored: Vec<usize> = (0..columns.len()).filter(|at| !columns[*at].generated).collect();
@@ -245,7 +282,7 @@ impl<'a> Part<'a> {
         if self.target.kept.key.is_empty() {
             return format!("SELECT ''::pg_catalog.text FROM {} WHERE s.place IS NULL", self.located(Side::Old));
         }
-        let marks = self.each_column(|at| match self.changed.contains(&at) {
+        let marks = self.each_column(|at| match self.changed.contains_key(&at) {
             true => format!(
                 "CASE WHEN NOT {} OR {} THEN '{UNCHANGED}' ELSE {} END",
                 self.is_marked(at),
@@ -270,7 +307,7 @@ impl<'a> Part<'a> {
         let can_be_set =
             |at: &usize| columns[*at].can_update && !columns[*at].always_identity && !kept.key.contains(at);
         let conditions = format!("{} AND NOT ({})", self.is_row(Side::Old), self.is_restored());
-        self.update_sql(self.changed.iter().copied().filter(can_be_set), Side::Old, &conditions)
+        self.update_sql(self.changed.keys().copied().filter(can_be_set), Side::Old, &conditions)
     }
 
     fn update_sql(&self, places: impl Iterator<Item = usize>, found_by: Side, conditions: &str) -> Option<String> {
@@ -345,7 +382,7 @@ impl<'a> Part<'a> {
         let moves_keys = |part: &&Part| {
             std::ptr::eq(part.target, self.target)
                 && part.action == Action::Update
-                && key().any(|at| part.changed.contains(&at))
+                && key().any(|at| part.changed.contains_key(&at))
         };
         let Some(updates) = all.iter().find(moves_keys) else { return "false".to_owned() };
         format!(
@@ -368,7 +405,7 @@ impl<'a> Part<'a> {
         let holds = |at: &usize| {
             format!("({} OPERATOR(pg_catalog.<>) '{CHANGED}' OR {})", self.mark(*at), self.is_same(side, *at))
         };
-        self.changed.iter().map(holds).chain(["true".to_owned()]).collect::<Vec<_>>().join(" AND ")
+        self.changed.keys().map(holds).chain(["true".to_owned()]).collect::<Vec<_>>().join(" AND ")
     }
 
     fn is_same(&self, side: Side, at: usize) -> String {

@@ -56,7 +56,7 @@ fn staged(part: &mut Part, number: usize, row: &Row) -> String {
         if old != new {
             let is_triggers = kept.columns[at].by_trigger && part.action == Action::Update && !kept.key.contains(&at);
             marks[at] = if is_triggers { CHANGED_BY_TRIGGER } else { CHANGED };
-            part.changed.insert(at);
+            *part.changed.entry(at).or_default() += 1;
         }
     }
     // Something changed the row for a reason, though the write's text does not say what.
