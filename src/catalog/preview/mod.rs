@@ -30,6 +30,9 @@ pub struct Preview {
     pub calls_setval: bool,
     /// The name and body of each such function that can return a value of a table.
     pub function_bodies: Vec<[String; 2]>,
+    /// Those that may write, also where only another function calls them.
+    #[serde(skip)]
+    pub writing_functions: Vec<FunctionSource>,
     pub tracks_counts: bool,
     pub is_read_only: bool,
     /// The transaction is REPEATABLE READ or SERIALIZABLE.
@@ -98,6 +101,12 @@ pub struct KeyColumn {
     pub schema: String,
 }
 
+#[derive(Clone, Deserialize)]
+pub struct FunctionSource {
+    pub name: String,
+    pub body: String,
+}
+
 #[derive(Deserialize)]
 pub struct ForeignKey {
     pub child: u32,
@@ -127,6 +136,9 @@ impl PreviewRequest {
         }
         let functions = text_array(self.functions.iter().map(String::as_str));
         batch.look_up("context", include_str!("context.sql"), &[&functions]);
+        if !self.functions.is_empty() {
+            batch.look_up("writing_functions", include_str!("writing_functions.sql"), &[&functions]);
+        }
     }
 
     pub fn send(&self, transaction: &mut Transaction) -> Result<Preview> {
@@ -145,6 +157,7 @@ impl Preview {
         let mut preview: Self = answers.rows("context")?.pop().unwrap_or_default();
         preview.tables = answers.rows("tables")?;
         preview.tables.sort_by_key(|table| table.position);
+        preview.writing_functions = answers.rows("writing_functions")?;
         preview.view_hides_rows = !answers.texts("hidden_rows").is_empty();
         Ok(preview)
     }

@@ -2,7 +2,7 @@
 //! and never makes one wrong.
 
 use super::place::Place;
-use crate::catalog::preview::{KeyColumn, Preview, WriteTable};
+use crate::catalog::preview::{FunctionSource, KeyColumn, Preview, WriteTable};
 use crate::db::Prepared;
 use crate::sql::command::{Command, Form, Verb};
 use crate::sql::text::{self, Constant};
@@ -81,7 +81,7 @@ impl Clues {
         let is_code = command.form != Form::Utility && (command.change.is_none() || step.has_nested_changes());
         step.params.iter().filter(|_| is_code).for_each(|param| self.add_constant(param.plain_text()));
         self.add_words(step.statement.text(), if command.form == Form::Procedure { MAX_NESTING } else { 0 }, is_code);
-        for [name, body] in &preview.function_bodies {
+        for FunctionSource { name, body } in &preview.writing_functions {
             if self.words.insert(format!("{name}({})", body.len())) {
                 self.add_words(body, MAX_NESTING, false);
             }
