@@ -1,8 +1,8 @@
 //! Takes a write call to its end. It tries each phase, asks if it must and tries again, then commits or rolls back.
 
-use super::judge::{self, Concern, Gate, Impact, Loss, Reply, Verdict};
-use super::observe::Kept;
-use super::phase::{Outcome, Phase, Plan};
+use super::judge::{self, Concern, Gate, GateReply, Impact, Loss, Verdict};
+use super::observe::CapturedUndo;
+use super::phase::{Phase, PhaseOutcome, RunPlan};
 use super::progress::Progress;
 use super::record::{Ending, Record, RowCounts};
 use super::request::{Surroundings, WriteForm, WriteRequest};
@@ -20,7 +20,7 @@ pub(super) type JudgeBatch<'a> = &'a dyn Fn(&Impact) -> Verdict;
 pub(super) struct Engine<'a> {
     request: &'a WriteRequest,
     surroundings: &'a Surroundings<'a>,
-    plan: Plan,
+    plan: RunPlan,
     pub record: Record,
 }
 
@@ -34,7 +34,7 @@ pub fn run(session: &mut Session, request: &WriteRequest, surroundings: &Surroun
 
 impl<'a> Engine<'a> {
     pub fn new(request: &'a WriteRequest, surroundings: &'a Surroundings<'a>) -> Self {
-        Self { request, surroundings, plan: Plan::of(request), record: Record::default() }
+        Self { request, surroundings, plan: RunPlan::of(request), record: Record::default() }
     }
 
     fn run(&mut self, session: &mut Session, long_locks: &mut Vec<Concern>) -> Result<Ending> {
@@ -87,11 +87,11 @@ impl<'a> Engine<'a> {
         session.terms.allows_dynamic_sql = gate.allows_dynamic_sql();
         loop {
             match self.run_phase(session, gate, judge_batch) {
-                Ok(Outcome::Ready) => {
+                Ok(PhaseOutcome::Ready) => {
                     return Ok(Some(if self.request.is_dry { Ending::DryRun } else { Ending::Committed }));
                 }
-                Ok(Outcome::NeedsAgreement) => return Ok(None),
-                Ok(Outcome::StoppedNeedlessly) => self.plan.looks_ahead = false,
+                Ok(PhaseOutcome::NeedsAgreement) => return Ok(None),
+                Ok(PhaseOutcome::StoppedNeedlessly) => self.plan.looks_ahead = false,
                 Err(error) if self.can_work_around(&error) => {}
                 Err(error) => return Err(error),
             }
@@ -101,29 +101,34 @@ impl<'a> Engine<'a> {
         }
     }
 
-    fn run_phase(&mut self, session: &mut Session, gate: &Gate, judge_batch: Option<JudgeBatch>) -> Result<Outcome> {
+    fn run_phase(
+        &mut self,
+        session: &mut Session,
+        gate: &Gate,
+        judge_batch: Option<JudgeBatch>,
+    ) -> Result<PhaseOutcome> {
         let Record { done, confirmed_by, exposes_secret, .. } = std::mem::take(&mut self.record);
         self.record = Record { done, confirmed_by, exposes_secret, ..Record::default() };
         let database = session.database().to_owned();
         let (mut transaction, mut phase) =
             Phase::begin(session, self.request, self.surroundings, &self.plan, gate, &mut self.record)?;
         let mut outcome = phase.run(&mut transaction);
-        let Phase { mut done, range, kept, alone, may_have_set_sequence, .. } = phase;
-        if let (Ok(Outcome::Ready), Some(judge), false) = (&outcome, judge_batch, self.request.is_dry) {
+        let Phase { mut done, range, captured, alone, may_have_set_sequence, .. } = phase;
+        if let (Ok(PhaseOutcome::Ready), Some(judge), false) = (&outcome, judge_batch, self.request.is_dry) {
             match judge(&self.record.impact) {
-                Verdict::Ask => outcome = Ok(Outcome::NeedsAgreement),
+                Verdict::Ask => outcome = Ok(PhaseOutcome::NeedsAgreement),
                 verdict => self.record.confirmed_by = verdict.approver(),
             }
         }
-        if let (Ok(Outcome::Ready), Some(kept), false) = (&outcome, kept, self.request.is_dry) {
-            outcome = transaction.while_kept_alive(|| self.store_undo(kept, &mut done, gate, &database));
+        if let (Ok(PhaseOutcome::Ready), Some(captured), false) = (&outcome, captured, self.request.is_dry) {
+            outcome = transaction.while_kept_alive(|| self.store_undo(captured, &mut done, gate, &database));
         }
-        if !matches!(outcome, Ok(Outcome::Ready)) || self.request.is_dry {
+        if !matches!(outcome, Ok(PhaseOutcome::Ready)) || self.request.is_dry {
             if may_have_set_sequence && !outcome.as_ref().is_err_and(|error| error.kind == Kind::Connection) {
                 self.record.surviving_sequences = super::measure::used_sequences(&mut transaction).unwrap_or_default();
             }
             transaction.rollback();
-            if matches!(outcome, Ok(Outcome::Ready)) {
+            if matches!(outcome, Ok(PhaseOutcome::Ready)) {
                 done.not_tried.extend(range.end..self.request.steps.len());
                 self.note_in_journal(&done);
                 self.record.done = done;
@@ -145,22 +150,28 @@ impl<'a> Engine<'a> {
         self.remember(&committed, &done, gate, &database);
         committed?;
         (self.record.done, self.record.failed_at, self.plan.looks_ahead) = (done, None, true);
-        Ok(Outcome::Ready)
+        Ok(PhaseOutcome::Ready)
     }
 
     /// This comes before COMMIT, so that no crash can leave a write without its undo. If it fails, the write is judged
     /// again as one that has none.
-    fn store_undo(&mut self, kept: Kept, done: &mut Progress, gate: &Gate, database: &str) -> Result<Outcome> {
-        let stored = undo::store(kept, self.request, self.surroundings, database);
+    fn store_undo(
+        &mut self,
+        captured: CapturedUndo,
+        done: &mut Progress,
+        gate: &Gate,
+        database: &str,
+    ) -> Result<PhaseOutcome> {
+        let stored = undo::store(captured, self.request, self.surroundings, database);
         self.record.undo_is_temporary = matches!(stored, Ok((_, Lasts::WhileProcessLives)));
         done.undo = Some(stored.map(|(id, _)| id).map_err(|error| format!("Its rows could not be kept: {error}")));
-        let Some(Err(reason)) = &done.undo else { return Ok(Outcome::Ready) };
+        let Some(Err(reason)) = &done.undo else { return Ok(PhaseOutcome::Ready) };
         self.record.impact.no_undo = Some(reason.clone());
         judge::add_row_concerns(&mut self.record.impact, self.surroundings.config.policy.confirm_rows, None)?;
         Ok(if gate.verdict(&self.record.impact, false) == Verdict::Ask {
-            Outcome::NeedsAgreement
+            PhaseOutcome::NeedsAgreement
         } else {
-            Outcome::Ready
+            PhaseOutcome::Ready
         })
     }
 
@@ -241,10 +252,10 @@ impl<'a> Engine<'a> {
         let (place, outlet) =
             (self.surroundings.place(session.database()), Outlet::new(&self.surroundings.config.masks));
         match gate.ask(impact, &judge::question(&place, self.request, done.next, impact, outlet), done)? {
-            Reply::Yes if done.next == 0 => session.notices().clear(),
-            Reply::Yes => {}
-            Reply::Token(token) => return Ok(Some(Ending::NeedsConfirmation { token })),
-            Reply::Later => return Ok(Some(Ending::Asked)),
+            GateReply::Yes if done.next == 0 => session.notices().clear(),
+            GateReply::Yes => {}
+            GateReply::Token(token) => return Ok(Some(Ending::NeedsConfirmation { token })),
+            GateReply::Later => return Ok(Some(Ending::Asked)),
         }
         Ok(None)
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Made {
+pub struct CreatedObjects {
     /// Of relations, triggers and policies.
     oids: HashSet<u32>,
     columns: HashSet<(u32, i16)>,
@@ -16,7 +16,7 @@ pub struct Made {
     names: HashSet<(String, String)>,
 }
 
-impl Made {
+impl CreatedObjects {
     /// From the catalog before and after a phase, and its locks.
     pub fn learn(&mut self, [before, after]: &[Inventory; 2], footprint: &Footprint) {
         // One that the phase has also dropped is in neither.

@@ -1,6 +1,6 @@
 //! What the phases of a call have done so far. It is stored with a question, so that a yes repeats none of them.
 
-use super::made::Made;
+use super::made::CreatedObjects;
 use super::record::{StatementEffects, TableChange};
 use super::settings::Settings;
 use serde::{Deserialize, Serialize};
@@ -17,5 +17,5 @@ pub struct Progress {
     /// The steps that a dry run has left out.
     pub not_tried: Vec<usize>,
     pub(super) settings: Settings,
-    pub(super) made: Made,
+    pub(super) made: CreatedObjects,
 }

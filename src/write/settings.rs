@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// By name. A custom setting that was never set is empty.
-type Values = BTreeMap<String, String>;
+type SettingValues = BTreeMap<String, String>;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Settings {
     /// As the open transaction found them.
-    found: Values,
+    found: SettingValues,
     /// What earlier phases have changed.
-    carried: Values,
+    carried: SettingValues,
     /// The values that come back at the script's own COMMIT.
-    before_block: Values,
+    before_block: SettingValues,
 }
 
 impl Settings {
@@ -29,7 +29,7 @@ impl Settings {
     }
 
     pub fn follow(&mut self, transaction: &mut Transaction, directive: &Directive, in_block: bool) -> Result<()> {
-        let mut values = Values::new();
+        let mut values = SettingValues::new();
         match directive {
             Directive::EndBlock => values = std::mem::take(&mut self.before_block),
             Directive::Reset(wanted) => {
@@ -85,7 +85,7 @@ impl Settings {
     }
 }
 
-fn read<'a>(transaction: &mut Transaction, names: impl Iterator<Item = &'a String>) -> Result<Values> {
+fn read<'a>(transaction: &mut Transaction, names: impl Iterator<Item = &'a String>) -> Result<SettingValues> {
     let names: Vec<String> = names.cloned().collect();
     let ask = |name: &String, missing_ok: &str| {
         Batch::of(format!("SELECT pg_catalog.current_setting({}{missing_ok}) AS setting", quote_text(name)))
@@ -104,7 +104,7 @@ fn read<'a>(transaction: &mut Transaction, names: impl Iterator<Item = &'a Strin
     Ok(names.into_iter().zip(values).collect())
 }
 
-fn write(transaction: &mut Transaction, values: &Values) -> Result<()> {
+fn write(transaction: &mut Transaction, values: &SettingValues) -> Result<()> {
     if values.is_empty() {
         return Ok(());
     }
@@ -119,7 +119,7 @@ fn write(transaction: &mut Transaction, values: &Values) -> Result<()> {
 }
 
 /// A lesser role may not be allowed to set the others.
-fn role_last(values: &Values) -> impl Iterator<Item = (&String, &String)> {
+fn role_last(values: &SettingValues) -> impl Iterator<Item = (&String, &String)> {
     values.iter().filter(|(name, _)| *name != "role").chain(values.get_key_value("role"))
 }
 

@@ -146,6 +146,16 @@ fn big_values_and_long_inputs_are_never_held() {
     assert!(client.process_status("VmHWM") < baseline + 40_000);
 }
 
+#[test]
+fn a_script_of_too_many_statements_is_refused_in_a_few_times_its_size() {
+    let database = database();
+    let mut client = database.launch().start();
+    assert_eq!(client.value("SELECT 1"), 1);
+    let (baseline, sql) = (client.process_status("VmHWM"), "SELECT 1;".repeat(1_700_000));
+    assert_like!(client.call("pg_migrate", json!({"sql": sql})), {"error": "~at most 10000 statements"});
+    assert!((client.process_status("VmHWM") - baseline) * 1024 < 5 * sql.len() as u64);
+}
+
 /// The size limit is kept by adding these up, so they must be exact.
 #[test]
 fn a_row_knows_its_length_as_json() {

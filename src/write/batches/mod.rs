@@ -1,8 +1,8 @@
 //! Runs an UPDATE or DELETE over one range of its table's key at a time. Each batch takes the course of any write,
 //! except that its rows are judged together with all the others'.
 
+mod forecast;
 mod keys;
-mod outlook;
 mod position;
 mod standbys;
 
@@ -17,8 +17,8 @@ use super::{check, secrecy};
 use crate::db::Session;
 use crate::error::{Error, Kind, Result};
 use crate::secrets::outlet::Outlet;
+use forecast::BatchesForecast;
 use keys::{Key, KeyedTable};
-use outlook::Outlook;
 use position::Position;
 use standbys::Pace;
 use std::time::Duration;
@@ -47,7 +47,7 @@ pub struct Batched {
     position: Position,
 }
 
-struct Walk<'a> {
+struct BatchedRun<'a> {
     /// The call as it was given. It asks the questions, and holds the sum of the batches.
     call: Engine<'a>,
     request: &'a WriteRequest,
@@ -57,8 +57,13 @@ struct Walk<'a> {
 }
 
 pub fn run(session: &mut Session, request: &WriteRequest, batching: Batching, surroundings: &Surroundings) -> Batched {
-    let mut walk =
-        Walk { call: Engine::new(request, surroundings), request, surroundings, batching, outcome: Batched::default() };
+    let mut walk = BatchedRun {
+        call: Engine::new(request, surroundings),
+        request,
+        surroundings,
+        batching,
+        outcome: Batched::default(),
+    };
     blocking::limit_dry_run(session, request);
     let ending = walk.run(session).unwrap_or_else(Ending::Failed);
     let mut batched = walk.finish(ending, session);
@@ -73,7 +78,7 @@ impl Batched {
     }
 }
 
-impl Walk<'_> {
+impl BatchedRun<'_> {
     fn run(&mut self, session: &mut Session) -> Result<Ending> {
         let (request, &Surroundings { config, memory, caller, .. }) = (self.request, self.surroundings);
         let step = &request.steps[0];
@@ -95,14 +100,14 @@ impl Walk<'_> {
             return Ok(if request.is_dry { Ending::DryRun } else { Ending::Committed });
         };
 
-        let mut outlook = self.look_ahead(session, &gate, &keyed, &last)?;
+        let mut forecast = self.look_ahead(session, &gate, &keyed, &last)?;
         let mut pace = Pace::default();
         loop {
             let after = self.outcome.position.after.clone();
             let end = keyed.range_end(&mut session.read()?, after.as_ref(), &last, self.batching.size)?;
             let (is_last, end) = (end.is_none(), end.unwrap_or_else(|| last.clone()));
             let batch = keyed.confined(after.as_ref(), &end, &config.limits_with(session.terms.timeout))?;
-            let (ending, impact) = self.try_batch(session, &gate, &outlook, batch, end, is_last)?;
+            let (ending, impact) = self.try_batch(session, &gate, &forecast, batch, end, is_last)?;
             match ending {
                 Some(Ending::Committed) if !is_last => {
                     caller.report_status(&self.outcome.position.summary());
@@ -112,9 +117,9 @@ impl Walk<'_> {
                 None => {
                     // Other sessions may have added rows since they were counted.
                     if self.outcome.batches > 0 {
-                        outlook = self.look_ahead(session, &gate, &keyed, &last)?;
+                        forecast = self.look_ahead(session, &gate, &keyed, &last)?;
                     }
-                    let whole = outlook.with_batch(&self.outcome.position.changes, &impact, is_last);
+                    let whole = forecast.with_batch(&self.outcome.position.changes, &impact, is_last);
                     self.call.record.impact = self.as_question(whole);
                     if let Some(ending) = self.call.ask(session, &mut gate)? {
                         return Ok(ending);
@@ -124,13 +129,19 @@ impl Walk<'_> {
         }
     }
 
-    fn look_ahead(&self, session: &mut Session, gate: &Gate, keyed: &KeyedTable, last: &Key) -> Result<Outlook> {
+    fn look_ahead(
+        &self,
+        session: &mut Session,
+        gate: &Gate,
+        keyed: &KeyedTable,
+        last: &Key,
+    ) -> Result<BatchesForecast> {
         if !gate.applies() && !self.request.is_dry {
-            return Ok(Outlook::default());
+            return Ok(BatchesForecast::default());
         }
         let (config, position) = (self.surroundings.config, &self.outcome.position);
         let rest = keyed.confined(position.after.as_ref(), last, &config.limits_with(session.terms.timeout))?;
-        Outlook::new(&mut session.read()?, rest, &position.changes, config.policy.confirm_rows)
+        BatchesForecast::new(&mut session.read()?, rest, &position.changes, config.policy.confirm_rows)
     }
 
     /// No ending if it was rolled back for want of confirmation. The impact is the batch's own.
@@ -138,7 +149,7 @@ impl Walk<'_> {
         &mut self,
         session: &mut Session,
         gate: &Gate,
-        outlook: &Outlook,
+        forecast: &BatchesForecast,
         step: Step,
         end: Key,
         is_last: bool,
@@ -149,7 +160,7 @@ impl Walk<'_> {
         position.agreement = gate.agreement();
         let before = position.clone();
         let judge = |batch: &Impact| {
-            let verdict = outlook.verdict(gate, outlook.with_batch(&before.changes, batch, is_last));
+            let verdict = forecast.verdict(gate, forecast.with_batch(&before.changes, batch, is_last));
             if verdict != Verdict::Ask {
                 // This stands if the worker is given up during COMMIT.
                 let mut committing = before.clone();
@@ -167,8 +178,8 @@ impl Walk<'_> {
         match &ending {
             Ok(Some(Ending::Committed)) => self.add_batch(batch, &impact, end),
             Ok(Some(_)) => {
-                let whole = outlook.with_batch(&before.changes, &impact, is_last);
-                batch.would_ask = outlook.verdict(gate, whole.clone()) == Verdict::Ask;
+                let whole = forecast.with_batch(&before.changes, &impact, is_last);
+                batch.would_ask = forecast.verdict(gate, whole.clone()) == Verdict::Ask;
                 (self.outcome.whole, batch.impact) = (whole.changes.clone(), self.as_question(whole));
                 self.outcome.record = batch;
             }

@@ -9,7 +9,7 @@ use crate::catalog::preview::PreviewRequest;
 use crate::db::Transaction;
 use crate::error::Result;
 use crate::sql::command::{Command, Danger, Form, Name, Verb};
-use crate::write::made::Made;
+use crate::write::made::CreatedObjects;
 use crate::write::measure::type_change::keeps_every_value;
 use crate::write::record::add_change;
 use crate::write::request::Step;
@@ -27,7 +27,12 @@ pub struct Forecast {
 }
 
 /// The first of the steps is the next to run. It leaves the transaction as it found it.
-pub fn forecast(transaction: &mut Transaction, steps: &[Step], made: &Made, with_rows: bool) -> Result<Forecast> {
+pub fn forecast(
+    transaction: &mut Transaction,
+    steps: &[Step],
+    made: &CreatedObjects,
+    with_rows: bool,
+) -> Result<Forecast> {
     let is_counted = |command: &Command| {
         let is_worth_it =
             command.change.as_ref().is_some_and(|it| steps.len() <= SHORT_CALL || it.pinned_columns.is_empty());
@@ -63,7 +68,13 @@ pub fn forecast(transaction: &mut Transaction, steps: &[Step], made: &Made, with
 
 impl Forecast {
     /// A step that fails here, as one does on a table that is still to be created, is judged when it has run.
-    fn add_danger(&mut self, transaction: &mut Transaction, step: &Step, danger: &Danger, made: &Made) -> Result<()> {
+    fn add_danger(
+        &mut self,
+        transaction: &mut Transaction,
+        step: &Step,
+        danger: &Danger,
+        made: &CreatedObjects,
+    ) -> Result<()> {
         let found = transaction.tentatively(|transaction| concerns(transaction, step, danger, made))?;
         // What goes with an object, and what a grant adds, only the catalog before and after shows.
         self.is_complete &= found.is_some() && !matches!(danger, Danger::DropObject { .. } | Danger::GrantToPublic);
@@ -95,7 +106,12 @@ fn may_run_code(transaction: &mut Transaction, steps: &[Step]) -> Result<bool> {
         && PreviewRequest { functions, ..PreviewRequest::default() }.send(transaction)?.calls_volatile)
 }
 
-fn concerns(transaction: &mut Transaction, step: &Step, danger: &Danger, made: &Made) -> Result<Vec<Concern>> {
+fn concerns(
+    transaction: &mut Transaction,
+    step: &Step,
+    danger: &Danger,
+    made: &CreatedObjects,
+) -> Result<Vec<Concern>> {
     let mut doomed = |loss, name: &Name, reach: Reach| -> Result<Vec<Concern>> {
         let relations = counting::doomed(transaction, name.sql(), &reach)?;
         Ok(relations.iter().map(|relation| Concern::about_table(loss, &relation.name, relation.oid)).collect())

@@ -80,7 +80,7 @@ pub struct Gate<'a> {
     pub judges_counts: bool,
 }
 
-pub enum Reply {
+pub enum GateReply {
     Yes,
     Token(String),
     Later,
@@ -209,7 +209,7 @@ impl<'a> Gate<'a> {
     }
 
     /// No transaction may be open, since the person may take minutes.
-    pub fn ask(&mut self, impact: &Impact, question: &str, done: &Progress) -> Result<Reply> {
+    pub fn ask(&mut self, impact: &Impact, question: &str, done: &Progress) -> Result<GateReply> {
         let id = random_id(16);
         let can_ask_person = self.caller.can_ask_person() && self.confirm_by != ConfirmBy::Token;
         let asks_person =
@@ -219,12 +219,12 @@ impl<'a> Gate<'a> {
         match answer {
             Answer::Failed if needs_person(&self.agreed) => Err(unconfirmed_dynamic_sql()),
             Answer::Failed if self.confirm_by == ConfirmBy::Person => Err(only_a_person(impact)),
-            Answer::Failed => self.keep_open(&id, Approver::Token, done).map(|()| Reply::Token(id)),
-            Answer::Later => self.keep_open(&id, Approver::Person, done).map(|()| Reply::Later),
+            Answer::Failed => self.keep_open(&id, Approver::Token, done).map(|()| GateReply::Token(id)),
+            Answer::Later => self.keep_open(&id, Approver::Person, done).map(|()| GateReply::Later),
             Answer::No => Err(declined()),
             Answer::Yes => {
                 self.agreed_by = Some(Approver::Person);
-                Ok(Reply::Yes)
+                Ok(GateReply::Yes)
             }
         }
     }

@@ -5,7 +5,7 @@ use super::effects::{OwnRows, count_moves_as_updates};
 use crate::catalog::footprint::LockedRelation;
 use crate::sql::command::Verb;
 use crate::write::judge::{Concern, Loss};
-use crate::write::made::Made;
+use crate::write::made::CreatedObjects;
 use crate::write::record::{RowCounts, TableChange, add_change, rows_of};
 use crate::write::request::WriteRequest;
 use std::collections::{HashMap, HashSet};
@@ -27,7 +27,7 @@ pub struct Account {
     pub gap: Option<String>,
 }
 
-pub fn of(meter: &Meter, made: &Made, request: &WriteRequest) -> Account {
+pub fn of(meter: &Meter, made: &CreatedObjects, request: &WriteRequest) -> Account {
     let mut account = Account { changes: meter.changes(), ..Account::default() };
     let tagged_roots = account.add_tags(meter);
     account.add_uncounted_tables(meter, made, request, &tagged_roots);
@@ -88,7 +88,7 @@ impl Account {
     fn add_uncounted_tables(
         &mut self,
         meter: &Meter,
-        made: &Made,
+        made: &CreatedObjects,
         request: &WriteRequest,
         tagged_roots: &HashSet<u32>,
     ) {

@@ -28,7 +28,7 @@ pub struct OwnRows {
 }
 
 /// What was there before a statement.
-pub struct Past<'a> {
+pub struct BeforeStatement<'a> {
     pub footprint: &'a Footprint,
     /// The catalog before and after the whole call; None if the call left it alone.
     pub inventories: Option<&'a [Inventory; 2]>,
@@ -78,7 +78,11 @@ pub fn split_own_rows(measured: &Measurement) -> (RowCounts, Vec<TableChange>) {
 }
 
 /// Everything but `other_tables`, for the relations whose oids are `wanted`.
-pub fn structure_effects(past: &Past, after: &Measurement, wanted: impl Fn(&u32) -> bool) -> StatementEffects {
+pub fn structure_effects(
+    past: &BeforeStatement,
+    after: &Measurement,
+    wanted: impl Fn(&u32) -> bool,
+) -> StatementEffects {
     let command = &after.command;
     let mut strongest_locks: BTreeMap<&str, usize> = BTreeMap::new();
     let (mut emptied, mut rewritten, mut dropped) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
@@ -133,7 +137,7 @@ impl StatementEffects {
 
 /// TRUNCATE and a rewrite both give a table a new file. A rewrite's is that of its scratch copy, whose oid it bears,
 /// and its rows are not counted as inserted into the table.
-fn was_emptied(past: &Past, command: &Command, table: &LockedRelation, after: &Measurement) -> bool {
+fn was_emptied(past: &BeforeStatement, command: &Command, table: &LockedRelation, after: &Measurement) -> bool {
     let truncates = |danger: &_| matches!(danger, crate::sql::command::Danger::Truncate { .. });
     if table.kind != Some('r') || command.verb == Verb::Truncate {
         return command.verb == Verb::Truncate;
@@ -162,7 +166,7 @@ fn names(command: &Command, relation: &LockedRelation) -> bool {
     command.targets.iter().any(|name| Some(name.last()) == relation.bare_name.as_deref())
 }
 
-impl<'a> Past<'a> {
+impl<'a> BeforeStatement<'a> {
     /// None if the statement created it, or if it was gone already.
     fn relation(&self, now: &'a LockedRelation) -> Option<OldRelation<'a>> {
         let known = self.footprint.relations.get(&now.oid);

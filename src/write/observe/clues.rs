@@ -1,7 +1,7 @@
 //! What the statements say, as they run, about where their rows are. A wrong or missing clue costs time or the undo,
 //! and never makes one wrong.
 
-use super::place::Place;
+use super::place::VersionPlace;
 use crate::catalog::preview::{FunctionSource, KeyColumn, Preview, WriteTable};
 use crate::db::Prepared;
 use crate::sql::command::{Command, Form, Verb};
@@ -41,13 +41,14 @@ pub struct Clues {
     pub constants: BTreeSet<String>,
 }
 
-/// The rows that statements of one kind have returned.
+/// The sightings from statements of one kind. A sighting is the place of a changed row, which a statement returned
+/// through our addition to its RETURNING clause.
 pub struct Trail {
     /// The places are those of old versions, not of new ones.
     pub is_of_deletes: bool,
     /// For updates, columns that they did not assign and that an index has. They lead to the old versions.
     pub columns: Vec<KeyColumn>,
-    pub rows: Vec<(Place, Box<str>)>,
+    pub rows: Vec<(VersionPlace, Box<str>)>,
     expression: String,
 }
 
@@ -116,14 +117,15 @@ impl Clues {
     pub fn take_sighting(&mut self, text: &str) {
         let mut parts = text.splitn(4, ' ');
         let mut next = || parts.next().unwrap_or_default();
-        let (trail, place, values) = (next().parse::<usize>(), Place::parse(next(), next()), next());
+        let (trail, place, values) = (next().parse::<usize>(), VersionPlace::parse(next(), next()), next());
         if let (Ok(trail), Some(place), true) = (trail, place, self.sightings < self.row_limit) {
             self.trails[trail].rows.push((place, values.into()));
             self.sightings += 1;
         }
     }
 
-    /// Marks the tables in which triggers or an extension only keep their own books.
+    /// Marks the changes that an undo leaves in place: a trigger's inserts into a table that the call does not name,
+    /// such as an audit log, and changes to an extension's own tables.
     pub fn mark_incidental(&self, changes: &mut [TableChange], meter: &Meter) {
         let may_have_fired = meter.may_have_fired();
         for change in changes.iter_mut() {
@@ -131,7 +133,7 @@ impl Clues {
             let is_log = may_have_fired && change.rows.lost() == 0;
             change.is_incidental = (is_log || table.is_extensions) && !self.names_table(meter, change.oid);
         }
-        // With no other change to keep books of, these rows are the write itself.
+        // If the call changed nothing else, these rows are its purpose, and so must be undone.
         if changes.iter().all(|change| change.is_incidental) {
             changes.iter_mut().for_each(|change| change.is_incidental = false);
         }

@@ -24,9 +24,9 @@ use crate::catalog::preview::{self, ForeignKey};
 use crate::db::{Batch, WriteTransaction};
 use crate::error::{Error, Kind, Result};
 use crate::sql::names::quote_text;
-use queries::Reading;
-use search::Search;
-use spool::{Span, Spool};
+use queries::VersionReader;
+use search::TableSearch;
+use spool::{Spool, SpoolSpan};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
@@ -38,16 +38,16 @@ const SCAN_BYTES_TO_SPARE_A_QUESTION: u64 = 1 << 30;
 const MAX_ROUNDS: usize = 12;
 const MAX_FILE_BYTES: usize = 128 << 20;
 
-/// An undo that is complete, and waits to be stored.
-pub struct Kept {
+/// All the rows that a phase has changed, ready to be stored as an undo file.
+pub struct CapturedUndo {
     pub header: Header,
     /// For each of its tables and columns, the number of rows in which that was updated.
     pub updated: Vec<Vec<u64>>,
     spool: Spool,
-    lines: Vec<Span>,
+    lines: Vec<SpoolSpan>,
 }
 
-impl Kept {
+impl CapturedUndo {
     pub fn write(&mut self, out: &mut dyn Write) -> io::Result<()> {
         serde_json::to_writer(&mut *out, &self.header)?;
         for line in &self.lines {
@@ -67,7 +67,7 @@ pub fn keep(
     meter: &Meter,
     clues: &Clues,
     changes: &mut [TableChange],
-) -> Result<std::result::Result<Kept, String>> {
+) -> Result<std::result::Result<CapturedUndo, String>> {
     let error = match find(transaction, meter, clues, changes) {
         Ok(kept) => return Ok(Ok(kept)),
         Err(error) => error,
@@ -102,20 +102,25 @@ fn obstacle(reason: impl Into<String>) -> Error {
     Error::refused(reason)
 }
 
-fn find(transaction: &mut WriteTransaction, meter: &Meter, clues: &Clues, changes: &mut [TableChange]) -> Result<Kept> {
+fn find(
+    transaction: &mut WriteTransaction,
+    meter: &Meter,
+    clues: &Clues,
+    changes: &mut [TableChange],
+) -> Result<CapturedUndo> {
     let circumstances = meter.circumstances.as_ref().filter(|it| it.transaction > 0);
     let circumstances = circumstances.ok_or_else(|| obstacle("Undo needs PostgreSQL 9.5 or later"))?;
     let (mut searches, foreign_keys) = searches(transaction, meter, clues, changes)?;
     let rows: u64 = changes.iter().map(TableChange::rows_to_put_back).sum();
     let mut allowance = if rows > FEW_ROWS { SCAN_BYTES_TO_SPARE_A_QUESTION } else { SCAN_BYTES };
-    let mut reading = Reading::new(circumstances, clues, transaction.facts().version, rows);
+    let mut reader = VersionReader::new(circumstances, clues, transaction.facts().version, rows);
     for round in 1.. {
-        reading.run_probes(transaction, &mut searches)?;
-        let Some(open) = searches.iter().position(|search| !search.is_complete(&reading)) else { break };
-        if round < MAX_ROUNDS && probes::follow_clues(&mut searches, &foreign_keys, &mut reading)? {
+        reader.run_probes(transaction, &mut searches)?;
+        let Some(open) = searches.iter().position(|search| !search.is_complete(&reader)) else { break };
+        if round < MAX_ROUNDS && probes::follow_clues(&mut searches, &foreign_keys, &mut reader)? {
             continue;
         }
-        let unread = searches.iter_mut().filter(|search| !search.was_scanned && !search.is_complete(&reading));
+        let unread = searches.iter_mut().filter(|search| !search.was_scanned && !search.is_complete(&reader));
         match unread.min_by_key(|search| search.bytes()).filter(|search| search.bytes() <= allowance) {
             Some(search) => allowance -= search.scan(),
             None => return Err(obstacle(searches[open].why_incomplete())),
@@ -123,7 +128,7 @@ fn find(transaction: &mut WriteTransaction, meter: &Meter, clues: &Clues, change
     }
 
     // The second connection can go back to its pool.
-    let mut spool = reading.into_spool();
+    let mut spool = reader.into_spool();
     let (mut lines, mut updated) = (Vec::new(), Vec::new());
     let searches = parents_first(searches, &foreign_keys);
     let version = transaction.facts().version;
@@ -143,10 +148,10 @@ fn find(transaction: &mut WriteTransaction, meter: &Meter, clues: &Clues, change
         changes: changes.iter().filter(|change| !change.is_expendable).map(change).collect(),
         settings: circumstances.settings.clone(),
         escaped: clues.encoding.is_escaped,
-        tables: searches.iter().map(Search::for_file).collect(),
+        tables: searches.iter().map(TableSearch::for_file).collect(),
         ..Header::default()
     };
-    Ok(Kept { header, updated, spool, lines })
+    Ok(CapturedUndo { header, updated, spool, lines })
 }
 
 /// One for each table that an undo has to change. Partitions that were written through their root make one.
@@ -155,7 +160,7 @@ fn searches<'a>(
     meter: &'a Meter,
     clues: &Clues,
     changes: &mut [TableChange],
-) -> Result<(Vec<Search<'a>>, Vec<ForeignKey>)> {
+) -> Result<(Vec<TableSearch<'a>>, Vec<ForeignKey>)> {
     let relations = &meter.footprint().relations;
     let has_own_inserts = changes.iter().any(|change| change.rows_to_put_back() > 0 && change.rows.inserted > 0);
     let mut stores: BTreeMap<u32, Vec<&LockedRelation>> = BTreeMap::new();
@@ -188,17 +193,17 @@ fn searches<'a>(
         tables.into_iter().filter(|table| changes.iter().any(|it| it.oid == root(table.oid) && !it.is_incidental))
     {
         let stores = stores.remove(&table.oid).unwrap_or_default();
-        searches.push(Search::new(table, stores, meter, clues)?);
+        searches.push(TableSearch::new(table, stores, meter, clues)?);
     }
     Ok((searches, foreign_keys))
 }
 
 /// Tables that refer to each other in a circle keep their order.
-fn parents_first<'a>(mut searches: Vec<Search<'a>>, foreign_keys: &[ForeignKey]) -> Vec<Search<'a>> {
+fn parents_first<'a>(mut searches: Vec<TableSearch<'a>>, foreign_keys: &[ForeignKey]) -> Vec<TableSearch<'a>> {
     let mut ordered = Vec::new();
     while !searches.is_empty() {
         let is_waiting = |oid: u32| searches.iter().any(|search| search.table.oid == oid);
-        let waits = |search: &Search| {
+        let waits = |search: &TableSearch| {
             foreign_keys
                 .iter()
                 .any(|key| key.child == search.table.oid && key.parent != key.child && is_waiting(key.parent))

@@ -1,8 +1,8 @@
 //! Turns a table's old and new versions into lines of the undo file, in an order in which they can be put back.
 
 use super::obstacle;
-use super::search::{NewVersion, Search};
-use super::spool::{Span, Spool, unwritable};
+use super::search::{NewVersion, TableSearch};
+use super::spool::{Spool, SpoolSpan, unwritable};
 use crate::error::{Error, Result};
 use crate::write::undo::file::Row;
 use crate::write::undo::image::{self, Fields};
@@ -21,14 +21,19 @@ struct Claims {
 }
 
 struct Lines<'a> {
-    search: &'a Search<'a>,
+    search: &'a TableSearch<'a>,
     table: usize,
     spool: &'a mut Spool,
     updated: Vec<u64>,
 }
 
 /// Also returns, for each column, the number of rows in which it was updated.
-pub fn lines(search: &Search, table: usize, spool: &mut Spool, version: u32) -> Result<(Vec<Span>, Vec<u64>)> {
+pub fn lines(
+    search: &TableSearch,
+    table: usize,
+    spool: &mut Spool,
+    version: u32,
+) -> Result<(Vec<SpoolSpan>, Vec<u64>)> {
     let mut writer = Lines { search, table, spool, updated: vec![0; search.columns.len()] };
     let partners = writer.partners()?;
     let (mut is_replacement, mut updates, mut lines) = (vec![false; search.new.len()], Vec::new(), Vec::new());
@@ -64,7 +69,7 @@ impl Lines<'_> {
     /// For each old version, the new one that took its place. A deleted row whose key was inserted again counts as
     /// updated, since a DELETE would set off other cascades. So does one that moved to another partition.
     fn partners(&mut self) -> Result<Vec<Option<u32>>> {
-        let Search { old, new, has_moved_rows, .. } = self.search;
+        let TableSearch { old, new, has_moved_rows, .. } = self.search;
         let mut by_place: Vec<u32> = (0..new.len() as u32).collect();
         by_place.sort_by_key(|at| new[*at as usize].place);
         let find =
@@ -85,7 +90,7 @@ impl Lines<'_> {
                 break;
             }
             // Any pairing at all ends in the same rows, so a hash can stand for the values.
-            let mut hash = |image: Span| {
+            let mut hash = |image: SpoolSpan| {
                 self.fields(image).map(|row| hasher.hash_one(Vec::from_iter(columns.iter().map(|at| &row[*at]))))
             };
             let mut single: HashMap<u64, Vec<u32>> = HashMap::new();
@@ -100,7 +105,13 @@ impl Lines<'_> {
     }
 
     /// None if the row is as it was.
-    fn update(&mut self, old: Span, new: &NewVersion, number: u32, claims: &mut Claims) -> Result<Option<Span>> {
+    fn update(
+        &mut self,
+        old: SpoolSpan,
+        new: &NewVersion,
+        number: u32,
+        claims: &mut Claims,
+    ) -> Result<Option<SpoolSpan>> {
         let (old, new, search) = (self.fields(old)?, self.fields(new.image)?, self.search);
         let differs = |at: usize| old[at] != new[at];
         let mut changed = (0..old.len()).filter(|at| differs(*at) && !search.columns[*at].generated).peekable();
@@ -141,7 +152,7 @@ impl Lines<'_> {
 
     /// A unique index is checked row by row, so a row that holds another's old value goes back first. Where rows have
     /// taken each other's values in a circle, one of them steps aside to a spare value.
-    fn in_order_of_claims(&mut self, mut lines: Vec<Span>, claims: &Claims) -> Result<Vec<Span>> {
+    fn in_order_of_claims(&mut self, mut lines: Vec<SpoolSpan>, claims: &Claims) -> Result<Vec<SpoolSpan>> {
         #[derive(Clone, Copy, PartialEq)]
         enum State {
             Waiting,
@@ -174,7 +185,7 @@ impl Lines<'_> {
     }
 
     /// The numbers are the oids of the types.
-    fn with_spare(&mut self, line: Span, column: usize, number: u32) -> Result<Span> {
+    fn with_spare(&mut self, line: SpoolSpan, column: usize, number: u32) -> Result<SpoolSpan> {
         let mut row: Row =
             serde_json::from_str(&self.spool.read(line).map_err(unwritable)?).map_err(|_| self.unreadable())?;
         let value = match self.search.columns[column].base_oid {
@@ -196,7 +207,7 @@ impl Lines<'_> {
         self.push(row)
     }
 
-    fn whole(&mut self, image: Span, is_allowed: bool) -> Result<Fields> {
+    fn whole(&mut self, image: SpoolSpan, is_allowed: bool) -> Result<Fields> {
         let fields = self.fields(image)?;
         match () {
             () if !is_allowed => Err(self.cannot_be_changed_back()),
@@ -205,7 +216,7 @@ impl Lines<'_> {
         }
     }
 
-    fn fields(&mut self, image: Span) -> Result<Fields> {
+    fn fields(&mut self, image: SpoolSpan) -> Result<Fields> {
         let (fields, width) = (image::fields(&self.spool.read(image).map_err(unwritable)?), self.search.columns.len());
         // A row without columns prints like one with a NULL.
         let mut fields = fields.filter(|fields| fields.len() == width.max(1)).ok_or_else(|| self.unreadable())?;
@@ -213,7 +224,7 @@ impl Lines<'_> {
         Ok(fields)
     }
 
-    fn push(&mut self, row: Row) -> Result<Span> {
+    fn push(&mut self, row: Row) -> Result<SpoolSpan> {
         self.spool
             .push(&serde_json::to_string(&Row { table: Some(self.table), ..row }).expect("texts always serialize"))
     }

@@ -3,14 +3,14 @@
 use std::fmt::Write;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
+pub struct VersionPlace {
     /// For a partitioned table, the partition.
     pub table: u32,
     block: u32,
     offset: u16,
 }
 
-impl Place {
+impl VersionPlace {
     /// `ctid` is as in `(12,3)`.
     pub fn parse(table: &str, ctid: &str) -> Option<Self> {
         let (block, offset) = ctid.strip_prefix('(')?.strip_suffix(')')?.split_once(',')?;
@@ -19,9 +19,9 @@ impl Place {
 }
 
 /// SQL for an array of their ctids.
-pub fn ctids(places: &[Place]) -> String {
+pub fn ctids(places: &[VersionPlace]) -> String {
     let mut array = String::new();
-    for Place { block, offset, .. } in places {
+    for VersionPlace { block, offset, .. } in places {
         let _ = write!(array, "\"({block},{offset})\",");
     }
     format!("'{{{}}}'::pg_catalog.tid[]", array.trim_end_matches(','))

@@ -1,10 +1,10 @@
 //! Where to look for a table's changed rows without reading all of it.
 
 use super::clues::Clues;
-use super::place::Place;
-use super::queries::Reading;
-use super::search::Search;
-use super::spool::{Span, unwritable};
+use super::place::VersionPlace;
+use super::queries::VersionReader;
+use super::search::TableSearch;
+use super::spool::{SpoolSpan, unwritable};
 use crate::catalog::preview::{ForeignKey, KeyColumn};
 use crate::error::Result;
 use crate::sql::names::quote_text;
@@ -14,13 +14,13 @@ use crate::write::undo::image::{self, Encoding, Fields};
 pub enum Probe {
     Everything,
     /// In order.
-    Places(Vec<Place>),
+    Places(Vec<VersionPlace>),
     /// SQL about the row `t`.
     Condition(String),
 }
 
 /// Columns of a table whose values are those of a parent's columns: its own foreign key, or the parent's side of one.
-struct Link<'a> {
+struct KeyLink<'a> {
     search: usize,
     is_parent: bool,
     parent: u32,
@@ -29,7 +29,7 @@ struct Link<'a> {
 }
 
 /// Adds the probes for what the statements returned. Returns the places of the new versions among that.
-pub fn follow_trails(search: &mut Search, clues: &Clues) -> Vec<Place> {
+pub fn follow_trails(search: &mut TableSearch, clues: &Clues) -> Vec<VersionPlace> {
     let (mut deleted, mut written) = (Vec::new(), Vec::new());
     let mut stores: Vec<u32> = search.stores.iter().map(|store| store.oid).collect();
     stores.sort();
@@ -48,10 +48,13 @@ pub fn follow_trails(search: &mut Search, clues: &Clues) -> Vec<Place> {
 
 /// Adds probes to the searches that are not complete: along foreign keys from the rows that were found last, and from
 /// the statements' constants and conditions. Returns whether there are any.
-pub fn follow_clues(searches: &mut [Search], foreign_keys: &[ForeignKey], reading: &mut Reading) -> Result<bool> {
+pub fn follow_clues(
+    searches: &mut [TableSearch],
+    foreign_keys: &[ForeignKey],
+    reader: &mut VersionReader,
+) -> Result<bool> {
     let links = links(searches, foreign_keys);
-    let is_open: Vec<bool> =
-        searches.iter().map(|search| !search.was_scanned && !search.is_complete(reading)).collect();
+    let is_open: Vec<bool> = searches.iter().map(|search| !search.was_scanned && !search.is_complete(reader)).collect();
     for to in links.iter().filter(|link| is_open[link.search]) {
         let mut values = Vec::new();
         for from in links.iter().filter(|from| leads(from, to, searches)) {
@@ -62,12 +65,12 @@ pub fn follow_clues(searches: &mut [Search], foreign_keys: &[ForeignKey], readin
             };
             let old = source.old[source.followed.0..].iter().map(|version| version.image);
             for span in old.chain(source.new[source.followed.1..].iter().map(|version| version.image)) {
-                values.push(select(reading, span, &places)?);
+                values.push(select(reader, span, &places)?);
             }
         }
         values.sort();
         values.dedup();
-        let probe = having(&searches[to.search], &to.columns, values.into_iter(), reading.clues.encoding);
+        let probe = having(&searches[to.search], &to.columns, values.into_iter(), reader.clues.encoding);
         add(&mut searches[to.search], probe);
     }
     for (search, is_open) in searches.iter_mut().zip(is_open) {
@@ -76,13 +79,13 @@ pub fn follow_clues(searches: &mut [Search], foreign_keys: &[ForeignKey], readin
             for index in search.table.indexes.clone().iter().filter(|index| index.is_unique && index.columns.len() == 1)
             {
                 let type_oid = search.table.column(&index.columns[0].name).map_or(0, |column| column.base_oid);
-                let keys = reading.clues.constants.iter().filter(|text| is_value_of(type_oid, text));
+                let keys = reader.clues.constants.iter().filter(|text| is_value_of(type_oid, text));
                 let probe =
-                    having(search, &index.columns, keys.map(|key| vec![Some(key.clone())]), reading.clues.encoding);
+                    having(search, &index.columns, keys.map(|key| vec![Some(key.clone())]), reader.clues.encoding);
                 add(search, probe);
             }
             let root = search.stores.first().map(|store| store.root);
-            for (_, places) in reading
+            for (_, places) in reader
                 .clues
                 .conditions
                 .iter()
@@ -111,23 +114,24 @@ fn is_value_of(type_oid: u32, text: &str) -> bool {
     }
 }
 
-fn add(search: &mut Search, probe: Option<Probe>) {
+fn add(search: &mut TableSearch, probe: Option<Probe>) {
     search.old_probes.extend(probe.clone());
     search.new_probes.extend(probe);
 }
 
-fn links<'a>(searches: &[Search], foreign_keys: &'a [ForeignKey]) -> Vec<Link<'a>> {
-    let mut links: Vec<Link> = Vec::new();
+fn links<'a>(searches: &[TableSearch], foreign_keys: &'a [ForeignKey]) -> Vec<KeyLink<'a>> {
+    let mut links: Vec<KeyLink> = Vec::new();
     for key in foreign_keys {
         for (oid, is_parent) in [(key.parent, true), (key.child, false)] {
-            let holds = |search: &Search| search.table.oid == oid || search.stores.iter().any(|store| store.oid == oid);
+            let holds =
+                |search: &TableSearch| search.table.oid == oid || search.stores.iter().any(|store| store.oid == oid);
             let Some(search) = searches.iter().position(holds) else { continue };
             let column = |[theirs, schema, own]: &[String; 3]| KeyColumn {
                 name: if is_parent { theirs } else { own }.clone(),
                 schema: schema.clone(),
             };
             let parent_columns = key.columns.iter().map(|[theirs, _, _]| theirs.as_str()).collect();
-            let link = Link {
+            let link = KeyLink {
                 search,
                 is_parent,
                 parent: key.parent,
@@ -142,7 +146,7 @@ fn links<'a>(searches: &[Search], foreign_keys: &'a [ForeignKey]) -> Vec<Link<'a
     links
 }
 
-impl Link<'_> {
+impl KeyLink<'_> {
     fn shares_parent(&self, other: &Self) -> bool {
         self.parent == other.parent && self.parent_columns == other.parent_columns
     }
@@ -150,15 +154,15 @@ impl Link<'_> {
 
 /// Cascades lead from parents to children, and triggers often the other way, or to a table of totals that has one row
 /// for each parent.
-fn leads(from: &Link, to: &Link, searches: &[Search]) -> bool {
+fn leads(from: &KeyLink, to: &KeyLink, searches: &[TableSearch]) -> bool {
     let is_among = |column: &KeyColumn| to.columns.iter().any(|it| it.name == column.name);
     let has_one_row =
         searches[to.search].table.indexes.iter().any(|index| index.is_unique && index.columns.iter().all(is_among));
     from.shares_parent(to) && !std::ptr::eq(from, to) && (from.is_parent || to.is_parent || has_one_row)
 }
 
-fn select(reading: &mut Reading, image: Span, places: &[usize]) -> Result<Fields> {
-    let fields = image::fields(&reading.spool.read(image).map_err(unwritable)?).unwrap_or_default();
+fn select(reader: &mut VersionReader, image: SpoolSpan, places: &[usize]) -> Result<Fields> {
+    let fields = image::fields(&reader.spool.read(image).map_err(unwritable)?).unwrap_or_default();
     Ok(places
         .iter()
         .map(|at| fields.get(*at).cloned().flatten().filter(|_| !image::is_left_out(&fields[*at])))
@@ -167,7 +171,7 @@ fn select(reading: &mut Reading, image: Span, places: &[usize]) -> Result<Fields
 
 /// The rows that have one of these lists of values in these columns.
 fn having(
-    search: &Search,
+    search: &TableSearch,
     columns: &[KeyColumn],
     rows: impl Iterator<Item = Fields>,
     encoding: Encoding,

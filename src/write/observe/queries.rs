@@ -3,10 +3,10 @@
 //! them: one that another session has replaced meanwhile is gone there too.
 
 use super::clues::Clues;
-use super::place::{Place, ctids};
+use super::place::{VersionPlace, ctids};
 use super::probes::Probe;
-use super::search::{NewVersion, OldVersion, Search};
-use super::spool::{Span, Spool};
+use super::search::{NewVersion, OldVersion, TableSearch};
+use super::spool::{Spool, SpoolSpan};
 use super::{obstacle, same_settings};
 use crate::catalog::footprint::Circumstances;
 use crate::db::{Batch, EXACT_FLOAT_DIGITS, Onlooker, WriteTransaction};
@@ -20,7 +20,7 @@ const SPARE_CANDIDATES: u64 = 200_000;
 /// Slower than any disk that a database is on.
 const SCANNED_BYTES_A_SECOND: u64 = 20 << 20;
 
-pub struct Reading<'a> {
+pub struct VersionReader<'a> {
     pub clues: &'a Clues,
     pub spool: Spool,
     /// Whether a version is ours is never in doubt, so a scan needs no counters to confirm it.
@@ -33,15 +33,15 @@ pub struct Reading<'a> {
 
 /// What a round has found for one search.
 #[derive(Default)]
-struct Findings {
-    candidates: Vec<Place>,
+struct FoundInRound {
+    candidates: Vec<VersionPlace>,
     /// Those that we no longer see, each with what took its place.
-    gone: Vec<(Place, Option<NewVersion>)>,
+    gone: Vec<(VersionPlace, Option<NewVersion>)>,
     old: Vec<OldVersion>,
     new: Vec<NewVersion>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> VersionReader<'a> {
     pub fn new(circumstances: &'a Circumstances, clues: &'a Clues, version: u32, rows: u64) -> Self {
         let is_exact = version >= 100000 && !clues.has_one_snapshot && !may_have_wrapped(circumstances);
         Self { clues, spool: Spool::default(), is_exact, circumstances, version, rows, onlooker: None }
@@ -51,8 +51,8 @@ impl<'a> Reading<'a> {
         self.spool
     }
 
-    pub fn run_probes(&mut self, transaction: &mut WriteTransaction, searches: &mut [Search]) -> Result<()> {
-        let mut findings: Vec<Findings> = searches.iter().map(|_| Findings::default()).collect();
+    pub fn run_probes(&mut self, transaction: &mut WriteTransaction, searches: &mut [TableSearch]) -> Result<()> {
+        let mut findings: Vec<FoundInRound> = searches.iter().map(|_| FoundInRound::default()).collect();
         self.list_candidates(transaction, searches, &mut findings)?;
         self.read_own(transaction, searches, &mut findings)?;
         transaction.while_kept_alive(|| self.read_old(searches, &mut findings))?;
@@ -66,8 +66,8 @@ impl<'a> Reading<'a> {
     fn list_candidates(
         &mut self,
         transaction: &mut WriteTransaction,
-        searches: &[Search],
-        findings: &mut [Findings],
+        searches: &[TableSearch],
+        findings: &mut [FoundInRound],
     ) -> Result<()> {
         let (mut selects, mut scanned_bytes) = (Vec::new(), 0);
         for (number, search) in searches.iter().enumerate().filter(|(_, search)| search.counts.lost() > 0) {
@@ -105,7 +105,8 @@ impl<'a> Reading<'a> {
         let mut count = 0;
         for row in answers.texts("candidates").chunks_exact(3) {
             let number: usize = row[0].parse().unwrap_or_default();
-            let places = row[2].split(' ').filter_map(|ctid| Place::parse(&row[1], ctid)).inspect(|_| count += 1);
+            let places =
+                row[2].split(' ').filter_map(|ctid| VersionPlace::parse(&row[1], ctid)).inspect(|_| count += 1);
             findings[number].candidates.extend(places.filter(|place| !searches[number].has_found(*place)));
         }
         if count == limit {
@@ -119,8 +120,8 @@ impl<'a> Reading<'a> {
     fn read_own(
         &mut self,
         transaction: &mut WriteTransaction,
-        searches: &[Search],
-        findings: &mut [Findings],
+        searches: &[TableSearch],
+        findings: &mut [FoundInRound],
     ) -> Result<()> {
         let mut selects = Vec::new();
         for (number, (search, found)) in searches.iter().zip(&mut *findings).enumerate() {
@@ -154,22 +155,22 @@ impl<'a> Reading<'a> {
         failure.map_or(Ok(()), Err)
     }
 
-    fn take_own(&mut self, line: &str, findings: &mut [Findings]) -> Result<()> {
+    fn take_own(&mut self, line: &str, findings: &mut [FoundInRound]) -> Result<()> {
         let [number, table, candidate, ctid, command, image] = split(line);
         let found = &mut findings[number.parse::<usize>().unwrap_or_default()];
         let mut version = None;
-        if let Some(place) = Place::parse(table, ctid) {
+        if let Some(place) = VersionPlace::parse(table, ctid) {
             version =
                 Some(NewVersion { place, image: self.keep(image)?, command: command.parse().unwrap_or_default() });
         }
-        match Place::parse(table, candidate) {
+        match VersionPlace::parse(table, candidate) {
             Some(candidate) => found.gone.push((candidate, version)),
             None => found.new.extend(version),
         }
         Ok(())
     }
 
-    fn read_old(&mut self, searches: &[Search], findings: &mut [Findings]) -> Result<()> {
+    fn read_old(&mut self, searches: &[TableSearch], findings: &mut [FoundInRound]) -> Result<()> {
         let mut selects = Vec::new();
         for (number, (search, found)) in
             searches.iter().zip(&mut *findings).enumerate().filter(|(_, (_, it))| !it.gone.is_empty())
@@ -189,7 +190,7 @@ impl<'a> Reading<'a> {
         onlooker.each_text(printed_exactly(&selects), &mut |line| {
             let [number, table, ctid, is_valid, image] = split(line);
             let number: usize = number.parse().unwrap_or_default();
-            let (found, place) = (&mut findings[number], Place::parse(table, ctid));
+            let (found, place) = (&mut findings[number], VersionPlace::parse(table, ctid));
             let Ok(at) = found.gone.binary_search_by_key(&place, |(place, _)| Some(*place)) else { return Ok(()) };
             if is_valid != "t" {
                 return Err(obstacle(format!(
@@ -210,7 +211,7 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 
-    fn keep(&mut self, image: &str) -> Result<Span> {
+    fn keep(&mut self, image: &str) -> Result<SpoolSpan> {
         if image.len() >= image::MAX_CHARS { Err(obstacle("A row is over 4 MB")) } else { self.spool.push(image) }
     }
 
@@ -272,10 +273,11 @@ fn may_have_wrapped(circumstances: &Circumstances) -> bool {
 }
 
 /// FROM and WHERE clauses that between them select the probe's rows as `t`.
-fn rows_of(search: &Search, probe: &Probe) -> Vec<String> {
+fn rows_of(search: &TableSearch, probe: &Probe) -> Vec<String> {
     let whole = |condition: &str| format!("FROM {} t WHERE {condition}", search.table.own_rows());
     // The subquery hides the number of places from the planner, which would otherwise scan the table for many.
-    let at = |places: &[Place]| format!("t.ctid {EQUALS} ANY (ARRAY(SELECT pg_catalog.unnest({})))", ctids(places));
+    let at =
+        |places: &[VersionPlace]| format!("t.ctid {EQUALS} ANY (ARRAY(SELECT pg_catalog.unnest({})))", ctids(places));
     match probe {
         Probe::Condition(condition) => vec![whole(condition)],
         Probe::Everything if !search.reads_stores => vec![whole("true")],
@@ -290,13 +292,13 @@ fn rows_of(search: &Search, probe: &Probe) -> Vec<String> {
     }
 }
 
-fn store_of(search: &Search, places: &[Place]) -> String {
+fn store_of(search: &TableSearch, places: &[VersionPlace]) -> String {
     let store = search.stores.iter().find(|store| search.reads_stores && store.oid == places[0].table);
     store.map_or_else(|| search.table.own_rows(), |store| format!("ONLY {}", store.name))
 }
 
 /// Selects the candidates of one store that we no longer see. `currtid2` gives the latest version of a row.
-fn successors_sql(search: &Search, number: usize, places: &[Place], version: &str) -> String {
+fn successors_sql(search: &TableSearch, number: usize, places: &[VersionPlace], version: &str) -> String {
     let (oid, store) = (places[0].table, store_of(search, places));
     let name = store.strip_prefix("ONLY ").filter(|_| search.knows_successors);
     let latest =

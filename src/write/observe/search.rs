@@ -2,10 +2,10 @@
 
 use super::clues::{Clues, is_small};
 use super::obstacle;
-use super::place::Place;
+use super::place::VersionPlace;
 use super::probes::{self, Probe};
-use super::queries::Reading;
-use super::spool::Span;
+use super::queries::VersionReader;
+use super::spool::SpoolSpan;
 use crate::catalog::footprint::{LockedRelation, RowCounts};
 use crate::catalog::preview::{WriteColumn, WriteTable};
 use crate::error::Result;
@@ -13,7 +13,7 @@ use crate::write::measure::Meter;
 use crate::write::undo::{file, image};
 use std::collections::HashSet;
 
-pub struct Search<'a> {
+pub struct TableSearch<'a> {
     pub table: WriteTable,
     /// The table itself, or its partitions that changed.
     pub stores: Vec<&'a LockedRelation>,
@@ -39,29 +39,29 @@ pub struct Search<'a> {
     pub old: Vec<OldVersion>,
     pub new: Vec<NewVersion>,
     /// The places of both, in order.
-    found: Vec<Place>,
+    found: Vec<VersionPlace>,
     /// Where statements said that they had put a version.
-    sighted: Vec<Place>,
+    sighted: Vec<VersionPlace>,
     /// How many old and new versions have been followed to other tables.
     pub followed: (usize, usize),
     pub has_tried_conditions: bool,
 }
 
 pub struct OldVersion {
-    pub place: Place,
-    pub image: Span,
-    pub successor: Option<Place>,
+    pub place: VersionPlace,
+    pub image: SpoolSpan,
+    pub successor: Option<VersionPlace>,
 }
 
 #[derive(Clone, Copy)]
 pub struct NewVersion {
-    pub place: Place,
-    pub image: Span,
+    pub place: VersionPlace,
+    pub image: SpoolSpan,
     /// Counts up with the statements of the transaction.
     pub command: u32,
 }
 
-impl<'a> Search<'a> {
+impl<'a> TableSearch<'a> {
     pub fn new(table: WriteTable, stores: Vec<&'a LockedRelation>, meter: &Meter, clues: &Clues) -> Result<Self> {
         if !table.can_select {
             return Err(obstacle(format!("{} is not readable by this role", table.name)));
@@ -137,7 +137,7 @@ impl<'a> Search<'a> {
         self.bytes()
     }
 
-    pub fn has_found(&self, place: Place) -> bool {
+    pub fn has_found(&self, place: VersionPlace) -> bool {
         self.found.binary_search(&place).is_ok()
     }
 
@@ -156,13 +156,13 @@ impl<'a> Search<'a> {
 
     /// Each update or delete ends a version of a row, and each update or insert begins one. A version that the
     /// transaction both began and ended is seen by nobody, and neither are those of a block that was rolled back.
-    pub fn is_complete(&self, reading: &Reading) -> bool {
+    pub fn is_complete(&self, reader: &VersionReader) -> bool {
         let ended = self.counts.lost().checked_sub(self.old.len() as u64);
         let begun = (self.counts.inserted + self.counts.updated).checked_sub(self.new.len() as u64);
         let (Some(ended), Some(begun)) = (ended, begun) else { return false };
         let passing = self.sighted.iter().filter(|place| !self.has_found(**place)).count() as u64;
         let saw_everything = self.was_scanned && !self.table.row_security;
-        (ended == begun && (ended == passing || saw_everything)) || (saw_everything && reading.is_exact)
+        (ended == begun && (ended == passing || saw_everything)) || (saw_everything && reader.is_exact)
     }
 
     pub fn why_incomplete(&self) -> String {

@@ -22,13 +22,13 @@ pub struct Spool {
 }
 
 #[derive(Clone, Copy)]
-pub struct Span {
+pub struct SpoolSpan {
     start: u32,
     pub length: u32,
 }
 
 impl Spool {
-    pub fn push(&mut self, text: &str) -> Result<Span> {
+    pub fn push(&mut self, text: &str) -> Result<SpoolSpan> {
         if self.latest.len() + text.len() > MEMORY_BYTES {
             self.write_out().map_err(unwritable)?;
         }
@@ -37,10 +37,10 @@ impl Spool {
             return Err(too_large());
         }
         self.latest.extend_from_slice(text.as_bytes());
-        Ok(Span { start: start as u32, length: text.len() as u32 })
+        Ok(SpoolSpan { start: start as u32, length: text.len() as u32 })
     }
 
-    pub fn read(&mut self, span: Span) -> io::Result<Cow<'_, str>> {
+    pub fn read(&mut self, span: SpoolSpan) -> io::Result<Cow<'_, str>> {
         let (start, length) = (span.start as usize, span.length as usize);
         let Some(file) = self.file.as_mut().filter(|_| start < self.bytes_in_file) else {
             return Ok(String::from_utf8_lossy(&self.latest[start - self.bytes_in_file..][..length]));

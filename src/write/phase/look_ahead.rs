@@ -2,7 +2,7 @@
 //! very work, that the question is about. And some dangers leave nothing to measure.
 
 use super::previews::LARGE_TABLE_BYTES;
-use super::{Outcome, Phase};
+use super::{Phase, PhaseOutcome};
 use crate::catalog::preview::Preview;
 use crate::db::WriteTransaction;
 use crate::error::Result;
@@ -33,14 +33,14 @@ impl Phase<'_> {
     }
 
     /// Some if the phase must not begin.
-    pub(super) fn look_before_running(&mut self, transaction: &mut WriteTransaction) -> Result<Option<Outcome>> {
+    pub(super) fn look_before_running(&mut self, transaction: &mut WriteTransaction) -> Result<Option<PhaseOutcome>> {
         let (steps, first) = (&self.request.steps, self.range.start);
         if self.request.is_script() {
             self.previews.find_old_tables(transaction, &self.plan.script.entries[self.range.clone()])?;
         }
         if self.request.is_dry && self.awaits_agreement() {
             self.record.impact = Impact { concerns: self.foreseen.clone(), is_forecast: true, ..Impact::default() };
-            return Ok(Some(Outcome::NeedsAgreement));
+            return Ok(Some(PhaseOutcome::NeedsAgreement));
         }
         let shows_danger = self.request.commands().any(|command| !command.dangers.is_empty());
         if self.request.is_dry || !self.plan.looks_ahead || !shows_danger || first > 0 {
@@ -53,7 +53,7 @@ impl Phase<'_> {
             judge::add_table_sizes(&mut grown, transaction)?;
             if self.gate.verdict(&grown, false) == Verdict::Ask {
                 self.record.impact = grown;
-                return Ok(Some(Outcome::NeedsAgreement));
+                return Ok(Some(PhaseOutcome::NeedsAgreement));
             }
         } else if steps.len() <= SHORT_CALL {
             // Where running would tell more, it runs, so that one question covers it all.
@@ -106,7 +106,7 @@ impl Phase<'_> {
         transaction: &mut WriteTransaction,
         index: usize,
         preview: &Preview,
-    ) -> Result<Option<Outcome>> {
+    ) -> Result<Option<PhaseOutcome>> {
         let (steps, row_limit) = (&self.request.steps, self.surroundings.config.policy.confirm_rows);
         let step = &steps[index];
         if self.request.is_dry {
@@ -140,7 +140,7 @@ impl Phase<'_> {
         self.stop(transaction, rest).map(Some)
     }
 
-    fn count_instead(&mut self, transaction: &mut WriteTransaction, index: usize) -> Result<Option<Outcome>> {
+    fn count_instead(&mut self, transaction: &mut WriteTransaction, index: usize) -> Result<Option<PhaseOutcome>> {
         let steps = &self.request.steps;
         let own = judge::forecast(transaction, &steps[index..=index], &self.done.made, true)?.impact;
         if own.lost_rows() <= MAX_DRY_ROWS {
@@ -154,11 +154,11 @@ impl Phase<'_> {
         self.record.statements.push(counted);
         (self.record.counted_at, self.range.end) = (Some(index), index);
         self.done.changes.clone_from(&self.record.impact.changes);
-        Ok(Some(Outcome::Ready))
+        Ok(Some(PhaseOutcome::Ready))
     }
 
     /// Judges what has run together with `rest`, the forecast for what has not.
-    pub(super) fn stop(&mut self, transaction: &mut WriteTransaction, rest: Impact) -> Result<Outcome> {
+    pub(super) fn stop(&mut self, transaction: &mut WriteTransaction, rest: Impact) -> Result<PhaseOutcome> {
         (self.is_cut_short, self.rows_were_expected) = (true, false);
         self.judge(transaction, rest)
     }

@@ -7,7 +7,7 @@ mod verdict;
 
 use super::judge::{Concern, Gate};
 use super::measure::Meter;
-use super::observe::{Clues, Kept};
+use super::observe::{CapturedUndo, Clues};
 use super::progress::Progress;
 use super::record::{Record, StatementRecord};
 use super::request::{Step, Surroundings, WriteRequest};
@@ -20,7 +20,7 @@ use previews::Previews;
 use std::ops::Range;
 
 /// How to run a call. The engine corrects it when a try shows that it must.
-pub struct Plan {
+pub struct RunPlan {
     pub script: Script,
     /// Where a dry run must end, since what follows needs a commit.
     pub dry_end: usize,
@@ -31,19 +31,19 @@ pub struct Plan {
     pub undoes_together: bool,
 }
 
-pub enum Outcome {
+pub enum PhaseOutcome {
     /// It may commit, or it is a dry run that has come to its end.
     Ready,
     /// The record's impact says why.
     NeedsAgreement,
-    /// It stopped at a danger to what turned out to be the call's own.
+    /// The look ahead stopped it to ask about an object that the call itself had created, so it must run again.
     StoppedNeedlessly,
 }
 
 pub struct Phase<'a> {
     request: &'a WriteRequest,
     surroundings: &'a Surroundings<'a>,
-    plan: &'a Plan,
+    plan: &'a RunPlan,
     gate: &'a Gate<'a>,
     record: &'a mut Record,
     meter: Meter,
@@ -58,13 +58,13 @@ pub struct Phase<'a> {
     pub range: Range<usize>,
     /// With this phase, as far as it has come.
     pub done: Progress,
-    pub kept: Option<Kept>,
+    pub captured: Option<CapturedUndo>,
     /// The statement to run once this transaction, which has only judged it, is over.
     pub alone: Option<Step>,
     pub may_have_set_sequence: bool,
 }
 
-impl Plan {
+impl RunPlan {
     pub fn of(request: &WriteRequest) -> Self {
         let (script, dry_end) = (request.script.clone(), request.steps.len());
         Self { script, dry_end, known: Vec::new(), looks_ahead: true, undoes_together: false }
@@ -77,7 +77,7 @@ impl<'a> Phase<'a> {
         session: &'s mut Session,
         request: &'a WriteRequest,
         surroundings: &'a Surroundings<'a>,
-        plan: &'a Plan,
+        plan: &'a RunPlan,
         gate: &'a Gate<'a>,
         record: &'a mut Record,
     ) -> Result<(WriteTransaction<'s>, Self)> {
@@ -112,14 +112,14 @@ impl<'a> Phase<'a> {
             is_cut_short: false,
             rows_were_expected: request.steps.iter().any(|step| step.expect_rows.is_some()),
             range,
-            kept: None,
+            captured: None,
             alone: None,
             may_have_set_sequence: false,
         };
         Ok((transaction, phase))
     }
 
-    pub fn run(&mut self, transaction: &mut WriteTransaction) -> Result<Outcome> {
+    pub fn run(&mut self, transaction: &mut WriteTransaction) -> Result<PhaseOutcome> {
         let (request, script) = (self.request, &self.plan.script);
         if let Some(undoing) = request.undoing() {
             let (files, together) = (&self.surroundings.memory.files, self.plan.undoes_together);

@@ -102,7 +102,8 @@ impl Previews {
         Ok(())
     }
 
-    /// Whether no table that the statement alters was there at the start. It only spares looks, and excuses nothing.
+    /// Whether no table that the statement alters was there at the start. This saves catalog queries, and
+    /// plays no part in the verdict.
     pub fn is_on_new_tables(&self, entry: &ScriptEntry) -> bool {
         let is_new = |name: &String| self.old_tables.as_ref().is_some_and(|old| !old.contains(name));
         !entry.renames && !entry.tables.is_empty() && entry.tables.iter().all(is_new)

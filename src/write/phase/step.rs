@@ -1,7 +1,7 @@
 //! Runs one step. A script's take one round trip each, as in psql. Any other is measured at once, for its result.
 
 use super::look_ahead::may_call_setval_unseen;
-use super::{Outcome, Phase};
+use super::{Phase, PhaseOutcome};
 use crate::catalog::footprint::Circumstances;
 use crate::catalog::preview::Preview;
 use crate::catalog::script as catalog;
@@ -20,7 +20,11 @@ use crate::write::{builds, check, expectation};
 
 impl Phase<'_> {
     /// Some if the phase has ended here.
-    pub(super) fn take_step(&mut self, transaction: &mut WriteTransaction, index: usize) -> Result<Option<Outcome>> {
+    pub(super) fn take_step(
+        &mut self,
+        transaction: &mut WriteTransaction,
+        index: usize,
+    ) -> Result<Option<PhaseOutcome>> {
         let (request, entry) = (self.request, &self.plan.script.entries[index]);
         let (step, command) = (&request.steps[index], request.steps[index].command());
         let preview = self.previews.get(transaction, self.previews.request_for(request, index))?;

@@ -1,13 +1,13 @@
 //! Judges a phase by what it has done, together with what the rest of the call is seen to do.
 
-use super::{Outcome, Phase};
+use super::{Phase, PhaseOutcome};
 use crate::catalog::footprint::Footprint;
 use crate::catalog::inventory::Inventory;
 use crate::db::WriteTransaction;
 use crate::error::{Error, Result};
 use crate::sql::command::{Command, Form, Verb};
 use crate::write::judge::{self, Impact, Loss, Verdict};
-use crate::write::measure::effects::{self, Past};
+use crate::write::measure::effects::{self, BeforeStatement};
 use crate::write::measure::{account, losses};
 use crate::write::record::{TableChange, add_change};
 use crate::write::request::{Step, WriteForm};
@@ -17,7 +17,7 @@ const CHANGED_STRUCTURE: &str = "Only changes to rows can be undone, and it chan
 
 impl Phase<'_> {
     /// `rest` is the forecast for steps that have not run.
-    pub(super) fn judge(&mut self, transaction: &mut WriteTransaction, rest: Impact) -> Result<Outcome> {
+    pub(super) fn judge(&mut self, transaction: &mut WriteTransaction, rest: Impact) -> Result<PhaseOutcome> {
         self.record.failed_at = None;
         if self.meter.circumstances.is_none() {
             self.measure_last(transaction, None)?;
@@ -53,11 +53,11 @@ impl Phase<'_> {
         impact.no_undo = self.obstacle_to_undo(changed_structure, &account.changes, &expected).or(account.gap);
         if has_changed && impact.no_undo.is_none() && !self.is_cut_short {
             match observe::keep(transaction, &self.meter, &self.clues, &mut account.changes)? {
-                Ok(kept) => {
+                Ok(captured) => {
                     if let Some(undone) = self.record.undone.as_mut().filter(|_| self.meter.may_have_fired()) {
-                        undone.add_side_effects(&kept);
+                        undone.add_side_effects(&captured);
                     }
-                    self.kept = Some(kept);
+                    self.captured = Some(captured);
                 }
                 Err(reason) => impact.no_undo = Some(reason),
             }
@@ -72,17 +72,17 @@ impl Phase<'_> {
         self.record.impact = impact;
         if self.request.is_dry {
             self.record.would_ask = verdict == Verdict::Ask;
-            return Ok(Outcome::Ready);
+            return Ok(PhaseOutcome::Ready);
         }
         self.record.confirmed_by = verdict.approver().or(self.record.confirmed_by);
         Ok(match verdict {
-            Verdict::Ask => Outcome::NeedsAgreement,
-            _ if self.is_cut_short => Outcome::StoppedNeedlessly,
-            _ => Outcome::Ready,
+            Verdict::Ask => PhaseOutcome::NeedsAgreement,
+            _ if self.is_cut_short => PhaseOutcome::StoppedNeedlessly,
+            _ => PhaseOutcome::Ready,
         })
     }
 
-    /// Why it is no use even to look for the old rows.
+    /// A reason why the call can have no undo, if one is known before its old rows are searched for.
     fn obstacle_to_undo(
         &self,
         changed_structure: bool,
@@ -174,11 +174,12 @@ impl Phase<'_> {
     fn describe_steps(&mut self, inventories: Option<&[Inventory; 2]>) -> Result<Vec<String>> {
         let (mut emptied, mut footprint) = (Vec::new(), &Footprint::default());
         let is_script = self.request.is_script();
-        // A script's own tables are no news.
+        // A script's result leaves out the tables that the script itself created.
         let is_wanted = |oid: &u32| !is_script || !self.done.made.has(*oid);
         let mut statements = self.record.statements.iter_mut().filter(|_| !is_script && self.alone.is_none());
         for measured in &self.meter.measurements {
-            let mut effects = effects::structure_effects(&Past { footprint, inventories }, measured, is_wanted);
+            let mut effects =
+                effects::structure_effects(&BeforeStatement { footprint, inventories }, measured, is_wanted);
             footprint = &measured.footprint;
             emptied.extend(effects.emptied.iter().cloned());
             self.done.effects.add(effects.clone());

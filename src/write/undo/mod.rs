@@ -6,10 +6,10 @@ pub mod image;
 mod restore;
 
 pub use history::History;
-pub use restore::{Difference, Undone, explain_failure};
+pub use restore::{Undone, UnrestoredRows, explain_failure};
 pub(super) use restore::{may_succeed_together, restore};
 
-use super::observe::Kept;
+use super::observe::CapturedUndo;
 use super::random_id;
 use super::request::{Surroundings, WriteRequest};
 use crate::rows::cut;
@@ -37,7 +37,7 @@ pub fn list<'a>(files: &'a StateDir, database: &'a str) -> impl Iterator<Item = 
 
 /// Returns the new id.
 pub(super) fn store(
-    mut kept: Kept,
+    mut captured: CapturedUndo,
     request: &WriteRequest,
     surroundings: &Surroundings,
     database: &str,
@@ -49,20 +49,22 @@ pub(super) fn store(
             break;
         }
         // Masking comes first, since a cut could take away what shows that a string is a secret.
-        let columns = kept.header.tables.iter().flat_map(|table| &table.columns).map(|column| column.name.as_str());
+        let columns = captured.header.tables.iter().flat_map(|table| &table.columns).map(|column| column.name.as_str());
         sql += &format!("{}{}", if sql.is_empty() { "" } else { ";\n" }, outlet.sql_of_write(step.sql.trim(), columns));
     }
-    kept.header = Header {
+    captured.header = Header {
         format: file::FORMAT.to_owned(),
         v: file::VERSION,
         id: id.clone(),
         time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
         database: database.to_owned(),
         sql: cut(&sql, SQL_CHARS),
-        ..kept.header
+        ..captured.header
     };
-    let lasts =
-        surroundings.memory.files.put(file::KIND, &id, surroundings.config.undo_keep, &mut |out| kept.write(out))?;
+    let lasts = surroundings
+        .memory
+        .files
+        .put(file::KIND, &id, surroundings.config.undo_keep, &mut |out| captured.write(out))?;
     Ok((id, lasts))
 }
 

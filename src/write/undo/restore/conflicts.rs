@@ -1,7 +1,7 @@
 //! Finds the rows that are no longer as the write left them, and shows the first few.
 
 use super::conflict;
-use super::part::{Part, Target};
+use super::part::{UndoPart, UndoTable};
 use crate::catalog::preview::{self, ForeignKey};
 use crate::db::{Batch, WriteTransaction};
 use crate::error::{Error, Result};
@@ -25,7 +25,7 @@ pub struct Conflicts {
     shown: BTreeMap<usize, Option<Fields>>,
 }
 
-pub fn find(transaction: &mut WriteTransaction, parts: &[Part]) -> Result<Conflicts> {
+pub fn find(transaction: &mut WriteTransaction, parts: &[UndoPart]) -> Result<Conflicts> {
     let mut conflicts = Conflicts::default();
     for sql in parts.iter().filter_map(|part| part.conflicts_sql(parts)) {
         transaction.each_text(&sql, Vec::new(), &mut |line| {
@@ -42,7 +42,7 @@ pub fn find(transaction: &mut WriteTransaction, parts: &[Part]) -> Result<Confli
 }
 
 /// The numbers of the rows that would refer to a parent which is gone.
-pub fn find_orphans(transaction: &mut WriteTransaction, parts: &[Part], keys: &[ForeignKey]) -> Result<Vec<usize>> {
+pub fn find_orphans(transaction: &mut WriteTransaction, parts: &[UndoPart], keys: &[ForeignKey]) -> Result<Vec<usize>> {
     let mut lines = Vec::new();
     let oids: Vec<u32> = keys.iter().map(|key| key.parent).collect();
     for parent in preview::tables(transaction, Batch::default(), &oids)?.0 {
@@ -64,7 +64,7 @@ impl Conflicts {
         mut self,
         transaction: &mut WriteTransaction,
         mut reader: Reader,
-        targets: &[Target],
+        targets: &[UndoTable],
     ) -> Result<Error> {
         let (config, mut number) = (transaction.config(), 0);
         let (mut shown, mut tables) = (Vec::new(), Vec::new());
@@ -86,10 +86,10 @@ impl Conflicts {
 }
 
 /// Of a row that is there, only the columns that stand in the way.
-fn describe(target: &Target, row: &Row, present: Option<Fields>, masked: &[String], outlet: Outlet) -> Value {
-    let (kept, places) = (target.kept, row.columns.as_deref().unwrap_or_default());
+fn describe(target: &UndoTable, row: &Row, present: Option<Fields>, masked: &[String], outlet: Outlet) -> Value {
+    let (in_file, places) = (target.in_file, row.columns.as_deref().unwrap_or_default());
     let shown = |at: usize, value: &Option<String>| {
-        let name = &kept.columns[at].name;
+        let name = &in_file.columns[at].name;
         let text = value.as_ref().map(|text| match masked.contains(name) {
             true => MASK.to_owned(),
             false => cut(&outlet.cell(name, text).unwrap_or_else(|| text.clone()), SHOWN_CHARS),
@@ -100,7 +100,7 @@ fn describe(target: &Target, row: &Row, present: Option<Fields>, masked: &[Strin
     for (index, &at) in places.iter().enumerate() {
         let [was, became] = [&row.old, &row.new].map(|side| side.as_ref().map(|values| &values[index]));
         let (expected, is_now) = (became.or(was).unwrap_or(&None), present.as_ref().and_then(|values| values.get(at)));
-        if kept.key.is_empty() || kept.key.contains(&at) {
+        if in_file.key.is_empty() || in_file.key.contains(&at) {
             key.extend([shown(at, expected)]);
         }
         if was != became && is_now != Some(expected) && (present.is_some() || (was.is_some() && became.is_some())) {

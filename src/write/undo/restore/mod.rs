@@ -16,9 +16,9 @@ use crate::error::{Error, Kind, Result};
 use crate::state::StateDir;
 use crate::write::judge::{Concern, Loss};
 use crate::write::measure::Meter;
-use crate::write::observe::{Clues, Kept};
+use crate::write::observe::{CapturedUndo, Clues};
 use crate::write::record::{TableChange, add_change, rows_of};
-use part::{Action, Part, Target};
+use part::{Action, UndoPart, UndoTable};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// They make the planner take the rows in our order, and find each through its key.
@@ -36,7 +36,7 @@ pub struct Undone {
     pub restored: Vec<TableChange>,
     /// What triggers inserted during the write.
     pub left_in_place: Vec<Change>,
-    pub left_different: Vec<Difference>,
+    pub left_different: Vec<UnrestoredRows>,
     pub skipped: usize,
     /// Some old value is in the undo file and nowhere else.
     pub is_incomplete: bool,
@@ -45,7 +45,7 @@ pub struct Undone {
 }
 
 /// Where triggers kept rows from coming back as they were.
-pub struct Difference {
+pub struct UnrestoredRows {
     pub table: String,
     pub rows: u64,
     pub columns: BTreeSet<String>,
@@ -53,7 +53,7 @@ pub struct Difference {
     lost: BTreeSet<String>,
 }
 
-impl Difference {
+impl UnrestoredRows {
     fn in_table(name: &str) -> Self {
         Self { table: name.to_owned(), rows: 0, columns: BTreeSet::new(), lost: BTreeSet::new() }
     }
@@ -61,7 +61,7 @@ impl Difference {
 
 impl Undone {
     /// From what the undo itself has changed: a trigger may update values that it had left alone during the write.
-    pub(in crate::write) fn add_side_effects(&mut self, redo: &Kept) {
+    pub(in crate::write) fn add_side_effects(&mut self, redo: &CapturedUndo) {
         for (table, counts) in redo.header.tables.iter().zip(&redo.updated) {
             // A deleted and an inserted row may have been taken for one that moved to another partition.
             if self.restored.iter().any(|it| it.table == table.name && it.rows.inserted > 0 && it.rows.deleted > 0) {
@@ -74,7 +74,7 @@ impl Undone {
                     continue;
                 }
                 let at = self.left_different.iter().position(|known| known.table == table.name).unwrap_or_else(|| {
-                    self.left_different.push(Difference::in_table(&table.name));
+                    self.left_different.push(UnrestoredRows::in_table(&table.name));
                     self.left_different.len() - 1
                 });
                 self.left_different[at].rows = self.left_different[at].rows.max(rows);
@@ -85,7 +85,7 @@ impl Undone {
 
     pub(in crate::write) fn concerns(&self) -> impl Iterator<Item = Concern> {
         self.left_different.iter().filter(|difference| !difference.lost.is_empty()).map(
-            |Difference { table, rows, lost, .. }| {
+            |UnrestoredRows { table, rows, lost, .. }| {
                 let columns = lost.iter().cloned().collect::<Vec<_>>().join(", ");
                 Concern::new(Loss::InexactUndo, table).part(&columns, format!("{columns} ({rows} rows)"))
             },
@@ -103,8 +103,11 @@ pub fn restore(
 ) -> Result<Undone> {
     let header = &undoing.header;
     let (tables, foreign_keys) = present_tables(transaction, header)?;
-    let targets =
-        header.tables.iter().map(|kept| Target::new(kept, &tables, header.escaped)).collect::<Result<Vec<_>>>()?;
+    let targets = header
+        .tables
+        .iter()
+        .map(|in_file| UndoTable::new(in_file, &tables, header.escaped))
+        .collect::<Result<Vec<_>>>()?;
     let open = || Reader::open(files, &header.id);
     let mut parts = staging::stage(transaction, open()?, &targets, &HashSet::new())?;
     let mut conflicts = conflicts::find(transaction, &parts)?;
@@ -127,15 +130,17 @@ pub fn restore(
     undone.left_in_place = header.changes.iter().filter(|change| change.incidental).cloned().collect();
     for part in parts.iter().filter(|part| part.action == Action::Update) {
         for (at, rows) in &part.changed {
-            undone.updated.insert((part.target.table.name.clone(), part.target.kept.columns[*at].name.clone()), *rows);
+            undone
+                .updated
+                .insert((part.target.table.name.clone(), part.target.in_file.columns[*at].name.clone()), *rows);
         }
     }
     let mut did_all = true;
-    let first_inserted = parts.iter().find(|part| part.action == Action::Insert).map(|part| part.target.kept.oid);
+    let first_inserted = parts.iter().find(|part| part.action == Action::Insert).map(|part| part.target.in_file.oid);
     for group in groups(&parts, together) {
         if let [part] = group[..]
             && part.action == Action::Insert
-            && part.target.kept.oid != first_inserted.unwrap_or_default()
+            && part.target.in_file.oid != first_inserted.unwrap_or_default()
         {
             remove_stand_ins(transaction, meter, part)?;
         }
@@ -149,10 +154,10 @@ pub fn restore(
         add_change(&mut undone.restored, TableChange::new(oid, name, part.counts()));
     }
     refuse_cascades(transaction, &meter.changes(), &undone.restored, &parts)?;
-    if !did_all || meter.may_have_fired() || parts.iter().any(|part| !part.target.kept.named) {
+    if !did_all || meter.may_have_fired() || parts.iter().any(|part| !part.target.in_file.named) {
         for (part, difference) in mend(transaction, &parts)? {
             // A row without a key is lost from sight once a cascade has changed it.
-            if part.target.kept.key.is_empty() && !together && !meter.may_have_fired() {
+            if part.target.in_file.key.is_empty() && !together && !meter.may_have_fired() {
                 return Err(conflict("a cascade has changed its rows").with(DEPENDS_ON_ORDER, true));
             }
             undone.left_different.push(difference);
@@ -188,18 +193,19 @@ fn present_tables(transaction: &mut WriteTransaction, header: &Header) -> Result
 
 /// The parts that go into each statement. Within one, deletes run first and inserts last, so that unique values are
 /// free when they are needed; and children are deleted before their parents.
-fn groups<'p, 'a>(parts: &'p [Part<'a>], together: bool) -> Vec<Vec<&'p Part<'a>>> {
+fn groups<'p, 'a>(parts: &'p [UndoPart<'a>], together: bool) -> Vec<Vec<&'p UndoPart<'a>>> {
     let of = |action: Action| parts.iter().filter(move |part| part.action == action);
     if together {
         return vec![of(Action::Delete).rev().chain(of(Action::Update)).chain(of(Action::Insert)).collect()];
     }
-    let (named, others): (Vec<_>, Vec<_>) = of(Action::Update).partition(|part| part.target.kept.named);
+    let (named, others): (Vec<_>, Vec<_>) = of(Action::Update).partition(|part| part.target.in_file.named);
     let one_by_one = of(Action::Insert).chain(named).chain(others).map(|part| vec![part]);
     std::iter::once(of(Action::Delete).rev().collect()).chain(one_by_one).collect()
 }
 
-/// A parent's trigger may greet it with new children, such as a user's profile. They give way to the old ones.
-fn remove_stand_ins(transaction: &mut WriteTransaction, meter: &mut Meter, part: &Part) -> Result<()> {
+/// Deletes the children that a trigger has just created for a restored parent, such as a user's empty profile, because
+/// the old children are about to come back.
+fn remove_stand_ins(transaction: &mut WriteTransaction, meter: &mut Meter, part: &UndoPart) -> Result<()> {
     meter.measure(transaction, Batch::default(), false, None)?;
     let so_far = rows_of(&meter.changes(), part.target.table.root);
     // Only if nothing was updated is every version of ours a new row. The partitions of a table are counted as one.
@@ -219,7 +225,7 @@ fn remove_stand_ins(transaction: &mut WriteTransaction, meter: &mut Meter, part:
 }
 
 /// Returns whether every row was changed by our own statement.
-fn apply(transaction: &mut WriteTransaction, clues: &mut Clues, group: &[&Part], all: &[Part]) -> Result<bool> {
+fn apply(transaction: &mut WriteTransaction, clues: &mut Clues, group: &[&UndoPart], all: &[UndoPart]) -> Result<bool> {
     let mut statements = Vec::new();
     for (number, part) in group.iter().enumerate() {
         for sql in part.parking_sql() {
@@ -263,7 +269,7 @@ fn refuse_cascades(
     transaction: &mut WriteTransaction,
     measured: &[TableChange],
     own: &[TableChange],
-    parts: &[Part],
+    parts: &[UndoPart],
 ) -> Result<()> {
     let parked =
         |oid: u32| parts.iter().filter(|part| part.target.table.root == oid).map(|part| part.parked_rows).sum::<u64>();
@@ -281,7 +287,7 @@ fn refuse_cascades(
     // A trigger may have done it, which is no conflict.
     for action in preview::actions_on(transaction, &suspects.iter().map(|change| change.oid).collect::<Vec<_>>())? {
         let Some(child) = suspects.iter().find(|change| change.oid == action.child) else { continue };
-        let follows = |part: &Part| match part.action {
+        let follows = |part: &UndoPart| match part.action {
             Action::Delete => (action.deletes && deleted_more(child)) || (action.updates_on_delete && lost_more(child)),
             Action::Update => {
                 lost_more(child) && part.changed_names().iter().any(|name| action.follows_columns.contains(name))
@@ -298,7 +304,10 @@ fn refuse_cascades(
 
 /// Sets once more what triggers have changed on its way in, and returns what still differs. Children go first, since
 /// correcting one sets off the triggers that keep totals in its parents.
-fn mend<'p, 'a>(transaction: &mut WriteTransaction, parts: &'p [Part<'a>]) -> Result<Vec<(&'p Part<'a>, Difference)>> {
+fn mend<'p, 'a>(
+    transaction: &mut WriteTransaction,
+    parts: &'p [UndoPart<'a>],
+) -> Result<Vec<(&'p UndoPart<'a>, UnrestoredRows)>> {
     let tables = parts.chunk_by(|one, next| std::ptr::eq(one.target, next.target));
     let restored = || tables.clone().rev().flatten().filter(|part| part.action != Action::Delete);
     let (mut left, mut has_mended) = (Vec::new(), false);
@@ -321,17 +330,17 @@ fn mend<'p, 'a>(transaction: &mut WriteTransaction, parts: &'p [Part<'a>]) -> Re
     Ok(left)
 }
 
-fn differences(transaction: &mut WriteTransaction, part: &Part) -> Result<(Option<Difference>, bool)> {
-    let Target { kept, table, .. } = part.target;
-    let mut difference = Difference::in_table(&table.name);
+fn differences(transaction: &mut WriteTransaction, part: &UndoPart) -> Result<(Option<UnrestoredRows>, bool)> {
+    let UndoTable { in_file, table, .. } = part.target;
+    let mut difference = UnrestoredRows::in_table(&table.name);
     let mut can_be_mended = false;
     transaction.each_text(&part.differences_sql(), Vec::new(), &mut |marks| {
         difference.rows += 1;
         // No marks: no row has its key.
-        let is_in_key = |at: &usize| kept.key.is_empty() || kept.key.contains(at);
+        let is_in_key = |at: &usize| in_file.key.is_empty() || in_file.key.contains(at);
         let differs =
             |at: &usize| marks.as_bytes().get(*at).map_or(is_in_key(at), |mark| *mark != part::UNCHANGED as u8);
-        for column in (0..kept.columns.len()).filter(differs).map(|at| &kept.columns[at]) {
+        for column in (0..in_file.columns.len()).filter(differs).map(|at| &in_file.columns[at]) {
             let is_lost = !column.by_trigger || marks.is_empty() || part.action == Action::Insert;
             if !difference.columns.contains(&column.name) || (is_lost && !difference.lost.contains(&column.name)) {
                 difference.columns.insert(column.name.clone());

@@ -20,8 +20,8 @@ pub const CHANGED_BY_TRIGGER: char = '2';
 const EQUALS: &str = "OPERATOR(pg_catalog.=)";
 
 /// A table of the file, and the same table as it is now.
-pub struct Target<'a> {
-    pub kept: &'a Table,
+pub struct UndoTable<'a> {
+    pub in_file: &'a Table,
     pub table: &'a WriteTable,
     /// In the order of the file.
     columns: Vec<&'a WriteColumn>,
@@ -43,8 +43,9 @@ enum Side {
     Parked,
 }
 
-pub struct Part<'a> {
-    pub target: &'a Target<'a>,
+/// The rows of one table that an undo deletes, updates or inserts, once they have been sent to the server.
+pub struct UndoPart<'a> {
+    pub target: &'a UndoTable<'a>,
     pub action: Action,
     pub rows: u64,
     /// By a column's place, the number of rows in which it has changed.
@@ -55,26 +56,26 @@ pub struct Part<'a> {
     pub chunks: Vec<String>,
 }
 
-impl<'a> Target<'a> {
-    pub fn new(kept: &'a Table, tables: &'a [WriteTable], is_escaped: bool) -> Result<Self> {
-        let altered = || conflict(&format!("{} was altered or dropped", kept.name));
+impl<'a> UndoTable<'a> {
+    pub fn new(in_file: &'a Table, tables: &'a [WriteTable], is_escaped: bool) -> Result<Self> {
+        let altered = || conflict(&format!("{} was altered or dropped", in_file.name));
         let table = tables
             .iter()
-            .find(|table| table.oid == kept.oid && table.name == kept.name && !table.has_rules)
+            .find(|table| table.oid == in_file.oid && table.name == in_file.name && !table.has_rules)
             .ok_or_else(altered)?;
         let mut columns = Vec::new();
-        for column in &kept.columns {
+        for column in &in_file.columns {
             columns
                 .push(table.column(&column.name).filter(|now| now.type_name == column.type_name).ok_or_else(altered)?);
         }
         let has_same_key = |index: &&crate::catalog::preview::WriteIndex| {
             index.is_key
-                && index.columns.iter().map(|it| &it.name).eq(kept.key.iter().map(|at| &kept.columns[*at].name))
+                && index.columns.iter().map(|it| &it.name).eq(in_file.key.iter().map(|at| &in_file.columns[*at].name))
         };
-        if !kept.key.is_empty() && !table.indexes.iter().any(|index| has_same_key(&index)) {
+        if !in_file.key.is_empty() && !table.indexes.iter().any(|index| has_same_key(&index)) {
             return Err(altered());
         }
-        Ok(Self { kept, table, columns, encoding: Encoding { is_escaped } })
+        Ok(Self { in_file, table, columns, encoding: Encoding { is_escaped } })
     }
 
     /// SQL for the present texts of these columns.
@@ -106,8 +107,8 @@ impl Action {
     }
 }
 
-impl<'a> Part<'a> {
-    pub fn new(target: &'a Target<'a>, action: Action) -> Self {
+impl<'a> UndoPart<'a> {
+    pub fn new(target: &'a UndoTable<'a>, action: Action) -> Self {
         Self {
             target,
             action,
@@ -130,8 +131,8 @@ impl<'a> Part<'a> {
 
     /// Selects the number of each row that is not as the write left it and, if it is there, its present values as JSON.
     /// It locks the rows that are to be updated.
-    pub fn conflicts_sql(&self, all: &[Part]) -> Option<String> {
-        let (rows, is_keyless) = (self.target.table.own_rows(), self.target.kept.key.is_empty());
+    pub fn conflicts_sql(&self, all: &[UndoPart]) -> Option<String> {
+        let (rows, is_keyless) = (self.target.table.own_rows(), self.target.in_file.key.is_empty());
         let present =
             self.each_column(|at| format!("CASE WHEN {} THEN {} END", self.is_marked(at), self.target.text(at)));
         let present = format!("pg_catalog.array_to_json(ARRAY[{}]::pg_catalog.text[])", present.join(", "));
@@ -165,9 +166,9 @@ impl<'a> Part<'a> {
 
     /// Selects the number of each row whose old parent under `key` is gone, and is not coming back with this undo.
     /// None where that cannot be told beforehand.
-    pub fn orphans_sql(&self, key: &ForeignKey, parent: &WriteTable, all: &[Part]) -> Option<String> {
+    pub fn orphans_sql(&self, key: &ForeignKey, parent: &WriteTable, all: &[UndoPart]) -> Option<String> {
         let of_parent = |action| all.iter().find(|part| part.target.table.oid == parent.oid && part.action == action);
-        let updated = of_parent(Action::Update).map(Part::changed_names).unwrap_or_default();
+        let updated = of_parent(Action::Update).map(UndoPart::changed_names).unwrap_or_default();
         let moves_parents = key.columns.iter().any(|[name, ..]| updated.contains(name));
         if self.action == Action::Delete || !parent.can_select || parent.row_security || moves_parents {
             return None;
@@ -217,8 +218,8 @@ impl<'a> Part<'a> {
     }
 
     /// The statement that puts the rows back, as far as nothing else has. None if no column can be set.
-    pub fn sql(&self, all: &[Part]) -> Option<String> {
-        let Target { table, kept, columns, .. } = self.target;
+    pub fn sql(&self, all: &[UndoPart]) -> Option<String> {
+        let UndoTable { table, in_file, columns, .. } = self.target;
         let rows = table.own_rows();
         Some(match self.action {
             // If another session holds the row, PostgreSQL waits, and then tests it as they left it.
@@ -233,11 +234,11 @@ impl<'a> Part<'a> {
             Action::Update => {
                 let mut conditions = format!("{} AND NOT ({})", self.is_row(Side::Parked), self.is_restored());
                 // If a cascade has moved the row back, another may have taken its written key.
-                if !kept.named && kept.key.iter().any(|at| self.changed.contains_key(at)) {
-                    let has_moved: Vec<String> = kept.key.iter().map(|at| self.is_marked(*at)).collect();
+                if !in_file.named && in_file.key.iter().any(|at| self.changed.contains_key(at)) {
+                    let has_moved: Vec<String> = in_file.key.iter().map(|at| self.is_marked(*at)).collect();
                     conditions += &format!(" AND NOT (({}) AND {})", has_moved.join(" OR "), self.is_occupied());
                 }
-                let is_ours_to_set = |at: &usize| columns[*at].can_update || !kept.columns[*at].by_trigger;
+                let is_ours_to_set = |at: &usize| columns[*at].can_update || !in_file.columns[*at].by_trigger;
                 self.update_sql(self.changed.keys().copied().filter(is_ours_to_set), Side::Parked, &conditions)?
             }
             Action::Insert => {
@@ -247,7 +248,7 @@ impl<'a> Part<'a> {
                 let overriding =
                     if columns.iter().any(|column| column.always_identity) { "OVERRIDING SYSTEM VALUE" } else { "" };
                 let list = if names.is_empty() { String::new() } else { format!("({})", quote_list(&names)) };
-                let is_free = if kept.key.is_empty() {
+                let is_free = if in_file.key.is_empty() {
                     "true".to_owned()
                 } else {
                     format!("NOT {} OR {}", self.is_occupied(), self.is_vacated(all))
@@ -269,8 +270,8 @@ impl<'a> Part<'a> {
              WHERE pid {EQUALS} pg_catalog.pg_backend_pid() AND mode {EQUALS} 'ExclusiveLock'))",
             self.target.table.own_rows()
         );
-        if !self.target.kept.key.is_empty() {
-            let key = || self.target.kept.key.iter().copied();
+        if !self.target.in_file.key.is_empty() {
+            let key = || self.target.in_file.key.iter().copied();
             let (present, old) = (self.target.texts(key()), self.cells(Side::Old, key()));
             sql += &format!(" AND ({present} {EQUALS} ANY (SELECT {old} FROM {})) IS NOT TRUE", self.staged());
         }
@@ -279,7 +280,7 @@ impl<'a> Part<'a> {
 
     /// Selects, for each row that is not as it was, the marks of the columns that differ. They are empty if it is missing.
     pub fn differences_sql(&self) -> String {
-        if self.target.kept.key.is_empty() {
+        if self.target.in_file.key.is_empty() {
             return format!("SELECT ''::pg_catalog.text FROM {} WHERE s.place IS NULL", self.located(Side::Old));
         }
         let marks = self.each_column(|at| match self.changed.contains_key(&at) {
@@ -303,9 +304,9 @@ impl<'a> Part<'a> {
 
     /// The statement that corrects rows which are back, but with other values. None if no column can be.
     pub fn mending_sql(&self) -> Option<String> {
-        let Target { kept, columns, .. } = self.target;
+        let UndoTable { in_file, columns, .. } = self.target;
         let can_be_set =
-            |at: &usize| columns[*at].can_update && !columns[*at].always_identity && !kept.key.contains(at);
+            |at: &usize| columns[*at].can_update && !columns[*at].always_identity && !in_file.key.contains(at);
         let conditions = format!("{} AND NOT ({})", self.is_row(Side::Old), self.is_restored());
         self.update_sql(self.changed.keys().copied().filter(can_be_set), Side::Old, &conditions)
     }
@@ -336,7 +337,7 @@ impl<'a> Part<'a> {
     /// The staged rows, ready for `is_row`. Without a key, each gets the place of a row with the same values, or NULL:
     /// both sides number their copies of each row, and are then grouped.
     fn located(&self, side: Side) -> String {
-        if !self.target.kept.key.is_empty() {
+        if !self.target.in_file.key.is_empty() {
             return self.staged();
         }
         let (staged, width) = (self.staged(), self.target.columns.len());
@@ -356,12 +357,12 @@ impl<'a> Part<'a> {
     }
 
     fn is_row(&self, side: Side) -> String {
-        let Target { kept, table, columns, encoding } = self.target;
-        if kept.key.is_empty() {
+        let UndoTable { in_file, table, columns, encoding } = self.target;
+        if in_file.key.is_empty() {
             return format!("t.tableoid {EQUALS} s.oid AND t.ctid {EQUALS} s.place");
         }
         let mut conditions = Vec::new();
-        for &at in &kept.key {
+        for &at in &in_file.key {
             let in_index = table.indexes.iter().flat_map(|index| &index.columns).find(|it| it.name == columns[at].name);
             let (schema, value) = (
                 in_index.map_or("pg_catalog", |it| &it.schema),
@@ -377,9 +378,9 @@ impl<'a> Part<'a> {
     }
 
     /// Whether the row that has the old key is one that this undo gives another.
-    fn is_vacated(&self, all: &[Part]) -> String {
-        let key = || self.target.kept.key.iter().copied();
-        let moves_keys = |part: &&Part| {
+    fn is_vacated(&self, all: &[UndoPart]) -> String {
+        let key = || self.target.in_file.key.iter().copied();
+        let moves_keys = |part: &&UndoPart| {
             std::ptr::eq(part.target, self.target)
                 && part.action == Action::Update
                 && key().any(|at| part.changed.contains_key(&at))

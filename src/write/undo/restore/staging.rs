@@ -1,7 +1,7 @@
 //! Sends an undo file's rows to the server a megabyte at a time, so that one statement can use them all while we hold
 //! only a few. They wait there in settings of the transaction, which need no privilege and leave nothing behind.
 
-use super::part::{Action, CHANGED, CHANGED_BY_TRIGGER, Part, Target, UNCHANGED};
+use super::part::{Action, CHANGED, CHANGED_BY_TRIGGER, UNCHANGED, UndoPart, UndoTable};
 use crate::db::WriteTransaction;
 use crate::error::Result;
 use crate::write::undo::file::{Reader, Row};
@@ -14,10 +14,10 @@ const CHUNK_BYTES: usize = 1 << 20;
 pub fn stage<'a>(
     transaction: &mut WriteTransaction,
     mut reader: Reader,
-    targets: &'a [Target<'a>],
+    targets: &'a [UndoTable<'a>],
     skipped: &HashSet<usize>,
-) -> Result<Vec<Part<'a>>> {
-    let (mut parts, mut pending): (Vec<Part>, Vec<Vec<String>>) = Default::default();
+) -> Result<Vec<UndoPart<'a>>> {
+    let (mut parts, mut pending): (Vec<UndoPart>, Vec<Vec<String>>) = Default::default();
     let (mut number, mut bytes) = (0, 0);
     while let Some((table, row)) = reader.next_row()? {
         number += 1;
@@ -29,7 +29,7 @@ pub fn stage<'a>(
             .iter()
             .rposition(|part| std::ptr::eq(part.target, target) && part.action == action)
             .unwrap_or_else(|| {
-                parts.push(Part::new(target, action));
+                parts.push(UndoPart::new(target, action));
                 pending.push(Vec::new());
                 parts.len() - 1
             });
@@ -45,21 +45,22 @@ pub fn stage<'a>(
     Ok(parts)
 }
 
-/// The array that `Part` reads: the row's number, a mark for each column, a spare value with its column, and then
+/// The array that `UndoPart` reads: the row's number, a mark for each column, a spare value with its column, and then
 /// every column's old value and every column's written one.
-fn staged(part: &mut Part, number: usize, row: &Row) -> String {
-    let kept = part.target.kept;
-    let (mut values, mut marks) = (vec![None; 2 * kept.columns.len()], vec![UNCHANGED; kept.columns.len()]);
+fn staged(part: &mut UndoPart, number: usize, row: &Row) -> String {
+    let in_file = part.target.in_file;
+    let (mut values, mut marks) = (vec![None; 2 * in_file.columns.len()], vec![UNCHANGED; in_file.columns.len()]);
     for (index, &at) in row.columns.iter().flatten().enumerate() {
         let [old, new] = [&row.old, &row.new].map(|side| side.as_ref().map(|values| values[index].as_deref()));
-        (values[at], values[kept.columns.len() + at]) = (old.flatten(), new.flatten());
+        (values[at], values[in_file.columns.len() + at]) = (old.flatten(), new.flatten());
         if old != new {
-            let is_triggers = kept.columns[at].by_trigger && part.action == Action::Update && !kept.key.contains(&at);
+            let is_triggers =
+                in_file.columns[at].by_trigger && part.action == Action::Update && !in_file.key.contains(&at);
             marks[at] = if is_triggers { CHANGED_BY_TRIGGER } else { CHANGED };
             *part.changed.entry(at).or_default() += 1;
         }
     }
-    // Something changed the row for a reason, though the write's text does not say what.
+    // If only triggers changed this row, their columns are the whole change, and are checked for conflicts as such.
     if !marks.contains(&CHANGED) {
         marks.iter_mut().filter(|mark| **mark != UNCHANGED).for_each(|mark| *mark = CHANGED);
     }
@@ -72,7 +73,7 @@ fn staged(part: &mut Part, number: usize, row: &Row) -> String {
     image::array(head.into_iter().chain(values))
 }
 
-fn send(transaction: &mut WriteTransaction, parts: &mut [Part], pending: &mut [Vec<String>]) -> Result<()> {
+fn send(transaction: &mut WriteTransaction, parts: &mut [UndoPart], pending: &mut [Vec<String>]) -> Result<()> {
     let (mut calls, mut params) = (Vec::new(), Vec::new());
     for (at, (part, rows)) in parts.iter_mut().zip(pending).enumerate().filter(|(_, (_, rows))| !rows.is_empty()) {
         let name = format!("mcp_undo.part_{at}_{}", part.chunks.len());

@@ -3,12 +3,12 @@
 use crate::db::Transaction;
 use crate::error::Result;
 use crate::write::judge::{self, Concern, Gate, Impact, Loss, Verdict};
-use crate::write::made::Made;
+use crate::write::made::CreatedObjects;
 use crate::write::record::{TableChange, add_change};
 use crate::write::request::Step;
 
 #[derive(Default)]
-pub struct Outlook {
+pub struct BatchesForecast {
     /// For the rows that earlier calls have changed, and those that are left.
     forecast: Impact,
     /// The rows that are left could not be counted, or there seemed to be none.
@@ -16,10 +16,10 @@ pub struct Outlook {
     row_limit: u64,
 }
 
-impl Outlook {
+impl BatchesForecast {
     /// `rest` is the statement for all the rows that are left, and `done` holds the changes so far.
     pub fn new(transaction: &mut Transaction, rest: Step, done: &[TableChange], row_limit: u64) -> Result<Self> {
-        let mut forecast = judge::forecast(transaction, &[rest], &Made::default(), true)?.impact;
+        let mut forecast = judge::forecast(transaction, &[rest], &CreatedObjects::default(), true)?.impact;
         let is_blind = forecast.changes.is_empty();
         // A share of a table is judged as if the write had run, so rows that are still there count as updated.
         let mut shares = forecast.clone();
@@ -35,7 +35,8 @@ impl Outlook {
         Ok(Self { forecast, is_blind, row_limit })
     }
 
-    /// The whole, in the light of a batch that has run: for each table, the forecast or what has happened if more.
+    /// The impact of all the batches, now that `batch` has run. Each table counts with its forecast, or with its rows so
+    /// far if those are more.
     pub fn with_batch(&self, done: &[TableChange], batch: &Impact, is_last: bool) -> Impact {
         let (mut whole, mut actual) = (self.forecast.clone(), done.to_vec());
         for change in &batch.changes {
