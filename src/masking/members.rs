@@ -5,7 +5,7 @@ use crate::sql::members::picked_keys;
 
 /// A quick test that rules out most statements.
 pub(super) fn may_pick_member(sql: &str) -> bool {
-    ["->", "#>", "['", "[$", "json", "JSON"].iter().any(|sign| sql.contains(sign))
+    ["->", "#>", "['", "[$", "json", "JSON", "_setting", "_SETTING"].iter().any(|sign| sql.contains(sign))
 }
 
 /// A text that cannot be read may pick anything.

@@ -5,7 +5,9 @@ use crate::db::Sink;
 use crate::error::{Error, Result};
 use crate::paths;
 use crate::rows::{Column, Field};
+use crate::secrets::MASK;
 use crate::secrets::outlet::Outlet;
+use crate::secrets::rows::RowPairs;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek};
 use std::path::{Component, Path, PathBuf};
@@ -19,6 +21,7 @@ pub struct Export<'a> {
     progress: &'a mut dyn FnMut(u64),
     rows: u64,
     outlet: Outlet<'a>,
+    pairs: RowPairs,
     columns: Vec<Column>,
 }
 
@@ -58,6 +61,7 @@ impl<'a> Export<'a> {
             progress,
             rows: 0,
             outlet,
+            pairs: RowPairs::default(),
             columns: Vec::new(),
         })
     }
@@ -85,14 +89,19 @@ impl<'a> Export<'a> {
 impl Sink for Export<'_> {
     fn columns(&mut self, columns: &[Column]) -> Result<()> {
         self.columns = columns.to_vec();
+        self.pairs = self.outlet.pairs_among(columns.iter().map(|column| column.name.as_str()));
         self.encoder.start(&mut self.file, columns).map_err(file_error)
     }
 
     fn row<'f>(&mut self, fields: impl Iterator<Item = Field<'f>>) -> Result<()> {
         self.encoder.open_row(&mut self.file).map_err(file_error)?;
-        for (index, (field, column)) in fields.zip(&mut self.columns).enumerate() {
+        let fields: Vec<Field> = fields.collect();
+        let text_of = |at: usize| if let Some(Field::Text(text)) = fields.get(at) { Some(*text) } else { None };
+        for (index, (&field, column)) in fields.iter().zip(&mut self.columns).enumerate() {
             let masked = match field {
-                Field::Text(text) if !column.is_plain => self.outlet.cell(&column.name, text),
+                _ if column.is_plain => None,
+                Field::Text(text) if self.pairs.is_secret(index, text, text_of) => Some(MASK.to_owned()),
+                Field::Text(text) => self.outlet.cell(&column.name, text),
                 _ => None,
             };
             column.is_masked |= masked.is_some();

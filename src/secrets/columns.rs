@@ -1,6 +1,6 @@
 //! Which columns are masked.
 
-use super::names::{is_credential, is_credential_of_table};
+use super::names;
 use crate::config::{ColumnPattern, MaskPatterns};
 
 /// A column of a table, view or the like.
@@ -28,14 +28,12 @@ pub fn sensitivity(patterns: &MaskPatterns, name: ColumnName) -> Sensitivity {
     let matches = |pattern: &ColumnPattern| pattern.matches(schema, table, column);
     if patterns.unmask.iter().any(matches) {
         Sensitivity::Plain
-    } else if patterns.mask.iter().any(matches) || (is_text_like && is_credential_of_table(table, column)) {
+    } else if patterns.mask.iter().any(matches) {
         Sensitivity::Secret
-    } else if !is_text_like || !is_credential(column) {
-        Sensitivity::Plain
-    } else if ["token", "account_key"].contains(&column) {
-        Sensitivity::Doubtful
+    } else if is_text_like {
+        names::of_column(table, column)
     } else {
-        Sensitivity::Secret
+        Sensitivity::Plain
     }
 }
 
@@ -43,13 +41,18 @@ pub fn is_masked(patterns: &MaskPatterns, name: ColumnName) -> bool {
     sensitivity(patterns, name) != Sensitivity::Plain
 }
 
-/// Whether a column of this name is masked in some table, for text that does not say which table it means.
+/// For text that names a column, and does not say of which table.
 /// A pattern for all of a table's columns does not count, since it would match every word.
-pub fn may_be_masked(patterns: &MaskPatterns, column: &str) -> bool {
-    let is_unmasked = patterns.unmask.iter().any(|pattern| pattern.matches("", "", column));
+pub fn sensitivity_in_any_table(patterns: &MaskPatterns, column: &str) -> Sensitivity {
     let names_it = |pattern: &ColumnPattern| {
         let [schema, table, own] = &pattern.0;
         own != "*" && pattern.matches(schema, table, column)
     };
-    !is_unmasked && (is_credential(column) || patterns.mask.iter().any(names_it))
+    if patterns.unmask.iter().any(|pattern| pattern.matches("", "", column)) {
+        Sensitivity::Plain
+    } else if patterns.mask.iter().any(names_it) {
+        Sensitivity::Secret
+    } else {
+        names::of_name(column.as_bytes())
+    }
 }

@@ -5,6 +5,7 @@ pub mod marked_relation;
 pub mod messages;
 pub mod names;
 pub mod outlet;
+pub mod rows;
 pub mod shapes;
 pub mod sql;
 pub mod values;

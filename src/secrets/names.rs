@@ -1,39 +1,63 @@
-//! Tells from the name of a column or a JSON member whether it holds a credential.
+//! Tells from the name of a column, a setting or a member whether it holds a credential.
 //!
 //! In English the last noun says what a thing is: `reset_token` is a token, and `token_type` is a type. So a name is
 //! judged by its ending, once endings that only say how the value is stored are taken off.
 
+use super::columns::Sensitivity::{self, Doubtful, Plain, Secret};
+
 /// Only this much of the end of a name is read. PostgreSQL's own names are no longer.
 const NAME_BYTES: usize = 64;
 
-/// Endings that leave a credential a credential, as in `password_digest`.
+/// Endings that leave a credential a credential, as in `password_digest` and `senha_usuario`.
 #[rustfmt::skip]
 static FORMS: Endings = Endings::new(&[
     "hash", "hashed", "hashes", "digest", "encrypted", "enc", "crypt", "bcrypt", "cipher", "ciphertext", "plain",
     "plaintext", "cleartext", "raw", "value", "data", "json", "string", "pem", "hex", "base", "sha", "md", "salt",
-    "new", "old", "current", "previous", "confirm", "confirmation",
+    "new", "old", "current", "previous", "confirm", "confirmation", "usuario", "utilisateur",
 ]);
 
 #[rustfmt::skip]
 static CREDENTIALS: Endings = Endings::new(&[
-    "password", "passwords", "pass_word", "passwd", "pwd", "passphrase", "pass_phrase", "passcode", "secret",
-    "secrets", "credentials", "jwt", "totp", "seed_phrase", "recovery_phrase", "code_verifier",
+    "passwords", "pass_word", "passwd", "pwd", "passphrase", "pass_phrase", "passcode", "secret", "secrets",
+    "credential", "credentials", "jwt", "totp", "seed_phrase", "recovery_phrase", "mnemonic", "mnemonic_phrase", "xprv",
+    "macaroon", "code_verifier", "cvv", "cvc",
 ]);
 
-/// Nouns that mean a credential only after one of the given words.
-static QUALIFIED: Endings = Endings::new(&["key", "keys", "code", "codes", "tokens", "pass", "pw", "seed", "token"]);
+/// English, German, Spanish, French, Portuguese, Dutch, Polish, Turkish, Indonesian, Russian, Chinese, Japanese and
+/// Korean. Only ASCII is put into lower case, so some words come twice.
+#[rustfmt::skip]
+static WORDS_FOR_PASSWORD: Endings = Endings::new(&[
+    "password", "passwort", "kennwort", "contrasena", "contraseña", "contrasenia", "mot_de_passe", "motdepasse", "mdp",
+    "senha", "wachtwoord", "haslo", "hasło", "sifre", "şifre", "Şifre", "kata_sandi", "parol", "пароль", "Пароль", "密码",
+    "密碼", "パスワード", "비밀번호",
+]);
+
+/// Nouns whose meaning depends on the word before them.
+#[rustfmt::skip]
+static QUALIFIED: Endings = Endings::new(&[
+    "key", "keys", "code", "codes", "tokens", "pass", "pw", "seed", "token", "cookie", "otp", "ha", "sessionid", "sessid",
+]);
 const KEY_KINDS: &str = "api private priv secret access auth authentication signing encryption decryption crypto \
-    master session license licence hmac aes jwt otp totp mfa recovery activation reset shared preshared webhook app \
-    application client server account role admin deploy stream subscription hashed encrypted ssh consumer";
+    master session license licence hmac aes jwt otp totp mfa recovery activation reset shared preshared webhook admin \
+    deploy hashed encrypted ssh consumer aws openai anthropic stripe";
 const CODE_KINDS: &str = "recovery backup auth authorization verification reset otp totp mfa 2fa factor";
 const TOKEN_KINDS: &str = "access refresh auth api session oauth bearer";
 const PASSWORD_KINDS: &str =
     "db pg database user admin root smtp mail ftp ldap proxy redis auth login hashed encrypted";
 const SEED_KINDS: &str = "otp mfa wallet";
 
+/// Keys that order, join or find something, and keys that are meant to be published.
+const HARMLESS_KEYS: &str = "sort sorting primary foreign unique natural surrogate business composite partition shard \
+    range row index lookup search group grouping parent source target join cache idempotency dedup dedupe deduplication \
+    lock routing public pub publishable site host object storage file s3 blob bucket image translation message label \
+    name meta setting config option field attribute property metric event feature flag template type category date \
+    time day month customer product order item store project issue nullable";
+
 /// Tokens that mark a place in a list, or are a piece of text or a currency.
 const HARMLESS_TOKENS: &str = "page paging pagination next prev previous continuation cursor sync resume delta \
     idempotency concurrency cancellation public per first last start stop end eos bos pad unk base quote from to";
+/// Tokens that are usually a currency.
+const DOUBTFUL_TOKENS: &str = "payment reward fee gas native wrapped collateral underlying input output buy sell";
 
 /// A name that starts so is a flag or a count, as `has_password` is.
 const QUESTIONS: &str = "is has can must should use uses need needs require requires allow show num max min";
@@ -43,62 +67,132 @@ const QUESTIONS: &str = "is has can must should use uses need needs require requ
 const CREDENTIAL_TABLES: &str = "api_key apikey access_key secret_key private_key signing_key encryption_key \
     access_token refresh_token auth_token authtoken_token api_token session_token reset_token verification_token \
     recovery_code backup_code verification_code password secret credential";
+/// In a table whose name ends so, a `token` lets someone in.
+const LOGIN_TABLES: &str = "session invite invitation verification reset otp login";
+/// In a warehouse's tables, whose names start so, a `*_key` joins facts to dimensions.
+const WAREHOUSE_TABLES: &str = "dim fact fct";
 
-/// Whether the table's name says what the column's leaves open, as in `api_keys.value`.
-pub fn is_credential_of_table(table: &str, column: &str) -> bool {
-    const VAGUE_COLUMNS: [&str; 6] = ["value", "hash", "digest", "encrypted_value", "key", "code"];
-    let Some(column) = VAGUE_COLUMNS.into_iter().find(|vague| vague.eq_ignore_ascii_case(column)) else {
-        return false;
-    };
-    let mut buffer = [0; 2 * NAME_BYTES];
-    let table = snake_case(table.as_bytes(), &mut buffer);
-    let singular = table.strip_suffix(b"s").unwrap_or(table);
-    CREDENTIAL_TABLES.split(' ').any(|kind| {
-        let is_kind = singular.strip_suffix(kind.as_bytes()).is_some_and(|rest| matches!(rest, [] | [.., b'_']));
-        // In `secrets (key, value)` the key is only a name.
-        is_kind
-            && match column {
-                "key" => kind.ends_with("key") || kind.ends_with("token"),
-                "code" => kind.ends_with("code"),
-                _ => true,
-            }
-    })
-}
+/// In a pair such as `(key, value)`, the names of the part that holds a name, and of the part that holds its value.
+const LABELS: &str = "name key k var variable setting option param parameter property attribute field header label";
+static VALUES: Endings = Endings::new(&["value", "val", "setting", "data", "wert", "valor", "valeur"]);
+
+/// Columns that identify or describe something, and so do not hold the value of a name in the cell before them.
+const DESCRIPTIONS: &str = "id uuid name type kind at by url path email description definition default";
 
 pub fn is_credential(name: &str) -> bool {
+    of_name(name.as_bytes()) != Plain
+}
+
+pub fn of_name(name: &[u8]) -> Sensitivity {
+    let name = trim(name);
+    if ![&FORMS, &CREDENTIALS, &WORDS_FOR_PASSWORD, &QUALIFIED].iter().any(|endings| endings.may_end(name)) {
+        return Plain;
+    }
     let mut buffer = [0; 2 * NAME_BYTES];
-    let words = snake_case(name.as_bytes(), &mut buffer);
-    let mut stem = trim(words);
+    let words = snake_case(name, &mut buffer);
+    let mut stem = words;
     while let Some((rest, _)) = FORMS.split(stem) {
         stem = rest;
     }
-    if !is_whole_credential_name(words) && !ends_in_credential(stem) {
-        return false;
+    let found = if matches!(words, b"key_hash" | b"key_digest") {
+        Secret
+    } else {
+        of_stem(stem, stem != words && !is_value(words))
+    };
+    let own_name = name.rsplit(|byte| *byte == b'.').next().unwrap_or_default();
+    if found == Plain || starts_with_word(snake_case(own_name, &mut buffer), QUESTIONS) { Plain } else { found }
+}
+
+/// For a name that is itself data, as a cell or a quoted key is. A sentence that ends in "password" is no name.
+pub fn of_text(text: &[u8]) -> Sensitivity {
+    let found = if text.len() <= 2 * NAME_BYTES { of_name(text) } else { Plain };
+    let is_in_name = |byte: &u8| !byte.is_ascii_punctuation() || b"_-./:[]".contains(byte);
+    let is_name = || text.iter().all(is_in_name) && text.split(u8::is_ascii_whitespace).count() <= 3;
+    if found != Plain && is_name() { found } else { Plain }
+}
+
+/// The table's name can settle what the column's leaves open, as in `api_keys.value` and `dim_account.account_key`.
+pub fn of_column(table: &str, column: &str) -> Sensitivity {
+    const VAGUE_COLUMNS: &str = "value hash digest encrypted_value key code token sid session_id";
+    let own = of_name(column.as_bytes());
+    let vague = VAGUE_COLUMNS.split(' ').find(|vague| vague.eq_ignore_ascii_case(column));
+    if own != Doubtful && vague.is_none() {
+        return own;
     }
-    let first_word = words.split(|byte| *byte == b'_').next().unwrap_or_default();
-    !QUESTIONS.split(' ').any(|word| word.as_bytes() == first_word)
+    let mut buffer = [0; 2 * NAME_BYTES];
+    let table = snake_case(table.as_bytes(), &mut buffer);
+    let singular = table.strip_suffix(b"s").unwrap_or(table);
+    let is_kind = |kind: &&str| singular.strip_suffix(kind.as_bytes()).is_some_and(ends_word);
+    match (vague, CREDENTIAL_TABLES.split(' ').find(is_kind)) {
+        (None, _) if starts_with_word(table, WAREHOUSE_TABLES) => Plain,
+        (Some("sid" | "session_id"), _) if matches!(singular, b"session" | b"user_session" | b"http_session") => Secret,
+        (Some("token"), None) if ends_in_word(singular, LOGIN_TABLES) => Secret,
+        // In `secrets (key, value)` the key is only a name.
+        (Some("key"), Some(kind)) if !kind.ends_with("key") && !kind.ends_with("token") => own,
+        (Some("code"), Some(kind)) if !kind.ends_with("code") => own,
+        (None | Some("sid" | "session_id"), _) | (_, None) => own,
+        _ => Secret,
+    }
 }
 
-/// Names that would mislead as endings, as in `cache_key_hash` or `sha1`. `ha1` is HTTP Digest's password hash.
-fn is_whole_credential_name(name: &[u8]) -> bool {
-    matches!(name, b"key_hash" | b"key_digest" | b"ha1" | b"otp" | b"cookie" | b"session_cookie")
+pub fn is_word_for_password(word: &[u8]) -> bool {
+    WORDS_FOR_PASSWORD.split(snake_case(word, &mut [0; 2 * NAME_BYTES])).is_some_and(|(rest, _)| rest.is_empty())
 }
 
-fn ends_in_credential(stem: &[u8]) -> bool {
-    if CREDENTIALS.split(stem).is_some() {
-        return true;
+/// Whether a column or member of this name holds the name in a pair, as `key` and `option_name` do.
+pub fn is_label(name: &[u8]) -> bool {
+    ends_in_word(snake_case(name, &mut [0; 2 * NAME_BYTES]), LABELS)
+}
+
+/// Whether a column or member of this name holds the value in a pair, as `value` and `reset_val` do.
+pub fn is_value(name: &[u8]) -> bool {
+    let is_listed = |words: &[u8]| VALUES.endings.iter().any(|ending| ends_in_word(words, ending));
+    name == b"v" || (VALUES.may_end(name) && is_listed(snake_case(name, &mut [0; 2 * NAME_BYTES])))
+}
+
+pub fn is_description(name: &[u8]) -> bool {
+    ends_in_word(snake_case(name, &mut [0; 2 * NAME_BYTES]), DESCRIPTIONS)
+}
+
+/// `is_stored_form` says that an ending was taken off. Nobody hashes or encrypts the name of a coin.
+fn of_stem(stem: &[u8], is_stored_form: bool) -> Sensitivity {
+    // A short word is also the end of others, as `senha` is of `resenha`, a review.
+    let is_password = |(_, word): (&[u8], &str)| word.len() > 5 || ends_in_word(stem, word);
+    if CREDENTIALS.split(stem).is_some() || WORDS_FOR_PASSWORD.split(stem).is_some_and(is_password) {
+        return Secret;
     }
     let Some((rest, noun)) = QUALIFIED.split(stem) else {
-        return false;
+        return Plain;
     };
-    match noun {
+    let is_secret = match noun {
+        "token" if (rest.is_empty() && !is_stored_form) || ends_in_word(rest, DOUBTFUL_TOKENS) => return Doubtful,
         "token" => !ends_in_word(rest, HARMLESS_TOKENS) && !rest.ends_with(b"page"),
         "tokens" => ends_in_word(rest, TOKEN_KINDS),
-        "key" | "keys" => ends_in_word(rest, KEY_KINDS) || rest.ends_with(b"api") || rest.ends_with(b"secretaccess"),
+        "key" | "keys" if ends_in_word(rest, KEY_KINDS) || rest.ends_with(b"api") || rest.ends_with(b"access") => true,
+        "key" => {
+            let qualifier = &stem[..stem.len() - noun.len()];
+            let is_harmless = ends_in_word(qualifier.strip_suffix(b"_").unwrap_or(qualifier), HARMLESS_KEYS);
+            return if qualifier.ends_with(b"_") && !is_harmless { Doubtful } else { Plain };
+        }
         "code" | "codes" => ends_in_word(rest, CODE_KINDS),
         "seed" => ends_in_word(rest, SEED_KINDS) || rest.ends_with(b"totp"),
-        _ => rest.is_empty() || ends_in_word(rest, PASSWORD_KINDS),
-    }
+        "pass" | "pw" => rest.is_empty() || ends_in_word(rest, PASSWORD_KINDS),
+        "cookie" => rest.is_empty() || ends_in_word(rest, "session auth set"),
+        "sessionid" | "sessid" => return Doubtful,
+        // `ha1` is HTTP Digest's password hash.
+        "otp" | "ha" => rest.is_empty(),
+        _ => false,
+    };
+    if is_secret { Secret } else { Plain }
+}
+
+fn ends_word(start_of_name: &[u8]) -> bool {
+    matches!(start_of_name, [] | [.., b'_'])
+}
+
+fn starts_with_word(name: &[u8], choices: &str) -> bool {
+    let first_word = name.split(|byte| *byte == b'_').next().unwrap_or_default();
+    choices.split(' ').any(|word| word.as_bytes() == first_word)
 }
 
 fn ends_in_word(name: &[u8], choices: &str) -> bool {
@@ -123,9 +217,9 @@ fn snake_case<'a>(name: &[u8], buffer: &'a mut [u8; 2 * NAME_BYTES]) -> &'a [u8]
     &buffer[..length]
 }
 
-/// Drops trailing separators and digits, as in `password2` and `token_sha256`.
+/// Drops trailing separators and digits, as in `password2`, `token_sha256` and `user[password]`.
 fn trim(mut name: &[u8]) -> &[u8] {
-    while let [rest @ .., b'_' | b'0'..=b'9'] = name {
+    while let [rest @ .., b'_' | b']' | b'0'..=b'9'] = name {
         name = rest;
     }
     name
@@ -151,12 +245,14 @@ impl Endings {
         Self { endings, last_letters }
     }
 
+    /// A quick test, in any letter case, that is true of every name with one of the endings.
+    fn may_end(&self, name: &[u8]) -> bool {
+        matches!(*name, [.., before, last] if self.last_letters[last as usize % 32] & (1 << (before % 32)) != 0)
+    }
+
     /// What comes before the ending that the name has, and that ending.
     fn split<'a>(&self, name: &'a [u8]) -> Option<(&'a [u8], &'static str)> {
-        let [.., before, last] = *name else {
-            return None;
-        };
-        if self.last_letters[last as usize % 32] & (1 << (before % 32)) == 0 {
+        if !self.may_end(name) {
             return None;
         }
         self.endings.iter().find_map(|ending| Some((trim(name.strip_suffix(ending.as_bytes())?), *ending)))

@@ -1,6 +1,8 @@
 //! Masks by shape whatever is about to leave: results, errors, rows and plans.
 
-use super::columns::{ColumnName, is_masked, may_be_masked};
+use super::columns::{ColumnName, Sensitivity, sensitivity, sensitivity_in_any_table};
+use super::rows::RowPairs;
+use super::values::could_be_credential;
 use super::{MASK, shapes, sql};
 use crate::config::MaskPatterns;
 use crate::rows::{Cell, Rows, split_at_cut_marker};
@@ -25,16 +27,24 @@ pub struct Outlet<'a> {
     is_off: bool,
     /// The cells come from a catalog that keeps SQL text.
     cells_hold_sql: bool,
+    /// The statement that gave the rows, and its parameters.
+    statement: &'a str,
+    parameters: &'a [Value],
 }
 
 impl<'a> Outlet<'a> {
     pub fn new(patterns: &'a MaskPatterns) -> Self {
-        Self { patterns, is_off: patterns.is_off(), cells_hold_sql: false }
+        Self { patterns, is_off: patterns.is_off(), cells_hold_sql: false, statement: "", parameters: &[] }
     }
 
     pub fn for_rows_of(self, statement: &str) -> Self {
         let statement = statement.to_ascii_lowercase();
         Self { cells_hold_sql: SQL_SOURCES.split(' ').any(|source| statement.contains(source)), ..self }
+    }
+
+    /// A statement can name the values that it asks for, as in `WHERE key = 'smtp-password'`.
+    pub fn for_answer_to(self, statement: &'a str, parameters: &'a [Value]) -> Self {
+        Self { statement, parameters, ..self.for_rows_of(statement) }
     }
 
     /// Masks every string in a result or an error.
@@ -60,7 +70,7 @@ impl<'a> Outlet<'a> {
     }
 
     pub fn sql(self, text: &str) -> String {
-        let mask = |text| sql::mask_with(text, &|name| may_be_masked(self.patterns, name));
+        let mask = |text| sql::mask_with(text, &|name| self.most_sensitive([name]));
         match split_at_cut_marker(text) {
             _ if self.is_off => text.to_owned(),
             Some((start, marker, "")) => shapes::mask_prefix(&mask(start)).into_owned() + marker,
@@ -69,10 +79,10 @@ impl<'a> Outlet<'a> {
     }
 
     /// For a statement that has changed tables with these columns.
-    pub fn sql_of_write<'c>(self, text: &str, mut columns: impl Iterator<Item = &'c str>) -> String {
-        match !self.is_off && columns.any(|name| may_be_masked(self.patterns, name)) {
-            true => self.sql(&sql::mask_inserted(text)),
-            false => self.sql(text),
+    pub fn sql_of_write<'c>(self, text: &str, columns: impl Iterator<Item = &'c str>) -> String {
+        match self.most_sensitive(columns) {
+            Sensitivity::Plain => self.sql(text),
+            column => self.sql(&sql::mask_inserted(text, column)),
         }
     }
 
@@ -84,22 +94,44 @@ impl<'a> Outlet<'a> {
 
     /// The same where the table is known, which may be what masks the column.
     pub fn default_in(self, schema: &str, table: &str, column: &str, default: &str) -> String {
-        if !is_masked(self.patterns, ColumnName { schema, table, column, is_text_like: true }) {
-            return self.default_of(column, default);
-        }
-        const START: &str = "secret = ";
-        sql::mask(&format!("{START}{default}")).split_off(START.len())
+        let start = match sensitivity(self.patterns, ColumnName { schema, table, column, is_text_like: true }) {
+            Sensitivity::Plain => return self.default_of(column, default),
+            Sensitivity::Doubtful => "token = ",
+            Sensitivity::Secret => "secret = ",
+        };
+        sql::mask(&format!("{start}{default}")).split_off(start.len())
     }
 
     /// A partition's bound holds values of its parent's `key` columns.
-    pub fn bound<'k>(self, mut key: impl Iterator<Item = &'k str>, bound: &str) -> String {
-        let is_secret = bound.contains('\'') && key.any(|column| may_be_masked(self.patterns, column));
-        if is_secret && !self.is_off { format!("FOR VALUES {MASK}") } else { bound.to_owned() }
+    pub fn bound<'k>(self, key: impl Iterator<Item = &'k str>, bound: &str) -> String {
+        let is_secret = match self.most_sensitive(key) {
+            Sensitivity::Plain => false,
+            Sensitivity::Doubtful => could_be_credential(bound),
+            Sensitivity::Secret => true,
+        };
+        if is_secret && bound.contains('\'') { format!("FOR VALUES {MASK}") } else { bound.to_owned() }
     }
 
-    /// The numbers of the parameters that stand where a string would be masked.
-    pub fn secret_parameters(self, text: &str) -> Vec<usize> {
-        if self.is_off { Vec::new() } else { sql::secret_parameters(text, &|name| may_be_masked(self.patterns, name)) }
+    /// Masks the parameters that stand where a string would be masked.
+    pub fn mask_parameters(self, text: &str, values: &mut [String]) {
+        if !self.is_off {
+            sql::mask_parameters(text, values, &|name| self.most_sensitive([name]));
+        }
+    }
+
+    fn most_sensitive<'c>(self, columns: impl IntoIterator<Item = &'c str>) -> Sensitivity {
+        let each = columns.into_iter().map(|column| sensitivity_in_any_table(self.patterns, column));
+        each.max().filter(|_| !self.is_off).unwrap_or_default()
+    }
+
+    /// Finds the columns of a result whose values another cell, or the statement, may name.
+    pub fn pairs_among<'c>(self, columns: impl Iterator<Item = &'c str>) -> RowPairs {
+        if self.is_off {
+            return RowPairs::default();
+        }
+        let parameters = self.parameters.iter().filter_map(Value::as_str);
+        let is_unmasked = |column: &str| self.patterns.unmask.iter().any(|pattern| pattern.matches("", "", column));
+        RowPairs::new(&Vec::from_iter(columns), sql::names_asked_for(self.statement, parameters), is_unmasked)
     }
 
     /// Masks what EXPLAIN printed, in any format.
@@ -120,9 +152,14 @@ impl<'a> Outlet<'a> {
     /// Masks cells before they are laid out, so that the layout counts what is shown. It copies only if it must.
     pub fn rows(self, rows: &Rows) -> Cow<'_, Rows> {
         let mut masked = Cow::Borrowed(rows);
+        let pairs = self.pairs_among(rows.columns.iter().map(|column| column.name.as_str()));
         for (index, column) in rows.columns.iter().enumerate().filter(|(_, column)| !column.is_plain) {
             for (row_index, row) in rows.rows.iter().enumerate() {
+                let text_of = |at: usize| if let Cell::Text(text) = &row[at] { Some(text.as_str()) } else { None };
                 let shown = match &row[index] {
+                    Cell::Text(text) | Cell::Prefix(text, _) if pairs.is_secret(index, text, text_of) => {
+                        Some(Cell::Text(MASK.to_owned()))
+                    }
                     Cell::Text(text) => self.cell(&column.name, text).map(Cell::Text),
                     Cell::Prefix(start, length) => {
                         self.cut_cell(&column.name, start).map(|it| Cell::Prefix(it, *length))
@@ -190,11 +227,16 @@ impl<'a> Outlet<'a> {
 
     /// If the object has rows, masks them and adds the columns concerned to its `masked`.
     fn mask_table(self, table: &mut Map<String, Value>) {
+        let Some(columns) = table.get("rows").map(|_| table.get("columns").and_then(Value::as_array)) else { return };
+        let pairs = self.pairs_among(columns.into_iter().flatten().filter_map(Value::as_str));
         let Some(Value::Array(rows)) = table.get_mut("rows") else { return };
         let mut concerned = std::collections::BTreeSet::new();
         for row in rows.iter_mut().filter_map(Value::as_array_mut) {
-            for (index, cell) in row.iter_mut().enumerate() {
-                if self.mask_strings(cell, false) {
+            for index in 0..row.len() {
+                if row[index].as_str().is_some_and(|text| pairs.is_secret(index, text, |at| row.get(at)?.as_str())) {
+                    row[index] = MASK.into();
+                    concerned.insert(index);
+                } else if self.mask_strings(&mut row[index], false) {
                     concerned.insert(index);
                 }
             }

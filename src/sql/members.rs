@@ -6,7 +6,7 @@ use crate::error::Result;
 
 const OPERATORS: [&str; 4] = ["- > >", "- >", "# > >", "# >"];
 const FUNCTIONS: &str = "json_extract_path json_extract_path_text jsonb_extract_path jsonb_extract_path_text \
-    jsonb_path_query jsonb_path_query_first jsonb_path_query_array json_value json_query";
+    jsonb_path_query jsonb_path_query_first jsonb_path_query_array json_value json_query current_setting";
 
 /// Each key or path that the text picks, in its quotes.
 pub fn picked_keys(sql: &str) -> Result<Vec<&str>> {

@@ -1,6 +1,7 @@
 //! Finds the strings that SQL text ties to a secret's name, as `token = 'x'` and `PASSWORD 'x'` do.
 
 use super::lexer::{Token, TokenKind, tokenize};
+use super::thinning::tokenize_thinly;
 use crate::error::Result;
 use std::ops::Range;
 
@@ -43,6 +44,23 @@ pub fn secret_parameters(sql: &str, is_secret_name: NameTest) -> Result<Vec<usiz
     }
     let secrets = tokens.iter().zip(secret_strings(&tokens, is_secret_name)).filter(|(_, is_secret)| *is_secret);
     Ok(secrets.filter_map(|(token, _)| token.text.strip_prefix('$')?.parse().ok()).collect())
+}
+
+/// What the text compares some columns with, as in `key = 'a'` and `name IN ('a', $1)`. None stands for a parameter.
+pub fn compared_strings(sql: &str, is_column: NameTest) -> Result<Vec<Option<String>>> {
+    let tokens = tokenize_thinly(sql)?;
+    let mut strings = Vec::new();
+    let (mut follows_column, mut is_in_comparison) = (false, false);
+    for token in &tokens {
+        match token.kind {
+            TokenKind::String if is_in_comparison => strings.push(Some(token.value())),
+            _ if is_in_comparison && (token.kind == TokenKind::Parameter || token.is("?")) => strings.push(None),
+            _ if token.is_any("= ~ like ilike in") => is_in_comparison = follows_column,
+            _ if token.is_any("* any array ( ,") || token.is_any(TYPE_WORDS) => {}
+            _ => (follows_column, is_in_comparison) = (token.is_name() && is_column(&token.value()), false),
+        }
+    }
+    Ok(strings)
 }
 
 /// Every string from the first INSERT on, with its quotes.
@@ -156,7 +174,7 @@ impl StringMarks<'_> {
         }
     }
 
-    /// StringMarks the string in `'x' = password`, `'x' = u.password` and `'x'::text AS password`.
+    /// Marks the string in `'x' = password`, `'x' = u.password` and `'x'::text AS password`.
     fn string_compared_with(&mut self, name: usize) {
         let start = if name >= 2 && self.is(name - 1, ".") { name - 2 } else { name };
         if start >= 2 && self.tokens[name].is_name() && self.is(start - 1, "= as") {
@@ -169,7 +187,7 @@ impl StringMarks<'_> {
         }
     }
 
-    /// StringMarks the value that is given to, or compared with, the name. Returns where that value ends.
+    /// Marks the value that is given to, or compared with, the name. Returns where that value ends.
     fn value_after_name(&mut self, name: usize, is_in_pairs: bool) -> Option<usize> {
         let mut at = name + 1;
         if self.tokens[name].is_name() && self.is_string(at) {
@@ -202,7 +220,7 @@ impl StringMarks<'_> {
         Some(self.value(at))
     }
 
-    /// StringMarks the strings in the expression that starts at `start`, and returns where it ends.
+    /// Marks the strings in the expression that starts at `start`, and returns where it ends.
     fn value(&mut self, start: usize) -> usize {
         let Some(depth) = self.tokens.get(start).map(|token| token.depth) else {
             return start;
@@ -264,7 +282,7 @@ impl StringMarks<'_> {
         Some(at)
     }
 
-    /// StringMarks the values of one row that stand in a credential's place, and returns where the row ends.
+    /// Marks the values of one row that stand in a credential's place, and returns where the row ends.
     fn row(&mut self, start: usize, credentials: &[bool]) -> usize {
         let depth = self.tokens[start - 1].depth + u32::from(self.is(start - 1, "("));
         let mut column = 0;

@@ -18,7 +18,7 @@ fn input_and_output(case: &str, mask: &str) -> (String, String) {
 fn jumble(random: &mut fastrand::Rng) -> String {
     const PIECES: &str = "password|PASSWORD |token|=| = |'|''|\"|\\\"|\\|\":|\"password\":|{|}|[|]|(|)|,|;| |\n|é|€|$|$$|$2b$|\
         ://|:|@|/|.|-----|-----BEGIN |PRIVATE KEY-----|Bearer |Basic |Authorization: |eyJ|sk-|md5|1|x|E|aB3dE6gH9jK2mN5pQ8sT1vW4|\
-        (token) VALUES (|(a, token) SELECT | IN |crypt(|/*|--|U&'a' UESCAPE |CASE |FROM |=>|&";
+        (token) VALUES (|(a, token) SELECT | IN |crypt(|/*|--|U&'a' UESCAPE |CASE |FROM |=>|&|: |<password>x</password>|</|>|value|\"name\":";
     let pieces: Vec<&str> = PIECES.split('|').collect();
     (0..random.usize(1..14)).map(|_| pieces[random.usize(..pieces.len())]).collect()
 }

@@ -87,3 +87,15 @@ fn masking_any_text_twice_changes_nothing_more() {
     wrong.sort_by_key(String::len);
     assert!(wrong.is_empty(), "{} texts, such as\n{}", wrong.len(), wrong[..wrong.len().min(20)].join("\n"));
 }
+
+/// Quadratic work on a text of this size would take hours.
+#[test]
+fn the_work_is_linear_in_the_text() {
+    let pieces = "token=|token: |\ntoken: a|\"token\":[|\"token\":\"|\"value\":{|value=|\"name\":\"a\",\"value\":|<token>|<a b=\"c\">|\
+        \"password\":{\"type\":\"string\",|token='|token=$a$|\ntoken = a|a_key: a |'token':'";
+    for piece in pieces.split('|') {
+        let (text, started) = (piece.repeat(400_000 / piece.len()), std::time::Instant::now());
+        mask(&text);
+        assert!(started.elapsed().as_secs() < 30, "{piece}");
+    }
+}

@@ -39,6 +39,13 @@ fn values_are_written_exactly() {
 }
 
 #[test]
+fn a_value_beside_a_credentials_name_is_masked() {
+    let fields = [Field::Text("swordfish"), Field::Text("smtp-password")];
+    let (text, _) = export("a.csv", false, &[("value", "text"), ("key", "text")], &fields);
+    assert_eq!(text, "value,key\n[masked],smtp-password\n");
+}
+
+#[test]
 fn text_is_quoted_only_where_needed() {
     check("text", Field::Text("é 日"), "é 日", r#""é 日""#);
     check("text", Field::Text(""), r#""""#, r#""""#);

@@ -6,8 +6,9 @@
 
 mod authorization;
 mod hashes;
-mod json;
 mod keys;
+mod pair_values;
+mod pairs;
 mod passwords;
 mod quotes;
 mod text;
@@ -68,9 +69,8 @@ fn replace_secrets(source: &str, is_cut: bool) -> Cow<'_, str> {
 /// The secret that the bytes at `at` announce. It never starts before them.
 fn find(text: Text, at: usize) -> Option<Secret> {
     let range = match text.bytes[at] {
-        b'"' => return json::member_value(text, at),
-        b'=' => passwords::assigned(text, at),
-        b':' => passwords::in_url(text, at),
+        b':' if text.has(at, "://") => passwords::webhook_path(text, at).or_else(|| passwords::in_url(text, at)),
+        b':' | b'=' | b'>' => return pairs::secret_value(text, at),
         b'-' => keys::private_key(text, at),
         b'$' => hashes::hash(text, at),
         _ if !text.starts_word(at) => None,

@@ -21,6 +21,10 @@ impl<'a> Text<'a> {
         self.bytes.get(at..).unwrap_or_default()
     }
 
+    pub fn before(self, end: usize) -> Self {
+        Self { bytes: &self.bytes[..end], is_cut: false }
+    }
+
     #[inline(always)]
     pub fn has(self, at: usize, expected: &str) -> bool {
         self.byte(at) == expected.as_bytes()[0] && self.rest(at).starts_with(expected.as_bytes())

@@ -4,10 +4,8 @@ use super::hashes::HASHES;
 use super::keys::KEYS;
 
 /// How the shapes start that are not in a table of their own. A missing byte matches any.
-const STARTS: &[&str] = &[
-    "=", "\":", "\" :", "\"=>", "://", "---", "eyJ", "pas", "Pas", "PAS", "aut", "Aut", "AUT", "bea", "Bea", "BEA",
-    "Bas",
-];
+const STARTS: &[&str] =
+    &["=", ":", ">", "---", "eyJ", "pas", "Pas", "PAS", "aut", "Aut", "AUT", "bea", "Bea", "BEA", "Bas"];
 
 /// One table for each of the three bytes. Starts with the same first byte share a bit.
 type Tables = [[u32; 256]; 3];

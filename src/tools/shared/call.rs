@@ -110,8 +110,8 @@ impl<'a> Call<'a> {
     }
 
     /// `finish` masks every result. A handler needs this only for what it measures, cuts or writes elsewhere.
-    pub fn outlet(&self) -> Outlet<'a> {
-        Outlet::new(&self.config.masks).for_rows_of(self.arguments.sql())
+    pub fn outlet(&self) -> Outlet<'_> {
+        Outlet::new(&self.config.masks).for_answer_to(self.arguments.sql(), self.arguments.list("params"))
     }
 
     /// Gives the handler's result for a table whose cells it has masked. `finish` puts the rows in.

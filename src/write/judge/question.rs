@@ -3,7 +3,6 @@
 use super::impact::Impact;
 use crate::db::Param;
 use crate::rows::cut;
-use crate::secrets::MASK;
 use crate::secrets::outlet::Outlet;
 use crate::sql::command::{Command, Form, Verb};
 use crate::sql::script::ScriptEntry;
@@ -76,9 +75,8 @@ fn parameters(step: &Step, outlet: Outlet) -> String {
     if step.params.is_empty() {
         return String::new();
     }
-    let secret = outlet.secret_parameters(step.statement.text());
-    let shown = |(at, param): (usize, &Param)| if secret.contains(&(at + 1)) { MASK.to_owned() } else { param.text() };
-    let values: Vec<String> = step.params.iter().enumerate().map(shown).collect();
+    let mut values: Vec<String> = step.params.iter().map(Param::text).collect();
+    outlet.mask_parameters(step.statement.text(), &mut values);
     format!("Parameters: {}\n", cut(&outlet.text(&values.join(", ")), SHOWN_PARAMS_CHARS))
 }
 
