@@ -35,7 +35,7 @@ static WORDS_FOR_PASSWORD: Endings = Endings::new(&[
 /// Nouns whose meaning depends on the word before them.
 #[rustfmt::skip]
 static QUALIFIED: Endings = Endings::new(&[
-    "key", "keys", "code", "codes", "tokens", "pass", "pw", "seed", "token", "cookie", "otp", "ha", "sessionid", "sessid",
+    "key", "keys", "code", "codes", "tokens", "pass", "pw", "seed", "token", "cookie", "otp", "ha", "sessionid", "sessid", "csrf", "url",
 ]);
 const KEY_KINDS: &str = "api private priv secret access auth authentication signing encryption decryption crypto \
     master session license licence hmac aes jwt otp totp mfa recovery activation reset shared preshared webhook admin \
@@ -61,6 +61,9 @@ const DOUBTFUL_TOKENS: &str = "payment reward fee gas native wrapped collateral 
 
 /// A name that starts so is a flag or a count, as `has_password` is.
 const QUESTIONS: &str = "is has can must should use uses need needs require requires allow show num max min";
+
+/// A name with one of these words is for a shortened copy, as `display_secret_key` is for `sk-…a1b2`.
+const SHORTENED: &str = "display masked redacted";
 
 /// A table whose name ends so has one credential a row. A bare `tokens` may hold words or coins, and `ssh_keys`
 /// holds public keys.
@@ -99,8 +102,11 @@ pub fn of_name(name: &[u8]) -> Sensitivity {
     } else {
         of_stem(stem, stem != words && !is_value(words))
     };
+    if found == Plain || words.split(|byte| *byte == b'_').any(|word| ends_in_word(word, SHORTENED)) {
+        return Plain;
+    }
     let own_name = name.rsplit(|byte| *byte == b'.').next().unwrap_or_default();
-    if found == Plain || starts_with_word(snake_case(own_name, &mut buffer), QUESTIONS) { Plain } else { found }
+    if starts_with_word(snake_case(own_name, &mut buffer), QUESTIONS) { Plain } else { found }
 }
 
 /// For a name that is itself data, as a cell or a quoted key is. A sentence that ends in "password" is no name.
@@ -113,7 +119,7 @@ pub fn of_text(text: &[u8]) -> Sensitivity {
 
 /// The table's name can settle what the column's leaves open, as in `api_keys.value` and `dim_account.account_key`.
 pub fn of_column(table: &str, column: &str) -> Sensitivity {
-    const VAGUE_COLUMNS: &str = "value hash digest encrypted_value key code token sid session_id";
+    const VAGUE_COLUMNS: &str = "value hash digest encrypted_value key code token id sid session_id";
     let own = of_name(column.as_bytes());
     let vague = VAGUE_COLUMNS.split(' ').find(|vague| vague.eq_ignore_ascii_case(column));
     if own != Doubtful && vague.is_none() {
@@ -123,15 +129,20 @@ pub fn of_column(table: &str, column: &str) -> Sensitivity {
     let table = snake_case(table.as_bytes(), &mut buffer);
     let singular = table.strip_suffix(b"s").unwrap_or(table);
     let is_kind = |kind: &&str| singular.strip_suffix(kind.as_bytes()).is_some_and(ends_word);
-    match (vague, CREDENTIAL_TABLES.split(' ').find(is_kind)) {
-        (None, _) if starts_with_word(table, WAREHOUSE_TABLES) => Plain,
-        (Some("sid" | "session_id"), _) if matches!(singular, b"session" | b"user_session" | b"http_session") => Secret,
-        (Some("token"), None) if ends_in_word(singular, LOGIN_TABLES) => Secret,
+    let kind = CREDENTIAL_TABLES.split(' ').find(is_kind);
+    let holds_sessions = matches!(singular, b"session" | b"user_session" | b"http_session");
+    match vague {
+        None if starts_with_word(table, WAREHOUSE_TABLES) => Plain,
+        // A session's identifier is often the cookie that lets its user in.
+        Some("id") if holds_sessions => Doubtful,
+        Some("sid" | "session_id") if holds_sessions => Secret,
+        Some("token") if kind.is_some() || ends_in_word(singular, LOGIN_TABLES) => Secret,
         // In `secrets (key, value)` the key is only a name.
-        (Some("key"), Some(kind)) if !kind.ends_with("key") && !kind.ends_with("token") => own,
-        (Some("code"), Some(kind)) if !kind.ends_with("code") => own,
-        (None | Some("sid" | "session_id"), _) | (_, None) => own,
-        _ => Secret,
+        Some("key") if kind.is_some_and(|kind| kind.ends_with("key") || kind.ends_with("token")) => Secret,
+        Some("code") if kind.is_some_and(|kind| kind.ends_with("code")) => Secret,
+        Some("value" | "hash" | "digest" | "encrypted_value") if kind.is_some() => Secret,
+        Some("value") if ends_in_word(singular, "token") => Doubtful,
+        _ => own,
     }
 }
 
@@ -174,11 +185,14 @@ fn of_stem(stem: &[u8], is_stored_form: bool) -> Sensitivity {
             let is_harmless = ends_in_word(qualifier.strip_suffix(b"_").unwrap_or(qualifier), HARMLESS_KEYS);
             return if qualifier.ends_with(b"_") && !is_harmless { Doubtful } else { Plain };
         }
+        "code" if ends_in_word(rest, "share invite invitation access") => return Doubtful,
         "code" | "codes" => ends_in_word(rest, CODE_KINDS),
+        "seed" if rest.is_empty() => return Doubtful,
         "seed" => ends_in_word(rest, SEED_KINDS) || rest.ends_with(b"totp"),
         "pass" | "pw" => rest.is_empty() || ends_in_word(rest, PASSWORD_KINDS),
         "cookie" => rest.is_empty() || ends_in_word(rest, "session auth set"),
-        "sessionid" | "sessid" => return Doubtful,
+        "sessionid" | "sessid" | "csrf" => return Doubtful,
+        "url" if rest.ends_with(b"webhook") => return Doubtful,
         // `ha1` is HTTP Digest's password hash.
         "otp" | "ha" => rest.is_empty(),
         _ => false,

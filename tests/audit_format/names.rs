@@ -12,14 +12,15 @@ const CREDENTIALS: &str = "password password_digest encrypted_password passwd ap
     senha_usuario wachtwoord hasło пароль 密码 パスワード 비밀번호 \
     sessions/session_id session/sid sessions/token api_keys/value recovery_codes/code";
 
-const DOUBTFUL: &str = "token token0 reward_token account_key service_role_key rapid_key JSESSIONID coin/token";
+const DOUBTFUL: &str = "token token0 reward_token account_key service_role_key rapid_key JSESSIONID coin/token \
+    share_code webhook_url sessions/id tokens/value";
 
 const OTHERS: &str = "password_changed_at token_type tokens_used sort_key public_key token_id secretary primary_key \
     next_page_token nextPageToken key value hash data code zip_code tokens max_tokens prompt_tokens has_password \
     isSecret must_change_password password_hint password_policy reset_password_sent_at api_key_id api_key_prefix \
     idempotency_key foreign_key monkey bypass boarding_pass passport cost_per_token salt content_hash secret_name \
     token_endpoint seed cache_key _ 1 sha1 cache_key_hash cookie_consent code_challenge resenha s3_key \
-    auth.require_password events/session_id settings/value secrets/key ssh_keys/key dim_account/account_key";
+    display_secret_key chat_sessions/id auth.require_password events/session_id settings/value secrets/key ssh_keys/key dim_account/account_key";
 
 #[test]
 fn a_name_says_whether_it_holds_a_credential() {

@@ -24,10 +24,7 @@ fn text_that_does_not_lex_keeps_no_secret() {
 
 #[test]
 fn a_piece_of_dynamic_sql_keeps_no_secret() {
-    assert_eq!(
-        mask("EXECUTE $$SET api_token = lower('x'), a = '$$ || b"),
-        "EXECUTE $$SET token = lower('[masked]$$ || b"
-    );
+    assert_eq!(mask("EXECUTE $$SET token = lower('x'), a = '$$ || b"), "EXECUTE $$SET token = lower('[masked]$$ || b");
     assert_eq!(mask("EXECUTE a || $$', token = lower('x')$$"), "EXECUTE a || $$', token = lower('[masked]$$");
 }
 

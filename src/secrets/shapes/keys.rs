@@ -10,6 +10,10 @@ const ANY: usize = usize::MAX;
 pub const KEYS: &[(&str, Alphabet, usize, usize)] = &[
     // PostgreSQL's old password hash has the form of a key.
     ("md5", Hex, 32, 32),
+    // In bytea: `-----BEGIN PRIV`, and the same with EC and RSA.
+    ("x2d2d2d2d2d424547494e2050524956", Hex, 32, ANY),
+    ("x2d2d2d2d2d424547494e2045432050524956", Hex, 32, ANY),
+    ("x2d2d2d2d2d424547494e205253412050524956", Hex, 32, ANY),
     // AWS
     ("AKIA", UpperCase, 16, 16),
     ("ASIA", UpperCase, 16, 16),
