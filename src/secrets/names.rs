@@ -76,7 +76,11 @@ const LOGIN_TABLES: &str = "session invite invitation verification reset otp log
 const WAREHOUSE_TABLES: &str = "dim fact fct";
 
 /// In a pair such as `(key, value)`, the names of the part that holds a name, and of the part that holds its value.
-const LABELS: &str = "name key k var variable setting option param parameter property attribute field header label";
+#[rustfmt::skip]
+static LABELS: Endings = Endings::new(&[
+    "name", "key", "var", "variable", "setting", "option", "param", "parameter", "property", "attribute", "field",
+    "header", "label",
+]);
 static VALUES: Endings = Endings::new(&["value", "val", "setting", "data", "wert", "valor", "valeur"]);
 
 /// Columns that identify or describe something, and so do not hold the value of a name in the cell before them.
@@ -113,7 +117,9 @@ pub fn of_name(name: &[u8]) -> Sensitivity {
 pub fn of_text(text: &[u8]) -> Sensitivity {
     let found = if text.len() <= 2 * NAME_BYTES { of_name(text) } else { Plain };
     let is_in_name = |byte: &u8| !byte.is_ascii_punctuation() || b"_-./:[]".contains(byte);
-    let is_name = || text.iter().all(is_in_name) && text.split(u8::is_ascii_whitespace).count() <= 3;
+    // `API Key` is a name, and a plan's `Hash Key` is not.
+    let most_words = if found == Secret { 3 } else { 1 };
+    let is_name = || text.iter().all(is_in_name) && text.split(u8::is_ascii_whitespace).count() <= most_words;
     if found != Plain && is_name() { found } else { Plain }
 }
 
@@ -152,13 +158,12 @@ pub fn is_word_for_password(word: &[u8]) -> bool {
 
 /// Whether a column or member of this name holds the name in a pair, as `key` and `option_name` do.
 pub fn is_label(name: &[u8]) -> bool {
-    ends_in_word(snake_case(name, &mut [0; 2 * NAME_BYTES]), LABELS)
+    name == b"k" || LABELS.has_last_word_of(name)
 }
 
 /// Whether a column or member of this name holds the value in a pair, as `value` and `reset_val` do.
 pub fn is_value(name: &[u8]) -> bool {
-    let is_listed = |words: &[u8]| VALUES.endings.iter().any(|ending| ends_in_word(words, ending));
-    name == b"v" || (VALUES.may_end(name) && is_listed(snake_case(name, &mut [0; 2 * NAME_BYTES])))
+    name == b"v" || VALUES.has_last_word_of(name)
 }
 
 pub fn is_description(name: &[u8]) -> bool {
@@ -262,6 +267,16 @@ impl Endings {
     /// A quick test, in any letter case, that is true of every name with one of the endings.
     fn may_end(&self, name: &[u8]) -> bool {
         matches!(*name, [.., before, last] if self.last_letters[last as usize % 32] & (1 << (before % 32)) != 0)
+    }
+
+    fn has_last_word_of(&self, name: &[u8]) -> bool {
+        let is_last_word = |word: &&str| {
+            let Some(start) = name.len().checked_sub(word.len()) else { return false };
+            let follows_letter = name[..start].last().is_some_and(u8::is_ascii_alphabetic);
+            name[start..].eq_ignore_ascii_case(word.as_bytes())
+                && (!follows_letter || (name[start - 1].is_ascii_lowercase() && name[start].is_ascii_uppercase()))
+        };
+        self.may_end(name) && self.endings.iter().any(is_last_word)
     }
 
     /// What comes before the ending that the name has, and that ending.

@@ -54,9 +54,9 @@ pub fn could_be_credential(value: &str) -> bool {
 pub fn is_placeholder(value: &[u8]) -> bool {
     const WORDS: &str = "null nil none true false on off yes no string str … [] {}";
     match value {
-        _ if value.len() > 64 => false,
         [b'$', b'{' | b'(', ..] | [b'{', b'{', ..] | [b'<', b'%', ..] => true,
-        [b'%', b's' | b'L'] | [b'%', b'(', .., b')', b's'] => true,
+        _ if value.len() > 64 => false,
+        [b'%', b's' | b'v' | b'L'] | [b'%', b'(', .., b')', b's'] => true,
         [b'$', digits @ ..] if digits.len() <= 3 => digits.iter().all(u8::is_ascii_digit),
         _ if value.iter().all(|byte| b"?%*.".contains(byte)) => true,
         _ => WORDS.split(' ').chain([MASK]).any(|word| value.eq_ignore_ascii_case(word.as_bytes())),
@@ -65,9 +65,9 @@ pub fn is_placeholder(value: &[u8]) -> bool {
 
 /// Text for people, as a translation file has it: a sentence, or words about a password.
 fn is_caption(value: &str) -> bool {
-    let words = value.trim_end_matches(['?', '.', '!', ':', '…']);
+    let words = value.trim_start_matches(['¿', '¡']).trim_end_matches(['?', '.', ':', '…']);
     let is_prose = words.starts_with(|first: char| first.is_alphabetic() && !first.is_lowercase())
-        && words.chars().all(|character| character.is_alphabetic() || " ,.'’-".contains(character));
+        && words.chars().all(|character| character.is_alphabetic() || " ,.!'’-".contains(character));
     let names_password = |words: &str| is_word_for_password(words.as_bytes());
     match words.contains(' ') {
         true => is_prose && (words != value || names_password(words) || words.split(' ').any(names_password)),

@@ -53,6 +53,7 @@ pub fn value(text: Text, pair: &Pair, name: Sensitivity) -> Option<(Secret, Sens
         }
         _ if is_quoted || text.has(start, MASK) || is_expression(text, start, pair.name) => None,
         _ if is_assignment && is_setting => Some(certain(start..bare_value_end(text, start))),
+        _ if is_assignment && is_variable(text, start) => None,
         _ if is_assignment => Some((Secret::bare(start..bare_value_end(text, start)), Doubtful)),
         // PHP's `print_r` writes `[password] => x`. In SQL, `password => x` passes a variable.
         _ if text.byte(at) == b'=' && !pair.name.ends_with(b"]") => None,
@@ -83,7 +84,8 @@ fn ends_line(text: Text, at: usize) -> bool {
 
 fn starts_line(text: Text, at: usize) -> bool {
     let indent_start = text.run_start(at, 64, |byte| b" \t-:".contains(&byte));
-    matches!(text.bytes[..indent_start], [] | [.., b'\n'] | [.., b'\\', b'n'])
+    let is_sql_comment = text.has(text.skip_spaces(indent_start), "-- ");
+    !is_sql_comment && matches!(text.bytes[..indent_start], [] | [.., b'\n'] | [.., b'\\', b'n'])
 }
 
 fn element_content(text: Text, start: usize) -> Option<Range<usize>> {
@@ -151,7 +153,13 @@ fn is_expression(text: Text, start: usize, name: &[u8]) -> bool {
     let is_call =
         end > start && matches!(text.rest(end), [b'(' | b'[', b'\'' | b'"' | b'\\' | b'$' | b'?' | b':' | b')', ..]);
     let is_same_column = steps.next() == name.rsplit(|byte| *byte == b'.').next();
-    is_call || steps.next().is_some_and(|owner| is_same_column || owner == b"env")
+    is_call || steps.next().is_some_and(|owner| is_same_column || owner == b"env" || text.byte(end) == b'(')
+}
+
+/// A line of an INI file looks like one of a function's body, such as `token = new_token2;`.
+fn is_variable(text: Text, start: usize) -> bool {
+    let end = text.short_run_end(start, 64, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    b"_.,;()".contains(&text.byte(end))
 }
 
 /// An array or object is judged by its start, so that nested ones are not read again and again.

@@ -27,7 +27,8 @@ pub fn secret_value(text: Text, at: usize) -> Option<Secret> {
     let mut sensitivity = names::of_text(pair.name);
     if sensitivity == Plain && text.bytes[..=at].ends_with(b"\">") {
         // As in `<entry key="password">`.
-        sensitivity = strongest_label(text.before(at), pair.name_start..at)?;
+        let attributes = (pair.name_start..at).filter(|at| text.byte(*at) == b'=');
+        sensitivity = strongest_label(text.before(at), attributes)?;
     } else if sensitivity == Plain && names::is_value(pair.name) {
         sensitivity = label_before(text, &pair).or_else(|| label_after(text, &pair))?;
     }
