@@ -147,7 +147,6 @@ pub fn of_column(table: &str, column: &str) -> Sensitivity {
         Some("key") if kind.is_some_and(|kind| kind.ends_with("key") || kind.ends_with("token")) => Secret,
         Some("code") if kind.is_some_and(|kind| kind.ends_with("code")) => Secret,
         Some("value" | "hash" | "digest" | "encrypted_value") if kind.is_some() => Secret,
-        Some("value") if ends_in_word(singular, "token") => Doubtful,
         _ => own,
     }
 }
@@ -192,7 +191,6 @@ fn of_stem(stem: &[u8], is_stored_form: bool) -> Sensitivity {
         }
         "code" if ends_in_word(rest, "share invite invitation access") => return Doubtful,
         "code" | "codes" => ends_in_word(rest, CODE_KINDS),
-        "seed" if rest.is_empty() => return Doubtful,
         "seed" => ends_in_word(rest, SEED_KINDS) || rest.ends_with(b"totp"),
         "pass" | "pw" => rest.is_empty() || ends_in_word(rest, PASSWORD_KINDS),
         "cookie" => rest.is_empty() || ends_in_word(rest, "session auth set"),

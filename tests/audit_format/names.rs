@@ -13,7 +13,7 @@ const CREDENTIALS: &str = "password password_digest encrypted_password passwd ap
     sessions/session_id session/sid sessions/token api_keys/value recovery_codes/code";
 
 const DOUBTFUL: &str = "token token0 reward_token account_key service_role_key rapid_key JSESSIONID coin/token \
-    share_code webhook_url sessions/id tokens/value";
+    share_code webhook_url sessions/id";
 
 const OTHERS: &str = "password_changed_at token_type tokens_used sort_key public_key token_id secretary primary_key \
     next_page_token nextPageToken key value hash data code zip_code tokens max_tokens prompt_tokens has_password \
