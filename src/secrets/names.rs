@@ -71,7 +71,7 @@ const CREDENTIAL_TABLES: &str = "api_key apikey access_key secret_key private_ke
     access_token refresh_token auth_token authtoken_token api_token session_token reset_token verification_token \
     recovery_code backup_code verification_code password secret credential";
 /// In a table whose name ends so, a `token` lets someone in.
-const LOGIN_TABLES: &str = "session invite invitation verification reset otp login";
+const LOGIN_TABLES: &str = "session verification reset otp login";
 /// In a warehouse's tables, whose names start so, a `*_key` joins facts to dimensions.
 const WAREHOUSE_TABLES: &str = "dim fact fct";
 
