@@ -1,5 +1,6 @@
 //! The audit file: one JSON object a line, in the format that docs/audit.md promises.
 
+use crate::config::ColumnPattern;
 use crate::rows::cut;
 use crate::secrets;
 use serde::Serialize;
@@ -18,6 +19,7 @@ pub const STATEMENT_CHARS: usize = 10_000;
 #[derive(Debug, PartialEq)]
 pub struct AuditFile {
     path: PathBuf,
+    masked_columns: Vec<ColumnPattern>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -61,14 +63,19 @@ impl AuditFile {
         if crate::paths::is_device(path.as_ref()) {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "a pipe or device cannot be synced to disk"));
         }
-        let audit = Self { path: std::path::absolute(path)? };
+        let audit = Self { path: std::path::absolute(path)?, masked_columns: Vec::new() };
         audit.open_for_appending()?;
         Ok(audit)
     }
 
+    /// Also masks the literals that SQL ties to these columns.
+    pub fn masking(self, masked_columns: Vec<ColumnPattern>) -> Self {
+        Self { masked_columns, ..self }
+    }
+
     /// With `sync`, the line is on the disk when this returns.
     pub fn append(&self, line: &AuditLine, sync: bool) -> io::Result<()> {
-        let mut bytes = serde_json::to_vec(&StoredLine::new(line))?;
+        let mut bytes = serde_json::to_vec(&StoredLine::new(line, &self.masked_columns))?;
         bytes.push(b'\n');
         let file = self.open_for_appending()?;
         let lock = Lock::take(&file);
@@ -181,10 +188,13 @@ struct StoredLine<'a> {
 }
 
 impl<'a> StoredLine<'a> {
-    fn new(line: &'a AuditLine) -> Self {
+    fn new(line: &'a AuditLine, masked_columns: &[ColumnPattern]) -> Self {
         // Masking comes first, since a cut could take away what shows that a string is a secret.
-        let statements: Vec<String> =
-            line.sql.iter().map(|sql| cut(&secrets::sql::mask(sql), STATEMENT_CHARS)).collect();
+        let statements: Vec<String> = line
+            .sql
+            .iter()
+            .map(|sql| cut(&secrets::sql::mask_for_audit(sql, masked_columns), STATEMENT_CHARS))
+            .collect();
         Self {
             v: FORMAT_VERSION,
             time: humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string(),

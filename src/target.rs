@@ -66,7 +66,7 @@ impl Target {
             .map_err(|error| {
                 config.sources.invalid("PG_AUDIT_FILE", &format!("a file that can be opened for appending: {error}"))
             })?
-            .map(Arc::new);
+            .map(|audit| Arc::new(audit.masking(config.masks.mask.clone())));
         let config = Arc::new(config);
         Ok(Self {
             name: config.name().to_owned(),

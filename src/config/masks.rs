@@ -39,6 +39,12 @@ impl ColumnPattern {
         Some(patterns)
     }
 
+    /// For text that does not say which table it means. A pattern for all of a table's columns does not count, since it
+    /// would match every word.
+    pub fn names_column(&self, column: &str) -> bool {
+        self.0[2] != "*" && is_like(&column.to_lowercase(), &self.0[2])
+    }
+
     /// Letter case is ignored, since a mask that misses by it would leak.
     pub fn matches(&self, schema: &str, table: &str, column: &str) -> bool {
         self.0.iter().zip([schema, table, column]).all(|(pattern, name)| is_like(&name.to_lowercase(), pattern))

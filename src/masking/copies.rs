@@ -10,6 +10,7 @@ use crate::db::{Param, Transaction};
 use crate::error::Result;
 use crate::secrets::columns::{ColumnName, Sensitivity, sensitivity};
 use crate::secrets::marked_relation::MarkedRelation;
+use crate::secrets::{names, sql};
 use crate::sql::command::{Name, Verb};
 use crate::sql::guard::{self, Access, Statement};
 use crate::sql::text;
@@ -35,8 +36,7 @@ pub fn exposures(
     functions: &[&str],
 ) -> Result<Vec<SecretCopy>> {
     let transfers = transfers(statement, functions);
-    let picks_credential = !transfers.is_empty() && members::picks_credential(statement.text());
-    if transfers.is_empty() || !(picks_credential || may_reach_secret(transaction, statement, functions)?) {
+    if transfers.is_empty() || !may_reach_secret(transaction, statement, params, functions)? {
         return Ok(Vec::new());
     }
     let relations = StatementReach::of(transaction, statement.text(), &[])?.relations;
@@ -80,8 +80,16 @@ pub fn code_may_copy_secret(transaction: &mut Transaction, sql: &str) -> Result<
 }
 
 /// Rules out most writes in one round trip.
-fn may_reach_secret(transaction: &mut Transaction, statement: &Statement, functions: &[&str]) -> Result<bool> {
-    if !functions.is_empty() || statement.command.verb == Verb::Do {
+fn may_reach_secret(
+    transaction: &mut Transaction,
+    statement: &Statement,
+    params: &[Param],
+    functions: &[&str],
+) -> Result<bool> {
+    let values: Vec<String> = params.iter().map(Param::plain_text).collect();
+    let names_credential = members::picks_credential(statement.text())
+        || sql::names_asked_for(statement.text(), values.iter().map(String::as_str)) == Sensitivity::Secret;
+    if names_credential || !functions.is_empty() || statement.command.verb == Verb::Do {
         return Ok(true);
     }
     let relations = ReachedRelations::named_in(transaction, &Vec::from_iter(text::names(statement.text())))?;
@@ -97,7 +105,16 @@ fn trace(
     let Ok(statement) = guard::check(query, 0, Access::Script, &transaction.limits()) else { return Ok(None) };
     transaction.tentatively(|transaction| {
         let described = transaction.prepare(&statement, &[])?.described();
-        let origins = Mask::among(transaction, &described, relations)?.origins;
+        let mut origins = Mask::among(transaction, &described, relations)?.origins;
+        // A setting's value that is asked for by a credential's name would be stored without that name.
+        let has_label = described.columns.iter().any(|column| names::is_label(column.name.as_bytes()));
+        if !has_label && sql::names_asked_for(query, std::iter::empty()) == Sensitivity::Secret {
+            for (origin, _) in
+                origins.iter_mut().zip(&described.columns).filter(|(_, it)| names::is_value(it.name.as_bytes()))
+            {
+                *origin = Origin::Secret;
+            }
+        }
         Ok(described.columns.into_iter().map(|column| column.name).zip(origins).collect())
     })
 }
@@ -123,7 +140,7 @@ fn secrets(query: &str, relations: &ReachedRelations) -> String {
     let closest = in_reach.iter().map(|(closeness, _)| *closeness).max();
     let named = in_reach.into_iter().filter(|(closeness, _)| Some(*closeness) == closest).map(|(_, name)| name);
     let named: Vec<String> = named.take(NAMED_SECRETS).collect();
-    if named.is_empty() { "inside JSON".to_owned() } else { named.join(" or ") }
+    if named.is_empty() { "(a value beside a credential's name)".to_owned() } else { named.join(" or ") }
 }
 
 fn column_at(transfer: &Transfer, target: Option<&MarkedRelation>, position: usize) -> Option<String> {

@@ -1,7 +1,7 @@
 //! Picks out the parts of a plan's expression whose values can end up in its result.
 
-use super::members::ends_in_credential;
-use super::origin::Handling;
+use super::members;
+use super::origin::{Handling, Origin};
 use crate::sql::plan_expression::{self, Element, ElementKind};
 
 /// Functions that give one of their arguments' values.
@@ -28,7 +28,7 @@ pub(super) enum ExpressionPart {
     /// `$0`: a subplan's value, before PostgreSQL 17.
     Parameter(String),
     /// A credential that is taken out of JSON by its name.
-    Credential,
+    Credential(Origin),
     Text(String),
     Other(String),
     Unreadable,
@@ -43,6 +43,8 @@ impl Expression {
         add_parts(&elements, &mut parts);
         let handling = if passes_on(&elements) {
             Handling::PassesOn
+        } else if is_pick_from_column(&elements) {
+            Handling::Picks
         } else if keeps_members(&elements, false) {
             Handling::KeepsMembers
         } else {
@@ -63,6 +65,21 @@ fn passes_on(elements: &[Element]) -> bool {
         ElementKind::Operator(_) => false,
         _ => true,
     })
+}
+
+/// As in `(data ->> 'token'::text)`.
+fn is_pick_from_column(elements: &[Element]) -> bool {
+    let Some(first) = elements.first() else { return false };
+    match elements {
+        [_] => matches!(first.kind, ElementKind::Group(_)) && is_pick_from_column(first.inner()),
+        [_, operator, key, _] => {
+            let is_column = matches!(first.kind, ElementKind::Name { .. });
+            (is_column || is_pick_from_column(&elements[..1]))
+                && matches!(operator.kind, ElementKind::Operator("->" | "->>" | "#>" | "#>>"))
+                && matches!(key.kind, ElementKind::String(_))
+        }
+        _ => false,
+    }
 }
 
 /// A whole row keeps its names only as the argument of a function that turns it into JSON.
@@ -92,8 +109,8 @@ fn is_constant(elements: &[Element]) -> bool {
 fn add_parts(mut elements: &[Element], parts: &mut Vec<ExpressionPart>) {
     while let [element, rest @ ..] = elements {
         elements = rest;
-        if element.picked_keys.iter().any(|key| ends_in_credential(key)) {
-            parts.push(ExpressionPart::Credential);
+        if let Some(sensitivity) = element.picked_keys.iter().map(|key| members::sensitivity_of(key)).max() {
+            parts.push(ExpressionPart::Credential(sensitivity.into()));
         }
         match rest {
             // These choose and order rows, as a query's WHERE and ORDER BY do.

@@ -1,6 +1,7 @@
 //! Expressions that take a credential out of JSON or hstore by its name. What they give has lost its shape.
 
-use crate::secrets::names::is_credential;
+use crate::secrets::columns::Sensitivity;
+use crate::secrets::names;
 use crate::sql::members::picked_keys;
 
 /// A quick test that rules out most statements.
@@ -14,7 +15,11 @@ pub(super) fn picks_credential(sql: &str) -> bool {
 }
 
 pub(super) fn ends_in_credential(path: &str) -> bool {
-    last_step(path).is_some_and(is_credential)
+    sensitivity_of(path) != Sensitivity::Plain
+}
+
+pub(super) fn sensitivity_of(path: &str) -> Sensitivity {
+    last_step(path).map_or(Sensitivity::Plain, |name| names::of_name(name.as_bytes()))
 }
 
 fn last_step(path: &str) -> Option<&str> {

@@ -27,6 +27,8 @@ pub(super) enum Origin {
 pub(super) enum Handling {
     /// Its value is one of theirs, as with `max` and `COALESCE`.
     PassesOn,
+    /// Its value is a member of one of them, unchanged.
+    Picks,
     /// It puts them into JSON or takes members away, and renames none.
     KeepsMembers,
     Computes,
@@ -45,7 +47,7 @@ impl From<Sensitivity> for Origin {
 impl Origin {
     pub fn after(self, handling: Handling) -> Self {
         match (self, handling) {
-            (Self::JsonRows, Handling::Computes) => Self::Unclear,
+            (Self::JsonRows, Handling::Picks | Handling::Computes) => Self::Unclear,
             (Self::Doubtful, Handling::KeepsMembers | Handling::Computes) => Self::FromDoubtful,
             _ => self,
         }

@@ -188,7 +188,7 @@ impl<'a> OriginWalk<'a> {
                 title.split_once("(returns ")?.1.split([',', ')']).position(|returned| returned == name)
             }),
             ExpressionPart::Text(_) => unclear_if(self.knowledge.distrusts_constants),
-            ExpressionPart::Credential => Origin::Secret,
+            ExpressionPart::Credential(origin) => *origin,
             ExpressionPart::Other(_) => Origin::Plain,
             ExpressionPart::Unreadable => Origin::Unclear,
         }

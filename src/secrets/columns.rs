@@ -42,15 +42,10 @@ pub fn is_masked(patterns: &MaskPatterns, name: ColumnName) -> bool {
 }
 
 /// For text that names a column, and does not say of which table.
-/// A pattern for all of a table's columns does not count, since it would match every word.
 pub fn sensitivity_in_any_table(patterns: &MaskPatterns, column: &str) -> Sensitivity {
-    let names_it = |pattern: &ColumnPattern| {
-        let [schema, table, own] = &pattern.0;
-        own != "*" && pattern.matches(schema, table, column)
-    };
     if patterns.unmask.iter().any(|pattern| pattern.matches("", "", column)) {
         Sensitivity::Plain
-    } else if patterns.mask.iter().any(names_it) {
+    } else if patterns.mask.iter().any(|pattern| pattern.names_column(column)) {
         Sensitivity::Secret
     } else {
         names::of_name(column.as_bytes())

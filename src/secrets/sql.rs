@@ -1,8 +1,10 @@
 //! Masks the secrets in SQL text: those with a shape, and the strings that the text ties to a credential's name.
 
 use super::columns::Sensitivity::{self, Doubtful, Plain, Secret};
+use super::columns::sensitivity_in_any_table;
 use super::values::could_be_credential;
 use super::{MASK, names, shapes};
+use crate::config::{ColumnPattern, MaskPatterns};
 use crate::sql::named_values::{self, NameTest, SecretSpan};
 use crate::sql::normalized;
 
@@ -14,6 +16,19 @@ pub type NameJudge<'a> = &'a dyn Fn(&str) -> Sensitivity;
 
 pub fn mask(sql: &str) -> String {
     mask_with(sql, &|name| names::of_name(name.as_bytes()))
+}
+
+/// For a record that lasts. Columns of any type may be among the operator's `patterns`, so their numbers go too.
+pub fn mask_for_audit(sql: &str, patterns: &[ColumnPattern]) -> String {
+    let patterns = MaskPatterns { mask: patterns.to_vec(), unmask: Vec::new() };
+    let masked = mask_with(sql, &|name| sensitivity_in_any_table(&patterns, name));
+    if patterns.mask.is_empty() {
+        return masked;
+    }
+    let is_operators = |name: &str| patterns.mask.iter().any(|pattern| pattern.names_column(name));
+    // A text that does not lex has already lost all that follows the first name.
+    let literals = named_values::secret_literals(&masked, &is_operators).unwrap_or_default();
+    mask_spans(&masked, literals.into_iter().map(SecretSpan::String).collect(), Secret, &is_operators)
 }
 
 pub fn mask_with(sql: &str, judge: NameJudge) -> String {

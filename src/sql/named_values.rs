@@ -38,12 +38,23 @@ pub fn secret_spans(sql: &str, is_secret_name: NameTest) -> Result<Vec<SecretSpa
 
 /// The numbers of the parameters that the text ties to a secret's name.
 pub fn secret_parameters(sql: &str, is_secret_name: NameTest) -> Result<Vec<usize>> {
+    let parameters = tied_like_strings(sql, TokenKind::Parameter, is_secret_name)?;
+    Ok(parameters.into_iter().filter_map(|bytes| sql[bytes].strip_prefix('$')?.parse().ok()).collect())
+}
+
+/// The strings and numbers that the text ties to a secret's name.
+pub fn secret_literals(sql: &str, is_secret_name: NameTest) -> Result<Vec<Range<usize>>> {
+    tied_like_strings(sql, TokenKind::Number, is_secret_name)
+}
+
+/// The secret strings, if tokens of this kind count as strings too.
+fn tied_like_strings(sql: &str, kind: TokenKind, is_secret_name: NameTest) -> Result<Vec<Range<usize>>> {
     let mut tokens = tokenize(sql)?;
-    for token in tokens.iter_mut().filter(|token| token.kind == TokenKind::Parameter) {
+    for token in tokens.iter_mut().filter(|token| token.kind == kind) {
         token.kind = TokenKind::String;
     }
     let secrets = tokens.iter().zip(secret_strings(&tokens, is_secret_name)).filter(|(_, is_secret)| *is_secret);
-    Ok(secrets.filter_map(|(token, _)| token.text.strip_prefix('$')?.parse().ok()).collect())
+    Ok(secrets.map(|(token, _)| token.start..token.end()).collect())
 }
 
 /// What the text compares some columns with, as in `key = 'a'` and `name IN ('a', $1)`. None stands for a parameter.

@@ -65,7 +65,7 @@ impl Session {
         skips: Skips,
     ) -> Result<(Transaction<'_>, Read<'a>)> {
         let (statement, limits) = (query.statement, self.limits());
-        let can_wrap = statement.command.form != Form::Report && statement.has_paired_brackets;
+        let can_wrap = statement.command.form != Form::Report && statement.is_self_contained;
         let text = query.text().filter(|_| can_wrap);
         let page_query = |text: &str, facts: &_| PageQuery { slice, limits: &limits, facts }.with_whole_rows(text);
         let (mut transaction, begun) = self.begin_sharing(context, statement, text.as_deref(), &page_query)?;

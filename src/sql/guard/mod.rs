@@ -34,8 +34,8 @@ pub struct Statement {
     /// One for each parameter.
     pub usages: Vec<Usage>,
     pub invisible: Option<Invisible>,
-    /// Otherwise it is a syntax error by itself, but could close a parenthesis that we put around it.
-    pub has_paired_brackets: bool,
+    /// Its brackets pair up, and each `$n` has a value. Otherwise it is wrong by itself, but may not be inside our wrapper.
+    pub is_self_contained: bool,
     /// It sets `statement_timeout` or `lock_timeout`, so its verdict depends on the limits.
     pub sets_timeout: bool,
     /// The settings that a write changes when it runs, as far as its text tells.
@@ -126,7 +126,7 @@ impl Statement {
             command,
             usages: Vec::new(),
             invisible: None,
-            has_paired_brackets: true,
+            is_self_contained: true,
             sets_timeout: false,
             settings: Vec::new(),
             sets_for_session: false,
@@ -173,14 +173,15 @@ fn check_with_prefix(
         };
     let usages = usage::of(&tokens, parameters);
     let length = tokens[tokens.len() - 1].end();
-    let has_paired_brackets = has_paired_brackets(&tokens);
+    let lacks_values = parameters == 0 && tokens.iter().any(|token| token.parameter_index().is_some());
+    let is_self_contained = has_paired_brackets(&tokens) && !lacks_values;
     Ok(Statement {
         numbered,
         length,
         command,
         usages,
         invisible,
-        has_paired_brackets,
+        is_self_contained,
         sets_timeout,
         settings,
         sets_for_session,

@@ -165,6 +165,20 @@ fn every_tool_is_watched() {
 }
 
 #[test]
+fn a_literal_for_a_column_in_pg_mask_stays_out_of_the_audit_file() {
+    let database = planted();
+    let mut watcher = Watcher::start(database.launch());
+    let sql =
+        "SELECT id FROM account WHERE tax_number = 7391846001 UNION SELECT id FROM patient WHERE illness = 'zqxjkv'";
+    assert_eq!(watcher.client.query(sql)["rows"], json!([[1]]));
+    assert_eq!(
+        watcher.client.execute("INSERT INTO account (id, name, tax_number) VALUES (9, 'x', 7391846009)")["rows_affected"],
+        1
+    );
+    watcher.finish();
+}
+
+#[test]
 fn a_cut_cell_does_not_show_the_start_of_a_secret() {
     let database = planted();
     for length in [7, 26, 42] {
