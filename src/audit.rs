@@ -193,7 +193,7 @@ impl<'a> StoredLine<'a> {
         let statements: Vec<String> = line
             .sql
             .iter()
-            .map(|sql| cut(&secrets::sql::mask_for_audit(sql, masked_columns), STATEMENT_CHARS))
+            .map(|sql| cut(&secrets::recognition::sql::mask_for_audit(sql, masked_columns), STATEMENT_CHARS))
             .collect();
         Self {
             v: FORMAT_VERSION,

@@ -22,10 +22,6 @@ pub mod state;
 
 pub mod sql;
 
-pub mod secrets;
-
-pub mod audit;
-
 pub mod db;
 
 pub mod catalog;
@@ -34,7 +30,9 @@ pub mod ddl;
 
 pub mod compare;
 
-pub mod masking;
+pub mod secrets;
+
+pub mod audit;
 
 pub mod analysis;
 

@@ -6,8 +6,7 @@ use crate::catalog::server::{self, Powers};
 use crate::config::{Config, DEFAULT, Password, SourcedValue, SslMode};
 use crate::db::{ServerFacts, Session, Transaction};
 use crate::error::Result;
-use crate::masking;
-use crate::secrets::marked_relation::MarkedRelation;
+use crate::secrets::{self, MarkedRelation};
 use crate::sql::names::{qualified, quote_list, quote_name};
 use crate::target::Targets;
 use std::sync::Arc;
@@ -112,7 +111,7 @@ fn findings(session: &mut Session, config: &Config) -> Result<String> {
     }
     let mut sections =
         vec![section("Connection", &connection), section("Role", &role), section("Optional extensions", &extensions)];
-    let masked = masking::relations_with_masks(transaction, "rpfvm")?;
+    let masked = secrets::relations_with_masks(transaction, "rpfvm")?;
     sections.push(section("Masked columns", &masked_columns(&masked, config)));
     let reads_secret = readable::columns(transaction, masked.iter().map(|table| &*table.name))?.iter().any(|own| {
         let mut tables = masked.iter().filter(|table| table.schema == own.schema && table.name == own.name);

@@ -1,7 +1,7 @@
 //! One-line logs on stderr.
 
 use super::printable;
-use crate::secrets::shapes;
+use crate::secrets::recognition::shapes;
 use crate::target::Targets;
 use std::io::Write;
 use std::time::SystemTime;

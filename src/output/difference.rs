@@ -2,7 +2,7 @@
 
 use crate::compare::SchemaDifference;
 use crate::rows::prefix;
-use crate::secrets::outlet::Outlet;
+use crate::secrets::Outlet;
 use crate::sql::names::parse_name;
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ use crate::compare::{self, Comparison};
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::output::{difference, size};
-use crate::secrets::outlet::Outlet;
+use crate::secrets::Outlet;
 use serde_json::{Value, json};
 
 const MOST_VERSION_DEFAULTS: usize = 10;

@@ -3,8 +3,8 @@ use super::shared::reading;
 use super::{Call, Effect, Tool};
 use crate::db::{Prepared, Session, Touched, Transaction};
 use crate::error::Result;
-use crate::masking::{Mask, MaskedSink, Statistics, StatisticsFilter};
 use crate::output::export::{Export, Exported};
+use crate::secrets::{Mask, MaskedSink, Statistics, StatisticsFilter};
 use serde_json::{Map, Value, json};
 
 pub const TOOL: Tool = Tool {

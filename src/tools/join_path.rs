@@ -10,7 +10,7 @@ use crate::catalog::joins;
 use crate::catalog::relations::{Relation, Relations};
 use crate::db::{Session, Transaction};
 use crate::error::{Error, Kind, Result};
-use crate::secrets::columns::{ColumnName, is_masked};
+use crate::secrets::{ColumnName, is_masked};
 use crate::sql::names::parse_name;
 use serde_json::{Value, json};
 

@@ -105,7 +105,7 @@ impl Tool {
         call.journal.note(|line| line.sql = arguments::given_sql(given));
         let result = target.and_then(|_| self.handle(given, &mut call, session));
         let listed = call.arguments.list("statements").iter().filter_map(|it| it.as_str().or(it["sql"].as_str()));
-        crate::masking::mask_notices(session, &listed.chain([call.arguments.sql()]).collect::<Vec<_>>().join("\n;"));
+        crate::secrets::mask_notices(session, &listed.chain([call.arguments.sql()]).collect::<Vec<_>>().join("\n;"));
         log::debug!("{}: {}", self.name, result.as_ref().map_or_else(|error| error.kind.name(), |_| "done"));
         call.finish(result, session)
     }

@@ -3,10 +3,10 @@ use super::shared::reading::{self, ROLE, SETTINGS};
 use super::{Call, Effect, Tool};
 use crate::db::{Param, Read, ReadContext, ReadRequest, Session, Slice, Transaction};
 use crate::error::Result;
-use crate::masking::{Mask, Statistics};
 use crate::output::size;
 use crate::output::table::{Rest, WrittenTable, written_table};
 use crate::paging::{self, FirstPage};
+use crate::secrets::{Mask, Statistics};
 use crate::sql::guard::Form;
 use serde_json::Value;
 

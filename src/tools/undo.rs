@@ -3,8 +3,8 @@ use super::shared::writing::{self, CONFIRM, DRY_RUN, TIMEOUT};
 use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::{Error, Result};
-use crate::masking;
 use crate::output;
+use crate::secrets;
 use crate::write::WriteForm;
 use crate::write::undo::file::Reader;
 use crate::write::undo::{self, Undoing};
@@ -45,7 +45,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let undoing = Undoing { header, skips_conflicts: call.arguments.flag("skip_conflicts") };
     let request = writing::request(call, WriteForm::Undo(Box::new(undoing)), Vec::new())?;
     let record = writing::run(call, session, &request);
-    masking::mask_notices(session, &request.sql_for_masking());
+    secrets::mask_notices(session, &request.sql_for_masking());
     let record = record.map_err(undo::explain_failure)?;
     Ok(output::write::stopped(&record, call.budget()).unwrap_or_else(|| output::undo::undone(&record, &id)))
 }

@@ -10,7 +10,7 @@ use super::{blocking, builds, check, undo};
 use crate::audit::TableRows;
 use crate::db::Session;
 use crate::error::{Error, Kind, Result};
-use crate::secrets::outlet::Outlet;
+use crate::secrets::Outlet;
 use crate::sql::command::Form;
 use crate::state::Lasts;
 

@@ -6,10 +6,8 @@ use crate::catalog::preview::{Preview, WriteTable};
 use crate::config::MaskPatterns;
 use crate::db::{Param, Transaction};
 use crate::error::Result;
-use crate::masking::{self, Mask, SecretCopy};
 use crate::rows::{Cell, Rows};
-use crate::secrets::MASK;
-use crate::secrets::columns::{ColumnName, Sensitivity, is_masked};
+use crate::secrets::{self, ColumnName, MASK, Mask, SecretCopy, Sensitivity, is_masked};
 use crate::sql::names::parse_name;
 
 /// What decides how much of a statement's rows may be shown.
@@ -49,7 +47,7 @@ fn sensitive_columns(
     if !is_suspect || patterns.is_off() {
         return Ok(Vec::new());
     }
-    let columns = masking::marked(transaction, schema, name)?.into_iter().flat_map(|table| table.columns);
+    let columns = secrets::marked(transaction, schema, name)?.into_iter().flat_map(|table| table.columns);
     Ok(columns.filter(|column| column.is_masked()).map(|column| (column.name, column.sensitivity)).collect())
 }
 
@@ -115,7 +113,7 @@ fn mask_copies_by_code(
     for (set, rows) in shown.iter().enumerate() {
         for (at, column) in rows.columns.iter().enumerate() {
             // Only PG_MASK makes a secret of a number or a time.
-            let is_figure = masking::is_figure(column) && patterns.mask.is_empty();
+            let is_figure = secrets::is_figure(column) && patterns.mask.is_empty();
             let old = before.and_then(|old| Some((old, old.columns.iter().position(|it| it.name == column.name)?)));
             let was_there = |cell: &Cell| old.is_some_and(|(old, at)| old.rows.iter().any(|row| row[at] == *cell));
             if !is_figure && !rows.rows.iter().all(|row| is_known(&row[at]) || was_there(&row[at])) {
@@ -123,7 +121,7 @@ fn mask_copies_by_code(
             }
         }
     }
-    if !suspects.is_empty() && !patterns.is_off() && masking::code_may_copy_secret(transaction, &sql)? {
+    if !suspects.is_empty() && !patterns.is_off() && secrets::code_may_copy_secret(transaction, &sql)? {
         for (set, column) in suspects {
             mask_columns(shown[set], |name| secret_if(name == column));
         }

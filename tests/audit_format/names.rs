@@ -1,6 +1,6 @@
-use mcp_postgresql::secrets::columns::Sensitivity::{Doubtful, Plain, Secret};
-use mcp_postgresql::secrets::names::{of_column, of_name};
-use mcp_postgresql::secrets::values::could_be_credential;
+use mcp_postgresql::secrets::recognition::columns::Sensitivity::{Doubtful, Plain, Secret};
+use mcp_postgresql::secrets::recognition::names::{of_column, of_name};
+use mcp_postgresql::secrets::recognition::values::could_be_credential;
 
 const CREDENTIALS: &str = "password password_digest encrypted_password passwd apiKey APIKey API_KEY x-api-key apikey \
     refresh_token reset_password_token private_key totp_secret client_secret secret_key rolpassword PGPASSWORD \

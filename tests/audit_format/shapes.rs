@@ -1,6 +1,6 @@
 use crate::{input_and_output, jumble};
 use mcp_postgresql::secrets::MASK;
-use mcp_postgresql::secrets::shapes::{mask, mask_prefix};
+use mcp_postgresql::secrets::recognition::shapes::{mask, mask_prefix};
 use serde_json::{Value, json};
 use std::borrow::Cow;
 

@@ -1,6 +1,6 @@
 use crate::{input_and_output, jumble};
 use mcp_postgresql::secrets::MASK;
-use mcp_postgresql::secrets::sql::mask;
+use mcp_postgresql::secrets::recognition::sql::mask;
 
 #[test]
 fn strings_tied_to_a_credential_go_and_others_stay() {

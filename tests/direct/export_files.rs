@@ -3,7 +3,7 @@
 use mcp_postgresql::db::Sink;
 use mcp_postgresql::output::export::Export;
 use mcp_postgresql::rows::{Column, Field};
-use mcp_postgresql::secrets::outlet::Outlet;
+use mcp_postgresql::secrets::Outlet;
 
 /// Exports one row, and gives the file's text and its count of escaped formulas. A column is a name and a type.
 fn export(file: &str, raw: bool, columns: &[(&str, &str)], fields: &[Field]) -> (String, Option<u64>) {

@@ -1,5 +1,5 @@
 use mcp_postgresql::config::{ColumnPattern, MaskPatterns};
-use mcp_postgresql::secrets::columns::{ColumnName, is_masked};
+use mcp_postgresql::secrets::recognition::columns::{ColumnName, is_masked};
 
 fn patterns(mask: &str, unmask: &str) -> MaskPatterns {
     MaskPatterns { mask: ColumnPattern::parse_list(mask).unwrap(), unmask: ColumnPattern::parse_list(unmask).unwrap() }

@@ -4,7 +4,7 @@
 use super::{Finding, Severity, comment};
 use crate::catalog::security::{Exposure, ExposureKind as Kind};
 use crate::config::MaskPatterns;
-use crate::secrets::columns::{ColumnName, is_masked};
+use crate::secrets::{ColumnName, is_masked};
 use crate::sql::names::{quote_list, quote_name};
 use serde_json::json;
 use std::collections::BTreeMap;

@@ -1,11 +1,8 @@
 //! Writes one column's figures. A value is masked while it is whole, and only then cut.
 
 use crate::catalog::values::{Keys, MOST_COMMON, ReadableColumn, Summary};
-use crate::masking::hides;
 use crate::rows::{Cell, Field};
-use crate::secrets::MASK;
-use crate::secrets::columns::Sensitivity;
-use crate::secrets::outlet::Outlet;
+use crate::secrets::{MASK, Outlet, Sensitivity, hides};
 use serde_json::{Value, json};
 
 const VALUE_CHARS: usize = 60;

@@ -8,10 +8,8 @@ use super::{Call, Effect, Tool};
 use crate::catalog::relations::{LikelyRelations, Relation};
 use crate::db::{Batch, Session, Transaction};
 use crate::error::Result;
-use crate::masking::{self, mask_notices};
 use crate::output::size;
-use crate::secrets::columns::{ColumnName, Sensitivity, is_masked};
-use crate::secrets::marked_relation::MarkedRelation;
+use crate::secrets::{self, ColumnName, MarkedRelation, Sensitivity, is_masked, mask_notices};
 use crate::sql::names::qualified;
 use serde_json::Value;
 
@@ -86,7 +84,7 @@ fn mark_masked(
     if patterns.is_off() || !may_mask {
         return Ok(None);
     }
-    let Some(marked) = masking::marked(transaction, schema, table)? else { return Ok(None) };
+    let Some(marked) = secrets::marked(transaction, schema, table)? else { return Ok(None) };
     for column in columns {
         match marked.sensitivity_of(column["name"].as_str().unwrap_or_default()) {
             Sensitivity::Plain => {}

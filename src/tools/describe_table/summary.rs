@@ -8,7 +8,7 @@ use crate::catalog::structure::{self, ForeignKey};
 use crate::db::{Answers, Batch};
 use crate::ddl::policy_command;
 use crate::error::{Error, Result};
-use crate::secrets::outlet::Outlet;
+use crate::secrets::Outlet;
 use crate::sql::names::{qualified, quote_list};
 use crate::tools::shared::masked_description;
 use serde_json::{Value, json};

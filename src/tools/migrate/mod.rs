@@ -8,7 +8,7 @@ use crate::db::{Session, unconfirmed_dynamic_sql};
 use crate::error::{Error, Result};
 use crate::sql::script::{self, RefusedLine, ScriptReading};
 use crate::write::{Step, WriteForm, WriteRequest};
-use crate::{masking, output, review, write};
+use crate::{output, review, secrets, write};
 use serde_json::Value;
 use std::borrow::Cow;
 
@@ -65,7 +65,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     writing::allow_long_work(call, session, &request.steps)?;
     let record = write::run(session, &request, &writing::surroundings(call));
     if call.arguments.text("file").is_some() {
-        masking::mask_notices(session, &text);
+        secrets::mask_notices(session, &text);
     }
     match writing::conclude(call, session, &request, &record) {
         Ok(()) => Ok(output::write::stopped(&record, call.budget())

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::journal::Journal;
 use crate::output::size;
 use crate::output::table::{FrameWithRows, WrittenRows, WrittenTable};
-use crate::secrets::outlet::Outlet;
+use crate::secrets::Outlet;
 use crate::sql::guard::{self, Access, Statement};
 use crate::target::{Target, Targets};
 use crate::write::{Answer, Caller, random_id};

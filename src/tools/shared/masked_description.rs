@@ -3,7 +3,7 @@
 use crate::catalog::description::Description;
 use crate::db::Answers;
 use crate::error::Result;
-use crate::secrets::outlet::Outlet;
+use crate::secrets::Outlet;
 
 /// Masks the defaults and partition bounds of secret columns. A result shows those apart from their columns' names,
 /// so the outlet could not tie the two together later.

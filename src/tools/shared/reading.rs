@@ -5,8 +5,8 @@ use super::call::Call;
 use crate::catalog::keyword_tables;
 use crate::db::{ReadContext, Session, Touched, Transaction};
 use crate::error::{Error, Result};
-use crate::masking::{self, Failed, Mask};
 use crate::output::size;
+use crate::secrets::{self, Failed, Mask};
 use crate::sql::guard::Statement;
 use crate::sql::names::qualified;
 use crate::sql::tables::keywords_in_place_of_tables;
@@ -35,7 +35,7 @@ pub fn context(call: &Call) -> Result<ReadContext> {
 pub fn guarded(call: &Call, session: &mut Session, work: fn(&Call, &mut Session) -> Result<Value>) -> Result<Value> {
     work(call, session).map_err(|error| {
         let given = json!([call.arguments.text("role"), call.arguments.list("settings")]).to_string();
-        masking::without_secrets(
+        secrets::without_secrets(
             session,
             &Failed { sql: call.arguments.sql(), params: &given, exposes_secret: false },
             error,

@@ -6,7 +6,7 @@ use crate::catalog::relations::{Relation, Relations};
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::rows::cut;
-use crate::secrets::shapes;
+use crate::secrets::recognition::shapes;
 use crate::target::{Target, Targets};
 use crate::tools::{describe_table, health};
 use crate::write::Caller;

@@ -6,8 +6,8 @@ use super::names;
 use crate::config::Limits;
 use crate::db::{Param, Session};
 use crate::error::{Error, Kind, Result};
-use crate::masking::{self, Failed};
 use crate::output;
+use crate::secrets::{self, Failed};
 use crate::sql::command::{Command, Form};
 use crate::sql::guard::{self, Access};
 use crate::write::record::{Ending, Record};
@@ -97,7 +97,7 @@ pub fn conclude(call: &Call, session: &mut Session, request: &WriteRequest, reco
             let sql = request.sql_for_masking();
             let params = request.steps.iter().flat_map(|step| &step.params).map(Param::text).collect::<String>();
             let failed = Failed { sql: &sql, params: &params, exposes_secret: record.exposes_secret };
-            let error = masking::without_secrets(session, &failed, error.clone());
+            let error = secrets::without_secrets(session, &failed, error.clone());
             explained(error, record.failed_at, request, session)
         }
     };

@@ -16,7 +16,7 @@ use super::request::{Step, Surroundings, WriteForm, WriteRequest};
 use super::{check, secrecy};
 use crate::db::Session;
 use crate::error::{Error, Kind, Result};
-use crate::secrets::outlet::Outlet;
+use crate::secrets::Outlet;
 use forecast::BatchesForecast;
 use keys::{Key, KeyedTable};
 use position::Position;

@@ -3,7 +3,7 @@
 use super::impact::Impact;
 use crate::db::Param;
 use crate::rows::cut;
-use crate::secrets::outlet::Outlet;
+use crate::secrets::Outlet;
 use crate::sql::command::{Command, Form, Verb};
 use crate::sql::script::ScriptEntry;
 use crate::write::request::{Step, WriteRequest};

@@ -6,7 +6,7 @@ use super::{Phase, PhaseOutcome};
 use crate::catalog::preview::Preview;
 use crate::db::WriteTransaction;
 use crate::error::Result;
-use crate::masking::{self, SecretCopy};
+use crate::secrets::{self, SecretCopy};
 use crate::sql::command::{Danger, Form, Verb};
 use crate::write::judge::{self, Concern, Forecast, Impact, Loss, SHORT_CALL, Verdict};
 use crate::write::record::StatementRecord;
@@ -77,7 +77,7 @@ impl Phase<'_> {
         let (masks, mut exposures) = (&self.surroundings.config.masks, Vec::new());
         if !masks.is_off() && (self.previews.is_new_transfer(entry) || !self.request.is_script()) {
             let functions: Vec<&str> = preview.function_bodies.iter().map(|[name, _]| name.as_str()).collect();
-            exposures = masking::exposures(transaction, &step.statement, &step.params, &functions)?;
+            exposures = secrets::exposures(transaction, &step.statement, &step.params, &functions)?;
         }
         for SecretCopy { table, column, secret } in &exposures {
             let place = column.as_ref().map_or(table.clone(), |column| format!("{table}.{column}"));

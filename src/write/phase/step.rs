@@ -7,7 +7,7 @@ use crate::catalog::preview::Preview;
 use crate::catalog::script as catalog;
 use crate::db::{Batch, Param, Returning, WriteTransaction, Written};
 use crate::error::Result;
-use crate::masking;
+use crate::secrets;
 use crate::sql::command::{Command, Form, Span, Verb};
 use crate::sql::guard::{self, Access};
 use crate::sql::script::{ScriptEntry, StorageEffect};
@@ -123,7 +123,7 @@ impl Phase<'_> {
         self.record.added_to_statement = false;
 
         if let (Some(rows), Some(prepared)) = (&mut record.written.rows, &prepared) {
-            masking::mask_returned(transaction, prepared, preview.target(), rows)?;
+            secrets::mask_returned(transaction, prepared, preview.target(), rows)?;
         }
         if let Some(sampler) = sampler {
             (record.before, record.after) = sampler.finish(transaction.limits().cell_chars);

@@ -13,7 +13,7 @@ use super::observe::CapturedUndo;
 use super::random_id;
 use super::request::{Surroundings, WriteRequest};
 use crate::rows::cut;
-use crate::secrets::outlet::Outlet;
+use crate::secrets::Outlet;
 use crate::state::{Lasts, StateDir};
 use file::{Header, Reader};
 use std::io;

@@ -4,9 +4,9 @@ use super::Secret;
 use super::pairs::Pair;
 use super::quotes::{LONGEST_QUOTE, double_quoted_end, is_quoting, sql_string};
 use super::text::{Text, is_base64_url, is_word};
-use crate::secrets::MASK;
-use crate::secrets::columns::Sensitivity::{self, Doubtful};
-use crate::secrets::values::{LONGEST_JUDGED, could_be_credential};
+use crate::secrets::recognition::MASK;
+use crate::secrets::recognition::columns::Sensitivity::{self, Doubtful};
+use crate::secrets::recognition::values::{LONGEST_JUDGED, could_be_credential};
 use std::ops::Range;
 
 /// The value, and the most that its place can say about it: Doubtful where the text may as well be prose or code.

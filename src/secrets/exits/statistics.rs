@@ -1,13 +1,14 @@
 //! Masks the sample values that the planner's statistics keep of masked columns. Other columns' rows stay exact.
 
-use super::relations::STATISTICS;
-use super::{Mask, columns};
 use crate::db::{Described, Sink, Transaction};
 use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows};
-use crate::secrets::MASK;
-use crate::secrets::columns::Sensitivity;
-use crate::secrets::marked_relation::MarkedRelation;
+use crate::secrets::flow::marked_relation::MarkedRelation;
+use crate::secrets::flow::marking;
+use crate::secrets::flow::mask::Mask;
+use crate::secrets::flow::relations::STATISTICS;
+use crate::secrets::recognition::MASK;
+use crate::secrets::recognition::columns::Sensitivity;
 use crate::sql::guard::Form;
 use crate::sql::tables::TableRead;
 use serde::Deserialize;
@@ -75,9 +76,9 @@ impl Statistics {
             Some(table) => {
                 let names: Vec<String> =
                     indexed.iter().map(|it| &*it.table).chain([table]).map(str::to_owned).collect();
-                columns::relations_named(transaction, &names)?
+                marking::relations_named(transaction, &names)?
             }
-            None => columns::relations_with_masks(transaction, "rpfm")?,
+            None => marking::relations_with_masks(transaction, "rpfm")?,
         };
         let mut secrets: Vec<[String; 5]> = relations.iter().flat_map(keys).collect();
         let is_secret = |index: &Indexed| {

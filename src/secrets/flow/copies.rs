@@ -1,16 +1,17 @@
 //! Finds where a write takes a secret to a column that is not masked. What a write stores is a query, and that is
 //! traced as a read of it would be.
 
+use super::marked_relation::MarkedRelation;
+use super::mask::Mask;
 use super::origin::Origin;
 use super::reach::StatementReach;
 use super::relations::ReachedRelations;
-use super::{Mask, columns, members};
+use super::{marking, members};
 use crate::catalog::inventory;
 use crate::db::{Param, Transaction};
 use crate::error::Result;
-use crate::secrets::columns::{ColumnName, Sensitivity, sensitivity};
-use crate::secrets::marked_relation::MarkedRelation;
-use crate::secrets::{names, sql};
+use crate::secrets::recognition::columns::{ColumnName, Sensitivity, sensitivity};
+use crate::secrets::recognition::{names, sql};
 use crate::sql::command::{Name, Verb};
 use crate::sql::guard::{self, Access, Statement};
 use crate::sql::text;
@@ -157,7 +158,7 @@ fn existing_target(
     relations: &ReachedRelations,
 ) -> Result<Option<MarkedRelation>> {
     let Some(table) = inventory::named(transaction, Name(transfer.table.clone()).sql())? else { return Ok(None) };
-    Ok(columns::mark(transaction, relations, |it| it.oid == table.oid)?.pop())
+    Ok(marking::mark(transaction, relations, |it| it.oid == table.oid)?.pop())
 }
 
 /// How the column that the values go to is masked.

@@ -10,7 +10,7 @@ use super::relations::ReachedRelations;
 use crate::catalog::oid_array;
 use crate::db::{Answers, Batch, Described, TouchedRelation, Transaction};
 use crate::error::Result;
-use crate::secrets::columns::Sensitivity;
+use crate::secrets::recognition::columns::Sensitivity;
 use crate::sql::guard::Form;
 use crate::sql::names::{qualified, quote_name, text_array};
 use crate::sql::query_texts::QueryTexts;

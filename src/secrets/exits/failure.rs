@@ -1,12 +1,12 @@
 //! Keeps masked values out of errors and notices, for reads and writes. It asks the catalog only when one may quote a value.
 
-use super::columns;
-use super::reach::StatementReach;
+use super::messages::{Messages, without_values};
 use crate::db::{Session, is_own_hint};
 use crate::error::{Error, Kind, Result};
-use crate::secrets::MASK;
-use crate::secrets::marked_relation::MarkedRelation;
-use crate::secrets::messages::{Messages, without_values};
+use crate::secrets::flow::marked_relation::MarkedRelation;
+use crate::secrets::flow::marking;
+use crate::secrets::flow::reach::StatementReach;
+use crate::secrets::recognition::MASK;
 use crate::sql::text;
 use serde_json::Value;
 
@@ -105,6 +105,6 @@ fn look_up(
     let called = context.split('(').filter_map(|before| before.rsplit(is_separator).next());
     let also: Vec<String> = called.chain(table).map(str::to_owned).collect();
     let reach = StatementReach::of(transaction, sql, &also)?;
-    let relations = columns::mark(transaction, &reach.relations, |it| !it.is_view() || reach.relations.has_masks())?;
+    let relations = marking::mark(transaction, &reach.relations, |it| !it.is_view() || reach.relations.has_masks())?;
     Ok((reach, relations))
 }

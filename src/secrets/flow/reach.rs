@@ -19,7 +19,7 @@ struct NamedDefinition {
     is_code: bool,
 }
 
-pub(super) struct StatementReach {
+pub struct StatementReach {
     pub relations: ReachedRelations,
     /// The bodies of the blocks, functions and triggers that may run.
     pub code: Vec<String>,

@@ -1,11 +1,11 @@
 //! Masks by shape whatever is about to leave: results, errors, rows and plans.
 
-use super::columns::{ColumnName, Sensitivity, sensitivity, sensitivity_in_any_table};
-use super::rows::RowPairs;
-use super::values::could_be_credential;
-use super::{MASK, shapes, sql};
 use crate::config::MaskPatterns;
 use crate::rows::{Cell, Rows, split_at_cut_marker};
+use crate::secrets::recognition::columns::{ColumnName, Sensitivity, sensitivity, sensitivity_in_any_table};
+use crate::secrets::recognition::rows::RowPairs;
+use crate::secrets::recognition::values::could_be_credential;
+use crate::secrets::recognition::{MASK, shapes, sql};
 use crate::sql::names::quote_name;
 use serde_json::{Map, Value};
 use std::borrow::Cow;

@@ -3,7 +3,7 @@
 use super::keys::prefixed_key;
 use super::quotes::sql_string;
 use super::text::{Text, is_base64_url};
-use crate::secrets::values::is_placeholder;
+use crate::secrets::recognition::values::is_placeholder;
 use std::ops::Range;
 
 /// The password in `://user:password@host`. People often leave its special characters unescaped.

@@ -1,14 +1,14 @@
 //! Where a result's column comes from, and what that leaves of its cells.
 
-use crate::secrets::MASK;
-use crate::secrets::columns::Sensitivity;
-use crate::secrets::values::could_be_credential;
+use crate::secrets::recognition::MASK;
+use crate::secrets::recognition::columns::Sensitivity;
+use crate::secrets::recognition::values::could_be_credential;
 use serde::de::IgnoredAny;
 use std::collections::HashMap;
 
 /// Of several sources, the greatest counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Origin {
+pub enum Origin {
     #[default]
     Plain,
     /// JSON made from whole rows, whose members still have their columns' names.
@@ -24,7 +24,7 @@ pub(super) enum Origin {
 
 /// What an expression does with the columns in it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Handling {
+pub enum Handling {
     /// Its value is one of theirs, as with `max` and `COALESCE`.
     PassesOn,
     /// Its value is a member of one of them, unchanged.

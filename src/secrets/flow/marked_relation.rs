@@ -1,6 +1,6 @@
 //! A relation's columns, with those marked that are masked.
 
-use super::columns::Sensitivity;
+use crate::secrets::recognition::columns::Sensitivity;
 
 pub struct MarkedRelation {
     pub oid: u32,

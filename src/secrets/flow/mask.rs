@@ -1,36 +1,15 @@
-//! Masks by column: finds out which of a statement's values come from a masked column, however it is spelt.
+//! How each column of a statement's result is masked, however the statement is spelt.
 
-mod columns;
-mod copies;
-mod expression;
-mod failure;
-mod formulas;
-mod members;
-mod origin;
-mod plan;
-mod reach;
-mod readers;
-mod relations;
-mod statistics;
-mod trace;
-
-pub use columns::{marked, relations_with_masks};
-pub use copies::{SecretCopy, code_may_copy_secret, exposures};
-pub use failure::{Failed, mask_notices, without_secrets};
-pub use origin::hides;
-pub use statistics::{Statistics, StatisticsFilter};
-
-use crate::catalog::preview::{WriteColumn, WriteTable};
+use super::origin::{Origin, hides, mask_members};
+use super::relations::{ReachedRelations, STATISTICS};
+use super::{members, trace};
 use crate::config::MaskPatterns;
-use crate::db::{Described, Prepared, Sink, Touched, Transaction};
+use crate::db::{Described, Sink, Touched, Transaction};
 use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows};
-use crate::secrets::MASK;
-use crate::secrets::columns::{ColumnName, Sensitivity, is_masked, sensitivity};
+use crate::secrets::recognition::MASK;
+use crate::secrets::recognition::columns::{ColumnName, Sensitivity, sensitivity};
 use crate::sql::guard::Form;
-use crate::sql::names::parse_name;
-use origin::{Origin, mask_members};
-use relations::{ReachedRelations, STATISTICS};
 use std::collections::HashMap;
 
 /// No credential survives being turned into one of these.
@@ -38,7 +17,7 @@ const FIGURE_TYPES: &str = "bool int2 int4 int8 float4 float8 numeric date time 
 
 /// How each column of a statement's result is masked.
 pub struct Mask {
-    origins: Vec<Origin>,
+    pub(super) origins: Vec<Origin>,
     /// For the members of whole rows.
     masked_names: HashMap<String, Sensitivity>,
 }
@@ -83,7 +62,7 @@ impl Mask {
     }
 
     /// The columns that hold the planner's sample values, of whichever column.
-    fn of_samples(transaction: &mut Transaction, described: &Described) -> Result<Self> {
+    pub(in crate::secrets) fn of_samples(transaction: &mut Transaction, described: &Described) -> Result<Self> {
         let relations = ReachedRelations::new(
             transaction.relations_named(&STATISTICS.map(str::to_owned))?,
             &MaskPatterns::default(),
@@ -93,7 +72,11 @@ impl Mask {
 
     /// The server names the table of a column that is simply selected, and the plan shows the rest. Each takes a round
     /// trip, so the one that is likelier to settle every column comes first.
-    fn among(transaction: &mut Transaction, described: &Described, relations: &ReachedRelations) -> Result<Self> {
+    pub(super) fn among(
+        transaction: &mut Transaction,
+        described: &Described,
+        relations: &ReachedRelations,
+    ) -> Result<Self> {
         let is_of_table =
             |it: &Column| relations.all.iter().any(|table| !table.is_view() && table.has_column(&it.name));
         let sources_first = described.sources.is_some() || described.columns.iter().all(is_of_table);
@@ -203,37 +186,4 @@ impl<S: Sink> Sink for MaskedSink<'_, S> {
         }
         self.sink.row(row.iter().map(|(field, masked)| masked.as_deref().map_or(*field, Field::Text)))
     }
-}
-
-/// Masks the rows that a write to `target` has just returned.
-pub fn mask_returned(
-    transaction: &mut Transaction,
-    prepared: &Prepared,
-    target: Option<&WriteTable>,
-    rows: &mut Rows,
-) -> Result<()> {
-    let patterns = &transaction.config().masks;
-    if !patterns.is_off() && !target.is_some_and(|table| returns_only_plain_columns(patterns, prepared, table)) {
-        let (described, touched) = (prepared.described(), transaction.ask_touched()?);
-        Mask::of(transaction, &described, &touched)?.apply(rows);
-        if let Some(statistics) = Statistics::read_by(transaction, &described)? {
-            statistics.mask(rows);
-        }
-    }
-    Ok(())
-}
-
-/// Spares `RETURNING id` a round trip. A pattern may name the table's parent or child, so with any we have to ask.
-fn returns_only_plain_columns(patterns: &MaskPatterns, prepared: &Prepared, target: &WriteTable) -> bool {
-    let Some(table) = parse_name(&target.root_name).and_then(|mut parts| parts.pop()) else { return false };
-    let is_secret = |column: &WriteColumn| {
-        is_masked(
-            &MaskPatterns::default(),
-            ColumnName { schema: "", table: &table, column: &column.name, is_text_like: true },
-        )
-    };
-    matches!(target.kind, 'r' | 'p')
-        && patterns.mask.is_empty()
-        && prepared.sources().iter().all(|source| source.is_some_and(|(oid, _)| oid == target.oid))
-        && !target.columns.iter().any(|column| column.may_hold_others() || is_secret(column))
 }

@@ -1,8 +1,8 @@
 //! Masks the values of masked columns in what the server says: a constraint's detail, a failed cast, or a RAISE.
 //! Messages are translated, so only their punctuation is relied on.
 
-use super::MASK;
-use crate::secrets::marked_relation::MarkedRelation;
+use crate::secrets::flow::marked_relation::MarkedRelation;
+use crate::secrets::recognition::MASK;
 use crate::sql::text;
 
 pub struct Messages<'a> {

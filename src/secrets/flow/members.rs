@@ -1,7 +1,7 @@
 //! Expressions that take a credential out of JSON or hstore by its name. What they give has lost its shape.
 
-use crate::secrets::columns::Sensitivity;
-use crate::secrets::names;
+use crate::secrets::recognition::columns::Sensitivity;
+use crate::secrets::recognition::names;
 use crate::sql::members::picked_keys;
 
 /// A quick test that rules out most statements.

@@ -4,9 +4,9 @@
 use super::quotes::{LONGEST_QUOTE, is_quoting};
 use super::text::{Text, is_base64_url};
 use super::{Secret, pair_values};
-use crate::secrets::columns::Sensitivity::{self, Plain};
-use crate::secrets::names;
-use crate::secrets::values::{LONGEST_JUDGED, is_secret_beside};
+use crate::secrets::recognition::columns::Sensitivity::{self, Plain};
+use crate::secrets::recognition::names;
+use crate::secrets::recognition::values::{LONGEST_JUDGED, is_secret_beside};
 use std::ops::Range;
 
 const LONGEST_NAME: usize = 128;

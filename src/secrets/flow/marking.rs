@@ -1,12 +1,12 @@
 //! Which columns of a table, partition, view or materialized view are masked. A view's are those of `SELECT *` from it.
 
+use super::marked_relation::{MarkedColumn, MarkedRelation};
 use super::origin::Origin;
 use super::reach::StatementReach;
 use super::relations::ReachedRelations;
 use super::trace;
 use crate::db::{self, Transaction};
 use crate::error::Result;
-use crate::secrets::marked_relation::{MarkedColumn, MarkedRelation};
 use crate::sql::names::qualified;
 use serde::Deserialize;
 
@@ -20,7 +20,7 @@ pub fn marked(transaction: &mut Transaction, schema: &str, name: &str) -> Result
 }
 
 /// The relations of these names, in any schema. One round trip, and some more for each view.
-pub(super) fn relations_named(transaction: &mut Transaction, names: &[String]) -> Result<Vec<MarkedRelation>> {
+pub fn relations_named(transaction: &mut Transaction, names: &[String]) -> Result<Vec<MarkedRelation>> {
     let relations = ReachedRelations::named_in(transaction, names)?;
     mark(transaction, &relations, |relation| names.contains(&relation.name))
 }
@@ -46,7 +46,7 @@ pub fn relations_with_masks(transaction: &mut Transaction, kinds: &str) -> Resul
     Ok(found)
 }
 
-pub(super) fn mark(
+pub fn mark(
     transaction: &mut Transaction,
     relations: &ReachedRelations,
     is_wanted: impl Fn(&db::TouchedRelation) -> bool,

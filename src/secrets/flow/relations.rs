@@ -1,15 +1,15 @@
 //! The relations that a statement reaches, and which of their columns are masked.
 
-use super::columns;
 use super::formulas::{is_made_from_secret, may_pick_credential};
+use super::marked_relation::MarkedColumn;
+use super::marking;
 use super::members::ends_in_credential;
 use super::origin::Origin;
 use super::reach::StatementReach;
 use crate::config::MaskPatterns;
 use crate::db::{ColumnSource, Touched, TouchedColumn, TouchedRelation, Transaction};
 use crate::error::Result;
-use crate::secrets::columns::{ColumnName, Sensitivity, sensitivity};
-use crate::secrets::marked_relation::MarkedColumn;
+use crate::secrets::recognition::columns::{ColumnName, Sensitivity, sensitivity};
 use crate::sql::guard::Statement;
 use crate::sql::names::quote_name;
 use crate::sql::query_texts::KnownRelations;
@@ -22,10 +22,10 @@ const CATALOG_SECRETS: &str =
     "umoptions subconninfo stavalues1 stavalues2 stavalues3 stavalues4 stavalues5 stxdmcv stxdexpr";
 
 /// The catalog's tables and views with the planner's samples.
-pub(super) const STATISTICS: [&str; 5] =
+pub const STATISTICS: [&str; 5] =
     ["pg_stats", "pg_statistic", "pg_stats_ext", "pg_stats_ext_exprs", "pg_statistic_ext_data"];
 
-pub(super) struct ReachedRelations {
+pub struct ReachedRelations {
     pub all: Vec<TouchedRelation>,
     masked: MaskedColumns,
     /// For each name, the most that any relation masks it.
@@ -77,7 +77,7 @@ impl ReachedRelations {
         let mut filled = MaskedColumns::new();
         for table in &all {
             let Some(number) = table.name.strip_prefix("_materialized_hypertable_") else { continue };
-            let Some(view) = columns::marked(transaction, &table.schema, &format!("_direct_view_{number}"))? else {
+            let Some(view) = marking::marked(transaction, &table.schema, &format!("_direct_view_{number}"))? else {
                 continue;
             };
             let masked = view.columns.into_iter().filter(MarkedColumn::is_masked);
