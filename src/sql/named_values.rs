@@ -157,10 +157,10 @@ fn only_returns_string(token: &Token) -> bool {
     body.iter().any(is_string) && body.iter().all(|token| is_string(token) || is_frame(token))
 }
 
-/// A string can be a name too, as in `data ->> 'password'`.
+/// A string can be a name too, as in `data ->> 'password'` and the path `'{smtp,password}'`.
 fn names_credential(token: &Token, is_secret_name: NameTest) -> bool {
     let is_one_word_string = token.kind == TokenKind::String && !token.text.contains([' ', '=', ':']);
-    (token.is_name() || is_one_word_string) && is_secret_name(token.text.trim_matches(['"', '\'']))
+    (token.is_name() || is_one_word_string) && is_secret_name(token.text.trim_matches(['"', '\'', '{', '}']))
 }
 
 /// For each token, whether it has been found to be a secret string.

@@ -52,7 +52,9 @@ impl<'a> QueryTexts<'a> {
                 return true;
             }
             if tables.contains(&*name) && !shape::starts_with(&tokens[at + 1..], ".") {
-                let alias = shape::skip(&tokens[at + 1..], "as").first().filter(|alias| alias.is_identifier());
+                // In PL/pgSQL, LOOP ends a query.
+                let alias =
+                    shape::skip(&tokens[at + 1..], "as").first().filter(|it| it.is_identifier() && !it.is("loop"));
                 aliases.insert(alias.map_or(name, name_of));
             }
         }

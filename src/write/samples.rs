@@ -9,6 +9,7 @@ use crate::catalog::preview::{Preview, WriteColumn, WriteTable};
 use crate::db::{Prepared, WriteTransaction, with_exact_floats};
 use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows};
+use crate::secrets::recognition::names;
 use crate::sql::command::Verb;
 
 const SAMPLE_ROWS: usize = 5;
@@ -42,7 +43,7 @@ impl<'a> Sampler<'a> {
         let is_assigned = |column: &WriteColumn| change.assigned.contains(&column.name);
         let mut values = Vec::new();
         for column in &table.columns {
-            let is_needed = command.verb != Verb::Update || is_assigned(column) || table.is_in_key(&column.name);
+            let is_needed = command.verb != Verb::Update || is_assigned(column) || identifies_row(table, column);
             values.push(image::value(&change.alias, column, !is_needed));
         }
         let mut expression = image::of(&values);
@@ -97,8 +98,9 @@ impl<'a> Sampler<'a> {
             _ => old.into_iter().filter_map(|(old, new)| Some((old, new?))).unzip(),
         };
         let is_changed = |at: usize| old.iter().zip(&new).any(|(old, new)| old[at] != new[at]);
-        let mut shown: Vec<usize> =
-            (0..table.columns.len()).filter(|&at| table.is_in_key(&table.columns[at].name) || is_changed(at)).collect();
+        let mut shown: Vec<usize> = (0..table.columns.len())
+            .filter(|&at| identifies_row(table, &table.columns[at]) || is_changed(at))
+            .collect();
         if shown.is_empty() || old.is_empty() || new.is_empty() {
             shown = (0..table.columns.len()).collect();
         }
@@ -109,6 +111,12 @@ impl<'a> Sampler<'a> {
     fn fields(&self, image: &str) -> Option<Fields> {
         image::fields(image).filter(|fields| fields.len() == self.table.columns.len())
     }
+}
+
+/// Besides the key, a setting's name does, and it decides whether the setting's value is masked.
+fn identifies_row(table: &WriteTable, column: &WriteColumn) -> bool {
+    table.is_in_key(&column.name)
+        || names::is_label(column.name.as_bytes()) && table.columns.iter().any(|it| names::is_value(it.name.as_bytes()))
 }
 
 fn sample(images: &[Fields], table: &WriteTable, shown: &[usize], cell_chars: usize) -> Option<Rows> {

@@ -61,6 +61,13 @@ fn a_question_hides_a_parameter_for_a_masked_column() {
         json!({"sql": "UPDATE member SET name = ?, api_key = ?", "params": ["Ann", "hunter2"]}),
     );
     assert_mentions(&client.receive(), &["Parameters: \"Ann\", [masked]"]);
+    database.sql(
+        "CREATE TABLE setting AS SELECT 'smtp_password'::text AS key, n::text AS value FROM generate_series(1, 1234) n",
+    );
+    let mut client = asking(&database);
+    let sql = "UPDATE setting SET value = ? WHERE key = ?";
+    client.begin_call("pg_execute", json!({"sql": sql, "params": ["hunter2", "smtp_password"]}));
+    assert_mentions(&client.receive(), &["Parameters: [masked], \"smtp_password\""]);
 }
 
 #[test]

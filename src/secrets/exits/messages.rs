@@ -1,8 +1,10 @@
 //! Masks the values of masked columns in what the server says: a constraint's detail, a failed cast, or a RAISE.
 //! Messages are translated, so only their punctuation is relied on.
 
-use crate::secrets::flow::marked_relation::MarkedRelation;
+use crate::secrets::flow::marked_relation::{MarkedColumn, MarkedRelation};
 use crate::secrets::recognition::MASK;
+use crate::secrets::recognition::columns::Sensitivity;
+use crate::secrets::recognition::names;
 use crate::sql::text;
 
 pub struct Messages<'a> {
@@ -27,7 +29,7 @@ impl Messages<'_> {
         let after_names = after_names.filter(|(end, _)| open < *end && self.are_columns(&detail[open + 1..*end]));
         let (start, mut secrets) = match after_names {
             Some((end, length)) => (end + length, self.secret_items(&detail[open + 1..end])),
-            None => (open + 1, self.secret_positions(table)),
+            None => (open + 1, self.secret_positions(table, detail.get(open + 1..close).unwrap_or_default())),
         };
         if is_exposed {
             secrets = vec![true];
@@ -56,7 +58,7 @@ impl Messages<'_> {
     }
 
     /// A partition's row is printed in the order of the table that was written to, so each order counts.
-    fn secret_positions(&self, table: Option<&str>) -> Vec<bool> {
+    fn secret_positions(&self, table: Option<&str>, row: &str) -> Vec<bool> {
         let own: Vec<&MarkedRelation> = self.relations.iter().filter(|it| Some(it.name.as_str()) == table).collect();
         let is_related =
             |other: &&MarkedRelation| own.iter().any(|it| it.oid == other.oid || it.ancestors.contains(&other.oid));
@@ -67,7 +69,9 @@ impl Messages<'_> {
         if tables.iter().any(|table| table.columns.len() != width) {
             return vec![tables.iter().any(|table| table.has_masked())];
         }
-        (0..width).map(|at| tables.iter().any(|table| table.columns[at].is_masked())).collect()
+        let names_credential = row.split(", ").any(|value| names::of_text(value.as_bytes()) == Sensitivity::Secret);
+        let is_secret = |it: &MarkedColumn| it.is_masked() || names_credential && names::is_value(it.name.as_bytes());
+        (0..width).map(|at| tables.iter().any(|table| is_secret(&table.columns[at]))).collect()
     }
 }
 

@@ -51,7 +51,8 @@ pub fn mask_inserted(sql: &str, column: Sensitivity) -> String {
 
 /// Masks the parameters that stand where a string would be masked, or all of them if the text cannot be read.
 pub fn mask_parameters(sql: &str, values: &mut [String], judge: NameJudge) {
-    let given = values.iter().map(|value| names::of_text(value.as_bytes())).fold(quoted_names(sql), Ord::max);
+    let given =
+        values.iter().map(|value| names::of_text(value.trim_matches('"').as_bytes())).fold(quoted_names(sql), Ord::max);
     for level in [Secret, Doubtful] {
         let numbers = named_values::secret_parameters(sql, &|name| judge_beside(judge, given, name) == level)
             .unwrap_or_else(|_| normalized::parameters(sql).into_iter().map(|(_, number)| number).collect());

@@ -5,6 +5,7 @@ use crate::catalog::relations::Relation;
 use crate::catalog::values::{self, Method, ReadableColumn, Sample};
 use crate::db::Transaction;
 use crate::error::Result;
+use crate::secrets::recognition::names;
 use crate::secrets::{MarkedRelation, Mask, Sensitivity};
 use crate::sql::guard::{self, Access, Statement};
 use crate::sql::names::{qualified, quote_list};
@@ -63,14 +64,20 @@ pub fn add(
         return Ok(());
     }
 
+    let has_labels = names.iter().any(|name| names::is_label(name.as_bytes()));
     let is_whole = sample.method == Method::AllRows;
     let estimates = if is_whole { Vec::new() } else { values::distinct_estimates(transaction, relation)? };
     let (table_rows, mut masked) = (description["estimated_rows"].as_i64(), Vec::new());
     for shown in description["columns"].as_array_mut().into_iter().flatten() {
         let Some(at) = columns.iter().position(|column| shown["name"] == column.name) else { continue };
         let column = &columns[at];
-        let sensitivity =
-            mask.sensitivity(at).max(marked.map_or(Sensitivity::Plain, |it| it.sensitivity_of(&column.name)));
+        // A setting's common values stand apart from their names.
+        let is_setting = has_labels && names::is_value(column.name.as_bytes()) && !call.config.masks.is_off();
+        let least = if is_setting { Sensitivity::Doubtful } else { Sensitivity::Plain };
+        let sensitivity = mask
+            .sensitivity(at)
+            .max(least)
+            .max(marked.map_or(Sensitivity::Plain, |it| it.sensitivity_of(&column.name)));
         let mut figures = Figures {
             column,
             outlet: call.outlet().for_rows_of(&sql),

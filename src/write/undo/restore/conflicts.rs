@@ -87,9 +87,14 @@ impl Conflicts {
 /// Of a row that is there, only the columns that stand in the way.
 fn describe(target: &UndoTable, row: &Row, present: Option<Fields>, masked: &[String], outlet: Outlet) -> Value {
     let (in_file, places) = (target.in_file, row.columns.as_deref().unwrap_or_default());
+    let pairs = outlet.pairs_among(in_file.columns.iter().map(|column| column.name.as_str()));
+    let kept = |at: usize| row.old.as_ref().or(row.new.as_ref())?[places.iter().position(|it| *it == at)?].as_deref();
+    // Of a row that is gone we may not have kept the name, which may then have been a credential's.
+    let label =
+        |at: usize| kept(at).or_else(|| present.as_ref().map_or(Some("secret"), |values| values.get(at)?.as_deref()));
     let shown = |at: usize, value: &Option<String>| {
         let name = &in_file.columns[at].name;
-        let text = value.as_ref().map(|text| match masked.contains(name) {
+        let text = value.as_ref().map(|text| match masked.contains(name) || pairs.is_secret(at, text, label) {
             true => MASK.to_owned(),
             false => cut(&outlet.cell(name, text).unwrap_or_else(|| text.clone()), SHOWN_CHARS),
         });

@@ -4,6 +4,7 @@
 use super::conflict;
 use crate::catalog::preview::{ForeignKey, WriteColumn, WriteTable};
 use crate::error::Result;
+use crate::secrets::recognition::names;
 use crate::sql::command::Verb;
 use crate::sql::names::{quote_list, quote_name};
 use crate::write::record::RowCounts;
@@ -133,8 +134,11 @@ impl<'a> UndoPart<'a> {
     /// It locks the rows that are to be updated.
     pub fn conflicts_sql(&self, all: &[UndoPart]) -> Option<String> {
         let (rows, is_keyless) = (self.target.table.own_rows(), self.target.in_file.key.is_empty());
-        let present =
-            self.each_column(|at| format!("CASE WHEN {} THEN {} END", self.is_marked(at), self.target.text(at)));
+        // A setting's name decides whether its value may be shown.
+        let present = self.each_column(|at| match names::is_label(self.target.in_file.columns[at].name.as_bytes()) {
+            true => self.target.text(at),
+            false => format!("CASE WHEN {} THEN {} END", self.is_marked(at), self.target.text(at)),
+        });
         let present = format!("pg_catalog.array_to_json(ARRAY[{}]::pg_catalog.text[])", present.join(", "));
         let number = "SELECT pg_catalog.concat(s.v[1], ' ', t.present)";
         let lock = if self.action == Action::Update { "FOR NO KEY UPDATE" } else { "OFFSET 0" };
