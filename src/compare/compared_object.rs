@@ -1,5 +1,6 @@
 //! The one form in which every kind of object is compared.
 
+use super::spelling::is_same_sql;
 use std::borrow::Cow;
 
 #[derive(Default)]
@@ -14,6 +15,8 @@ pub struct ComparedObject {
     pub parts: Vec<ComparedObject>,
     /// It is inherited from a parent table or made by a view's query, so a difference there explains one here.
     pub is_derived: bool,
+    /// It only holds a share of its parent's rows, and comes and goes with the data.
+    pub is_chunk: bool,
     /// The columns that a partition's bound is about.
     pub parent_key: Vec<String>,
 }
@@ -48,6 +51,28 @@ impl ComparedObject {
 
     pub fn aspect(&self, name: &str) -> Option<&Aspect> {
         self.aspects.iter().find(|aspect| aspect.name == name)
+    }
+
+    pub fn is_redefined(&self, other: &Self, versions: Versions) -> bool {
+        !is_same_sql([&self.definition, &other.definition], versions)
+    }
+
+    pub fn differing_aspects<'a>(&'a self, other: &'a Self, versions: Versions) -> Vec<&'a str> {
+        let all = self.aspects.iter().chain(other.aspects.iter().filter(|it| self.aspect(&it.name).is_none()));
+        let is_same = |name: &str| match [self, other].map(|item| item.aspect(name)) {
+            [Some(this), Some(other)] => {
+                let is_sql = matches!(name, "default" | "parent" | "partition key" | "type");
+                this.text == other.text || is_sql && is_same_sql([&this.text, &other.text], versions)
+            }
+            // Only a column's sequence has no owner of its own, and its definition says that it is one.
+            _ => name == "owner",
+        };
+        all.map(|aspect| &*aspect.name).filter(|name| !is_same(name)).collect()
+    }
+
+    /// Whether this aspect differs only because each side has its version's default.
+    pub fn is_version_default(&self, other: &Self, aspect: &str, versions: Versions) -> bool {
+        versions.differ() && [self, other].iter().all(|item| item.aspect(aspect).is_some_and(|it| it.is_stock))
     }
 }
 

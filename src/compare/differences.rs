@@ -1,7 +1,6 @@
 //! Compares two objects, and keeps the most important differences.
 
-use super::compared_object::{Aspect, ComparedObject, Versions};
-use super::spelling::is_same_sql;
+use super::compared_object::{ComparedObject, Versions};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 const MOST_KEPT: usize = 100;
@@ -20,8 +19,12 @@ const IMPORTANCE: &[&[&str]] = &[
     &["owner", "column order"],
     &["options", "storage", "compression", "statistics", "statistics target", "tablespace", "clustering"],
     &["comment"],
+    &[FOLDED_OWNERS, "line endings", "chunks"],
 ];
 const ANYTHING_ELSE: &str = "";
+const FOLDED_OWNERS: &str = "owners";
+/// From this many on, differences that say the same of several objects become one.
+const LEAST_FOLDED: usize = 4;
 
 pub struct SchemaDifference {
     pub kind: String,
@@ -32,6 +35,8 @@ pub struct SchemaDifference {
     pub sides: [Option<String>; 2],
     /// The columns that a partition's bound is about, on either side.
     pub parent_key: Vec<String>,
+    /// How many more objects differ in the same way.
+    pub more_objects: usize,
     is_derived: bool,
 }
 
@@ -41,6 +46,8 @@ pub struct Differences {
     pub counts: BTreeMap<String, usize>,
     /// The differences that come only from the two versions' defaults.
     pub of_versions: Vec<SchemaDifference>,
+    /// The differences that tend to come by the hundred, by aspect and sides: the first few, and how many there are.
+    repeated: BTreeMap<(String, [Option<String>; 2]), (Vec<SchemaDifference>, usize)>,
     versions: Versions,
 }
 
@@ -52,20 +59,33 @@ impl SchemaDifference {
 
     fn rank(&self) -> (bool, Option<usize>) {
         let position = |topic| IMPORTANCE.iter().position(|topics| topics.contains(&topic));
-        (self.is_derived, position(self.topic()).or(position(ANYTHING_ELSE)))
+        let topic = if self.topic() == "owner" && self.more_objects > 0 { FOLDED_OWNERS } else { self.topic() };
+        let rank = position(topic).or(position(ANYTHING_ELSE));
+        (self.is_derived || rank == Some(IMPORTANCE.len() - 1), rank)
     }
 }
 
 impl Differences {
     pub(super) fn new(versions: Versions) -> Self {
-        Self { kept: Vec::new(), counts: BTreeMap::new(), of_versions: Vec::new(), versions }
+        Self { kept: Vec::new(), counts: BTreeMap::new(), of_versions: Vec::new(), repeated: BTreeMap::new(), versions }
     }
 
     pub(super) fn compare(&mut self, this: Option<&ComparedObject>, other: Option<&ComparedObject>) {
         self.compare_within(None, [this, other], false);
     }
 
-    pub(super) fn keep_most_important(&mut self) {
+    pub(super) fn finish(&mut self) {
+        for (mut first, count) in std::mem::take(&mut self.repeated).into_values() {
+            if count >= LEAST_FOLDED {
+                first.truncate(1);
+                first[0].more_objects = count - 1;
+            }
+            self.kept.extend(first);
+        }
+        self.keep_most_important();
+    }
+
+    fn keep_most_important(&mut self) {
         self.kept.sort_by_cached_key(SchemaDifference::rank);
         self.kept.truncate(MOST_KEPT);
     }
@@ -88,11 +108,14 @@ impl Differences {
             aspect: aspect.map(str::to_owned),
             sides,
             parent_key: items.iter().flatten().flat_map(|it| it.parent_key.clone()).collect(),
+            more_objects: 0,
             is_derived: aspect.is_none() && items.iter().flatten().all(|it| it.is_derived),
         };
         let is_explained = is_explained && item.is_derived;
         let [Some(this), Some(other)] = items else {
-            if !is_explained {
+            if item.is_chunk {
+                self.add(difference(Some("chunks"), items.map(|item| item.map(|_| String::new()))));
+            } else if !is_explained {
                 let shown = |item: &ComparedObject| item.summary.clone().unwrap_or_else(|| item.definition.clone());
                 self.add(difference(None, items.map(|item| item.map(shown))));
             }
@@ -101,16 +124,19 @@ impl Differences {
         if this.kind != other.kind {
             return self.add(difference(None, [this, other].map(|item| Some(item.kind.to_string()))));
         }
-        let is_redefined = !is_same_sql([&this.definition, &other.definition], self.versions);
-        if is_redefined && !is_explained {
+        let is_redefined = this.is_redefined(other, self.versions);
+        if is_redefined && this.definition.replace("\r\n", "\n") == other.definition.replace("\r\n", "\n") {
+            let ending = |item: &ComparedObject| if item.definition.contains("\r\n") { "CRLF" } else { "LF" };
+            self.add(difference(Some("line endings"), [this, other].map(|item| Some(ending(item).to_owned()))));
+        } else if is_redefined && !is_explained {
             self.add(difference(None, [this, other].map(|item| Some(item.definition.clone()))));
         }
-        for aspect in this.aspects.iter().chain(other.aspects.iter().filter(|it| this.aspect(&it.name).is_none())) {
-            let aspects = [this, other].map(|item| item.aspect(&aspect.name));
-            if !self.is_same(aspects) {
-                let found = difference(Some(&aspect.name), aspects.map(|it| it.map(|it| it.text.clone())));
-                let is_stock = self.versions.differ() && aspects.iter().all(|it| it.is_some_and(|it| it.is_stock));
-                if is_stock { self.of_versions.push(found) } else { self.add(found) }
+        for aspect in this.differing_aspects(other, self.versions) {
+            let found = difference(Some(aspect), [this, other].map(|it| it.aspect(aspect).map(|it| it.text.clone())));
+            if this.is_version_default(other, aspect, self.versions) {
+                self.of_versions.push(found)
+            } else {
+                self.add(found)
             }
         }
         if !is_redefined && let Some(orders) = column_orders(this, other) {
@@ -125,17 +151,14 @@ impl Differences {
         }
     }
 
-    fn is_same(&self, aspects: [Option<&Aspect>; 2]) -> bool {
-        let [Some(this), Some(other)] = aspects else {
-            // Only a column's sequence has no owner of its own, and its definition says that it is one.
-            return aspects.iter().flatten().all(|aspect| aspect.name == "owner");
-        };
-        let is_sql = matches!(&*this.name, "default" | "parent" | "partition key" | "type");
-        this.text == other.text || is_sql && is_same_sql([&this.text, &other.text], self.versions)
-    }
-
     fn add(&mut self, difference: SchemaDifference) {
         *self.counts.entry(difference.topic().to_owned()).or_default() += 1;
+        if let topic @ ("owner" | "line endings" | "chunks") = difference.topic() {
+            let (first, count) = self.repeated.entry((topic.to_owned(), difference.sides.clone())).or_default();
+            first.extend((*count < LEAST_FOLDED).then_some(difference));
+            *count += 1;
+            return;
+        }
         self.kept.push(difference);
         if self.kept.len() >= 2 * MOST_KEPT {
             self.keep_most_important();

@@ -5,23 +5,29 @@
 
 mod compared_object;
 mod differences;
+pub mod migration;
 mod objects;
 mod pairing;
 mod privileges;
 mod relations;
+mod renaming;
 mod sides;
 mod spelling;
 
+pub use compared_object::Versions;
 pub use differences::{Differences, SchemaDifference};
+pub use pairing::Pair;
 
-use crate::catalog::description::{Description, LEAST_VERSION, Listing, ObjectClass, Selection};
+use crate::catalog::description::{
+    Dependency, Description, LEAST_VERSION, Listing, ObjectClass, OtherObject, Selection,
+};
 use crate::db::{Batch, Session};
 use crate::error::{Error, Kind, Result};
 use crate::rows::cut;
-use compared_object::{ComparedObject, Versions};
-use pairing::Pair;
+use migration::{Migration, SchemaState};
+use renaming::SchemaRenaming;
 use sides::Sides;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 const SLICE_OBJECTS: usize = 500;
 
@@ -33,66 +39,117 @@ pub struct Comparison {
     pub known_by_name: BTreeSet<String>,
 }
 
-/// `labels` name the sides in errors. `other` must have a branch of the call's watch.
-pub fn run(this: &mut Session, other: Session, labels: &[String; 2], schema: Option<&str>) -> Result<Comparison> {
-    let mut sides = Sides::new(this, other, labels);
-    let wanted = schema.map(str::to_owned);
-    let listings =
-        sides.read([wanted.clone(), wanted], |batch, it| Listing::ask(batch, it.as_deref()), Listing::read)?;
-    if let Some(side) = listings.iter().position(|listing| listing.version < LEAST_VERSION) {
-        return Err(Error::arguments(format!("pg_compare needs PostgreSQL 12, and {} is older.", labels[side]))
-            .hint("Use pg_schema on each side."));
-    }
-    let versions = Versions(listings.each_ref().map(|listing| listing.version / 10000));
-    if let Some(schema) = schema
-        && !listings.iter().flat_map(|listing| &listing.others).any(|object| object.kind == "schema")
-    {
-        return Err(Error::new(Kind::NotFound, format!("Neither side has a schema {} to compare", cut(schema, 64)))
-            .hint("Pass a name from pg_list_schemas, without quotes."));
-    }
+pub struct ComparedMigration {
+    pub migration: Migration,
+    /// The other side, from which the steps take their texts.
+    pub target: Description,
+    pub known_by_name: BTreeSet<String>,
+}
 
+/// What to compare.
+#[derive(Clone, Copy)]
+pub struct ComparedSides<'a> {
+    /// They name the sides in errors.
+    pub labels: &'a [String; 2],
+    /// Each side's schema, or None for all. The second is read as if it had the name of the first.
+    pub schemas: Option<[&'a str; 2]>,
+}
+
+/// `other` must have a branch of the call's watch.
+pub fn run(this: &mut Session, other: Session, compared: ComparedSides) -> Result<Comparison> {
+    let mut sides = Sides::new(this, other, compared.labels);
+    let (listings, versions) = list(&mut sides, compared)?;
     let mut differences = Differences::new(versions);
     let schemas = pairing::shared_schemas(&listings);
-    let known_by_name = compare_others(&listings, &schemas, versions, &mut differences);
-    let pairs = pairing::pairs(listings.map(|listing| listing.listed), &schemas, versions);
+    compare_others(&listings, &schemas, versions, &mut differences);
+    let mut pairs = pairing::pairs(&listings, versions);
+    pairing::keep_unexplained(&mut pairs, &schemas);
     for slice in pairs.chunks(SLICE_OBJECTS) {
-        let descriptions = sides.read([0, 1].map(|side| selection(slice, side)), ask_for_slice, Description::read)?;
-        let mut items = descriptions.map(|description| objects::items(&description, versions));
+        let mut items = describe(&mut sides, slice, compared)?.map(|it| objects::items(&it, versions));
         for pair in slice {
             let [this, other] = [0, 1].map(|side| items[side].remove(&(pair.class, pair.oids[side]?)));
             differences.compare(this.as_ref(), other.as_ref());
         }
     }
-    differences.keep_most_important();
-    Ok(Comparison { differences, versions: versions.0, known_by_name })
+    differences.finish();
+    Ok(Comparison { differences, versions: versions.0, known_by_name: known_by_name(&listings) })
 }
 
-/// Returns the kinds whose details were not compared.
+/// Reads both sides whole, and writes what makes this one like the other.
+pub fn migrate(this: &mut Session, other: Session, compared: ComparedSides) -> Result<ComparedMigration> {
+    let mut sides = Sides::new(this, other, compared.labels);
+    let (listings, versions) = list(&mut sides, compared)?;
+    let (pairs, known_by_name) = (pairing::pairs(&listings, versions), known_by_name(&listings));
+    let mut states =
+        listings.map(|listing| SchemaState { listing, description: Description::default(), dependencies: Vec::new() });
+    for slice in pairs.chunks(SLICE_OBJECTS) {
+        for (state, description) in states.iter_mut().zip(describe(&mut sides, slice, compared)?) {
+            state.description.append(description);
+        }
+    }
+    [states[0].dependencies, states[1].dependencies] =
+        sides.read([(); 2], |batch, ()| Dependency::ask(batch), Dependency::read)?;
+    let migration = migration::between(&states, &pairs, versions);
+    let [_, SchemaState { description: target, .. }] = states;
+    Ok(ComparedMigration { migration, target, known_by_name })
+}
+
+fn list(sides: &mut Sides, compared: ComparedSides) -> Result<([Listing; 2], Versions)> {
+    let wanted = [0, 1].map(|side| compared.schemas.map(|names| names[side].to_owned()));
+    let mut listings = sides.read(wanted, |batch, it| Listing::ask(batch, it.as_deref()), Listing::read)?;
+    if let Some(side) = listings.iter().position(|listing| listing.version < LEAST_VERSION) {
+        return Err(Error::arguments(format!(
+            "pg_compare needs PostgreSQL 12, and {} is older.",
+            compared.labels[side]
+        ))
+        .hint("Use pg_schema on each side."));
+    }
+    let has_schema = listings.each_ref().map(|listing| listing.others.iter().any(|object| object.kind == "schema"));
+    let not_found =
+        |message| Err(Error::new(Kind::NotFound, message).hint("Pass a name from pg_list_schemas, without quotes."));
+    match compared.schemas {
+        Some([this, other]) if this != other && !has_schema[1] => {
+            return not_found(format!("The other side has no schema {}", cut(other, 64)));
+        }
+        Some([this, _]) if has_schema == [false; 2] => {
+            return not_found(format!("Neither side has a schema {} to compare", cut(this, 64)));
+        }
+        Some([this, other]) if this != other => SchemaRenaming { from: other, to: this }.listing(&mut listings[1]),
+        _ => {}
+    }
+    let versions = Versions(listings.each_ref().map(|listing| listing.version / 10000));
+    Ok((listings, versions))
+}
+
+fn describe(sides: &mut Sides, slice: &[Pair], compared: ComparedSides) -> Result<[Description; 2]> {
+    let mut descriptions = sides.read([0, 1].map(|side| selection(slice, side)), ask_for_slice, Description::read)?;
+    if let Some([to, from]) = compared.schemas.filter(|[this, other]| this != other) {
+        SchemaRenaming { from, to }.description(&mut descriptions[1]);
+    }
+    Ok(descriptions)
+}
+
 fn compare_others(
     listings: &[Listing; 2],
     shared_schemas: &BTreeSet<String>,
     versions: Versions,
     differences: &mut Differences,
-) -> BTreeSet<String> {
-    let mut pairs: BTreeMap<(&str, String), [Option<ComparedObject>; 2]> = BTreeMap::new();
-    let mut known_by_name = BTreeSet::new();
-    for (side, listing) in listings.iter().enumerate() {
-        for object in &listing.others {
-            let stands_alone = matches!(object.kind.as_str(), "schema" | "extension" | "privileges on");
-            if !stands_alone && object.schema.as_ref().is_some_and(|schema| !shared_schemas.contains(schema)) {
-                continue;
-            }
-            let key = (object.kind.as_str(), spelling::comparable_name(&object.name, versions));
-            pairs.entry(key).or_default()[side] = Some(objects::other(object, listing, versions));
-            if object.definition.is_none() {
-                known_by_name.insert(object.kind.clone());
-            }
-        }
-    }
-    for [this, other] in pairs.values() {
+) {
+    let is_unexplained = |object: &&OtherObject| {
+        matches!(object.kind.as_str(), "schema" | "extension" | "privileges on")
+            || object.schema.as_ref().is_none_or(|schema| shared_schemas.contains(schema))
+    };
+    for pair in pairing::other_pairs(listings.each_ref(), versions) {
+        let [this, other] = [0, 1]
+            .map(|side| pair[side].filter(is_unexplained).map(|it| objects::other(it, &listings[side], versions)));
         differences.compare(this.as_ref(), other.as_ref());
     }
-    known_by_name
+}
+
+/// The kinds whose details are not read.
+fn known_by_name(listings: &[Listing; 2]) -> BTreeSet<String> {
+    let others = listings.iter().flat_map(|listing| &listing.others);
+    others.filter(|object| object.definition.is_none()).map(|object| object.kind.clone()).collect()
 }
 
 fn ask_for_slice(batch: &mut Batch, selection: &Selection) {

@@ -18,6 +18,8 @@ pub fn relation(relation: &DescribedRelation, versions: Versions) -> ComparedObj
         let names: Vec<&String> = relation.columns.iter().map(|column| &column.name).collect();
         item.summary = Some(format!("({})", quote_list(&names)));
     }
+    let only_inherits = !relation.parents.is_empty() && relation.columns.iter().all(|column| !column.is_local);
+    item.is_chunk = relation.is_chunk() || only_inherits && relation.partition_bound.is_none();
     add_properties(&mut item, relation);
     item.add_ownership(&relation.ownership, None, versions);
 
@@ -75,7 +77,10 @@ fn add_properties(item: &mut ComparedObject, relation: &DescribedRelation) {
     item.add("access method", relation.access_method.as_deref().map(quote_name));
     // A view's options decide whose privileges and policies apply.
     let options = if relation.kind == 'v' { "view options" } else { "options" };
-    item.add(options, storage_options(&sorted(&relation.options)));
+    item.add(
+        options,
+        storage_options(&sorted(&relation.options.iter().map(|it| with_plain_boolean(it)).collect::<Vec<_>>())),
+    );
     item.add("tablespace", relation.tablespace.as_deref().map(quote_name));
     item.add("server", relation.server.as_deref().map(quote_name));
     item.add("foreign options", foreign_options(&sorted(&relation.foreign_options)));
@@ -106,9 +111,11 @@ fn column(relation: &DescribedRelation, column: &DescribedColumn, versions: Vers
         definition += " NOT NULL";
     }
     let mut item = ComparedObject::new("column", quote_name(&column.name), definition);
+    let default = column.expression.as_ref().filter(|_| column.generated.is_none());
+    item.summary = default.map(|default| format!("{} DEFAULT {default}", item.definition));
     item.is_derived = !column.is_local || relation.query.is_some();
     item.add("origin", (!column.is_local).then_some("inherited"));
-    item.add("default", column.expression.as_ref().filter(|_| column.generated.is_none()));
+    item.add("default", default);
     item.add("storage", ddl::storage(column));
     item.add("compression", ddl::compression(column));
     item.add("statistics target", column.statistics);
@@ -153,4 +160,16 @@ fn sorted(list: &[String]) -> Vec<String> {
     let mut list = list.to_vec();
     list.sort();
     list
+}
+
+/// The server keeps an option's value as it was written, so `on` and `true` would differ.
+fn with_plain_boolean(option: &str) -> String {
+    let (name, value) = option.split_once('=').unwrap_or((option, "true"));
+    let is_flag = name.starts_with("security_") || name.ends_with("_enabled");
+    match value.to_ascii_lowercase().as_str() {
+        "on" | "true" | "yes" | "t" | "y" => format!("{name}=true"),
+        "off" | "false" | "no" | "f" | "n" => format!("{name}=false"),
+        "1" | "0" if is_flag => format!("{name}={}", value == "1"),
+        _ => option.to_owned(),
+    }
 }

@@ -20,6 +20,33 @@ impl DdlScript {
         }
     }
 
+    /// A new column of a table that exists, with its NOT NULL under that constraint's own name.
+    pub fn added_column(
+        &mut self,
+        relation: &DescribedRelation,
+        column: &DescribedColumn,
+        sequences: &[&DescribedSequence],
+    ) {
+        let mut declaration = declaration(relation, column, sequences);
+        let named = not_null_constraint(relation, column).filter(|it| !is_plain_not_null(relation, it));
+        if let Some(constraint) = named {
+            declaration += &format!(", ADD {}", super::named_constraint(constraint));
+        }
+        self.add(format!("{} ADD COLUMN {declaration}", alter(relation)));
+        self.column_settings(relation, column);
+        self.column_grants(relation, column);
+        for sequence in sequences.iter().filter(|it| it.column.as_ref().is_some_and(|it| it.name == column.name)) {
+            self.finish_sequence(sequence);
+        }
+    }
+
+    /// What a column needs once a parent, a type or a query has added it.
+    pub fn derived_column(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
+        self.undeclared_column(relation, column);
+        self.column_settings(relation, column);
+        self.column_grants(relation, column);
+    }
+
     /// For a column that comes from a parent, a type or a query.
     pub(super) fn undeclared_column(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
         let start = alter_column(relation, column);
@@ -31,7 +58,7 @@ impl DdlScript {
         }
     }
 
-    pub(super) fn column_settings(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
+    pub fn column_settings(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
         let inherits_default = relation.partition_bound.is_none() && column.in_parents.unwrap_or_default().has_default;
         for setting in [
             if inherits_default && column.expression.is_none() { " DROP DEFAULT".to_owned() } else { String::new() },
@@ -75,12 +102,16 @@ pub fn generation(column: &DescribedColumn) -> Option<String> {
 }
 
 pub fn storage(column: &DescribedColumn) -> Option<&'static str> {
-    column.storage.map(|letter| match letter {
+    column.storage.map(storage_name)
+}
+
+pub fn storage_name(letter: char) -> &'static str {
+    match letter {
         'p' => "PLAIN",
         'e' => "EXTERNAL",
         'm' => "MAIN",
         _ => "EXTENDED",
-    })
+    }
 }
 
 pub fn compression(column: &DescribedColumn) -> Option<&'static str> {
@@ -123,10 +154,15 @@ fn has_valid_not_null(relation: &DescribedRelation, column: &DescribedColumn) ->
     not_null_constraint(relation, column).is_none_or(|constraint| constraint.is_valid)
 }
 
-fn not_null_constraint<'a>(relation: &'a DescribedRelation, column: &DescribedColumn) -> Option<&'a Constraint> {
+pub fn not_null_constraint<'a>(relation: &'a DescribedRelation, column: &DescribedColumn) -> Option<&'a Constraint> {
     relation.constraints.iter().find(|constraint| constraint.column.as_ref() == Some(&column.name))
 }
 
-fn alter_column(relation: &DescribedRelation, column: &DescribedColumn) -> String {
+pub fn alter_column(relation: &DescribedRelation, column: &DescribedColumn) -> String {
     format!("{} ALTER {}", alter(relation), quote_name(&column.name))
+}
+
+/// Like `alter_column`, but leaves the table's children alone.
+pub fn alter_own_column(relation: &DescribedRelation, column: &DescribedColumn) -> String {
+    alter_column(relation, column).replacen("ALTER TABLE ", "ALTER TABLE ONLY ", usize::from(relation.kind != 'v'))
 }

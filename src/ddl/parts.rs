@@ -21,11 +21,29 @@ impl DdlScript {
         self.reaction_settings("TRIGGER", relation, trigger, 'O');
     }
 
-    pub(super) fn add_constraint(&mut self, relation: &DescribedRelation, constraint: &Constraint) {
+    /// A partition gets its parent's trigger by itself, and only its state may differ.
+    pub fn own_or_inherited_trigger(&mut self, relation: &DescribedRelation, trigger: &TriggerOrRule) {
+        match trigger.parent_state {
+            Some(state) => self.reaction_settings("TRIGGER", relation, trigger, state),
+            None => self.trigger(relation, trigger),
+        }
+    }
+
+    pub fn rule(&mut self, relation: &DescribedRelation, rule: &TriggerOrRule) {
+        self.add(&rule.definition);
+        self.reaction_settings("RULE", relation, rule, 'O');
+    }
+
+    pub fn constraint_comment(&mut self, relation: &DescribedRelation, constraint: &Constraint) {
+        let object = format!("CONSTRAINT {} ON {}", quote_name(&constraint.name), name_of(relation));
+        self.comment(&object, &constraint.comment);
+    }
+
+    pub fn add_constraint(&mut self, relation: &DescribedRelation, constraint: &Constraint) {
         self.add(format!("{} ADD {}", alter(relation), named_constraint(constraint)));
     }
 
-    pub(super) fn index_settings(&mut self, relation: &DescribedRelation, index: &DescribedIndex) {
+    pub fn index_settings(&mut self, relation: &DescribedRelation, index: &DescribedIndex) {
         let (name, object) = (quote_name(&index.name), format!("INDEX {}", qualified(&relation.schema, &index.name)));
         // A key's definition lacks its index's options.
         if let Some(options) = storage_options(&index.options).filter(|_| index.backs_constraint) {
@@ -47,13 +65,7 @@ impl DdlScript {
     }
 
     /// `made_as` is the state that it has when it is made.
-    pub(super) fn reaction_settings(
-        &mut self,
-        kind: &str,
-        relation: &DescribedRelation,
-        reaction: &TriggerOrRule,
-        made_as: char,
-    ) {
+    fn reaction_settings(&mut self, kind: &str, relation: &DescribedRelation, reaction: &TriggerOrRule, made_as: char) {
         let object = format!("{kind} {}", quote_name(&reaction.name));
         if reaction.state != made_as {
             let change = reaction_state(reaction);
@@ -62,13 +74,13 @@ impl DdlScript {
         self.comment(&format!("{object} ON {}", name_of(relation)), &reaction.comment);
     }
 
-    pub(super) fn policy(&mut self, relation: &DescribedRelation, policy: &Policy) {
+    pub fn policy(&mut self, relation: &DescribedRelation, policy: &Policy) {
         let object = format!("POLICY {} ON {}", quote_name(&policy.name), name_of(relation));
         self.add(format!("CREATE {object}{}", policy_clauses(policy, &policy.roles)));
         self.comment(&object, &policy.comment);
     }
 
-    pub(super) fn statistics(&mut self, statistics: &ExtendedStatistics) {
+    pub fn statistics(&mut self, statistics: &ExtendedStatistics) {
         let object = format!("STATISTICS {}", qualified(&statistics.schema, &statistics.name));
         self.add(&statistics.definition);
         if let Some(target) = statistics.target {
@@ -79,7 +91,7 @@ impl DdlScript {
     }
 }
 
-pub(super) fn named_constraint(constraint: &Constraint) -> String {
+pub fn named_constraint(constraint: &Constraint) -> String {
     format!("CONSTRAINT {} {}", quote_name(&constraint.name), constraint.definition)
 }
 

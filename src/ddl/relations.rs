@@ -4,12 +4,33 @@ use super::columns::{declaration, is_declared, is_plain_not_null};
 use super::parts::named_constraint;
 use super::sequences::{self, is_identity};
 use super::{DdlScript, block, clause, foreign_options, storage_options};
-use crate::catalog::description::{Constraint, DescribedRelation, DescribedSequence};
+use crate::catalog::description::{Constraint, DescribedRelation, DescribedSequence, Policy};
 use crate::sql::names::{qualified, quote_name};
 
 impl DdlScript {
     /// `sequences` are those that its columns own.
     pub fn relation(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence]) {
+        self.relation_with(relation, sequences, true);
+    }
+
+    /// The relation without its foreign keys, triggers, rules and policies, which may need other relations.
+    pub fn relation_alone(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence]) {
+        self.relation_with(relation, sequences, false);
+    }
+
+    /// This also replaces the view's options.
+    pub fn replace_view(&mut self, view: &DescribedRelation) {
+        self.add(create(view, &[], &[]).replacen("CREATE", "CREATE OR REPLACE", 1));
+    }
+
+    /// Does nothing unless it is a partition.
+    pub fn attach(&mut self, relation: &DescribedRelation) {
+        if let (Some(bound), [parent]) = (&relation.partition_bound, relation.parents.as_slice()) {
+            self.add(format!("ALTER TABLE {parent} ATTACH PARTITION {} {bound}", name_of(relation)));
+        }
+    }
+
+    fn relation_with(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence], is_whole: bool) {
         let (inline, added) = constraints(relation);
         for sequence in sequences {
             self.create_sequence(sequence);
@@ -34,21 +55,20 @@ impl DdlScript {
             self.add_constraint(relation, constraint);
         }
         self.indexes(relation);
-        for key in foreign_keys {
+        for key in foreign_keys.into_iter().filter(|_| is_whole) {
             self.add_constraint(relation, key);
         }
-        if let (Some(bound), [parent]) = (&relation.partition_bound, relation.parents.as_slice()) {
-            self.add(format!("ALTER TABLE {parent} ATTACH PARTITION {} {bound}", name_of(relation)));
-        }
-        for constraint in &relation.constraints {
-            let object = format!("CONSTRAINT {} ON {}", quote_name(&constraint.name), name_of(relation));
-            self.comment(&object, &constraint.comment);
+        self.attach(relation);
+        for constraint in relation.constraints.iter().filter(|it| is_whole || it.kind != 'f') {
+            self.constraint_comment(relation, constraint);
         }
         for statistics in &relation.statistics {
             self.statistics(statistics);
         }
-        self.reactions(relation);
-        self.protection(relation, sequences);
+        if is_whole {
+            self.reactions(relation);
+        }
+        self.protection(relation, sequences, if is_whole { &relation.policies } else { &[] });
     }
 
     fn indexes(&mut self, relation: &DescribedRelation) {
@@ -68,25 +88,17 @@ impl DdlScript {
     }
 
     fn reactions(&mut self, relation: &DescribedRelation) {
-        for trigger in &relation.triggers {
-            match trigger.parent_state {
-                Some(state) => self.reaction_settings("TRIGGER", relation, trigger, state),
-                None => self.trigger(relation, trigger),
-            }
-        }
-        for rule in &relation.rules {
-            self.add(&rule.definition);
-            self.reaction_settings("RULE", relation, rule, 'O');
-        }
+        relation.triggers.iter().for_each(|trigger| self.own_or_inherited_trigger(relation, trigger));
+        relation.rules.iter().for_each(|rule| self.rule(relation, rule));
     }
 
-    fn protection(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence]) {
+    fn protection(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence], policies: &[Policy]) {
         for (is_on, verb) in [(relation.has_row_security, "ENABLE"), (relation.forces_row_security, "FORCE")] {
             if is_on {
                 self.add(format!("{} {verb} ROW LEVEL SECURITY", alter(relation)));
             }
         }
-        for policy in &relation.policies {
+        for policy in policies {
             self.policy(relation, policy);
         }
         // Changing a table's owner changes that of its sequences too.
@@ -101,15 +113,15 @@ impl DdlScript {
     }
 }
 
-pub(super) fn name_of(relation: &DescribedRelation) -> String {
+pub fn name_of(relation: &DescribedRelation) -> String {
     qualified(&relation.schema, &relation.name)
 }
 
-pub(super) fn alter(relation: &DescribedRelation) -> String {
+pub fn alter(relation: &DescribedRelation) -> String {
     format!("ALTER {}", if relation.kind == 'v' { object(relation) } else { format!("TABLE {}", name_of(relation)) })
 }
 
-fn object(relation: &DescribedRelation) -> String {
+pub fn object(relation: &DescribedRelation) -> String {
     let kind = match relation.kind {
         'v' => "VIEW",
         'm' => "MATERIALIZED VIEW",

@@ -20,7 +20,7 @@ impl DdlScript {
     }
 
     /// An identity's sequence is made with its column.
-    pub(super) fn create_sequence(&mut self, sequence: &DescribedSequence) {
+    pub fn create_sequence(&mut self, sequence: &DescribedSequence) {
         if !is_identity(sequence) {
             let unlogged = if sequence.is_unlogged { "UNLOGGED " } else { "" };
             let data_type = (sequence.data_type != "bigint").then(|| format!("AS {}", sequence.data_type));
@@ -30,19 +30,19 @@ impl DdlScript {
     }
 
     /// Ties a sequence to its column, for which the sequence and the table must already have the same owner.
-    pub(super) fn tie_sequence(&mut self, sequence: &DescribedSequence) {
+    pub fn tie_sequence(&mut self, sequence: &DescribedSequence) {
         if let Some(OwningColumn { table, name, identity: None, .. }) = &sequence.column {
             self.add(format!("ALTER {} OWNED BY {table}.{}", object(sequence), quote_name(name)));
         }
     }
 
-    pub(super) fn finish_sequence(&mut self, sequence: &DescribedSequence) {
+    pub fn finish_sequence(&mut self, sequence: &DescribedSequence) {
         self.comment(&object(sequence), &sequence.comment);
         self.privileges(&object(sequence), &sequence.ownership);
     }
 }
 
-pub(super) fn is_identity(sequence: &DescribedSequence) -> bool {
+pub fn is_identity(sequence: &DescribedSequence) -> bool {
     sequence.column.as_ref().is_some_and(|column| column.identity.is_some())
 }
 
@@ -58,7 +58,7 @@ pub(super) fn identity(sequence: &DescribedSequence, table: Option<&str>) -> Opt
     Some(format!("GENERATED {when} AS IDENTITY{options}"))
 }
 
-pub(super) fn object(sequence: &DescribedSequence) -> String {
+pub fn object(sequence: &DescribedSequence) -> String {
     format!("SEQUENCE {}", qualified(&sequence.schema, &sequence.name))
 }
 

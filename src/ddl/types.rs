@@ -9,7 +9,7 @@ use crate::sql::names::{qualified, quote_name, quote_text};
 impl DdlScript {
     pub fn data_type(&mut self, of: &Type) {
         let name = qualified(&of.schema, &of.name);
-        let object = format!("{} {name}", if of.kind == 'd' { "DOMAIN" } else { "TYPE" });
+        let object = type_object(of);
         match of.kind {
             'd' => self.domain(&object, of),
             'e' => {
@@ -51,4 +51,8 @@ impl DdlScript {
             self.comment(&format!("CONSTRAINT {} ON {object}", quote_name(&constraint.name)), &constraint.comment);
         }
     }
+}
+
+pub fn type_object(of: &Type) -> String {
+    format!("{} {}", if of.kind == 'd' { "DOMAIN" } else { "TYPE" }, qualified(&of.schema, &of.name))
 }

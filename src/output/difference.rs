@@ -16,6 +16,9 @@ pub fn to_json(difference: &SchemaDifference, outlets: [Outlet; 2]) -> Value {
     if let Some(aspect) = &difference.aspect {
         entry["aspect"] = aspect.as_str().into();
     }
+    if difference.more_objects > 0 {
+        entry["more_objects"] = difference.more_objects.into();
+    }
     let masked = |text: &String| outlets.iter().fold(text.clone(), |text, outlet| mask(difference, &text, *outlet));
     let (shown, line) = match difference.sides.each_ref().map(|side| side.as_ref().map(masked)) {
         [Some(this), Some(other)] => {
@@ -45,6 +48,10 @@ fn mask(difference: &SchemaDifference, text: &str, outlet: Outlet) -> String {
     match difference.topic() {
         "comment" => outlet.text(text).into_owned(),
         "default" => outlet.sql(&default(text)),
+        "column" if text.split_once(" DEFAULT ").is_some_and(|(start, _)| !start.contains(" GENERATED ")) => {
+            let (declaration, value) = text.split_once(" DEFAULT ").unwrap_or_default();
+            outlet.sql(&format!("{declaration} DEFAULT {}", default(value)))
+        }
         "column" => {
             let (data_type, formula) = from("AS (");
             let formula = formula.strip_prefix("AS ").map(|formula| format!("AS {}", default(formula)));

@@ -8,8 +8,9 @@ use crate::rows::{Column, Field};
 use crate::secrets::recognition::rows::RowPairs;
 use crate::secrets::{MASK, Outlet};
 use std::fs::File;
-use std::io::{self, BufWriter, Seek};
+use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 const BUFFER_BYTES: usize = 128 * 1024;
 
@@ -112,6 +113,15 @@ impl Sink for Export<'_> {
         (self.progress)(self.rows);
         Ok(())
     }
+}
+
+/// Writes a script under a new name, and returns its path.
+pub fn write_script(directory: &Path, script: &str) -> Result<PathBuf> {
+    let moment = humantime::format_rfc3339_micros(SystemTime::now()).to_string().replace(['-', ':', '.'], "");
+    let path = directory.join(format!("migration-{moment}.sql"));
+    let mut file = tempfile::tempfile_in(directory).map_err(file_error)?;
+    file.write_all(script.as_bytes()).and_then(|()| publish(&mut file, &path)).map_err(file_error)?;
+    Ok(paths::familiar(&path))
 }
 
 /// Links the finished temporary file to `path`, or copies it there if the system cannot link it.

@@ -3,6 +3,7 @@
 pub mod difference;
 mod encoding;
 pub mod export;
+pub mod migration;
 pub mod plan;
 pub mod review;
 pub mod script;

@@ -1,6 +1,7 @@
 //! The ways in which two versions of PostgreSQL print the same SQL differently.
 
 use super::lexer::{Token, TokenKind, tokenize};
+use super::names::{parse_name, quote_name, quote_text};
 
 /// Names that have needed quotes only since some version after 12.
 pub const NEW_KEYWORDS: &str = "json json_array json_arrayagg json_exists json_object json_objectagg json_query \
@@ -8,6 +9,41 @@ pub const NEW_KEYWORDS: &str = "json json_array json_arrayagg json_exists json_o
 
 /// Bounds the recursion of `as_calls`.
 const DEEPEST_REWRITE: u32 = 200;
+
+/// The text as it would be printed if the schema `from` were named `to`. That includes a function's body and search
+/// path, and names in constants such as `'s.t'::regclass`. A text that does not lex stays as it is.
+pub fn with_schema_renamed(text: &str, from: &str, to: &str) -> String {
+    let Ok(tokens) = tokenize(text) else { return text.to_owned() };
+    let (mut renamed, mut done, mut is_in_search_path) = (String::new(), 0, false);
+    for (at, token) in tokens.iter().enumerate() {
+        let is_at = |at: usize, words: &str| tokens.get(at).is_some_and(|it| it.is_any(words));
+        is_in_search_path =
+            token.is("search_path") || is_in_search_path && (token.is_any("to ,") || token.kind == TokenKind::String);
+        let names_schema = is_at(at + 1, ".") && !is_at(at.wrapping_sub(1), ".") || is_at(at.wrapping_sub(1), "schema");
+        let replacement = match token.kind {
+            _ if token.is_name() && names_schema && parse_name(token.text).is_some_and(|it| it == [from]) => {
+                quote_name(to)
+            }
+            TokenKind::String if is_in_search_path && token.text == quote_text(from) => quote_text(to),
+            TokenKind::String if is_at(at + 3, "regclass regtype regproc regprocedure regconfig") => {
+                let [from, to] = [from, to].map(|name| format!("'{}.", quote_name(name).replace('\'', "''")));
+                token.text.replacen(&from, &to, usize::from(token.text.starts_with(&from)))
+            }
+            TokenKind::String
+                if token.depth == 0 && token.text.starts_with('$') && text.starts_with("CREATE OR REPLACE") =>
+            {
+                let tag = &token.text[..token.text[1..].find('$').map_or(0, |end| end + 2)];
+                let body = &token.text[tag.len()..token.text.len() - tag.len()];
+                // The space keeps a body from being taken for a definition, which bounds the recursion.
+                format!("{tag}{}{tag}", &with_schema_renamed(&format!(" {body}"), from, to)[1..])
+            }
+            _ => continue,
+        };
+        renamed.extend([&text[done..token.start], &replacement]);
+        done = token.end();
+    }
+    renamed + &text[done..]
+}
 
 /// `is_between` says whether a major version came after the older server's, and no later than the newer one's. Texts
 /// that do not lex differ.

@@ -1,9 +1,10 @@
 use super::shared::arguments::{OTHER_SERVER, Shape, optional};
+use super::shared::masked_description;
 use super::{Call, Effect, Tool};
-use crate::compare::{self, Comparison};
+use crate::compare::{self, ComparedMigration, ComparedSides, Comparison};
 use crate::db::Session;
 use crate::error::{Error, Result};
-use crate::output::{difference, size};
+use crate::output::{difference, export, migration, size};
 use crate::secrets::Outlet;
 use serde_json::{Value, json};
 
@@ -12,12 +13,14 @@ const OTHER_VERSIONS: &str = "The versions differ, and may print the same expres
 
 pub const TOOL: Tool = Tool {
     name: "pg_compare",
-    description: "What differs between two databases' schemas, most important first. null: that side lacks it.",
+    description: "What differs between two schemas. null: absent there.",
     effect: Effect::Reads,
     arguments: &[
         OTHER_SERVER,
-        optional("other_database", Shape::Text, "To compare with"),
+        optional("other_database", Shape::Text, "To compare"),
         optional("schema", Shape::Text, "Default: all"),
+        optional("other_schema", Shape::Text, "Default: schema"),
+        optional("migration", Shape::Flag, "SQL to match other"),
     ],
     handler,
 };
@@ -32,13 +35,20 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     }
     call.journal.note(|line| line.other = Some((other_target.name.clone(), other.database().to_owned())));
     let targets = [call.target, other_target];
-    let labels = [(call.target, session.database()), (other_target, other.database())].map(|(target, database)| {
+    let mut labels = [(call.target, session.database()), (other_target, other.database())].map(|(target, database)| {
         if call.targets.are_several() { format!("{}/{database}", target.name) } else { database.to_owned() }
     });
+    let schemas = match (call.arguments.text("schema"), call.arguments.text("other_schema")) {
+        (None, Some(_)) => return Err(Error::arguments("other_schema needs schema, which names this side's.")),
+        (schema, other) => schema.map(|schema| [schema, other.unwrap_or(schema)]),
+    };
+    if let Some(schemas) = schemas.filter(|[this, other]| this != other) {
+        labels = [0, 1].map(|side| format!("{}.{}", labels[side], crate::rows::cut(schemas[side], 64)));
+    }
     if labels[0] == labels[1] {
         let arguments = if call.targets.are_several() { "other_server or other_database" } else { "other_database" };
         return Err(Error::arguments(format!("Both sides are {}", crate::rows::cut(&labels[0], 130)))
-            .hint(format!("Name another one in {arguments}.")));
+            .hint(format!("Name another one in {arguments}, or give schema and other_schema.")));
     }
     // A server with an audit file of its own has every read of it on record there.
     let mirrored = (other_target.audit != call.target.audit).then(|| {
@@ -46,14 +56,57 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         mirrored.journal.note(|line| line.other = Some((call.target.name.clone(), session.database().to_owned())));
         mirrored
     });
-    let comparison = compare::run(session, other, &labels, call.arguments.text("schema"));
+    let compared = ComparedSides { labels: &labels, schemas };
+    let outlets = targets.map(|target| Outlet::new(&target.config.masks));
+    let result = if call.arguments.flag("migration") {
+        compare::migrate(session, other, compared).and_then(|it| report_migration(call, &it, &labels, outlets))
+    } else {
+        compare::run(session, other, compared).map(|it| report(&it, &labels, outlets, call.budget()))
+    };
     if let Some(mirrored) = mirrored {
-        mirrored.finish_journal(comparison.as_ref().err(), session);
+        mirrored.finish_journal(result.as_ref().err(), session);
     }
-    let comparison = comparison.map_err(|error| {
-        if other_target.name == call.target.name { error } else { other_target.with_own_settings(error) }
-    })?;
-    Ok(report(&comparison, &labels, targets.map(|target| Outlet::new(&target.config.masks)), call.budget()))
+    result.map_err(
+        |error| {
+            if other_target.name == call.target.name { error } else { other_target.with_own_settings(error) }
+        },
+    )
+}
+
+/// A script is given whole and exact or not at all, since a cut or masked one would still run.
+fn report_migration(
+    call: &Call,
+    compared: &ComparedMigration,
+    labels: &[String; 2],
+    outlets: [Outlet; 2],
+) -> Result<Value> {
+    let ComparedMigration { migration, target, known_by_name } = compared;
+    let script = migration::script(migration);
+    let mut result = json!({"this": labels[0], "other": labels[1], "migration": script});
+    migration::add_cautions(&mut result, migration);
+    if !known_by_name.is_empty() {
+        result["compared_by_name_only"] = json!(known_by_name);
+    }
+    let holds_secret = outlets.into_iter().any(|outlet| {
+        migration.steps.iter().any(|step| outlet.sql(&step.sql) != step.sql)
+            || outlet.text(&script) != script
+            || masked_description::secret_texts(target, outlet).iter().any(|text| script.contains(*text))
+    });
+    let problem = match () {
+        _ if holds_secret => "holds a masked value",
+        _ if size::chars(&result) > call.budget() => "does not fit in a result",
+        _ => return Ok(result),
+    };
+    let Some(directory) = &call.config.export_dir else {
+        return Err(Error::refused(format!("The migration {problem}."))
+            .hint("With PG_EXPORT_DIR set, it is written to a file there. Or pass schema, to take one at a time."));
+    };
+    let path = export::write_script(directory, &(migration::omissions_as_comments(migration) + &script))?;
+    result.as_object_mut().map(|members| members.shift_remove("migration"));
+    result["file"] = path.to_string_lossy().into();
+    result["note"] =
+        format!("The migration {problem}, so it is in the file. pg_migrate reads files in PG_SCRIPT_DIR.").into();
+    Ok(result)
 }
 
 fn report(comparison: &Comparison, labels: &[String; 2], outlets: [Outlet; 2], budget: usize) -> Value {
@@ -64,9 +117,10 @@ fn report(comparison: &Comparison, labels: &[String; 2], outlets: [Outlet; 2], b
     of_versions.truncate(MOST_VERSION_DEFAULTS);
     let total: usize = differences.counts.values().sum();
     let with_first = |shown: usize| {
+        let covered: usize = differences.kept[..shown].iter().map(|it| 1 + it.more_objects).sum();
         let mut result = json!({"this": labels[0], "other": labels[1], "differences": kept[..shown]});
-        if shown < total {
-            result["differences_omitted"] = (total - shown).into();
+        if covered < total {
+            result["differences_omitted"] = (total - covered).into();
             result["counts"] = json!(differences.counts);
             result["hint"] = "The least important were cut. Pass schema to see one at a time.".into();
         }

@@ -139,7 +139,8 @@ impl Cluster {
     pub fn database(&self, options: &str) -> Database<'_> {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let name = format!("db{}", COUNT.fetch_add(1, Ordering::Relaxed));
-        self.sql(&format!("CREATE DATABASE {name} TEMPLATE template0 {options}"));
+        let template = if options.contains("TEMPLATE") { "" } else { "TEMPLATE template0" };
+        self.sql(&format!("CREATE DATABASE {name} {template} {options}"));
         Database { cluster: self, name }
     }
 

@@ -23,7 +23,7 @@ SELECT a.attrelid::int8 AS relation, a.attname AS name, format_type(a.atttypid, 
                 FROM pg_inherits JOIN pg_attribute p ON p.attrelid = inhparent AND p.attname = a.attname
                 WHERE inhrelid = a.attrelid) parents)
        END AS in_parents,
-       NULLIF(a.attstorage, t.typstorage) AS storage,
+       NULLIF(a.attstorage, t.typstorage) AS storage, t.typstorage AS type_storage,
        NULLIF(a.attcompression, '') AS compression, -- since 14
        NULLIF(a.attstattarget, -1) AS statistics, a.attoptions AS options, a.attfdwoptions AS foreign_options,
        a.attacl::text[] AS acl,

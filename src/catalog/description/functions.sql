@@ -20,7 +20,7 @@ SELECT p.oid::int8, n.nspname AS schema, proname AS name, prokind AS kind,
            'PARALLEL = ' || CASE proparallel WHEN 's' THEN 'SAFE' WHEN 'r' THEN 'RESTRICTED' END], NULL)
            FROM pg_aggregate WHERE aggfnoid = p.oid), '{}') AS properties,
        pg_get_userbyid(proowner) AS owner, proacl::text[] AS acl,
-       CASE WHEN proacl IS NOT NULL THEN acldefault('f', proowner)::text[] END AS default_acl,
+       acldefault('f', proowner)::text[] AS default_acl,
        (SELECT description FROM pg_description WHERE objoid = p.oid AND classoid = p.tableoid) AS comment
 FROM pg_proc p
 JOIN pg_namespace n ON n.oid = pronamespace

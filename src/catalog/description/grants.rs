@@ -26,14 +26,24 @@ impl Ownership {
         self.acl.as_deref()
     }
 
+    /// The grants that hold now, whether or not someone has changed them.
+    pub fn effective(&self) -> &[Grant] {
+        self.acl.as_deref().unwrap_or(self.initial())
+    }
+
+    /// The grants of a new object.
+    pub fn initial(&self) -> &[Grant] {
+        self.default_acl.as_deref().unwrap_or_default()
+    }
+
     /// The grants that a new object would not have.
     pub fn granted(&self) -> impl Iterator<Item = &Grant> {
-        difference(&self.acl, &self.default_acl)
+        difference(self.effective(), self.initial())
     }
 
     /// The grants that a new object would have, and this one lacks.
     pub fn revoked(&self) -> impl Iterator<Item = &Grant> {
-        difference(&self.default_acl, &self.acl)
+        difference(self.initial(), self.effective())
     }
 
     /// Whether this is every privilege that the server has for such an object.
@@ -42,8 +52,8 @@ impl Ownership {
     }
 }
 
-fn difference<'a>(these: &'a Option<Vec<Grant>>, those: &'a Option<Vec<Grant>>) -> impl Iterator<Item = &'a Grant> {
-    these.iter().flatten().filter(|grant| !those.iter().flatten().any(|other| other == *grant))
+fn difference<'a>(these: &'a [Grant], those: &'a [Grant]) -> impl Iterator<Item = &'a Grant> {
+    these.iter().filter(|grant| !those.contains(grant))
 }
 
 /// Reads `grantee=letters/grantor`, in which a name may be quoted.

@@ -2,11 +2,13 @@
 //! round trip, so a large schema can be read a slice at a time. The server locks each relation that it prints.
 //! Names are bare; types and expressions are SQL, fully qualified.
 
+mod dependencies;
 mod grants;
 mod listing;
 mod objects;
 mod parts;
 
+pub use dependencies::{Dependency, ObjectAddress};
 pub use grants::{Grant, Ownership};
 pub use listing::{ListedObject, Listing, ObjectClass, OtherObject};
 pub use objects::{DescribedFunction, DescribedRelation, DescribedSequence, OwningColumn, Type};
@@ -19,7 +21,7 @@ use super::oid_array;
 use crate::db::{Answers, Batch};
 use crate::error::Result;
 use serde::de::DeserializeOwned;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// The oldest server whose objects `Description::ask` can describe, as in `server_version_num`.
 pub const LEAST_VERSION: u32 = 120000;
@@ -32,6 +34,7 @@ pub struct Selection {
     pub types: Vec<u32>,
 }
 
+#[derive(Default)]
 pub struct Description {
     pub relations: Vec<DescribedRelation>,
     pub sequences: Vec<DescribedSequence>,
@@ -109,6 +112,15 @@ impl Description {
             each.constraints = constraints.take((0, each.oid));
         }
         Ok(Self { relations, sequences: answers.rows("sequences")?, functions: answers.rows("functions")?, types })
+    }
+
+    /// Adds another slice of the same database. A sequence comes both by itself and with its table, and is kept once.
+    pub fn append(&mut self, slice: Self) {
+        let known: HashSet<u32> = self.sequences.iter().map(|sequence| sequence.oid).collect();
+        self.sequences.extend(slice.sequences.into_iter().filter(|sequence| !known.contains(&sequence.oid)));
+        self.relations.extend(slice.relations);
+        self.functions.extend(slice.functions);
+        self.types.extend(slice.types);
     }
 
     pub fn sequences_of(&self, relation: &DescribedRelation) -> Vec<&DescribedSequence> {

@@ -29,6 +29,8 @@ pub struct DescribedRelation {
     pub server: Option<String>,
     pub foreign_options: Vec<String>,
     pub query: Option<String>,
+    /// The extension that spreads its rows over chunks or servers.
+    pub managed_by: Option<String>,
     #[serde(default)]
     pub is_populated: bool,
     /// `pg_class.relreplident`.
@@ -130,6 +132,11 @@ pub struct Type {
 impl DescribedRelation {
     pub fn primary_key(&self) -> Option<&Constraint> {
         self.constraints.iter().find(|constraint| constraint.kind == 'p')
+    }
+
+    /// Whether TimescaleDB made it to hold another relation's rows.
+    pub fn is_chunk(&self) -> bool {
+        self.schema == "_timescaledb_internal"
     }
 
     /// Whether a failed build left this index. On a partitioned table, an invalid one only waits for its partitions.

@@ -25,11 +25,12 @@ pub struct DescribedColumn {
     pub is_local: bool,
     /// The default, or what it is generated from.
     pub expression: Option<String>,
-    /// This and the next three fields hold the code letters of `pg_attribute`.
+    /// This and the next four fields hold the code letters of `pg_attribute`.
     pub generated: Option<char>,
     pub identity: Option<char>,
     pub storage: Option<char>,
     pub compression: Option<char>,
+    pub type_storage: char,
     pub in_parents: Option<ColumnInParents>,
     pub statistics: Option<i32>,
     pub options: Option<Vec<String>>,

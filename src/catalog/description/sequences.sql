@@ -3,7 +3,7 @@ SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relpersistence = '
        seqtypid::regtype::text AS data_type, seqstart AS start, seqincrement AS increment, seqmin AS least,
        seqmax AS most, seqcache AS cache, seqcycle AS cycles,
        pg_get_userbyid(c.relowner) AS owner, c.relacl::text[] AS acl,
-       CASE WHEN c.relacl IS NOT NULL THEN acldefault('s', c.relowner)::text[] END AS default_acl,
+       acldefault('s', c.relowner)::text[] AS default_acl,
        (SELECT description FROM pg_description WHERE objoid = c.oid AND classoid = c.tableoid AND objsubid = 0) AS comment,
        (SELECT json_build_object('relation', refobjid::int8, 'table', refobjid::regclass::text, 'name', attname,
                                  'is_unlogged', (SELECT relpersistence = 'u' FROM pg_class WHERE oid = refobjid),

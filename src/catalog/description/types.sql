@@ -28,7 +28,7 @@ SELECT t.oid::int8, typrelid::int8 AS relation, n.nspname AS schema, typname AS 
                'DELIMITER = ' || quote_literal(NULLIF(typdelim::text, ',')), CASE WHEN typcollation <> 0 THEN 'COLLATABLE = true' END]
            ELSE '{}' END, NULL) AS properties,
        pg_get_userbyid(typowner) AS owner, typacl::text[] AS acl,
-       CASE WHEN typacl IS NOT NULL THEN acldefault('T', typowner)::text[] END AS default_acl,
+       acldefault('T', typowner)::text[] AS default_acl,
        (SELECT description FROM pg_description WHERE objoid = t.oid AND classoid = t.tableoid) AS comment
 FROM pg_type t
 JOIN pg_namespace n ON n.oid = typnamespace

@@ -62,6 +62,10 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     if !invalid.is_empty() {
         result["invalid_indexes"] = invalid.into();
     }
+    if let Some(extension) = description.relations.first().and_then(|it| it.managed_by.as_ref()) {
+        let kind = if extension == "Citus" { "distributed table" } else { "hypertable" };
+        result["managed_by"] = format!("{extension}. This SQL makes a plain table, not a {kind}.").into();
+    }
     if definition.contains(MASK) {
         result["note"] = "Secrets are masked, so this SQL does not make an exact copy.".into();
     }

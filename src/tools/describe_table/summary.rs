@@ -41,6 +41,7 @@ pub fn read(answers: &Answers, relation: &Relation, outlet: Outlet) -> Result<Va
         "parents": table.parents,
         "row_security": only_if(table.has_row_security),
         "access": family.access,
+        "options": table.query.as_ref().map(|_| &table.options),
         "definition": table.query.as_deref().map(str::trim),
         "columns": list(&table.columns, column),
         "constraints": list(constraints, constraint),

@@ -24,3 +24,20 @@ pub fn read(answers: &Answers, outlet: Outlet) -> Result<Description> {
     }
     Ok(description)
 }
+
+/// The texts that `read` would mask.
+pub fn secret_texts<'a>(description: &'a Description, outlet: Outlet) -> Vec<&'a String> {
+    let mut texts = Vec::new();
+    for relation in &description.relations {
+        for column in &relation.columns {
+            let masked = |default| outlet.default_in(&relation.schema, &relation.name, &column.name, default);
+            texts.extend(column.expression.iter().filter(|it| masked(it) != **it));
+        }
+        let key = || relation.parent_key.iter().map(String::as_str);
+        texts.extend(relation.partition_bound.iter().filter(|it| outlet.bound(key(), it) != **it));
+    }
+    for data_type in &description.types {
+        texts.extend(data_type.default.iter().filter(|it| outlet.default_of(&data_type.name, it) != **it));
+    }
+    texts
+}

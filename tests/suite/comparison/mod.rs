@@ -1,5 +1,7 @@
 //! `pg_compare` must find each change and nothing else, with pg_dump as the judge.
 
+mod migration;
+
 use crate::definitions::{awkward_database, dump, for_version, prepared};
 use crate::pattern::assert_like;
 use crate::support::audit::AuditFile;
@@ -318,5 +320,67 @@ fn a_cancellation_stops_either_side_and_both_are_audited() {
         };
         let lines = Value::from(audits[at].lines(&mut client));
         assert_like!(lines, json!([line("cancelled"), line("cancelled"), line("done")]));
+    }
+}
+
+#[test]
+fn a_missing_column_is_given_whole_but_for_a_secret() {
+    if is_too_old() {
+        return;
+    }
+    let (this, other) = (database(), database());
+    this.sql("CREATE TABLE t ()");
+    other.sql("CREATE TABLE t (is_admin boolean NOT NULL DEFAULT false, password text DEFAULT 'hunter2')");
+    assert_like!(this.launch().start().call("pg_compare", json!({"other_database": other.name})), {"differences": [
+        {"this": null, "other": "boolean NOT NULL DEFAULT false"},
+        {"this": null, "other": "text DEFAULT '[masked]'::text"},
+    ]});
+}
+
+#[test]
+fn line_endings_owners_and_chunks_are_folded_and_last() {
+    if is_too_old() {
+        return;
+    }
+    let (this, other) = (database(), database());
+    let many =
+        |count, sql: &str| (0..count).map(|number: u32| sql.replace('#', &number.to_string())).collect::<String>();
+    let option = if *VERSION >= 150000 { "security_invoker" } else { "security_barrier" };
+    for (database, ending, yes) in [(&this, r"\r\n", "on"), (&other, r"\n", "true")] {
+        database.sql(&many(120, &format!("CREATE FUNCTION f#() RETURNS int LANGUAGE sql AS E'SELECT{ending}1';")));
+        database.sql(&many(60, "CREATE TABLE t# (n int);"));
+        database.sql(&format!("CREATE VIEW v WITH ({option} = {yes}) AS SELECT 1"));
+    }
+    other.sql(&many(60, "ALTER TABLE t# OWNER TO pg_monitor;"));
+    other.sql(&many(110, "CREATE TABLE chunk# () INHERITS (t0);"));
+    other.sql("CREATE INDEX wanted ON t9 (n); COMMENT ON VIEW v IS 'c'");
+    let result = this.launch().start().call("pg_compare", json!({"other_database": other.name}));
+    assert_like!(result, {"differences_omitted": "!", "differences": [
+        {"object": "index wanted on public.t9"},
+        {"aspect": "comment"},
+        {"aspect": "chunks", "this": null, "more_objects": 109},
+        {"aspect": "line endings", "this": "CRLF", "other": "LF", "more_objects": 119},
+        {"aspect": "owner", "other": "pg_monitor", "more_objects": 59},
+    ]});
+}
+
+/// The extensions are imitated by the marks that they leave in the catalog.
+#[test]
+fn a_views_options_and_a_tables_extension_are_shown() {
+    if is_too_old() {
+        return;
+    }
+    let database = database();
+    let option = if *VERSION >= 150000 { "security_invoker=on" } else { "security_barrier=on" };
+    database.sql(&format!(
+        "CREATE VIEW v WITH ({option}) AS SELECT 1; CREATE TABLE plain (); CREATE TABLE hyper (); CREATE TABLE spread ();
+         CREATE SCHEMA _timescaledb_internal; CREATE TABLE _timescaledb_internal._hyper_1_1_chunk () INHERITS (hyper);
+         CREATE FUNCTION citus_truncate_trigger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN END';
+         CREATE TRIGGER t AFTER TRUNCATE ON spread EXECUTE FUNCTION citus_truncate_trigger()"
+    ));
+    let mut client = database.launch().start();
+    assert_like!(client.call("pg_describe_table", json!({"table": "v"})), {"options": [option]});
+    for (name, note) in [("hyper", "~not a hypertable"), ("spread", "~not a distributed table"), ("plain", "!")] {
+        assert_like!(client.call("pg_definition", json!({"name": name})), {"managed_by": note});
     }
 }

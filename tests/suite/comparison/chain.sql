@@ -1,0 +1,13 @@
+-- Objects that need each other, with rows, under default privileges.
+CREATE SCHEMA chain;
+CREATE TYPE chain.state AS ENUM ('new', 'hidden', 'gone'); CREATE TYPE chain.size AS ENUM ('small', 'large');
+CREATE FUNCTION chain.limit_of(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 9';
+CREATE TABLE chain.account (id int PRIMARY KEY, rank int CONSTRAINT small CHECK (rank < chain.limit_of(rank)));
+CREATE TABLE chain.post (id serial PRIMARY KEY, author int REFERENCES chain.account, title varchar(40) UNIQUE,
+    state chain.state DEFAULT 'new', size chain.size);
+CREATE TABLE chain.log (id serial PRIMARY KEY);
+CREATE TABLE chain.score (points int);
+CREATE VIEW chain.scored WITH (security_barrier) AS SELECT points FROM chain.score;
+CREATE VIEW chain.top AS SELECT max(points) FROM chain.scored; GRANT SELECT ON chain.top TO reader;
+INSERT INTO chain.account VALUES (1, 1); INSERT INTO chain.post (author, title) VALUES (1, 'kept');
+ALTER DEFAULT PRIVILEGES IN SCHEMA chain GRANT SELECT ON TABLES TO reader;
