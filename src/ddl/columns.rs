@@ -42,6 +42,10 @@ impl DdlScript {
 
     /// What a column needs once a parent, a type or a query has added it.
     pub fn derived_column(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
+        let has_parents_default = column.in_parents.unwrap_or_default().has_default;
+        if relation.partition_bound.is_some() && has_parents_default && column.expression.is_none() {
+            self.add(format!("{} DROP DEFAULT", alter_column(relation, column)));
+        }
         self.undeclared_column(relation, column);
         self.column_settings(relation, column);
         self.column_grants(relation, column);

@@ -44,7 +44,7 @@ WITH RECURSIVE types AS (
     WHERE objid >= 16384 AND refobjid >= 16384 AND refclassid <> 'pg_namespace'::regclass
       AND (deptype IN ('n', 'a', 'P') OR deptype = 'i' AND classid = 'pg_class'::regclass AND objsubid > 0)
       AND NOT (classid = 'pg_class'::regclass AND (SELECT relkind FROM pg_class WHERE oid = objid) = 'S')
-      AND (classid IN ('pg_class'::regclass, 'pg_rewrite'::regclass, 'pg_trigger'::regclass) OR NOT EXISTS (
+      AND (classid = ANY ('{pg_class,pg_attrdef,pg_rewrite,pg_trigger}'::regclass[]) OR NOT EXISTS (
           SELECT FROM pg_depend WHERE classid = d.classid AND objid = d.objid AND deptype IN ('i', 'e')))
 )
 SELECT min(place) FILTER (WHERE edge > 0)::json AS dependent, min(place) FILTER (WHERE edge < 0)::json AS needed,

@@ -2,7 +2,7 @@
 
 use super::changes::{Change, Changes, Unit};
 use super::subject::Subject;
-use super::{Migration, NOT_WRITTEN, columns, dropping};
+use super::{Migration, NOT_WRITTEN, columns, dropping, making};
 use crate::catalog::description::{DescribedColumn, DescribedRelation, DescribedSequence, Type};
 use crate::ddl::{self, DdlScript, typed_name};
 use crate::sql::names::{qualified, quote_name, quote_text};
@@ -59,6 +59,11 @@ pub fn settle(migration: &mut Migration, changes: &Changes, change: &Change) {
         }
         if change.is_made() {
             script.finish_sequence(it);
+            if let Some([_, column]) = changes.owning_column(1, change).and_then(Change::kept)
+                && matches!(column.subject, Subject::Column(_, it) if matches!(&*it.data_type, "smallint" | "integer" | "bigint"))
+            {
+                script.add(making::continue_after_rows(it));
+            }
         }
         migration.append(&script);
     }

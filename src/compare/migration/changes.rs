@@ -34,7 +34,7 @@ pub struct Change<'a> {
     pub outside_dependents: Vec<&'a Dependency>,
     /// It is dropped, and made again if the second side has it.
     pub is_dropped: bool,
-    /// It is a type that columns use until they are converted.
+    /// It is a type that columns use until they are converted, or what such a type needs.
     pub is_dropped_last: bool,
     /// It is a column whose values are converted.
     pub is_retyped: bool,

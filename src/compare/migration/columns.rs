@@ -52,6 +52,11 @@ fn change_not_null(migration: &mut Migration, [(old_table, old), (table, new)]: 
     let start = ddl::alter_column(table, new);
     let [was_inherited, is_inherited] = [old, new].map(|it| it.in_parents.is_some_and(|parents| parents.is_not_null));
     let (old_constraint, new_constraint) = (not_null_constraint(old_table, old), not_null_constraint(table, new));
+    if table.partition_bound.is_none()
+        && old_constraint.zip(new_constraint).is_some_and(|(old, new)| old.is_local && !new.is_local)
+    {
+        migration.omit(Subject::Column(table, new).object(), "Its NOT NULL stays its own, and not only inherited");
+    }
     if is_inherited
         && new.is_not_null
         && new_constraint.is_none_or(|it| !it.is_local)
@@ -82,6 +87,7 @@ pub fn rename_not_null(migration: &mut Migration, change: &Change) {
         && let (Some(old), Some(new)) = (not_null_constraint(old_table, old), not_null_constraint(table, new))
         && old.name != new.name
         && old.is_local
+        && new.is_local
     {
         let [old, new] = [old, new].map(|it| quote_name(&it.name));
         migration.add(format!("{} RENAME CONSTRAINT {old} TO {new}", ddl::alter(table)));

@@ -3,19 +3,27 @@
 use super::Migration;
 use super::changes::{Change, Changes};
 use super::subject::Subject;
-use crate::catalog::description::{OwningColumn, Type};
+use crate::catalog::description::{DescribedRelation, OwningColumn};
 use crate::ddl;
 use crate::sql::names::{qualified, quote_name};
 
 /// Unties what stays from what it will no longer belong to, which might otherwise take it along.
 pub fn release(migration: &mut Migration, changes: &Changes, change: &Change) {
     match change.subject(0) {
+        // A partition cannot be dropped while a foreign key leads to its parent.
+        Some(Subject::Relation(table)) if change.is_dropped && table.partition_bound.is_some() => {
+            if changes.parents(0, table).iter().any(|parent| !parent.is_dropped) {
+                leave_parents(migration, table);
+            }
+        }
         Some(Subject::Relation(table)) if changes.changes_parents(change) => {
-            for parent in &table.parents {
-                migration.add(match table.partition_bound {
-                    Some(_) => format!("ALTER TABLE {parent} DETACH PARTITION {}", ddl::name_of(table)),
-                    None => format!("{} NO INHERIT {parent}", ddl::alter(table)),
-                });
+            leave_parents(migration, table);
+            // A detached partition keeps copies of its parent's foreign keys, which no description has shown.
+            for parent in changes.parents(0, table).iter().filter(|_| table.partition_bound.is_some()) {
+                let Some(Subject::Relation(parent)) = parent.subject(0) else { continue };
+                for key in parent.constraints.iter().filter(|it| it.kind == 'f') {
+                    migration.add(format!("{} DROP CONSTRAINT IF EXISTS {}", ddl::alter(table), quote_name(&key.name)));
+                }
             }
         }
         Some(subject @ Subject::Sequence(it)) if change.kept().is_some() && it.column.is_some() => {
@@ -30,6 +38,15 @@ pub fn release(migration: &mut Migration, changes: &Changes, change: &Change) {
         && old.of_type != new.of_type
     {
         migration.add(format!("{} NOT OF", ddl::alter(old)));
+    }
+}
+
+fn leave_parents(migration: &mut Migration, table: &DescribedRelation) {
+    for parent in &table.parents {
+        migration.add(match table.partition_bound {
+            Some(_) => format!("ALTER TABLE {parent} DETACH PARTITION {}", ddl::name_of(table)),
+            None => format!("{} NO INHERIT {parent}", ddl::alter(table)),
+        });
     }
 }
 
@@ -75,19 +92,25 @@ pub fn drop(migration: &mut Migration, changes: &Changes, change: &Change) {
             _ => migration.add_lossy(format!("DROP {}", unit.subject.object()), true),
         },
         Subject::Type(it) if change.is_dropped_last => {
-            migration.add(format!("DROP TYPE {}", qualified(&it.schema, &name_aside(it))));
+            migration.add(format!("DROP TYPE {}", qualified(&it.schema, &name_aside(it.oid))));
+        }
+        Subject::Function(it) if change.is_dropped_last => {
+            migration.add(format!("DROP ROUTINE {}", qualified(&it.schema, &name_aside(it.oid))));
         }
         subject => migration.add_lossy(format!("DROP {}", subject.object()), subject.is_table()),
     }
 }
 
-/// Frees the name of a type that is still in use, since its successor may need it.
+/// Frees the name of a type or function that is still in use, since its successor may need it.
 pub fn set_aside(migration: &mut Migration, change: &Change) {
-    if let Some(subject @ Subject::Type(it)) = change.subject(0) {
-        migration.add(format!("ALTER {} RENAME TO {}", subject.object(), quote_name(&name_aside(it))));
-    }
+    let (subject, oid) = match change.subject(0) {
+        Some(subject @ Subject::Type(it)) => (subject, it.oid),
+        Some(subject @ Subject::Function(it)) => (subject, it.oid),
+        _ => return,
+    };
+    migration.add(format!("ALTER {} RENAME TO {}", subject.object(), name_aside(oid)));
 }
 
-fn name_aside(of: &Type) -> String {
-    format!("replaced_{}", of.oid)
+fn name_aside(oid: u32) -> String {
+    format!("replaced_{oid}")
 }

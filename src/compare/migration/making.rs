@@ -66,8 +66,8 @@ pub fn make(migration: &mut Migration, changes: &Changes, change: &Change) {
     migration.append(&script);
 }
 
-/// A new identity on a column that has rows would otherwise hand out their numbers again.
-fn continue_after_rows(sequence: &DescribedSequence) -> String {
+/// A new sequence for a column that has rows would otherwise hand out their numbers again.
+pub fn continue_after_rows(sequence: &DescribedSequence) -> String {
     let (table, column) = sequence.column.as_ref().map(|it| (&*it.table, quote_name(&it.name))).unwrap_or_default();
     let (last, reaches) = if sequence.increment > 0 { ("max", ">=") } else { ("min", "<=") };
     let name = quote_text(&qualified(&sequence.schema, &sequence.name));

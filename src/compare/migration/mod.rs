@@ -50,7 +50,7 @@ const NOT_WRITTEN: &str = "A migration does not write this";
 pub fn between(states: &[SchemaState; 2], pairs: &[Pair], versions: Versions) -> Migration {
     let mut changes = Changes::new(states, pairs, versions);
     let mut migration = Migration { steps: Vec::new(), omissions: removal::decide(&mut changes) };
-    let (drops, makes) = (order::of_drops(&changes), order::of_makes(&changes));
+    let (drops, makes) = (order::of_drops(&mut migration, &changes), order::of_makes(&mut migration, &changes));
 
     others::prepare(&mut migration, states, versions);
     for change in changes.all.iter().filter(|change| !change.is_left) {

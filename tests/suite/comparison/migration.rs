@@ -205,3 +205,26 @@ fn two_schemas_of_one_database_are_compared_and_made_alike() {
     assert_like!(client.call("pg_compare", json!({"other_schema": "b"})), {"error": "~needs schema"});
     assert_like!(client.call("pg_compare", json!({"schema": "b", "other_schema": "c"})), {"error": "~has no schema c"});
 }
+
+#[test]
+fn what_no_order_or_statement_can_give_is_declared() {
+    if is_too_old() {
+        return;
+    }
+    let (this, other) = (database(), database());
+    this.sql(
+        "CREATE TABLE t (n int); CREATE SCHEMA elsewhere; CREATE VIEW elsewhere.v AS SELECT n FROM t;
+         CREATE TABLE swapped (a int, b int)",
+    );
+    other.sql(
+        "CREATE TABLE t (n bigint); CREATE TABLE swapped (b int, a int); CREATE TABLE own (n int);
+         CREATE FUNCTION f(own) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN END'; CREATE INDEX ON own (f(own))",
+    );
+    let result =
+        start(&this).call("pg_compare", json!({"other_database": other.name, "schema": "public", "migration": true}));
+    assert_like!(result, {"not_in_migration": [
+        {"object": "COLUMN public.t.n", "reason": "~elsewhere.v"},
+        {"reason": "~need each other"},
+        {"object": "TABLE public.swapped", "reason": "~column order"},
+    ]});
+}
