@@ -46,9 +46,15 @@ pub struct Differences {
     pub counts: BTreeMap<String, usize>,
     /// The differences that come only from the two versions' defaults.
     pub of_versions: Vec<SchemaDifference>,
-    /// The differences that tend to come by the hundred, by aspect and sides: the first few, and how many there are.
-    repeated: BTreeMap<(String, [Option<String>; 2]), (Vec<SchemaDifference>, usize)>,
+    /// The differences that tend to come by the hundred, by aspect and sides.
+    repeated: BTreeMap<(String, [Option<String>; 2]), RepeatedDifference>,
     versions: Versions,
+}
+
+#[derive(Default)]
+struct RepeatedDifference {
+    first: Vec<SchemaDifference>,
+    count: usize,
 }
 
 impl SchemaDifference {
@@ -75,10 +81,13 @@ impl Differences {
     }
 
     pub(super) fn finish(&mut self) {
-        for (mut first, count) in std::mem::take(&mut self.repeated).into_values() {
+        for RepeatedDifference { mut first, count } in std::mem::take(&mut self.repeated).into_values() {
             if count >= LEAST_FOLDED {
                 first.truncate(1);
                 first[0].more_objects = count - 1;
+            } else {
+                // So few children are more likely tables that someone has made.
+                first.iter_mut().for_each(|it| drop(it.aspect.take_if(|aspect| aspect == "chunks")));
             }
             self.kept.extend(first);
         }
@@ -154,7 +163,8 @@ impl Differences {
     fn add(&mut self, difference: SchemaDifference) {
         *self.counts.entry(difference.topic().to_owned()).or_default() += 1;
         if let topic @ ("owner" | "line endings" | "chunks") = difference.topic() {
-            let (first, count) = self.repeated.entry((topic.to_owned(), difference.sides.clone())).or_default();
+            let RepeatedDifference { first, count } =
+                self.repeated.entry((topic.to_owned(), difference.sides.clone())).or_default();
             first.extend((*count < LEAST_FOLDED).then_some(difference));
             *count += 1;
             return;

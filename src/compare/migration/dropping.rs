@@ -11,10 +11,12 @@ use crate::sql::names::{qualified, quote_name};
 pub fn release(migration: &mut Migration, changes: &Changes, change: &Change) {
     match change.subject(0) {
         // A partition cannot be dropped while a foreign key leads to its parent.
-        Some(Subject::Relation(table)) if change.is_dropped && table.partition_bound.is_some() => {
-            if changes.parents(0, table).iter().any(|parent| !parent.is_dropped) {
-                leave_parents(migration, table);
-            }
+        Some(Subject::Relation(table))
+            if change.is_dropped
+                && table.partition_bound.is_some()
+                && changes.parents(0, table).iter().any(|parent| !parent.is_dropped) =>
+        {
+            leave_parents(migration, table);
         }
         Some(Subject::Relation(table)) if changes.changes_parents(change) => {
             leave_parents(migration, table);
@@ -26,10 +28,13 @@ pub fn release(migration: &mut Migration, changes: &Changes, change: &Change) {
                 }
             }
         }
-        Some(subject @ Subject::Sequence(it)) if change.kept().is_some() && it.column.is_some() => {
-            if !ddl::is_identity(it) && changes_column(changes, change) {
-                migration.add(format!("ALTER {} OWNED BY NONE", subject.object()));
-            }
+        Some(subject @ Subject::Sequence(it))
+            if change.kept().is_some()
+                && it.column.is_some()
+                && !ddl::is_identity(it)
+                && changes_column(changes, change) =>
+        {
+            migration.add(format!("ALTER {} OWNED BY NONE", subject.object()));
         }
         _ => {}
     }
