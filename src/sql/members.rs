@@ -11,7 +11,27 @@ const FUNCTIONS: &str = "json_extract_path json_extract_path_text jsonb_extract_
 /// Each key or path that the text picks, in its quotes.
 pub fn picked_keys(sql: &str) -> Result<Vec<&str>> {
     let tokens = tokenize(sql)?;
-    Ok((0..tokens.len()).flat_map(|at| keys_picked_at(&tokens[at..])).collect())
+    let of_columns = columns_in(&tokens).into_iter().map(|(_, path)| path);
+    Ok((0..tokens.len()).flat_map(|at| keys_picked_at(&tokens[at..])).chain(of_columns).collect())
+}
+
+/// The name of each column of a JSON_TABLE, and the path that it picks.
+pub fn table_columns(sql: &str) -> Result<Vec<(String, &str)>> {
+    Ok(columns_in(&tokenize(sql)?))
+}
+
+fn columns_in<'a>(tokens: Tokens<'_, 'a>) -> Vec<(String, &'a str)> {
+    let mut columns = Vec::new();
+    for at in (0..tokens.len()).filter(|&at| tokens[at].is("columns")) {
+        let Some((list, _)) = shape::group(&tokens[at + 1..]) else { continue };
+        for column in shape::split(list, ",") {
+            let Some(name) = column.first().filter(|name| !name.is("nested")) else { continue };
+            // Without a path, a column picks the member of its own name.
+            let path = shape::following(column, "path").and_then(|rest| rest.first()).unwrap_or(name);
+            columns.push((name.value(), path.text));
+        }
+    }
+    columns
 }
 
 /// For tokens that start as `->> 'password'`, `settings['password']` or `jsonb_path_query(settings, '$.password')` do.

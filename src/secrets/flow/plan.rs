@@ -4,6 +4,7 @@
 //! and functions, and above a UNION it prints only the first member's expression.
 
 use super::expression::{Expression, ExpressionPart};
+use super::members;
 use super::origin::{Handling, Origin};
 use super::relations::ReachedRelations;
 use crate::db::TouchedRelation;
@@ -231,7 +232,10 @@ impl<'a> OriginWalk<'a> {
                 queries.map(|query| self.of_query(query, alias, name)).max().unwrap_or(Origin::Unclear)
             }
             "Function Scan" => self.of_expression(scan, &Expression::read(node.text("Function Call"))),
-            "Table Function Scan" => self.of_expression(scan, &Expression::read(node.text("Table Function Call"))),
+            "Table Function Scan" => {
+                let call = node.text("Table Function Call");
+                self.of_expression(scan, &Expression::read(call)).max(members::picked_by_column(call, name))
+            }
             // The list may also stand in the body of a function that was inlined.
             "Values Scan" => unclear_if(
                 texts.calls_any(self.knowledge.readers)
