@@ -163,7 +163,12 @@ fn a_call_stays_on_one_server_when_pgpool_balances_load() {
         });
         let mut client = pgpool.launch().with("postgres://127.0.0.1/postgres?schema=app").start();
         assert_like!(client.query("SELECT place, 'ok'::public.mood FROM item"), {"rows": [["app", "ok"]]});
-        assert_like!(client.query("SELECT nothing"), {"position": 8});
+        // The server rejects these at different stages, and Pgpool is apt to lose its place after that.
+        for _ in 0..10 {
+            assert_like!(client.query("SELECT nothing"), {"position": 8});
+            assert_like!(client.query("SELECT nothing, ';'"), {"position": 8});
+            assert_like!(client.query("SELECT 1 / (id - 1), ';' FROM item WHERE id = 1"), {"sqlstate": "22012"});
+        }
         assert_reads_work(&mut client, "item");
         assert_like!(client.execute("INSERT INTO item VALUES (2, 'new') RETURNING id"), {"committed": true});
         assert_like!(client.call("pg_undo", json!({})), {"committed": true});

@@ -69,7 +69,9 @@ impl Session {
         let text = query.text().filter(|_| can_wrap);
         let page_query = |text: &str, facts: &_| PageQuery { slice, limits: &limits, facts }.with_whole_rows(text);
         let (mut transaction, begun) = self.begin_sharing(context, statement, text.as_deref(), &page_query)?;
-        let Some(text) = text.filter(|_| transaction.facts.version >= WHOLE_ROWS_SINCE) else {
+        // Pgpool may garble its answer when a statement is rejected with its execution already on the way.
+        let needs_proof = |text: &str| text.contains(';') && !transaction.facts.routing_comment.is_empty();
+        let Some(text) = text.filter(|text| transaction.facts.version >= WHOLE_ROWS_SINCE && !needs_proof(text)) else {
             begun?;
             let read = transaction.read_prepared(query, slice, skips)?;
             return Ok((transaction, read));
@@ -166,7 +168,10 @@ impl Transaction<'_> {
             Some(answer) => Cow::Borrowed(answer),
             None => {
                 let sql = PageQuery { slice, limits: &limits, facts: &facts }.with_whole_rows(&text);
-                self.fetch_page(&sql, None)?.into()
+                match text.contains(';') {
+                    true => self.fetch_page(&sql, None)?.into(),
+                    false => self.send(Batch::of(sql))?.texts(page::LABEL).concat().into(),
+                }
             }
         };
         // A function may have swallowed the cancellation and finished with half its work done.
