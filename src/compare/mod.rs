@@ -13,13 +13,15 @@ mod relations;
 mod renaming;
 mod sides;
 mod spelling;
+mod type_change;
 
 pub use compared_object::Versions;
 pub use differences::{Differences, SchemaDifference};
 pub use pairing::Pair;
+pub use type_change::keeps_every_value;
 
 use crate::catalog::description::{
-    Dependency, Description, LEAST_VERSION, Listing, ObjectClass, OtherObject, Selection,
+    BY_INDEX, Dependency, DependencyEnd, Description, LEAST_VERSION, Listing, ObjectClass, OtherObject, Selection,
 };
 use crate::db::{Batch, Session};
 use crate::error::{Error, Kind, Result};
@@ -86,10 +88,10 @@ pub fn migrate(this: &mut Session, other: Session, compared: ComparedSides) -> R
         for (state, description) in states.iter_mut().zip(describe(&mut sides, slice, compared)?) {
             state.description.append(description);
         }
+        let dependencies = sides.read(selections(slice), ask_for_dependents, Dependency::read)?;
+        states.iter_mut().zip(dependencies).for_each(|(state, found)| state.dependencies.extend(found));
     }
-    [states[0].dependencies, states[1].dependencies] =
-        sides.read([(); 2], |batch, ()| Dependency::ask(batch), Dependency::read)?;
-    let migration = migration::between(&states, &pairs, versions);
+    let migration = migration::between(&states, &pairs, versions, None);
     let [_, SchemaState { description: target, .. }] = states;
     Ok(ComparedMigration { migration, target, known_by_name })
 }
@@ -122,7 +124,7 @@ fn list(sides: &mut Sides, compared: ComparedSides) -> Result<([Listing; 2], Ver
 }
 
 fn describe(sides: &mut Sides, slice: &[Pair], compared: ComparedSides) -> Result<[Description; 2]> {
-    let mut descriptions = sides.read([0, 1].map(|side| selection(slice, side)), ask_for_slice, Description::read)?;
+    let mut descriptions = sides.read(selections(slice), ask_for_slice, Description::read)?;
     if let Some([to, from]) = compared.schemas.filter(|[this, other]| this != other) {
         SchemaRenaming { from, to }.description(&mut descriptions[1]);
     }
@@ -153,16 +155,22 @@ fn known_by_name(listings: &[Listing; 2]) -> BTreeSet<String> {
 }
 
 fn ask_for_slice(batch: &mut Batch, selection: &Selection) {
-    // The planner would rather scan a whole catalog for each slice.
-    batch.command("SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off");
+    batch.command(BY_INDEX);
     Description::ask(batch, selection);
 }
 
-fn selection(slice: &[Pair], side: usize) -> Selection {
-    let oids = |class| slice.iter().filter(|pair| pair.class == class).filter_map(|pair| pair.oids[side]).collect();
-    Selection {
-        relations: oids(ObjectClass::Relation),
-        functions: oids(ObjectClass::Function),
-        types: oids(ObjectClass::Type),
-    }
+fn ask_for_dependents(batch: &mut Batch, selection: &Selection) {
+    batch.command(BY_INDEX);
+    Dependency::ask(batch, selection, DependencyEnd::Needed);
+}
+
+fn selections(slice: &[Pair]) -> [Selection; 2] {
+    [0, 1].map(|side| {
+        let oids = |class| slice.iter().filter(|pair| pair.class == class).filter_map(|pair| pair.oids[side]).collect();
+        Selection {
+            relations: oids(ObjectClass::Relation),
+            functions: oids(ObjectClass::Function),
+            types: oids(ObjectClass::Type),
+        }
+    })
 }

@@ -56,6 +56,10 @@ pub fn other_pairs(listings: [&Listing; 2], versions: Versions) -> Vec<[Option<&
 }
 
 impl Pair {
+    pub fn new(class: ObjectClass, oids: [Option<u32>; 2]) -> Self {
+        Self { class, oids, schema: String::new(), table: None }
+    }
+
     /// The side and the oid, if only one side has it.
     fn alone(&self) -> Option<(usize, u32)> {
         match self.oids {

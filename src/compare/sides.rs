@@ -1,11 +1,8 @@
 //! Reads from two sessions at once.
 
+use crate::catalog::description::SAME_PRINTING;
 use crate::db::{Answers, Batch, Session};
 use crate::error::{Error, Result};
-
-/// These decide how constants and names are printed, and may differ between servers, databases and roles.
-const SAME_PRINTING: &str = "SET LOCAL TimeZone = 'UTC'; SET LOCAL IntervalStyle = postgres; \
-    SET LOCAL bytea_output = hex; SET LOCAL lc_monetary = 'C'; SET LOCAL quote_all_identifiers = off";
 
 pub struct Sides<'a> {
     this: &'a mut Session,

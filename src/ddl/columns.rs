@@ -40,6 +40,14 @@ impl DdlScript {
         }
     }
 
+    /// From PostgreSQL 18 it has a name of its own.
+    pub fn set_not_null(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
+        match not_null_constraint(relation, column).filter(|it| !is_plain_not_null(relation, it)) {
+            Some(constraint) => self.add_constraint(relation, constraint),
+            None => self.add(format!("{} SET NOT NULL", alter_column(relation, column))),
+        }
+    }
+
     /// What a column needs once a parent, a type or a query has added it.
     pub fn derived_column(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
         let has_parents_default = column.in_parents.unwrap_or_default().has_default;
@@ -79,7 +87,7 @@ impl DdlScript {
         self.comment(&format!("COLUMN {}.{}", name_of(relation), quote_name(&column.name)), &column.comment);
     }
 
-    pub(super) fn column_grants(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
+    pub fn column_grants(&mut self, relation: &DescribedRelation, column: &DescribedColumn) {
         for grant in column.acl.iter().flatten() {
             self.grant(&name_of(relation), Some(&column.name), grant, &relation.ownership);
         }

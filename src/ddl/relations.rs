@@ -10,12 +10,13 @@ use crate::sql::names::{qualified, quote_name};
 impl DdlScript {
     /// `sequences` are those that its columns own.
     pub fn relation(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence]) {
-        self.relation_with(relation, sequences, true);
+        self.bare_relation(relation, sequences);
+        self.complete_relation(relation, sequences, true);
     }
 
-    /// The relation without its foreign keys, triggers, rules and policies, which may need other relations.
-    pub fn relation_alone(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence]) {
-        self.relation_with(relation, sequences, false);
+    /// What follows `bare_relation`, without the foreign keys, triggers, rules and policies, which may need other relations.
+    pub fn complete_relation_alone(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence]) {
+        self.complete_relation(relation, sequences, false);
     }
 
     /// This also replaces the view's options.
@@ -30,8 +31,9 @@ impl DdlScript {
         }
     }
 
-    fn relation_with(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence], is_whole: bool) {
-        let (inline, added) = constraints(relation);
+    /// As much of it as cannot refuse a row that it has held.
+    pub fn bare_relation(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence]) {
+        let (inline, _) = constraints(relation);
         for sequence in sequences {
             self.create_sequence(sequence);
         }
@@ -49,6 +51,10 @@ impl DdlScript {
             }
             self.column_settings(relation, column);
         }
+    }
+
+    fn complete_relation(&mut self, relation: &DescribedRelation, sequences: &[&DescribedSequence], is_whole: bool) {
+        let (_, added) = constraints(relation);
         // A foreign key may lead to one of the table's own unique indexes.
         let (foreign_keys, others): (Vec<_>, Vec<_>) = added.into_iter().partition(|it| it.kind == 'f');
         for constraint in others {

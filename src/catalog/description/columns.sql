@@ -1,5 +1,6 @@
 -- $1: relations. $3: types, of which composite ones have columns. $4: whether it is for display.
 SELECT a.attrelid::int8 AS relation, a.attname AS name, format_type(a.atttypid, a.atttypmod) AS data_type,
+       a.attnum AS number, ARRAY[COALESCE(NULLIF(t.typbasetype, 0), t.oid)::int8, GREATEST(a.atttypmod, t.typtypmod)] AS base_type,
        CASE WHEN NOT $4::bool AND a.attcollation <> t.typcollation THEN
            (SELECT format('%I.%I', nspname, collname) FROM pg_collation o JOIN pg_namespace n ON n.oid = collnamespace
             WHERE o.oid = a.attcollation)

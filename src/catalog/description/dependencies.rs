@@ -1,6 +1,8 @@
 //! What each object needs in order to exist, which decides the order of a migration.
 
-use super::{LEAST_VERSION, ObjectClass};
+use super::{LEAST_GATED_VERSION, ObjectClass, Selection};
+use crate::catalog::fragments::with_fragments;
+use crate::catalog::oid_array;
 use crate::db::{Answers, Batch};
 use crate::error::Result;
 use serde::Deserialize;
@@ -26,10 +28,22 @@ pub struct ObjectAddress {
     pub name: String,
 }
 
+#[derive(Clone, Copy)]
+pub enum DependencyEnd {
+    Dependent,
+    Needed,
+}
+
 impl Dependency {
-    /// Asks about the whole database.
-    pub fn ask(batch: &mut Batch) {
-        batch.look_up_since(LEAST_VERSION, "dependencies", include_str!("dependencies.sql"), &[]);
+    /// Asks for the edges that have a selected object, or one of its parts, at this end.
+    pub fn ask(batch: &mut Batch, selection: &Selection, direction: DependencyEnd) {
+        let end = match direction {
+            DependencyEnd::Dependent => "classid, objid",
+            DependencyEnd::Needed => "refclassid, refobjid",
+        };
+        let sql = with_fragments(include_str!("dependencies.sql")).replace("{end}", end);
+        let lists = [&selection.relations, &selection.functions, &selection.types].map(|oids| oid_array(oids));
+        batch.look_up_since(LEAST_GATED_VERSION, "dependencies", &sql, &lists.each_ref().map(String::as_str));
     }
 
     pub fn read(answers: &Answers) -> Result<Vec<Self>> {

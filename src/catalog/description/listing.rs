@@ -1,11 +1,12 @@
 //! Lists everything in a database's schemas. Objects that a `Description` can describe are only named; the rest come in
 //! full.
 
-use super::{LEAST_VERSION, Ownership};
+use super::{LEAST_GATED_VERSION, LEAST_VERSION, Ownership};
 use crate::db::{Answers, Batch};
 use crate::error::Result;
 use serde::Deserialize;
 
+#[derive(Default)]
 pub struct Listing {
     /// As in `server_version_num`. Before `LEAST_VERSION`, nothing is listed.
     pub version: u32,
@@ -49,11 +50,23 @@ pub struct OtherObject {
     pub stock: Vec<String>,
 }
 
+const DEFAULT_PRIVILEGES: &str = include_str!("default_privileges.sql");
+const OTHERS: &str = include_str!("others.sql");
+
 impl Listing {
     pub fn ask(batch: &mut Batch, schema: Option<&str>) {
         batch.command("SHOW server_version_num");
-        for (label, sql) in [("listed", include_str!("listed.sql")), ("others", include_str!("others.sql"))] {
+        for (label, sql) in [("listed", include_str!("listed.sql")), ("others", DEFAULT_PRIVILEGES), ("others", OTHERS)]
+        {
             batch.look_up_since(LEAST_VERSION, label, sql, &[schema.unwrap_or_default()]);
+        }
+    }
+
+    /// Asks only for `others`, in all schemas. Default privileges alone cost the same in a database of any size.
+    pub fn ask_others(batch: &mut Batch, only_default_privileges: bool) {
+        batch.look_up_since(LEAST_GATED_VERSION, "others", DEFAULT_PRIVILEGES, &[""]);
+        if !only_default_privileges {
+            batch.look_up_since(LEAST_GATED_VERSION, "others", OTHERS, &[""]);
         }
     }
 

@@ -8,7 +8,7 @@ mod listing;
 mod objects;
 mod parts;
 
-pub use dependencies::{Dependency, ObjectAddress};
+pub use dependencies::{Dependency, DependencyEnd, ObjectAddress};
 pub use grants::{Grant, Ownership};
 pub use listing::{ListedObject, Listing, ObjectClass, OtherObject};
 pub use objects::{DescribedFunction, DescribedRelation, DescribedSequence, OwningColumn, Type};
@@ -25,9 +25,19 @@ use std::collections::{HashMap, HashSet};
 
 /// The oldest server whose objects `Description::ask` can describe, as in `server_version_num`.
 pub const LEAST_VERSION: u32 = 120000;
+/// From here on descriptions are good enough to judge a change, though not to make every object again.
+const LEAST_GATED_VERSION: u32 = 90500;
+
+/// These decide how constants and names are printed, and may differ between servers, databases and roles.
+pub const SAME_PRINTING: &str = "SET LOCAL TimeZone = 'UTC'; SET LOCAL IntervalStyle = postgres; \
+    SET LOCAL bytea_output = hex; SET LOCAL lc_monetary = 'C'; SET LOCAL quote_all_identifiers = off";
+
+/// The planner would rather scan a whole catalog for each selection.
+pub const BY_INDEX: &str =
+    "SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
 
 /// The oids of what to describe. A relation brings its parts, and the sequences that its columns own.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Selection {
     pub relations: Vec<u32>,
     pub functions: Vec<u32>,
@@ -54,9 +64,9 @@ const TRIGGERS: Query = ("triggers", include_str!("triggers.sql"), 0);
 const POLICIES: Query = ("policies", include_str!("policies.sql"), 90500);
 const RULES: Query = ("rules", include_str!("rules.sql"), 0);
 const STATISTICS: Query = ("statistics", include_str!("statistics.sql"), 100000);
-const SEQUENCES: Query = ("sequences", include_str!("sequences.sql"), 100000);
-const FUNCTIONS: Query = ("functions", include_str!("functions.sql"), LEAST_VERSION);
-const TYPES: Query = ("types", include_str!("types.sql"), LEAST_VERSION);
+const SEQUENCES: Query = ("sequences", include_str!("sequences.sql"), LEAST_GATED_VERSION);
+const FUNCTIONS: Query = ("functions", include_str!("functions.sql"), LEAST_GATED_VERSION);
+const TYPES: Query = ("types", include_str!("types.sql"), LEAST_GATED_VERSION);
 
 impl Description {
     /// Asks for all that it takes to make the selected objects again.

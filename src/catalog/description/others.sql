@@ -4,14 +4,12 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
     SELECT tableoid, oid, oid, nspowner, nspacl, 'n'::text, ''::text FROM pg_namespace
     WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'
     UNION ALL SELECT tableoid, oid, extnamespace, NULL, NULL, NULL, 'SCHEMA ' || extnamespace::regnamespace FROM pg_extension
-    UNION ALL SELECT tableoid, oid, defaclnamespace, defaclrole, defaclacl,
-        CASE WHEN defaclnamespace = 0 THEN translate(defaclobjtype::text, 'S', 's') END, '' FROM pg_default_acl
     UNION ALL SELECT tableoid, oid, collnamespace, collowner, NULL, NULL, concat_ws(', ',
-        'PROVIDER = ' || CASE collprovider WHEN 'i' THEN 'icu' WHEN 'b' THEN 'builtin' ELSE 'libc' END,
+        'PROVIDER = ' || CASE to_jsonb(c) ->> 'collprovider' WHEN 'i' THEN 'icu' WHEN 'b' THEN 'builtin' ELSE 'libc' END,
         'LOCALE = ' || quote_literal(COALESCE(to_jsonb(c) ->> 'colllocale', to_jsonb(c) ->> 'colliculocale', collcollate::text)),
         CASE WHEN collctype <> collcollate THEN 'LC_CTYPE = ' || quote_literal(collctype) END,
         'RULES = ' || quote_literal(to_jsonb(c) ->> 'collicurules'),
-        CASE WHEN NOT collisdeterministic THEN 'DETERMINISTIC = false' END) FROM pg_collation c WHERE oid >= 16384
+        CASE WHEN to_jsonb(c) ->> 'collisdeterministic' = 'false' THEN 'DETERMINISTIC = false' END) FROM pg_collation c WHERE oid >= 16384
     UNION ALL SELECT tableoid, oid, 0, NULL, NULL, NULL,
         CASE castmethod WHEN 'f' THEN 'WITH FUNCTION ' || castfunc::regprocedure WHEN 'i' THEN 'WITH INOUT' ELSE 'WITHOUT FUNCTION' END
         || CASE castcontext WHEN 'a' THEN ' AS ASSIGNMENT' WHEN 'i' THEN ' AS IMPLICIT' ELSE '' END FROM pg_cast WHERE oid >= 16384
@@ -34,14 +32,14 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
         (SELECT format('FOREIGN DATA WRAPPER %I', fdwname) FROM pg_foreign_data_wrapper WHERE oid = srvfdw),
         (SELECT 'OPTIONS (' || string_agg(format('%I %L', option_name, option_value), ', ' ORDER BY option_name COLLATE "C") || ')'
          FROM pg_options_to_table(srvoptions))) FROM pg_foreign_server
-    UNION ALL SELECT tableoid, oid, 0, pubowner, NULL, NULL, concat_ws(', ', CASE WHEN puballtables THEN 'ALL TABLES' END,
-        CASE WHEN pubinsert THEN 'insert' END, CASE WHEN pubupdate THEN 'update' END, CASE WHEN pubdelete THEN 'delete' END,
-        CASE WHEN pubtruncate THEN 'truncate' END, CASE WHEN to_jsonb(p) ->> 'pubviaroot' = 'true' THEN 'publish_via_partition_root' END,
-        CASE WHEN to_jsonb(p) ->> 'pubgencols' = 's' THEN 'publish_generated_columns' END) FROM pg_publication p
-    UNION ALL SELECT tableoid, oid, (SELECT relnamespace FROM pg_class WHERE oid = prrelid), NULL, NULL, NULL, concat_ws(' ', NULL
+    UNION ALL SELECT tableoid, oid, 0, pubowner, NULL, NULL, concat_ws(', ', CASE WHEN puballtables THEN 'ALL TABLES' END, -- since 10
+        CASE WHEN pubinsert THEN 'insert' END, CASE WHEN pubupdate THEN 'update' END, CASE WHEN pubdelete THEN 'delete' END, -- since 10
+        CASE WHEN to_jsonb(p) ->> 'pubtruncate' = 'true' THEN 'truncate' END, CASE WHEN to_jsonb(p) ->> 'pubviaroot' = 'true' THEN 'publish_via_partition_root' END, -- since 10
+        CASE WHEN to_jsonb(p) ->> 'pubgencols' = 's' THEN 'publish_generated_columns' END) FROM pg_publication p -- since 10
+    UNION ALL SELECT tableoid, oid, (SELECT relnamespace FROM pg_class WHERE oid = prrelid), NULL, NULL, NULL, concat_ws(' ', NULL -- since 10
         , (SELECT '(' || string_agg(quote_ident(attname), ', ' ORDER BY attname) || ')' FROM pg_attribute -- since 15
            WHERE attrelid = prrelid AND attnum = ANY (prattrs)), 'WHERE ' || pg_get_expr(prqual, prrelid) -- since 15
-        ) FROM pg_publication_rel
+        ) FROM pg_publication_rel -- since 10
     UNION ALL SELECT tableoid, oid, pnnspid, NULL, NULL, NULL, '' FROM pg_publication_namespace -- since 15
     UNION ALL SELECT tableoid, oid, dictnamespace, dictowner, NULL, NULL, concat_ws(', ',
         'TEMPLATE = ' || (pg_identify_object('pg_ts_template'::regclass, dicttemplate, 0)).identity, dictinitoption)
@@ -51,7 +49,7 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
         (SELECT string_agg(format('FOR %s WITH %s', alias, mapdict::regdictionary), E'\n' ORDER BY maptokentype, mapseqno)
          FROM pg_ts_config_map JOIN ts_token_type(cfgparser) ON tokid = maptokentype WHERE mapcfg = c.oid))
         FROM pg_ts_config c WHERE oid >= 16384
-    UNION ALL SELECT tableoid, oid, 0, NULL, NULL, NULL, 'HANDLER ' || amhandler FROM pg_am WHERE oid >= 16384
+    UNION ALL SELECT tableoid, oid, 0, NULL, NULL, NULL, 'HANDLER ' || amhandler FROM pg_am WHERE oid >= 16384 -- since 9.6
     UNION ALL SELECT tableoid, oid, 0, lanowner, lanacl, 'l', NULL FROM pg_language WHERE oid >= 16384
     UNION ALL SELECT tableoid, oid, opcnamespace, opcowner, NULL, NULL, NULL FROM pg_opclass WHERE oid >= 16384
     UNION ALL SELECT tableoid, oid, opfnamespace, opfowner, NULL, NULL, NULL FROM pg_opfamily WHERE oid >= 16384
@@ -65,7 +63,7 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
         FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid
         WHERE NOT tgisinternal AND c.oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')
     UNION ALL SELECT p.tableoid, p.oid, relnamespace, NULL, NULL, NULL, concat_ws(' ',
-        CASE WHEN NOT polpermissive THEN 'AS RESTRICTIVE' END,
+        CASE WHEN NOT polpermissive THEN 'AS RESTRICTIVE' END, -- since 10
         'FOR ' || CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' END,
         (SELECT 'TO ' || string_agg(role::regrole::text, ', ' ORDER BY pg_get_userbyid(role)) FROM unnest(polroles) role WHERE role <> 0),
         'USING ' || pg_get_expr(polqual, polrelid), 'WITH CHECK ' || pg_get_expr(polwithcheck, polrelid))
@@ -105,17 +103,17 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
                (SELECT 'revoked ' || string_agg(item::text, ', ' ORDER BY item::text COLLATE "C") FROM unnest(installed) item WHERE NOT item = ANY (g.acl))),
            NULL, NULL, NULL, '{}'
     FROM given g
-    LEFT JOIN pg_init_privs i ON i.classoid = g.class AND i.objoid = g.oid AND i.objsubid = 0
-    CROSS JOIN COALESCE(i.initprivs, g.default_acl) installed
+    LEFT JOIN pg_init_privs i ON i.classoid = g.class AND i.objoid = g.oid AND i.objsubid = 0 -- since 9.6
+    CROSS JOIN COALESCE(i.initprivs, g.default_acl) installed -- since 9.6
+    CROSS JOIN COALESCE(g.default_acl) installed -- before 9.6
     WHERE NOT (g.acl @> installed AND installed @> g.acl) AND (g.namespace = 'pg_catalog'::regnamespace
         OR EXISTS (SELECT FROM pg_depend WHERE classid = g.class AND objid = g.oid AND deptype = 'e'))
     UNION ALL
-    SELECT 'security label', format('for %I on %s %s', provider, it.type, it.identity), to_regnamespace(it.schema)::oid,
+    SELECT 'security label', format('for %I on %s %s', provider, it.type, it.identity), (SELECT oid FROM pg_namespace WHERE quote_ident(nspname) = it.schema),
            quote_literal(label), NULL, NULL, NULL, '{}'
     FROM pg_seclabel, pg_identify_object(classoid, objoid, objsubid) it
-    UNION ALL
-    SELECT 'subscription', quote_ident(subname), 0, NULL, NULL, NULL, NULL, '{}' FROM pg_subscription
-    WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+    UNION ALL SELECT 'subscription', quote_ident(subname), 0, NULL, NULL, NULL, NULL, '{}' FROM pg_subscription -- since 10
+    WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database()) -- since 10
 )
 SELECT kind, name, nspname AS schema, definition, ownership, comment, version, stock
 FROM everything LEFT JOIN pg_namespace n ON n.oid = namespace

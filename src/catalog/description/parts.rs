@@ -10,7 +10,11 @@ use serde::Deserialize;
 pub struct DescribedColumn {
     pub(super) relation: u32,
     pub name: String,
+    /// `pg_attribute.attnum`.
+    pub number: i16,
     pub data_type: String,
+    /// The oid and modifier of its type, or of its domain's base type.
+    pub base_type: (u32, i32),
     /// This and `storage` are set only where they differ from the type's own.
     pub collation: Option<String>,
     /// The column itself is declared NOT NULL.

@@ -1,10 +1,11 @@
 //! Pieces of SQL that several queries share, so that the tools cannot disagree about them.
 
-const FRAGMENTS: [(&str, &str); 4] = [
+const FRAGMENTS: [(&str, &str); 5] = [
     ("{access}", include_str!("access.sql")),
     ("{estimated_rows}", include_str!("estimated_rows.sql")),
     ("{family}", include_str!("family.sql")),
     ("{may_be_null}", include_str!("may_be_null.sql")),
+    ("{place}", include_str!("place.sql")),
 ];
 
 /// Replaces each `{name}` with its fragment. That starts on a new line, because comments and version marks are read

@@ -2,7 +2,7 @@
 
 use super::changes::{Change, Changes, Unit};
 use super::subject::Subject;
-use super::{Migration, NOT_WRITTEN, columns, dropping, making};
+use super::{Migration, NOT_WRITTEN, Omission, columns, dropping, making};
 use crate::catalog::description::{DescribedColumn, DescribedRelation, DescribedSequence, Type};
 use crate::ddl::{self, DdlScript, typed_name};
 use crate::sql::names::{qualified, quote_name, quote_text};
@@ -24,7 +24,7 @@ pub fn alter(migration: &mut Migration, changes: &Changes, change: &Change, [bef
         }
         _ => migration.omit(after.subject.object(), NOT_WRITTEN),
     }
-    let mut script = DdlScript::default();
+    let (mut script, mut protection) = (DdlScript::default(), DdlScript::default());
     for aspect in before.compared.differing_aspects(&after.compared, changes.versions) {
         let text = after.compared.aspect(aspect).map(|it| it.text.as_str());
         let is_written = match (aspect, after.subject) {
@@ -34,6 +34,9 @@ pub fn alter(migration: &mut Migration, changes: &Changes, change: &Change, [bef
             ("origin", Subject::Column(of, _) | Subject::Constraint(of, _)) => {
                 changes.changes_parents(change) && (text.is_none() || of.partition_bound.is_some())
             }
+            ("row security", Subject::Relation(it)) if it.has_row_security => {
+                change_aspect(&mut protection, aspect, text, [before.subject, after.subject]).is_some()
+            }
             _ => change_aspect(&mut script, aspect, text, [before.subject, after.subject]).is_some(),
         };
         if !is_written {
@@ -41,6 +44,7 @@ pub fn alter(migration: &mut Migration, changes: &Changes, change: &Change, [bef
         }
     }
     migration.append(&script);
+    migration.append_after_columns(&protection);
 }
 
 /// Writes what has to wait until every object and column is there.
@@ -60,7 +64,7 @@ pub fn settle(migration: &mut Migration, changes: &Changes, change: &Change) {
         if change.is_made() {
             script.finish_sequence(it);
             if let Some([_, column]) = changes.owning_column(1, change).and_then(Change::kept)
-                && matches!(column.subject, Subject::Column(_, it) if matches!(&*it.data_type, "smallint" | "integer" | "bigint"))
+                && matches!(column.subject, Subject::Column(_, it) if making::is_integer(it))
             {
                 script.add(making::continue_after_rows(it));
             }
@@ -103,7 +107,8 @@ fn settle_relation(migration: &mut Migration, changes: &Changes, change: &Change
     };
     let kept: Vec<&String> = old.columns.iter().filter(stays).map(|it| &it.name).collect();
     if !new.columns.iter().map(|it| &it.name).take(kept.len()).eq(kept.iter().copied()) {
-        migration.omit(ddl::relation_object(new), "Its column order differs, which only a new table could mend");
+        let reason = "Its column order differs, which only a new table could mend".to_owned();
+        migration.omissions.push(Omission { object: ddl::relation_object(new), reason, is_column_order: true });
     }
 }
 
@@ -225,7 +230,9 @@ fn redefine_type(migration: &mut Migration, old: &Type, new: &Type) {
     // A NOT NULL that has a name of its own is a change of its own.
     let is_named = new.constraints.iter().any(|it| it.kind == 'n' && it.name != format!("{}_not_null", new.name));
     if old.is_not_null != new.is_not_null && !is_named {
-        migration.add(format!("{start} {} NOT NULL", if new.is_not_null { "SET" } else { "DROP" }));
+        let mut script = DdlScript::default();
+        script.add(format!("{start} {} NOT NULL", if new.is_not_null { "SET" } else { "DROP" }));
+        if new.is_not_null { migration.append_after_columns(&script) } else { migration.append(&script) }
     }
     // Here CASCADE only passes the change on to the tables of this type.
     let is_in = |of: &Type, column: &DescribedColumn| of.columns.iter().any(|it| it.name == column.name);

@@ -4,13 +4,15 @@ use super::Migration;
 use super::changes::{Change, Changes};
 use super::subject::Subject;
 use crate::catalog::description::{DescribedColumn, DescribedRelation};
-use crate::ddl::{self, column_type, not_null_constraint};
+use crate::compare::type_change;
+use crate::ddl::{self, DdlScript, column_type, not_null_constraint};
 use crate::sql::names::quote_name;
 
 type ColumnOf<'a> = (&'a DescribedRelation, &'a DescribedColumn);
 
-/// Within each of these families the server converts by itself. In the first two, each type holds all before it.
-const INTEGERS: &[&str] = &["smallint", "integer", "bigint", "numeric"];
+const FIRST_USER_OID: u32 = 16384;
+
+/// Within each of these families the server converts by itself.
 const TEXTS: &[&str] = &["character", "character varying", "text"];
 const NUMBERS: &[&str] = &["smallint", "integer", "bigint", "numeric", "real", "double precision"];
 const MOMENTS: &[&str] = &["date", "timestamp without time zone", "timestamp with time zone"];
@@ -28,7 +30,7 @@ pub fn redefine(migration: &mut Migration, changes: &Changes, change: &Change, s
         if is_own && old.in_parents.is_none() || changes.changes_parents(change) {
             let using = conversion(old, new).filter(|_| new.generated.is_none());
             let statement = format!("{start} TYPE {}{}", column_type(new), using.unwrap_or_default());
-            migration.add_lossy(statement, !keeps_every_value(&old.data_type, &new.data_type));
+            migration.add_lossy(statement, !keeps_every_value(old, new));
         }
         // A new type resets the storage and the compression.
         if new.storage.is_some() || new.compression.is_some() {
@@ -71,10 +73,13 @@ fn change_not_null(migration: &mut Migration, [(old_table, old), (table, new)]: 
     }
     // A parent's DROP NOT NULL reaches its children too.
     if new.is_not_null && (!is_there || was_inherited && !is_inherited) {
-        match new_constraint.filter(|it| !ddl::is_plain_not_null(table, it) && !is_there) {
-            Some(constraint) => migration.write(|script| script.add_constraint(table, constraint)),
-            None => migration.add(format!("{start} SET NOT NULL")),
+        let mut script = DdlScript::default();
+        if is_there {
+            script.add(format!("{start} SET NOT NULL"))
+        } else {
+            script.set_not_null(table, new)
         }
+        migration.append_after_rows(&script);
     } else if is_there && !new.is_not_null {
         migration.add(format!("{start} DROP NOT NULL"));
     }
@@ -121,17 +126,14 @@ fn conversion(old: &DescribedColumn, new: &DescribedColumn) -> Option<String> {
     Some(format!(" USING {}{through}::{}", quote_name(&new.name), if is_users_type { &new.data_type } else { &to }))
 }
 
-/// Whether no value can be rounded or cut. A value that the new type rejects only fails the script.
-fn keeps_every_value(old: &str, new: &str) -> bool {
-    let [(from, old_size), (to, new_size)] = [old, new].map(split_type);
-    let widens = |family: &[&str]| {
-        let [from, to] = [&from, &to].map(|name| family.iter().position(|it| it == name));
-        from.is_some() && from <= to
-    };
-    let is_longer = from == "character varying"
-        && from == to
-        && old_size.parse::<u32>().is_ok_and(|old| new_size.parse().is_ok_and(|new| old <= new));
-    old == new || to == "text" || is_longer || new_size.is_empty() && (from == to || widens(INTEGERS) || widens(TEXTS))
+/// The oid of a user's type means nothing in another database, so such a type is known by its name.
+fn keeps_every_value(old: &DescribedColumn, new: &DescribedColumn) -> bool {
+    let is_same_name = split_type(&old.data_type).0 == split_type(&new.data_type).0;
+    let [from, to] = [(old, 0), (new, u32::from(!is_same_name))].map(|(column, mark)| match column.base_type {
+        (FIRST_USER_OID.., modifier) => (FIRST_USER_OID + mark, modifier),
+        built_in => built_in,
+    });
+    type_change::keeps_every_value(from, to)
 }
 
 /// A type without its length or precision, and that by itself.

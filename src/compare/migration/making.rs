@@ -2,8 +2,8 @@
 
 use super::changes::{Change, Changes};
 use super::subject::Subject;
-use super::{Migration, columns};
-use crate::catalog::description::DescribedSequence;
+use super::{Migration, columns, refill};
+use crate::catalog::description::{DescribedColumn, DescribedSequence};
 use crate::ddl;
 use crate::sql::names::{qualified, quote_name, quote_text};
 
@@ -29,15 +29,22 @@ pub fn make(migration: &mut Migration, changes: &Changes, change: &Change) {
         }
         Subject::Sequence(it) => script.create_sequence(it),
         Subject::Relation(it) => {
-            script.relation_alone(it, &identities(it));
+            script.bare_relation(it, &identities(it));
+            migration.append(&std::mem::replace(&mut script, changes.script_in(&it.schema)));
+            script.complete_relation_alone(it, &identities(it));
             for index in it.indexes.iter().filter(|index| it.is_left_over(index)) {
                 migration.omit(Subject::Index(it, index).object(), "It is invalid on the other side");
             }
             if let Some(extension) = &it.managed_by {
                 migration.omit(subject.object(), format!("It is made as a plain table, without {extension}"));
             }
+            return migration.append_after_columns(&script);
         }
-        Subject::Column(of, it) if changes.follows_another(1, change) => script.derived_column(of, it),
+        Subject::Column(of, it) if changes.follows_another(1, change) => {
+            script.derived_column(of, it);
+            return migration.append_after_rows(&script);
+        }
+        Subject::Column(of, it) if migration.awaits_rows() => refill::add_column(migration, changes, of, it),
         Subject::Column(of, it) => script.added_column(of, it, &identities(of)),
         Subject::Default(of, it) => columns::set_default(migration, of, it),
         Subject::Constraint(of, it) if it.kind == 'n' || changes.follows_another(1, change) => {
@@ -70,6 +77,13 @@ pub fn make(migration: &mut Migration, changes: &Changes, change: &Change) {
 pub fn continue_after_rows(sequence: &DescribedSequence) -> String {
     let (table, column) = sequence.column.as_ref().map(|it| (&*it.table, quote_name(&it.name))).unwrap_or_default();
     let (last, reaches) = if sequence.increment > 0 { ("max", ">=") } else { ("min", "<=") };
-    let name = quote_text(&qualified(&sequence.schema, &sequence.name));
-    format!("SELECT setval({name}, {last}({column})) FROM {table} HAVING {last}({column}) {reaches} {}", sequence.start)
+    let name = qualified(&sequence.schema, &sequence.name);
+    format!(
+        "SELECT setval({}, {last}({column})) FROM {table} HAVING {last}({column}) {reaches} (SELECT last_value FROM {name})",
+        quote_text(&name)
+    )
+}
+
+pub fn is_integer(column: &DescribedColumn) -> bool {
+    matches!(&*column.data_type, "smallint" | "integer" | "bigint")
 }

@@ -4,20 +4,25 @@
 //! their dependencies. A script then drops, makes and alters, and last settles what had to wait for all of that.
 
 mod altering;
-mod changes;
+pub(super) mod changes;
 mod columns;
 mod dropping;
 mod making;
 mod order;
 mod others;
+mod refill;
 mod removal;
-mod subject;
+pub(super) mod subject;
+
+pub use refill::Refill;
 
 use super::compared_object::Versions;
 use super::pairing::Pair;
 use crate::catalog::description::{Dependency, Description, Listing};
 use crate::ddl::DdlScript;
-use changes::Changes;
+use changes::{Change, Changes};
+use refill::WaitingSteps;
+use subject::Subject;
 
 /// All that a migration needs to know of one side.
 pub struct SchemaState {
@@ -31,6 +36,10 @@ pub struct Migration {
     pub steps: Vec<MigrationStep>,
     /// What still differs after the steps.
     pub omissions: Vec<Omission>,
+    /// With a `Refill`: the index in `steps` at which the old rows are put back.
+    pub rows_at: usize,
+    /// Set while those rows are still to come.
+    waiting: Option<WaitingSteps>,
 }
 
 pub struct MigrationStep {
@@ -42,14 +51,17 @@ pub struct Omission {
     /// Its kind and name.
     pub object: String,
     pub reason: String,
+    pub is_column_order: bool,
 }
 
 const NOT_WRITTEN: &str = "A migration does not write this";
 
 /// The steps that make the first state like the second. `pairs` says which objects are the same on both sides.
-pub fn between(states: &[SchemaState; 2], pairs: &[Pair], versions: Versions) -> Migration {
+pub fn between(states: &[SchemaState; 2], pairs: &[Pair], versions: Versions, refill: Option<&Refill>) -> Migration {
     let mut changes = Changes::new(states, pairs, versions);
-    let mut migration = Migration { steps: Vec::new(), omissions: removal::decide(&mut changes) };
+    let omissions = removal::decide(&mut changes, refill);
+    let mut migration =
+        Migration { omissions, waiting: refill.map(|_| WaitingSteps::default()), ..Migration::default() };
     let (drops, makes) = (order::of_drops(&mut migration, &changes), order::of_makes(&mut migration, &changes));
 
     others::prepare(&mut migration, states, versions);
@@ -65,25 +77,41 @@ pub fn between(states: &[SchemaState; 2], pairs: &[Pair], versions: Versions) ->
     for change in &makes {
         columns::rename_not_null(&mut migration, change);
     }
-    for change in &makes {
-        match change.kept() {
-            Some(sides) => altering::alter(&mut migration, &changes, change, sides),
-            None => making::make(&mut migration, &changes, change),
-        }
-    }
+    let holds_rows = |change: &&Change| change.subject(1).is_some_and(Subject::precedes_rows);
+    let (early, late) = makes.split_at(makes.iter().rposition(holds_rows).map_or(0, |last| last + 1));
+    early.iter().for_each(|change| make_or_alter(&mut migration, &changes, change, refill));
+    refill.inspect(|refill| refill.leave_gap(&mut migration, &changes));
+    late.iter().for_each(|change| make_or_alter(&mut migration, &changes, change, refill));
     for change in changes.all.iter().filter(|change| !change.is_left) {
         altering::settle(&mut migration, &changes, change);
     }
     for change in drops.iter().filter(|change| change.is_dropped_last) {
         dropping::drop(&mut migration, &changes, change);
     }
-    others::finish(&mut migration, states, versions);
+    others::finish(&mut migration, states, versions, refill.is_some());
     // The server does not track what a function's body needs, so that may be made after the function.
     if migration.steps.iter().any(|step| step.sql.starts_with("CREATE OR REPLACE")) {
         let sql = "SET LOCAL check_function_bodies = off;".to_owned();
         migration.steps.insert(0, MigrationStep { sql, loses_data: false });
+        migration.rows_at += 1;
     }
     migration
+}
+
+fn make_or_alter(migration: &mut Migration, changes: &Changes, change: &Change, refill: Option<&Refill>) {
+    match change.kept() {
+        Some(sides) => altering::alter(migration, changes, change, sides),
+        None => making::make(migration, changes, change),
+    }
+    if let Some(Subject::Relation(view)) = change.subject(1).filter(|_| refill.is_some())
+        && view.kind == 'm'
+        && view.is_populated
+    {
+        let was_empty = matches!(change.subject(0), Some(Subject::Relation(old)) if !old.is_populated);
+        if if change.is_made() { migration.awaits_rows() } else { was_empty } {
+            refill::refresh(migration, view);
+        }
+    }
 }
 
 impl Migration {
@@ -102,10 +130,26 @@ impl Migration {
     }
 
     fn append(&mut self, script: &DdlScript) {
-        self.steps.extend(script.statements().iter().map(|sql| MigrationStep { sql: sql.clone(), loses_data: false }));
+        self.steps.extend(steps_of(script));
+    }
+
+    fn awaits_rows(&self) -> bool {
+        self.waiting.is_some()
+    }
+
+    fn append_after_rows(&mut self, script: &DdlScript) {
+        self.waiting.as_mut().map_or(&mut self.steps, |it| &mut it.of_columns).extend(steps_of(script));
+    }
+
+    fn append_after_columns(&mut self, script: &DdlScript) {
+        self.waiting.as_mut().map_or(&mut self.steps, |it| &mut it.of_relations).extend(steps_of(script));
     }
 
     fn omit(&mut self, object: String, reason: impl Into<String>) {
-        self.omissions.push(Omission { object, reason: reason.into() });
+        self.omissions.push(Omission { object, reason: reason.into(), is_column_order: false });
     }
+}
+
+fn steps_of(script: &DdlScript) -> impl Iterator<Item = MigrationStep> {
+    script.statements().iter().map(|sql| MigrationStep { sql: sql.clone(), loses_data: false })
 }

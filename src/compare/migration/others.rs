@@ -59,7 +59,8 @@ pub fn prepare(migration: &mut Migration, states: &[SchemaState; 2], versions: V
 }
 
 /// Drops what nothing needs any more. Default privileges change last, so that they touch nothing made here.
-pub fn finish(migration: &mut Migration, states: &[SchemaState; 2], versions: Versions) {
+pub fn finish(migration: &mut Migration, states: &[SchemaState; 2], versions: Versions, is_undo: bool) {
+    let mut schemas = Vec::new();
     for pair in pairing::other_pairs(states.each_ref().map(|state| &state.listing), versions) {
         match pair {
             [Some(it), _] | [_, Some(it)] if it.kind == "default acl" => {
@@ -67,6 +68,7 @@ pub fn finish(migration: &mut Migration, states: &[SchemaState; 2], versions: Ve
                     .write(|script| script.change_default_privileges(&it.name, pair.map(|it| it?.ownership.as_ref())));
             }
             [Some(old), None] => match old.kind.as_str() {
+                "schema" if is_undo => schemas.push(old),
                 "schema" => {
                     migration.omit(object(old), "It is emptied but stays, since pg_migrate refuses DROP SCHEMA")
                 }
@@ -78,6 +80,7 @@ pub fn finish(migration: &mut Migration, states: &[SchemaState; 2], versions: Ve
             _ => {}
         }
     }
+    schemas.into_iter().for_each(|schema| migration.add(format!("DROP {}", object(schema))));
 }
 
 fn object(other: &OtherObject) -> String {

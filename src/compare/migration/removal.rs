@@ -2,7 +2,7 @@
 
 use super::changes::{Change, Changes, Unit};
 use super::subject::Subject;
-use super::{Omission, columns};
+use super::{Omission, Refill, columns};
 use crate::catalog::description::{DescribedFunction, Type};
 use crate::ddl::{self, column_type, typed_name};
 use std::collections::HashSet;
@@ -14,7 +14,7 @@ enum Fate {
 }
 
 /// Marks each change, and returns those that cannot be made.
-pub fn decide(changes: &mut Changes) -> Vec<Omission> {
+pub fn decide(changes: &mut Changes, refill: Option<&Refill>) -> Vec<Omission> {
     let mut omissions = Vec::new();
     for position in 0..changes.all.len() {
         let change = &changes.all[position];
@@ -23,7 +23,7 @@ pub fn decide(changes: &mut Changes) -> Vec<Omission> {
             changes.all[position].is_left = true;
             continue;
         }
-        let fates = match (obstacle(changes, change), own_fate(changes, change)) {
+        let fates = match (obstacle(changes, change), own_fate(changes, change, refill)) {
             (Some(reason), _) => Err(reason.to_owned()),
             (None, Some(fate)) => consequences(changes, position, fate),
             (None, None) => continue,
@@ -36,7 +36,7 @@ pub fn decide(changes: &mut Changes) -> Vec<Omission> {
                 }
             }
             Err(reason) => {
-                omissions.push(Omission { object: subject.object(), reason });
+                omissions.push(Omission { object: subject.object(), reason, is_column_order: false });
                 changes.all[position].is_left = true;
             }
         }
@@ -82,13 +82,14 @@ fn bare_name(subject: Subject<'_>) -> Option<(&str, &str)> {
     }
 }
 
-fn own_fate(changes: &Changes, change: &Change) -> Option<Fate> {
+fn own_fate(changes: &Changes, change: &Change, refill: Option<&Refill>) -> Option<Fate> {
     let before = change.sides[0].as_ref()?;
     let Some(after) = &change.sides[1] else { return Some(Fate::Dropped) };
-    if let [Subject::Column(of, old), Subject::Column(_, new)] = [before.subject, after.subject] {
+    if let [Subject::Column(of, old), Subject::Column(table, new)] = [before.subject, after.subject] {
         let is_regenerated = new.generated.is_some() && before.compared.is_redefined(&after.compared, changes.versions);
         return match () {
             _ if of.query.is_some() => None,
+            _ if refill.is_some_and(|it| it.replaces(changes, table, new)) => Some(Fate::Dropped),
             _ if is_regenerated && ddl::generation(old) != ddl::generation(new) => Some(Fate::Dropped),
             _ => (column_type(old) != column_type(new)).then_some(Fate::Retyped),
         };

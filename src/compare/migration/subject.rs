@@ -106,6 +106,11 @@ impl<'a> Subject<'a> {
         matches!(self, Self::Relation(it) if matches!(it.kind, 'r' | 'p'))
     }
 
+    /// Whether rows may need it, so that it is made before they are put back.
+    pub fn precedes_rows(self) -> bool {
+        self.stage() <= 3
+    }
+
     /// The order of making where no dependency decides. A materialized view runs functions, so it comes late.
     pub fn stage(self) -> u8 {
         match self {
