@@ -14,6 +14,7 @@ pub use columns::{
     storage, storage_name, typed_name,
 };
 pub use grants::{grantee, privilege_names};
+pub use others::{can_redefine_other, other_object, publication_of};
 pub use parts::{named_constraint, policy_clauses, policy_command, reaction_state};
 pub use relations::{alter, name_of, object as relation_object};
 pub use routines::{function_in_grant, function_object};

@@ -137,7 +137,7 @@ fn tool_listing(tool: &Tool, targets: &Targets, revision: Revision) -> Value {
         json!({"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema(targets)});
     if revision >= Revision::V2025_03_26 {
         listing["annotations"] = match tool.effect {
-            Effect::Reads => json!({"readOnlyHint": true, "openWorldHint": false}),
+            _ if tool.is_read_only(targets) => json!({"readOnlyHint": true, "openWorldHint": false}),
             effect => {
                 let destructive = effect == Effect::ChangesDatabase;
                 json!({"readOnlyHint": false, "destructiveHint": destructive, "openWorldHint": false})

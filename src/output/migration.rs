@@ -13,6 +13,9 @@ pub fn add_cautions(result: &mut Value, migration: &Migration) {
     if lossy_steps > 0 {
         result["steps_that_lose_data"] = lossy_steps.into();
     }
+    if !migration.cautions.is_empty() {
+        result["cautions"] = json!(migration.cautions);
+    }
     if !migration.omissions.is_empty() {
         let omissions = migration.omissions.iter().map(|it| json!({"object": it.object, "reason": it.reason}));
         result["not_in_migration"] = omissions.collect();

@@ -14,7 +14,7 @@ const OTHER_VERSIONS: &str = "The versions differ, and may print the same expres
 pub const TOOL: Tool = Tool {
     name: "pg_compare",
     description: "What differs between two schemas. null: absent there.",
-    effect: Effect::Reads,
+    effect: Effect::MayWriteFile,
     arguments: &[
         OTHER_SERVER,
         optional("other_database", Shape::Text, "To compare"),

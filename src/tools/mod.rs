@@ -44,6 +44,8 @@ pub enum Effect {
     Reads,
     ChangesDatabase,
     WritesFile,
+    /// It only reads, unless `PG_EXPORT_DIR` gives it a place for a result.
+    MayWriteFile,
 }
 
 const TOOLS: &[Tool] = &[
@@ -87,6 +89,11 @@ pub fn find(targets: &Targets, name: &str) -> std::result::Result<&'static Tool,
 impl Tool {
     pub fn input_schema(&self, targets: &Targets) -> Value {
         arguments::schema(self.all_arguments(targets, false).collect())
+    }
+
+    pub fn is_read_only(&self, targets: &Targets) -> bool {
+        let has_no_directory = || targets.all().iter().all(|target| target.config.export_dir.is_none());
+        self.effect == Effect::Reads || self.effect == Effect::MayWriteFile && has_no_directory()
     }
 
     /// The session is moved to the call's server. It still holds its connection afterwards: drop it once the outcome

@@ -1,7 +1,8 @@
 //! Lists everything in a database's schemas. Objects that a `Description` can describe are only named; the rest come in
 //! full.
 
-use super::{LEAST_GATED_VERSION, LEAST_VERSION, Ownership};
+use super::{LEAST_GATED_VERSION, LEAST_VERSION, ObjectAddress, Ownership};
+use crate::catalog::fragments::with_fragments;
 use crate::db::{Answers, Batch};
 use crate::error::Result;
 use serde::Deserialize;
@@ -48,6 +49,21 @@ pub struct OtherObject {
     pub version: Option<String>,
     /// Which of `version`, `comment`, `owner` and `privileges of PUBLIC` are as this server makes them by itself.
     pub stock: Vec<String>,
+    /// The oid of its catalog, and its own.
+    #[serde(default)]
+    pub id: (u32, u32),
+    /// What it needs, and what needs it. The latter is left out for kinds that any number of objects may need.
+    #[serde(default)]
+    pub links: Vec<Link>,
+}
+
+#[derive(Deserialize)]
+pub struct Link {
+    pub is_needed: bool,
+    /// As in `OtherObject`.
+    pub id: (u32, u32),
+    /// Set if a `Description` can hold it.
+    pub place: Option<ObjectAddress>,
 }
 
 const DEFAULT_PRIVILEGES: &str = include_str!("default_privileges.sql");
@@ -58,7 +74,7 @@ impl Listing {
         batch.command("SHOW server_version_num");
         for (label, sql) in [("listed", include_str!("listed.sql")), ("others", DEFAULT_PRIVILEGES), ("others", OTHERS)]
         {
-            batch.look_up_since(LEAST_VERSION, label, sql, &[schema.unwrap_or_default()]);
+            batch.look_up_since(LEAST_VERSION, label, &with_fragments(sql), &[schema.unwrap_or_default()]);
         }
     }
 
@@ -66,7 +82,7 @@ impl Listing {
     pub fn ask_others(batch: &mut Batch, only_default_privileges: bool) {
         batch.look_up_since(LEAST_GATED_VERSION, "others", DEFAULT_PRIVILEGES, &[""]);
         if !only_default_privileges {
-            batch.look_up_since(LEAST_GATED_VERSION, "others", OTHERS, &[""]);
+            batch.look_up_since(LEAST_GATED_VERSION, "others", &with_fragments(OTHERS), &[""]);
         }
     }
 

@@ -14,13 +14,16 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
         CASE castmethod WHEN 'f' THEN 'WITH FUNCTION ' || castfunc::regprocedure WHEN 'i' THEN 'WITH INOUT' ELSE 'WITHOUT FUNCTION' END
         || CASE castcontext WHEN 'a' THEN ' AS ASSIGNMENT' WHEN 'i' THEN ' AS IMPLICIT' ELSE '' END FROM pg_cast WHERE oid >= 16384
     UNION ALL SELECT tableoid, oid, oprnamespace, oprowner, NULL, NULL, concat_ws(', ',
-        'FUNCTION = ' || oprcode, 'COMMUTATOR = ' || NULLIF(oprcom, 0)::regoperator, 'NEGATOR = ' || NULLIF(oprnegate, 0)::regoperator,
+        'LEFTARG = ' || NULLIF(oprleft, 0)::regtype, 'RIGHTARG = ' || NULLIF(oprright, 0)::regtype, 'FUNCTION = ' || NULLIF(oprcode::oid, 0)::regproc,
+        (SELECT format('COMMUTATOR = OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname) FROM pg_operator WHERE oid = o.oprcom),
+        (SELECT format('NEGATOR = OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname) FROM pg_operator WHERE oid = o.oprnegate),
         'RESTRICT = ' || NULLIF(oprrest::oid, 0)::regproc, 'JOIN = ' || NULLIF(oprjoin::oid, 0)::regproc,
-        CASE WHEN oprcanhash THEN 'HASHES' END, CASE WHEN oprcanmerge THEN 'MERGES' END) FROM pg_operator WHERE oid >= 16384
+        CASE WHEN oprcanhash THEN 'HASHES' END, CASE WHEN oprcanmerge THEN 'MERGES' END) FROM pg_operator o WHERE oid >= 16384
     UNION ALL SELECT tableoid, oid, connamespace, conowner, NULL, NULL, format('%sFOR %L TO %L FROM %s',
         CASE WHEN condefault THEN 'DEFAULT ' END, pg_encoding_to_char(conforencoding), pg_encoding_to_char(contoencoding), conproc)
         FROM pg_conversion WHERE oid >= 16384
-    UNION ALL SELECT tableoid, oid, 0, evtowner, NULL, NULL, concat_ws(' ', 'ON', evtevent, 'WHEN TAG IN ' || evttags::text,
+    UNION ALL SELECT tableoid, oid, 0, evtowner, NULL, NULL, concat_ws(' ', 'ON', evtevent,
+        (SELECT 'WHEN TAG IN (' || string_agg(quote_literal(tag), ', ') || ')' FROM unnest(evttags) tag),
         'EXECUTE FUNCTION', evtfoid::regprocedure,
         CASE evtenabled WHEN 'D' THEN 'DISABLE' WHEN 'R' THEN 'ENABLE REPLICA' WHEN 'A' THEN 'ENABLE ALWAYS' END) FROM pg_event_trigger
     UNION ALL SELECT tableoid, oid, 0, fdwowner, fdwacl, 'F', concat_ws(' ',
@@ -32,13 +35,16 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
         (SELECT format('FOREIGN DATA WRAPPER %I', fdwname) FROM pg_foreign_data_wrapper WHERE oid = srvfdw),
         (SELECT 'OPTIONS (' || string_agg(format('%I %L', option_name, option_value), ', ' ORDER BY option_name COLLATE "C") || ')'
          FROM pg_options_to_table(srvoptions))) FROM pg_foreign_server
-    UNION ALL SELECT tableoid, oid, 0, pubowner, NULL, NULL, concat_ws(', ', CASE WHEN puballtables THEN 'ALL TABLES' END, -- since 10
-        CASE WHEN pubinsert THEN 'insert' END, CASE WHEN pubupdate THEN 'update' END, CASE WHEN pubdelete THEN 'delete' END, -- since 10
-        CASE WHEN to_jsonb(p) ->> 'pubtruncate' = 'true' THEN 'truncate' END, CASE WHEN to_jsonb(p) ->> 'pubviaroot' = 'true' THEN 'publish_via_partition_root' END, -- since 10
-        CASE WHEN to_jsonb(p) ->> 'pubgencols' = 's' THEN 'publish_generated_columns' END) FROM pg_publication p -- since 10
+    UNION ALL SELECT tableoid, oid, 0, pubowner, NULL, NULL, concat(CASE WHEN puballtables THEN 'FOR ALL TABLES ' END, -- since 10
+        'WITH (publish = ', quote_literal(concat_ws(', ', CASE WHEN pubinsert THEN 'insert' END, CASE WHEN pubupdate THEN 'update' END, -- since 10
+            CASE WHEN pubtruncate THEN 'truncate' END, -- since 11
+            CASE WHEN pubdelete THEN 'delete' END)), -- since 10
+        CASE WHEN pubviaroot THEN ', publish_via_partition_root = true' END, -- since 13
+        CASE WHEN pubgencols = 's' THEN ', publish_generated_columns = stored' END, -- since 18
+        ')') FROM pg_publication -- since 10
     UNION ALL SELECT tableoid, oid, (SELECT relnamespace FROM pg_class WHERE oid = prrelid), NULL, NULL, NULL, concat_ws(' ', NULL -- since 10
         , (SELECT '(' || string_agg(quote_ident(attname), ', ' ORDER BY attname) || ')' FROM pg_attribute -- since 15
-           WHERE attrelid = prrelid AND attnum = ANY (prattrs)), 'WHERE ' || pg_get_expr(prqual, prrelid) -- since 15
+           WHERE attrelid = prrelid AND attnum = ANY (prattrs)), 'WHERE (' || pg_get_expr(prqual, prrelid) || ')' -- since 15
         ) FROM pg_publication_rel -- since 10
     UNION ALL SELECT tableoid, oid, pnnspid, NULL, NULL, NULL, '' FROM pg_publication_namespace -- since 15
     UNION ALL SELECT tableoid, oid, dictnamespace, dictowner, NULL, NULL, concat_ws(', ',
@@ -46,8 +52,9 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
         FROM pg_ts_dict WHERE oid >= 16384
     UNION ALL SELECT tableoid, oid, cfgnamespace, cfgowner, NULL, NULL, concat_ws(E'\n',
         'PARSER = ' || (pg_identify_object('pg_ts_parser'::regclass, cfgparser, 0)).identity,
-        (SELECT string_agg(format('FOR %s WITH %s', alias, mapdict::regdictionary), E'\n' ORDER BY maptokentype, mapseqno)
-         FROM pg_ts_config_map JOIN ts_token_type(cfgparser) ON tokid = maptokentype WHERE mapcfg = c.oid))
+        (SELECT string_agg(format('FOR %I WITH %s', alias, dictionaries), E'\n' ORDER BY tokid)
+         FROM ts_token_type(cfgparser), LATERAL (SELECT string_agg(mapdict::regdictionary::text, ', ' ORDER BY mapseqno) AS dictionaries
+             FROM pg_ts_config_map WHERE mapcfg = c.oid AND maptokentype = tokid) m WHERE dictionaries IS NOT NULL))
         FROM pg_ts_config c WHERE oid >= 16384
     UNION ALL SELECT tableoid, oid, 0, NULL, NULL, NULL, 'HANDLER ' || amhandler FROM pg_am WHERE oid >= 16384 -- since 9.6
     UNION ALL SELECT tableoid, oid, 0, lanowner, lanacl, 'l', NULL FROM pg_language WHERE oid >= 16384
@@ -74,7 +81,7 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
     UNION ALL SELECT tableoid, oid, relnamespace, relacl, acldefault(CASE relkind WHEN 'S' THEN 's' ELSE 'r' END::"char", relowner)
     FROM pg_class WHERE relacl IS NOT NULL
 ), everything AS (
-    SELECT it.type AS kind, it.identity AS name, o.namespace, o.definition,
+    SELECT o.class AS catalog, o.oid AS id, it.type AS kind, it.identity AS name, o.namespace, o.definition,
            CASE WHEN o.owner IS NOT NULL THEN json_build_object('owner', pg_get_userbyid(o.owner), 'acl', o.acl::text[],
                'default_acl', acldefault(o.acl_kind::"char", o.owner)::text[]) END AS ownership,
            d.description AS comment, e.extversion AS version,
@@ -97,7 +104,7 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
     LEFT JOIN pg_available_extensions() a ON a.name = e.extname
     UNION ALL
     -- Privileges on the system's and extensions' objects, where they are no longer as installed.
-    SELECT 'privileges on', (SELECT type || ' ' || identity FROM pg_identify_object(g.class, g.oid, 0)), g.namespace,
+    SELECT 0, 0, 'privileges on', (SELECT type || ' ' || identity FROM pg_identify_object(g.class, g.oid, 0)), g.namespace,
            concat_ws('; ',
                (SELECT 'granted ' || string_agg(item::text, ', ' ORDER BY item::text COLLATE "C") FROM unnest(g.acl) item WHERE NOT item = ANY (installed)),
                (SELECT 'revoked ' || string_agg(item::text, ', ' ORDER BY item::text COLLATE "C") FROM unnest(installed) item WHERE NOT item = ANY (g.acl))),
@@ -109,12 +116,25 @@ WITH objects (class, oid, namespace, owner, acl, acl_kind, definition) AS (
     WHERE NOT (g.acl @> installed AND installed @> g.acl) AND (g.namespace = 'pg_catalog'::regnamespace
         OR EXISTS (SELECT FROM pg_depend WHERE classid = g.class AND objid = g.oid AND deptype = 'e'))
     UNION ALL
-    SELECT 'security label', format('for %I on %s %s', provider, it.type, it.identity), (SELECT oid FROM pg_namespace WHERE quote_ident(nspname) = it.schema),
+    SELECT 0, 0, 'security label', format('for %I on %s %s', provider, it.type, it.identity), (SELECT oid FROM pg_namespace WHERE quote_ident(nspname) = it.schema),
            quote_literal(label), NULL, NULL, NULL, '{}'
     FROM pg_seclabel, pg_identify_object(classoid, objoid, objsubid) it
-    UNION ALL SELECT 'subscription', quote_ident(subname), 0, NULL, NULL, NULL, NULL, '{}' FROM pg_subscription -- since 10
+    UNION ALL SELECT 0, 0, 'subscription', quote_ident(subname), 0, NULL, NULL, NULL, NULL, '{}' FROM pg_subscription -- since 10
     WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database()) -- since 10
 )
-SELECT kind, name, nspname AS schema, definition, ownership, comment, version, stock
-FROM everything LEFT JOIN pg_namespace n ON n.oid = namespace
+SELECT kind, name, nspname AS schema, definition, ownership, comment, version, stock, ARRAY[catalog, id]::int8[] AS id,
+       ARRAY(SELECT json_build_object('is_needed', o.is_needed, 'id', ARRAY[o.classid, o.objid]::int8[], 'place',
+                 (SELECT json_build_object('class', p.class, 'oid', p.oid::int8, 'kind', p.kind, 'name', p.name) FROM ({place}) p))
+             FROM (SELECT true AS is_needed, refclassid AS classid, refobjid AS objid, refobjsubid AS objsubid
+                   FROM pg_depend WHERE classid = catalog AND objid = id
+                   -- An operator class or family needs what its members need.
+                   UNION ALL SELECT true, d.refclassid, d.refobjid, d.refobjsubid
+                   FROM pg_depend m, LATERAL (SELECT * FROM pg_depend WHERE classid = m.classid AND objid = m.objid OFFSET 0) d
+                   WHERE e.kind IN ('operator class', 'operator family') AND m.refclassid = catalog AND m.refobjid = id
+                     AND m.classid = ANY ('{pg_amop,pg_amproc}'::regclass[])
+                   UNION ALL SELECT false, classid, objid, objsubid FROM pg_depend
+                   WHERE e.kind NOT IN ('schema', 'extension', 'collation', 'language', 'access method', 'server')
+                     AND refclassid = catalog AND refobjid = id) o
+             WHERE o.objid >= 16384) AS links
+FROM everything e LEFT JOIN pg_namespace n ON n.oid = namespace
 WHERE $1 IN ('', nspname::text)

@@ -18,6 +18,7 @@ pub fn alter(migration: &mut Migration, changes: &Changes, change: &Change, [bef
         [_, Subject::Relation(view)] => migration.write(|script| script.replace_view(view)),
         [_, Subject::Function(it)] => it.definition.iter().for_each(|it| migration.add(it.clone())),
         [Subject::Sequence(old), Subject::Sequence(new)] => redefine_sequence(migration, old, new),
+        [Subject::Other(old), Subject::Other(new)] => migration.write(|script| script.redefine_other([old, new])),
         [_, Subject::Default(of, it)] => columns::set_default(migration, of, it),
         [_, Subject::Constraint(of, it)] => {
             migration.add(format!("{} VALIDATE CONSTRAINT {}", ddl::alter(of), quote_name(&it.name)));

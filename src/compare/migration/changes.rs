@@ -1,14 +1,14 @@
 //! Pairs two states part by part, and links each part to what it needs.
 
-use super::SchemaState;
 use super::subject::Subject;
+use super::{SchemaState, others};
 use crate::catalog::description::{Dependency, DescribedRelation, ObjectAddress, ObjectClass};
 use crate::compare::compared_object::{ComparedObject, Versions};
 use crate::compare::objects;
-use crate::compare::pairing::Pair;
+use crate::compare::pairing::{self, Pair};
 use crate::ddl::{self, DdlScript};
 use crate::sql::names::{qualified, quote_name};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// One object or part, as it is on one side.
 pub struct Unit<'a> {
@@ -32,6 +32,8 @@ pub struct Change<'a> {
     pub dependents: Vec<usize>,
     /// What needs it and is not described, so cannot be made again.
     pub outside_dependents: Vec<&'a Dependency>,
+    /// Like `outside_dependents`, for a `Subject::Other`.
+    pub is_needed_outside: bool,
     /// It is dropped, and made again if the second side has it.
     pub is_dropped: bool,
     /// It is a type that columns use until they are converted, or what such a type needs.
@@ -79,6 +81,43 @@ impl<'a> Changes<'a> {
             (0..changes.all.len()).for_each(|position| changes.add_implied_needs(side, position));
         }
         changes
+    }
+
+    /// Adds the operators, casts and such that must take their turn among the described objects.
+    pub fn add_others(&mut self) {
+        let (first, listings) = (self.all.len(), self.states.each_ref().map(|state| &state.listing));
+        let mut positions = HashMap::new();
+        let mut names = HashSet::new();
+        for pair in pairing::other_pairs(listings, self.versions) {
+            if !pair.into_iter().flatten().any(others::takes_turn) {
+                continue;
+            }
+            let position = self.all.len();
+            let sides = [0, 1].map(|side| {
+                let other = pair[side]?;
+                positions.insert((side, other.id), position);
+                let compared = objects::other(other, listings[side], self.versions);
+                Some(Unit { subject: Subject::Other(other), compared, needs: Vec::new(), attached_to: None })
+            });
+            names.extend(pair[0].map(|it| format!("{} {}", it.kind, it.name)));
+            self.all.push(Change { position, whole: position, sides, ..Change::default() });
+        }
+        for change in &mut self.all {
+            change.outside_dependents.retain(|it| it.dependent_name.as_ref().is_none_or(|name| !names.contains(name)));
+        }
+        for (position, side) in (first..self.all.len()).flat_map(|position| [(position, 0), (position, 1)]) {
+            let Some(Subject::Other(other)) = self.all[position].subject(side) else { continue };
+            for link in &other.links {
+                let described = link.place.as_ref().and_then(|place| self.positions[side].get(place));
+                match described.or(positions.get(&(side, link.id))).copied() {
+                    Some(needed) if link.is_needed => self.link(side, position, needed),
+                    Some(dependent) => self.link(side, dependent, position),
+                    None => {
+                        self.all[position].is_needed_outside |= side == 0 && !link.is_needed && link.place.is_some()
+                    }
+                }
+            }
+        }
     }
 
     pub fn relation_part(&self, side: usize, oid: u32, kind: &str, name: &str) -> Option<&Change<'a>> {

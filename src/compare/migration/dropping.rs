@@ -102,6 +102,7 @@ pub fn drop(migration: &mut Migration, changes: &Changes, change: &Change) {
         Subject::Function(it) if change.is_dropped_last => {
             migration.add(format!("DROP ROUTINE {}", qualified(&it.schema, &name_aside(it.oid))));
         }
+        Subject::Other(it) => migration.write(|script| script.drop_other(it)),
         subject => migration.add_lossy(format!("DROP {}", subject.object()), subject.is_table()),
     }
 }

@@ -32,6 +32,9 @@ pub fn make(migration: &mut Migration, changes: &Changes, change: &Change) {
             script.bare_relation(it, &identities(it));
             migration.append(&std::mem::replace(&mut script, changes.script_in(&it.schema)));
             script.complete_relation_alone(it, &identities(it));
+            if migration.awaits_rows() {
+                refill::validate_inherited(&mut script, changes, it);
+            }
             for index in it.indexes.iter().filter(|index| it.is_left_over(index)) {
                 migration.omit(Subject::Index(it, index).object(), "It is invalid on the other side");
             }
@@ -45,7 +48,15 @@ pub fn make(migration: &mut Migration, changes: &Changes, change: &Change) {
             return migration.append_after_rows(&script);
         }
         Subject::Column(of, it) if migration.awaits_rows() => refill::add_column(migration, changes, of, it),
-        Subject::Column(of, it) => script.added_column(of, it, &identities(of)),
+        Subject::Column(of, it) => {
+            if it.is_not_null && it.expression.is_none() && it.identity.is_none() {
+                let column = subject.object();
+                migration
+                    .cautions
+                    .push(format!("{column} is NOT NULL without a default, so it fails if the table has rows"));
+            }
+            script.added_column(of, it, &identities(of));
+        }
         Subject::Default(of, it) => columns::set_default(migration, of, it),
         Subject::Constraint(of, it) if it.kind == 'n' || changes.follows_another(1, change) => {
             script.constraint_comment(of, it);
@@ -69,6 +80,7 @@ pub fn make(migration: &mut Migration, changes: &Changes, change: &Change) {
         Subject::Rule(of, it) => script.rule(of, it),
         Subject::Policy(of, it) => script.policy(of, it),
         Subject::Statistics(it) => script.statistics(it),
+        Subject::Other(it) => script.other_object(it),
     }
     migration.append(&script);
 }

@@ -36,6 +36,8 @@ pub struct Migration {
     pub steps: Vec<MigrationStep>,
     /// What still differs after the steps.
     pub omissions: Vec<Omission>,
+    /// Steps that fail on a table with rows.
+    pub cautions: Vec<String>,
     /// With a `Refill`: the index in `steps` at which the old rows are put back.
     pub rows_at: usize,
     /// Set while those rows are still to come.
@@ -59,10 +61,16 @@ const NOT_WRITTEN: &str = "A migration does not write this";
 /// The steps that make the first state like the second. `pairs` says which objects are the same on both sides.
 pub fn between(states: &[SchemaState; 2], pairs: &[Pair], versions: Versions, refill: Option<&Refill>) -> Migration {
     let mut changes = Changes::new(states, pairs, versions);
+    changes.add_others();
     let omissions = removal::decide(&mut changes, refill);
     let mut migration =
         Migration { omissions, waiting: refill.map(|_| WaitingSteps::default()), ..Migration::default() };
     let (drops, makes) = (order::of_drops(&mut migration, &changes), order::of_makes(&mut migration, &changes));
+
+    // A new event trigger must not fire for the rest of the script.
+    let is_event_trigger =
+        |it: &&Change| matches!(it.subject(1), Some(Subject::Other(it)) if it.kind == "event trigger");
+    let (event_triggers, makes): (Vec<_>, Vec<_>) = makes.into_iter().partition(is_event_trigger);
 
     others::prepare(&mut migration, states, versions);
     for change in changes.all.iter().filter(|change| !change.is_left) {
@@ -89,6 +97,7 @@ pub fn between(states: &[SchemaState; 2], pairs: &[Pair], versions: Versions, re
         dropping::drop(&mut migration, &changes, change);
     }
     others::finish(&mut migration, states, versions, refill.is_some());
+    event_triggers.iter().for_each(|change| make_or_alter(&mut migration, &changes, change, refill));
     // The server does not track what a function's body needs, so that may be made after the function.
     if migration.steps.iter().any(|step| step.sql.starts_with("CREATE OR REPLACE")) {
         let sql = "SET LOCAL check_function_bodies = off;".to_owned();
@@ -107,8 +116,11 @@ fn make_or_alter(migration: &mut Migration, changes: &Changes, change: &Change, 
         && view.kind == 'm'
         && view.is_populated
     {
-        let was_empty = matches!(change.subject(0), Some(Subject::Relation(old)) if !old.is_populated);
-        if if change.is_made() { migration.awaits_rows() } else { was_empty } {
+        let lacks_rows = match change.kept() {
+            Some([old, _]) => matches!(old.subject, Subject::Relation(old) if !old.is_populated),
+            None => migration.awaits_rows(),
+        };
+        if lacks_rows {
             refill::refresh(migration, view);
         }
     }

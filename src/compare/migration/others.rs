@@ -1,22 +1,53 @@
-//! The objects that a listing holds in full. Schemas, extensions, collations and default privileges are written.
+//! The objects that a listing holds in full. Some are made before all else and dropped after it, some take their turn
+//! among the described objects, and the rest are only listed.
 
+use super::changes::Changes;
 use super::{Migration, NOT_WRITTEN, SchemaState};
 use crate::catalog::description::OtherObject;
 use crate::compare::compared_object::Versions;
 use crate::compare::{objects, pairing};
-use crate::ddl::DdlScript;
+use crate::ddl::{self, DdlScript, other_object as object};
 use crate::sql::names::quote_text;
 
 /// In the order in which they are made.
 const WRITTEN_KINDS: [&str; 3] = ["schema", "extension", "collation"];
 
+const KINDS_MADE_IN_TURN: &[&str] = &[
+    "operator",
+    "cast",
+    "conversion",
+    "event trigger",
+    "publication",
+    "publication relation",
+    "publication namespace",
+    "text search configuration",
+    "text search dictionary",
+];
+/// The triggers and policies are those on an extension's tables.
+const KINDS_ONLY_DROPPED: &[&str] =
+    &["operator class", "operator family", "text search parser", "text search template", "trigger", "policy"];
+
+pub fn takes_turn(other: &OtherObject) -> bool {
+    KINDS_MADE_IN_TURN.contains(&&*other.kind) || KINDS_ONLY_DROPPED.contains(&&*other.kind)
+}
+
+/// A listing of one schema has its tables' memberships, but does not tell whether the publication is there.
+pub fn can_be_made(changes: &Changes, other: &OtherObject) -> bool {
+    let is_listed =
+        |name| changes.states[1].listing.others.iter().any(|it| it.kind == "publication" && it.name == name);
+    KINDS_MADE_IN_TURN.contains(&&*other.kind) && ddl::publication_of(other).is_none_or(is_listed)
+}
+
 /// Makes and changes what other objects may need.
 pub fn prepare(migration: &mut Migration, states: &[SchemaState; 2], versions: Versions) {
     let listings = states.each_ref().map(|state| &state.listing);
     let mut pairs = pairing::other_pairs(listings, versions);
-    pairs.sort_by_key(|pair| WRITTEN_KINDS.iter().position(|kind| pair[1].is_some_and(|it| it.kind == *kind)));
+    pairs.sort_by_cached_key(|pair| {
+        let new = pair[1]?;
+        Some((WRITTEN_KINDS.iter().position(|kind| new.kind == *kind)?, extension_depth(new, &listings[1].others)))
+    });
     for pair in pairs {
-        let Some(new) = pair[1].filter(|it| it.kind != "default acl") else { continue };
+        let Some(new) = pair[1].filter(|it| it.kind != "default acl" && !takes_turn(it)) else { continue };
         let is_written = WRITTEN_KINDS.contains(&new.kind.as_str());
         let Some(old) = pair[0] else {
             if is_written {
@@ -58,9 +89,15 @@ pub fn prepare(migration: &mut Migration, states: &[SchemaState; 2], versions: V
     }
 }
 
+/// The length of the longest chain of extensions that it requires. CASCADE would put those in its own schema.
+fn extension_depth(extension: &OtherObject, all: &[OtherObject]) -> usize {
+    let is_required = |it: &&OtherObject| it.kind == "extension" && extension.links.iter().any(|link| link.id == it.id);
+    all.iter().filter(is_required).map(|it| 1 + extension_depth(it, all)).max().unwrap_or_default()
+}
+
 /// Drops what nothing needs any more. Default privileges change last, so that they touch nothing made here.
 pub fn finish(migration: &mut Migration, states: &[SchemaState; 2], versions: Versions, is_undo: bool) {
-    let mut schemas = Vec::new();
+    let (mut schemas, mut extensions) = (Vec::new(), Vec::new());
     for pair in pairing::other_pairs(states.each_ref().map(|state| &state.listing), versions) {
         match pair {
             [Some(it), _] | [_, Some(it)] if it.kind == "default acl" => {
@@ -72,17 +109,17 @@ pub fn finish(migration: &mut Migration, states: &[SchemaState; 2], versions: Ve
                 "schema" => {
                     migration.omit(object(old), "It is emptied but stays, since pg_migrate refuses DROP SCHEMA")
                 }
-                "extension" | "collation" => {
-                    migration.add_lossy(format!("DROP {}", object(old)), old.kind == "extension")
-                }
+                "extension" => extensions.push(old.name.as_str()),
+                "collation" => migration.write(|script| script.drop_other(old)),
+                _ if takes_turn(old) => {}
                 _ => migration.omit(object(old), format!("Only this side has it. {NOT_WRITTEN}")),
             },
             _ => {}
         }
     }
-    schemas.into_iter().for_each(|schema| migration.add(format!("DROP {}", object(schema))));
-}
-
-fn object(other: &OtherObject) -> String {
-    format!("{} {}", other.kind.to_uppercase(), other.name)
+    // In one statement, since they may require each other.
+    if !extensions.is_empty() {
+        migration.add_lossy(format!("DROP EXTENSION {}", extensions.join(", ")), true);
+    }
+    migration.write(|script| schemas.iter().for_each(|schema| script.drop_other(schema)));
 }

@@ -27,7 +27,10 @@ pub struct WaitingSteps {
 
 impl Refill {
     pub(super) fn replaces(&self, changes: &Changes, table: &DescribedRelation, column: &DescribedColumn) -> bool {
-        let replaces_parents = |parent: &&Change| matches!(parent.subject(1), Some(Subject::Relation(it)) if parent.kept().is_some() && self.replaces(changes, it, column));
+        let replaces_parents = |parent: &&Change| match parent.kept().map(|[_, it]| it.subject) {
+            Some(Subject::Relation(parent)) => self.replaces(changes, parent, column),
+            _ => false,
+        };
         self.replaced_columns.contains(&(table.oid, column.name.clone()))
             || !column.is_local && changes.parents(1, table).iter().any(replaces_parents)
     }
@@ -38,6 +41,7 @@ impl Refill {
             if let Some([Subject::Trigger(_, old), Subject::Trigger(table, _)]) =
                 change.kept().map(|it| it.map(|it| it.subject))
                 && self.without_triggers.contains(&table.oid)
+                && table.query.is_none()
                 && matches!(old.state, 'O' | 'A')
             {
                 triggers.push((format!("ALTER TABLE ONLY {}", ddl::name_of(table)), old));
@@ -105,6 +109,21 @@ fn number_new_rows(table: &DescribedRelation, column: &DescribedColumn, identity
          FROM {table} WHERE {name} IS NULL) n WHERE t.tableoid = n.part AND t.ctid = n.place",
         identity.start
     )
+}
+
+/// A new child has a valid copy of its parent's NOT VALID constraint, unless that is added after the child.
+pub fn validate_inherited(script: &mut DdlScript, changes: &Changes, table: &DescribedRelation) {
+    let parents = changes.parents(1, table);
+    for constraint in table.constraints.iter().filter(|it| it.is_valid && !it.is_local && matches!(it.kind, 'c' | 'n'))
+    {
+        let is_unvalidated_in = |parent: &&Change| match parent.subject(1) {
+            Some(Subject::Relation(it)) => it.constraints.iter().any(|it| it.name == constraint.name && !it.is_valid),
+            _ => false,
+        };
+        if parents.iter().any(is_unvalidated_in) {
+            script.add(format!("{} VALIDATE CONSTRAINT {}", ddl::alter(table), quote_name(&constraint.name)));
+        }
+    }
 }
 
 pub fn refresh(migration: &mut Migration, view: &DescribedRelation) {

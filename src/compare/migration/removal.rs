@@ -2,7 +2,7 @@
 
 use super::changes::{Change, Changes, Unit};
 use super::subject::Subject;
-use super::{Omission, Refill, columns};
+use super::{NOT_WRITTEN, Omission, Refill, columns, others};
 use crate::catalog::description::{DescribedFunction, Type};
 use crate::ddl::{self, column_type, typed_name};
 use std::collections::HashSet;
@@ -64,6 +64,12 @@ fn obstacle(changes: &Changes, change: &Change) -> Option<&'static str> {
             Some("TimescaleDB makes and drops its own chunks")
         }
         [None, Some(Subject::Type(it))] if !"cder".contains(it.kind) => Some("A base type needs its own code"),
+        [_, Some(Subject::Other(it))]
+            if !others::can_be_made(changes, it)
+                && (change.sides[0].is_none() || own_fate(changes, change, None).is_some()) =>
+        {
+            Some(NOT_WRITTEN)
+        }
         [Some(_), Some(_)] if change.position == change.whole => {
             let [before, after] = [0, 1].map(|side| change.subject(side).map(bare_name));
             (before != after).then_some("A migration does not rename")
@@ -120,12 +126,28 @@ fn can_be_altered(changes: &Changes, change: &Change, [before, after]: [&Unit; 2
         }
         [Subject::Type(old), Subject::Type(new)] => is_same || can_type_be_altered(old, new),
         [Subject::Default(..), _] => true,
+        [Subject::Other(old), Subject::Other(new)] => is_same || ddl::can_redefine_other([old, new]),
+        [Subject::Constraint(_, key), _]
+            if key.kind == 'f' && joins_changes_of_persistence(changes, change, before) =>
+        {
+            false
+        }
         [Subject::Constraint(_, old), Subject::Constraint(_, new)] => {
             is_same || old.definition.strip_suffix(" NOT VALID") == Some(&new.definition)
         }
         [Subject::Index(_, old), Subject::Index(..)] => is_same && (old.is_valid || !aspects.contains(&"state")),
         _ => is_same && before.compared.kind == after.compared.kind,
     }
+}
+
+/// A logged table cannot refer to an unlogged one, and keys may form a cycle, so no order would always do.
+fn joins_changes_of_persistence(changes: &Changes, key: &Change, before: &Unit) -> bool {
+    let changes_persistence = |table: usize| match [0, 1].map(|side| changes.all[table].subject(side)) {
+        [Some(Subject::Relation(old)), Some(Subject::Relation(new))] => old.is_unlogged != new.is_unlogged,
+        _ => false,
+    };
+    let mut tables = before.needs.iter().map(|needed| changes.all[*needed].whole);
+    changes_persistence(key.whole) && tables.any(|table| table != key.whole && changes_persistence(table))
 }
 
 /// A function's name, arguments and result, which CREATE OR REPLACE cannot change.
@@ -155,6 +177,16 @@ fn consequences(changes: &Changes, first: usize, fate: Fate) -> Result<HashSet<(
             let name = outside.dependent_name.as_deref().unwrap_or("a default or constraint of another schema");
             return Err(format!("It is needed by {name}, which this migration cannot drop or make"));
         }
+        if change.is_needed_outside {
+            return Err(
+                "It is needed by an object of another schema, which this migration cannot drop or make".to_owned()
+            );
+        }
+        if let Some(Subject::Other(it)) = change.subject(1).filter(|_| fate == Fate::Dropped)
+            && !others::can_be_made(changes, it)
+        {
+            return Err(format!("It is needed by {} {}, which this migration cannot make", it.kind, it.name));
+        }
         if fate == Fate::Retyped && columns::is_in_partition_key(change) {
             return Err("A partition key's type cannot be changed".to_owned());
         }
@@ -169,7 +201,7 @@ fn consequences(changes: &Changes, first: usize, fate: Fate) -> Result<HashSet<(
 fn fate_of_dependent(needed: &Change, fate: Fate, dependent: &Change) -> Result<Option<Fate>, String> {
     let (Some(subject), Some(needed_subject)) = (dependent.subject(0), needed.subject(0)) else { return Ok(None) };
     Ok(match subject {
-        _ if dependent.sides[1].is_none() => Some(Fate::Dropped),
+        _ if dependent.sides[1].is_none() || dependent.whole == needed.position => Some(Fate::Dropped),
         // A child is detached from a parent that goes.
         Subject::Relation(it) if it.query.is_none() && matches!(needed_subject, Subject::Relation(_)) => None,
         Subject::Relation(it) if it.query.is_none() => {

@@ -2,7 +2,7 @@
 
 use crate::catalog::description::{
     Constraint, DescribedColumn, DescribedFunction, DescribedIndex, DescribedRelation, DescribedSequence,
-    ExtendedStatistics, Ownership, Policy, TriggerOrRule, Type,
+    ExtendedStatistics, OtherObject, Ownership, Policy, TriggerOrRule, Type,
 };
 use crate::ddl;
 use crate::sql::names::{qualified, quote_name};
@@ -22,6 +22,8 @@ pub enum Subject<'a> {
     Rule(&'a DescribedRelation, &'a TriggerOrRule),
     Policy(&'a DescribedRelation, &'a Policy),
     Statistics(&'a ExtendedStatistics),
+    /// Only after `Changes::add_others`.
+    Other(&'a OtherObject),
 }
 
 impl<'a> Subject<'a> {
@@ -69,6 +71,7 @@ impl<'a> Subject<'a> {
             Self::Rule(of, it) => on("RULE", &it.name, of),
             Self::Policy(of, it) => on("POLICY", &it.name, of),
             Self::Statistics(it) => format!("STATISTICS {}", qualified(&it.schema, &it.name)),
+            Self::Other(it) => ddl::other_object(it),
         }
     }
 
@@ -116,6 +119,9 @@ impl<'a> Subject<'a> {
         match self {
             Self::Type(_) => 0,
             Self::Sequence(it) if !ddl::is_identity(it) => 1,
+            Self::Other(it) if it.kind.starts_with("publication") || it.kind == "event trigger" => 8,
+            // The server does not record what needs a cast.
+            Self::Other(_) => 1,
             Self::Function(_) => 2,
             Self::Relation(it) | Self::Column(it, _) | Self::Default(it, _) if it.query.is_none() => 3,
             Self::Relation(it) if it.kind == 'v' => 5,

@@ -1,7 +1,7 @@
 //! A migration, run through `pg_migrate`, must give the other side's dump, or declare what it leaves.
 
 use super::{differences, is_too_old, mutations, rich_database};
-use crate::definitions::{dump, prepared};
+use crate::definitions::{dump, for_version, prepared};
 use crate::pattern::assert_like;
 use crate::support::client::Client;
 use crate::support::cluster::{Cluster, Database, VERSION, database, driver};
@@ -14,12 +14,6 @@ const DECLARED: &[&str] = &[
     "ADD VALUE 'glad'",
     "DROP TABLE app.remark",
     "GRANT EXECUTE ON FUNCTION",
-    "OPERATOR",
-    "DROP CAST",
-    "EVENT TRIGGER",
-    "PUBLICATION",
-    "TEXT SEARCH",
-    "CONVERSION",
     "ALTER SERVER",
     "USER MAPPING",
 ];
@@ -128,6 +122,43 @@ fn awkward_objects_are_made_from_nothing_and_dropped_again() {
 }
 
 #[test]
+fn other_objects_take_their_turn_among_tables_and_functions() {
+    if is_too_old() {
+        return;
+    }
+    let cluster = Cluster::start("");
+    let script = for_version(include_str!("turns.sql"), *VERSION).join("\n");
+    let (made, changes) = script.split_once("-- Changes.").unwrap();
+    let [bare, first, second] = [(); 3].map(|()| cluster.database(""));
+    first.sql(made);
+    second.sql(made);
+    second.sql(changes);
+    for (from, to) in [(&bare, &first), (&bare, &second), (&first, &second), (&second, &first), (&second, &bare)] {
+        assert_eq!(migrate_copy(from, to, &format!("{} to {}", from.name, to.name)), None);
+    }
+    first.sql(
+        "CREATE FUNCTION by_size(int, int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 0';
+         CREATE OPERATOR CLASS sized FOR TYPE int USING btree AS OPERATOR 3 <~>, FUNCTION 1 by_size(int, int);
+         CREATE INDEX ON doc (id sized)",
+    );
+    assert_eq!(migrate_copy(&first, &bare, "dropping"), None);
+    let result = start(&bare).call("pg_compare", json!({"other_database": first.name, "migration": true}));
+    assert_like!(result, {"not_in_migration": [{"object": "~OPERATOR CLASS"}, {"object": "~OPERATOR FAMILY"}]});
+}
+
+#[test]
+fn a_new_column_that_rows_would_refuse_is_pointed_out() {
+    if is_too_old() {
+        return;
+    }
+    let (this, other) = (database(), database());
+    this.sql("CREATE TABLE t ()");
+    other.sql("CREATE TABLE t (a int NOT NULL, b int NOT NULL DEFAULT 1); CREATE TABLE u (a int NOT NULL)");
+    let result = start(&this).call("pg_compare", json!({"other_database": other.name, "migration": true}));
+    assert_like!(result, {"cautions": ["~public.t.a is NOT NULL without a default"]});
+}
+
+#[test]
 fn rows_stay_and_steps_that_lose_data_are_marked() {
     if is_too_old() {
         return;
@@ -144,7 +175,7 @@ fn rows_stay_and_steps_that_lose_data_are_marked() {
     marked.sort();
     let retype = "ALTER TABLE public.t ALTER price TYPE numeric(4,1);";
     assert_eq!(marked, [retype, "ALTER TABLE public.t DROP COLUMN old;", "DROP TABLE public.gone;"]);
-    assert_like!(result, {"steps_that_lose_data": 3, "not_in_migration": "!"});
+    assert_like!(result, {"steps_that_lose_data": 3, "not_in_migration": "!", "cautions": "!"});
     run(&mut client, &result);
     assert_eq!(
         this.sql("INSERT INTO t DEFAULT VALUES; SELECT string_agg(t::text, ' ' ORDER BY id) FROM t"),
@@ -169,6 +200,13 @@ fn a_long_or_secret_script_goes_to_a_file_or_is_refused() {
         let mut client = launch().env("PG_EXPORT_DIR", &path).env("PG_SCRIPT_DIR", &path).start();
         let result = client.call("pg_compare", arguments);
         assert_like!(result, {"note": problem, "migration": "!"});
+        let tools = launch()
+            .env("PG_EXPORT_DIR", &path)
+            .start()
+            .initialize("2025-11-25", json!({}))
+            .request("tools/list", json!({}));
+        let tool = tools["result"]["tools"].as_array().unwrap().iter().find(|it| it["name"] == "pg_compare");
+        assert_eq!(tool.unwrap()["annotations"]["readOnlyHint"], false);
         assert_like!(client.call("pg_migrate", json!({"file": result["file"]})), {"error": "!"});
         assert_eq!(dump(&this), dump(&other));
     }
