@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 const DECLARED: &[&str] = &[
     "DROP SCHEMA",
     "FOREIGN TABLE",
-    "ADD VALUE 'glad'",
     "DROP TABLE app.remark",
     "GRANT EXECUTE ON FUNCTION",
     "ALTER SERVER",
