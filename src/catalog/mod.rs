@@ -5,6 +5,7 @@
 
 mod fragments;
 
+pub mod candidates;
 pub mod counting;
 pub mod description;
 pub mod footprint;
@@ -17,6 +18,7 @@ pub mod joins;
 pub mod keyword_tables;
 pub mod mentions;
 pub mod objects;
+pub mod positions;
 pub mod preview;
 pub mod readable;
 pub mod relations;

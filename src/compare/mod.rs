@@ -7,6 +7,7 @@ mod compared_object;
 mod differences;
 pub mod migration;
 mod objects;
+pub mod outline;
 mod pairing;
 mod privileges;
 mod relations;
@@ -15,7 +16,7 @@ mod sides;
 mod spelling;
 mod type_change;
 
-pub use compared_object::Versions;
+pub use compared_object::{ComparedObject, Versions};
 pub use differences::{Differences, SchemaDifference};
 pub use pairing::Pair;
 pub use type_change::keeps_every_value;

@@ -201,6 +201,22 @@ impl<'s> Transaction<'s> {
         Ok(value)
     }
 
+    /// Like `tentatively`, for one batch and in one round trip. It waits for no lock for over a second.
+    pub fn send_aside(&mut self, batch: Batch) -> Result<Option<Answers>> {
+        const BACK: &str = "ROLLBACK TO mcp_aside; RELEASE mcp_aside";
+        let mut whole = Batch::of("SAVEPOINT mcp_aside");
+        whole.command(at_most("lock_timeout", "1s") + LinkKind::of(&self.facts).no_jit());
+        whole.append(batch);
+        whole.command(BACK);
+        match self.send(whole) {
+            Err(error) if error.sqlstate().is_some() && error.kind != Kind::Connection => {
+                log::debug!("A look aside failed with SQLSTATE {}", error.sqlstate().unwrap_or_default());
+                self.send(Batch::of(BACK)).map(|_| None)
+            }
+            answers => answers.map(Some),
+        }
+    }
+
     /// Lowers the time that each statement may take, until the end of the `tentatively` that this is called in.
     pub fn limit_statements_to(&mut self, limit: &str) -> Result<()> {
         self.send(Batch::of(at_most("statement_timeout", limit)))?;

@@ -7,16 +7,22 @@ use crate::write::undo::Undone;
 use crate::write::undo::file::Header;
 use serde_json::{Value, json};
 
+const LISTED_OBJECTS: usize = 20;
 const LISTED_UNDOS: usize = 50;
 const LISTED_SQL_CHARS: usize = 200;
 const LIST_FRAME_CHARS: usize = 60;
 
 pub fn undone(record: &Record, id: &str) -> Value {
     let (mut result, nothing) = (opening(record), Undone::default());
-    let Undone { restored, left_in_place, left_different, skipped, is_incomplete, .. } =
-        record.undone.as_ref().unwrap_or(&nothing);
+    let Undone {
+        restored, objects, left_in_place, left_different, objects_left_different, skipped, is_incomplete, ..
+    } = record.undone.as_ref().unwrap_or(&nothing);
     result.insert("undone".into(), id.into());
-    result.insert("tables".into(), changes(restored));
+    insert_list(&mut result, "objects", json!(objects.iter().take(LISTED_OBJECTS).collect::<Vec<_>>()), false);
+    if objects.len() > LISTED_OBJECTS {
+        result.insert("objects_omitted".into(), (objects.len() - LISTED_OBJECTS).into());
+    }
+    insert_list(&mut result, "tables", changes(restored), objects.is_empty());
     let others = record.done.changes.iter().map(|change| (change, change.rows.since(rows_of(restored, change.oid))));
     let others = others.filter(|(_, rows)| rows.total() > 0).map(|(change, rows)| table_rows(&change.table, rows));
     insert_list(&mut result, "other_tables", others.collect(), false);
@@ -28,7 +34,8 @@ pub fn undone(record: &Record, id: &str) -> Value {
     );
     let differences =
         left_different.iter().map(|it| json!({"table": it.table, "rows": it.rows, "columns": it.columns}));
-    insert_list(&mut result, "left_different", differences.collect(), false);
+    let of_objects = objects_left_different.iter().map(|it| json!({"object": it.object, "differs": it.differs}));
+    insert_list(&mut result, "left_different", differences.chain(of_objects).collect(), false);
     if *skipped > 0 {
         result.insert("skipped".into(), (*skipped).into());
     }

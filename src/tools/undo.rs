@@ -6,14 +6,13 @@ use crate::error::{Error, Result};
 use crate::output;
 use crate::secrets;
 use crate::write::WriteForm;
-use crate::write::undo::file::Reader;
 use crate::write::undo::{self, Undoing};
 use serde_json::Value;
 
 pub const TOOL: Tool = Tool {
     name: "pg_undo",
-    description: "Reverse the rows that a committed write changed, also after a restart. If one has changed since, it \
-                  shows the conflict and does nothing.",
+    description: "Reverse a committed write's rows and DDL, also after a restart. If any has changed since, it shows \
+                  the conflict and does nothing.",
     effect: Effect::ChangesDatabase,
     arguments: &[
         optional("id", Shape::Text, "The write's undo id. Default: this process's last write"),
@@ -34,15 +33,14 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         return Ok(output::undo::list(headers, call.budget()));
     }
     let id = given_id.map_or_else(|| memory.history.last(), |id| Ok(id.to_owned()))?;
-    let mut header = Reader::open(&memory.files, &id)?.header;
+    let undoing = Undoing::open(&memory.files, &id, &writing::limits(call)?, call.arguments.flag("skip_conflicts"))?;
+    let header = &undoing.header;
     if call.arguments.text("database").is_some_and(|database| database != header.database) {
         let message = format!("The write {id} was made in the database {}", header.database);
         return Err(Error::arguments(message).hint("Leave database out, or pass the id of another write."));
     }
     session.use_database(&header.database);
     call.journal.note(|line| line.database.clone_from(&header.database));
-    header.id.clone_from(&id);
-    let undoing = Undoing { header, skips_conflicts: call.arguments.flag("skip_conflicts") };
     let request = writing::request(call, WriteForm::Undo(Box::new(undoing)), Vec::new())?;
     let record = writing::run(call, session, &request);
     secrets::mask_notices(session, &request.sql_for_masking());

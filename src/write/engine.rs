@@ -6,6 +6,7 @@ use super::phase::{Phase, PhaseOutcome, RunPlan};
 use super::progress::Progress;
 use super::record::{Ending, Record, RowCounts};
 use super::request::{Surroundings, WriteForm, WriteRequest};
+use super::undo::Undoing;
 use super::{blocking, builds, check, undo};
 use crate::audit::TableRows;
 use crate::db::Session;
@@ -42,6 +43,9 @@ impl<'a> Engine<'a> {
         for index in (0..request.steps.len()).filter(|_| !request.is_script()) {
             check::check_step(request, index, self.surroundings.config)
                 .inspect_err(|_| self.record.failed_at = Some(index))?;
+        }
+        if request.undoing().is_some_and(Undoing::changes_structure) && !self.surroundings.config.policy.allow_ddl {
+            return Err(check::ddl_is_off("This undo"));
         }
         if request.steps.is_empty() && request.is_script() {
             return Ok(if request.is_dry { Ending::DryRun } else { Ending::Committed });
@@ -92,7 +96,8 @@ impl<'a> Engine<'a> {
                 }
                 Ok(PhaseOutcome::NeedsAgreement) => return Ok(None),
                 Ok(PhaseOutcome::StoppedNeedlessly) => self.plan.looks_ahead = false,
-                Err(error) if self.can_work_around(&error) => {}
+                Ok(PhaseOutcome::LackedPast(needed)) => self.plan.needed_past = Some(needed),
+                Err(error) if self.can_work_around(&error) => self.plan.sum_up(self.request),
                 Err(error) => return Err(error),
             }
             if self.record.done.next == 0 {
@@ -150,6 +155,7 @@ impl<'a> Engine<'a> {
         self.remember(&committed, &done, gate, &database);
         committed?;
         (self.record.done, self.record.failed_at, self.plan.looks_ahead) = (done, None, true);
+        self.plan.needed_past = None;
         Ok(PhaseOutcome::Ready)
     }
 
@@ -187,11 +193,17 @@ impl<'a> Engine<'a> {
             (Err(_), _) => return,
         };
         match self.request.undoing() {
-            None => undo.into_iter().for_each(|undo| memory.history.add(undo)),
+            None => {
+                // A later phase's undo leads on to that of the earlier ones.
+                if let (Some(Ok(_)), Some(Ok(earlier))) = (&undo, &self.record.done.undo) {
+                    memory.history.remove(earlier);
+                }
+                undo.into_iter().for_each(|undo| memory.history.add(undo));
+            }
             Some(undoing) if committed.is_ok() => {
                 memory.history.remove(&undoing.header.id);
-                if let Some(undone) = &self.record.undone {
-                    undo::use_up(&memory.files, &undoing.header.id, undone);
+                for (header, undone) in undoing.headers().zip(self.record.undone.iter().cycle()) {
+                    undo::use_up(&memory.files, &header.id, undone);
                 }
             }
             Some(_) => {}

@@ -16,6 +16,7 @@ mod progress;
 pub mod record;
 mod request;
 mod samples;
+mod schema;
 mod secrecy;
 mod settings;
 pub mod undo;

@@ -75,13 +75,17 @@ impl WriteRequest {
     /// SQL that names all that the call uses, by which secrets are kept out of the server's errors and notices. An undo
     /// has no statements of the caller's, and uses every column of its tables.
     pub fn sql_for_masking(&self) -> String {
-        let tables = self.undoing().into_iter().flat_map(|undoing| &undoing.header.tables);
-        let statements = self.steps.iter().map(|step| step.sql.clone());
+        let tables = self.undoing().into_iter().flat_map(Undoing::headers).flat_map(|header| &header.tables);
+        let stored = self.undoing().into_iter().flat_map(|undoing| &undoing.statements).map(|it| it.text().to_owned());
+        let statements = self.steps.iter().map(|step| step.sql.clone()).chain(stored);
         statements.chain(tables.map(|table| format!("TABLE {}", table.name))).collect::<Vec<_>>().join("\n;")
     }
 
     pub fn review_items(&self) -> Vec<StatementToReview<'_>> {
         let mut items = Vec::new();
+        for (at, statement) in self.undoing().into_iter().flat_map(|undoing| &undoing.statements).enumerate() {
+            items.push(StatementToReview { line: at + 1, statement, begins_transaction: at == 0 });
+        }
         for (step, entry) in self.steps.iter().zip(&self.script.entries) {
             items.push(StatementToReview {
                 line: entry.line,

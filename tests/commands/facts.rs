@@ -53,7 +53,7 @@ fn of_danger(danger: &Danger) -> String {
         Danger::DropRelations { names: dropped, cascade } => {
             format!("DropRelations {}{}", names(dropped).join(", "), word(" cascade", *cascade))
         }
-        Danger::DropObject { kind, name } => format!("DropObject {kind} ({})", name.sql()),
+        Danger::DropObject { kind, name, .. } => format!("DropObject {kind} ({})", name.sql()),
         Danger::Truncate { tables, cascade } => {
             let tables: Vec<String> = tables.iter().map(|(table, only)| table.sql() + word(" only", *only)).collect();
             format!("Truncate {}{}", tables.join(", "), word(" cascade", *cascade))
@@ -72,7 +72,7 @@ fn of_danger(danger: &Danger) -> String {
         }
         Danger::SetSequence { arguments: None, rest } => format!("SetSequence{rest}"),
         Danger::SetSequence { arguments: Some(arguments), rest } => format!("SetSequence {arguments:?} {rest:?}"),
-        Danger::GrantToPublic | Danger::DisableAllTriggers => format!("{danger:?}"),
+        Danger::DisableAllTriggers => format!("{danger:?}"),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The write path's pure logic.
 
+use mcp_postgresql::compare::keeps_every_value;
 use mcp_postgresql::write::judge::{Concern, Impact, Loss};
-use mcp_postgresql::write::measure::type_change::keeps_every_value;
 use mcp_postgresql::write::record::{RowCounts, TableChange};
 use mcp_postgresql::write::undo::image::fields;
 

@@ -101,7 +101,7 @@ fn destructive_writes_are_asked_about_and_others_are_not() {
         "DELETE FROM item WHERE id = 9",
         "UPDATE small SET n = 0",
         "DELETE FROM small",
-        "ALTER TABLE item ALTER label DROP DEFAULT, DROP CONSTRAINT named",
+        "ALTER TABLE item ALTER label DROP DEFAULT, ALTER label DROP NOT NULL",
         "CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM item'",
         "EXPLAIN DELETE FROM item",
         "SELECT 'DROP TABLE item' FOR UPDATE",
@@ -160,7 +160,7 @@ fn only_a_yes_runs_it() {
     assert_eq!(database.sql("SELECT count(*) FROM item"), "1234");
     assert_like!(answer(&mut client, &question, yes()), {"rows_affected": 1234});
 
-    client.begin_call("pg_execute", json!({"sql": "DROP TABLE item"}));
+    client.begin_call("pg_execute", json!({"sql": "DROP TABLE small"}));
     client.receive();
     client.close_input();
     assert_like!(content(&client.receive()), {"kind": "declined"});

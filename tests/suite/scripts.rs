@@ -60,7 +60,7 @@ fn behind_a_pooler_settings_last_for_the_script_and_reach_nobody_else() {
 #[test]
 fn a_person_is_asked_once_and_each_commit_is_audited() {
     let (database, audit) = (database(), AuditFile::new());
-    database.sql("CREATE TABLE item AS SELECT generate_series(1, 1234) n; CREATE TABLE spare ()");
+    database.sql("CREATE TABLE item AS SELECT generate_series(1, 1234) n; CREATE TABLE spare AS SELECT 1");
     let script = "DELETE FROM item;\nDO $$ BEGIN EXECUTE 'SELECT ' || 1; END $$;\nVACUUM item;\nDROP TABLE spare";
     let refused = database.launch().start().call("pg_migrate", json!({"sql": script}));
     assert_like!(refused, {"refusals": [{"line": 2, "error": "~dynamic SQL"}]});

@@ -20,10 +20,34 @@ pub struct DoomedRelation {
     pub name: String,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct NamedRelation {
+    pub oid: u32,
+    /// Qualified and quoted.
+    pub name: String,
+    pub temporary: bool,
+    pub has_row_security: bool,
+    /// Each one's name and oid.
+    pub policies: Vec<(String, u32)>,
+    pub columns: Vec<TypedColumn>,
+}
+
+#[derive(Deserialize)]
+pub struct TypedColumn {
+    pub number: i16,
+    pub name: String,
+    pub type_name: String,
+    /// The oid and modifier of its type or, for a domain, of the type under it.
+    pub base_type: (u32, i32),
+}
+
 #[derive(Clone, Deserialize)]
 pub struct CountableTable {
     pub oid: u32,
     name: String,
+    /// It is no materialized view.
+    pub stores_rows: bool,
     pub readable: bool,
     #[serde(default)]
     pub row_security: bool,
@@ -61,6 +85,13 @@ pub struct Cascade {
 #[derive(Deserialize)]
 struct Count {
     rows: u64,
+}
+
+/// The relation that the caller's SQL means by `name`.
+pub fn named(transaction: &mut Transaction, name: String) -> Result<Option<NamedRelation>> {
+    let mut batch = Batch::default();
+    batch.look_up_about(vec![name], "relation", include_str!("named.sql"), &[]);
+    Ok(transaction.send(batch)?.rows("relation")?.pop())
 }
 
 /// The relation that the caller's SQL means by `name`, then those within reach. Partitions are folded.
@@ -130,7 +161,7 @@ pub fn count_despite_row_security(transaction: &mut Transaction, table: &Countab
 
 /// Reads the state of the sequence that the caller's SQL means by `name`.
 pub fn sequence_state(transaction: &mut Transaction, name: &str) -> Result<Option<SequenceState>> {
-    let Some(sequence) = super::inventory::named(transaction, name.to_owned())? else { return Ok(None) };
+    let Some(sequence) = named(transaction, name.to_owned())? else { return Ok(None) };
     let (name, oid) = (sequence.name, sequence.oid);
     let state: Option<SequenceState> = match transaction.facts().version {
         100000.. => transaction.look_up(

@@ -1,5 +1,5 @@
 -- $1: tables, each counted with its partitions and other children. $2: whether to ask for their sizes, which waits for their locks.
-SELECT c.oid::int8, c.oid::regclass::text AS name,
+SELECT c.oid::int8, c.oid::regclass::text AS name, c.relkind <> 'm' AS stores_rows,
        has_any_column_privilege(c.oid, 'SELECT') AND has_schema_privilege(c.relnamespace, 'USAGE') AS readable,
        row_security_active(c.oid) AS row_security, -- since 9.5
        sum(CASE WHEN $2::bool THEN pg_total_relation_size(m.oid) END)::int8 AS bytes,

@@ -1,5 +1,5 @@
 -- $2: functions. The server has no words for an aggregate.
-SELECT p.oid::int8, n.nspname AS schema, proname AS name, k.kind,
+SELECT p.oid::int8, n.nspname AS schema, proname AS name, prosecdef AS is_definer, k.kind,
        CASE WHEN k.kind = 'a' AND pronargs = 0 THEN '*' ELSE pg_get_function_identity_arguments(p.oid) END AS arguments,
        CASE WHEN k.kind <> 'a' THEN rtrim(pg_get_functiondef(p.oid), E'\n') END AS definition,
        COALESCE((SELECT array_remove(ARRAY[

@@ -95,6 +95,8 @@ pub struct DescribedFunction {
     pub kind: char,
     /// The arguments that tell it from its overloads.
     pub arguments: String,
+    /// It runs with its owner's rights.
+    pub is_definer: bool,
     /// Its CREATE statement. An aggregate has `properties` instead.
     pub definition: Option<String>,
     pub properties: Vec<String>,

@@ -123,7 +123,7 @@ impl FactSource {
             Self::Replicas => ("replicas", include_str!("replicas.sql")),
             Self::LargestTables => ("largest_tables", include_str!("largest_tables.sql")),
             Self::DatabaseSize => ("database_size", "SELECT pg_database_size(current_database()) AS bytes"),
-            Self::Exposures => ("exposures", EXPOSURES_SQL),
+            Self::Exposures => ("exposures", &EXPOSURES_SQL),
             Self::Sequences => ("sequences", include_str!("sequences.sql")),
         }
     }

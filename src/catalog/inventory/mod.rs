@@ -1,7 +1,12 @@
-//! The objects that a transaction's DDL has touched, as they were when it began and as they are now.
+//! The objects that a transaction's DDL has touched, as they were when it began and as they are now. It takes no
+//! locks and prints no definitions: it says which objects changed, and `description` says how.
 //!
 //! The past comes from cursors that are declared at BEGIN. They keep that moment's snapshot, and cost only their
 //! planning unless they are fetched.
+
+mod touched;
+
+pub use touched::{Entry, EntryKind, Fate, ObjectEntries, TouchedObject};
 
 use crate::db::{Batch, Transaction};
 use crate::error::{Error, Kind, Result};
@@ -11,136 +16,100 @@ use std::collections::BTreeMap;
 const LOCKED_FOR_DDL: &str = "\
     ARRAY(SELECT relation FROM pg_lock_status() WHERE pid = pg_backend_pid() AND locktype = 'relation' \
           AND mode NOT IN ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock', 'SIReadLock'))";
+/// The whole id of the transaction that wrote the row `e`.
+const WRITER: &str = "((SELECT txid_current() + age((txid_current() % 4294967296)::text::xid)) - age(e.xmin))";
 
 #[derive(Default)]
 pub struct Inventory {
-    pub relations: BTreeMap<u32, RelationState>,
-    pub objects: Vec<ObjectState>,
-    pub grants: Vec<PublicGrant>,
+    /// Those that are locked for DDL, before and after.
+    pub relations: [BTreeMap<u32, RelationState>; 2],
+    /// The lasting ones, by oid.
+    pub objects: BTreeMap<u32, TouchedObject>,
+    /// Another session has altered one of the relations since the snapshot that `read` was given.
+    pub is_overtaken: bool,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct RelationState {
     pub oid: u32,
     /// Qualified and quoted.
     pub name: String,
-    pub bare_name: String,
     pub kind: char,
     pub file: u32,
     pub temporary: bool,
-    /// The highest number that a column of it has had.
-    pub last_column: i16,
+    /// A materialized view that cannot be read until it is refreshed.
+    pub is_unfilled: bool,
     /// Set for a partition, and for any other child.
     pub inherits_from: Option<u32>,
-    /// Set for a partition.
-    pub parent: Option<u32>,
-    /// 0 is off, 1 is on, and 2 binds the owner too.
-    pub row_security: u8,
-    /// The table or constraint that an index or sequence goes with.
+    is_partition: bool,
+    /// The table that a sequence goes with.
     pub belongs_to: Option<u32>,
     /// A sequence that has not been used since it started or restarted.
     pub at_start: Option<bool>,
-    pub columns: Vec<ColumnState>,
-    pub triggers: Vec<TriggerState>,
-    pub policies: Vec<PolicyState>,
+    /// How many of the triggers that enforce its keys are off.
+    pub disabled_checks: u32,
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
-pub struct ColumnState {
-    pub number: i16,
-    pub name: String,
-    pub type_name: String,
-    pub inherited: bool,
-    /// For a domain, this and `modifier` are those of its base type.
-    pub type_oid: u32,
-    pub modifier: i32,
-}
+impl RelationState {
+    /// Set for a partition.
+    pub fn parent(&self) -> Option<u32> {
+        self.inherits_from.filter(|_| self.is_partition)
+    }
 
-#[derive(Clone, PartialEq, Deserialize)]
-pub struct TriggerState {
-    pub oid: u32,
-    pub name: String,
-    pub enabled: bool,
-    pub internal: bool,
-}
-
-#[derive(Clone, PartialEq, Deserialize)]
-pub struct PolicyState {
-    pub oid: u32,
-    pub name: String,
-}
-
-#[derive(Deserialize)]
-pub struct ObjectState {
-    pub oid: u32,
-    pub kind: String,
-    pub name: String,
-}
-
-#[derive(Deserialize)]
-pub struct PublicGrant {
-    pub oid: u32,
-    /// A column's number, or else 0.
-    pub part: i16,
-    pub name: String,
-    /// False for default privileges, which belong to no object.
-    pub needs_owner: bool,
-    pub privileges: Vec<String>,
+    /// The topmost parent of a partition among `listed`, or else the relation itself.
+    pub fn topmost<'a>(&'a self, listed: &'a BTreeMap<u32, Self>) -> &'a Self {
+        self.parent().and_then(|oid| listed.get(&oid)).map_or(self, |parent| parent.topmost(listed))
+    }
 }
 
 impl Inventory {
-    /// The topmost parent of a partition among the relations that are listed, or else the relation itself.
-    pub fn topmost<'a>(&'a self, mut relation: &'a RelationState) -> &'a RelationState {
-        while let Some(parent) = relation.parent.and_then(|oid| self.relations.get(&oid)) {
-            relation = parent;
+    pub fn remember(batch: &mut Batch, may_grant: bool) {
+        batch.declare("old_relations", &with_locks(include_str!("relations.sql")), &["false"]);
+        batch.declare("old_entries", &entries_sql("NOT e.xmax = '0'"), &[&may_grant.to_string()]);
+    }
+
+    /// It can be called once, after `remember`.
+    pub fn read(transaction: &mut Transaction, may_grant: bool, snapshot: &str) -> Result<Self> {
+        let is_ours = format!("\n{}", include_str!("is_ours.sql").replace("{id}", WRITER));
+        let mut batch = Batch::default();
+        batch.look_up("new_relations", &with_locks(include_str!("relations.sql")), &["true"]);
+        batch.look_up("new_entries", &entries_sql(&is_ours), &[&may_grant.to_string()]);
+        batch.look_up("overtaken", &with_locks(include_str!("overtaken.sql")), &[snapshot]);
+        batch.fetch("old_relations");
+        batch.fetch("old_entries");
+        let answers = transaction.send(batch)?;
+        let overtaken: Vec<serde_json::Value> = answers.rows("overtaken")?;
+        if overtaken.iter().any(|row| row["has_one_snapshot"] == true) {
+            let message = "Another session altered the same table during this transaction, so nothing was committed";
+            return Err(Error::new(Kind::Conflict, message).hint("Try again."));
         }
-        relation
+        let by_oid = |relations: Vec<RelationState>| relations.into_iter().map(|it| (it.oid, it)).collect();
+        Ok(Self {
+            relations: [by_oid(answers.rows("old_relations")?), by_oid(answers.rows("new_relations")?)],
+            objects: touched::pair([answers.rows("old_entries")?, answers.rows("new_entries")?]),
+            is_overtaken: !overtaken.is_empty(),
+        })
+    }
+
+    /// The lasting relations that were there before, each with what it is now.
+    pub fn old_relations(&self) -> impl Iterator<Item = (&RelationState, Option<&RelationState>)> {
+        let [before, after] = &self.relations;
+        before.values().filter(|old| !old.temporary).map(|old| (old, after.get(&old.oid)))
+    }
+
+    pub fn changed_objects(&self) -> impl Iterator<Item = &TouchedObject> {
+        self.objects.values().filter(|object| object.fate != Fate::OnlyLocked)
     }
 }
 
-pub fn remember(batch: &mut Batch, with_grants: bool) {
-    batch.declare("old_relations", &relations_sql(LOCKED_FOR_DDL), &["false"]);
-    batch.declare("old_objects", include_str!("objects.sql"), &[]);
-    if with_grants {
-        batch.declare("old_grants", include_str!("grants.sql"), &[]);
-    }
+fn with_locks(sql: &str) -> String {
+    sql.replace("$locked", LOCKED_FOR_DDL)
 }
 
-/// Reads the objects as they were at BEGIN and as they are now. It can be called once, after `remember`.
-pub fn before_and_after(transaction: &mut Transaction, with_grants: bool) -> Result<[Inventory; 2]> {
-    let mut batch = Batch::default();
-    batch.look_up("new_relations", &relations_sql(LOCKED_FOR_DDL), &["true"]);
-    batch.look_up("new_objects", include_str!("objects.sql"), &[]);
-    if with_grants {
-        batch.look_up("new_grants", include_str!("grants.sql"), &[]);
-        batch.fetch("old_grants");
-    }
-    batch.fetch("old_relations");
-    batch.fetch("old_objects");
-    batch.look_up("overtaken", &include_str!("overtaken.sql").replace("$locked", LOCKED_FOR_DDL), &[]);
-    let answers = transaction.send(batch)?;
-    if !answers.texts("overtaken").is_empty() {
-        let message = "Another session altered the same table during this transaction, so nothing was committed";
-        return Err(Error::new(Kind::Conflict, message).hint("Try again."));
-    }
-    let mut inventories = [Inventory::default(), Inventory::default()];
-    for (inventory, age) in inventories.iter_mut().zip(["old", "new"]) {
-        let relations: Vec<RelationState> = answers.rows(&format!("{age}_relations"))?;
-        inventory.relations = relations.into_iter().map(|relation| (relation.oid, relation)).collect();
-        inventory.objects = answers.rows(&format!("{age}_objects"))?;
-        inventory.grants = answers.rows(&format!("{age}_grants"))?;
-    }
-    Ok(inventories)
-}
-
-/// The relation that the caller's SQL means by `name`, as it is now.
-pub fn named(transaction: &mut Transaction, name: String) -> Result<Option<RelationState>> {
-    let mut batch = Batch::default();
-    batch.look_up_about(vec![name], "relation", &relations_sql("$relations"), &["false"]);
-    Ok(transaction.send(batch)?.rows("relation")?.pop())
-}
-
-fn relations_sql(oids: &str) -> String {
-    include_str!("relations.sql").replace("$locked", oids)
+fn entries_sql(is_ours: &str) -> String {
+    include_str!("entries.sql")
+        .replace("{locked}", "(SELECT oids FROM locked)::oid[]")
+        .replace("{wholes}", "(SELECT oids FROM wholes)::oid[]")
+        .replace("{is_ours}", is_ours)
 }

@@ -1,6 +1,5 @@
 -- $1: the names of the functions that a statement calls.
 SELECT COALESCE(bool_or(provolatile = 'v'), false) AS calls_volatile,
-    COALESCE(bool_or(prosrc ~* 'setval'), false) AS calls_setval,
     -- 12 and 13 are the languages internal and c, and 16 is boolean.
     COALESCE(json_agg(json_build_array(proname, prosrc)) FILTER (WHERE prolang NOT IN (12, 13) AND prorettype <> 16),
         '[]') AS function_bodies,

@@ -25,9 +25,8 @@ pub struct Preview {
     pub tables: Vec<WriteTable>,
     #[serde(skip)]
     pub view_hides_rows: bool,
-    /// Whether it calls a volatile function that is not built in. `calls_setval` is about such functions too.
+    /// Whether it calls a volatile function that is not built in.
     pub calls_volatile: bool,
-    pub calls_setval: bool,
     /// The name and body of each such function that can return a value of a table.
     pub function_bodies: Vec<[String; 2]>,
     /// Those that may write, also where only another function calls them.
@@ -153,6 +152,10 @@ impl Preview {
         self.calls_volatile || !self.function_bodies.is_empty()
     }
 
+    pub fn calls_setval(&self) -> bool {
+        self.writing_functions.iter().any(|function| function.body.to_ascii_lowercase().contains("setval"))
+    }
+
     pub fn read(answers: &Answers) -> Result<Self> {
         let mut preview: Self = answers.rows("context")?.pop().unwrap_or_default();
         preview.tables = answers.rows("tables")?;
@@ -170,14 +173,22 @@ impl Preview {
 
 /// Those of these tables that exist, and their foreign keys. `batch` goes first in the same round trip, and its answers
 /// come last.
-pub fn tables(
-    transaction: &mut Transaction,
-    mut batch: Batch,
-    oids: &[u32],
-) -> Result<(Vec<WriteTable>, Vec<ForeignKey>, Answers)> {
-    let oids = oid_array(oids);
-    batch.look_up("tables", &include_str!("tables.sql").replace("$relations", "$1::oid[]"), &[&oids]);
-    batch.look_up("foreign_keys", include_str!("foreign_keys.sql"), &[&oids]);
+pub fn tables(transaction: &mut Transaction, batch: Batch, oids: &[u32]) -> Result<FoundTables> {
+    find_tables(transaction, batch, "$1::oid[]", &oid_array(oids))
+}
+
+/// The same, by their qualified and quoted names.
+pub fn tables_named(transaction: &mut Transaction, batch: Batch, names: &[&str]) -> Result<FoundTables> {
+    let name = if transaction.facts().version < 90600 { "textout(name)" } else { "name" };
+    let oids = format!("ARRAY(SELECT to_regclass({name})::oid FROM unnest($1::text[]) name)");
+    find_tables(transaction, batch, &oids, &text_array(names.iter().copied()))
+}
+
+type FoundTables = (Vec<WriteTable>, Vec<ForeignKey>, Answers);
+
+fn find_tables(transaction: &mut Transaction, mut batch: Batch, oids: &str, list: &str) -> Result<FoundTables> {
+    batch.look_up("tables", &include_str!("tables.sql").replace("$relations", oids), &[list]);
+    batch.look_up("foreign_keys", &include_str!("foreign_keys.sql").replace("$1::oid[]", oids), &[list]);
     let answers = transaction.send(batch)?;
     Ok((answers.rows("tables")?, answers.rows("foreign_keys")?, answers))
 }

@@ -1,6 +1,6 @@
 //! What running a script needs to know.
 
-use super::inventory;
+use super::counting;
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
 use crate::sql::names::{quote_name, text_array};
@@ -42,7 +42,7 @@ pub fn settle_constraints(transaction: &mut Transaction) -> Result<()> {
 
 /// What `name` means on the caller's search path, in a form that means the same on any other.
 pub fn qualified_name(transaction: &mut Transaction, name: &str) -> Result<String> {
-    if let Some(relation) = inventory::named(transaction, name.to_owned())? {
+    if let Some(relation) = counting::named(transaction, name.to_owned())? {
         return Ok(relation.name);
     }
     let schema = transaction.send(Batch::of("SELECT pg_catalog.current_schema() AS first"))?.texts("first").concat();

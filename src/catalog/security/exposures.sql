@@ -1,14 +1,5 @@
 -- What PUBLIC and the API roles can reach. It reads only catalogs, so it locks no table of the user's.
-WITH RECURSIVE audience AS (
-    SELECT 0::oid AS id, 'public'::name AS role
-    UNION ALL
-    SELECT r.oid, r.rolname FROM pg_roles r
-    -- A role that bypasses row security is trusted on purpose.
-    WHERE NOT r.rolsuper AND NOT r.rolbypassrls AND r.rolname !~ '^pg_'
-      AND (r.rolname IN ('anon', 'authenticated', 'web_anon')
-           OR EXISTS (SELECT FROM pg_roles a WHERE a.rolname = 'authenticator' AND NOT a.rolsuper
-                                               AND a.oid <> r.oid AND pg_has_role(a.oid, r.oid, 'MEMBER')))
-), entered AS (
+WITH RECURSIVE {audience}, entered AS (
     SELECT a.id, a.role, n.oid AS namespace FROM audience a, pg_namespace n
     WHERE n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(a.role, n.oid, 'USAGE')
 ), granted AS (

@@ -1,9 +1,13 @@
 //! What PUBLIC and the API roles can reach, by the real grants.
 
+use super::fragments::with_fragments;
+use crate::db::{Answers, Batch};
+use crate::error::Result;
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-pub const EXPOSURES_SQL: &str = include_str!("exposures.sql");
+pub static EXPOSURES_SQL: LazyLock<String> = LazyLock::new(|| with_fragments(include_str!("exposures.sql")));
 
 #[derive(Deserialize)]
 pub struct Exposure {
@@ -56,4 +60,17 @@ impl ReadableColumns {
     pub fn iter(&self) -> impl Iterator<Item = (&str, bool)> {
         self.0.split_terminator('\0').map(|column| (&column[1..], column.starts_with('1')))
     }
+}
+
+/// The roles of an API, and `public`.
+pub fn ask_audience(batch: &mut Batch) {
+    batch.look_up_since(90500, "audience", &with_fragments("WITH {audience} SELECT role FROM audience"), &[]);
+}
+
+pub fn audience(answers: &Answers) -> Result<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Member {
+        role: String,
+    }
+    answers.each_row("audience").map(|member| member.map(|Member { role }| role)).collect()
 }

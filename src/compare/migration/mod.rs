@@ -4,7 +4,7 @@
 //! their dependencies. A script then drops, makes and alters, and last settles what had to wait for all of that.
 
 mod altering;
-pub(super) mod changes;
+pub mod changes;
 mod columns;
 mod dropping;
 mod making;
@@ -12,7 +12,7 @@ mod order;
 mod others;
 mod refill;
 mod removal;
-pub(super) mod subject;
+pub mod subject;
 
 pub use refill::Refill;
 
@@ -25,6 +25,7 @@ use refill::WaitingSteps;
 use subject::Subject;
 
 /// All that a migration needs to know of one side.
+#[derive(Default)]
 pub struct SchemaState {
     pub listing: Listing,
     pub description: Description,

@@ -7,7 +7,7 @@ use super::origin::Origin;
 use super::reach::StatementReach;
 use super::relations::ReachedRelations;
 use super::{marking, members};
-use crate::catalog::inventory;
+use crate::catalog::counting;
 use crate::db::{Param, Transaction};
 use crate::error::Result;
 use crate::secrets::recognition::columns::{ColumnName, Sensitivity, sensitivity};
@@ -157,7 +157,7 @@ fn existing_target(
     transfer: &Transfer,
     relations: &ReachedRelations,
 ) -> Result<Option<MarkedRelation>> {
-    let Some(table) = inventory::named(transaction, Name(transfer.table.clone()).sql())? else { return Ok(None) };
+    let Some(table) = counting::named(transaction, Name(transfer.table.clone()).sql())? else { return Ok(None) };
     Ok(marking::mark(transaction, relations, |it| it.oid == table.oid)?.pop())
 }
 

@@ -8,7 +8,8 @@ pub enum Danger {
     DropRelations { names: Vec<Name>, cascade: bool },
     /// One object of any other DROP but DROP POLICY. `kind` is in lower case, such as "function". Casts and operators
     /// have an empty name. ALTER TYPE … DROP ATTRIBUTE is an "attribute", named by its type and then itself.
-    DropObject { kind: String, name: Name },
+    /// A trigger, rule or constraint has its `table`.
+    DropObject { kind: String, name: Name, table: Option<Name> },
     /// Each table comes with whether ONLY stands before it.
     Truncate { tables: Vec<(Name, bool)>, cascade: bool },
     /// ALTER TABLE … DROP COLUMN.
@@ -23,8 +24,6 @@ pub enum Danger {
     DisableTrigger { table: Name, trigger: String },
     /// DROP POLICY.
     DropPolicy { table: Name, policy: String },
-    /// A GRANT to PUBLIC, also of default privileges.
-    GrantToPublic,
     /// ALTER SEQUENCE … RESTART. Without a value, it goes back to the sequence's start.
     RestartSequence { sequence: Name, value: Option<i64> },
     /// The same for an identity column.
@@ -50,9 +49,7 @@ impl Danger {
             | Self::DropPolicy { table: name, .. }
             | Self::RestartIdentity { table: name, .. }
             | Self::RestartSequence { sequence: name, .. } => vec![name],
-            Self::DropObject { .. } | Self::GrantToPublic | Self::SetSequence { .. } | Self::DisableAllTriggers => {
-                Vec::new()
-            }
+            Self::DropObject { .. } | Self::SetSequence { .. } | Self::DisableAllTriggers => Vec::new(),
         }
     }
 }

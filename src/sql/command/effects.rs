@@ -1,10 +1,9 @@
 //! Sums up what a statement changes, in the lists and flags of its `Command`.
 
 use super::create::select_into;
-use super::name::first_identifier;
 use super::{
-    AlterTable, ColumnAction, Command, Create, CreateDetails, Danger, DropObjects, IndexBuild, Maintenance, Name,
-    TableAction, Utility, UtilityStatement, WrittenName,
+    AlterTable, ColumnAction, Command, ConstraintAction, Create, CreateDetails, Danger, DropObjects, IndexBuild,
+    Maintenance, Name, TableAction, Utility, UtilityStatement, WrittenName,
 };
 use crate::sql::lexer::TokenKind;
 use crate::sql::shape::{self, QUERY_STARTS, Tokens};
@@ -33,11 +32,6 @@ impl Command {
         if let Some(utility) = Utility::read(sql, tokens) {
             self.add_utility(&utility, rest, nesting);
             self.utilities.push(UtilityStatement { sql: shape::text(sql, tokens).to_owned(), utility });
-        } else if verb.is("grant") {
-            self.add_grant(rest);
-        } else if let Some(privileges) = shape::after(tokens, "alter default privileges") {
-            // `REVOKE GRANT OPTION` has no TO, and so adds nothing.
-            self.add_grant(shape::following(privileges, "grant").unwrap_or_default());
         } else if verb.is("set") {
             self.add_set(rest);
         } else if verb.is_any(QUERY_STARTS)
@@ -71,7 +65,7 @@ impl Command {
             Utility::AlterType { name, dropped_attributes, .. } => {
                 for attribute in dropped_attributes {
                     let name = Name(name.0.iter().chain([attribute]).cloned().collect());
-                    self.dangers.push(Danger::DropObject { kind: "attribute".into(), name });
+                    self.dangers.push(Danger::DropObject { kind: "attribute".into(), name, table: None });
                 }
             }
             Utility::RestartSequence { sequence, value } => {
@@ -111,7 +105,6 @@ impl Command {
             CreateDetails::Relation(_) if create.kind == "table" => {
                 self.add_changed_tables(shape::following(rest, "as").unwrap_or_default(), nesting);
             }
-            CreateDetails::SchemaWithStatements => self.add_grant(shape::following(rest, "grant").unwrap_or_default()),
             _ => {}
         }
     }
@@ -137,7 +130,7 @@ impl Command {
     }
 
     fn add_drop(&mut self, drop: &DropObjects) {
-        let drop_object = |name| Danger::DropObject { kind: drop.kind.clone(), name };
+        let drop_object = |name| Danger::DropObject { kind: drop.kind.clone(), name, table: drop.on_table.clone() };
         match drop.kind.as_str() {
             kind if drop.are_relations() || matches!(kind, "sequence" | "index") => {
                 self.targets.extend(names(&drop.names).filter(|_| kind.ends_with("table")));
@@ -150,20 +143,6 @@ impl Command {
             }
             "cast" | "operator" => self.dangers.push(drop_object(Name::default())),
             _ => self.dangers.extend(names(&drop.names).map(drop_object)),
-        }
-    }
-
-    /// `tokens` hold a GRANT, or several of them.
-    fn add_grant(&mut self, tokens: Tokens) {
-        for after_to in shape::split(tokens, "to").skip(1) {
-            for grantee in shape::split(after_to, ",") {
-                if first_identifier(shape::skip(grantee, "group")).is_some_and(|role| role == "public")
-                    && !shape::starts_with(shape::tail(grantee, 1), ".")
-                {
-                    self.dangers.push(Danger::GrantToPublic);
-                    return;
-                }
-            }
         }
     }
 
@@ -196,6 +175,9 @@ fn danger_of(table: Name, action: &TableAction) -> Option<Danger> {
         }
         TableAction::DetachPartition { partition, .. } => {
             Danger::DetachPartition { table, partition: partition.name.clone() }
+        }
+        TableAction::AlterConstraint(name, ConstraintAction::Drop) => {
+            Danger::DropObject { kind: "constraint".into(), name: Name(vec![name.clone()]), table: Some(table) }
         }
         TableAction::DisableRowSecurity => Danger::DisableRowSecurity { table },
         TableAction::DisableTrigger(trigger) => Danger::DisableTrigger { table, trigger: trigger.clone() },

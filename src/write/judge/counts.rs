@@ -5,6 +5,7 @@ use crate::catalog::counting::{self, CountableTable};
 use crate::db::Transaction;
 use crate::error::Result;
 use crate::write::record::TableChange;
+use std::collections::HashMap;
 
 /// Changing more rows than this is a concern if they are nine tenths of their table, or cannot be put back.
 pub const FEW_ROWS: u64 = 10;
@@ -47,6 +48,28 @@ pub fn add_row_concerns(impact: &mut Impact, limit: u64, transaction: Option<&mu
             let detail = format!("{lost} of the {rows_before} rows");
             impact.add_concern(Concern::new(Loss::MostOfTable, &change.table).part("", detail));
         }
+    }
+    Ok(())
+}
+
+/// For a forecast: takes out the concerns about tables that have no rows, and notes if the rest have too many for an undo.
+pub fn drop_concerns_about_nothing(impact: &mut Impact, transaction: &mut Transaction) -> Result<()> {
+    let oids: Vec<u32> = impact.concerns.iter().filter_map(|concern| concern.table).collect();
+    if oids.is_empty() {
+        return Ok(());
+    }
+    let limit = transaction.config().policy.undo_rows;
+    let mut tables = counting::tables(transaction, &oids, false)?;
+    let is_open = |table: &&CountableTable| table.stores_rows && table.readable && !table.row_security;
+    let open: Vec<_> = tables.iter().filter(is_open).map(|table| (table, limit + 1)).collect();
+    let counts = transaction.tentatively(|transaction| counting::count_up_to(transaction, &open))?.unwrap_or_default();
+    let counts: HashMap<u32, u64> = open.iter().map(|(table, _)| table.oid).zip(counts).collect();
+    impact.concerns.retain(|concern| concern.table.is_none_or(|oid| counts.get(&oid) != Some(&0)));
+    tables.retain(|table| {
+        table.stores_rows && impact.concerns.iter().any(|it| it.table == Some(table.oid) && it.loss.takes_values())
+    });
+    if tables.iter().map(|table| counts.get(&table.oid).copied().unwrap_or(limit + 1)).sum::<u64>() > limit {
+        impact.no_undo = Some(format!("Its rows are over {limit} (PG_UNDO_ROWS), or closed to this role"));
     }
     Ok(())
 }

@@ -4,19 +4,21 @@
 use super::impact::{Concern, Impact, Loss};
 use super::rows_ahead::count_rows;
 use crate::catalog::counting::{self, Reach};
-use crate::catalog::inventory;
+use crate::catalog::description::LEAST_VERSION;
 use crate::catalog::preview::PreviewRequest;
+use crate::compare::keeps_every_value;
 use crate::db::Transaction;
 use crate::error::Result;
-use crate::sql::command::{Command, Danger, Form, Name, Verb};
-use crate::write::made::CreatedObjects;
-use crate::write::measure::type_change::keeps_every_value;
+use crate::sql::command::{Command, Create, Danger, Form, Name, TableAction, Utility, Verb};
+use crate::write::made::{CreatedObjects, family};
 use crate::write::record::add_change;
 use crate::write::request::Step;
+use std::collections::HashMap;
 
 /// A call of more steps is not looked at more closely than it must be, since each look takes round trips.
 pub const SHORT_CALL: usize = 50;
 
+pub const TOO_OLD_FOR_UNDO: &str = "The undo of DDL needs PostgreSQL 12";
 pub const ANY_SEQUENCE: &str = "a sequence, with setval";
 
 pub struct Forecast {
@@ -43,6 +45,20 @@ pub fn forecast(
         return Ok(forecast);
     }
     forecast.impact.is_forecast = true;
+    let mut last_made = HashMap::new();
+    for (index, step) in steps.iter().enumerate() {
+        for each in &step.command().utilities {
+            if let Utility::Create(Create { kind, name: Some(name), .. }) = &each.utility {
+                last_made.insert((family(kind), name.last()), index);
+            } else if let Utility::AlterTable(alter) = &each.utility {
+                for action in alter.actions() {
+                    let TableAction::AddConstraint(constraint) = action else { continue };
+                    last_made
+                        .extend(constraint.name.as_deref().map(|name| (("constraint".to_owned(), name), index + 1)));
+                }
+            }
+        }
+    }
     transaction.tentatively(|transaction| {
         forecast.is_complete = with_rows && steps.len() <= SHORT_CALL && !may_run_code(transaction, steps)?;
         for (index, step) in steps.iter().enumerate() {
@@ -55,15 +71,46 @@ pub fn forecast(
             for danger in
                 step.command().dangers.iter().filter(|it| index == 0 || !matches!(it, Danger::SetSequence { .. }))
             {
-                forecast.add_danger(transaction, step, danger, made)?;
+                if !is_made_again(danger, &last_made, index) {
+                    forecast.add_danger(transaction, step, danger, made)?;
+                }
             }
+            // What other DDL loses or lays open, only the schema before and after shows.
+            let command = step.command();
+            forecast.is_complete &= !command.changes_structure || command.dangers.len() >= alterations(command);
             if is_counted(step.command()) {
                 forecast.add_rows(transaction, step)?;
             }
         }
         Ok(())
     })?;
+    if transaction.facts().version < LEAST_VERSION && steps.iter().any(|step| step.command().changes_structure) {
+        forecast.impact.no_undo = Some(TOO_OLD_FOR_UNDO.to_owned());
+    }
+    let count = forecast.impact.concerns.len();
+    super::counts::drop_concerns_about_nothing(&mut forecast.impact, transaction)?;
+    forecast.is_complete &= forecast.impact.concerns.len() == count;
     Ok(forecast)
+}
+
+fn alterations(command: &Command) -> usize {
+    match command.utilities.first().map(|each| &each.utility) {
+        Some(Utility::AlterTable(alter)) => alter.subcommands.len(),
+        _ => 1,
+    }
+}
+
+/// Whether a later step makes again what this one drops, and that holds no rows. `last_made` gives such steps' numbers.
+fn is_made_again(danger: &Danger, last_made: &HashMap<(String, &str), usize>, index: usize) -> bool {
+    let is_made = |kind: &str, name: &str| last_made.get(&(family(kind), name)).is_some_and(|at| *at > index);
+    match danger {
+        Danger::DropObject { kind, name, .. } => is_made(kind, name.last()),
+        Danger::DropPolicy { policy, .. } => is_made("policy", policy),
+        Danger::DropRelations { names, .. } => names
+            .iter()
+            .all(|name| ["view", "materialized view", "index"].iter().any(|kind| is_made(kind, name.last()))),
+        _ => false,
+    }
 }
 
 impl Forecast {
@@ -76,8 +123,10 @@ impl Forecast {
         made: &CreatedObjects,
     ) -> Result<()> {
         let found = transaction.tentatively(|transaction| concerns(transaction, step, danger, made))?;
-        // What goes with an object, and what a grant adds, only the catalog before and after shows.
-        self.is_complete &= found.is_some() && !matches!(danger, Danger::DropObject { .. } | Danger::GrantToPublic);
+        // What goes with an object, and whether a column loses any value, only running it shows.
+        let is_unsure =
+            matches!(danger, Danger::DropObject { .. } | Danger::DropColumn { .. } | Danger::ChangeType { .. });
+        self.is_complete &= found.is_some() && !is_unsure;
         let unknown = matches!(danger, Danger::SetSequence { .. }).then(any_sequence);
         for concern in found.unwrap_or_else(|| unknown.into_iter().collect()) {
             self.impact.add_concern(concern);
@@ -136,10 +185,12 @@ fn concerns(
                 )?);
             }
         }
-        Danger::DropObject { kind, name } if made.has_name(kind, name.last()) => {}
-        Danger::DropObject { kind, name } if !counting::object_may_exist(transaction, kind, name.last())? => {}
-        Danger::DropObject { kind, name } => {
-            concerns.push(Concern::new(Loss::Drop, format!("{kind} {}", name.last()).trim_end()));
+        // A type counts only for its constraints, and statistics for nothing.
+        Danger::DropObject { kind, .. } if ["type", "statistics", "collation"].contains(&kind.as_str()) => {}
+        Danger::DropObject { kind, name, .. } if made.has_name(kind, name.last()) => {}
+        Danger::DropObject { kind, name, .. } if !counting::object_may_exist(transaction, kind, name.last())? => {}
+        Danger::DropObject { kind, name, table } => {
+            concerns.push(Concern::dropped(kind, name.last(), table.as_ref().map_or("", Name::last)));
         }
         Danger::DisableAllTriggers => {
             concerns.push(Concern::new(Loss::DisableTrigger, "every table").part("", "all, and foreign keys".into()));
@@ -147,7 +198,6 @@ fn concerns(
         Danger::SetSequence { arguments, rest } => {
             return sequences_set_back(transaction, step, arguments.as_ref(), rest);
         }
-        Danger::GrantToPublic => {}
         _ => concerns.extend(concern_about_one_relation(transaction, danger)?),
     }
     Ok(concerns)
@@ -155,7 +205,7 @@ fn concerns(
 
 fn concern_about_one_relation(transaction: &mut Transaction, danger: &Danger) -> Result<Option<Concern>> {
     let Some(name) = danger.relations().pop() else { return Ok(None) };
-    let found = inventory::named(transaction, name.sql())?;
+    let found = counting::named(transaction, name.sql())?;
     let Some(relation) = found.filter(|relation| !relation.temporary) else { return Ok(None) };
     let about_rows = |loss| Concern::about_table(loss, &relation.name, relation.oid);
     let old_column = |column: &String| relation.columns.iter().find(|old| old.name == *column);
@@ -167,17 +217,18 @@ fn concern_about_one_relation(transaction: &mut Transaction, danger: &Danger) ->
                 return Ok(None);
             };
             let detail = format!("{column} from {} to {new_type}", old.type_name);
-            (*computed || !keeps_every_value((old.type_oid, old.modifier), new))
+            (*computed || !keeps_every_value(old.base_type, new))
                 .then(|| about_rows(Loss::ChangeType).about(relation.oid, old.number).part(column, detail))
         }
-        Danger::DetachPartition { .. } => Some(about_rows(Loss::DetachPartition)),
-        Danger::DisableRowSecurity { .. } => (relation.row_security > 0)
+        Danger::DetachPartition { .. } => Some(about_rows(Loss::Detach)),
+        Danger::DisableRowSecurity { .. } => relation
+            .has_row_security
             .then(|| Concern::new(Loss::DisableRowSecurity, &relation.name).about(relation.oid, 0)),
         Danger::DisableTrigger { trigger, .. } => {
             Some(Concern::new(Loss::DisableTrigger, &relation.name).about(relation.oid, 0).part("", trigger.clone()))
         }
-        Danger::DropPolicy { policy, .. } => (relation.policies.iter().find(|old| old.name == *policy))
-            .map(|old| Concern::new(Loss::DropPolicy, &relation.name).about(old.oid, 0).part(policy, policy.clone())),
+        Danger::DropPolicy { policy, .. } => (relation.policies.iter().find(|(name, _)| name == policy))
+            .map(|(_, oid)| Concern::new(Loss::DropPolicy, &relation.name).about(*oid, 0).part(policy, policy.clone())),
         Danger::RestartIdentity { column, value, .. } => {
             match counting::serial_sequence(transaction, &relation.name, column)? {
                 Some(sequence) => set_back(transaction, &sequence, *value, false)?,

@@ -1,6 +1,7 @@
 //! What a call would cost, and whether that is within what was agreed to.
 
 use crate::analysis::diagnosis::readable_bytes;
+use crate::write::made::family;
 use crate::write::record::{RowCounts, TableChange, add_change};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -27,7 +28,7 @@ pub struct Concern {
     /// The table or other object.
     pub subject: String,
     /// The column or policy, where agreeing to one does not cover another.
-    part: String,
+    pub part: String,
     detail: String,
     /// The table whose rows are at stake, and how many they are once they have been counted.
     pub table: Option<u32>,
@@ -45,16 +46,24 @@ pub struct TableSize {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Loss {
+    /// Of a relation, and of anything else.
     Drop,
+    DropDefinition,
     Truncate,
     DropColumn,
     ChangeType,
-    DetachPartition,
+    /// A partition or other child leaves its parent.
+    Detach,
     SetSequenceBack,
     DisableRowSecurity,
     DisableTrigger,
     DropPolicy,
-    GrantToPublic,
+    /// PUBLIC or an API role gains a privilege.
+    Grant,
+    /// Any other protection is lessened.
+    Weakens,
+    /// DDL changed something of which we have no earlier description.
+    Unexamined,
     /// A masked column's values go to a column that is not masked.
     ExposeSecret,
     /// A superuser runs SQL that the guard cannot read. Only a person can agree to that.
@@ -89,6 +98,7 @@ impl Impact {
         earlier.changes.into_iter().for_each(|change| add_change(&mut self.changes, change));
         earlier.concerns.into_iter().for_each(|concern| self.add_concern(concern));
         self.is_estimate |= earlier.is_estimate;
+        self.no_undo = self.no_undo.take().or(earlier.no_undo);
     }
 
     /// One line for each concern. That it cannot be undone is said apart, unless it is the only reason.
@@ -104,7 +114,8 @@ impl Impact {
     /// Whether a yes to this also answers for `actual`.
     pub fn covers(&self, actual: &Self) -> bool {
         actual.concerns.iter().all(|concern| {
-            if concern.loss == Loss::NoUndo && self.no_undo.is_none() {
+            let loses_rows = concern.loss == Loss::NoUndo || concern.loss.takes_values();
+            if loses_rows && self.no_undo.is_none() && actual.no_undo.is_some() {
                 return false;
             } else if concern.loss.is_about_counts() {
                 return actual.changes.iter().all(|change| self.covers_change(change));
@@ -146,6 +157,12 @@ impl Concern {
         }
     }
 
+    /// For an object that holds no rows. `name` has no schema, and `table` is empty unless it belongs to one.
+    pub fn dropped(kind: &str, name: &str, table: &str) -> Self {
+        let on = if table.is_empty() { String::new() } else { format!(" on {table}") };
+        Self::new(Loss::DropDefinition, &([family(kind), name.to_owned()].join(" ").trim_end().to_owned() + &on))
+    }
+
     pub fn about_table(loss: Loss, name: &str, oid: u32) -> Self {
         Self { table: Some(oid), ..Self::new(loss, name).about(oid, 0) }
     }
@@ -164,6 +181,11 @@ impl Concern {
 }
 
 impl Loss {
+    /// Whether rows or values may go, so that it matters if they can be put back.
+    pub fn takes_values(self) -> bool {
+        matches!(self, Self::Drop | Self::Truncate | Self::DropColumn | Self::ChangeType)
+    }
+
     pub fn is_about_counts(self) -> bool {
         matches!(self, Self::ManyRows | Self::MostOfTable | Self::NoUndo)
     }
@@ -174,17 +196,19 @@ impl fmt::Display for Concern {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self { subject, detail, .. } = self;
         match self.loss {
-            Loss::Drop => write!(out, "Drops {subject}"),
+            Loss::Drop | Loss::DropDefinition => write!(out, "Drops {subject}"),
             Loss::Truncate => write!(out, "Empties {subject}"),
             Loss::DropColumn => write!(out, "Drops the column {detail} of {subject}"),
             Loss::ChangeType => write!(out, "May lose data by changing {detail} in {subject}"),
-            Loss::DetachPartition => write!(out, "Detaches the partition {subject}"),
+            Loss::Detach => write!(out, "Detaches {subject} from its parent"),
             Loss::SetSequenceBack if detail.is_empty() => write!(out, "May set back {subject}"),
             Loss::SetSequenceBack => write!(out, "Sets {subject} back {detail}"),
             Loss::DisableRowSecurity => write!(out, "Lifts row security on {subject}"),
             Loss::DisableTrigger => write!(out, "Disables a trigger ({detail}) on {subject}"),
             Loss::DropPolicy => write!(out, "Drops the policy {detail} on {subject}"),
-            Loss::GrantToPublic => write!(out, "Grants {detail} on {subject} to PUBLIC"),
+            Loss::Grant => write!(out, "Grants {detail} on {subject} to {}", self.part),
+            Loss::Weakens => write!(out, "Protects {subject} less: {detail}"),
+            Loss::Unexamined => write!(out, "Changes {subject}, and we could not tell how"),
             Loss::ExposeSecret => write!(out, "Exposes the masked column {detail} as {subject}, which is not masked"),
             Loss::DynamicSql => {
                 write!(out, "Lets a superuser run dynamic SQL (EXECUTE), which cannot be checked and can do anything")

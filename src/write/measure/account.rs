@@ -33,7 +33,7 @@ pub fn of(meter: &Meter, made: &CreatedObjects, request: &WriteRequest) -> Accou
     account.add_uncounted_tables(meter, made, request, &tagged_roots);
     account.add_large_objects(meter);
     for change in &mut account.changes {
-        change.is_expendable |= made.has(change.oid);
+        change.is_expendable |= made.has(change.oid) || only_fills(change, meter, made, request);
         if JOB_TABLES.contains(&change.table.as_str()) && change.rows.inserted + change.rows.updated > 0 {
             account.concerns.push(Concern::new(Loss::Schedules, &change.table));
         }
@@ -43,6 +43,19 @@ pub fn of(meter: &Meter, made: &CreatedObjects, request: &WriteRequest) -> Accou
         account.gap = Some("A deferred trigger is still to run".to_owned());
     }
     account
+}
+
+/// Whether plain UPDATEs changed all these rows, and gave values only to columns that the call added.
+fn only_fills(change: &TableChange, meter: &Meter, made: &CreatedObjects, request: &WriteRequest) -> bool {
+    let relations = &meter.footprint().relations;
+    let Some(name) = relations.get(&change.oid).and_then(|table| table.bare_name.as_ref()) else { return false };
+    let statements = request.commands().filter_map(|command| command.change.as_ref());
+    let mut assigned = statements.filter(|it| it.table.last() == name).flat_map(|it| &it.assigned).peekable();
+    change.rows.updated == change.rows.total()
+        && meter.tags.get(name) == Some(&change.rows)
+        && assigned.peek().is_some()
+        && assigned.all(|column| made.has_column_named(change.oid, column))
+        && !relations.values().any(|table| table.root == change.oid && table.has_triggers)
 }
 
 impl Account {

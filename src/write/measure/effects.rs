@@ -31,7 +31,7 @@ pub struct OwnRows {
 pub struct BeforeStatement<'a> {
     pub footprint: &'a Footprint,
     /// The catalog before and after the whole call; None if the call left it alone.
-    pub inventories: Option<&'a [Inventory; 2]>,
+    pub inventory: Option<&'a Inventory>,
 }
 
 struct OldRelation<'a> {
@@ -149,7 +149,9 @@ fn was_emptied(past: &BeforeStatement, command: &Command, table: &LockedRelation
     if command.form == Form::Utility {
         // It may call functions, as CREATE TABLE AS does. A move to another tablespace makes no scratch copy.
         let is_root_named = after.footprint.relations.get(&table.root).is_some_and(|root| names(command, root));
-        let is_own_work = names(command, table) || was_rewritten && (is_root_named || !after.called_users_code);
+        let is_plain_ddl = command.tag.is_empty() && !after.called_users_code;
+        let is_own_work =
+            is_plain_ddl || names(command, table) || was_rewritten && (is_root_named || !after.called_users_code);
         return may_have_lost_rows && !is_own_work;
     }
     let was_refilled = after.changes.iter().any(|change| change.oid == table.root && change.rows.inserted > 0);
@@ -170,15 +172,15 @@ impl<'a> BeforeStatement<'a> {
     /// None if the statement created it, or if it was gone already.
     fn relation(&self, now: &'a LockedRelation) -> Option<OldRelation<'a>> {
         let known = self.footprint.relations.get(&now.oid);
-        let Some([before, _]) = self.inventories.filter(|_| known.is_none()) else {
+        let Some([before, _]) = self.inventory.map(|it| &it.relations).filter(|_| known.is_none()) else {
             let LockedRelation { oid, name, root, root_name, kind, file, .. } = known.unwrap_or(now);
             let parent = Some(*root).filter(|root| root != oid);
             return Some(OldRelation { name, root_name, kind: (*kind)?, file: *file, parent });
         };
         // A relation with only a writer's lock is not in the inventory, and has nothing to report.
-        let old = before.relations.get(&now.oid).filter(|old| !old.temporary)?;
-        let root_name = if now.kind.is_some() { &now.root_name } else { &before.topmost(old).name };
-        Some(OldRelation { name: &old.name, root_name, kind: old.kind, file: Some(old.file), parent: old.parent })
+        let old = before.get(&now.oid).filter(|old| !old.temporary)?;
+        let root_name = if now.kind.is_some() { &now.root_name } else { &old.topmost(before).name };
+        Some(OldRelation { name: &old.name, root_name, kind: old.kind, file: Some(old.file), parent: old.parent() })
     }
 
     /// TRUNCATE keeps the file of a table that this transaction has already given a new one.
@@ -189,13 +191,13 @@ impl<'a> BeforeStatement<'a> {
     }
 
     fn is_scratch_copy(&self, now: &LockedRelation) -> bool {
-        let existed = self.inventories.is_some_and(|[before, _]| before.relations.contains_key(&now.oid));
+        let existed = self.inventory.is_some_and(|it| it.relations[0].contains_key(&now.oid));
         now.kind.is_none() && !existed && !self.footprint.relations.contains_key(&now.oid)
     }
 
     /// A partition is named as its parent only if the parent was part of the change.
     fn topmost_name(&self, relation: &LockedRelation) -> String {
-        let listed = self.inventories.and_then(|[_, after]| Some(after.topmost(after.relations.get(&relation.oid)?)));
+        let listed = self.inventory.and_then(|it| Some(it.relations[1].get(&relation.oid)?.topmost(&it.relations[1])));
         listed.map_or(&relation.name, |topmost| &topmost.name).clone()
     }
 }

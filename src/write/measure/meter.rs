@@ -1,13 +1,12 @@
 //! Takes measurements in the course of a transaction, each in the round trip that prepares what follows.
 
 use super::effects::{self, OwnRows};
-use super::losses;
 use crate::catalog::footprint::{self, Circumstances, Footprint, LockedRelation, RowCounts};
-use crate::catalog::inventory::{self, Inventory};
+use crate::catalog::inventory::Inventory;
 use crate::catalog::preview::Preview;
 use crate::db::{Answers, Batch, ServerFacts, Session, WriteTransaction};
 use crate::error::Result;
-use crate::sql::command::{Command, Danger, Form, Verb};
+use crate::sql::command::{Command, Form, Verb};
 use crate::sql::script::StorageEffect;
 use crate::write::record::{SequenceValue, TableChange, add_change};
 use crate::write::request::Step;
@@ -20,7 +19,9 @@ static NO_FOOTPRINT: Footprint = Footprint { relations: BTreeMap::new(), catalog
 
 #[derive(Default)]
 pub struct Meter {
-    watches_grants: bool,
+    may_grant: bool,
+    /// `track_counts` is on.
+    pub tracks_counts: bool,
     /// Each table's counters when the transaction began, and when they were last read.
     at_begin: HashMap<u32, RowCounts>,
     latest: HashMap<u32, RowCounts>,
@@ -70,19 +71,19 @@ impl Meter {
         ask: &dyn Fn(&mut Batch, u32),
         with_savepoint: bool,
     ) -> Result<(WriteTransaction<'s>, Self, Answers)> {
-        let watches_grants = steps.iter().any(|step| may_grant(step.command()));
+        let may_grant = steps.is_empty() || steps.iter().any(|step| may_grant(step.command()));
         let first = |facts: &ServerFacts| {
             let mut batch = Batch::default();
             ask(&mut batch, facts.version);
             if !facts.counters_start_at_zero() {
                 footprint::ask_carried_over(&mut batch);
             }
-            inventory::remember(&mut batch, watches_grants);
+            Inventory::remember(&mut batch, may_grant);
             batch
         };
         let (transaction, answers) = session.write(&first, with_savepoint)?;
         let at_begin = footprint::carried_over(&answers)?;
-        let meter = Self { watches_grants, latest: at_begin.clone(), at_begin, has_settled: true, ..Self::default() };
+        let meter = Self { may_grant, latest: at_begin.clone(), at_begin, has_settled: true, ..Self::default() };
         Ok((transaction, meter, answers))
     }
 
@@ -214,16 +215,13 @@ impl Meter {
         Ok(())
     }
 
-    /// The catalog before and after, if the call has changed it.
-    pub fn inventories(
-        &self,
-        transaction: &mut WriteTransaction,
-        tracks_counts: bool,
-    ) -> Result<Option<[Inventory; 2]>> {
-        if tracks_counts && self.changed_catalogs().is_empty() {
+    /// The catalog before and after, if the call has changed it. `snapshot` is that of the description of its past.
+    pub fn inventory(&self, transaction: &mut WriteTransaction, snapshot: &str) -> Result<Option<Inventory>> {
+        // Large objects are in the catalog too, but are no structure.
+        if self.tracks_counts && self.rows_by_catalog.keys().all(|name| name.starts_with("pg_largeobject")) {
             return Ok(None);
         }
-        inventory::before_and_after(transaction, self.watches_grants && self.may_have_granted(tracks_counts)).map(Some)
+        Inventory::read(transaction, self.may_grant, snapshot).map(Some)
     }
 
     /// As of the last measurement.
@@ -274,30 +272,6 @@ impl Meter {
     pub fn changed_large_values(&self, table: &LockedRelation) -> bool {
         let earlier = self.at_begin.get(&table.toast).copied().unwrap_or_default();
         table.toast_changes != earlier.inserted + earlier.deleted
-    }
-
-    pub fn changed_lasting_structure(
-        &self,
-        [before, after]: &[Inventory; 2],
-        tracks_counts: bool,
-        only_changes_rows: bool,
-    ) -> bool {
-        let catalogs = self.changed_catalogs();
-        let saw_scratch = self.footprint().relations.values().any(|relation| relation.kind.is_none());
-        let has_news = tracks_counts || !before.relations.is_empty() || !after.relations.is_empty();
-        has_news
-            && !(only_changes_rows && losses::only_adds_children(before, after, &catalogs))
-            && losses::changes_lasting_structure(before, after, &catalogs, saw_scratch)
-    }
-
-    /// Large objects are in the catalog too, but are no structure.
-    fn changed_catalogs(&self) -> Vec<&str> {
-        self.rows_by_catalog.keys().map(String::as_str).filter(|name| !name.starts_with("pg_largeobject")).collect()
-    }
-
-    fn may_have_granted(&self, tracks_counts: bool) -> bool {
-        let holds_privileges = ["pg_class", "pg_attribute", "pg_proc", "pg_namespace", "pg_default_acl"];
-        !tracks_counts || self.changed_catalogs().iter().any(|name| holds_privileges.contains(name))
     }
 
     fn add_to(&mut self, measurement: &mut Measurement, footprint: Footprint) {
@@ -358,7 +332,9 @@ impl Measurement {
 
 /// Finding a grant walks the catalog, which other DDL is spared.
 fn may_grant(command: &Command) -> bool {
-    command.form == Form::Procedure
-        || matches!(command.verb, Verb::Grant | Verb::Select)
-        || command.dangers.contains(&Danger::GrantToPublic)
+    let only_alters =
+        matches!(command.verb, Verb::Alter | Verb::AlterSequence | Verb::Drop | Verb::Truncate | Verb::Set);
+    let only_creates =
+        command.verb == Verb::Create && !["CREATE SCHEMA", "CREATE EXTENSION"].contains(&command.tag.as_str());
+    !(only_alters || only_creates || command.tag.starts_with("COMMENT"))
 }

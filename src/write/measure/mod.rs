@@ -3,8 +3,6 @@
 
 pub(super) mod account;
 pub mod effects;
-pub mod losses;
 mod meter;
-pub mod type_change;
 
 pub use meter::{Measurement, Meter, used_sequences};

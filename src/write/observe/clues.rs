@@ -54,8 +54,7 @@ pub struct Trail {
 
 impl Clues {
     pub fn new(request: &WriteRequest, preview: &Preview, sql_ascii: bool, row_limit: u64) -> Self {
-        let can_have_undo =
-            !matches!(request.form, WriteForm::Batch) && request.commands().all(|it| !it.changes_structure);
+        let can_have_undo = !matches!(request.form, WriteForm::Batch);
         let mut clues = Self {
             encoding: Encoding { is_escaped: sql_ascii },
             has_one_snapshot: preview.has_one_snapshot,

@@ -3,9 +3,12 @@
 //! Until we commit, any other session still sees the versions that we replaced, and our row locks keep them still. So
 //! the old rows are those that a second connection sees and we no longer do. The new ones are those that we see and
 //! whose transaction is still in progress. A small table is searched whole. In a large one we follow clues, and
-//! PostgreSQL's counters prove that they led to every row.
+//! PostgreSQL's counters prove that they led to every row. A table that DDL locks against that connection is copied
+//! beforehand instead.
 
 mod clues;
+mod copies;
+mod copy_comparison;
 mod pairing;
 mod place;
 mod probes;
@@ -14,6 +17,8 @@ mod search;
 mod spool;
 
 pub use clues::{Clues, can_return_rows, is_searched_whole};
+pub use copies::{TableCopies, TableCopy};
+pub use copy_comparison::{ColumnFate, Conversion, CopyComparison, TableFate};
 
 use super::judge::FEW_ROWS;
 use super::measure::Meter;
@@ -27,7 +32,7 @@ use crate::sql::names::quote_text;
 use queries::VersionReader;
 use search::TableSearch;
 use spool::{Spool, SpoolSpan};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
 
 /// What may be read of tables in which no clue leads to the rows: for any write, and for one that would otherwise have
@@ -43,6 +48,16 @@ pub struct CapturedUndo {
     pub header: Header,
     /// For each of its tables and columns, the number of rows in which that was updated.
     pub updated: Vec<Vec<u64>>,
+    /// Those of the copied tables, then those of the others.
+    lines: [(Spool, Vec<SpoolSpan>); 2],
+}
+
+/// The lines for the tables that were copied.
+#[derive(Default)]
+pub struct CapturedRows {
+    pub tables: Vec<file::Table>,
+    pub changes: Vec<file::Change>,
+    updated: Vec<Vec<u64>>,
     spool: Spool,
     lines: Vec<SpoolSpan>,
 }
@@ -50,25 +65,30 @@ pub struct CapturedUndo {
 impl CapturedUndo {
     pub fn write(&mut self, out: &mut dyn Write) -> io::Result<()> {
         serde_json::to_writer(&mut *out, &self.header)?;
-        for line in &self.lines {
-            out.write_all(b"\n")?;
-            out.write_all(self.spool.read(*line)?.as_bytes())?;
+        for (spool, lines) in &mut self.lines {
+            for line in lines.iter() {
+                out.write_all(b"\n")?;
+                out.write_all(spool.read(*line)?.as_bytes())?;
+            }
         }
         out.write_all(b"\n")?;
-        serde_json::to_writer(&mut *out, &Row { end: Some(self.lines.len()), ..Row::default() })?;
+        let count = self.lines.iter().map(|(_, lines)| lines.len()).sum();
+        serde_json::to_writer(&mut *out, &Row { end: Some(count), ..Row::default() })?;
         out.write_all(b"\n")
     }
 }
 
 /// The inner error says why there is no undo; the write is then as it was. The outer one is the write's own: it was
-/// stopped, or has lost its connection.
+/// stopped, or has lost its connection. The tables in `skipped` are not searched: `copied` has their rows, or the call
+/// made them.
 pub fn keep(
     transaction: &mut WriteTransaction,
     meter: &Meter,
     clues: &Clues,
     changes: &mut [TableChange],
+    (copied, skipped): (CapturedRows, &HashSet<u32>),
 ) -> Result<std::result::Result<CapturedUndo, String>> {
-    let error = match find(transaction, meter, clues, changes) {
+    let error = match find(transaction, meter, clues, changes, copied, skipped) {
         Ok(kept) => return Ok(Ok(kept)),
         Err(error) => error,
     };
@@ -107,10 +127,12 @@ fn find(
     meter: &Meter,
     clues: &Clues,
     changes: &mut [TableChange],
+    copied: CapturedRows,
+    skipped: &HashSet<u32>,
 ) -> Result<CapturedUndo> {
     let circumstances = meter.circumstances.as_ref().filter(|it| it.transaction > 0);
     let circumstances = circumstances.ok_or_else(|| obstacle("Undo needs PostgreSQL 9.5 or later"))?;
-    let (mut searches, foreign_keys) = searches(transaction, meter, clues, changes)?;
+    let (mut searches, foreign_keys) = searches(transaction, meter, clues, changes, skipped)?;
     let rows: u64 = changes.iter().map(TableChange::rows_to_put_back).sum();
     let mut allowance = if rows > FEW_ROWS { SCAN_BYTES_TO_SPARE_A_QUESTION } else { SCAN_BYTES };
     let mut reader = VersionReader::new(circumstances, clues, transaction.facts().version, rows);
@@ -129,29 +151,35 @@ fn find(
 
     // The second connection can go back to its pool.
     let mut spool = reader.into_spool();
-    let (mut lines, mut updated) = (Vec::new(), Vec::new());
-    let searches = parents_first(searches, &foreign_keys);
+    let CapturedRows { mut tables, changes: copied_changes, mut updated, spool: copied_spool, lines: copied_lines } =
+        copied;
+    let (mut lines, searches) = (Vec::new(), parents_first(searches, |search| search.table.oid, &foreign_keys));
     let version = transaction.facts().version;
-    for (number, search) in searches.iter().enumerate() {
-        let (more, counts) = transaction.while_kept_alive(|| pairing::lines(search, number, &mut spool, version))?;
+    for search in &searches {
+        let (more, counts) =
+            transaction.while_kept_alive(|| pairing::lines(search, tables.len(), &mut spool, version))?;
+        tables.push(search.for_file());
         lines.extend(more);
         updated.push(counts);
     }
-    if lines.iter().map(|line| line.length as usize).sum::<usize>() > MAX_FILE_BYTES {
+    if lines.iter().chain(&copied_lines).map(|line| line.length as usize).sum::<usize>() > MAX_FILE_BYTES {
         return Err(spool::too_large());
     }
     let change =
         |it: &TableChange| file::Change { table: it.table.clone(), rows: it.rows, incidental: it.is_incidental };
+    let mut changes: Vec<_> = changes.iter().filter(|change| !change.is_expendable).map(change).collect();
+    let counted: HashSet<String> = changes.iter().map(|change| change.table.clone()).collect();
+    changes.extend(copied_changes.into_iter().filter(|change| !counted.contains(&change.table)));
     let header = Header {
         database_oid: circumstances.database_oid,
         transaction: circumstances.transaction,
-        changes: changes.iter().filter(|change| !change.is_expendable).map(change).collect(),
+        changes,
         settings: circumstances.settings.clone(),
         escaped: clues.encoding.is_escaped,
-        tables: searches.iter().map(TableSearch::for_file).collect(),
+        tables,
         ..Header::default()
     };
-    Ok(CapturedUndo { header, updated, spool, lines })
+    Ok(CapturedUndo { header, updated, lines: [(copied_spool, copied_lines), (spool, lines)] })
 }
 
 /// One for each table that an undo has to change. Partitions that were written through their root make one.
@@ -160,11 +188,12 @@ fn searches<'a>(
     meter: &'a Meter,
     clues: &Clues,
     changes: &mut [TableChange],
+    skipped: &HashSet<u32>,
 ) -> Result<(Vec<TableSearch<'a>>, Vec<ForeignKey>)> {
     let relations = &meter.footprint().relations;
     let has_own_inserts = changes.iter().any(|change| change.rows_to_put_back() > 0 && change.rows.inserted > 0);
     let mut stores: BTreeMap<u32, Vec<&LockedRelation>> = BTreeMap::new();
-    for (store, _) in meter.changed_tables() {
+    for (store, _) in meter.changed_tables().filter(|(store, _)| !skipped.contains(&store.oid)) {
         let change = changes.iter().find(|change| change.oid == store.root && !change.is_expendable);
         if change.is_some_and(|change| !change.is_incidental || (has_own_inserts && !store.is_extensions)) {
             let is_partition = store.inherits_from.is_none() && relations.contains_key(&store.root);
@@ -176,6 +205,7 @@ fn searches<'a>(
     let known = clues.described(&oids).filter(|table| is_searched_whole(table) || clues.has_sighted_all(meter, table));
     let (tables, foreign_keys) = match known {
         Some(table) => (vec![table.clone()], Vec::new()),
+        None if oids.is_empty() => Default::default(),
         None => preview::tables(transaction, Batch::default(), &oids).map(|(tables, keys, _)| (tables, keys))?,
     };
 
@@ -199,17 +229,19 @@ fn searches<'a>(
 }
 
 /// Tables that refer to each other in a circle keep their order.
-fn parents_first<'a>(mut searches: Vec<TableSearch<'a>>, foreign_keys: &[ForeignKey]) -> Vec<TableSearch<'a>> {
-    let mut ordered = Vec::new();
-    while !searches.is_empty() {
-        let is_waiting = |oid: u32| searches.iter().any(|search| search.table.oid == oid);
-        let waits = |search: &TableSearch| {
-            foreign_keys
-                .iter()
-                .any(|key| key.child == search.table.oid && key.parent != key.child && is_waiting(key.parent))
-        };
-        let next = searches.iter().position(|search| !waits(search)).unwrap_or(0);
-        ordered.push(searches.remove(next));
+fn parents_first<T>(tables: Vec<T>, oid: fn(&T) -> u32, foreign_keys: &[ForeignKey]) -> Vec<T> {
+    let mut parents: HashMap<u32, Vec<u32>> = HashMap::new();
+    foreign_keys.iter().for_each(|key| parents.entry(key.child).or_default().push(key.parent));
+    let mut path: Vec<u32> = tables.iter().rev().map(oid).collect();
+    let (mut waiting, mut ordered): (HashMap<u32, T>, _) =
+        (tables.into_iter().map(|it| (oid(&it), it)).collect(), Vec::new());
+    let mut begun = HashSet::new();
+    while let Some(&table) = path.last() {
+        begun.insert(table);
+        match parents.get_mut(&table).and_then(Vec::pop) {
+            Some(parent) => path.extend(Some(parent).filter(|parent| !begun.contains(parent))),
+            None => ordered.extend(path.pop().and_then(|table| waiting.remove(&table))),
+        }
     }
     ordered
 }

@@ -313,7 +313,7 @@ fn successors_sql(search: &TableSearch, number: usize, places: &[VersionPlace], 
 }
 
 /// One query, whose condition is evaluated before any row. It sets what makes every value read back as it was.
-fn printed_exactly(selects: &[String]) -> String {
+pub fn printed_exactly(selects: &[String]) -> String {
     format!(
         "SELECT * FROM ({}) r WHERE (SELECT pg_catalog.set_config('extra_float_digits', '{EXACT_FLOAT_DIGITS}', true) IS NOT NULL \
          AND pg_catalog.set_config('DateStyle', 'ISO', true) IS NOT NULL)",

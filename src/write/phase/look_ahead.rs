@@ -6,6 +6,7 @@ use super::{Phase, PhaseOutcome};
 use crate::catalog::preview::Preview;
 use crate::db::WriteTransaction;
 use crate::error::Result;
+use crate::review;
 use crate::secrets::{self, SecretCopy};
 use crate::sql::command::{Danger, Form, Verb};
 use crate::write::judge::{self, Concern, Forecast, Impact, Loss, SHORT_CALL, Verdict};
@@ -15,10 +16,6 @@ use std::ops::Range;
 
 /// A dry run that would change more rows only counts them, since they would all be left behind dead.
 const MAX_DRY_ROWS: u64 = 100_000;
-
-/// The catalog before and after shows whether one of these was really dropped.
-const MEASURED_KINDS: &[&str] =
-    &["function", "procedure", "routine", "aggregate", "trigger", "type", "domain", "extension"];
 
 impl Phase<'_> {
     /// What these steps, which have not run, would do. Nothing is looked up for a caller who is not asked.
@@ -118,6 +115,9 @@ impl Phase<'_> {
         if !self.gate.applies() || !self.plan.looks_ahead || !self.gate.judges_counts || awaits_count {
             return Ok(None);
         }
+        if self.only_fills_new_columns(index, preview) {
+            return Ok(None);
+        }
         let is_worth_a_plan =
             steps.len() <= SHORT_CALL || preview.target().is_some_and(|it| it.bytes > Some(LARGE_TABLE_BYTES));
         let is_alarming = match step.command().dangers.is_empty() {
@@ -138,6 +138,20 @@ impl Phase<'_> {
         let mut rest = self.forecast(transaction, index + 1..steps.len(), true)?.impact;
         rest.add(own);
         self.stop(transaction, rest).map(Some)
+    }
+
+    /// Whether the step only gives values to columns that the call adds, in a table that is not too large to block.
+    fn only_fills_new_columns(&self, index: usize, preview: &Preview) -> bool {
+        let (Some(change), Some(table)) = (&self.request.steps[index].command().change, preview.target()) else {
+            return false;
+        };
+        let is_new = |column: &String| {
+            let mut added = self.request.steps[..index].iter().flat_map(|step| &step.command().adds_columns);
+            added.any(|(to, name)| name == column && to.last() == change.table.last())
+        };
+        !change.assigned.is_empty()
+            && table.bytes < Some(review::LARGE_TABLE_BYTES)
+            && change.assigned.iter().all(is_new)
     }
 
     fn count_instead(&mut self, transaction: &mut WriteTransaction, index: usize) -> Result<Option<PhaseOutcome>> {
@@ -173,14 +187,13 @@ impl Phase<'_> {
 pub(super) fn may_call_setval_unseen(step: &Step, preview: &Preview) -> bool {
     let command = step.command();
     let is_in_string = command.form == Form::Procedure && command.verb == Verb::Do && command.dynamic_sql;
-    preview.calls_setval || (is_in_string && step.sql.to_lowercase().contains("setval"))
+    preview.calls_setval() || (is_in_string && step.sql.to_lowercase().contains("setval"))
 }
 
 /// Protection that is lifted counts even if the call puts it back.
 fn is_unmeasurable(danger: &Danger) -> bool {
     match danger {
-        Danger::DropObject { kind, .. } => !MEASURED_KINDS.contains(&kind.as_str()),
-        Danger::ChangeType { .. } | Danger::DisableTrigger { .. } | Danger::DisableRowSecurity { .. } => true,
+        Danger::DisableTrigger { .. } | Danger::DisableRowSecurity { .. } => true,
         Danger::RestartSequence { .. } | Danger::RestartIdentity { .. } | Danger::SetSequence { .. } => true,
         Danger::DisableAllTriggers => true,
         _ => false,

@@ -3,6 +3,7 @@
 mod look_ahead;
 mod previews;
 mod step;
+mod structure;
 mod verdict;
 
 use super::judge::{Concern, Gate};
@@ -11,6 +12,7 @@ use super::observe::{CapturedUndo, Clues};
 use super::progress::Progress;
 use super::record::{Record, StatementRecord};
 use super::request::{Step, Surroundings, WriteRequest};
+use super::schema::{NeededPast, Past};
 use super::undo;
 use crate::catalog::preview::Preview;
 use crate::db::{Batch, Session, WriteTransaction};
@@ -18,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::sql::script::Script;
 use previews::Previews;
 use std::ops::Range;
+use std::time::Instant;
 
 /// How to run a call. The engine corrects it when a try shows that it must.
 pub struct RunPlan {
@@ -27,8 +30,13 @@ pub struct RunPlan {
     /// What is known to need an agreement, each with the first step that must wait for it.
     pub known: Vec<(usize, Concern)>,
     pub looks_ahead: bool,
+    pub phases: usize,
+    /// A step changes the structure and commits as it goes, so that nothing can be measured.
+    pub alters_outside_transaction: bool,
     /// An undo puts all tables back in one statement, not one after another.
     pub undoes_together: bool,
+    /// What the phase changed on an earlier try, which its text did not show.
+    pub needed_past: Option<NeededPast>,
 }
 
 pub enum PhaseOutcome {
@@ -38,6 +46,8 @@ pub enum PhaseOutcome {
     NeedsAgreement,
     /// The look ahead stopped it to ask about an object that the call itself had created, so it must run again.
     StoppedNeedlessly,
+    /// Its DDL changed more than we had described, so it must run again.
+    LackedPast(NeededPast),
 }
 
 pub struct Phase<'a> {
@@ -49,6 +59,9 @@ pub struct Phase<'a> {
     meter: Meter,
     previews: Previews,
     clues: Clues,
+    /// None until the first step that could change it.
+    past: Option<Past>,
+    started: Instant,
     /// Concerns that no measurement shows.
     foreseen: Vec<Concern>,
     /// A step was left out or not reached, so the phase must not commit.
@@ -66,8 +79,26 @@ pub struct Phase<'a> {
 
 impl RunPlan {
     pub fn of(request: &WriteRequest) -> Self {
-        let (script, dry_end) = (request.script.clone(), request.steps.len());
-        Self { script, dry_end, known: Vec::new(), looks_ahead: true, undoes_together: false }
+        let mut plan = Self {
+            script: request.script.clone(),
+            dry_end: request.steps.len(),
+            known: Vec::new(),
+            looks_ahead: true,
+            phases: 0,
+            alters_outside_transaction: false,
+            undoes_together: false,
+            needed_past: None,
+        };
+        plan.sum_up(request);
+        plan
+    }
+
+    /// For when the script's phases have changed.
+    pub fn sum_up(&mut self, request: &WriteRequest) {
+        let entries = || self.script.entries.iter().zip(request.commands());
+        self.phases = entries().filter(|(entry, _)| entry.starts_phase).count();
+        self.alters_outside_transaction =
+            entries().any(|(entry, command)| entry.stands_alone && command.changes_structure);
     }
 }
 
@@ -87,7 +118,7 @@ impl<'a> Phase<'a> {
         let first = range.clone().next().map(|index| previews.request_for(request, index)).unwrap_or_default();
         let with_savepoint = range.clone().next().is_some_and(|index| step::wants_savepoint(request, index));
         let ask_first = |batch: &mut Batch, version| first.ask(batch, version);
-        let (mut transaction, meter, answers) =
+        let (mut transaction, mut meter, answers) =
             Meter::begin(session, &request.steps[range.clone()], &ask_first, with_savepoint)?;
         let preview = Preview::read(&answers)?;
         if preview.is_read_only && (transaction.facts().standby || !may_run_read_only(request)) {
@@ -96,7 +127,7 @@ impl<'a> Phase<'a> {
             return Err(read_only(transaction.facts().standby));
         }
         let clues = Clues::new(request, &preview, transaction.facts().sql_ascii, surroundings.config.policy.undo_rows);
-        record.tracks_counts = preview.tracks_counts;
+        (record.tracks_counts, meter.tracks_counts) = (preview.tracks_counts, preview.tracks_counts);
         previews.remember(first, preview);
         let phase = Self {
             request,
@@ -108,6 +139,8 @@ impl<'a> Phase<'a> {
             meter,
             previews,
             clues,
+            past: None,
+            started: Instant::now(),
             foreseen: plan.known.iter().map(|(_, concern)| concern.clone()).collect(),
             is_cut_short: false,
             rows_were_expected: request.steps.iter().any(|step| step.expect_rows.is_some()),
@@ -122,6 +155,7 @@ impl<'a> Phase<'a> {
     pub fn run(&mut self, transaction: &mut WriteTransaction) -> Result<PhaseOutcome> {
         let (request, script) = (self.request, &self.plan.script);
         if let Some(undoing) = request.undoing() {
+            self.look_at_past(transaction, undoing.guess())?;
             let (files, together) = (&self.surroundings.memory.files, self.plan.undoes_together);
             let undone = undo::restore(transaction, &mut self.meter, &mut self.clues, undoing, files, together)?;
             self.foreseen.extend(undone.concerns());

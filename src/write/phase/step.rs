@@ -15,6 +15,7 @@ use crate::write::measure::effects::OwnRows;
 use crate::write::record::StatementRecord;
 use crate::write::request::{Step, WriteRequest};
 use crate::write::samples::Sampler;
+use crate::write::schema::Guess;
 use crate::write::secrecy::{self, Shown};
 use crate::write::{builds, check, expectation};
 
@@ -34,7 +35,8 @@ impl Phase<'_> {
         let lasting = check::check_dry_run_on(command, transaction.facts().version);
         if self.must_wait(index, sets_sequence || lasting.is_err()) {
             // Without a lone setval the rest can still be measured, so that one question covers it all.
-            if sets_sequence && command.form != Form::Procedure && command.targets.is_empty() && !preview.calls_setval {
+            if sets_sequence && command.form != Form::Procedure && command.targets.is_empty() && !preview.calls_setval()
+            {
                 self.is_cut_short = true;
                 return Ok(None);
             }
@@ -57,6 +59,12 @@ impl Phase<'_> {
             return Ok(None);
         }
 
+        if self.past.is_none() && command.only_sets.is_none() {
+            let statements = request.steps[self.range.clone()].iter().map(|step| &step.statement);
+            if self.look_at_past(transaction, Guess::of(statements))? && wants_savepoint(request, index) {
+                transaction.checkpoint(Batch::default(), true)?;
+            }
+        }
         let is_on_new_tables = self.previews.is_on_new_tables(entry);
         self.prepare_meter(transaction, entry, command, &preview)?;
         if entry.needs_settled_constraints {

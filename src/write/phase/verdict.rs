@@ -5,15 +5,20 @@ use crate::catalog::footprint::Footprint;
 use crate::catalog::inventory::Inventory;
 use crate::db::WriteTransaction;
 use crate::error::{Error, Result};
-use crate::sql::command::{Command, Form, Verb};
+use crate::sql::command::{Form, Verb};
 use crate::write::judge::{self, Impact, Loss, Verdict};
+use crate::write::measure::account;
 use crate::write::measure::effects::{self, BeforeStatement};
-use crate::write::measure::{account, losses};
+use crate::write::observe::CapturedRows;
 use crate::write::record::{TableChange, add_change};
-use crate::write::request::{Step, WriteForm};
-use crate::write::{batches, check, observe};
+use crate::write::request::WriteForm;
+use crate::write::schema::SchemaChange;
+use crate::write::{batches, observe};
+use std::collections::HashSet;
+use std::ops::ControlFlow;
 
-const CHANGED_STRUCTURE: &str = "Only changes to rows can be undone, and it changes the structure or empties a table";
+/// Each keeps an undo file of its own.
+const MAX_UNDONE_PHASES: usize = 20;
 
 impl Phase<'_> {
     /// `rest` is the forecast for steps that have not run.
@@ -31,8 +36,17 @@ impl Phase<'_> {
             is_estimate: rest.is_estimate,
             ..Impact::default()
         };
-        let changed_structure = self.add_structure_changes(transaction, &mut impact)?;
+        let inventory = self.take_inventory(transaction)?;
         let mut account = account::of(&self.meter, &self.done.made, self.request);
+        let mut schema_change = None;
+        if let Some(inventory) = &inventory {
+            let wants_undo = !self.is_cut_short && self.obstacle_to_undo(&[], &[]).is_none();
+            match self.examine(transaction, inventory, &mut account.changes, wants_undo)? {
+                ControlFlow::Continue(change) => schema_change = change,
+                ControlFlow::Break(outcome) => return Ok(outcome),
+            }
+        }
+        let measured = schema_change.as_mut().map(|change| std::mem::take(&mut change.concerns)).unwrap_or_default();
         self.clues.mark_incidental(&mut account.changes, &self.meter);
         self.record.uncounted =
             account.concerns.iter().filter(|it| it.loss == Loss::Uncounted).map(|it| it.subject.clone()).collect();
@@ -40,7 +54,7 @@ impl Phase<'_> {
         let made = &self.done.made;
         let mut expected = rest.changes;
         expected.iter_mut().for_each(|change| change.is_expendable |= made.has(change.oid));
-        for mut concern in self.foreseen.drain(..).chain(rest.concerns).chain(account.concerns) {
+        for mut concern in self.foreseen.drain(..).chain(measured).chain(rest.concerns).chain(account.concerns) {
             if !concern.object.is_some_and(|(oid, column)| made.has_column(oid, column)) {
                 // The question counts the tables as they were before the call.
                 concern.size = None;
@@ -48,22 +62,23 @@ impl Phase<'_> {
             }
         }
 
-        let has_changed =
-            changed_structure || account.gap.is_some() || account.changes.iter().any(|it| !it.is_expendable);
-        impact.no_undo = self.obstacle_to_undo(changed_structure, &account.changes, &expected).or(account.gap);
+        let is_ddl = self.request.steps[self.range.clone()].iter().any(|step| step.command().changes_structure);
+        let has_changed = inventory.is_some()
+            || self.alone.is_some() && is_ddl
+            || account.gap.is_some()
+            || account.changes.iter().any(|it| !it.is_expendable);
+        impact.no_undo = self.obstacle_to_undo(&account.changes, &expected).or(account.gap).or(rest.no_undo);
         if has_changed && impact.no_undo.is_none() && !self.is_cut_short {
-            match observe::keep(transaction, &self.meter, &self.clues, &mut account.changes)? {
-                Ok(captured) => {
-                    if let Some(undone) = self.record.undone.as_mut().filter(|_| self.meter.may_have_fired()) {
-                        undone.add_side_effects(&captured);
-                    }
-                    self.captured = Some(captured);
-                }
-                Err(reason) => impact.no_undo = Some(reason),
-            }
+            impact.no_undo = self.capture(transaction, &mut account.changes, schema_change)?.err();
         }
-        if has_changed || !expected.is_empty() && self.request.is_dry {
+        if self.captured.is_some()
+            || impact.no_undo.is_some() && (has_changed || !expected.is_empty() && self.request.is_dry)
+        {
             self.done.undo = impact.no_undo.clone().map(Err);
+        } else if is_ddl && self.done.undo.is_none() && !self.is_cut_short && self.range.end == self.request.steps.len()
+        {
+            // Otherwise an undo without an id would take the write before.
+            self.done.undo = Some(Err("It changed no definition and no row".to_owned()));
         }
         account.changes.into_iter().for_each(|change| add_change(&mut self.done.changes, change));
         self.add_row_concerns(transaction, &mut impact, expected)?;
@@ -82,26 +97,54 @@ impl Phase<'_> {
         })
     }
 
+    /// Keeps all that an undo needs. The inner error says why there is none.
+    fn capture(
+        &mut self,
+        transaction: &mut WriteTransaction,
+        changes: &mut [TableChange],
+        schema_change: Option<SchemaChange>,
+    ) -> Result<std::result::Result<(), String>> {
+        let (mut schema, mut rows, mut skipped) = (None, CapturedRows::default(), HashSet::new());
+        if let Some(SchemaChange { undo, written, copied, .. }) = schema_change {
+            self.record
+                .undone
+                .iter_mut()
+                .for_each(|undone| undone.compare_schema(&written, transaction.facts().version));
+            let (undo, copied_rows) = match undo {
+                Ok(undo) => undo,
+                Err(reason) => return Ok(Err(reason)),
+            };
+            let made = self.meter.changed_tables().map(|(table, _)| table.oid).filter(|oid| self.done.made.has(*oid));
+            skipped.extend(copied.into_keys().chain(made));
+            (schema, rows) = (Some(undo).filter(|undo| !undo.is_empty()), copied_rows);
+        }
+        let mut captured = match observe::keep(transaction, &self.meter, &self.clues, changes, (rows, &skipped))? {
+            Ok(captured) => captured,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        if let Some(undone) = self.record.undone.as_mut().filter(|_| self.meter.may_have_fired() && schema.is_none()) {
+            undone.add_side_effects(&captured);
+        }
+        if schema.is_some() || !captured.header.changes.is_empty() {
+            captured.header.schema = schema;
+            captured.header.earlier = self.done.undo.clone().and_then(std::result::Result::ok);
+            self.captured = Some(captured);
+        }
+        Ok(Ok(()))
+    }
+
     /// A reason why the call can have no undo, if one is known before its old rows are searched for.
-    fn obstacle_to_undo(
-        &self,
-        changed_structure: bool,
-        changes: &[TableChange],
-        expected: &[TableChange],
-    ) -> Option<String> {
-        let (steps, limit) = (&self.request.steps, self.surroundings.config.policy.undo_rows);
-        let not_run = if self.is_cut_short { &steps[..] } else { &steps[self.range.end..] };
-        let is_harmless =
-            |step: &Step| step.command().form == Form::NonTransactional || step.command().keeps_statistics;
+    pub(super) fn obstacle_to_undo(&self, changes: &[TableChange], expected: &[TableChange]) -> Option<String> {
+        let (plan, limit) = (self.plan, self.surroundings.config.policy.undo_rows);
         let rows: u64 = changes.iter().chain(expected).map(TableChange::rows_to_put_back).sum();
-        let reason = if changed_structure || not_run.iter().any(|step| step.command().changes_structure) {
-            CHANGED_STRUCTURE
+        let reason = if plan.alters_outside_transaction {
+            "It has a command that cannot run in a transaction"
         } else if let Some(Err(earlier)) = &self.done.undo {
             earlier
         } else if matches!(self.request.form, WriteForm::Batch) {
             batches::NO_UNDO
-        } else if !self.request.is_dry && !steps[self.range.end..].iter().all(is_harmless) {
-            "It commits in several parts"
+        } else if plan.phases > MAX_UNDONE_PHASES {
+            return Some(format!("It commits in more than {MAX_UNDONE_PHASES} parts"));
         } else if limit == 0 {
             "Undo is off (PG_UNDO_ROWS)"
         } else if rows > limit {
@@ -136,42 +179,8 @@ impl Phase<'_> {
         Ok(())
     }
 
-    /// Returns whether the phase changed the structure of anything that lasts.
-    fn add_structure_changes(&mut self, transaction: &mut WriteTransaction, impact: &mut Impact) -> Result<bool> {
-        let runs_alone = self.alone.as_ref().is_some_and(|step| step.command().changes_structure);
-        let Some(mut inventories) = self.meter.inventories(transaction, self.record.tracks_counts)? else {
-            self.describe_steps(None)?;
-            return Ok(runs_alone);
-        };
-        let commands = || self.request.steps[self.range.clone()].iter().map(Step::command);
-        let is_ddl = |command: &Command| command.form == Form::Utility && command.verb != Verb::Set;
-        let by_code = self.meter.has_run_code() || !commands().any(is_ddl);
-        let only_changes_rows = commands().all(|command| command.change.is_some() || command.verb == Verb::Set);
-        let is_lasting =
-            self.meter.changed_lasting_structure(&inventories, self.record.tracks_counts, only_changes_rows);
-        if is_lasting && by_code && !self.surroundings.config.policy.allow_ddl {
-            return Err(check::ddl_is_off("Code that this call ran"));
-        }
-        let changed_structure =
-            runs_alone || (is_lasting && (by_code || commands().any(|command| command.changes_structure)));
-
-        let earlier_phases = &self.record.done.made;
-        self.done.made.learn(&inventories, self.meter.footprint());
-        earlier_phases.remove_from(&mut inventories[0]);
-        let emptied = self.describe_steps(Some(&inventories))?;
-        let emptied: Vec<&str> = emptied.iter().map(String::as_str).collect();
-        // With a yes in hand, the small objects that the call's own text drops have been agreed to.
-        let counts_small_objects = by_code || !self.gate.has_agreement();
-        for concern in losses::losses(&inventories[0], &inventories[1], &emptied, counts_small_objects) {
-            if by_code || concern.loss != Loss::SetSequenceBack {
-                impact.add_concern(concern);
-            }
-        }
-        Ok(changed_structure)
-    }
-
     /// Works out what each measured stretch did beyond its own rows. Returns the tables that were emptied.
-    fn describe_steps(&mut self, inventories: Option<&[Inventory; 2]>) -> Result<Vec<String>> {
+    pub(super) fn describe_steps(&mut self, inventory: Option<&Inventory>) -> Result<Vec<String>> {
         let (mut emptied, mut footprint) = (Vec::new(), &Footprint::default());
         let is_script = self.request.is_script();
         // A script's result leaves out the tables that the script itself created.
@@ -179,7 +188,7 @@ impl Phase<'_> {
         let mut statements = self.record.statements.iter_mut().filter(|_| !is_script && self.alone.is_none());
         for measured in &self.meter.measurements {
             let mut effects =
-                effects::structure_effects(&BeforeStatement { footprint, inventories }, measured, is_wanted);
+                effects::structure_effects(&BeforeStatement { footprint, inventory }, measured, is_wanted);
             footprint = &measured.footprint;
             emptied.extend(effects.emptied.iter().cloned());
             self.done.effects.add(effects.clone());

@@ -1,6 +1,7 @@
 //! The undo file, in the format that docs/undo-file.md promises: a header, a line for each row, and a last line.
 
 use super::image::Fields;
+use crate::compare::outline::Outlines;
 use crate::error::{Error, Kind, Result};
 use crate::rows::cut;
 use crate::state::StateDir;
@@ -35,6 +36,31 @@ pub struct Header {
     pub escaped: bool,
     /// Parents come before their children.
     pub tables: Vec<Table>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema: Option<SchemaUndo>,
+    /// The id of the undo for what the same call had committed before. It is applied after this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SchemaUndo {
+    /// The objects as the write left them, and as they were.
+    pub written: Outlines,
+    pub old: Outlines,
+    /// The statements to run before and after the rows are put back.
+    pub before_rows: Vec<String>,
+    pub after_rows: Vec<String>,
+}
+
+impl SchemaUndo {
+    pub fn statements(&self) -> impl Iterator<Item = &String> {
+        self.before_rows.iter().chain(&self.after_rows)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.statements().all(|sql| sql.starts_with("SET "))
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -161,7 +187,7 @@ impl Reader {
     }
 }
 
-fn damaged(how: &str) -> Error {
+pub(super) fn damaged(how: &str) -> Error {
     Error::refused(format!("The undo file is damaged: {how}. Nothing was undone"))
         .hint("Repair the rows by hand or from a backup. A person can read what is left of the file, in PG_UNDO_DIR.")
 }

@@ -1,4 +1,5 @@
-//! A migration, run through `pg_migrate`, must give the other side's dump, or declare what it leaves.
+//! A migration, run through `pg_migrate`, must give the other side's dump, or declare what it leaves. Its undo must give
+//! the first one.
 
 use super::{differences, is_too_old, mutations, rich_database};
 use crate::definitions::{dump, for_version, prepared};
@@ -26,18 +27,53 @@ fn start(database: &Database) -> Client {
     database.launch().with("PG_MAX_RESULT_CHARS=200000 PG_UNMASK=*").start()
 }
 
+fn confirmed(client: &mut Client, tool: &str, mut arguments: Value) -> Value {
+    let mut outcome = client.call(tool, arguments.clone());
+    while let Some(token) = outcome.get("confirm").cloned() {
+        arguments["confirm"] = token;
+        outcome = client.call(tool, arguments.clone());
+    }
+    outcome
+}
+
 #[track_caller]
-fn run(client: &mut Client, result: &Value) {
+fn run(client: &mut Client, result: &Value) -> Value {
     let script = result["migration"].as_str().unwrap_or_else(|| panic!("{result}"));
     if script.is_empty() {
-        return;
+        return Value::Null;
     }
-    let mut outcome = client.call("pg_migrate", json!({"sql": script}));
-    while let Some(token) = outcome.get("confirm").cloned() {
-        outcome = client.call("pg_migrate", json!({"sql": script, "confirm": token}));
-    }
+    let outcome = confirmed(client, "pg_migrate", json!({"sql": script}));
     let line = outcome["line"].as_u64().and_then(|line| script.lines().nth(line as usize - 1));
     assert!(outcome.get("error").is_none(), "{outcome}\n{line:?}\n{script}");
+    outcome
+}
+
+/// Undoes a write on `copy`, which must then be like `original` again, apart from a column order that the undo reports.
+/// Only an operator class cannot be made again.
+#[track_caller]
+fn assert_undone(client: &mut Client, written: &Value, [copy, original]: [&Database; 2], what: &str) {
+    let mut undone = Value::Null;
+    if written["undo_unavailable"].as_str().is_some_and(|reason| reason.starts_with("OPERATOR CLASS")) {
+        return;
+    }
+    if written["undo_unavailable"].as_str().is_none_or(|reason| !reason.contains("changed no")) && !written.is_null() {
+        assert!(written["undo"].is_string(), "{what}\n{written}");
+        undone = confirmed(client, "pg_undo", json!({"id": written["undo"]}));
+        assert!(undone.get("error").is_none(), "{what}\n{undone}");
+    }
+    let mut dumps = [copy, original].map(dump_with_sorted_grants);
+    for left in undone["left_different"].as_array().into_iter().flatten() {
+        assert_eq!(left["differs"], json!(["column order"]), "{what}\n{undone}");
+        for lines in &mut dumps {
+            lines.iter_mut().for_each(|line| line.truncate(line.trim_end_matches(',').len()));
+            lines.sort();
+        }
+    }
+    assert!(dumps[0] == dumps[1], "the undo of {what}\n{:#?}", only_in_each(&dumps[0], &dumps[1]));
+}
+
+fn only_in_each(one: &[String], other: &[String]) -> [Vec<String>; 2] {
+    [(one, other), (other, one)].map(|(these, those)| these.iter().filter(|it| !those.contains(it)).cloned().collect())
 }
 
 /// The order of grants in a dump is the order in which they were given, which means nothing.
@@ -52,13 +88,12 @@ fn migrate_copy(from: &Database, to: &Database, what: &str) -> Option<Value> {
     let copy = copy_of(from);
     let mut client = start(&copy);
     let result = client.call("pg_compare", json!({"other_database": to.name, "migration": true}));
-    run(&mut client, &result);
+    let written = run(&mut client, &result);
     let [reached, wanted] = [&copy, to].map(dump_with_sorted_grants);
     let Some(declared) = result.get("not_in_migration") else {
-        let only =
-            |these: &[String], those: &[String]| these.iter().filter(|it| !those.contains(it)).cloned().collect();
-        let lines: [Vec<String>; 2] = [only(&reached, &wanted), only(&wanted, &reached)];
+        let lines = only_in_each(&reached, &wanted);
         assert!(reached == wanted, "{what}\n{lines:#?}\n{}", result["migration"].as_str().unwrap());
+        assert_undone(&mut client, &written, [&copy, from], what);
         return None;
     };
     assert_ne!(reached, wanted, "{what}: {declared}");
@@ -89,6 +124,12 @@ fn migrate_across_groups(size: usize) {
         let what = group.join("\n");
         let declares = [migrate_copy(&original, &changed, &what), migrate_copy(&changed, &original, &what)];
         assert_eq!(declares.iter().any(Option::is_some), is_declared, "{what}\n{declares:?}");
+        if !is_declared {
+            let copy = copy_of(&original);
+            let mut client = start(&copy);
+            let written = run(&mut client, &json!({"migration": group.join("\n;")}));
+            assert_undone(&mut client, &written, [&copy, &original], &what);
+        }
     }
 }
 

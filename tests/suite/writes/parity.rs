@@ -175,7 +175,9 @@ impl Stage {
     /// A digest of each table's rows, but for the log's.
     fn dump(&mut self) -> String {
         let digest = |table: &str| {
-            format!("SELECT left(md5(coalesce(string_agg(t::text, ' ' ORDER BY t::text), '')), 6) FROM {table} t")
+            format!(
+                "SELECT left(md5(coalesce(string_agg(to_jsonb(t)::text, ' ' ORDER BY to_jsonb(t)), '')), 6) FROM {table} t"
+            )
         };
         let tables =
             "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'log' ORDER BY 1";

@@ -6,12 +6,16 @@
 
 mod conflicts;
 mod part;
+mod schema;
 mod staging;
+
+pub use schema::{UnrestoredObject, has_other_kinds, names_in};
 
 use super::Undoing;
 use super::file::{Change, Header, Reader};
-use crate::catalog::preview::{self, ForeignKey, WriteTable};
-use crate::db::{Batch, EXACT_FLOAT_DIGITS, WriteTransaction};
+use crate::catalog::preview;
+use crate::compare::outline::Outlines;
+use crate::db::{Answers, Batch, EXACT_FLOAT_DIGITS, WriteTransaction};
 use crate::error::{Error, Kind, Result};
 use crate::state::StateDir;
 use crate::write::judge::{Concern, Loss};
@@ -24,6 +28,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 /// They make the planner take the rows in our order, and find each through its key.
 const PLANNER_SETTINGS: &str =
     "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_seqscan = off";
+const USUAL_PLANNER_SETTINGS: &str =
+    "SET LOCAL enable_hashjoin = DEFAULT; SET LOCAL enable_mergejoin = DEFAULT; SET LOCAL enable_seqscan = DEFAULT";
 
 /// Skipping a row whose parent is gone leaves its own children without one. Beyond this depth the undo fails on its key.
 const MAX_ORPHAN_GENERATIONS: usize = 20;
@@ -34,9 +40,14 @@ const DEPENDS_ON_ORDER: &str = "depends_on_order";
 #[derive(Default)]
 pub struct Undone {
     pub restored: Vec<TableChange>,
+    /// Those whose definitions it changed.
+    pub objects: BTreeSet<String>,
     /// What triggers inserted during the write.
     pub left_in_place: Vec<Change>,
     pub left_different: Vec<UnrestoredRows>,
+    pub objects_left_different: Vec<UnrestoredObject>,
+    /// The objects that it changes, as they should end up.
+    old_objects: Outlines,
     pub skipped: usize,
     /// Some old value is in the undo file and nowhere else.
     pub is_incomplete: bool,
@@ -83,6 +94,11 @@ impl Undone {
         }
     }
 
+    /// `present` holds the objects that the undo has touched.
+    pub(in crate::write) fn compare_schema(&mut self, present: &Outlines, version: u32) {
+        self.objects_left_different = schema::unrestored(&self.old_objects, &self.objects, present, version);
+    }
+
     pub(in crate::write) fn concerns(&self) -> impl Iterator<Item = Concern> {
         self.left_different.iter().filter(|difference| !difference.lost.is_empty()).map(
             |UnrestoredRows { table, rows, lost, .. }| {
@@ -101,8 +117,64 @@ pub fn restore(
     files: &StateDir,
     together: bool,
 ) -> Result<Undone> {
-    let header = &undoing.header;
-    let (tables, foreign_keys) = present_tables(transaction, header)?;
+    let mut undone = Undone::default();
+    for (number, header) in undoing.headers().enumerate() {
+        let mut first = first_batch(header);
+        if let Some(undo) = &header.schema {
+            // Trigger events that an earlier file has left pending would refuse its DDL.
+            if number > 0 {
+                first.command("SET CONSTRAINTS ALL IMMEDIATE");
+            }
+            check_write(header, &transaction.send(std::mem::take(&mut first))?)?;
+            schema::check_unchanged(transaction, undo)?;
+            schema::run(transaction, Batch::of(USUAL_PLANNER_SETTINGS), &undo.before_rows)?;
+            undone.old_objects.retain(|object, _| !undo.written.contains_key(object));
+            undone.old_objects.extend(undo.old.clone());
+            undone.objects.extend(
+                undo.old
+                    .keys()
+                    .chain(undo.written.keys())
+                    .filter(|it| undo.old.get(*it) != undo.written.get(*it))
+                    .cloned(),
+            );
+        }
+        if header.schema.is_none() || !header.tables.is_empty() {
+            let rows = RowRestoration { header, files, skips_conflicts: undoing.skips_conflicts, together };
+            restore_rows(transaction, meter, clues, &rows, first, &mut undone)?;
+        }
+        if let Some(undo) = &header.schema {
+            schema::run(transaction, Batch::of(USUAL_PLANNER_SETTINGS), &undo.after_rows)?;
+        }
+        // A call that had committed it just before we began has removed the file by now.
+        Reader::open(files, &header.id)?;
+    }
+    undone.is_incomplete =
+        undone.skipped > 0 || undone.left_different.iter().any(|difference| !difference.lost.is_empty());
+    Ok(undone)
+}
+
+/// Which rows to put back, and how.
+struct RowRestoration<'a> {
+    header: &'a Header,
+    files: &'a StateDir,
+    skips_conflicts: bool,
+    /// All tables go in one statement.
+    together: bool,
+}
+
+/// `first` shares the first round trip.
+fn restore_rows(
+    transaction: &mut WriteTransaction,
+    meter: &mut Meter,
+    clues: &mut Clues,
+    &RowRestoration { header, files, skips_conflicts, together }: &RowRestoration,
+    mut first: Batch,
+    undone: &mut Undone,
+) -> Result<()> {
+    first.command(PLANNER_SETTINGS);
+    let names: Vec<&str> = header.tables.iter().map(|table| table.name.as_str()).collect();
+    let (tables, foreign_keys, answers) = preview::tables_named(transaction, first, &names)?;
+    check_write(header, &answers)?;
     let targets = header
         .tables
         .iter()
@@ -112,12 +184,12 @@ pub fn restore(
     let mut parts = staging::stage(transaction, open()?, &targets, &HashSet::new())?;
     let mut conflicts = conflicts::find(transaction, &parts)?;
     if !conflicts.lines.is_empty() {
-        if !undoing.skips_conflicts {
+        if !skips_conflicts {
             return Err(conflicts.into_error(transaction, open()?, &targets)?);
         }
         parts = staging::stage(transaction, open()?, &targets, &conflicts.lines)?;
     }
-    for _ in (0..MAX_ORPHAN_GENERATIONS).filter(|_| undoing.skips_conflicts && !foreign_keys.is_empty()) {
+    for _ in (0..MAX_ORPHAN_GENERATIONS).filter(|_| skips_conflicts && !foreign_keys.is_empty()) {
         let orphans = conflicts::find_orphans(transaction, &parts, &foreign_keys)?;
         if orphans.is_empty() {
             break;
@@ -126,8 +198,8 @@ pub fn restore(
         parts = staging::stage(transaction, open()?, &targets, &conflicts.lines)?;
     }
 
-    let mut undone = Undone { skipped: conflicts.lines.len(), ..Undone::default() };
-    undone.left_in_place = header.changes.iter().filter(|change| change.incidental).cloned().collect();
+    undone.skipped += conflicts.lines.len();
+    undone.left_in_place.extend(header.changes.iter().filter(|change| change.incidental).cloned());
     for part in parts.iter().filter(|part| part.action == Action::Update) {
         for (at, rows) in &part.changed {
             undone
@@ -163,23 +235,21 @@ pub fn restore(
             undone.left_different.push(difference);
         }
     }
-    // A call that had committed it just before we began has removed the file by now.
-    open()?;
-    undone.is_incomplete =
-        undone.skipped > 0 || undone.left_different.iter().any(|difference| !difference.lost.is_empty());
-    Ok(undone)
+    Ok(())
 }
 
-/// Puts the write's settings and role in force, and describes its tables as they are now.
-fn present_tables(transaction: &mut WriteTransaction, header: &Header) -> Result<(Vec<WriteTable>, Vec<ForeignKey>)> {
-    let mut batch = Batch::of(format!("{PLANNER_SETTINGS}; SET LOCAL extra_float_digits = {EXACT_FLOAT_DIGITS}"));
+/// Puts the write's settings and role in force, and asks what `check_write` needs.
+fn first_batch(header: &Header) -> Batch {
+    let mut batch = Batch::of(format!("SET LOCAL extra_float_digits = {EXACT_FLOAT_DIGITS}"));
     batch.append(crate::write::observe::same_settings(&header.settings));
     let (database, id) = (header.database_oid.to_string(), header.transaction.to_string());
     batch.look_up("foreign_write", include_str!("foreign_write.sql"), &[&database, &id]);
     let lock = "SELECT WHERE NOT pg_try_advisory_xact_lock(hashtext('mcp undo'), hashtext($1::text))";
     batch.look_up("is_taken", lock, &[&header.id]);
-    let oids: Vec<u32> = header.tables.iter().map(|table| table.oid).collect();
-    let (tables, foreign_keys, answers) = preview::tables(transaction, batch, &oids)?;
+    batch
+}
+
+fn check_write(header: &Header, answers: &Answers) -> Result<()> {
     if !answers.texts("foreign_write").is_empty() {
         let message = format!("The write {} was never committed in this database. Nothing was undone", header.id);
         return Err(Error::new(Kind::Conflict, message).hint("Check that this is the server on which it was made."));
@@ -188,7 +258,7 @@ fn present_tables(transaction: &mut WriteTransaction, header: &Header) -> Result
         return Err(Error::new(Kind::Conflict, "Another call is undoing this write just now")
             .hint("Read the rows to see its outcome."));
     }
-    Ok((tables, foreign_keys))
+    Ok(())
 }
 
 /// The parts that go into each statement. Within one, deletes run first and inserts last, so that unique values are
@@ -361,8 +431,12 @@ pub fn may_succeed_together(error: &Error) -> bool {
 /// correct. The error's secrets must have been masked already.
 pub fn explain_failure(mut error: Error) -> Error {
     error.fields.shift_remove(DEPENDS_ON_ORDER);
+    let is_in_ddl = error.fields.shift_remove(schema::IN_DDL).is_some();
     let (code, cause) = (error.sqlstate().unwrap_or_default(), &error.message);
-    if error.is_raised || ["23502", "23514", "42501"].contains(&code) {
+    if is_in_ddl && ["0A", "2", "42"].iter().any(|class| code.starts_with(class)) {
+        let message = format!("The old definitions no longer fit: {cause}. Nothing was undone");
+        Error::new(Kind::Conflict, message).hint("If a later write of yours did that, undo it first.")
+    } else if error.is_raised || ["23502", "23514", "42501"].contains(&code) {
         let message =
             format!("A trigger, a privilege or a new constraint keeps the old rows out: {cause}. Nothing was undone");
         Error::new(Kind::Conflict, message).hint("A person can read the old rows in the undo file, in PG_UNDO_DIR.")

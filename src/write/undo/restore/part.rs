@@ -60,10 +60,7 @@ pub struct UndoPart<'a> {
 impl<'a> UndoTable<'a> {
     pub fn new(in_file: &'a Table, tables: &'a [WriteTable], is_escaped: bool) -> Result<Self> {
         let altered = || conflict(&format!("{} was altered or dropped", in_file.name));
-        let table = tables
-            .iter()
-            .find(|table| table.oid == in_file.oid && table.name == in_file.name && !table.has_rules)
-            .ok_or_else(altered)?;
+        let table = tables.iter().find(|table| table.name == in_file.name && !table.has_rules).ok_or_else(altered)?;
         let mut columns = Vec::new();
         for column in &in_file.columns {
             columns
