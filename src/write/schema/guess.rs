@@ -121,7 +121,7 @@ impl Guess {
         if let Danger::DropObject { name, table, .. } = danger {
             names.push(table.as_ref().unwrap_or(name));
         }
-        if cascades || is_retyping {
+        if cascades || is_retyping || matches!(danger, Danger::DropObject { table: None, .. }) {
             self.with_dependents.extend(names.iter().map(|name| name.last().to_owned()));
         }
         match danger {
