@@ -8,6 +8,8 @@ pub mod rows;
 
 pub mod json_list;
 
+pub mod decoding;
+
 mod lock;
 
 mod paths;

@@ -1,0 +1,18 @@
+//! Turns bytes into text. A byte order mark says which encoding they are in; nothing else is guessed.
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// Gives UTF-8 without a mark. Only UTF-16 is converted, so the caller still sees what is invalid in other input.
+/// After the first three bytes it never waits for more than it was given.
+pub fn reader(input: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
+}
+
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader(File::open(path)?).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
