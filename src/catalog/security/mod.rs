@@ -74,3 +74,20 @@ pub fn audience(answers: &Answers) -> Result<Vec<String>> {
     }
     answers.each_row("audience").map(|member| member.map(|Member { role }| role)).collect()
 }
+
+/// A table whose rows a view shows to a role that the table itself keeps them from.
+#[derive(Deserialize)]
+pub struct OpenedTable {
+    pub view_oid: u32,
+    pub view: String,
+    pub table_oid: u32,
+    pub table: String,
+    pub role: String,
+}
+
+/// The answer has the label `opened`.
+pub fn ask_opened_tables(batch: &mut Batch, views: &[u32]) {
+    if !views.is_empty() {
+        batch.look_up_since(90500, "opened", &with_fragments(include_str!("opened.sql")), &[&super::oid_array(views)]);
+    }
+}

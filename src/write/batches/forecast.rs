@@ -2,6 +2,7 @@
 
 use crate::db::Transaction;
 use crate::error::Result;
+use crate::sql::script::ScriptEntry;
 use crate::write::judge::{self, Concern, Gate, Impact, Loss, Verdict};
 use crate::write::made::CreatedObjects;
 use crate::write::record::{TableChange, add_change};
@@ -19,7 +20,9 @@ pub struct BatchesForecast {
 impl BatchesForecast {
     /// `rest` is the statement for all the rows that are left, and `done` holds the changes so far.
     pub fn new(transaction: &mut Transaction, rest: Step, done: &[TableChange], row_limit: u64) -> Result<Self> {
-        let mut forecast = judge::forecast(transaction, &[rest], &CreatedObjects::default(), true)?.impact;
+        let mut forecast =
+            judge::forecast(transaction, (&[rest], &[ScriptEntry::default()]), &CreatedObjects::default(), true)?
+                .impact;
         let is_blind = forecast.changes.is_empty();
         // A share of a table is judged as if the write had run, so rows that are still there count as updated.
         let mut shares = forecast.clone();

@@ -69,7 +69,8 @@ pub fn drop_concerns_about_nothing(impact: &mut Impact, transaction: &mut Transa
         table.stores_rows && impact.concerns.iter().any(|it| it.table == Some(table.oid) && it.loss.takes_values())
     });
     if tables.iter().map(|table| counts.get(&table.oid).copied().unwrap_or(limit + 1)).sum::<u64>() > limit {
-        impact.no_undo = Some(format!("Its rows are over {limit} (PG_UNDO_ROWS), or closed to this role"));
+        impact.no_undo =
+            Some(format!("Its rows are over {limit} (PG_UNDO_ROWS), or privileges or row security hide some"));
     }
     Ok(())
 }

@@ -3,13 +3,15 @@
 
 use super::impact::{Concern, Impact, Loss};
 use super::rows_ahead::count_rows;
-use crate::catalog::counting::{self, Reach};
+use crate::catalog::counting::{self, NamedRelation, Reach};
 use crate::catalog::description::LEAST_VERSION;
 use crate::catalog::preview::PreviewRequest;
 use crate::compare::keeps_every_value;
 use crate::db::Transaction;
 use crate::error::Result;
-use crate::sql::command::{Command, Create, Danger, Form, Name, TableAction, Utility, Verb};
+use crate::sql::command::{Command, Create, CreateDetails, Danger, Form, Name, TableAction, Utility, Verb};
+use crate::sql::script::ScriptEntry;
+use crate::sql::text;
 use crate::write::made::{CreatedObjects, family};
 use crate::write::record::add_change;
 use crate::write::request::Step;
@@ -31,7 +33,7 @@ pub struct Forecast {
 /// The first of the steps is the next to run. It leaves the transaction as it found it.
 pub fn forecast(
     transaction: &mut Transaction,
-    steps: &[Step],
+    (steps, entries): (&[Step], &[ScriptEntry]),
     made: &CreatedObjects,
     with_rows: bool,
 ) -> Result<Forecast> {
@@ -41,20 +43,32 @@ pub fn forecast(
         with_rows && is_worth_it && matches!(command.verb, Verb::Update | Verb::Delete)
     };
     let mut forecast = Forecast { impact: Impact::default(), is_complete: false };
-    if !steps.iter().map(Step::command).any(|command| is_counted(command) || !command.dangers.is_empty()) {
+    if !steps
+        .iter()
+        .map(Step::command)
+        .any(|command| is_counted(command) || !command.dangers.is_empty() || made_policy(command).is_some())
+    {
         return Ok(forecast);
     }
     forecast.impact.is_forecast = true;
-    let mut last_made = HashMap::new();
+    let count_phase = |phase: &mut usize, entry: &ScriptEntry| {
+        *phase += usize::from(entry.starts_phase || entry.stands_alone);
+        Some(*phase)
+    };
+    let (phases, mut last_made): (Vec<usize>, _) = (entries.iter().scan(0, count_phase).collect(), HashMap::new());
     for (index, step) in steps.iter().enumerate() {
         for each in &step.command().utilities {
             if let Utility::Create(Create { kind, name: Some(name), .. }) = &each.utility {
-                last_made.insert((family(kind), name.last()), index);
+                last_made.insert((family(kind), name.last(), phases[index]), index);
             } else if let Utility::AlterTable(alter) = &each.utility {
                 for action in alter.actions() {
                     let TableAction::AddConstraint(constraint) = action else { continue };
-                    last_made
-                        .extend(constraint.name.as_deref().map(|name| (("constraint".to_owned(), name), index + 1)));
+                    last_made.extend(
+                        constraint
+                            .name
+                            .as_deref()
+                            .map(|name| (("constraint".to_owned(), name, phases[index]), index + 1)),
+                    );
                 }
             }
         }
@@ -71,10 +85,11 @@ pub fn forecast(
             for danger in
                 step.command().dangers.iter().filter(|it| index == 0 || !matches!(it, Danger::SetSequence { .. }))
             {
-                if !is_made_again(danger, &last_made, index) {
+                if !is_made_again(danger, &last_made, index, phases[index]) {
                     forecast.add_danger(transaction, step, danger, made)?;
                 }
             }
+            forecast.impact.concerns.extend(new_policy(transaction, step)?);
             // What other DDL loses or lays open, only the schema before and after shows.
             let command = step.command();
             forecast.is_complete &= !command.changes_structure || command.dangers.len() >= alterations(command);
@@ -93,6 +108,35 @@ pub fn forecast(
     Ok(forecast)
 }
 
+pub fn policy_concern(table: &str, policy: &str, is_new: bool) -> Concern {
+    let how = match is_new {
+        true => format!("the new policy {policy} lets more rows through"),
+        false => format!("the policy {policy} changes, and may let more rows through"),
+    };
+    Concern::new(Loss::Weakens, table).part(policy, how)
+}
+
+/// For a step that makes a permissive policy, if its table is guarded already and has no policy of that name.
+fn new_policy(transaction: &mut Transaction, step: &Step) -> Result<Option<Concern>> {
+    let Some((policy, table)) = made_policy(step.command()) else { return Ok(None) };
+    let found = transaction.tentatively(|transaction| counting::named(transaction, table.sql()))?.flatten();
+    let is_new =
+        |table: &NamedRelation| table.has_row_security && table.policies.iter().all(|(name, _)| name != policy);
+    let table = found.filter(|table| is_new(table) && !text::names(&step.sql).contains("restrictive"));
+    Ok(table.map(|table| policy_concern(&table.name, policy, true).about(table.oid, 0)))
+}
+
+fn made_policy(command: &Command) -> Option<(&str, &Name)> {
+    match &command.utilities.first()?.utility {
+        Utility::Create(Create { kind, name: Some(name), details: CreateDetails::OnTable(table), .. })
+            if kind == "policy" =>
+        {
+            Some((name.last(), table))
+        }
+        _ => None,
+    }
+}
+
 fn alterations(command: &Command) -> usize {
     match command.utilities.first().map(|each| &each.utility) {
         Some(Utility::AlterTable(alter)) => alter.subcommands.len(),
@@ -100,9 +144,14 @@ fn alterations(command: &Command) -> usize {
     }
 }
 
-/// Whether a later step makes again what this one drops, and that holds no rows. `last_made` gives such steps' numbers.
-fn is_made_again(danger: &Danger, last_made: &HashMap<(String, &str), usize>, index: usize) -> bool {
-    let is_made = |kind: &str, name: &str| last_made.get(&(family(kind), name)).is_some_and(|at| *at > index);
+/// Whether a later step of its phase makes again what this one drops, and that holds no rows. `last_made` gives such steps' numbers.
+fn is_made_again(
+    danger: &Danger,
+    last_made: &HashMap<(String, &str, usize), usize>,
+    index: usize,
+    phase: usize,
+) -> bool {
+    let is_made = |kind: &str, name: &str| last_made.get(&(family(kind), name, phase)).is_some_and(|at| *at > index);
     match danger {
         Danger::DropObject { kind, name, .. } => is_made(kind, name.last()),
         Danger::DropPolicy { policy, .. } => is_made("policy", policy),

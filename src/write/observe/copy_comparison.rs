@@ -48,8 +48,8 @@ pub struct CopyComparison {
     places: Vec<Option<usize>>,
     /// The converted columns whose old values only the copy has.
     pub changed_columns: HashSet<String>,
-    /// No old value differs, but for what a trigger sets.
-    pub only_fills: bool,
+    /// The rows that came or went, or in which an old value differs that no trigger sets.
+    pub changed_rows: u64,
 }
 
 impl TableCopies {
@@ -113,7 +113,7 @@ impl CopyComparison {
             present: Vec::new(),
             places: vec![None; copy.columns.len()],
             changed_columns: HashSet::new(),
-            only_fills: fate.name.is_some(),
+            changed_rows: if fate.name.is_some() { 0 } else { copy.rows.len() as u64 },
         };
         let Some(present) = present else {
             kept.iter().for_each(|at| comparison.places[*at] = Some(*at));
@@ -128,7 +128,8 @@ impl CopyComparison {
         let fate_of = |at: usize| &fate.columns[&copy.columns[at].name];
         let key = key_of(copy);
         let unconverted: Vec<usize> = kept.iter().copied().filter(|at| fate_of(*at).conversion.is_none()).collect();
-        if !key.is_empty() && key.iter().all(|at| kept.contains(at)) {
+        // If only a conversion has acted, a key that it computed may now be another row's.
+        if !key.is_empty() && key.iter().all(|at| if fate.has_other_rows { &kept } else { &unconverted }.contains(at)) {
             comparison.pair_by(copy, &key, spool)?;
         }
         comparison.pair_by(copy, &kept, spool)?;
@@ -136,11 +137,13 @@ impl CopyComparison {
             comparison.pair_by(copy, &unconverted, spool)?;
         }
 
-        let mut differs = vec![false; copy.columns.len()];
+        let (mut differs, mut changed_rows) = (vec![false; copy.columns.len()], 0);
         for (old, partner) in copy.rows.iter().zip(&comparison.partners) {
             let Some(partner) = partner else { continue };
             let (old, new) = (fields(spool, *old)?, fields(spool, comparison.present[*partner as usize])?);
             kept.iter().enumerate().for_each(|(place, at)| differs[*at] |= old[*at] != new[place]);
+            let is_changed = |(place, at): (usize, &usize)| old[*at] != new[place] && !fate_of(*at).is_set_by_trigger;
+            changed_rows += usize::from(kept.iter().enumerate().any(is_changed));
         }
         let paired = comparison.partners.iter().flatten().count();
         let has_new_rows = paired < comparison.present.len();
@@ -152,9 +155,7 @@ impl CopyComparison {
                 None => {}
             }
         }
-        comparison.only_fills = !has_new_rows
-            && paired == copy.rows.len()
-            && kept.iter().all(|at| !differs[*at] || fate_of(*at).is_set_by_trigger);
+        comparison.changed_rows = (changed_rows + copy.rows.len() + comparison.present.len() - 2 * paired) as u64;
         Ok(comparison)
     }
 

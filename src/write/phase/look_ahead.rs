@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::review;
 use crate::secrets::{self, SecretCopy};
 use crate::sql::command::{Danger, Form, Verb};
+use crate::sql::script::ScriptEntry;
 use crate::write::judge::{self, Concern, Forecast, Impact, Loss, SHORT_CALL, Verdict};
 use crate::write::record::StatementRecord;
 use crate::write::request::Step;
@@ -25,8 +26,16 @@ impl Phase<'_> {
         range: Range<usize>,
         with_rows: bool,
     ) -> Result<Forecast> {
-        let steps = if self.gate.applies() { &self.request.steps[range] } else { &[] };
-        judge::forecast(transaction, steps, &self.done.made, with_rows)
+        judge::forecast(
+            transaction,
+            self.steps_in(if self.gate.applies() { range } else { 0..0 }),
+            &self.done.made,
+            with_rows,
+        )
+    }
+
+    fn steps_in(&self, range: Range<usize>) -> (&[Step], &[ScriptEntry]) {
+        (&self.request.steps[range.clone()], &self.plan.script.entries[range])
     }
 
     /// Some if the phase must not begin.
@@ -156,13 +165,14 @@ impl Phase<'_> {
 
     fn count_instead(&mut self, transaction: &mut WriteTransaction, index: usize) -> Result<Option<PhaseOutcome>> {
         let steps = &self.request.steps;
-        let own = judge::forecast(transaction, &steps[index..=index], &self.done.made, true)?.impact;
+        let own = judge::forecast(transaction, self.steps_in(index..index + 1), &self.done.made, true)?.impact;
         if own.lost_rows() <= MAX_DRY_ROWS {
             return Ok(None);
         }
         let mut counted = StatementRecord::of(steps[index].command());
         counted.written.rows_affected = own.changes[0].rows.lost();
-        let mut rest = judge::forecast(transaction, &steps[index + 1..], &self.done.made, true)?.impact;
+        let mut rest =
+            judge::forecast(transaction, self.steps_in(index + 1..steps.len()), &self.done.made, true)?.impact;
         rest.add(own);
         self.stop(transaction, rest)?;
         self.record.statements.push(counted);

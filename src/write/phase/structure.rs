@@ -8,7 +8,7 @@ use crate::db::WriteTransaction;
 use crate::error::Result;
 use crate::review::LARGE_TABLE_BYTES;
 use crate::sql::command::{Command, Danger, Form, TableAction, Utility, Verb};
-use crate::write::judge::{Concern, Loss};
+use crate::write::judge::{Concern, FEW_ROWS, Loss};
 use crate::write::record::TableChange;
 use crate::write::schema::{self, Examination, Guess, Past, SchemaChange};
 use crate::write::{Step, check};
@@ -54,7 +54,7 @@ impl<'a> Phase<'a> {
         Ok((is_lasting || changes_filling).then_some((inventory, emptied)))
     }
 
-    /// Marks the changes that only filled new columns. It breaks off if the phase must run again.
+    /// Marks the changes that did little but fill new columns. It breaks off if the phase must run again.
     pub(super) fn examine(
         &mut self,
         transaction: &mut WriteTransaction,
@@ -90,9 +90,10 @@ impl<'a> Phase<'a> {
             Err(needed) => return Ok(ControlFlow::Break(PhaseOutcome::LackedPast(needed))),
         };
         for rows in changes {
-            let mut stores = self.meter.changed_tables().filter(|(store, _)| store.root == rows.oid).peekable();
+            let stores = self.meter.changed_tables().filter(|(store, _)| store.root == rows.oid);
+            let counts: Option<Vec<u64>> = stores.map(|(store, _)| change.copied.get(&store.oid).copied()).collect();
             rows.is_expendable |=
-                stores.peek().is_some() && stores.all(|(store, _)| change.copied.get(&store.oid) == Some(&true));
+                counts.is_some_and(|counts| !counts.is_empty() && counts.iter().sum::<u64>() <= FEW_ROWS);
         }
         if ran_unread_code {
             change.concerns.extend(self.unforeseen_rewrites(inventory));

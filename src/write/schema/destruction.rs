@@ -160,7 +160,8 @@ fn went_with_another(changes: &Changes, part: &Change, reported: &HashSet<(&str,
         gone_columns += usize::from(is_own && is_gone);
     }
     let is_code = matches!(unit.subject, Subject::Trigger(..) | Subject::Rule(..) | Subject::Policy(..));
-    unit.attached_to.is_some()
+    changes.changes_parents(part) && !is_code
+        || unit.attached_to.is_some()
         || unit.compared.is_derived
         || !is_code && gone_columns > 0 && gone_columns == own_columns
 }

@@ -73,8 +73,8 @@ pub struct SchemaChange {
     pub undo: std::result::Result<(SchemaUndo, CapturedRows), String>,
     /// What it has touched, as it is now.
     pub written: Outlines,
-    /// The tables whose old rows come from a copy, each with whether the phase only filled new columns there.
-    pub copied: BTreeMap<u32, bool>,
+    /// The tables whose old rows come from a copy, each with the number of rows that did more than get a new column.
+    pub copied: BTreeMap<u32, u64>,
 }
 
 /// Whether anything that lasts is defined otherwise, or has been emptied or restarted.
@@ -125,9 +125,10 @@ impl Examination<'_> {
         let is_made = |oid: u32| self.inventory.objects.get(&oid).is_some_and(|it| it.fate == Fate::Made);
         let (objects, has_all_new) = self.objects_to_describe(&past, &known);
         let renames = renames::backwards(self.inventory, self.version);
-        let present = Present::read(transaction, &objects, other_kinds && !misses_other_kinds, &renames)?;
+        let present =
+            Present::read(transaction, &objects, other_kinds && !misses_other_kinds, &renames, &self.changed_views())?;
         let is_described = present.is_some();
-        let Present { mut state, under_new_names, audience, default_privileges } = present.unwrap_or_default();
+        let Present { mut state, under_new_names, audience, opened, default_privileges } = present.unwrap_or_default();
         let mut values = ValueChanges::new(self, [&past.state.description, &state.description]);
         let lacks_copy =
             values.tables().any(|it| it.needs_copy(&HashSet::new()) && !past.copies.tried.contains(&it.old.oid));
@@ -158,18 +159,21 @@ impl Examination<'_> {
         concerns.extend(destruction::of_definitions(self, &changes, &concerns));
         concerns.extend(destruction::of_states(self, past.positions.as_ref()));
         concerns.extend(protection::weakenings(self, &changes, &audience));
+        concerns.extend(protection::through_views(&changes, &opened));
         let unexamined: Vec<&TouchedObject> = if is_described { missed } else { self.old_objects().collect() };
         concerns.extend(unexamined.iter().filter_map(|object| self.unexamined(object)));
         if other_kinds && (misses_other_kinds || !is_described) {
             concerns.push(Concern::new(Loss::Unexamined, "a schema, an extension or default privileges"));
         }
 
-        let copied = values.tables().filter_map(|it| Some((it.old.oid, it.comparison.as_ref()?.only_fills))).collect();
+        let copied =
+            values.tables().filter_map(|it| Some((it.old.oid, it.comparison.as_ref()?.changed_rows))).collect();
         let undo = if !is_described || !unexamined.is_empty() || misses_other_kinds {
             Err("What it changed could not be described".to_owned())
         } else if !has_all_new {
             Err(format!("It makes more than {MAX_NEW_OBJECTS} objects"))
         } else {
+            let checks = values.checks(transaction)?;
             let positions = &past.positions.unwrap_or_default();
             Reversal {
                 examination: self,
@@ -180,7 +184,7 @@ impl Examination<'_> {
                 values: &values,
                 positions,
             }
-            .write(past.copies, &written)
+            .write(past.copies, &written, checks)
         };
         Ok(Ok(SchemaChange { concerns, undo, written, copied }))
     }
@@ -209,6 +213,11 @@ impl Examination<'_> {
             made.chain(old).filter_map(with_class).chain(dependents.map(|(class, oid, _)| (oid, class))).collect(),
             has_all_new,
         )
+    }
+
+    fn changed_views(&self) -> Vec<u32> {
+        let oids = self.inventory.changed_objects().map(|object| object.entry().oid);
+        oids.filter(|oid| self.inventory.relations[1].get(oid).is_some_and(|it| "vm".contains(it.kind))).collect()
     }
 
     /// They are not locked when a sequence joins or leaves them.

@@ -124,9 +124,7 @@ pub fn ask_state(batch: &mut Batch, selection: &Selection, dependencies: Option<
     batch.command(format!(
         "{SAME_PRINTING}; SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = {EXACT_FLOAT_DIGITS}"
     ));
-    if other_kinds {
-        Listing::ask_others(batch, false);
-    }
+    Listing::ask_others(batch, !other_kinds);
     batch.command(BY_INDEX);
     Description::ask(batch, selection);
     if let Some(end) = dependencies.filter(|_| !is_empty(selection)) {

@@ -2,7 +2,7 @@
 
 use super::past::{ask_state, read_state, selection};
 use crate::catalog::description::{DependencyEnd, Description, Listing, ObjectClass, Selection};
-use crate::catalog::security;
+use crate::catalog::security::{self, OpenedTable};
 use crate::compare::Pair;
 use crate::compare::migration::SchemaState;
 use crate::db::{Batch, WriteTransaction};
@@ -17,6 +17,8 @@ pub struct Present {
     pub under_new_names: Option<SchemaState>,
     /// The roles of an API.
     pub audience: Vec<String>,
+    /// The protected tables that these read through one of the `views`.
+    pub opened: Vec<OpenedTable>,
     pub default_privileges: Listing,
 }
 
@@ -28,6 +30,7 @@ impl Present {
         objects: &BTreeMap<u32, ObjectClass>,
         other_kinds: bool,
         renames: &[String],
+        views: &[u32],
     ) -> Result<Option<Self>> {
         let selection = selection(objects.iter().map(|(oid, class)| (*class, *oid)));
         let mut under_new_names = None;
@@ -38,13 +41,17 @@ impl Present {
         let mut batch = Batch::default();
         renames.iter().for_each(|statement| batch.command(statement));
         ask_state(&mut batch, &selection, Some(DependencyEnd::Needed), other_kinds);
-        if !other_kinds {
-            Listing::ask_others(&mut batch, true);
-        }
         security::ask_audience(&mut batch);
+        security::ask_opened_tables(&mut batch, views);
         let Some(answers) = transaction.send_aside(batch)? else { return Ok(None) };
         let (state, audience) = (read_state(&answers)?, security::audience(&answers)?);
-        Ok(Some(Self { state, under_new_names, audience, default_privileges: Listing::read(&answers)? }))
+        Ok(Some(Self {
+            state,
+            under_new_names,
+            audience,
+            opened: answers.rows("opened")?,
+            default_privileges: Listing::read(&answers)?,
+        }))
     }
 }
 

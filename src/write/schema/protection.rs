@@ -2,11 +2,12 @@
 
 use super::{AFTER, BEFORE, Examination};
 use crate::catalog::description::{DescribedRelation, Grant, Ownership};
+use crate::catalog::security::OpenedTable;
 use crate::compare::migration::changes::{Change, Changes};
 use crate::compare::migration::subject::Subject;
 use crate::ddl;
 use crate::sql::names::quote_name;
-use crate::write::judge::{Concern, Loss};
+use crate::write::judge::{Concern, Loss, policy_concern};
 use std::collections::BTreeMap;
 
 /// The options of a view that keep rows from its users, each with a value that protects, strongest last.
@@ -40,6 +41,19 @@ pub fn weakenings(examination: &Examination, changes: &Changes, audience: &[Stri
             ));
         } else if let Some(old) = old {
             concerns.extend(gains(&format!("{} {}", new.kind, new.name), old.effective(), now.effective(), audience));
+        }
+    }
+    concerns
+}
+
+/// A view reads with its owner's rights, so a new query may show what the tables under it do not.
+pub fn through_views(changes: &Changes, opened: &[OpenedTable]) -> Vec<Concern> {
+    let mut concerns = Vec::new();
+    for OpenedTable { view_oid, view, table_oid, table, role } in opened {
+        let kept = changes.relation_part(AFTER, *view_oid, "", "").and_then(Change::kept);
+        if kept.is_none_or(|[new, old]| new.compared.is_redefined(&old.compared, changes.versions)) {
+            let how = format!("{role} reads it through the view {view}, with the owner's rights");
+            concerns.push(Concern::new(Loss::Weakens, table).about(*table_oid, 0).part(view, how));
         }
     }
     concerns
@@ -89,13 +103,10 @@ fn weakened(changes: &Changes, change: &Change) -> Vec<Concern> {
         }
         // No one can tell from two conditions which lets more through.
         [Some(Subject::Policy(of, old)), Some(_)] if is_guarded(BEFORE) && is_redefined() => {
-            concerns.push(weakens(
-                &ddl::name_of(of),
-                format!("the policy {} changes, and may let more rows through", old.name),
-            ));
+            concerns.push(policy_concern(&ddl::name_of(of), &old.name, false));
         }
         [None, Some(Subject::Policy(of, new))] if is_guarded(BEFORE) && is_guarded(AFTER) && new.is_permissive => {
-            concerns.push(weakens(&ddl::name_of(of), format!("the new policy {} lets more rows through", new.name)));
+            concerns.push(policy_concern(&ddl::name_of(of), &new.name, true));
         }
         _ => {}
     }

@@ -12,7 +12,7 @@ use crate::ddl;
 use crate::sql::names::{qualified, quote_text};
 use crate::write::judge::TOO_OLD_FOR_UNDO;
 use crate::write::observe::{CapturedRows, TableCopies};
-use crate::write::undo::file::SchemaUndo;
+use crate::write::undo::file::{SchemaUndo, ValueCheck};
 use std::collections::{HashMap, HashSet};
 
 /// No description holds what is in these catalogs.
@@ -31,7 +31,12 @@ pub struct Reversal<'a> {
 
 impl Reversal<'_> {
     /// `written` is what the write has left. The error says why there is no undo.
-    pub fn write(self, copies: TableCopies, written: &Outlines) -> Result<(SchemaUndo, CapturedRows), String> {
+    pub fn write(
+        self,
+        copies: TableCopies,
+        written: &Outlines,
+        checks: Vec<ValueCheck>,
+    ) -> Result<(SchemaUndo, CapturedRows), String> {
         let replaced = self.values.replaced_columns();
         if let Some(reason) = self.obstacle(&replaced) {
             return Err(reason);
@@ -50,7 +55,13 @@ impl Reversal<'_> {
         let mut before_rows = self.renames;
         let mut steps = migration.steps.into_iter().map(|step| step.sql);
         before_rows.extend(steps.by_ref().take(migration.rows_at).chain(of_serials?));
-        let after_rows: Vec<String> = steps.chain(of_identities?).collect();
+        let mut after_rows: Vec<String> = steps.chain(of_identities?).collect();
+        for (old, new) in self.examination.inventory.old_relations() {
+            let refresh = format!("REFRESH MATERIALIZED VIEW {};", old.name);
+            if !old.is_unfilled && new.is_some_and(|new| new.is_unfilled) && !after_rows.contains(&refresh) {
+                after_rows.push(refresh);
+            }
+        }
 
         // A table that only had to be looked at may change without a conflict. Code may be made again from its old text.
         let (mut old, mut written) = (outline::of(&self.states[BEFORE], self.versions), written.clone());
@@ -59,7 +70,7 @@ impl Reversal<'_> {
             old.keys().filter(|it| is_bystander(it) && written.get(*it) == old.get(*it)).cloned().collect();
         old.retain(|object, _| !unchanged.contains(object));
         written.retain(|object, _| !unchanged.contains(object));
-        Ok((SchemaUndo { written, old, before_rows, after_rows }, rows))
+        Ok((SchemaUndo { written, old, before_rows, after_rows, checks }, rows))
     }
 
     fn obstacle(&self, replaced: &HashSet<String>) -> Option<String> {
@@ -79,7 +90,7 @@ impl Reversal<'_> {
         } else if let Some(table) = self.values.tables().find(|it| it.needs_copy(replaced) && it.comparison.is_none()) {
             let (name, limit) = (&table.old.name, self.examination.row_limit);
             return Some(format!(
-                "The rows of {name} were not kept: they are over {limit} (PG_UNDO_ROWS), or closed to this role"
+                "The rows of {name} were not kept: they are over {limit} (PG_UNDO_ROWS), or privileges or row security hide some"
             ));
         } else if self.states.iter().any(is_managed) || changed_rows().any(|table| table.is_extensions) {
             "An extension keeps its own record of what it changed"

@@ -4,10 +4,12 @@ use super::Examination;
 use crate::catalog::description::{DescribedColumn, DescribedIndex, DescribedRelation, Description};
 use crate::catalog::inventory::{Entry, EntryKind, RelationState};
 use crate::compare::keeps_every_value;
-use crate::db::WriteTransaction;
+use crate::db::{Batch, WriteTransaction};
 use crate::error::Result;
+use crate::sql::names::quote_list;
 use crate::write::judge::{Concern, Loss};
 use crate::write::observe::{ColumnFate, Conversion, CopyComparison, TableCopies, TableCopy, TableFate};
+use crate::write::undo::file::ValueCheck;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The old tables that store rows, and what has become of them.
@@ -66,6 +68,29 @@ impl<'a> ValueChanges<'a> {
         self.tables().flat_map(|table| &table.comparison).flat_map(|it| it.changed_columns.iter().cloned()).collect()
     }
 
+    /// The undo drops the replaced columns, so it must first see that nobody has written to them.
+    pub fn checks(&self, transaction: &mut WriteTransaction) -> Result<Vec<ValueCheck>> {
+        let (replaced, mut checks, mut batch) = (self.replaced_columns(), Vec::new(), Batch::default());
+        for table in self.tables() {
+            let columns = table.converted_columns().filter(|name| replaced.contains(*name));
+            let columns: Vec<&String> = columns.filter_map(|name| Some(&table.fate.columns.get(name)?.name)).collect();
+            let Some(name) = table.fate.name.as_ref().filter(|_| !columns.is_empty()) else { continue };
+            let sql = format!(
+                "SELECT pg_catalog.concat(pg_catalog.sum(pg_catalog.hashtext(pg_catalog.concat(ROW({}))))) AS sum FROM ONLY {name}",
+                quote_list(&columns)
+            );
+            batch.command(&sql);
+            checks.push(ValueCheck { table: name.clone(), sql, result: String::new() });
+        }
+        let sums = if checks.is_empty() {
+            Vec::new()
+        } else {
+            transaction.send_aside(batch)?.unwrap_or_default().texts("sum")
+        };
+        checks.iter_mut().zip(sums).for_each(|(check, sum)| check.result = sum);
+        Ok(checks)
+    }
+
     pub fn losses(&self, examination: &Examination, copies: &TableCopies) -> Vec<Concern> {
         let [before, after] = &examination.inventory.relations;
         let copies: HashMap<u32, &TableCopy> = copies.tables.iter().map(|copy| (copy.table.oid, copy)).collect();
@@ -99,10 +124,10 @@ impl<'a> ValueChanges<'a> {
             for column in table.dropped_columns.iter().filter(|column| has_values(column)) {
                 concerns.push(about_column(Loss::DropColumn, column, column.name.clone()));
             }
-            for (column, conversion, types) in &table.converted_columns {
+            for (column, conversion, detail) in &table.converted_columns {
                 let has_changed = table.comparison.as_ref().is_none_or(|it| it.changed_columns.contains(&column.name));
                 if *conversion == Conversion::Unknown && has_changed && has_values(column) {
-                    concerns.push(about_column(Loss::ChangeType, column, format!("{} {types}", column.name)));
+                    concerns.push(about_column(Loss::ChangeType, column, detail.clone()));
                 }
             }
         }
@@ -153,11 +178,11 @@ impl<'a> ChangedTable<'a> {
             let sides = by_number(0).zip(by_number(1)).filter(|_| now.stamp != column.stamp);
             let conversion = sides.and_then(|(old, new)| conversion(examination, [old, new], is_rewritten));
             if let Some(((old, new), conversion)) = sides.zip(conversion) {
-                table.converted_columns.push((
-                    column,
-                    conversion,
-                    format!("from {} to {}", old.data_type, new.data_type),
-                ));
+                let detail = match old.data_type == new.data_type {
+                    true => format!("the values of {}", column.name),
+                    false => format!("{} from {} to {}", column.name, old.data_type, new.data_type),
+                };
+                table.converted_columns.push((column, conversion, detail));
             }
             let is_set_by_trigger = locked.is_some_and(|it| it.has_triggers) && !examination.clues.names(&column.name);
             table

@@ -51,6 +51,15 @@ pub struct SchemaUndo {
     /// The statements to run before and after the rows are put back.
     pub before_rows: Vec<String>,
     pub after_rows: Vec<String>,
+    pub checks: Vec<ValueCheck>,
+}
+
+/// A query over the values that the statements will drop, and what it gave right after the write.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ValueCheck {
+    pub table: String,
+    pub sql: String,
+    pub result: String,
 }
 
 impl SchemaUndo {

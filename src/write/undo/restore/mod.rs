@@ -127,6 +127,9 @@ pub fn restore(
             }
             check_write(header, &transaction.send(std::mem::take(&mut first))?)?;
             schema::check_unchanged(transaction, undo)?;
+            if !undoing.skips_conflicts {
+                schema::check_values(transaction, undo)?;
+            }
             schema::run(transaction, Batch::of(USUAL_PLANNER_SETTINGS), &undo.before_rows)?;
             undone.old_objects.retain(|object, _| !undo.written.contains_key(object));
             undone.old_objects.extend(undo.old.clone());

@@ -8,7 +8,7 @@ use crate::db::{Batch, WriteTransaction};
 use crate::error::{Error, Result};
 use crate::sql::text;
 use crate::write::schema;
-use crate::write::undo::file::SchemaUndo;
+use crate::write::undo::file::{SchemaUndo, ValueCheck};
 use serde_json::json;
 use std::collections::BTreeSet;
 
@@ -64,6 +64,20 @@ pub fn check_unchanged(transaction: &mut WriteTransaction, undo: &SchemaUndo) ->
     Err(conflict(&format!("{first} has changed"))
         .with("conflicts", shown)
         .hint("If a later write of yours did that, undo it first. Otherwise change it back with DDL of your own."))
+}
+
+/// The converted values that the undo replaces must be those that the write left.
+pub fn check_values(transaction: &mut WriteTransaction, undo: &SchemaUndo) -> Result<()> {
+    for ValueCheck { table, sql, result } in &undo.checks {
+        let batch = Batch::of(format!("LOCK TABLE ONLY {table} IN ACCESS EXCLUSIVE MODE; {sql}"));
+        if transaction.send(batch)?.texts("sum").concat() != *result {
+            return Err(conflict(&format!(
+                "the values that it converted in {table} have changed, or rows have come or gone"
+            ))
+            .hint("Convert the column back with DDL of your own. With skip_conflicts, the later values are lost."));
+        }
+    }
+    Ok(())
 }
 
 /// They are ours, written from the server's own descriptions, so they do not pass the guard.
