@@ -16,6 +16,7 @@ pub mod invalid_indexes;
 pub mod inventory;
 pub mod joins;
 pub mod keyword_tables;
+pub mod ledgers;
 pub mod mentions;
 pub mod objects;
 pub mod positions;

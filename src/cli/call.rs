@@ -1,6 +1,7 @@
 //! `call TOOL [JSON]`: runs one tool and prints its result.
 
 use super::{FAILURE, bad_usage, print, single_call, table};
+use crate::decoding;
 use crate::target::Targets;
 use crate::tools::{self, ToolResult, Unattended};
 use serde_json::Value;
@@ -32,13 +33,12 @@ pub fn run(targets: &Arc<Targets>, name: &str, json: Option<&str>) -> u8 {
 
 fn read_arguments(json: Option<&str>) -> Result<Value, String> {
     let text = match json {
-        Some("-") => {
-            std::io::read_to_string(std::io::stdin()).map_err(|error| format!("cannot read stdin: {error}"))?
-        }
+        Some("-") => std::io::read_to_string(decoding::reader(std::io::stdin()))
+            .map_err(|error| format!("cannot read stdin: {error}"))?,
         json => json.unwrap_or("{}").to_owned(),
     };
     let example = r#"the arguments must be a JSON object, such as '{"sql":"SELECT 1"}'"#;
-    match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
+    match serde_json::from_str(&text) {
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => Err(example.into()),
         Err(error) => Err(format!("{example}: {error}")),

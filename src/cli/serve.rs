@@ -2,6 +2,7 @@
 
 use super::signals;
 use crate::db::Pools;
+use crate::decoding;
 use crate::mcp::{Dispatcher, McpServer};
 use crate::target::Targets;
 use std::io::IsTerminal;
@@ -33,5 +34,5 @@ pub fn run(targets: &Arc<Targets>) -> u8 {
     if cfg!(windows) && !std::io::stdout().is_terminal() {
         server.probe_output();
     }
-    server.run(std::io::stdin())
+    server.run(decoding::reader(std::io::stdin()))
 }

@@ -2,6 +2,7 @@
 
 use super::sources::Sources;
 use super::url::ConnectionParameters;
+use crate::decoding;
 use std::path::PathBuf;
 
 /// libpq has its directory compiled in. These are the ones of Debian, Red Hat, Homebrew and a build from source.
@@ -26,7 +27,7 @@ pub fn find(name: &str, sources: &Sources) -> Result<(ConnectionParameters, Stri
             continue;
         }
         let origin = format!("the service file {}", file.display());
-        let bytes = std::fs::read(file).map_err(|error| format!("cannot read {origin}: {error}"))?;
+        let bytes = decoding::read_file(file).map_err(|error| format!("cannot read {origin}: {error}"))?;
         if bytes.contains(&0) {
             return Err(format!("{origin} is not UTF-8; save it in that encoding"));
         }
@@ -50,7 +51,7 @@ fn user_file() -> Option<PathBuf> {
 /// As in libpq, values have no quotes, escapes or comments, and only this service's lines have to be right.
 fn read_section(text: &str, name: &str) -> Result<Option<ConnectionParameters>, String> {
     let header = format!("[{name}]");
-    let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+    let mut lines = text.lines().map(str::trim).zip(1..);
     if !lines.any(|(line, _)| line.starts_with(&header)) {
         return Ok(None);
     }

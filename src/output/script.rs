@@ -3,6 +3,7 @@
 use super::size::{chars, largest_fitting};
 use super::write;
 use crate::error::{Error, Kind};
+use crate::review::Review;
 use crate::sql::script::{RefusedLine, ScriptEntry};
 use crate::write::WriteRequest;
 use crate::write::record::Record;
@@ -11,7 +12,7 @@ use serde_json::{Map, Value, json};
 const LISTED_TABLES: usize = 30;
 const REFUSAL_FRAME_CHARS: usize = 300;
 
-pub fn summary(record: &Record, request: &WriteRequest) -> Value {
+pub fn summary(record: &Record, request: &WriteRequest, notes: Map<String, Value>) -> Value {
     let (done, entries, mut result) = (&record.done, &request.script.entries, write::opening(record));
     result.insert("statements".into(), request.steps.len().into());
     let mut commands = Map::new();
@@ -38,8 +39,24 @@ pub fn summary(record: &Record, request: &WriteRequest) -> Value {
     let runs = done.not_tried.chunk_by(|earlier, later| earlier + 1 == *later);
     let not_tried = runs.map(|run| lines(&entries[run[0]..=run[run.len() - 1]]));
     insert_first(&mut result, "lines_not_tried", not_tried.collect());
+    result.extend(notes);
     result.extend(write::closing(record));
     result.into()
+}
+
+pub fn review(review: &Review, notes: Map<String, Value>, budget: usize) -> Value {
+    let mut result = super::review::members(review, budget.saturating_sub(chars(&notes)));
+    result.extend(notes);
+    result.into()
+}
+
+/// The members that tell of a migration tool's Down sections and ledger.
+pub fn migration_notes(down_lines: &[(usize, usize)], ledger: Option<String>) -> Map<String, Value> {
+    let mut notes = Map::new();
+    let ranges = down_lines.iter().map(|(first, last)| line_range(*first, *last));
+    insert_first(&mut notes, "down_lines_not_run", ranges.collect());
+    notes.extend(ledger.map(|ledger| ("ledger".to_owned(), ledger.into())));
+    notes
 }
 
 pub fn refused(refusals: &[RefusedLine], budget: usize) -> Error {
@@ -78,10 +95,11 @@ pub fn with_lines(mut error: Error, record: &Record, request: &WriteRequest) -> 
 }
 
 fn lines(entries: &[ScriptEntry]) -> String {
-    match (entries.first(), entries.last()) {
-        (Some(first), Some(last)) if first.line < last.last_line => format!("{}-{}", first.line, last.last_line),
-        (first, _) => first.map(|first| first.line.to_string()).unwrap_or_default(),
-    }
+    entries.first().zip(entries.last()).map(|(first, last)| line_range(first.line, last.last_line)).unwrap_or_default()
+}
+
+fn line_range(first: usize, last: usize) -> String {
+    if first < last { format!("{first}-{last}") } else { first.to_string() }
 }
 
 fn insert_first(result: &mut Map<String, Value>, name: &str, items: Value) {

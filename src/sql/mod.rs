@@ -11,6 +11,7 @@ mod keywords;
 mod lexer;
 mod literal;
 pub mod members;
+pub mod migration_tools;
 pub mod named_values;
 pub mod names;
 pub mod normalized;

@@ -1,7 +1,7 @@
 //! What a write tool asks the engine to do.
 
 use super::WriteMemory;
-use super::judge::Caller;
+use super::judge::{Caller, Concern};
 use super::undo::Undoing;
 use crate::config::Config;
 use crate::db::Param;
@@ -22,6 +22,8 @@ pub struct WriteRequest {
     pub is_dry: bool,
     /// The `confirm` argument.
     pub token: Option<String>,
+    /// Reasons to ask that the tool has found. Nothing runs before they are agreed to.
+    pub concerns: Vec<Concern>,
 }
 
 pub enum WriteForm {
@@ -57,7 +59,7 @@ impl WriteRequest {
     /// A real run without a token.
     pub fn new(form: WriteForm, steps: Vec<Step>) -> Result<Self> {
         let script = Script::of(steps.iter().map(|step| &step.statement))?;
-        Ok(Self { form, steps, script, is_dry: false, token: None })
+        Ok(Self { form, steps, script, is_dry: false, token: None, concerns: Vec::new() })
     }
 
     pub fn is_script(&self) -> bool {

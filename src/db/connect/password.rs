@@ -1,6 +1,7 @@
 //! Finds the password for one new connection.
 
 use crate::config::{Endpoint, Password, Server};
+use crate::decoding;
 use crate::error::{Error, Result};
 use std::io::Read;
 use std::path::Path;
@@ -62,7 +63,9 @@ fn run(command: &str, limit: Option<Duration>) -> std::result::Result<String, St
         .map_err(|error| format!("did not start: {error}"))?;
     let stdout = child.stdout.take().expect("stdout is piped");
     let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || drop(sender.send(std::io::read_to_string(Read::take(stdout, MAX_OUTPUT_BYTES)))));
+    std::thread::spawn(move || {
+        drop(sender.send(std::io::read_to_string(decoding::reader(stdout).take(MAX_OUTPUT_BYTES))))
+    });
     let output = receiver.recv_timeout(limit.unwrap_or(Duration::MAX));
     if output.is_err() {
         let _ = child.kill();
@@ -102,11 +105,11 @@ fn look_up(path: &Path, any_host: bool, endpoint: &Endpoint, database: &str, use
         log::warn!("Ignoring {}, which others can read; run chmod 600 on it", path.display());
         return None;
     }
-    let bytes = std::fs::read(path).ok()?;
+    let bytes = decoding::read_file(path).ok()?;
     let is_local = endpoint.is_socket() || endpoint.host == "127.0.0.1";
     let wanted = [endpoint.host.as_str(), &endpoint.port.to_string(), database, user];
     let text = String::from_utf8_lossy(&bytes);
-    for line in text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#')) {
+    for line in text.lines().filter(|line| !line.starts_with('#')) {
         let fields = split_fields(line);
         let [host, port, database, user, password, ..] = fields.as_slice() else { continue };
         let host_matches =

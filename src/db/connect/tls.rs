@@ -3,6 +3,7 @@
 use super::certificate;
 use super::chain::Chain;
 use crate::config::{SslMode, Tls};
+use crate::decoding;
 use crate::error::{Error, Result};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms};
@@ -151,8 +152,7 @@ fn read_certificates(path: &Path, setting: &str) -> Result<Vec<CertificateDer<'s
 }
 
 fn read_pem(path: &Path, setting: &str) -> Result<Vec<u8>> {
-    let bytes = std::fs::read(path).map_err(|error| unreadable(path, setting, error))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+    decoding::read_file(path).map_err(|error| unreadable(path, setting, error))
 }
 
 fn unreadable(path: &Path, setting: &str, problem: impl std::fmt::Display) -> Error {

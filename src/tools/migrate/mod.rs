@@ -1,4 +1,5 @@
 mod file;
+mod ledgers;
 
 use super::shared::arguments::{Shape, optional};
 use super::shared::writing::{self, CONFIRM, DRY_RUN, TIMEOUT};
@@ -6,6 +7,7 @@ use super::{Call, Effect, Tool};
 use crate::config::ConfirmBy;
 use crate::db::{Session, unconfirmed_dynamic_sql};
 use crate::error::{Error, Result};
+use crate::sql::migration_tools::up_script;
 use crate::sql::script::{self, RefusedLine, ScriptReading};
 use crate::write::{Step, WriteForm, WriteRequest};
 use crate::{output, review, secrets, write};
@@ -39,7 +41,8 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         _ => return Err(Error::arguments("Give either sql or file.")),
     };
     call.journal.note(|line| line.sql = vec![text.to_string()]);
-    let ScriptReading { script, statements, mut refusals, .. } = script::read(&text, &writing::limits(call)?)?;
+    let up = up_script(&text)?;
+    let ScriptReading { script, statements, mut refusals, .. } = script::read(&up.text, &writing::limits(call)?)?;
     let steps: Vec<Step> = statements.into_iter().map(Step::of).collect();
     for (step, entry) in steps.iter().zip(&script.entries) {
         refusals
@@ -56,11 +59,14 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         return Err(output::script::refused(&refusals, call.budget()));
     }
     call.journal.note(|line| line.sql = steps.iter().map(|step| step.sql.clone()).collect());
-    let request = WriteRequest { form: WriteForm::Script, steps, script, is_dry: false, token: None };
+    let path = call.config.script_dir.as_ref().zip(call.arguments.text("file")).map(|(root, name)| root.join(name));
+    let ledgers::LedgerCheck { concerns, note } = ledgers::check(session, path.as_deref(), &text, &steps)?;
+    let notes = output::script::migration_notes(&up.down_lines, note);
+    let request = WriteRequest { form: WriteForm::Script, steps, script, is_dry: false, token: None, concerns };
     let request = writing::with_options(call, request);
     if call.arguments.flag("review") {
         let review = review::review(session, &request.review_items())?;
-        return Ok(output::review::members(&review, call.budget()).into());
+        return Ok(output::script::review(&review, notes, call.budget()));
     }
     writing::allow_long_work(call, session, &request.steps)?;
     let record = write::run(session, &request, &writing::surroundings(call));
@@ -69,7 +75,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     }
     match writing::conclude(call, session, &request, &record) {
         Ok(()) => Ok(output::write::stopped(&record, call.budget())
-            .unwrap_or_else(|| output::script::summary(&record, &request))),
+            .unwrap_or_else(|| output::script::summary(&record, &request, notes))),
         Err(error) => Err(output::script::with_lines(error, &record, &request)),
     }
 }

@@ -82,6 +82,8 @@ pub enum Loss {
     Schedules,
     /// In an undo: triggers store other values than the kept ones.
     InexactUndo,
+    /// A migration tool's ledger has the file's version.
+    AppliedBefore,
 }
 
 impl Impact {
@@ -223,6 +225,7 @@ impl fmt::Display for Concern {
             Loss::Uncounted => write!(out, "May change rows of {subject}, which cannot be counted"),
             Loss::Schedules => write!(out, "Schedules work that runs later, unchecked, through {subject}"),
             Loss::InexactUndo => write!(out, "Triggers on {subject} store other values than the old ones in {detail}"),
+            Loss::AppliedBefore => write!(out, "Runs version {} again, which {subject} lists as applied", self.part),
         }?;
         let Some(TableSize { rows, is_exact, bytes }) = self.size else { return Ok(()) };
         let bytes = bytes.map(|bytes| format!(", {}", readable_bytes(bytes as i64))).unwrap_or_default();
