@@ -32,6 +32,8 @@ pub struct Session {
     pub(super) pool: PoolKey,
     notices: Notices,
     held: Option<HeldConnection>,
+    /// See `keep_backend`.
+    keeps_backend: bool,
     /// Closes when this call's second connection is back in its pool.
     pub(super) second_is_back: Option<mpsc::Receiver<()>>,
 }
@@ -76,6 +78,7 @@ impl Session {
             pool,
             notices: Notices::default(),
             held: None,
+            keeps_backend: false,
             second_is_back: None,
         }
     }
@@ -145,8 +148,38 @@ impl Session {
         &self.watch
     }
 
+    /// While this is on, a direct link's transactions share one backend, and so its temporary tables, as a script's do
+    /// in psql. Turning it off closes that backend when the call ends.
+    pub fn keep_backend(&mut self, keeps: bool) {
+        if std::mem::replace(&mut self.keeps_backend, keeps) && !keeps {
+            self.held
+                .iter_mut()
+                .filter(|held| held.lease.as_ref().is_some_and(|it| !it.facts.pooled))
+                .for_each(|held| held.must_close = true);
+        }
+    }
+
+    /// Ends what is open on a backend that is to be kept. Returns whether there is one.
+    fn stay_on_backend(&mut self) -> bool {
+        let can_stay = |held: &&mut HeldConnection| {
+            self.keeps_backend && !held.must_close && !held.is_tainted && !held.is_inherited
+        };
+        let Some(held) = self.held.as_mut().filter(can_stay) else { return false };
+        let Some(connection) = held.lease.as_mut().filter(|it| !it.facts.pooled) else { return false };
+        held.prepared.clear();
+        let sql = LinkKind::of(&connection.facts)
+            .between_transactions(std::mem::replace(&mut held.residue, Residue::Committed));
+        held.must_close = self.watch.step(Some(RESET_LIMIT)).is_err() || connection.client.batch_execute(&sql).is_err();
+        connection.idle_since = Instant::now();
+        self.watch.pause();
+        !held.must_close
+    }
+
     /// Ends what is open, resets the connection, and gives it back. The session can be used again.
     pub fn release(&mut self) {
+        if self.stay_on_backend() {
+            return self.wait_for_second();
+        }
         let Some(HeldConnection { mut lease, pool, residue, prepared, loan, must_close, is_tainted, .. }) =
             self.held.take()
         else {
@@ -165,10 +198,14 @@ impl Session {
             *lease = None;
         }
         self.pools.give_back(&pool, lease);
+        self.wait_for_second();
+        self.watch.pause();
+    }
+
+    fn wait_for_second(&mut self) {
         if let Some(second) = self.second_is_back.take() {
             let _ = second.recv_timeout(RESET_LIMIT);
         }
-        self.watch.pause();
     }
 
     /// Returns whether an earlier read is still open, since one read follows another without a reset of its own.
@@ -204,6 +241,9 @@ impl Session {
     fn new_lease(&mut self, mode: Mode) -> Result<Lease> {
         self.release();
         self.watch.step(None)?;
+        if let Some(kept) = self.held.take() {
+            return Ok(kept.lease);
+        }
         let mut lease = self.pools.lease(&self.pool)?;
         if lease.take_if(|connection| !LinkKind::of(&connection.facts).can_serve(connection, mode)).is_none() {
             return Ok(lease);
@@ -385,6 +425,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        self.keep_backend(false);
         self.release();
     }
 }

@@ -4,6 +4,7 @@ use super::size::{chars, largest_fitting};
 use super::write;
 use crate::error::{Error, Kind};
 use crate::review::Review;
+use crate::sql::command::{Form, Verb};
 use crate::sql::script::{RefusedLine, ScriptEntry};
 use crate::write::WriteRequest;
 use crate::write::record::Record;
@@ -39,6 +40,13 @@ pub fn summary(record: &Record, request: &WriteRequest, notes: Map<String, Value
     let runs = done.not_tried.chunk_by(|earlier, later| earlier + 1 == *later);
     let not_tried = runs.map(|run| lines(&entries[run[0]..=run[run.len() - 1]]));
     insert_first(&mut result, "lines_not_tried", not_tried.collect());
+    // A bare call of a function is there for what it does.
+    let reads = request.commands().zip(entries).filter(|(command, _)| {
+        let is_read =
+            command.verb == Verb::Select && command.has_from && command.creates.is_empty() && !command.sets_sequence;
+        is_read || command.form == Form::Report || command.change.as_ref().is_some_and(|change| change.has_returning)
+    });
+    insert_first(&mut result, "rows_not_shown_at_lines", reads.map(|(_, entry)| entry.line).collect());
     result.extend(notes);
     result.extend(write::closing(record));
     result.into()

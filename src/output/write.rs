@@ -111,6 +111,18 @@ pub fn confirmation_needed(impact: &Impact, token: &str, budget: usize) -> Error
     )
 }
 
+/// The rows that the statements before a failed one returned.
+pub fn with_earlier_rows(error: Error, record: &Record, budget: usize) -> Error {
+    let earlier = record.statements.iter().enumerate().filter_map(|(at, it)| Some((at, it.written.rows.as_ref()?)));
+    let (earlier, mut results): (Vec<_>, Vec<Value>) = (earlier.collect(), Vec::new());
+    for (index, rows) in &earlier {
+        let mut result = JsonObject::from_iter([("statement_index".to_owned(), (*index).into())]);
+        result.extend(table(rows, Rest::Unavailable, budget / 2 / earlier.len()));
+        results.push(result.into());
+    }
+    if results.is_empty() { error } else { error.with("rolled_back_results", results) }
+}
+
 pub fn with_surviving_sequences(error: Error, record: &Record) -> Error {
     if record.surviving_sequences.is_empty() { error } else { error.with("not_rolled_back", sequences(record)) }
 }
@@ -157,10 +169,14 @@ pub(super) fn closing(record: &Record) -> JsonObject {
 
 /// One statement's members. A dry run keeps empty lists, to show that nothing would happen; a real run omits them.
 fn statement(record: &StatementRecord, is_dry: bool, budget: usize) -> JsonObject {
-    let StatementRecord { command, purpose, written, own_rows, effects, before, after } = record;
+    let StatementRecord { command, purpose, written, failed_with, own_rows, effects, before, after } = record;
     let (about_data, about_structure) = (is_dry && *purpose == Purpose::Data, is_dry && *purpose == Purpose::Structure);
     let mut result = JsonObject::new();
     result.insert("command".into(), command.as_str().into());
+    if let Some(code) = failed_with {
+        result.insert("failed_as_expected".into(), code.as_str().into());
+        return result;
+    }
     result.insert("rows_affected".into(), written.rows_affected.into());
     result.extend(own_rows.iter().flat_map(|rows| rows.named()).map(|(word, count)| (word.into(), count.into())));
     match &effects.other_tables {

@@ -1,14 +1,19 @@
-use super::shared::arguments::{Argument, Arguments, PARAMS, SQL, Shape, required, unstringified};
+use super::shared::arguments::{Argument, Arguments, PARAMS, SQL, Shape, optional, required, unstringified};
 use super::shared::writing::{self, CONFIRM, DRY_RUN, EXPECT_ROWS, TIMEOUT};
 use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::output;
 use crate::sql::guard::Access;
-use crate::write::WriteForm;
+use crate::write::{Step, WriteForm};
 use serde_json::{Value, json};
 
-const STATEMENT: &[Argument] = &[SQL, PARAMS, EXPECT_ROWS];
+const STATEMENT: &[Argument] = &[
+    SQL,
+    PARAMS,
+    EXPECT_ROWS,
+    optional("expect_error", Shape::Text, "SQLSTATE that it must fail with; the rest goes on"),
+];
 
 pub const TOOL: Tool = Tool {
     name: "pg_execute_transaction",
@@ -39,11 +44,27 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     call.journal.note(|line| line.sql = statements.iter().map(|statement| statement.sql().to_owned()).collect());
     let mut steps = Vec::new();
     for (index, statement) in statements.iter().enumerate() {
-        let step = writing::checked_step(call, statement, Access::Transaction);
+        let step = writing::checked_step(call, statement, Access::Transaction)
+            .and_then(|step| Ok(Step { expect_error: expected_error(statement)?, ..step }));
         steps.push(step.map_err(|error| error.with("statement_index", index))?);
     }
     let record = writing::run(call, session, &writing::request(call, WriteForm::List, steps)?)?;
     Ok(output::write::several_statements(&record, call.budget()))
+}
+
+fn expected_error(statement: &Arguments) -> Result<Option<String>> {
+    let Some(code) = statement.text("expect_error").map(|code| code.trim().to_ascii_uppercase()) else {
+        return Ok(None);
+    };
+    if code.len() != 5
+        || !code.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        || statement.count("expect_rows").is_some()
+    {
+        return Err(Error::arguments(
+            "expect_error is an SQLSTATE of five characters, such as 42501, and excludes expect_rows.",
+        ));
+    }
+    Ok(Some(code))
 }
 
 fn read_statement(item: &Value) -> Result<Arguments> {

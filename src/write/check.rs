@@ -38,11 +38,20 @@ pub fn check_text(step: &Step, config: &Config) -> Result<()> {
         return Err(ddl_is_off(&command.tag));
     }
     check_markers(&step.sql)?;
-    if !config.masks.is_off() {
-        check_masks(step)?;
+    if !config.masks.is_off() && holds_mask(&step.sql) {
+        text::strings(&step.sql)?.iter().try_for_each(|string| check_value(string, config))?;
     }
-    for param in &step.params {
-        check_markers(&param.text())?;
+    step.params.iter().try_for_each(|param| check_value(&param.text(), config))
+}
+
+/// Storing the mask would overwrite the secret that it stands for, and comparing with it would match the wrong rows.
+pub fn check_value(text: &str, config: &Config) -> Result<()> {
+    check_markers(text)?;
+    if !config.masks.is_off() && holds_mask(text) {
+        return Err(Error::refused(
+            "This write holds [masked], which stands for a secret that was not shown. Leave that column out, or \
+             change only the other parts of its value in SQL, as with replace() or jsonb_set().",
+        ));
     }
     Ok(())
 }
@@ -84,17 +93,8 @@ fn check_markers(text: &str) -> Result<()> {
     Ok(())
 }
 
-/// Storing the mask would overwrite the secret that it stands for, and comparing with it would match the wrong rows.
-fn check_masks(step: &Step) -> Result<()> {
-    let holds_mask = |text: &str| text.contains(MASK) || text.to_ascii_lowercase().contains("%5bmasked%5d");
-    let is_in_sql = holds_mask(&step.sql) && text::strings(&step.sql)?.iter().any(|string| holds_mask(string));
-    if is_in_sql || step.params.iter().any(|param| holds_mask(&param.text())) {
-        return Err(Error::refused(
-            "This write holds [masked], which stands for a secret that was not shown. Leave that column out, or \
-             change only the other parts of its value in SQL, as with replace() or jsonb_set().",
-        ));
-    }
-    Ok(())
+fn holds_mask(text: &str) -> bool {
+    text.contains(MASK) || text.to_ascii_lowercase().contains("%5bmasked%5d")
 }
 
 pub fn lasting_effect(command: &Command) -> Option<&'static str> {

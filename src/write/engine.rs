@@ -1,6 +1,7 @@
 //! Takes a write call to its end. It tries each phase, asks if it must and tries again, then commits or rolls back.
 
 use super::judge::{self, Concern, Gate, GateReply, Impact, Loss, Verdict};
+use super::lock_turns::LockTurns;
 use super::observe::CapturedUndo;
 use super::phase::{Phase, PhaseOutcome, RunPlan};
 use super::progress::Progress;
@@ -9,11 +10,13 @@ use super::request::{Surroundings, WriteForm, WriteRequest};
 use super::undo::Undoing;
 use super::{blocking, builds, check, undo};
 use crate::audit::TableRows;
+use crate::config::Limits;
 use crate::db::Session;
 use crate::error::{Error, Kind, Result};
 use crate::secrets::Outlet;
-use crate::sql::command::Form;
+use crate::sql::command::{Form, Verb};
 use crate::state::Lasts;
+use std::ops::Range;
 
 /// For one batch of many: the verdict on it in the light of them all.
 pub(super) type JudgeBatch<'a> = &'a dyn Fn(&Impact) -> Verdict;
@@ -29,6 +32,10 @@ pub fn run(session: &mut Session, request: &WriteRequest, surroundings: &Surroun
     let mut engine = Engine::new(request, surroundings);
     let mut long_locks = Vec::new();
     engine.record.ending = engine.run(session, &mut long_locks).unwrap_or_else(Ending::Failed);
+    session.keep_backend(false);
+    if engine.plan.phases > 1 && engine.record.done.next > 0 {
+        engine.note_in_journal(&engine.record.done, 0..request.steps.len());
+    }
     blocking::conclude_dry_run(session, &request.review_items(), &mut engine.record, long_locks);
     engine.record
 }
@@ -62,6 +69,12 @@ impl<'a> Engine<'a> {
         if let Some(first) = check::unchecked_for_superuser(session, &request.steps)?.first() {
             self.plan.known.push((*first, Concern::new(Loss::DynamicSql, "")));
         }
+        if let Some((line, name)) = request.script.temporary_over_commit.as_ref().filter(|_| !request.is_dry)
+            && session.read()?.facts().pooled
+        {
+            let message = format!("Behind a pooler the temporary {name} is gone after a commit. Nothing was run");
+            return Err(Error::refused(message).with("line", *line).hint("Use an ordinary table, or one transaction."));
+        }
         blocking::limit_dry_run(session, request);
         loop {
             match self.try_phase(session, &gate, None)? {
@@ -88,9 +101,13 @@ impl<'a> Engine<'a> {
         gate: &Gate,
         judge_batch: Option<JudgeBatch>,
     ) -> Result<Option<Ending>> {
-        session.terms.isolation = self.plan.script.isolation;
+        let (request, script) = (self.request, &self.plan.script);
+        let range = self.plan.range_from(request, self.record.done.next);
+        session.terms.isolation = if request.is_dry { script.isolation } else { script.isolation_of(range.clone()) };
         session.terms.allows_dynamic_sql = gate.allows_dynamic_sql();
+        self.plan.lock_turns = LockTurns::of(request, script, range);
         loop {
+            session.keep_backend(self.plan.phases > 1 && !request.is_dry);
             match self.run_phase(session, gate, judge_batch) {
                 Ok(PhaseOutcome::Ready) => {
                     return Ok(Some(if self.request.is_dry { Ending::DryRun } else { Ending::Committed }));
@@ -98,6 +115,8 @@ impl<'a> Engine<'a> {
                 Ok(PhaseOutcome::NeedsAgreement) => return Ok(None),
                 Ok(PhaseOutcome::StoppedNeedlessly) => self.plan.looks_ahead = false,
                 Ok(PhaseOutcome::LackedPast(needed)) => self.plan.needed_past = Some(needed),
+                Err(error) if self.plan.lock_turns.as_mut().is_some_and(|turns| turns.pause_after(&error, session)) => {
+                }
                 Err(error) if self.can_work_around(&error) => self.plan.sum_up(self.request),
                 Err(error) => return Err(error),
             }
@@ -115,11 +134,17 @@ impl<'a> Engine<'a> {
     ) -> Result<PhaseOutcome> {
         let Record { done, confirmed_by, exposes_secret, .. } = std::mem::take(&mut self.record);
         self.record = Record { done, confirmed_by, exposes_secret, ..Record::default() };
-        let database = session.database().to_owned();
+        let (database, watch) = (session.database().to_owned(), session.watch().clone());
         let (mut transaction, mut phase) =
             Phase::begin(session, self.request, self.surroundings, &self.plan, gate, &mut self.record)?;
+        let Limits { lock_timeout, statement_timeout, .. } = transaction.write_limits();
+        let lock_limit = lock_timeout.into_iter().chain(statement_timeout).min();
+        if let Some(turns) = &self.plan.lock_turns {
+            watch.expect_waits_up_to(turns.last_wait(lock_limit));
+        }
         let mut outcome = phase.run(&mut transaction);
         let Phase { mut done, range, captured, alone, may_have_set_sequence, .. } = phase;
+        self.plan.lock_turns.iter_mut().for_each(|turns| turns.limit_to(lock_limit));
         if let (Ok(PhaseOutcome::Ready), Some(judge), false) = (&outcome, judge_batch, self.request.is_dry) {
             match judge(&self.record.impact) {
                 Verdict::Ask => outcome = Ok(PhaseOutcome::NeedsAgreement),
@@ -136,13 +161,13 @@ impl<'a> Engine<'a> {
             transaction.rollback();
             if matches!(outcome, Ok(PhaseOutcome::Ready)) {
                 done.not_tried.extend(range.end..self.request.steps.len());
-                self.note_in_journal(&done);
+                self.note_in_journal(&done, range);
                 self.record.done = done;
             }
             return outcome;
         }
         (done.next, done.phases) = (range.end, done.phases + 1);
-        self.note_in_journal(&done);
+        self.note_in_journal(&done, range.clone());
         let before_commit = || gate.use_up_agreement().and_then(|()| self.surroundings.journal.before_commit());
         let committed = match alone {
             None => transaction.commit(before_commit),
@@ -245,6 +270,14 @@ impl<'a> Engine<'a> {
             {
                 !std::mem::replace(&mut entry.stands_alone, true)
             }
+            "2D000" | "25001" if (request.is_script() || is_single) && step.command().verb == Verb::Call => {
+                // TimescaleDB's procedure only works a view out again.
+                if step.command().functions.first().is_none_or(|name| name != "refresh_continuous_aggregate") {
+                    let concern = Concern::new(Loss::Uncounted, "whatever the procedure commits by itself");
+                    self.plan.known.push((index, concern));
+                }
+                self.surroundings.config.policy.allow_ddl && !std::mem::replace(&mut entry.stands_alone, true)
+            }
             _ if !request.is_script() => false,
             "55006" => !std::mem::replace(&mut entry.needs_settled_constraints, true),
             "55P04" if request.is_dry => std::mem::replace(&mut self.plan.dry_end, index) != index,
@@ -261,7 +294,10 @@ impl<'a> Engine<'a> {
         }
         session.release();
         let Record { impact, done, .. } = &self.record;
-        self.note_in_journal(&Progress { changes: impact.changes.clone(), ..done.clone() });
+        self.note_in_journal(
+            &Progress { changes: impact.changes.clone(), ..done.clone() },
+            0..self.request.steps.len(),
+        );
         let (place, outlet) =
             (self.surroundings.place(session.database()), Outlet::new(&self.surroundings.config.masks));
         match gate.ask(impact, &judge::question(&place, self.request, done.next, impact, outlet), done)? {
@@ -273,14 +309,31 @@ impl<'a> Engine<'a> {
         Ok(None)
     }
 
-    pub fn note_in_journal(&self, done: &Progress) {
+    /// The line of one commit of several has only what that adds, or the file would grow with the square of their number.
+    pub fn note_in_journal(&self, done: &Progress, steps: Range<usize>) {
+        let nothing = Progress::default();
+        let earlier = if steps.start > 0 { &self.record.done } else { &nothing };
         self.surroundings.journal.note(|line| {
-            line.rows.clear();
-            for change in &done.changes {
-                let RowCounts { inserted, updated, deleted } = change.rows;
-                line.rows.push(TableRows { table: change.table.clone(), inserted, updated, deleted });
+            if self.request.is_script() {
+                line.sql = self.request.steps[steps].iter().map(|step| step.sql.clone()).collect();
             }
-            (line.emptied, line.dropped) = (done.effects.emptied.clone(), done.effects.dropped.clone());
+            line.rows.clear();
+            // A table keeps its place in the list.
+            for (at, change) in done.changes.iter().enumerate() {
+                let rows = change.rows.since(earlier.changes.get(at).map(|it| it.rows).unwrap_or_default());
+                let RowCounts { inserted, updated, deleted } = rows;
+                line.rows.extend((rows.total() > 0).then(|| TableRows {
+                    table: change.table.clone(),
+                    inserted,
+                    updated,
+                    deleted,
+                }));
+            }
+            let added = |all: &[String], earlier: &[String]| {
+                all.iter().filter(|it| earlier.binary_search(it).is_err()).cloned().collect()
+            };
+            line.emptied = added(&done.effects.emptied, &earlier.effects.emptied);
+            line.dropped = added(&done.effects.dropped, &earlier.effects.dropped);
             line.confirmed_by = self.record.confirmed_by.map(|approver| approver.name().to_owned());
             line.undoes = self.request.undoing().map(|undoing| undoing.header.id.clone());
             line.undo = done.undo.clone().and_then(std::result::Result::ok);

@@ -81,6 +81,8 @@ pub struct StatementRecord {
     pub command: String,
     pub purpose: Purpose,
     pub written: Written,
+    /// The SQLSTATE with which it failed, as expected.
+    pub failed_with: Option<String>,
     /// What an upsert or MERGE did to its own table.
     pub own_rows: Option<RowCounts>,
     pub effects: StatementEffects,

@@ -1,8 +1,8 @@
 //! What a write tool asks the engine to do.
 
-use super::WriteMemory;
 use super::judge::{Caller, Concern};
 use super::undo::Undoing;
+use super::{CopyInput, WriteMemory};
 use crate::config::Config;
 use crate::db::Param;
 use crate::error::Result;
@@ -24,6 +24,8 @@ pub struct WriteRequest {
     pub token: Option<String>,
     /// Reasons to ask that the tool has found. Nothing runs before they are agreed to.
     pub concerns: Vec<Concern>,
+    /// For a script that has COPY data.
+    pub copy_input: Option<CopyInput>,
 }
 
 pub enum WriteForm {
@@ -43,6 +45,8 @@ pub struct Step {
     pub statement: Statement,
     pub params: Vec<Param>,
     pub expect_rows: Option<u64>,
+    /// The SQLSTATE with which it must fail.
+    pub expect_error: Option<String>,
 }
 
 pub struct Surroundings<'a> {
@@ -59,7 +63,7 @@ impl WriteRequest {
     /// A real run without a token.
     pub fn new(form: WriteForm, steps: Vec<Step>) -> Result<Self> {
         let script = Script::of(steps.iter().map(|step| &step.statement))?;
-        Ok(Self { form, steps, script, is_dry: false, token: None, concerns: Vec::new() })
+        Ok(Self { form, steps, script, is_dry: false, token: None, concerns: Vec::new(), copy_input: None })
     }
 
     pub fn is_script(&self) -> bool {
@@ -103,15 +107,17 @@ impl WriteRequest {
         let mut hasher = DefaultHasher::new();
         (database, self.undoing().map(|undoing| (&undoing.header.id, undoing.skips_conflicts))).hash(&mut hasher);
         for step in &self.steps {
-            (step.sql.trim(), step.params.iter().map(Param::text).collect::<Vec<_>>()).hash(&mut hasher);
+            (step.sql.trim(), &step.expect_error, step.params.iter().map(Param::text).collect::<Vec<_>>())
+                .hash(&mut hasher);
         }
+        self.script.entries.iter().for_each(|entry| entry.copy_data.hash(&mut hasher));
         hasher.finish()
     }
 }
 
 impl Step {
     pub fn of(statement: Statement) -> Self {
-        Self { sql: statement.text().to_owned(), statement, params: Vec::new(), expect_rows: None }
+        Self { sql: statement.text().to_owned(), statement, params: Vec::new(), expect_rows: None, expect_error: None }
     }
 
     pub fn command(&self) -> &Command {

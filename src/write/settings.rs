@@ -3,7 +3,7 @@
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
 use crate::sql::guard::{Statement, duration};
-use crate::sql::names::quote_text;
+use crate::sql::names::{quote_name, quote_text};
 use crate::sql::script::Directive;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -28,10 +28,23 @@ impl Settings {
         write(transaction, &self.carried)
     }
 
-    pub fn follow(&mut self, transaction: &mut Transaction, directive: &Directive, in_block: bool) -> Result<()> {
+    pub fn follow(
+        &mut self,
+        transaction: &mut Transaction,
+        directive: &Directive,
+        in_block: bool,
+        is_dry: bool,
+    ) -> Result<()> {
         let mut values = SettingValues::new();
         match directive {
-            Directive::EndBlock => values = std::mem::take(&mut self.before_block),
+            Directive::EndBlock(temporary_tables) => {
+                // A dry run has not committed.
+                for name in temporary_tables.iter().filter(|_| is_dry) {
+                    transaction
+                        .send(Batch::of(format!("DROP TABLE IF EXISTS pg_temp.{} CASCADE", quote_name(name))))?;
+                }
+                values = std::mem::take(&mut self.before_block);
+            }
             Directive::Reset(wanted) => {
                 // RESET ALL leaves the role alone.
                 values.clone_from(&self.found);

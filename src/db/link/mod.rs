@@ -230,6 +230,13 @@ impl LinkKind {
         }
     }
 
+    /// For a direct backend that goes on to the next transaction of the same call. Its objects and locks stay.
+    pub fn between_transactions(self, residue: Residue) -> String {
+        let rollback = if matches!(residue, Residue::Open(_)) { "ROLLBACK;" } else { "" };
+        let flush = if self.flushes_counters { "SELECT pg_catalog.pg_stat_force_next_flush();" } else { "" };
+        format!("{rollback}{CLEAR_SETTINGS}{flush}")
+    }
+
     /// The settings for a statement that runs outside any transaction. Behind a pooler they would reach other
     /// clients, so there only the watch limits it.
     pub fn session_settings(self, timeouts: &Timeouts, server: &Server) -> Option<String> {

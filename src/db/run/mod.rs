@@ -1,6 +1,7 @@
 //! What a transaction can run: the caller's reads and writes, and our own catalog queries.
 
 mod binary;
+mod copy;
 mod generic_plan;
 mod lookups;
 mod page;

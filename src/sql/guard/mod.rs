@@ -2,6 +2,7 @@
 
 mod aliases;
 mod body;
+mod copy;
 pub mod functions;
 mod jobs;
 mod lifetime;
@@ -207,6 +208,9 @@ fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) ->
         lifetime::check_isolation(access)?;
         return Ok(inspection);
     }
+    if access == Access::Script && inspection.check_copy_from_script(tokens)? {
+        return Ok(inspection);
+    }
     refuse_anywhere(tokens)?;
     if access == Access::Read {
         inspection.check_read(tokens)?;
@@ -245,7 +249,12 @@ fn single_statement<'t, 'a>(tokens: Tokens<'t, 'a>) -> Result<Tokens<'t, 'a>> {
 
 /// Refuses the statements that no tool runs, whether it reads or writes.
 fn refuse_anywhere(tokens: Tokens) -> Result<()> {
-    if shape::starts_with_any(tokens, "begin start commit end rollback abort savepoint release")
+    if shape::starts_with_any(tokens, "savepoint release") || shape::starts_with(tokens, "rollback to") {
+        return Err(Error::refused(
+            "Savepoints are not allowed. For a statement that must fail, give expect_error in pg_execute_transaction.",
+        ));
+    }
+    if shape::starts_with_any(tokens, "begin start commit end rollback abort")
         || ["prepare transaction", "set transaction"].iter().any(|words| shape::starts_with(tokens, words))
     {
         return Err(Error::refused(
@@ -255,7 +264,7 @@ fn refuse_anywhere(tokens: Tokens) -> Result<()> {
     }
     if shape::starts_with(tokens, "copy") {
         return Err(Error::refused(
-            "COPY is not allowed. Use SELECT or pg_export to read rows, and INSERT to add them.",
+            "COPY runs only in pg_migrate, FROM stdin with the rows after it. To read rows, use SELECT or pg_export.",
         ));
     }
     Ok(())

@@ -121,7 +121,7 @@ fn check_extension(tokens: Tokens) -> Result<()> {
     Ok(())
 }
 
-fn check_not_system(names: Tokens) -> Result<()> {
+pub(super) fn check_not_system(names: Tokens) -> Result<()> {
     for (index, token) in names.iter().enumerate().filter(|(_, token)| token.is_name()) {
         let name = token.value();
         let qualified = index > 0 && names[index - 1].is(".");

@@ -31,8 +31,8 @@ pub enum Directive {
     Reset(Option<String>),
     /// A timeout, which can be lowered but not raised. Zero is no limit.
     Limit { name: String, wanted: Duration, is_local: bool },
-    /// The script's own COMMIT, which ends its SET LOCALs.
-    EndBlock,
+    /// The script's own COMMIT, which ends its SET LOCALs and drops these temporary tables.
+    EndBlock(Vec<String>),
 }
 
 /// None for a statement that goes to the guard. `script` is the whole text.
@@ -53,8 +53,7 @@ pub fn read(tokens: Tokens, script: &str) -> Result<Option<Control>> {
     }
     if shape::starts_with_any(tokens, "rollback abort") {
         return Err(Error::refused(
-            "ROLLBACK is not allowed, since a script commits as a whole. To try the script, leave this out and use \
-             dry_run.",
+            "ROLLBACK is not allowed. Leave out the work that it discards, or try that with dry_run.",
         ));
     }
     // With no way back to a savepoint, it changes nothing.

@@ -1,7 +1,7 @@
 //! What the text of one statement says about its place in a script, and about how closely it must be watched.
 
-use super::Directive;
 use super::split::line_breaks;
+use super::{CopyData, Directive};
 use crate::sql::command::{Command, Create, CreateDetails, Form, Maintenance, Span, TableAction, Utility, Verb};
 use crate::sql::guard::Statement;
 use crate::sql::lexer::TokenKind;
@@ -15,6 +15,9 @@ pub struct ScriptEntry {
     pub directives: Vec<Directive>,
     /// Tells apart the script's own BEGIN … COMMIT blocks.
     pub block: Option<usize>,
+    /// The level that its block asks for.
+    pub isolation: Option<&'static str>,
+    pub copy_data: Option<CopyData>,
     /// It cannot run in a transaction.
     pub stands_alone: bool,
     /// What came before it must be committed first.
@@ -89,7 +92,7 @@ fn storage(command: &Command) -> StorageEffect {
     match (command.form, command.utilities.first().map(|each| &each.utility)) {
         (Form::Procedure, _) if command.changes_structure && may_alter() => StorageEffect::MayDoEither,
         (Form::Utility, Some(utility)) => storage_of_utility(utility, !command.functions.is_empty()),
-        (Form::Utility | Form::NonTransactional, _) => StorageEffect::Untouched,
+        (Form::Utility | Form::NonTransactional, _) if command.tag != "COPY" => StorageEffect::Untouched,
         _ => StorageEffect::MayEmpty,
     }
 }

@@ -3,10 +3,13 @@
 mod control;
 mod entry;
 mod phases;
+mod psql;
+mod source;
 mod split;
 
 pub use control::Directive;
 pub use entry::{ScriptEntry, StorageEffect};
+pub use source::{CopyData, ScriptSource};
 pub use split::line_breaks;
 
 use super::command::{Command, Name, Verb};
@@ -30,8 +33,12 @@ pub struct Script {
     pub entries: Vec<ScriptEntry>,
     /// Every setting that it names.
     pub settings: Vec<String>,
-    /// The strictest level that it asks for, which then holds for all of it.
+    /// The strictest level that it asks for, which holds for all of it if it is one transaction.
     pub isolation: Option<&'static str>,
+    /// It has a BEGIN or a COMMIT, so each statement outside a block commits by itself.
+    has_blocks: bool,
+    /// The first line that uses a temporary object of an earlier phase, and that object.
+    pub temporary_over_commit: Option<(usize, String)>,
 }
 
 pub struct RefusedLine {
@@ -49,41 +56,49 @@ pub struct ScriptReading {
     directives: Vec<Directive>,
     /// The number and line of the BEGIN that is open.
     block: Option<(usize, usize)>,
+    block_isolation: Option<&'static str>,
+    /// The open block's ON COMMIT DROP tables.
+    block_tables: Vec<String>,
     new_enum_values: NewEnumValues,
 }
 
-/// Fails only if the script has too many statements. What is wrong with single lines is among the `refusals`.
-pub fn read(text: &str, limits: &Limits) -> Result<ScriptReading> {
-    if let Some(line) = line_past_limit(text) {
+/// `text` has the lines of the source's, though it may have been rewritten. It fails only if the script has too many
+/// statements. What is wrong with single lines is among the `refusals`.
+pub fn read(text: &str, source: &ScriptSource, limits: &Limits) -> Result<ScriptReading> {
+    if let Some(line) = line_past_limit(text).map(|line| source.real_line(line)) {
         return Err(Error::arguments(format!(
             "A script has at most {MAX_STATEMENTS} statements, and line {line} is past that. Nothing was run. Split it."
         )));
     }
-    let mut reading = ScriptReading::default();
-    for piece in ScriptPieces::of(text) {
-        if let Err(error) = piece.text.and_then(|sql| reading.add(piece.line, sql, text, limits)) {
-            reading.refusals.push(RefusedLine { line: piece.line, error });
+    let (mut reading, mut data) = (ScriptReading::default(), source.data.iter().peekable());
+    for piece in ScriptPieces::of(text, text) {
+        let line = source.real_line(piece.line);
+        while data.next_if(|rows| rows.after_line < piece.line).is_some() {}
+        let rows = data.next_if(|rows| Some(rows.after_line) == piece.data_after_line).copied();
+        if let Err(error) = piece.text.and_then(|sql| reading.add(line, sql, rows, text, limits)) {
+            reading.refusals.push(RefusedLine { line, error });
         }
     }
     if let Some((_, line)) = reading.block.filter(|_| reading.refusals.is_empty()) {
         let error = Error::refused("This BEGIN has no COMMIT, so psql would roll it back. Is the script cut short?");
         reading.refusals.push(RefusedLine { line, error });
     }
-    reading.refuse_lost_temporaries();
+    reading.script.commit_each_block(&reading.statements);
+    reading.script.temporary_over_commit = reading.temporary_over_commit();
     Ok(reading)
 }
 
 /// Counts without keeping anything, since a checked statement can take many times the size of its text.
 fn line_past_limit(text: &str) -> Option<usize> {
     // Most scripts are short enough without a look at what their pieces say.
-    ScriptPieces::of(text).nth(MAX_STATEMENTS)?;
+    ScriptPieces::of(text, "").nth(MAX_STATEMENTS)?;
     let only_steers = |sql: &str| {
         tokenize_thinly(sql).is_ok_and(|tokens| {
             matches!(control::read(&tokens, text), Ok(Some(_)))
                 || (shape::starts_with(&tokens, "set") && Command::of(sql, &tokens).isolation.is_some())
         })
     };
-    let mut counted = ScriptPieces::of(text).filter(|piece| !piece.text.as_deref().is_ok_and(only_steers));
+    let mut counted = ScriptPieces::of(text, "").filter(|piece| !piece.text.as_deref().is_ok_and(only_steers));
     counted.nth(MAX_STATEMENTS).map(|piece| piece.line)
 }
 
@@ -100,23 +115,31 @@ impl Script {
 }
 
 impl ScriptReading {
-    fn add(&mut self, line: usize, sql: &str, whole: &str, limits: &Limits) -> Result<()> {
+    fn add(&mut self, line: usize, sql: &str, rows: Option<CopyData>, whole: &str, limits: &Limits) -> Result<()> {
         let tokens = tokenize_thinly(sql)?;
         match control::read(&tokens, whole)? {
             None => match guard::check(sql, 0, Access::Script, limits)? {
                 statement if statement.command.isolation.is_some() => {
                     self.ask_for_isolation(statement.command.isolation)
                 }
-                statement => self.add_statement(line, &tokens, statement),
+                _ if rows.is_none() && tokens[0].is("copy") => {
+                    return Err(Error::refused(
+                        "This COPY has no rows. End it with a semicolon, and give them on the next lines.",
+                    ));
+                }
+                statement => self.add_statement(line, &tokens, statement, rows),
             },
             Some(Control::Nothing) => {}
             Some(Control::Begin(level)) => {
+                self.script.has_blocks = true;
                 self.block = self.block.or(Some((self.statements.len(), line)));
                 self.ask_for_isolation(level);
             }
             Some(Control::Commit { chains }) => {
                 self.block = chains.then_some((self.statements.len(), line));
-                self.directives.push(Directive::EndBlock);
+                self.script.has_blocks = true;
+                self.block_isolation.take_if(|_| !chains);
+                self.directives.push(Directive::EndBlock(std::mem::take(&mut self.block_tables)));
             }
             Some(Control::Do(directive)) => {
                 if let Directive::Limit { name, .. } = &directive {
@@ -128,8 +151,14 @@ impl ScriptReading {
         Ok(())
     }
 
-    fn add_statement(&mut self, line: usize, tokens: Tokens, statement: Statement) {
-        let mut entry = ScriptEntry::new(line, &statement);
+    fn add_statement(&mut self, line: usize, tokens: Tokens, statement: Statement, rows: Option<CopyData>) {
+        let mut entry =
+            ScriptEntry { copy_data: rows, isolation: self.block_isolation, ..ScriptEntry::new(line, &statement) };
+        if statement.command.creates_temporary
+            && tokens.windows(3).any(|words| shape::starts_with(words, "on commit drop"))
+        {
+            self.block_tables.extend(statement.command.creates.iter().map(|name| name.last().to_owned()));
+        }
         (entry.block, entry.directives) = (self.block.map(|(block, _)| block), std::mem::take(&mut self.directives));
         statement.settings.iter().for_each(|name| self.note_setting(name));
         self.script.entries.push(entry);
@@ -146,6 +175,7 @@ impl ScriptReading {
         let asked = [self.script.isolation, level];
         let strictest = control::STRICT_LEVELS.iter().copied().find(|level| asked.contains(&Some(level)));
         self.script.isolation = strictest.or(level);
+        self.block_isolation = level.filter(|_| self.block.is_some()).or(self.block_isolation);
     }
 
     fn note_setting(&mut self, name: &str) {
@@ -154,8 +184,7 @@ impl ScriptReading {
         }
     }
 
-    /// A commit ends our use of the connection, and with it every temporary object.
-    fn refuse_lost_temporaries(&mut self) {
+    fn temporary_over_commit(&self) -> Option<(usize, String)> {
         let (mut alive, mut lost) = (Vec::new(), HashSet::new());
         for (entry, statement) in self.script.entries.iter().zip(&self.statements) {
             if entry.starts_phase || entry.stands_alone {
@@ -170,12 +199,9 @@ impl ScriptReading {
             }
             let tokens = statement.tokens();
             if let Some(name) = tokens.iter().find(|token| token.is_name() && lost.contains(&*token.value())) {
-                let message = format!(
-                    "The temporary {} is gone by here, since the script must commit in between. Use an ordinary table.",
-                    name.value()
-                );
-                self.refusals.push(RefusedLine { line: entry.line, error: Error::refused(message) });
+                return Some((entry.line, name.value()));
             }
         }
+        None
     }
 }

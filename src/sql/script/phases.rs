@@ -1,10 +1,38 @@
-//! Where a script has to commit before it can go on.
+//! Where a script commits: where it says so, and where it has to before it can go on.
 
-use super::{Script, ScriptEntry};
+use super::{Directive, Script, ScriptEntry};
+use crate::sql::guard::Statement;
 use std::collections::HashMap;
 use std::ops::Range;
 
 impl Script {
+    /// As psql does, if the script has a BEGIN or a COMMIT: each block is a transaction, and so is each statement outside
+    /// one. A setting has nothing to commit, and joins what follows it.
+    pub(super) fn commit_each_block(&mut self, statements: &[Statement]) {
+        let (mut previous, mut has_work, mut was_alone) = (None, false, false);
+        for (at, (entry, statement)) in self.entries.iter_mut().zip(statements).enumerate().filter(|_| self.has_blocks)
+        {
+            if std::mem::replace(&mut was_alone, entry.block.is_none()) {
+                entry.directives.insert(0, Directive::EndBlock(Vec::new()));
+            }
+            let block = *entry.block.get_or_insert(at);
+            if previous.replace(block) != Some(block) && std::mem::take(&mut has_work) {
+                entry.starts_phase = true;
+            }
+            has_work |= !was_alone || statement.command.only_sets.is_none();
+        }
+    }
+
+    pub fn isolation_of(&self, phase: Range<usize>) -> Option<&'static str> {
+        if self.has_blocks { self.entries[phase].iter().find_map(|entry| entry.isolation) } else { self.isolation }
+    }
+
+    pub fn count_phases(&self) -> usize {
+        let follows_commit =
+            |pair: &&[ScriptEntry]| pair[0].stands_alone || pair[1].stands_alone || pair[1].starts_phase;
+        1 + self.entries.windows(2).filter(follows_commit).count()
+    }
+
     /// The statements of the phase that starts at `first`.
     pub fn phase_from(&self, first: usize) -> Range<usize> {
         if self.entries[first].stands_alone {

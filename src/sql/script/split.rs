@@ -1,7 +1,7 @@
 //! Cuts a script into statements where psql would. It holds no tokens, so a huge script costs only its text.
 
+use super::psql::{self, PsqlCommand};
 use crate::error::Error;
-use crate::rows::cut;
 use crate::sql::lexer::{self, Token, TokenKind};
 use crate::sql::shape;
 
@@ -12,11 +12,17 @@ pub struct ScriptPiece<'a> {
     pub line: usize,
     /// A statement from its first token to its last, or why what stands here cannot run.
     pub text: Result<&'a str, Error>,
+    /// For a COPY that reads from the script: the line that its rows follow.
+    pub data_after_line: Option<usize>,
 }
 
 pub struct ScriptPieces<'a> {
     script: &'a str,
+    /// Where a variable of psql may be used.
+    whole_script: &'a str,
     at: usize,
+    /// Up to here, no statement is open.
+    pub whole_bytes: usize,
     /// An offset, and the line that it is on.
     counted: (usize, usize),
     /// The statement that is being read. A backslash command may stand in the middle of one.
@@ -34,8 +40,8 @@ struct OpenStatement<'a> {
 }
 
 impl<'a> ScriptPieces<'a> {
-    pub fn of(script: &'a str) -> Self {
-        Self { script, at: 0, counted: (0, 1), open: OpenStatement::default() }
+    pub fn of(script: &'a str, whole_script: &'a str) -> Self {
+        Self { script, whole_script, at: 0, whole_bytes: 0, counted: (0, 1), open: OpenStatement::default() }
     }
 
     /// Offsets must come in order.
@@ -51,48 +57,38 @@ impl<'a> ScriptPieces<'a> {
         &rest[..length]
     }
 
-    fn skip_copy_data(&mut self) {
-        self.rest_of_line();
-        while self.at < self.script.len() {
-            self.at += 1;
-            if self.rest_of_line() == "\\." {
-                return;
-            }
-        }
-    }
-
-    /// None for the pair that pg_dump adds, which only keeps psql from running other such commands.
     fn backslash_command(&mut self, start: usize) -> Option<ScriptPiece<'a>> {
         let (line, command) = (self.line_at(start), self.rest_of_line());
-        let name = command.split(|character: char| character.is_whitespace()).next().unwrap_or_default();
         let is_open = self.open.last.is_some();
-        if matches!(name, "restrict" | "unrestrict") && !command.contains('\\') && !is_open {
-            return None;
-        }
-        if name == "copy" && command.to_ascii_lowercase().contains("from stdin") {
-            self.skip_copy_data();
-        } else if name.starts_with('g') || matches!(name, "crosstabview" | "watch") {
-            // These stand in for a semicolon.
-            self.open = OpenStatement::default();
-        }
-        let advice = match name {
-            "i" | "ir" | "include" | "include_relative" => "Run each file in a call of its own.",
-            "c" | "connect" => "Use the database argument.",
-            _ => "Leave it out, and write any variable's value in its place.",
+        let text = match psql::read(command, self.whole_script) {
+            Ok(PsqlCommand::Send) => return self.close(Some(start)),
+            Ok(_) if is_open => {
+                Err(Error::refused("A command of psql stands inside a statement. Is a semicolon missing?"))
+            }
+            Ok(PsqlCommand::PassedOver) => return None,
+            Ok(PsqlCommand::Quit) => {
+                self.at = self.script.len();
+                return None;
+            }
+            Ok(PsqlCommand::CopyFromScript) => Ok(command),
+            Err(error) => Err(error),
         };
-        let message = format!("\\{} is a command of psql, not SQL. {advice}", cut(name, 30));
-        Some(ScriptPiece { line, text: Err(Error::refused(message)) })
+        // Those that start with g stand in for a semicolon.
+        if command.starts_with('g') || !is_open {
+            (self.open, self.whole_bytes) = (OpenStatement::default(), self.at);
+        }
+        Some(ScriptPiece { line, data_after_line: text.is_ok().then_some(line), text })
     }
 
-    fn close(&mut self) -> Option<ScriptPiece<'a>> {
+    /// `terminator` is the offset of what ends it.
+    fn close(&mut self, terminator: Option<usize>) -> Option<ScriptPiece<'a>> {
         let open = std::mem::take(&mut self.open);
-        let text = &self.script[open.opening.first()?.start..open.last?.end()];
-        if open.reads_stdin {
-            self.skip_copy_data();
-            let message = "COPY data is not allowed. Write the rows as INSERTs, as pg_dump --inserts does.";
-            return Some(ScriptPiece { line: open.line, text: Err(Error::refused(message)) });
+        if terminator.is_some() {
+            self.whole_bytes = self.at;
         }
-        Some(ScriptPiece { line: open.line, text: Ok(text) })
+        let text = Ok(&self.script[open.opening.first()?.start..open.last?.end()]);
+        let data_after_line = terminator.filter(|_| open.reads_stdin).map(|end| self.line_at(end));
+        Some(ScriptPiece { line: open.line, text, data_after_line })
     }
 }
 
@@ -110,17 +106,17 @@ impl<'a> Iterator for ScriptPieces<'a> {
             }
             let token = match lexer::token_after(self.script, self.at) {
                 Ok(Some(token)) => token,
-                Ok(None) => return self.close(),
+                Ok(None) => return self.close(None),
                 Err((start, what)) => {
                     (self.at, self.open) = (self.script.len(), OpenStatement::default());
                     let error = Error::refused(format!("The {what} that starts here is never closed."));
-                    return Some(ScriptPiece { line: self.line_at(start), text: Err(error) });
+                    return Some(ScriptPiece { line: self.line_at(start), text: Err(error), data_after_line: None });
                 }
             };
             self.at = token.end();
             let piece = match token.text {
                 "\\" => self.backslash_command(token.start),
-                ";" if self.open.depth == 0 && !self.open.in_atomic => self.close(),
+                ";" if self.open.depth == 0 && !self.open.in_atomic => self.close(Some(token.start)),
                 _ => {
                     if self.open.last.is_none() {
                         self.open.line = self.line_at(token.start);

@@ -1,17 +1,21 @@
 //! Reads a script from PG_SCRIPT_DIR, and from nowhere else.
 
+use crate::decoding;
 use crate::error::{Error, Kind, Result};
 use crate::paths;
 use crate::rows::cut;
-use crate::sql::script::line_breaks;
+use crate::sql::script::ScriptSource;
+use crate::write::CopyInput;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::{Component, Path};
 
-const MAX_BYTES: u64 = 16 << 20;
+/// Without COPY data.
+const MAX_TEXT_BYTES: usize = 16 << 20;
+const BUFFER_BYTES: usize = 128 << 10;
 
 /// `directory` is canonical.
-pub fn read(directory: Option<&Path>, name: &str) -> Result<String> {
+pub fn read(directory: Option<&Path>, name: &str) -> Result<(ScriptSource, CopyInput)> {
     let Some(directory) = directory else {
         return Err(Error::refused("No file can be read, since PG_SCRIPT_DIR is not set. Pass the text as sql."));
     };
@@ -29,21 +33,14 @@ pub fn read(directory: Option<&Path>, name: &str) -> Result<String> {
     if Path::new(name).components().any(|part| part == Component::ParentDir) || !path.is_file() {
         return Err(not_found());
     }
-    let mut bytes = Vec::new();
-    open_beneath(directory, inner)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::arguments(format!("{shown} cannot be read: {error}.")))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(Error::arguments(format!("{shown} is over {} MB. Split it.", MAX_BYTES >> 20)));
-    }
-    let not_text = |before: &[u8]| {
-        let line = line_breaks(&String::from_utf8_lossy(before)) + 1;
-        Error::arguments(format!("{shown} is not UTF-8 text. Save it as UTF-8.")).with("line", line)
+    let unreadable = |error: io::Error| Error::arguments(format!("{shown} cannot be read: {error}."));
+    let file = open_beneath(directory, inner).map_err(unreadable)?;
+    let from_start = move || -> io::Result<Box<dyn Read>> {
+        (&file).rewind()?;
+        Ok(Box::new(decoding::reader(file.try_clone()?)))
     };
-    if let Some(at) = bytes.iter().position(|byte| *byte == 0) {
-        return Err(not_text(&bytes[..at]));
-    }
-    String::from_utf8(bytes).map_err(|error| not_text(&error.as_bytes()[..error.utf8_error().valid_up_to()]))
+    let input = BufReader::with_capacity(BUFFER_BYTES, from_start().map_err(unreadable)?);
+    Ok((ScriptSource::read(input, &shown, MAX_TEXT_BYTES)?, CopyInput::new(from_start)))
 }
 
 /// Follows no link and waits for no pipe, even one that was put there after the path had been checked.

@@ -51,7 +51,7 @@ pub fn allow_long_work(call: &Call, session: &mut Session, steps: &[Step]) -> Re
 pub fn checked_step(call: &Call, arguments: &Arguments, access: Access) -> Result<Step> {
     let (sql, params) = (arguments.sql().to_owned(), arguments.params());
     let statement = guard::check(&sql, params.len(), access, &limits(call)?)?;
-    Ok(Step { sql, statement, params, expect_rows: arguments.count("expect_rows") })
+    Ok(Step { sql, statement, params, expect_rows: arguments.count("expect_rows"), expect_error: None })
 }
 
 pub fn request(call: &Call, form: WriteForm, steps: Vec<Step>) -> Result<WriteRequest> {
@@ -98,7 +98,11 @@ pub fn conclude(call: &Call, session: &mut Session, request: &WriteRequest, reco
             let params = request.steps.iter().flat_map(|step| &step.params).map(Param::text).collect::<String>();
             let failed = Failed { sql: &sql, params: &params, exposes_secret: record.exposes_secret };
             let error = secrets::without_secrets(session, &failed, error.clone());
-            explained(error, record.failed_at, request, session)
+            output::write::with_earlier_rows(
+                explained(error, record.failed_at, request, session),
+                record,
+                call.budget(),
+            )
         }
     };
     Err(output::write::with_surviving_sequences(error, record))

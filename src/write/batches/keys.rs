@@ -104,7 +104,7 @@ impl<'a> KeyedTable<'a> {
         };
         let params = self.step.params.clone();
         let statement = guard::check(&sql, params.len(), Access::Write, limits)?;
-        Ok(Step { sql, statement, params, expect_rows: None })
+        Ok(Step { sql, statement, params, expect_rows: None, expect_error: None })
     }
 
     /// The key of the row at `offset` among those that meet `start`, if it passes `test`.

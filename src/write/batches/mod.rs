@@ -245,7 +245,7 @@ impl BatchedRun<'_> {
         // However the call ended, its last line holds what it committed.
         if !self.request.is_dry {
             self.call.record.confirmed_by = record.confirmed_by;
-            self.call.note_in_journal(&record.done);
+            self.call.note_in_journal(&record.done, 0..0);
         }
         // A lone batch has logged itself.
         if *batches > 1 || (*batches == 1 && !position.is_finished) {

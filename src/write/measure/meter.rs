@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Deferred triggers can queue more of their kind. Any that go on for longer are asked about.
 const DEFERRED_ROUNDS: usize = 8;
+const MAX_STRETCHES: usize = 32;
 
 static NO_FOOTPRINT: Footprint = Footprint { relations: BTreeMap::new(), catalogs: Vec::new() };
 
@@ -28,6 +29,7 @@ pub struct Meter {
     latest_files: HashMap<u32, Option<u32>>,
     /// The statements since the last measurement.
     stretch: Stretch,
+    ended_stretches: usize,
     has_unshielded_rows: bool,
     /// A step was a block, called a function that may write, or changed rows inside a WITH clause.
     ran_code: bool,
@@ -98,7 +100,14 @@ impl Meter {
         let so_far = self.stretch.storage;
         let both_touch = so_far != StorageEffect::Untouched && storage != StorageEffect::Untouched;
         let is_unlike = both_touch && (storage != so_far || storage == StorageEffect::MayDoEither);
+        // Each measurement takes longer than the last, so a long script's rest is measured as one piece of unknown code.
+        if is_unlike && self.ended_stretches >= MAX_STRETCHES && !shields {
+            (self.stretch.storage, self.stretch.block) = (StorageEffect::MayEmpty, None);
+            self.has_unshielded_rows = true;
+            return Ok(());
+        }
         if is_unlike || (shields && !matches!(so_far, StorageEffect::Untouched | StorageEffect::MayRewrite)) {
+            self.ended_stretches += 1;
             self.measure(transaction, Batch::default(), false, None)?;
         }
         if shields && std::mem::take(&mut self.has_unshielded_rows) {

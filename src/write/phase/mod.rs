@@ -7,6 +7,7 @@ mod structure;
 mod verdict;
 
 use super::judge::{Concern, Gate};
+use super::lock_turns::LockTurns;
 use super::measure::Meter;
 use super::observe::{CapturedUndo, Clues};
 use super::progress::Progress;
@@ -17,7 +18,8 @@ use super::undo;
 use crate::catalog::preview::Preview;
 use crate::db::{Batch, Session, WriteTransaction};
 use crate::error::{Error, Result};
-use crate::sql::script::Script;
+use crate::sql::command::{Command, Form};
+use crate::sql::script::{Script, ScriptEntry};
 use previews::Previews;
 use std::ops::Range;
 use std::time::Instant;
@@ -37,6 +39,7 @@ pub struct RunPlan {
     pub undoes_together: bool,
     /// What the phase changed on an earlier try, which its text did not show.
     pub needed_past: Option<NeededPast>,
+    pub lock_turns: Option<LockTurns>,
 }
 
 pub enum PhaseOutcome {
@@ -88,6 +91,7 @@ impl RunPlan {
             alters_outside_transaction: false,
             undoes_together: false,
             needed_past: None,
+            lock_turns: None,
         };
         plan.sum_up(request);
         plan
@@ -95,10 +99,16 @@ impl RunPlan {
 
     /// For when the script's phases have changed.
     pub fn sum_up(&mut self, request: &WriteRequest) {
-        let entries = || self.script.entries.iter().zip(request.commands());
-        self.phases = entries().filter(|(entry, _)| entry.starts_phase).count();
-        self.alters_outside_transaction =
-            entries().any(|(entry, command)| entry.stands_alone && command.changes_structure);
+        let is_unmeasured = |(entry, command): (&ScriptEntry, &Command)| {
+            entry.stands_alone && (command.changes_structure || command.form == Form::Procedure)
+        };
+        self.alters_outside_transaction = self.script.entries.iter().zip(request.commands()).any(is_unmeasured);
+        self.phases = self.script.count_phases();
+    }
+
+    /// The steps of the transaction that follows `next` committed ones.
+    pub fn range_from(&self, request: &WriteRequest, next: usize) -> Range<usize> {
+        if request.is_dry || request.steps.is_empty() { 0..self.dry_end } else { self.script.phase_from(next) }
     }
 }
 
@@ -112,12 +122,14 @@ impl<'a> Phase<'a> {
         gate: &'a Gate<'a>,
         record: &'a mut Record,
     ) -> Result<(WriteTransaction<'s>, Self)> {
-        let is_whole = request.is_dry || request.steps.is_empty();
-        let range = if is_whole { 0..plan.dry_end } else { plan.script.phase_from(record.done.next) };
+        let range = plan.range_from(request, record.done.next);
         let mut previews = Previews::new(request);
         let first = range.clone().next().map(|index| previews.request_for(request, index)).unwrap_or_default();
         let with_savepoint = range.clone().next().is_some_and(|index| step::wants_savepoint(request, index));
-        let ask_first = |batch: &mut Batch, version| first.ask(batch, version);
+        let ask_first = |batch: &mut Batch, version| {
+            first.ask(batch, version);
+            plan.lock_turns.iter().for_each(|turns| turns.ask(batch));
+        };
         let (mut transaction, mut meter, answers) =
             Meter::begin(session, &request.steps[range.clone()], &ask_first, with_savepoint)?;
         let preview = Preview::read(&answers)?;
@@ -169,7 +181,7 @@ impl<'a> Phase<'a> {
             self.record.failed_at = Some(index);
             let (entry, step) = (&script.entries[index], &request.steps[index]);
             for directive in &entry.directives {
-                self.done.settings.follow(transaction, directive, entry.block.is_some())?;
+                self.done.settings.follow(transaction, directive, entry.block.is_some(), request.is_dry)?;
             }
             if entry.stands_alone && !request.is_dry {
                 self.alone = Some(self.as_it_runs_alone(transaction, entry, step)?);

@@ -6,11 +6,11 @@ use crate::catalog::footprint::Circumstances;
 use crate::catalog::preview::Preview;
 use crate::catalog::script as catalog;
 use crate::db::{Batch, Param, Returning, WriteTransaction, Written};
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::secrets;
 use crate::sql::command::{Command, Form, Span, Verb};
 use crate::sql::guard::{self, Access};
-use crate::sql::script::{ScriptEntry, StorageEffect};
+use crate::sql::script::{CopyData, ScriptEntry, StorageEffect};
 use crate::write::measure::effects::OwnRows;
 use crate::write::record::StatementRecord;
 use crate::write::request::{Step, WriteRequest};
@@ -42,6 +42,9 @@ impl Phase<'_> {
             }
             let rest = self.forecast(transaction, index..request.steps.len(), true)?.impact;
             return self.stop(transaction, rest).map(Some);
+        }
+        if let Some(code) = &step.expect_error {
+            return self.expect_failure(transaction, index, &preview, code).map(|()| None);
         }
         if let Some(outcome) = self.stop_before_much_work(transaction, index, &preview)? {
             return Ok(Some(outcome));
@@ -95,6 +98,42 @@ impl Phase<'_> {
         Ok(None)
     }
 
+    fn expect_failure(
+        &mut self,
+        transaction: &mut WriteTransaction,
+        index: usize,
+        preview: &Preview,
+        code: &str,
+    ) -> Result<()> {
+        let step = &self.request.steps[index];
+        let entry = ScriptEntry { runs_as_written: true, ..self.plan.script.entries[index].clone() };
+        self.may_have_set_sequence |= step.command().sets_sequence || preview.calls_volatile;
+        match self.run_statement(transaction, step, &entry, preview) {
+            Err(error) if error.sqlstate() == Some(code) && error.kind != Kind::Connection => {}
+            Err(error) => return Err(error.with("expected", code)),
+            Ok(_) => {
+                let message =
+                    format!("The statement succeeded, and was expected to fail with {code}. Nothing was committed");
+                return Err(Error::new(Kind::UnexpectedRows, message).hint("What should have refused it does not."));
+            }
+        }
+        transaction.back_to_checkpoint(Batch::default())?;
+        self.measure_step(transaction, index, &Preview::default(), 0)?;
+        self.record
+            .statements
+            .push(StatementRecord { failed_with: Some(code.to_owned()), ..StatementRecord::of(step.command()) });
+        Ok(())
+    }
+
+    fn copy_in(&self, transaction: &mut WriteTransaction, step: &Step, rows: CopyData) -> Result<u64> {
+        let input = self.request.copy_input.as_ref().expect("a script with data has an input");
+        match input.with_rows(rows, |data| transaction.copy_in(&step.statement, data)) {
+            Ok(Ok((count, bytes))) if bytes == rows.length => Ok(count),
+            Ok(Err(error)) => Err(error),
+            _ => Err(Error::arguments("The file has changed, or can no longer be read. Try again.")),
+        }
+    }
+
     fn run_statement(
         &mut self,
         transaction: &mut WriteTransaction,
@@ -104,6 +143,11 @@ impl Phase<'_> {
     ) -> Result<StatementRecord> {
         let (command, is_script) = (step.command(), self.request.is_script());
         let mut record = StatementRecord::of(command);
+        if let Some(rows) = entry.copy_data {
+            self.clues.before_step(step, preview, None, false);
+            record.written.rows_affected = self.copy_in(transaction, step, rows)?;
+            return Ok(record);
+        }
         let has_returning = command.change.as_ref().is_some_and(|change| change.has_returning);
         let gives_rows = has_returning
             || (command.change.is_none() && !matches!(command.form, Form::Utility) && command.verb != Verb::Do);
@@ -187,8 +231,9 @@ impl Phase<'_> {
 
     /// Its savepoint keeps whatever goes wrong in reading the rows from failing the write.
     pub(super) fn measure_last(&mut self, transaction: &mut WriteTransaction, only: Option<&Command>) -> Result<()> {
-        let steps = &self.request.steps[..self.range.end];
+        let steps = &self.request.steps[self.range.clone()];
         let mut settings: Vec<String> = steps.iter().flat_map(|step| step.statement.settings.clone()).collect();
+        settings.extend(self.plan.script.settings.iter().cloned());
         for step in steps.iter().filter(|step| step.command().functions.iter().any(|name| name == "set_config")) {
             settings.extend(step.params.iter().map(Param::plain_text));
         }
@@ -239,5 +284,8 @@ impl Phase<'_> {
 pub(super) fn wants_savepoint(request: &WriteRequest, index: usize) -> bool {
     let step = &request.steps[index];
     !request.is_script()
-        && (step.command().form != Form::Utility || !step.params.is_empty() || step.command().sets_sequence)
+        && (step.command().form != Form::Utility
+            || !step.params.is_empty()
+            || step.command().sets_sequence
+            || step.expect_error.is_some())
 }

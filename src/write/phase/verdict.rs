@@ -18,7 +18,7 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 /// Each keeps an undo file of its own.
-const MAX_UNDONE_PHASES: usize = 20;
+const MAX_UNDONE_PHASES: usize = 100;
 
 impl Phase<'_> {
     /// `rest` is the forecast for steps that have not run.
@@ -64,7 +64,7 @@ impl Phase<'_> {
 
         let is_ddl = self.request.steps[self.range.clone()].iter().any(|step| step.command().changes_structure);
         let has_changed = inventory.is_some()
-            || self.alone.is_some() && is_ddl
+            || self.alone.as_ref().is_some_and(|step| is_ddl || step.command().form == Form::Procedure)
             || account.gap.is_some()
             || account.changes.iter().any(|it| !it.is_expendable);
         impact.no_undo = self.obstacle_to_undo(&account.changes, &expected).or(account.gap).or(rest.no_undo);
