@@ -57,8 +57,8 @@ impl<'a> Engine<'a> {
         if self.record.done.next == 0 && gate.applies() {
             *long_locks = blocking::long_locks(session, &request.review_items())?;
         }
+        long_locks.extend(request.concerns.iter().filter(|_| gate.applies()).cloned());
         self.plan.known.extend(long_locks.iter().filter(|_| !request.is_dry).map(|concern| (0, concern.clone())));
-        self.plan.known.extend(request.concerns.iter().map(|concern| (0, concern.clone())));
         if let Some(first) = check::unchecked_for_superuser(session, &request.steps)?.first() {
             self.plan.known.push((*first, Concern::new(Loss::DynamicSql, "")));
         }

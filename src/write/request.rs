@@ -22,7 +22,7 @@ pub struct WriteRequest {
     pub is_dry: bool,
     /// The `confirm` argument.
     pub token: Option<String>,
-    /// Reasons to ask that the tool has found. Nothing runs before they are agreed to.
+    /// Reasons to ask that the tool has found. Like a long lock, each stops a real run before its first step.
     pub concerns: Vec<Concern>,
 }
 
