@@ -3,6 +3,7 @@
 use crate::pattern::assert_like;
 use crate::support::client::Client;
 use crate::support::cluster::{database, driver};
+use crate::support::pgbouncer::PgBouncer;
 use serde_json::{Value, json};
 use std::fs;
 use std::path::Path;
@@ -110,4 +111,19 @@ fn a_ledger_that_cannot_be_read_fails_nothing() {
     let result =
         run(&mut launch().env("PG_LOCK_TIMEOUT", "200ms").start(), directory.path(), json!({"file": "1_a.sql"}));
     assert_like!(result, {"committed": true, "ledger": "~could not be read"});
+}
+
+#[test]
+fn behind_a_pooler_one_question_covers_the_ledger_and_the_rest() {
+    let (database, directory) = (database(), tempfile::tempdir().unwrap());
+    database.sql("CREATE TABLE schema_migrations AS SELECT '1'::text AS version; CREATE TABLE spare AS SELECT 1");
+    let file =
+        "-- migrate:up transaction:false\nSELECT 1;\nDROP TABLE spare;\n-- migrate:down\nTABLE schema_migrations";
+    fs::write(directory.path().join("1_a.sql"), file).unwrap();
+    let pooler = PgBouncer::start(&database, "pool_size=1");
+    let launch = pooler.launch().env("PG_SCRIPT_DIR", directory.path().display());
+    let mut agent = launch.start().initialize("2025-06-18", json!({}));
+    let asked = agent.call("pg_migrate", json!({"file": "1_a.sql"}));
+    assert_like!(asked.clone(), {"committed": false, "reasons": ["~lists as applied", "~Drops public.spare"]});
+    assert_like!(agent.call("pg_migrate", json!({"file": "1_a.sql", "confirm": asked["confirm"]})), {"committed": true});
 }
