@@ -3,7 +3,7 @@
 use super::copy::CopyChange;
 use super::reviewer::Reviewer;
 use super::safer::AlteredTable;
-use super::schema::NamedObject;
+use super::schema::{NamedObject, TableId};
 use super::{LockMode, TableWork, columns, constraints, indexes, partitions};
 use crate::catalog::review::TableFacts;
 use crate::error::Result;
@@ -21,11 +21,14 @@ pub struct SubcommandEffect {
 pub fn review(reviewer: &mut Reviewer, sql: &str, alter: &AlterTable) -> Result<()> {
     // Older dumps use ALTER TABLE for the owner of a sequence too.
     let may_be_missing = alter.if_exists || alter.actions().all(|action| matches!(action, TableAction::SetOwner));
-    let id = match reviewer.object(&alter.relation.name, may_be_missing)? {
-        Some((_, NamedObject::Table(id))) => id,
-        Some((schema, NamedObject::IndexOn(id))) => return indexes::alter(reviewer, id, &schema, alter),
-        None => return Ok(()),
-    };
+    match reviewer.object(&alter.relation.name, may_be_missing)? {
+        Some((_, NamedObject::Table(id))) => review_table(reviewer, id, sql, alter),
+        Some((schema, NamedObject::IndexOn(id))) => indexes::alter(reviewer, id, &schema, alter),
+        None => Ok(()),
+    }
+}
+
+pub fn review_table(reviewer: &mut Reviewer, id: TableId, sql: &str, alter: &AlterTable) -> Result<()> {
     let facts = &reviewer.schema.table(id).facts;
     let table = AlteredTable {
         id,
@@ -101,9 +104,11 @@ fn review_subcommand(
         }
         TableAction::DropColumn(column) => {
             reviewer.warn_of_mentions(id, Some(column))?;
-            reviewer.drop_foreign_keys(id, |key| key.other_end(id, Some(column)))?;
+            let family = reviewer.schema.with_descendants(id);
+            reviewer.drop_foreign_keys(id, |key| key.other_end_of_any(&family, Some(column)))?;
             reviewer.copy(id).remember(CopyChange::Alter(sql.clone()));
         }
+        TableAction::SetClusterIndex => reviewer.schema.table(id).facts.is_clustered = true,
         TableAction::Inherit(parent) => {
             reviewer.lock_each([parent], LockMode::ShareUpdateExclusive, TableWork::None)?;
         }

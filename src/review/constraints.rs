@@ -39,7 +39,12 @@ pub fn add(
     let mut name = None;
     match copy.try_alter(sql)? {
         Ok(trial) => {
-            (name, work) = (added_name(constraint, &before, &trial.after), trial.work);
+            let Layout { checks, tried_checks, .. } = &trial.after;
+            name = match checks.iter().find(|check| !tried_checks.contains(&check.name)) {
+                Some(check) => Some(copy.table.copy.checks.free_name(&check.name)),
+                None => added_name(constraint, &before, &trial.after),
+            };
+            work = trial.work;
             copy.table.copy.layout = Some(trial.after);
         }
         Err(reason) if copy.settings.obstacle.is_none() => work = reviewer.findings.guess(work, &reason),
@@ -66,7 +71,7 @@ fn added_name(constraint: &NewConstraint, before: &Layout, after: &Layout) -> Op
 pub fn add_foreign_key(reviewer: &mut Reviewer, from: TableId, constraint: &NewConstraint) -> Result<Option<String>> {
     let Some((target, to_columns)) = constraint.references.clone() else { return Ok(None) };
     let Some(to) = reviewer.table(&target, false)? else { return Ok(None) };
-    reviewer.lock(to, LockMode::ShareRowExclusive, TableWork::None)?;
+    reviewer.lock(to, LockMode::TO_ADD_KEY, TableWork::None)?;
     let from_columns = constraint.columns.clone();
     let name = constraint.name.clone().unwrap_or_else(|| {
         let named_columns = if reviewer.version() >= 120000 { from_columns.len() } else { from_columns.len().min(1) };
@@ -107,11 +112,14 @@ pub fn alter(
         ConstraintAction::Drop => {
             reviewer.drop_foreign_keys(id, |key| (key.from == id && key.name == name).then_some(to))?;
         }
+        ConstraintAction::StopEnforcing => {
+            key.is_valid = false;
+            reviewer.lock(to, LockMode::TO_DROP_KEY, TableWork::None)?;
+        }
         ConstraintAction::RenameTo(new_name) => key.name.clone_from(new_name),
         ConstraintAction::Validate | ConstraintAction::Enforce if !key.is_valid => {
             key.is_valid = true;
-            let lock =
-                if *action == ConstraintAction::Enforce { LockMode::ShareRowExclusive } else { LockMode::RowShare };
+            let lock = if *action == ConstraintAction::Enforce { LockMode::TO_ADD_KEY } else { LockMode::RowShare };
             reviewer.lock(to, lock, TableWork::None)?;
             return Ok(TableWork::Scan);
         }

@@ -2,6 +2,7 @@
 //!
 //! A copy lasts for one trial, so that the locks held stay few. Its layout is kept for the next.
 
+use super::checks::TableChecks;
 use super::savepoint::attempt;
 use super::schema::{SimulatedTable, TableId};
 use super::{LARGE_TABLE_BYTES, ReviewScope, TableWork};
@@ -10,6 +11,7 @@ use crate::db::{Batch, Transaction};
 use crate::error::{Error, Result};
 use crate::sql::command::{Create, CreateDetails, NewIndex};
 use crate::sql::names::{quote_name, quote_text};
+use std::collections::HashSet;
 
 const IS_LOCKED: &str = "another session has locked the table.";
 
@@ -27,6 +29,7 @@ pub struct CopySettings {
 pub struct CopyState {
     /// Read when a copy is first needed.
     pub layout: Option<Layout>,
+    pub checks: TableChecks,
     /// Rewriting the table would have a large one scanned for its foreign key.
     pub bears_on_large_table: bool,
     /// Changes that `layout` does not show yet.
@@ -66,7 +69,7 @@ impl TableCopy<'_, '_> {
     }
 
     pub fn is_worth_making(&self) -> bool {
-        let SimulatedTable { facts, is_new, copy } = &*self.table;
+        let SimulatedTable { facts, is_new, copy, .. } = &*self.table;
         !is_new
             && matches!(facts.kind, 'r' | 'p')
             && (self.settings.scope == ReviewScope::Everything
@@ -99,7 +102,7 @@ impl TableCopy<'_, '_> {
         }
     }
 
-    /// The table's layout after the statements so far.
+    /// The table's layout after the statements so far, without its CHECKs.
     pub fn layout(&mut self) -> Result<ShownByCopy<Layout>> {
         if let Some(reason) = self.settings.obstacle {
             return Ok(Err(reason.to_owned()));
@@ -117,6 +120,7 @@ impl TableCopy<'_, '_> {
                 answers.rows("layout")?.pop().unwrap_or_default()
             }
         };
+        self.table.copy.checks.take_from(&mut layout);
         let name = self.name();
         let pending: Vec<String> = self.table.copy.pending.drain(..).map(|change| change.sql(&name)).collect();
         self.catch_up(&mut layout, &pending)?;
@@ -130,7 +134,10 @@ impl TableCopy<'_, '_> {
             return Ok(());
         }
         match self.run_trial(layout, "", &changes.join(";"))? {
-            Ok(trial) => *layout = trial.after,
+            Ok(trial) => {
+                *layout = trial.after;
+                self.table.copy.checks.take_from(layout);
+            }
             Err(_) if changes.len() == 1 => {}
             Err(_) => {
                 let (first, second) = changes.split_at(changes.len() / 2);
@@ -143,7 +150,9 @@ impl TableCopy<'_, '_> {
 
     fn run_trial(&mut self, layout: &Layout, setup: &str, sql: &str) -> Result<ShownByCopy<CopyTrial>> {
         let name = self.name();
-        let copy = create_copy(&name, layout, false)? + setup;
+        let checks = self.table.copy.checks.concerned_by(sql);
+        let tried_checks = checks.iter().map(|check| check.name.clone()).collect();
+        let copy = create_copy(&name, &Layout { checks, ..layout.clone() }, false)? + setup;
         let oid = format!("{}::pg_catalog.regclass", quote_text(&name));
         let gauge = format!(
             "SELECT pg_catalog.pg_relation_filenode({oid}) AS gauge, pg_catalog.pg_stat_get_xact_numscans({oid})"
@@ -163,7 +172,7 @@ impl TableCopy<'_, '_> {
             _ => TableWork::None,
         };
         let after: Layout = answers.rows("layout")?.pop().unwrap_or_default();
-        Ok(Ok(CopyTrial { work, after: Layout { partition_key: layout.partition_key.clone(), ..after } }))
+        Ok(Ok(CopyTrial { work, after: Layout { partition_key: layout.partition_key.clone(), tried_checks, ..after } }))
     }
 }
 
@@ -172,8 +181,9 @@ impl CopySettings {
     fn new_types_for(&self, sql: &str) -> String {
         let mut needed = String::new();
         let mut text = sql.to_lowercase();
+        let mut seen = HashSet::new();
         for (name, creation) in self.new_types.iter().rev() {
-            if text.contains(&name.to_lowercase()) {
+            if text.contains(&name.to_lowercase()) && seen.insert(name) {
                 needed.insert_str(0, &format!("{creation};"));
                 text += &creation.to_lowercase();
             }
@@ -210,6 +220,9 @@ pub fn create_copy(name: &str, layout: &Layout, keeps_key: bool) -> Result<Strin
     let mut actions = Vec::new();
     for constraint in &layout.constraints {
         actions.push(format!("ADD CONSTRAINT {} {}", quote_name(&constraint.name), constraint.sql));
+    }
+    for check in &layout.checks {
+        actions.push(format!("ADD CONSTRAINT {} {}", quote_name(&check.name), check.sql));
     }
     // From PostgreSQL 18, NOT NULL is among the constraints.
     if !layout.constraints.iter().any(|constraint| constraint.sql.starts_with("NOT NULL")) {

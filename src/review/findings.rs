@@ -2,7 +2,8 @@
 
 use super::schema::TableId;
 use super::{Blocks, TableUse, TableWork};
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 
 /// An entry names the largest of the tables that earlier statements have locked.
 const MAX_HELD: usize = 5;
@@ -16,11 +17,15 @@ pub struct StatementFindings {
     pub not_judged: Option<String>,
     /// It cannot run in a transaction, so earlier locks are gone, and its own end with it.
     pub stands_alone: bool,
+    pub is_lock_command: bool,
 }
 
 /// The strongest blocking lock on each table in the transaction so far, and the line that took it.
 #[derive(Default)]
-pub struct HeldLocks(BTreeMap<TableId, (usize, TableUse)>);
+pub struct HeldLocks {
+    by_table: HashMap<TableId, (usize, TableUse)>,
+    largest_first: BTreeSet<(Reverse<u64>, TableId)>,
+}
 
 impl StatementFindings {
     pub fn warn(&mut self, warning: impl Into<String>) {
@@ -36,6 +41,11 @@ impl StatementFindings {
         work
     }
 
+    pub fn goes_table_by_table(&mut self, what_it_does: &str) {
+        self.stands_alone = true;
+        self.cannot_judge(format!("{what_it_does} Only large tables are listed."));
+    }
+
     pub fn cannot_judge(&mut self, reason: impl Into<String>) {
         self.not_judged = Some(reason.into());
     }
@@ -47,21 +57,21 @@ impl HeldLocks {
         if uses.iter().all(|(_, each)| each.work == TableWork::None) {
             return Vec::new();
         }
-        let mut held = Vec::new();
-        for (id, earlier) in &self.0 {
-            if !uses.iter().any(|(own, each)| own == id && each.blocks >= earlier.1.blocks) {
-                held.push(earlier.clone());
-            }
-        }
-        held.sort_by_key(|(_, each)| std::cmp::Reverse(each.bytes));
-        held.truncate(MAX_HELD);
-        held
+        let held = self.largest_first.iter().filter_map(|(_, id)| self.by_table.get_key_value(id));
+        held.filter(|(id, (_, earlier))| !uses.iter().any(|(own, each)| own == *id && each.blocks >= earlier.blocks))
+            .take(MAX_HELD)
+            .map(|(_, earlier)| earlier.clone())
+            .collect()
     }
 
     pub fn add(&mut self, line: usize, uses: &[(TableId, TableUse)]) {
         for (id, each) in uses.iter().filter(|(_, each)| each.blocks != Blocks::Nothing) {
-            if self.0.get(id).is_none_or(|(_, earlier)| earlier.blocks < each.blocks) {
-                self.0.insert(*id, (line, TableUse { work: TableWork::None, ..each.clone() }));
+            if self.by_table.get(id).is_none_or(|(_, earlier)| earlier.blocks < each.blocks) {
+                let held = (line, TableUse { work: TableWork::None, ..each.clone() });
+                if let Some((_, weaker)) = self.by_table.insert(*id, held) {
+                    self.largest_first.remove(&(Reverse(weaker.bytes), *id));
+                }
+                self.largest_first.insert((Reverse(each.bytes), *id));
             }
         }
     }

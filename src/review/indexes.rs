@@ -24,6 +24,7 @@ pub fn create(reviewer: &mut Reviewer, sql: &str, create: &Create, index: &NewIn
         }
         reviewer.schema.name_index(id, name.last());
     }
+    reviewer.schema.table(id).facts.has_index = true;
     reviewer.copy(id).remember(CopyChange::new_index(create, index));
     if is_partitioned && (index.table.is_only || partitions.is_empty()) {
         return Ok(());
@@ -80,23 +81,34 @@ pub fn alter(reviewer: &mut Reviewer, id: TableId, schema: &str, alter: &AlterTa
 }
 
 pub fn reindex(reviewer: &mut Reviewer, reindex: &Reindex) -> Result<()> {
-    let Some(target) = reindex.target.as_ref().filter(|_| reindex.kind != "schema") else {
-        reviewer.findings.stands_alone = true;
-        reviewer.findings.cannot_judge("It rebuilds the indexes of one table after another.");
-        return Ok(());
+    let target = reindex.target.as_ref();
+    let tables = match (reindex.kind.as_str(), target) {
+        ("index" | "table", Some(target)) => match reviewer.object(&target.name, false)? {
+            Some((_, NamedObject::Table(id) | NamedObject::IndexOn(id))) => vec![id],
+            None => return Ok(()),
+        },
+        (kind, _) => {
+            let schema = match kind {
+                "schema" => target.map(|target| target.name.last()),
+                "system" => Some("pg_catalog"),
+                _ => None,
+            };
+            reviewer.findings.goes_table_by_table("It rebuilds the indexes of one table after another.");
+            reviewer.large_tables(|table| table.has_index && schema.is_none_or(|schema| table.schema == schema))?
+        }
     };
-    let Some((_, NamedObject::Table(id) | NamedObject::IndexOn(id))) = reviewer.object(&target.name, false)? else {
-        return Ok(());
-    };
-    if reindex.is_concurrent {
-        reviewer.findings.stands_alone = true;
-        reviewer.lock(id, LockMode::ShareUpdateExclusive, TableWork::Scan)?;
-        return Ok(());
+    reviewer.findings.stands_alone |= reindex.is_concurrent;
+    for id in tables {
+        if reindex.is_concurrent {
+            reviewer.lock(id, LockMode::ShareUpdateExclusive, TableWork::Scan)?;
+        } else {
+            // The index itself is locked exclusively, and every query of the table opens it to plan.
+            reviewer.lock(id, LockMode::Share, TableWork::Scan)?.blocks = Blocks::ReadsAndWrites;
+        }
     }
-    // The index itself is locked exclusively, and every query of the table opens it to plan.
-    reviewer.lock(id, LockMode::Share, TableWork::Scan)?.blocks = Blocks::ReadsAndWrites;
-    if reviewer.version() >= 120000 {
-        reviewer.findings.safer = vec![format!("{} CONCURRENTLY {}", reindex.head, target.sql)];
+    if reviewer.version() >= 120000 && !reindex.is_concurrent && reindex.kind != "system" {
+        let target = target.map(|target| format!(" {}", target.sql)).unwrap_or_default();
+        reviewer.findings.safer = vec![format!("{} CONCURRENTLY{target}", reindex.head)];
     }
     Ok(())
 }

@@ -38,6 +38,12 @@ const NAMES: [(LockMode, &str); 8] = [
 const EXCLUSIVE_PARAMETERS: [&str; 4] = ["user_catalog_table", "security_barrier", "security_invoker", "check_option"];
 
 impl LockMode {
+    /// A foreign key has triggers at both ends, on every partition. Whatever creates one of them takes this lock on
+    /// the other end.
+    pub(super) const TO_ADD_KEY: Self = Self::ShareRowExclusive;
+    /// And whatever drops one takes this.
+    pub(super) const TO_DROP_KEY: Self = Self::AccessExclusive;
+
     pub fn name(self) -> &'static str {
         NAMES[self as usize].1
     }

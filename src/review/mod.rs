@@ -4,6 +4,7 @@
 //! shows it on an empty temporary copy. Everything happens in one transaction, which is rolled back.
 
 mod alter_table;
+mod checks;
 mod columns;
 mod constraints;
 mod copy;
@@ -21,7 +22,7 @@ pub use lock::{Blocks, LockMode};
 
 use crate::db::{Batch, Session, Transaction};
 use crate::error::Result;
-use crate::sql::command::{Form, Utility, Verb};
+use crate::sql::command::{Form, Utility, Verb, possible_names};
 use crate::sql::guard::Statement;
 use findings::{HeldLocks, StatementFindings};
 use reviewer::Reviewer;
@@ -29,6 +30,9 @@ use std::collections::HashSet;
 
 /// Blocking a larger table for the length of a scan needs confirmation.
 pub const LARGE_TABLE_BYTES: u64 = 100 * 1024 * 1024;
+
+/// With more statements than this, their tables are read from the catalog at once.
+const FEW_STATEMENTS: usize = 20;
 
 #[derive(Clone, Copy)]
 pub struct StatementToReview<'a> {
@@ -57,6 +61,8 @@ pub struct ReviewEntry {
     /// Statements that reach the same end without the long lock, if each is committed on its own.
     pub safer: Vec<String>,
     pub warnings: Vec<String>,
+    /// LOCK is there to keep a table blocked during whatever follows.
+    is_lock_command: bool,
 }
 
 #[derive(Clone)]
@@ -79,11 +85,11 @@ pub enum TableWork {
     Rewrite,
 }
 
-/// A large table that is blocked while a large table, itself or another, is scanned or rewritten.
+/// A large table that is blocked while a large table, itself or another, is scanned or rewritten, or by LOCK.
 pub struct LongLock {
     pub entry: ReviewEntry,
     pub blocked: TableUse,
-    pub worked: TableUse,
+    pub worked: Option<TableUse>,
     /// The line that took the lock, if it is an earlier one.
     pub since: Option<usize>,
 }
@@ -128,9 +134,13 @@ fn run(session: &mut Session, items: &[StatementToReview], scope: ReviewScope) -
 fn review_each(transaction: &mut Transaction, items: &[StatementToReview], scope: ReviewScope) -> Result<Review> {
     let mut reviewer = Reviewer::begin(transaction, scope, replaced_functions(items))?;
     let (mut review, mut held_locks) = (Review::default(), HeldLocks::default());
+    if items.len() > FEW_STATEMENTS {
+        reviewer.read_ahead(possible_table_names(items))?;
+    }
     for item in items {
         statements::review(&mut reviewer, item.statement)?;
-        let StatementFindings { mut uses, safer, warnings, not_judged, stands_alone } =
+        reviewer.withhold_unsupported_forms();
+        let StatementFindings { mut uses, safer, warnings, not_judged, stands_alone, is_lock_command } =
             std::mem::take(&mut reviewer.findings);
         review.not_judged.extend(not_judged.map(|reason| (item.line, reason)));
         uses.retain(|(id, _)| !reviewer.schema.table(*id).is_new);
@@ -143,10 +153,28 @@ fn review_each(transaction: &mut Transaction, items: &[StatementToReview], scope
         }
         let mut uses = uses.into_iter().map(|(_, each)| each);
         if let Some(main) = uses.next() {
-            review.entries.push(ReviewEntry { line: item.line, main, others: uses.collect(), held, safer, warnings });
+            review.entries.push(ReviewEntry {
+                line: item.line,
+                main,
+                others: uses.collect(),
+                held,
+                safer,
+                warnings,
+                is_lock_command,
+            });
         }
     }
     Ok(review)
+}
+
+/// Every word of DDL may be a table's name. One that is missed here is only looked up later.
+fn possible_table_names(items: &[StatementToReview]) -> HashSet<String> {
+    let mut names = HashSet::new();
+    for command in items.iter().map(|item| &item.statement.command) {
+        names.extend(command.targets.iter().map(|name| name.last().to_owned()));
+        names.extend(command.utilities.iter().flat_map(|each| possible_names(&each.sql)).map(|(name, _)| name));
+    }
+    names
 }
 
 /// The names of the functions and procedures that the statements replace or drop.
@@ -176,11 +204,14 @@ impl ReviewEntry {
 
     fn long_lock(&self) -> Option<LongLock> {
         let is_large = |each: &TableUse| each.bytes > LARGE_TABLE_BYTES;
-        let worked = self.uses().find(|each| each.work != TableWork::None && is_large(each))?;
+        let worked = self.uses().find(|each| each.work != TableWork::None && is_large(each));
+        if worked.is_none() && !self.is_lock_command {
+            return None;
+        }
         let own = self.uses().map(|each| (None, each));
         let earlier = self.held.iter().map(|(line, each)| (Some(*line), each));
         let (since, blocked) = own.chain(earlier).find(|(_, each)| each.blocks != Blocks::Nothing && is_large(each))?;
-        Some(LongLock { entry: self.clone(), blocked: blocked.clone(), worked: worked.clone(), since })
+        Some(LongLock { entry: self.clone(), blocked: blocked.clone(), worked: worked.cloned(), since })
     }
 }
 

@@ -4,9 +4,9 @@ use super::copy::{CopyChange, CopySettings, TableCopy};
 use super::findings::StatementFindings;
 use super::savepoint::{SET_BASE, attempt};
 use super::schema::{NamedObject, SimulatedForeignKey, SimulatedSchema, TableId};
-use super::{Blocks, LockMode, ReviewScope, TableUse, TableWork};
+use super::{Blocks, LARGE_TABLE_BYTES, LockMode, ReviewScope, TableUse, TableWork};
 use crate::catalog::mentions::functions_mentioning;
-use crate::catalog::review as catalog;
+use crate::catalog::review::{self as catalog, FoundTable, TableFacts};
 use crate::db::{Batch, Transaction, at_most};
 use crate::error::Result;
 use crate::sql::command::Name;
@@ -33,6 +33,10 @@ impl<'r, 's> Reviewer<'r, 's> {
         let found = catalog::surroundings(transaction)?;
         let mut batch = Batch::of("SET LOCAL client_min_messages = error");
         batch.command(at_most("lock_timeout", "200ms"));
+        // The planner overrates the catalog queries about many tables, and compiling them would take the most time.
+        if transaction.facts().version >= 110000 {
+            batch.command("SET LOCAL jit = off");
+        }
         // This turns off the event triggers that are enabled in the usual way.
         let silenced = if found.is_superuser { 'O' } else { 'R' };
         if found.is_superuser {
@@ -73,6 +77,47 @@ impl<'r, 's> Reviewer<'r, 's> {
             Some((_, NamedObject::Table(id))) => Some(id),
             _ => None,
         })
+    }
+
+    pub fn read_ahead(&mut self, names: HashSet<String>) -> Result<()> {
+        self.schema.read_ahead(self.transaction, names)
+    }
+
+    pub fn with_ancestors(&mut self, id: TableId) -> Result<Vec<TableId>> {
+        self.schema.with_ancestors(self.transaction, id)
+    }
+
+    /// For a command that names no table: the large ones among those that it `reaches`, from the largest down.
+    pub fn large_tables(&mut self, reaches: impl Fn(&TableFacts) -> bool) -> Result<Vec<TableId>> {
+        let mut tables = catalog::stored_tables(self.transaction)?;
+        self.schema.load_all(self.transaction, &tables)?;
+        tables.retain(|id| {
+            let table = self.schema.table(*id);
+            !table.is_dropped && table.facts.bytes > LARGE_TABLE_BYTES && reaches(&table.facts)
+        });
+        tables.sort_by_key(|id| std::cmp::Reverse(self.schema.table(*id).facts.bytes));
+        Ok(tables)
+    }
+
+    /// The tables that were created OF this type.
+    pub fn typed_tables(&mut self, type_name: &Name) -> Result<Vec<TableId>> {
+        let mut batch = Batch::default();
+        catalog::ask_typed_tables(&mut batch, type_name.sql());
+        let found: Vec<FoundTable> = attempt(self.transaction, batch, false)?.unwrap_or_default().rows("typed")?;
+        let mut tables: Vec<TableId> = found.iter().map(|table| table.oid).collect();
+        self.schema.load_all(self.transaction, &tables)?;
+        tables.retain(|id| !self.schema.table(*id).is_dropped);
+        Ok(tables)
+    }
+
+    /// Takes back the safer forms if an extension manages one of the tables, since it may refuse them.
+    pub fn withhold_unsupported_forms(&mut self) {
+        let mut tables = self.findings.uses.iter().map(|(id, _)| *id);
+        let extension = tables.find_map(|id| self.schema.table(id).facts.managed_by.clone());
+        if let Some(extension) = extension.filter(|_| !self.findings.safer.is_empty()) {
+            self.findings.safer.clear();
+            self.findings.warn(format!("No safer form is given, since {extension} has its own rules for this table."));
+        }
     }
 
     /// Notes that the statement takes this lock on the table, and does this work on it.
@@ -127,7 +172,7 @@ impl<'r, 's> Reviewer<'r, 's> {
         let others: Vec<TableId> = self.schema.foreign_keys.iter().filter_map(&other_end).collect();
         self.schema.foreign_keys.retain(|key| other_end(key).is_none());
         for other in others.into_iter().filter(|other| *other != id) {
-            self.lock(other, LockMode::AccessExclusive, TableWork::None)?;
+            self.lock(other, LockMode::TO_DROP_KEY, TableWork::None)?;
         }
         Ok(())
     }
@@ -154,7 +199,6 @@ impl<'r, 's> Reviewer<'r, 's> {
 
     /// Keeps the statement that creates a schema, type or domain, for the copies that will need it.
     pub fn remember_type(&mut self, name: &str, creation: &str) {
-        self.copies.new_types.retain(|(known, _)| known != name);
         self.copies.new_types.push((name.to_owned(), creation.to_owned()));
     }
 

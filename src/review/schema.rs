@@ -34,6 +34,7 @@ pub enum NamedObject {
 pub struct SimulatedTable {
     pub facts: TableFacts,
     pub is_new: bool,
+    pub is_dropped: bool,
     pub copy: CopyState,
 }
 
@@ -67,11 +68,8 @@ impl SimulatedSchema {
         for schema in self.candidates(name) {
             let key = (schema, name.last().to_owned());
             let is_searched_first = key.0 == "pg_temp";
-            if !is_searched_first && !self.objects.contains_key(&key) && self.looked_up.insert(key.1.clone()) {
-                for found in catalog::named(transaction, &key.1)? {
-                    let object = found.indexed_table.map_or(NamedObject::Table(found.oid), NamedObject::IndexOn);
-                    self.objects.entry((found.schema, key.1.clone())).or_insert(Some(object));
-                }
+            if !is_searched_first && !self.objects.contains_key(&key) {
+                self.look_up(transaction, [key.1.clone()])?;
             }
             if let Some(&Some(object)) = self.objects.get(&key) {
                 let (NamedObject::Table(id) | NamedObject::IndexOn(id)) = object;
@@ -82,31 +80,76 @@ impl SimulatedSchema {
         Ok(None)
     }
 
+    /// Reads the tables that have these names at once, which spares a long script two round trips for each.
+    pub fn read_ahead(&mut self, transaction: &mut Transaction, names: HashSet<String>) -> Result<()> {
+        let tables = self.look_up(transaction, names)?;
+        self.load_all(transaction, &tables)
+    }
+
+    /// Returns the tables that the names lead to, unless they were looked up before.
+    fn look_up(
+        &mut self,
+        transaction: &mut Transaction,
+        names: impl IntoIterator<Item = String>,
+    ) -> Result<Vec<TableId>> {
+        let names: Vec<String> = names.into_iter().filter(|name| self.looked_up.insert(name.clone())).collect();
+        let mut tables = Vec::new();
+        if !names.is_empty() {
+            for found in catalog::named(transaction, &names)? {
+                let object = found.indexed_table.map_or(NamedObject::Table(found.oid), NamedObject::IndexOn);
+                self.objects.entry((found.schema, found.name)).or_insert(Some(object));
+                tables.push(found.indexed_table.unwrap_or(found.oid));
+            }
+        }
+        Ok(tables)
+    }
+
     pub fn load(&mut self, transaction: &mut Transaction, id: TableId) -> Result<()> {
-        if self.tables.contains_key(&id) {
+        self.load_all(transaction, &[id])
+    }
+
+    /// Halves the tables until those that another session has locked stand alone, and estimates only their sizes.
+    pub fn load_all(&mut self, transaction: &mut Transaction, ids: &[TableId]) -> Result<()> {
+        let ids: Vec<TableId> = ids.iter().copied().filter(|id| !self.tables.contains_key(id)).collect();
+        if ids.is_empty() {
             return Ok(());
         }
-        let mut facts = TableFacts::default();
-        for measures_files in [true, false] {
+        let mut ask = |measures_files| {
             let mut batch = Batch::default();
-            catalog::ask_table(&mut batch, id, measures_files);
-            match attempt(transaction, batch, false)? {
-                Ok(answers) => {
-                    facts = answers.rows("facts")?.pop().unwrap_or_default();
-                    break;
+            catalog::ask_tables(&mut batch, &ids, measures_files);
+            attempt(transaction, batch, false)
+        };
+        let answers = match ask(true)? {
+            Ok(answers) => answers,
+            Err(_) if ids.len() == 1 => ask(false)??,
+            Err(_) => return ids.chunks(ids.len().div_ceil(2)).try_for_each(|half| self.load_all(transaction, half)),
+        };
+        for facts in answers.each_row("facts") {
+            let mut facts: TableFacts = facts?;
+            for key in std::mem::take(&mut facts.foreign_keys) {
+                if self.known_keys.insert(key.oid) {
+                    let catalog::ForeignKeyFacts { name, is_valid, from, to, from_columns, to_columns, .. } = key;
+                    self.foreign_keys.push(SimulatedForeignKey { name, is_valid, from, to, from_columns, to_columns });
                 }
-                Err(error) if !measures_files => return Err(error),
-                Err(_) => {}
             }
+            self.tables.insert(facts.oid, SimulatedTable { facts, ..SimulatedTable::default() });
         }
-        for key in std::mem::take(&mut facts.foreign_keys) {
-            if self.known_keys.insert(key.oid) {
-                let catalog::ForeignKeyFacts { name, is_valid, from, to, from_columns, to_columns, .. } = key;
-                self.foreign_keys.push(SimulatedForeignKey { name, is_valid, from, to, from_columns, to_columns });
-            }
-        }
-        self.tables.insert(id, SimulatedTable { facts, ..SimulatedTable::default() });
         Ok(())
+    }
+
+    /// The table, and those that it is a partition of at any depth. Their foreign keys all hold for it.
+    pub fn with_ancestors(&mut self, transaction: &mut Transaction, id: TableId) -> Result<Vec<TableId>> {
+        let (mut line, mut next) = (Vec::new(), Some(id));
+        while let Some(id) = next.filter(|id| !line.contains(id)) {
+            self.load(transaction, id)?;
+            line.push(id);
+            next = self.table(id).facts.parent;
+        }
+        Ok(line)
+    }
+
+    pub fn with_descendants(&mut self, id: TableId) -> HashSet<TableId> {
+        self.table(id).facts.descendants.iter().copied().chain([id]).collect()
     }
 
     pub fn table(&mut self, id: TableId) -> &mut SimulatedTable {
@@ -185,6 +228,11 @@ impl SimulatedSchema {
 }
 
 impl SimulatedForeignKey {
+    /// Like `other_end`, for any of these tables.
+    pub fn other_end_of_any(&self, tables: &HashSet<TableId>, column: Option<&str>) -> Option<TableId> {
+        [self.from, self.to].into_iter().filter(|end| tables.contains(end)).find_map(|end| self.other_end(end, column))
+    }
+
     /// The table at the other end, if the key involves this table, and this column if one is given.
     pub fn other_end(&self, table: TableId, column: Option<&str>) -> Option<TableId> {
         let has = |columns: &[String]| column.is_none_or(|column| columns.iter().any(|each| each == column));

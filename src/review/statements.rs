@@ -8,6 +8,7 @@ use crate::sql::command::{
     WrittenName,
 };
 use crate::sql::guard::Statement;
+use std::collections::HashSet;
 
 /// The settings that change which table a name means, or whether a change of type rewrites.
 const SETTINGS: [&str; 4] = ["search_path", "schema", "timezone", "time"];
@@ -63,6 +64,13 @@ fn utility(reviewer: &mut Reviewer, statement: &UtilityStatement) -> Result<()> 
             reviewer.findings.cannot_judge("It blocks writes to each table that uses the domain, while it scans them.");
         }
         Utility::AlterExtension => reviewer.findings.cannot_judge("What an extension's script runs is not reviewed."),
+        Utility::AlterType { name, on_typed_tables: Some(alter), .. } => {
+            for id in reviewer.typed_tables(name)? {
+                alter_table::review_table(reviewer, id, sql, alter)?;
+            }
+            // The columns of such a table cannot be changed one step at a time.
+            reviewer.findings.safer.clear();
+        }
         Utility::AlterType { .. } | Utility::RestartSequence { .. } => {}
         Utility::Drop(drop) => drop_objects(reviewer, drop)?,
         Utility::Truncate { tables, cascade } => truncate(reviewer, tables, *cascade)?,
@@ -81,6 +89,7 @@ fn utility(reviewer: &mut Reviewer, statement: &UtilityStatement) -> Result<()> 
         Utility::Maintain(maintenance, tables) => maintain(reviewer, *maintenance, tables)?,
         Utility::Comment(table) => lock_briefly(reviewer, [table], LockMode::ShareUpdateExclusive)?,
         Utility::Lock { tables, mode } => {
+            reviewer.findings.is_lock_command = true;
             lock_briefly(
                 reviewer,
                 tables,
@@ -124,7 +133,7 @@ fn create_relation(reviewer: &mut Reviewer, name: &Name, create: &Create, relati
     }
     let id = reviewer.schema.create_table(name, create.is_temporary);
     if let Some(parent) = &relation.partition_of {
-        return partitions::create(reviewer, parent);
+        partitions::create(reviewer, id, parent)?;
     }
     for key in &relation.foreign_keys {
         constraints::add_foreign_key(reviewer, id, key)?;
@@ -144,10 +153,10 @@ fn drop_objects(reviewer: &mut Reviewer, drop: &DropObjects) -> Result<()> {
             let Some(id) = reviewer.table(&written.name, drop.if_exists)? else { continue };
             reviewer.lock(id, LockMode::AccessExclusive, TableWork::None)?;
             reviewer.warn_of_mentions(id, None)?;
-            reviewer.drop_foreign_keys(id, |key| key.other_end(id, None))?;
-            if let Some(parent) = reviewer.schema.table(id).facts.parent {
-                reviewer.lock(parent, LockMode::AccessExclusive, TableWork::None)?;
-            }
+            let family = reviewer.schema.with_descendants(id);
+            reviewer.drop_foreign_keys(id, |key| key.other_end_of_any(&family, None))?;
+            partitions::drop(reviewer, id)?;
+            reviewer.schema.table(id).is_dropped = true;
             reviewer.schema.forget_name(id);
         }
     } else if drop.cascade {
@@ -161,10 +170,13 @@ fn truncate(reviewer: &mut Reviewer, names: &[WrittenName], cascade: bool) -> Re
         reviewer.lock_each(names.iter().map(|each| &each.name), LockMode::AccessExclusive, TableWork::None)?;
     let mut next = 0;
     while next < tables.len() && cascade {
-        for key in reviewer.schema.foreign_keys.clone() {
-            if key.to == tables[next] && !tables.contains(&key.from) {
-                reviewer.lock(key.from, LockMode::AccessExclusive, TableWork::None)?;
-                tables.push(key.from);
+        let mut emptied: HashSet<_> = reviewer.schema.with_descendants(tables[next]);
+        emptied.extend(reviewer.with_ancestors(tables[next])?);
+        let keys = reviewer.schema.foreign_keys.iter().filter(|key| emptied.contains(&key.to));
+        for from in keys.map(|key| key.from).collect::<Vec<_>>() {
+            if !tables.contains(&from) {
+                reviewer.lock(from, LockMode::AccessExclusive, TableWork::None)?;
+                tables.push(from);
             }
         }
         next += 1;
@@ -182,10 +194,17 @@ fn maintain(reviewer: &mut Reviewer, maintenance: Maintenance, tables: &[Written
         // ANALYZE reads a sample of fixed size.
         Maintenance::Analyze => (LockMode::ShareUpdateExclusive, TableWork::None),
     };
+    let is_cluster = maintenance == Maintenance::Cluster;
     if tables.is_empty() && work == TableWork::Rewrite {
         reviewer
             .findings
-            .cannot_judge("It blocks reads and writes of one table after another, while it rewrites them.");
+            .goes_table_by_table("It blocks reads and writes of one table after another, while it rewrites them.");
+        for id in reviewer.large_tables(|table| !is_cluster || table.is_clustered)? {
+            reviewer.lock(id, lock, work)?;
+        }
     }
-    reviewer.lock_each(tables.iter().map(|each| &each.name), lock, work).map(drop)
+    for id in reviewer.lock_each(tables.iter().map(|each| &each.name), lock, work)? {
+        reviewer.schema.table(id).facts.is_clustered |= is_cluster;
+    }
+    Ok(())
 }

@@ -47,17 +47,22 @@ fn review_if_stopped(session: &mut Session, items: &[StatementToReview], record:
     }
 }
 
-/// The large tables that would be blocked during a scan or rewrite.
+/// The large tables that would be blocked during a scan or rewrite, or by LOCK.
 pub fn long_locks(session: &mut Session, items: &[StatementToReview]) -> Result<Vec<Concern>> {
     Ok(review::long_locks(session, items)?.iter().map(|lock| concern(lock, items.len() > 1)).collect())
 }
 
 fn concern(LongLock { entry, blocked, worked, since }: &LongLock, names_line: bool) -> Concern {
     let actor = if names_line { format!("line {}", entry.line) } else { "it".to_owned() };
-    let verb = if worked.work == TableWork::Rewrite { "rewrites" } else { "scans" };
-    let object = if worked.table == blocked.table { "the table" } else { &worked.table };
-    let size = readable_bytes(worked.bytes as i64);
-    let mut detail = format!("{} of {} while {actor} {verb} {object} ({size})", blocked.blocks.name(), blocked.table);
+    let mut detail = format!("{} of {} ", blocked.blocks.name(), blocked.table);
+    let size = readable_bytes(worked.as_ref().unwrap_or(blocked).bytes as i64);
+    if let Some(worked) = worked {
+        let verb = if worked.work == TableWork::Rewrite { "rewrites" } else { "scans" };
+        let object = if worked.table == blocked.table { "the table" } else { &worked.table };
+        detail += &format!("while {actor} {verb} {object} ({size})");
+    } else {
+        detail += &format!("({size}) until commit, since {actor} locks the table");
+    }
     if let Some(since) = since {
         detail += &format!(", since the lock of line {since} is held until commit. Safer: a call for each");
     } else if !entry.safer.is_empty() {

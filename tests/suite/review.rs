@@ -24,6 +24,7 @@ const TABLES: &str = "
     CREATE TRIGGER touch BEFORE UPDATE ON t FOR EACH ROW EXECUTE PROCEDURE touch();
     CREATE TABLE loose (a int, b int, c int NOT NULL); CREATE UNIQUE INDEX loose_b ON loose (b);
     CREATE TABLE twin (a int); CREATE TABLE other.twin (a varchar(5));
+    CREATE TYPE pair AS (a int, b varchar(5)); CREATE TABLE pairs OF pair; CREATE TABLE other.pairs OF pair;
     INSERT INTO owner SELECT generate_series(1, 9);
     INSERT INTO t SELECT id, id, id, id, now(), id, id, id FROM owner;
     INSERT INTO loose SELECT id, id, id FROM owner;
@@ -35,12 +36,29 @@ const PARTITIONS: &str = "
     CREATE TABLE events_1 PARTITION OF events FOR VALUES FROM (1000) TO (2000);
     CREATE TABLE spare (LIKE events)";
 
+/// Keys lead from and to `orders`, whose partitions have partitions and keys of their own.
+const KEYED_PARTITIONS: &str = "
+    CREATE TABLE shops (id int PRIMARY KEY) PARTITION BY RANGE (id);
+    CREATE TABLE shops_0 PARTITION OF shops FOR VALUES FROM (0) TO (10);
+    CREATE TABLE orders (id int PRIMARY KEY, shop int CONSTRAINT sold_by REFERENCES shops, buyer int) PARTITION BY RANGE (id);
+    CREATE TABLE orders_0 PARTITION OF orders FOR VALUES FROM (0) TO (10);
+    CREATE TABLE orders_1 PARTITION OF orders FOR VALUES FROM (10) TO (20) PARTITION BY RANGE (id);
+    CREATE TABLE orders_1a PARTITION OF orders_1 FOR VALUES FROM (10) TO (15);
+    ALTER TABLE orders_0 ADD FOREIGN KEY (buyer) REFERENCES owner;
+    CREATE TABLE items (order_id int CONSTRAINT part_of REFERENCES orders) PARTITION BY RANGE (order_id);
+    CREATE TABLE items_0 PARTITION OF items FOR VALUES FROM (0) TO (10);
+    CREATE TABLE items_rest PARTITION OF items DEFAULT;
+    CREATE TABLE notes (order_id int REFERENCES orders);
+    CREATE TABLE incoming (id int PRIMARY KEY, shop int, buyer int)";
+
 /// A partitioned table has its partitions' files and scans.
 const GAUGES: &str = "
     SELECT c.oid, CASE WHEN nspname = 'public' THEN relname::text ELSE nspname || '.' || relname END,
         (SELECT sum(pg_relation_filenode(part)::int8)::int8 FROM unnest(family) part),
         (SELECT sum(pg_stat_get_xact_numscans(part))::int8 FROM unnest(family) part),
-        ARRAY(SELECT mode FROM pg_locks WHERE relation = c.oid AND pid = pg_backend_pid())
+        ARRAY(SELECT mode FROM pg_locks WHERE relation = c.oid AND pid = pg_backend_pid()),
+        ARRAY(WITH RECURSIVE up(oid) AS (SELECT c.oid UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = up.oid)
+            SELECT oid FROM up WHERE oid <> c.oid)
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,
         LATERAL (SELECT c.oid || ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid AND relkind = 'p') AS family) f
     WHERE nspname IN ('public', 'other') AND relkind IN ('r', 'p', 'm')";
@@ -62,6 +80,7 @@ struct Gauge {
     files: Option<i64>,
     scans: i64,
     modes: Vec<String>,
+    ancestors: Vec<u32>,
 }
 
 #[test]
@@ -94,9 +113,9 @@ fn each_form_locks_and_works_as_its_review_says() {
 }
 
 fn reset(server: &mut Client) {
-    server
-        .batch_execute(&format!("RESET ALL; {TABLES}; {}", if *VERSION >= 110000 { PARTITIONS } else { "" }))
-        .unwrap();
+    let parts = [(0, TABLES), (110000, PARTITIONS), (120000, KEYED_PARTITIONS)];
+    let parts: Vec<&str> = parts.iter().filter(|(since, _)| *VERSION >= *since).map(|(_, sql)| *sql).collect();
+    server.batch_execute(&format!("RESET ALL; {}", parts.join(";"))).unwrap();
 }
 
 fn compare(server: &mut Client, sql: &str, entry: &Value) -> Vec<String> {
@@ -130,17 +149,22 @@ fn compare(server: &mut Client, sql: &str, entry: &Value) -> Vec<String> {
     faults
 }
 
-/// The review names every table that is blocked, and has each one's strongest lock.
+/// The review names every table that is blocked, and has each one's strongest lock. A partition may be counted
+/// with a table above it whose lock is as strong.
 fn compare_locks(server: &mut Client, before: &BTreeMap<u32, Gauge>, entry: &Value) -> Vec<String> {
     let reviewed: Vec<&Value> =
         [entry].into_iter().chain(entry["also_locks"].as_array().into_iter().flatten()).collect();
     let mut faults = Vec::new();
-    for (oid, Gauge { table, .. }) in before {
+    for (oid, Gauge { table, ancestors, .. }) in before {
         // A dropped table has left the catalog, so its locks are looked up by oid.
         let rows = server.query("SELECT mode FROM pg_locks WHERE relation = $1 AND pid = pg_backend_pid()", &[oid]);
         let modes: Vec<String> = rows.unwrap().iter().map(|row| row.get(0)).collect();
         let strongest = MODES.split(' ').rfind(|mode| modes.iter().any(|held| held == mode)).unwrap_or_default();
-        let is_counted = table.starts_with("events_") && entry["partitions"].is_number();
+        let is_counted = reviewed.iter().any(|each| {
+            ancestors.iter().any(|above| each["table"] == before[above].table)
+                && each["partitions"].is_number()
+                && MODES.split(' ').skip_while(|mode| *mode != strongest).any(|mode| each["lock"] == mode)
+        });
         match reviewed.iter().find(|each| each["table"] == *table) {
             Some(each) if each["lock"] == strongest => {}
             None if is_counted || !is_blocking(strongest) => {}
@@ -170,7 +194,7 @@ fn run_safer(server: &mut Client, safer: &str, wanted: &[String]) -> Vec<String>
         server.batch_execute("COMMIT").unwrap();
     }
     let mut reached = schema(server);
-    reached.retain(|line| !(safer.contains("leave its bounds") && line.starts_with("events_1 events_1_id_check")));
+    reached.retain(|line| !(safer.contains("leave its bounds") && line.contains("_id_check CHECK")));
     if reached != wanted {
         let differing: Vec<_> =
             reached.iter().chain(wanted).filter(|it| !reached.contains(it) || !wanted.contains(it)).collect();
@@ -186,7 +210,10 @@ fn is_blocking(mode: &str) -> bool {
 fn gauges(server: &mut Client) -> BTreeMap<u32, Gauge> {
     let mut gauges = BTreeMap::new();
     for row in server.query(GAUGES, &[]).unwrap() {
-        gauges.insert(row.get(0), Gauge { table: row.get(1), files: row.get(2), scans: row.get(3), modes: row.get(4) });
+        gauges.insert(
+            row.get(0),
+            Gauge { table: row.get(1), files: row.get(2), scans: row.get(3), modes: row.get(4), ancestors: row.get(5) },
+        );
     }
     gauges
 }

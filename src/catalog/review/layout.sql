@@ -10,8 +10,11 @@ SELECT
                 CASE attgenerated WHEN 's' THEN 'STORED' END) FROM pg_attrdef WHERE adrelid = c.oid AND adnum = attnum) END -- since 12
         ) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) AS columns,
     ARRAY(SELECT json_build_object('name', conname, 'sql', pg_get_constraintdef(oid))
-        FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'n', 'p', 'u', 'x')
+        FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('n', 'p', 'u', 'x')
         ORDER BY contype) AS constraints,
+    ARRAY(SELECT json_build_object('name', conname, 'sql', pg_get_constraintdef(oid),
+            'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)))
+        FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c' ORDER BY oid) AS checks,
     ARRAY(SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = c.oid AND NOT EXISTS (
         SELECT FROM pg_constraint WHERE conrelid = c.oid AND conindid = indexrelid AND contype <> 'f')) AS indexes
     , pg_get_partkeydef(c.oid) AS partition_key -- since 10

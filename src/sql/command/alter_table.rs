@@ -86,6 +86,7 @@ pub enum ColumnAction {
 pub enum ConstraintAction {
     Validate,
     Enforce,
+    StopEnforcing,
     Drop,
     RenameTo(String),
     Other,
@@ -238,6 +239,7 @@ impl ConstraintAction {
             "drop" => Self::Drop,
             "rename" => Self::RenameTo(first_identifier(shape::tail(tokens, 1)).unwrap_or_default()),
             _ if shape::find(tokens, "enforced").is_some_and(enforces) => Self::Enforce,
+            _ if shape::find(tokens, "enforced").is_some() => Self::StopEnforcing,
             _ => Self::Other,
         }
     }

@@ -17,7 +17,7 @@ pub use change::RowChange;
 pub use constraint::{ClauseKind, ColumnClause, NewColumn, NewConstraint, UniqueIndex};
 pub use create::{Create, CreateDetails, NewIndex, NewRelation};
 pub use danger::Danger;
-pub use name::{Name, WrittenName};
+pub use name::{Name, WrittenName, possible_names};
 pub use utility::{DropObjects, Maintenance, Reindex, Utility, UtilityStatement};
 pub use verb::{Form, Verb};
 

@@ -1,7 +1,7 @@
 //! The names of objects, as the server reads them.
 
 use super::Span;
-use crate::sql::lexer::Token;
+use crate::sql::lexer::{Token, tokenize};
 use crate::sql::names::quote_name;
 use crate::sql::shape::{self, Tokens};
 
@@ -90,4 +90,10 @@ pub(super) fn distinct(mut names: Vec<String>) -> Vec<String> {
     let mut seen = std::collections::HashSet::new();
     names.retain(|name| seen.insert(name.clone()));
     names
+}
+
+/// Each word of the text that may be a name, with the number of parentheses around it.
+pub fn possible_names(sql: &str) -> Vec<(String, u32)> {
+    let tokens = tokenize(sql).unwrap_or_default();
+    tokens.iter().filter(|token| token.is_name()).map(|token| (identifier(token), token.depth)).collect()
 }

@@ -5,7 +5,7 @@ use super::create::{Create, CreateDetails};
 use super::name::first_identifier;
 use super::verb::{is_relation_kind, object_kind};
 use super::{Name, WrittenName};
-use crate::sql::lexer::{Token, TokenKind};
+use crate::sql::lexer::{Token, TokenKind, tokenize};
 use crate::sql::shape::{self, Tokens};
 
 /// A statement that defines or maintains objects, and its own text.
@@ -30,6 +30,8 @@ pub enum Utility {
         name: Name,
         dropped_attributes: Vec<String>,
         added_enum_value: Option<String>,
+        /// What CASCADE does to each table of this type.
+        on_typed_tables: Option<AlterTable>,
     },
     RestartSequence {
         sequence: Name,
@@ -193,11 +195,29 @@ fn read_alter(sql: &str, statement: Tokens) -> Option<Utility> {
                     .filter_map(|name| first_identifier(shape::skip(name, "if exists")))
                     .collect(),
                 added_enum_value: added.map(Token::value),
+                on_typed_tables: change_of_typed_tables(sql, actions),
             })
         }
         "sequence" => Some(Utility::RestartSequence { sequence: Name::at(named)?, value: restart_value(actions)? }),
         _ => None,
     }
+}
+
+/// The actions of ALTER TYPE that cascade, as the ALTER TABLE that the server makes of them.
+fn change_of_typed_tables(sql: &str, actions: Tokens) -> Option<AlterTable> {
+    let as_subcommand = |action: Tokens| match action {
+        [verb, attribute, rest @ .., last] if attribute.is("attribute") && last.is("cascade") => {
+            Some(format!("{} COLUMN {}", verb.text, shape::text(sql, rest)))
+        }
+        _ => None,
+    };
+    let subcommands: Vec<String> = shape::split(actions, ",").filter_map(as_subcommand).collect();
+    if subcommands.is_empty() {
+        return None;
+    }
+    let sql = format!("ALTER TABLE typed {}", subcommands.join(", "));
+    let tokens = tokenize(&sql).ok()?;
+    AlterTable::read(&sql, &tokens, &tokens[2..])
 }
 
 /// `tokens` follow REFRESH MATERIALIZED VIEW.
