@@ -108,10 +108,12 @@ impl NewRelation {
     /// `tokens` start with the relation's name.
     fn read(sql: &str, tokens: Tokens) -> Self {
         let (_, definition) = shape::dotted_name(tokens);
-        let (elements, options) = shape::group(definition).unwrap_or_default();
+        let parent = shape::after(definition, "partition of");
+        let (elements, options) =
+            shape::group(parent.map_or(definition, |named| shape::dotted_name(named).1)).unwrap_or_default();
         let parents = shape::after(options, "inherits").and_then(shape::group);
         Self {
-            partition_of: shape::after(definition, "partition of").and_then(Name::at),
+            partition_of: parent.and_then(Name::at),
             inherits: parents.map(|(list, _)| Name::list(list)).unwrap_or_default(),
             foreign_keys: shape::split(elements, ",").flat_map(|element| foreign_keys(sql, element)).collect(),
             is_made_from_query: shape::find(definition, "as").is_some(),
