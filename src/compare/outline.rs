@@ -30,7 +30,7 @@ pub fn of(state: &SchemaState, versions: Versions) -> Outlines {
 }
 
 /// What the two do not say alike.
-pub fn differences<'a>([one, other]: [&'a Outline; 2], versions: Versions) -> Vec<&'a str> {
+pub fn differences([one, other]: [&Outline; 2], versions: Versions) -> Vec<&str> {
     let all = one.keys().chain(other.keys().filter(|about| !one.contains_key(*about)));
     let is_same =
         |about: &str| one.get(about).zip(other.get(about)).is_some_and(|(a, b)| is_same_sql([a, b], versions));

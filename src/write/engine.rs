@@ -30,13 +30,13 @@ pub(super) struct Engine<'a> {
 
 pub fn run(session: &mut Session, request: &WriteRequest, surroundings: &Surroundings) -> Record {
     let mut engine = Engine::new(request, surroundings);
-    let mut long_locks = Vec::new();
-    engine.record.ending = engine.run(session, &mut long_locks).unwrap_or_else(Ending::Failed);
+    let mut known_ahead = Vec::new();
+    engine.record.ending = engine.run(session, &mut known_ahead).unwrap_or_else(Ending::Failed);
     session.keep_backend(false);
     if engine.plan.phases > 1 && engine.record.done.next > 0 {
         engine.note_in_journal(&engine.record.done, 0..request.steps.len());
     }
-    blocking::conclude_dry_run(session, &request.review_items(), &mut engine.record, long_locks);
+    blocking::conclude_dry_run(session, &request.review_items(), &mut engine.record, known_ahead);
     engine.record
 }
 
@@ -45,7 +45,7 @@ impl<'a> Engine<'a> {
         Self { request, surroundings, plan: RunPlan::of(request), record: Record::default() }
     }
 
-    fn run(&mut self, session: &mut Session, long_locks: &mut Vec<Concern>) -> Result<Ending> {
+    fn run(&mut self, session: &mut Session, known_ahead: &mut Vec<Concern>) -> Result<Ending> {
         let request = self.request;
         for index in (0..request.steps.len()).filter(|_| !request.is_script()) {
             check::check_step(request, index, self.surroundings.config)
@@ -62,10 +62,10 @@ impl<'a> Engine<'a> {
             self.record.done = progress;
         }
         if self.record.done.next == 0 && gate.applies() {
-            *long_locks = blocking::long_locks(session, &request.review_items())?;
+            *known_ahead = blocking::long_locks(session, &request.review_items())?;
         }
-        long_locks.extend(request.concerns.iter().filter(|_| gate.applies()).cloned());
-        self.plan.known.extend(long_locks.iter().filter(|_| !request.is_dry).map(|concern| (0, concern.clone())));
+        known_ahead.extend(request.concerns.iter().filter(|_| gate.applies()).cloned());
+        self.plan.known.extend(known_ahead.iter().filter(|_| !request.is_dry).map(|concern| (0, concern.clone())));
         if let Some(first) = check::unchecked_for_superuser(session, &request.steps)?.first() {
             self.plan.known.push((*first, Concern::new(Loss::DynamicSql, "")));
         }

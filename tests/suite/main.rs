@@ -35,6 +35,7 @@ mod protocol;
 mod read_path;
 mod review;
 mod scripts;
+mod scripts_as_psql;
 mod secret_grants;
 mod secrets;
 mod security;

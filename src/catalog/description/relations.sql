@@ -19,14 +19,7 @@ SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c
        COALESCE(CASE WHEN NOT $4::bool THEN (SELECT ftoptions FROM pg_foreign_table WHERE ftrelid = c.oid) END, '{}') AS foreign_options,
        c.relispopulated AS is_populated, c.relreplident AS replica_identity, -- since 9.4
        c.relrowsecurity AS has_row_security, c.relforcerowsecurity AS forces_row_security, -- since 9.5
-       -- These extensions' own catalogs may not exist, so a table is known by its triggers or its chunks.
-       CASE WHEN $4::bool OR c.relkind NOT IN ('r', 'p') THEN NULL
-            WHEN c.relhastriggers AND (SELECT count(*) > 0 FROM pg_trigger WHERE tgrelid = c.oid
-                AND (SELECT proname FROM pg_proc WHERE oid = tgfoid) = 'citus_truncate_trigger') THEN 'Citus'
-            WHEN c.relhastriggers AND (SELECT count(*) > 0 FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'ts_insert_blocker')
-              OR c.relhassubclass AND (SELECT count(*) > 0 FROM pg_inherits WHERE inhparent = c.oid
-                AND inhrelid::regclass::text ~ '^_timescaledb_internal[.]') THEN 'TimescaleDB'
-       END AS managed_by,
+       CASE WHEN NOT $4::bool AND c.relkind IN ('r', 'p') THEN {managed_by} END AS managed_by,
        CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid, $4::bool) END AS query
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace

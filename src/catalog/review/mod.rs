@@ -130,7 +130,7 @@ pub fn ask_typed_tables(batch: &mut Batch, type_name: String) {
 pub fn ask_tables(batch: &mut Batch, oids: &[u32], measures_files: bool) {
     let oids: Vec<String> = oids.iter().map(u32::to_string).collect();
     let oids = format!("{{{}}}", oids.join(","));
-    batch.look_up("facts", include_str!("table.sql"), &[&oids, &measures_files.to_string()]);
+    batch.look_up("facts", &with_fragments(include_str!("table.sql")), &[&oids, &measures_files.to_string()]);
 }
 
 pub fn ask_layout(batch: &mut Batch, oid: u32) {

@@ -7,12 +7,7 @@ SELECT c.oid::int8, nspname AS schema, relname AS name, relkind AS kind, relpers
     descendants::int8[],
     relhasindex AS has_index,
     (SELECT count(*) > 0 FROM pg_index WHERE indrelid = c.oid AND indisclustered) AS is_clustered,
-    CASE WHEN c.relhastriggers AND (SELECT count(*) > 0 FROM pg_trigger WHERE tgrelid = c.oid
-            AND (SELECT proname FROM pg_proc WHERE oid = tgfoid) = 'citus_truncate_trigger') THEN 'Citus'
-        WHEN c.relhastriggers AND (SELECT count(*) > 0 FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'ts_insert_blocker')
-          OR c.relhassubclass AND (SELECT count(*) > 0 FROM pg_inherits WHERE inhparent = c.oid
-            AND inhrelid::regclass::text ~ '^_timescaledb_internal[.]') THEN 'TimescaleDB'
-    END AS managed_by,
+    {managed_by} AS managed_by,
     (SELECT NULLIF(partdefid, 0)::int8 FROM pg_partitioned_table WHERE partrelid = c.oid) AS default_partition, -- since 11
     (SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid AND relispartition) AS parent, -- since 10
     (SELECT spcname FROM pg_tablespace WHERE oid = COALESCE(NULLIF(c.reltablespace, 0),

@@ -76,11 +76,11 @@ fn with_commits(sql: &str) -> String {
     script + &sql[copied..]
 }
 
-/// The comments that are markers. None is within a string, another comment, a function's body or COPY data.
+/// The comments that are markers. None is within a string, another comment or a function's body.
 fn markers(file: &str) -> Vec<(Range<usize>, Marker)> {
     let (mut found, mut at) = (Vec::new(), 0);
     let (mut opening, mut last) = (Vec::<Token>::new(), None::<Token>);
-    let (mut in_atomic, mut reads_stdin) = (false, false);
+    let mut in_atomic = false;
     loop {
         let next = lexer::token_after(file, at);
         let gap_end = next.map_or_else(|(start, _)| start, |token| token.map_or(file.len(), |token| token.start));
@@ -96,19 +96,13 @@ fn markers(file: &str) -> Vec<(Range<usize>, Marker)> {
         match token.text {
             BYTE_ORDER_MARK => {}
             "\\" => at += file[at..].find(['\n', '\r']).unwrap_or(file.len() - at),
-            ";" if !in_atomic => {
-                if std::mem::take(&mut reads_stdin) {
-                    at += file[at..].find("\n\\.").unwrap_or(file.len() - at);
-                }
-                opening.clear();
-            }
+            ";" if !in_atomic => opening.clear(),
             _ => {
                 if opening.len() < OPENING_TOKENS {
                     opening.push(token);
                 }
                 if let Some(last) = last.replace(token) {
                     in_atomic = shape::is_in_atomic_after(in_atomic, &opening, &last, &token);
-                    reads_stdin |= opening[0].is("copy") && last.is("from") && token.is("stdin");
                 }
             }
         }

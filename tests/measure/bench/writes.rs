@@ -196,6 +196,17 @@ pub fn scripts(cluster: &Cluster) {
              COMMENT ON TABLE t{at} IS 'Table {at}';\nINSERT INTO t{at} VALUES (1, 'one');\n"
         )
     };
+    let blocks = |at| {
+        format!(
+            "DO $$ BEGIN IF NOT EXISTS (SELECT FROM item WHERE id = -{at}) THEN UPDATE item SET name = 'block' WHERE id = {at}; \
+             END IF; END $$;\nALTER TABLE t{} ALTER name SET DEFAULT '{at}';\n",
+            at % 100
+        )
+    };
+    let rows = script(count * 200, &|at| format!("{at}\tthe name of item number {at}\t2026-01-02 03:04:05\n"));
+    let dump = format!(
+        "CREATE TABLE big (id int, name text, at timestamp);\nCOPY big FROM stdin;\n{rows}\\.\nALTER TABLE big ADD PRIMARY KEY (id);\n"
+    );
     // One transaction keeps a lock on all that it creates.
     cluster.configure("max_locks_per_transaction = 512");
     cluster.control("restart");
@@ -208,6 +219,8 @@ pub fn scripts(cluster: &Cluster) {
         ("INSERTs of one row", script(count, &|at| format!("INSERT INTO item VALUES ({at}, 'item {at}');\n"))),
         ("UPDATEs of one row", script(count, &|at| format!("UPDATE item SET name = 'new' WHERE id = {at};\n"))),
         ("2,000 tables, each with an ALTER, an index, a comment and a row", script(count / 5, &table)),
+        ("5,000 pairs of a DO block and an ALTER", script(count / 2, &blocks)),
+        ("A dump with 2,000,000 rows, 110 MB", dump),
     ] {
         std::fs::write(&path, sql).unwrap();
         let (psql, _) = milliseconds(|| run(databases[0].psql().args(["-h", "127.0.0.1", "-1", "-f"]).arg(&path)));
