@@ -6,6 +6,9 @@ use crate::lock::lock;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+/// The member of an error, and the outcome in the audit file, for a statement that failed after it had committed a part.
+pub const PARTLY_DONE: &str = "partly_done";
+
 /// Its clones share the line, so that whoever ends the call first writes it: the worker, or the supervisor that
 /// gives the worker up.
 #[derive(Clone, Default)]
@@ -62,6 +65,9 @@ impl Journal {
     }
 
     pub fn finish_with_error(&self, error: &Error, was_cancelled: bool) {
+        if error.fields.contains_key(PARTLY_DONE) {
+            return self.finish(PARTLY_DONE, error.sqlstate());
+        }
         let is_unknown = error.kind == crate::error::Kind::OutcomeUnknown;
         self.finish(if was_cancelled && !is_unknown { "cancelled" } else { error.kind.name() }, error.sqlstate());
     }

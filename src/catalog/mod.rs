@@ -29,6 +29,7 @@ pub mod server;
 pub mod standbys;
 pub mod structure;
 pub mod values;
+pub mod widening;
 
 /// An `oid[]` parameter.
 pub fn oid_array(oids: &[u32]) -> String {

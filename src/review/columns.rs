@@ -5,6 +5,7 @@ use super::copy::{CopyChange, TableCopy};
 use super::reviewer::Reviewer;
 use super::safer::AlteredTable;
 use super::schema::TableId;
+use super::widening::{self, Widening};
 use super::{LARGE_TABLE_BYTES, LockMode, TableWork, constraints};
 use crate::catalog::review::Layout;
 use crate::error::Result;
@@ -99,7 +100,13 @@ pub fn alter(
     action: &ColumnAction,
 ) -> Result<SubcommandEffect> {
     match action {
-        ColumnAction::SetType { .. } => change_type(reviewer, table.id, sql, column).map(SubcommandEffect::of),
+        ColumnAction::SetType { new_type, formula } => {
+            let work = change_type(reviewer, table.id, sql, column)?;
+            let plain_type = formula.is_none().then_some(new_type.as_str());
+            let safer =
+                if work == TableWork::Rewrite { avoid_rewrite(reviewer, table, column, plain_type)? } else { None };
+            Ok(SubcommandEffect { work, safer })
+        }
         ColumnAction::SetNotNull => set_not_null(reviewer, table, sql, column),
         ColumnAction::SetExpression => reviewer.work_of(table.id, sql, TableWork::Rewrite).map(SubcommandEffect::of),
         ColumnAction::Loosen => {
@@ -140,7 +147,24 @@ fn change_type(reviewer: &mut Reviewer, id: TableId, sql: &str, column: &str) ->
         for other in referring {
             reviewer.lock(other, LockMode::AccessExclusive, TableWork::Scan)?;
         }
-        reviewer.findings.warn("To avoid the rewrite, add a new column, fill it in batches, and swap the names.");
     }
     Ok(work)
+}
+
+/// `new_type` is None if USING computes the values.
+fn avoid_rewrite(
+    reviewer: &mut Reviewer,
+    table: &AlteredTable,
+    column: &str,
+    new_type: Option<&str>,
+) -> Result<Option<Vec<String>>> {
+    let warning = match new_type.map(|new_type| widening::of(reviewer, table, column, new_type)).transpose()? {
+        Some(Widening::Steps(steps)) => return Ok(Some(steps)),
+        Some(Widening::Hindered(reason)) => format!("No steps without a rewrite are given, since {reason}."),
+        Some(Widening::OtherChange) | None => {
+            "To avoid the rewrite, add a new column, fill it in batches, and swap the names.".to_owned()
+        }
+    };
+    reviewer.findings.warn(warning);
+    Ok(None)
 }

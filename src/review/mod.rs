@@ -16,6 +16,7 @@ mod safer;
 mod savepoint;
 mod schema;
 mod statements;
+mod widening;
 
 pub use lock::{Blocks, LockMode};
 

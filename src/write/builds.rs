@@ -1,10 +1,12 @@
 //! A concurrent build commits its index before filling it, so one that fails leaves it invalid: of no use to queries,
 //! yet kept up by every write. This removes ours, and keeps anyone's from passing for a finished index.
+//! A concurrent detach commits half way too, and one that fails then says how to finish it.
 
-use crate::catalog::invalid_indexes::{self, InvalidIndex, InvalidIndexes};
+use crate::catalog::invalid_indexes::{self, InvalidIndex, InvalidIndexes, PendingDetach};
 use crate::db::{Session, Transaction};
 use crate::error::{Error, Kind, Result};
-use crate::sql::command::{Command, Form, IndexBuild, Verb};
+use crate::journal::PARTLY_DONE;
+use crate::sql::command::{Command, Danger, Form, IndexBuild, Name, Verb};
 use crate::sql::guard::Statement;
 use std::time::Duration;
 
@@ -21,6 +23,11 @@ pub fn run_outside_transaction(
     on_start: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let command = &statement.command;
+    for danger in &command.dangers {
+        if let Danger::DetachPartition { partition, .. } = danger {
+            return detach(session, statement, partition, on_start);
+        }
+    }
     let build = command.index_builds.first().filter(|_| is_concurrent(command));
     let Some(build) = build else {
         let outcome = session.write_outside_transaction(statement, is_concurrent(command), on_start);
@@ -43,6 +50,41 @@ pub fn run_outside_transaction(
         Err(error) if !has_started || error.sqlstate() == Some("42P07") => Err(error),
         Err(error) => Err(clean_up(session, build, &before, error)),
     }
+}
+
+fn detach(
+    session: &mut Session,
+    statement: &Statement,
+    partition: &Name,
+    on_start: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let was_pending = invalid_indexes::pending_detach(&mut session.read()?, partition)?.is_some();
+    let mut has_started = false;
+    let error = match session.write_outside_transaction(statement, false, || on_start().map(|()| has_started = true)) {
+        Err(error) if has_started => error,
+        outcome => return outcome,
+    };
+    let look = |session: &mut Session| invalid_indexes::pending_detach(&mut session.read()?, partition);
+    Err(match session.despite_stop(CLEAN_UP_LIMIT, look) {
+        Ok(None) => error,
+        Ok(Some(pending)) if was_pending => with_way_to_finish(error, &pending),
+        Ok(Some(pending)) => with_way_to_finish(error, &pending).with(PARTLY_DONE, true),
+        Err(_) => Error::outcome_unknown("the detach failed, and its state could not be read").hint(
+            "If pg_inherits.inhdetachpending is true for the partition, repeat the statement with FINALIZE in place of \
+             CONCURRENTLY.",
+        ),
+    })
+}
+
+fn with_way_to_finish(mut error: Error, PendingDetach { parent, partition }: &PendingDetach) -> Error {
+    log::warn!("The detach of {partition} from {parent} is pending");
+    error.message = format!(
+        "The detach of {partition} is half done: it keeps its rows, but new queries of {parent} neither see them nor \
+         add to them"
+    );
+    error
+        .with("finish_with", format!("ALTER TABLE {parent} DETACH PARTITION {partition} FINALIZE"))
+        .hint("It cannot be taken back. Run finish_with once the older transactions on the table have ended.")
 }
 
 /// For after a statement has run. IF NOT EXISTS goes by the name alone, and so passes over an index that is unusable.

@@ -1,8 +1,8 @@
-//! The indexes that concurrent builds have left unfinished, or are still working on.
+//! What concurrent commands have left unfinished, or are still working on: invalid indexes and pending detaches.
 
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
-use crate::sql::command::IndexBuild;
+use crate::sql::command::{IndexBuild, Name};
 use serde::Deserialize;
 
 #[derive(Default, Deserialize)]
@@ -30,4 +30,20 @@ pub fn around(transaction: &mut Transaction, build: &IndexBuild) -> Result<Inval
     let mut batch = Batch::default();
     batch.look_up_about(relations, "invalid", include_str!("indexes.sql"), &[schema]);
     Ok(transaction.send(batch)?.rows("invalid")?.pop().unwrap_or_default())
+}
+
+/// Both are qualified and quoted.
+#[derive(Deserialize)]
+pub struct PendingDetach {
+    pub parent: String,
+    pub partition: String,
+}
+
+pub fn pending_detach(transaction: &mut Transaction, partition: &Name) -> Result<Option<PendingDetach>> {
+    if transaction.facts().version < 140000 {
+        return Ok(None);
+    }
+    let mut batch = Batch::default();
+    batch.look_up_about(vec![partition.sql()], "pending", include_str!("pending_detach.sql"), &[]);
+    Ok(transaction.send(batch)?.rows("pending")?.pop())
 }

@@ -1,6 +1,7 @@
 //! How each column of a statement's result is masked, however the statement is spelt.
 
 use super::origin::{Origin, hides, mask_members};
+use super::reach::StatementReach;
 use super::relations::{ReachedRelations, STATISTICS};
 use super::{members, trace};
 use crate::config::MaskPatterns;
@@ -9,6 +10,7 @@ use crate::error::Result;
 use crate::rows::{Cell, Column, Field, Rows};
 use crate::secrets::recognition::MASK;
 use crate::secrets::recognition::columns::{ColumnName, Sensitivity, sensitivity};
+use crate::secrets::recognition::sql::names_asked_for;
 use crate::sql::guard::Form;
 use std::collections::HashMap;
 
@@ -34,6 +36,16 @@ pub fn is_figure(column: &Column) -> bool {
     FIGURE_TYPES.split(' ').any(|name| name == column.type_name)
 }
 
+/// For a query that a function runs, whose values no plan follows into the result.
+fn may_give_secret(transaction: &mut Transaction, query: &str) -> Result<bool> {
+    let StatementReach { relations, uses_secret, .. } = StatementReach::of(transaction, query, &[])?;
+    // A view may have renamed the secret.
+    let is_behind_view = relations.has_masks() && relations.all.iter().any(|relation| relation.is_view());
+    let names_credential =
+        members::picks_credential(query) || names_asked_for(query, std::iter::empty()) == Sensitivity::Secret;
+    Ok(uses_secret || is_behind_view || names_credential)
+}
+
 impl Mask {
     /// It takes no round trip unless `touched` has a masked column, or the statement picks a credential out of JSON.
     pub fn of(transaction: &mut Transaction, described: &Described, touched: &Touched) -> Result<Self> {
@@ -48,6 +60,11 @@ impl Mask {
                 sensitivity(&config.masks, name)
             };
             return Ok(Self::by_sensitivity(described.columns.iter().map(by_name)));
+        }
+        for query in &described.statement.inner_queries {
+            if may_give_secret(transaction, query)? {
+                return Ok(Self { origins: vec![Origin::Unclear; described.columns.len()], ..nothing });
+            }
         }
         let relations = ReachedRelations::of_statement(transaction, described.statement, touched)?;
         let picks_credential = members::may_pick_member(&described.text) && members::picks_credential(&described.text);

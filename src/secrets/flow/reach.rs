@@ -4,6 +4,7 @@ use super::relations::ReachedRelations;
 use super::trace;
 use crate::db::Transaction;
 use crate::error::Result;
+use crate::sql::guard::is_crosstab;
 use crate::sql::names::text_array;
 use crate::sql::query_texts::QueryTexts;
 use crate::sql::{plpgsql, text};
@@ -34,6 +35,10 @@ impl StatementReach {
         code.retain(|body| body.to_ascii_lowercase().contains("begin"));
         let mut queries = vec![sql.to_owned()];
         let mut names = [Vec::from_iter(text::names(sql)), also.to_vec()].concat();
+        if names.iter().any(|name| is_crosstab(name)) {
+            queries.extend(strings(sql));
+            names.extend(queries[1..].iter().flat_map(|query| text::names(query)));
+        }
         names.extend(code.iter().flat_map(|body| names_in_code(body)));
         let mut asked = 0;
         for _ in 0..MAX_NESTING {

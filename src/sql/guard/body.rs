@@ -63,11 +63,8 @@ impl Inspection<'_> {
                 "Bodies nest more than {MAX_NESTING} deep. Create them one at a time."
             )));
         }
-        if string.text.starts_with(['e', 'E']) && string.text.contains("\\v") {
-            return Err(Error::refused("Versions of PostgreSQL read \\v differently. Dollar-quote the body."));
-        }
-        let body = string.value();
-        let tokens = tokenize(&body).map_err(without_position)?;
+        let body = text_of(string)?;
+        let tokens = tokens_of(&body)?;
         self.in_sql_body = matches!(language, Language::Sql);
         self.check_mentions(&tokens, true)?;
         self.in_sql_body = false;
@@ -94,7 +91,8 @@ impl Inspection<'_> {
                 self.check_lifetime(piece.tokens)?;
                 self.command.add_body_piece(body, &piece);
             }
-            if let Some(statement) = piece.statement {
+            // Creating a routine commits nothing, and the server decides at each call whether it may.
+            if let Some(statement) = piece.statement.filter(|it| !(self.in_routine && ends_transaction(it))) {
                 self.check_write(statement)?;
             }
             if let Some(sql) = piece.constant_sql {
@@ -103,6 +101,23 @@ impl Inspection<'_> {
         }
         Ok(())
     }
+}
+
+/// The SQL that a string holds.
+pub(super) fn text_of(string: &Token) -> Result<String> {
+    if string.text.starts_with(['e', 'E']) && string.text.contains("\\v") {
+        return Err(Error::refused("Versions of PostgreSQL read \\v differently. Dollar-quote the body."));
+    }
+    Ok(string.value())
+}
+
+pub(super) fn tokens_of(body: &str) -> Result<Vec<Token<'_>>> {
+    tokenize(body).map_err(without_position)
+}
+
+/// PL/pgSQL's own COMMIT or ROLLBACK.
+fn ends_transaction(statement: Tokens) -> bool {
+    shape::starts_with_any(statement, "commit rollback") && statement[1..].iter().all(|it| it.is_any("and no chain"))
 }
 
 fn is_outer_string(token: &Token) -> bool {

@@ -3,7 +3,7 @@
 use super::Inspection;
 use super::aliases::ValueNames;
 use super::functions::{FunctionClass, SCHEDULES, SECRET_RELATIONS, classify, is_listed};
-use super::jobs;
+use super::{is_crosstab, jobs};
 use crate::error::{Error, Result};
 use crate::sql::expression;
 use crate::sql::lexer::TokenKind;
@@ -44,6 +44,7 @@ impl Inspection<'_> {
         match classify(name) {
             _ if jobs::is_scheduled_by(&schema, name, following) => Err(forbidden(name, SCHEDULES)),
             _ if schema == "citus_internal" => Err(forbidden(name, "administers a Citus cluster")),
+            _ if is_crosstab(name) => self.check_crosstab(following),
             // Only its two-argument form runs a query.
             Some(FunctionClass::Forbidden(_))
                 if name == "ts_rewrite" && expression::arguments(following).len() == 3 =>

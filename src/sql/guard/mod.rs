@@ -2,6 +2,7 @@
 
 mod aliases;
 mod body;
+mod crosstab;
 pub mod functions;
 mod jobs;
 mod lifetime;
@@ -11,6 +12,7 @@ mod settings;
 mod write;
 
 pub use super::command::Form;
+pub use crosstab::is_crosstab;
 pub use settings::duration;
 
 use super::command::{Command, Name};
@@ -42,6 +44,8 @@ pub struct Statement {
     pub settings: Vec<String>,
     /// In a script: one of them is asked to outlast the transaction.
     pub sets_for_session: bool,
+    /// The queries that it gives to `crosstab`.
+    pub inner_queries: Vec<String>,
     /// The parameters that say whether a `set_config` is local.
     local_flags: Vec<usize>,
 }
@@ -71,6 +75,7 @@ struct Inspection<'a> {
     sets_timeout: bool,
     settings: Vec<String>,
     sets_for_session: bool,
+    inner_queries: Vec<String>,
     local_flags: Vec<usize>,
 }
 
@@ -130,6 +135,7 @@ impl Statement {
             sets_timeout: false,
             settings: Vec::new(),
             sets_for_session: false,
+            inner_queries: Vec::new(),
             local_flags: Vec::new(),
         })
     }
@@ -166,7 +172,7 @@ fn check_with_prefix(
     let mut tokens = numbered.relocate(tokens);
     tokens.splice(..0, tokenize(explain)?);
 
-    let Inspection { command, sets_timeout, settings, sets_for_session, local_flags, .. } =
+    let Inspection { command, sets_timeout, settings, sets_for_session, inner_queries, local_flags, .. } =
         match (inspect(&numbered.text, &tokens, access, limits), invisible) {
             (Err(error), Some(invisible)) => return Err(invisible.explain(error)),
             (outcome, _) => outcome?,
@@ -185,6 +191,7 @@ fn check_with_prefix(
         sets_timeout,
         settings,
         sets_for_session,
+        inner_queries,
         local_flags,
     })
 }
@@ -201,6 +208,7 @@ fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) ->
         sets_timeout: false,
         settings: Vec::new(),
         sets_for_session: false,
+        inner_queries: Vec::new(),
         local_flags: Vec::new(),
     };
     if inspection.command.isolation.is_some() && access != Access::Read {

@@ -17,7 +17,7 @@ impl Inspection<'_> {
         }
     }
 
-    fn check_query(&mut self, tokens: Tokens) -> Result<()> {
+    pub(super) fn check_query(&mut self, tokens: Tokens) -> Result<()> {
         for command in shape::commands(tokens) {
             // A command that is missing altogether is a syntax error, which the server words better.
             if let Some(verb) = command.first().filter(|verb| !verb.is_any(QUERY_STARTS)) {
