@@ -173,7 +173,7 @@ impl Recipe<'_> {
         }
         let mut steps = vec![
             format!("LOCK TABLE {} IN ACCESS EXCLUSIVE MODE", tables.join(", ")),
-            // This fails if the step was left out, so the old values go only once each has its copy.
+            // Even if a step was left out, the old values go only once each has its copy.
             self.alter(&format!("VALIDATE CONSTRAINT {check}")),
             self.alter(&format!("DROP CONSTRAINT {check}")),
             format!("DROP TRIGGER {trigger} ON {table}"),
@@ -236,7 +236,12 @@ impl Recipe<'_> {
     /// Gives the new index the name and the duties of the old one.
     fn adopt(&self, index: &ColumnIndex) -> Vec<String> {
         let (schema, name, interim) = (&self.facts.schema, quote_name(&index.name), self.interim_name(index));
-        let mut steps = vec![format!("ALTER INDEX {} RENAME TO {name}", qualified(schema, &interim))];
+        let interim = qualified(schema, &interim);
+        // An index keeps the names that its columns had when it was built.
+        let mut steps = vec![
+            format!("ALTER TABLE {interim} RENAME COLUMN {} TO {}", self.new, self.old),
+            format!("ALTER INDEX {interim} RENAME TO {name}"),
+        ];
         let constraint = index.constraint.as_ref();
         steps.extend(constraint.map(|kind| self.alter(&format!("ADD CONSTRAINT {name} {kind} USING INDEX {name}"))));
         steps.extend(index.is_replica_identity.then(|| self.alter(&format!("REPLICA IDENTITY USING INDEX {name}"))));

@@ -16,7 +16,7 @@ fn a_concurrent_detach_that_times_out_gives_the_statement_that_finishes_it() {
          INSERT INTO event VALUES (1)",
     );
     let launch = database.launch().env("PG_LOCK_TIMEOUT", "200ms").env("PG_AUDIT_FILE", audit.path());
-    let mut client = launch.start();
+    let mut client = launch.start().initialize("2025-06-18", json!({}));
     let reader = database.hold("BEGIN; TABLE event", "state = 'idle in transaction' AND query LIKE '%event%'");
     let detach = json!({"sql": "ALTER TABLE event DETACH PARTITION \"Old\" CONCURRENTLY"});
     let finish = "ALTER TABLE public.event DETACH PARTITION public.\"Old\" FINALIZE";

@@ -80,7 +80,7 @@ fn widen_under_load(key: &str) {
          CREATE TABLE expected AS SELECT id::bigint, n FROM \"Order\"; CREATE INDEX ON expected (id)"
     ));
     let before = (database.sql(FILES), database.sql(SCHEMA));
-    let mut client = database.launch().start();
+    let mut client = database.launch().start().initialize("2025-06-18", json!({}));
     let (stop, writes) = (AtomicBool::new(false), AtomicUsize::new(0));
     std::thread::scope(|scope| {
         scope.spawn(|| write_until(&database, &stop, &writes));
@@ -122,7 +122,7 @@ fn where_the_steps_would_be_wrong_the_review_says_why() {
     }
     let database = database();
     database.sql("CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'");
-    let mut client = database.launch().start();
+    let mut client = database.launch().start().initialize("2025-06-18", json!({}));
     for (setup, reason) in [
         ("CREATE VIEW v AS SELECT id FROM t", "view public.v depends"),
         ("ALTER TABLE t ADD CONSTRAINT c CHECK (id > 0)", "constraint c on table public.t depends"),
