@@ -3,6 +3,7 @@
 use super::size::{chars, largest_fitting};
 use super::write;
 use crate::error::{Error, Kind};
+use crate::journal::PARTLY_DONE;
 use crate::review::Review;
 use crate::sql::command::{Form, Verb};
 use crate::sql::script::{RefusedLine, ScriptEntry};
@@ -90,7 +91,7 @@ pub fn with_lines(mut error: Error, record: &Record, request: &WriteRequest) -> 
     }
     let (committed, rest) = entries.split_at(record.done.next);
     if committed.is_empty() {
-        return if error.kind == Kind::OutcomeUnknown { error } else { error.with("committed", false) };
+        return if error.kind == Kind::OutcomeUnknown || error.fields.contains_key(PARTLY_DONE) { error } else { error.with("committed", false) };
     }
     error.message =
         error.message.replace("nothing was committed", "no more was committed").replace("Nothing was", "No more was");

@@ -121,7 +121,9 @@ fn ddl_behind_a_long_reader_lets_other_readers_through() {
     client.begin_call("pg_execute", json!({"sql": "ALTER TABLE busy ADD m int"}));
     // Each would wait for as long as the reader, if the ALTER kept its place in the queue.
     for _ in 0..2 {
-        eventually("the ALTER waits", || database.sql("SELECT count(*) FROM pg_locks WHERE relation = 'busy'::regclass AND NOT granted") == "1");
+        eventually("the ALTER waits", || {
+            database.sql("SELECT count(*) FROM pg_locks WHERE relation = 'busy'::regclass AND NOT granted") == "1"
+        });
         application.batch_execute("SET lock_timeout = '20s'; TABLE busy").unwrap();
     }
     reader.batch_execute("COMMIT").unwrap();
