@@ -27,6 +27,7 @@ pub mod review;
 pub mod script;
 pub mod security;
 pub mod server;
+pub mod signalled;
 pub mod standbys;
 pub mod structure;
 pub mod values;

@@ -76,10 +76,18 @@ pub struct WritePolicy {
     /// The most rows of one call that are kept for undo. Zero turns undo off.
     pub undo_rows: u64,
     pub allow_ddl: bool,
+    pub allow_admin: AllowedAdmin,
     /// The most that a write's `timeout` may ask for.
     pub max_timeout: Option<Duration>,
     /// Whether the user set `max_timeout`. If so, it overrides a lower `statement_timeout` of the role.
     pub max_timeout_given: bool,
+}
+
+/// What the write tools may do that they otherwise refuse.
+#[derive(Clone, Copy, Default)]
+pub struct AllowedAdmin {
+    /// Cancel or end one session.
+    pub sessions: bool,
 }
 
 /// A smaller result could not hold an error, or one cut row with its hint.
@@ -171,7 +179,22 @@ impl WritePolicy {
             confirm_rows: sources.number("PG_CONFIRM_ROWS", 0, i64::MAX)? as u64,
             undo_rows: sources.number("PG_UNDO_ROWS", 0, i64::MAX)? as u64,
             allow_ddl: sources.boolean("PG_ALLOW_DDL")?,
+            allow_admin: AllowedAdmin::read(sources)?,
         })
+    }
+}
+
+impl AllowedAdmin {
+    fn read(sources: &Sources) -> Result<Self, String> {
+        let mut allowed = Self::default();
+        for word in sources.list("PG_ALLOW_ADMIN").flat_map(str::split_whitespace) {
+            match word.to_ascii_lowercase().as_str() {
+                "sessions" => allowed.sessions = true,
+                "none" => {}
+                _ => return Err(sources.invalid("PG_ALLOW_ADMIN", "sessions")),
+            }
+        }
+        Ok(allowed)
     }
 }
 

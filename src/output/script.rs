@@ -91,7 +91,11 @@ pub fn with_lines(mut error: Error, record: &Record, request: &WriteRequest) -> 
     }
     let (committed, rest) = entries.split_at(record.done.next);
     if committed.is_empty() {
-        return if error.kind == Kind::OutcomeUnknown || error.fields.contains_key(PARTLY_DONE) { error } else { error.with("committed", false) };
+        return if error.kind == Kind::OutcomeUnknown || error.fields.contains_key(PARTLY_DONE) {
+            error
+        } else {
+            error.with("committed", false)
+        };
     }
     error.message =
         error.message.replace("nothing was committed", "no more was committed").replace("Nothing was", "No more was");

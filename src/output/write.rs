@@ -4,6 +4,7 @@ use super::size::{chars, shares, shrink};
 use super::table::{Rest, table};
 use crate::error::{Error, Kind};
 use crate::rows::Rows;
+use crate::sql::guard::Signal;
 use crate::write::batches::Batched;
 use crate::write::judge::Impact;
 use crate::write::record::{
@@ -38,6 +39,16 @@ pub fn one_statement(record: &Record, budget: usize) -> Value {
         result.extend(statement(each, is_dry(record), budget));
     }
     result.extend(closing);
+    result.into()
+}
+
+pub fn signalled(record: &Record, signal: Signal) -> Value {
+    let mut result = JsonObject::from_iter([("committed".to_owned(), (!is_dry(record)).into())]);
+    match is_dry(record) {
+        true => result.insert("dry_run".into(), true.into()),
+        false => result.insert(if signal.terminates { "terminated" } else { "cancelled" }.into(), signal.pid.into()),
+    };
+    result.extend(closing(record));
     result.into()
 }
 

@@ -4,9 +4,9 @@ use super::{Call, Effect, Tool};
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::output;
-use crate::sql::guard::Access;
+use crate::sql::guard::{Access, Signal};
 use crate::write::batches::{self, Batching};
-use crate::write::{WriteForm, WriteRequest};
+use crate::write::{self, Step, WriteForm, WriteRequest};
 use serde_json::Value;
 
 pub const TOOL: Tool = Tool {
@@ -28,6 +28,14 @@ pub const TOOL: Tool = Tool {
 };
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
+    if let Some((signal, statement)) =
+        Signal::read(call.arguments.sql()).filter(|_| call.config.policy.allow_admin.sessions)
+    {
+        let request = writing::request(call, WriteForm::Single, vec![Step::of(statement)])?;
+        let record = write::signal::run(session, signal, &request, &writing::surroundings(call));
+        writing::conclude(call, session, &request, &record)?;
+        return Ok(output::write::signalled(&record, signal));
+    }
     let step = writing::checked_step(call, &call.arguments, Access::Write)?;
     let (request, resume) = (writing::request(call, WriteForm::Single, vec![step])?, call.arguments.text("resume"));
     if let Some(size) = call.arguments.count("batch_size").filter(|size| *size > 0) {

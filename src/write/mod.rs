@@ -21,6 +21,7 @@ mod samples;
 mod schema;
 mod secrecy;
 mod settings;
+pub mod signal;
 pub mod undo;
 
 pub use check::{check_text, check_value, unchecked_for_superuser};

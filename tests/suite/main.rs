@@ -42,6 +42,7 @@ mod secrets;
 mod security;
 mod servers;
 mod settings;
+mod signals;
 mod stopping;
 mod tls;
 mod tuning;

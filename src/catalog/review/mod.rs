@@ -1,5 +1,6 @@
 //! What a review needs to know about a table.
 
+use super::fragments::with_fragments;
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
 use serde::Deserialize;

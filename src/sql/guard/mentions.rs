@@ -51,6 +51,10 @@ impl Inspection<'_> {
             {
                 Ok(())
             }
+            _ if ["pg_cancel_backend", "pg_terminate_backend"].contains(&name) => Err(Error::refused(format!(
+                "{name} administers the server. It runs only alone in pg_execute, as SELECT {name}(123) with a literal \
+                 pid, and only if the operator sets PG_ALLOW_ADMIN=sessions."
+            ))),
             Some(FunctionClass::Forbidden(reason)) => Err(forbidden(name, reason)),
             Some(FunctionClass::Writes) if !may_write => {
                 Err(Error::refused(format!("{name} changes state, so it is not a read. Use pg_execute.")))

@@ -2,22 +2,22 @@
 
 mod aliases;
 mod body;
-<<<<<<< HEAD
 mod copy;
-=======
 mod crosstab;
->>>>>>> helper-recipe
 pub mod functions;
 mod jobs;
 mod lifetime;
 mod mentions;
 mod read;
 mod settings;
+mod signal;
 mod write;
 
 pub use super::command::Form;
 pub use crosstab::is_crosstab;
 pub use settings::duration;
+
+pub use signal::Signal;
 
 use super::command::{Command, Name};
 use super::invisible::Invisible;
@@ -127,8 +127,12 @@ impl Statement {
     /// For an index that our own build left behind. It may be a TOAST table's, which no caller could name.
     pub fn drop_index(name: &str) -> Result<Self> {
         let sql = format!("DROP INDEX CONCURRENTLY IF EXISTS {}", Name(parse_name(name).unwrap_or_default()).sql());
-        let tokens = tokenize(&sql)?;
-        let (numbered, command) = (Numbered::new(&sql, &tokens, 0)?, Command::of(&sql, &tokens));
+        Self::unchecked(&sql)
+    }
+
+    fn unchecked(sql: &str) -> Result<Self> {
+        let tokens = tokenize(sql)?;
+        let (numbered, command) = (Numbered::new(sql, &tokens, 0)?, Command::of(sql, &tokens));
         Ok(Self {
             numbered,
             length: sql.len(),

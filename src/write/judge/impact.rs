@@ -84,6 +84,8 @@ pub enum Loss {
     InexactUndo,
     /// A migration tool's ledger has the file's version.
     AppliedBefore,
+    /// Another session is cancelled or ended.
+    Signal,
 }
 
 impl Impact {
@@ -225,6 +227,7 @@ impl fmt::Display for Concern {
             Loss::Uncounted => write!(out, "May change rows of {subject}, which cannot be counted"),
             Loss::Schedules => write!(out, "Schedules work that runs later, unchecked, through {subject}"),
             Loss::InexactUndo => write!(out, "Triggers on {subject} store other values than the old ones in {detail}"),
+            Loss::Signal => write!(out, "{subject}: {detail}"),
             Loss::AppliedBefore => write!(out, "Runs version {} again, which {subject} lists as applied", self.part),
         }?;
         let Some(TableSize { rows, is_exact, bytes }) = self.size else { return Ok(()) };

@@ -202,8 +202,13 @@ pub(super) fn may_call_setval_unseen(step: &Step, preview: &Preview) -> bool {
 
 /// Protection that is lifted counts even if the call puts it back.
 fn is_unmeasurable(danger: &Danger) -> bool {
-    let lifts_protection =
-        matches!(danger, Danger::DisableTrigger { .. } | Danger::DisableRowSecurity { .. } | Danger::DisableAllTriggers);
+    let lifts_protection = matches!(
+        danger,
+        Danger::DisableTrigger { .. } | Danger::DisableRowSecurity { .. } | Danger::DisableAllTriggers
+    );
     lifts_protection
-        || matches!(danger, Danger::RestartSequence { .. } | Danger::RestartIdentity { .. } | Danger::SetSequence { .. })
+        || matches!(
+            danger,
+            Danger::RestartSequence { .. } | Danger::RestartIdentity { .. } | Danger::SetSequence { .. }
+        )
 }
