@@ -33,6 +33,8 @@ pub struct Seeds {
     pub empties_referring_tables: bool,
     /// One of those may be a partition that leaves its parent.
     pub locks_parents: bool,
+    /// The tables, columns and constraints that are dropped or converted.
+    pub lost_names: BTreeSet<String>,
 }
 
 #[derive(Deserialize)]
@@ -48,7 +50,8 @@ pub struct RelatedObject {
 pub struct TableAtStake {
     pub oid: u32,
     pub name: String,
-    pub is_partitioned: bool,
+    /// The DDL locks it along with another, or it has no rows of its own.
+    pub is_only_locked: bool,
     pub rows: u64,
     pub bytes: u64,
 }
@@ -74,6 +77,7 @@ pub fn related(transaction: &mut Transaction, seeds: &Seeds) -> Result<Vec<Relat
         oid_array(&seeds.rows_at_stake),
         seeds.empties_referring_tables.to_string(),
         seeds.locks_parents.to_string(),
+        text_array(seeds.lost_names.iter().map(String::as_str)),
     ];
     let mut batch = Batch::default();
     batch.look_up("related", &with_fragments(include_str!("related.sql")), &params.each_ref().map(String::as_str));

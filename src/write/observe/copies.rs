@@ -50,19 +50,27 @@ impl TableCopies {
         row_limit: u64,
     ) -> Result<Self> {
         let encoding = Encoding { is_escaped: transaction.facts().sql_ascii };
-        let mut copies = Self { tried: tables.iter().map(|table| table.oid).collect(), encoding, ..Self::default() };
+        let mut copies = Self {
+            tried: tables.iter().filter(|it| !it.is_only_locked).map(|it| it.oid).collect(),
+            encoding,
+            ..Self::default()
+        };
         let (mut rows, mut bytes) = (0, 0);
         tables.sort_by_key(|table| table.rows);
         tables.retain(|table| {
+            if table.is_only_locked {
+                return true;
+            }
             (rows, bytes) = (rows + table.rows, bytes + table.bytes);
             plain.contains(&table.oid) && rows <= row_limit && bytes <= MAX_FILE_BYTES as u64
         });
-        let oids: Vec<u32> = tables.iter().filter(|table| !table.is_partitioned).map(|table| table.oid).collect();
+        let oids: Vec<u32> = tables.iter().filter(|table| !table.is_only_locked).map(|table| table.oid).collect();
         if oids.is_empty() {
             return Ok(copies);
         }
-        // Others lock a parent before its children too. A weaker lock could deadlock with them when the DDL raises it.
-        tables.sort_by_key(|table| (!table.is_partitioned, table.oid));
+        // Others lock a parent before its children too. A lock that the DDL added or raised only after the copy would
+        // deadlock with whoever had come to wait for us meanwhile.
+        tables.sort_by_key(|table| (!table.is_only_locked, table.oid));
         let names: Vec<String> = tables.iter().map(|table| format!("ONLY {}", table.name)).collect();
         let lock = Batch::of(format!("LOCK TABLE {} IN ACCESS EXCLUSIVE MODE", names.join(", ")));
         let (tables, foreign_keys, _) = preview::tables(transaction, lock, &oids)?;
