@@ -55,7 +55,7 @@ WITH held AS (
     WHERE indrelid = ANY ({wholes})
     UNION ALL SELECT 'constraint', tableoid, oid, 0::int2, GREATEST(conrelid, contypid), conname, 0,
         coninhcount > 0 OR contype IN ('p', 'u', 'x', 't'), xmin, xmax, xmin::text
-    FROM pg_constraint WHERE (conrelid = ANY ({wholes}) OR contypid = ANY ({wholes}))
+    FROM pg_constraint WHERE (conrelid = ANY ({wholes}) OR contypid > 0 AND contypid = ANY ({wholes}))
         AND (contype <> 'f' OR conparentid = 0) -- since 11
     UNION ALL SELECT 'trigger', tableoid, oid, 0::int2, tgrelid, tgname, 0,
         tgparentid <> 0, -- since 13

@@ -66,14 +66,19 @@ impl Previews {
     pub fn note_ran(&mut self, step: &Step, entry: &ScriptEntry, preview: &Preview) {
         let command = step.command();
         let runs_code = command.form == Form::Procedure || preview.calls_volatile;
-        let defines_code =
-            ["FUNCTION", "PROCEDURE", "ROUTINE", "EXTENSION"].iter().any(|kind| command.tag.ends_with(kind));
+        let is_about_code =
+            |text: &str| ["FUNCTION", "PROCEDURE", "ROUTINE", "EXTENSION"].iter().any(|it| text.contains(it));
+        let defines_code = match command.verb {
+            Verb::Do => command.dynamic_sql || is_about_code(&step.sql.to_ascii_uppercase()),
+            verb => verb == Verb::Call || is_about_code(&command.tag),
+        };
         let moves_names =
             command.form == Form::Utility || command.changes_structure || !step.statement.settings.is_empty();
+        let defines_code = defines_code || preview.calls_volatile;
         self.known.retain(|wanted, preview| {
             // An old description of a small table does no harm, since nothing is added to its statements.
             let is_used = !preview.tables.iter().all(|table| is_searched_whole(table) && !table.row_security);
-            let has_old_functions = !wanted.functions.is_empty() && (runs_code || defines_code);
+            let has_old_functions = !wanted.functions.is_empty() && defines_code;
             !(has_old_functions || (!wanted.targets.is_empty() && (moves_names || (runs_code && is_used))))
         });
         if runs_code || moves_names || !command.creates.is_empty() {
