@@ -121,18 +121,12 @@ impl Guess {
         if let Danger::DropObject { name, table, .. } = danger {
             names.push(table.as_ref().unwrap_or(name));
         }
-        match danger {
-            Danger::DropColumn { column, .. } | Danger::ChangeType { column, .. } => {
-                drop(self.seeds.lost_names.insert(column.clone()))
-            }
-            Danger::DropObject { kind, name, .. } if kind == "constraint" => {
-                drop(self.seeds.lost_names.insert(name.last().to_owned()))
-            }
-            Danger::DropRelations { names, .. } => {
-                self.seeds.lost_names.extend(names.iter().map(|it| it.last().to_owned()))
-            }
-            _ => {}
-        }
+        self.seeds.lost_names.extend(match danger {
+            Danger::DropColumn { column, .. } | Danger::ChangeType { column, .. } => vec![column.clone()],
+            Danger::DropObject { kind, name, .. } if kind == "constraint" => vec![name.last().to_owned()],
+            Danger::DropRelations { names, .. } => names.iter().map(|name| name.last().to_owned()).collect(),
+            _ => Vec::new(),
+        });
         if cascades || is_retyping || matches!(danger, Danger::DropObject { table: None, .. }) {
             self.with_dependents.extend(names.iter().map(|name| name.last().to_owned()));
         }
