@@ -151,7 +151,7 @@ impl CopyComparison {
             match fate_of(at).conversion {
                 // Nothing else has changed it, so it only prints otherwise, and the copy stands for it.
                 Some(Conversion::Widening) if !fate.has_other_rows => {}
-                Some(_) => drop(comparison.changed_columns.insert(copy.columns[at].name.clone())),
+                Some(_) => comparison.changed_columns.extend([copy.columns[at].name.clone()]),
                 None => {}
             }
         }

@@ -43,7 +43,7 @@ impl Guess {
             guess.has_new_path |= has_begun && statement.settings.iter().any(|name| name == "search_path");
             has_begun |= command.only_sets.is_none();
             match &command.change {
-                Some(change) => drop(guess.written.insert(change.table.last().to_owned())),
+                Some(change) => guess.written.extend([change.table.last().to_owned()]),
                 None => guess.add(command, words(statement.text(), if is_code(command) { MAX_NESTING } else { 0 })),
             }
         }
