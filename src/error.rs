@@ -128,6 +128,8 @@ impl std::fmt::Display for Error {
     }
 }
 
+impl std::error::Error for Error {}
+
 impl Kind {
     pub fn name(self) -> &'static str {
         match self {

@@ -14,6 +14,8 @@ mod lock;
 
 mod paths;
 
+mod confined;
+
 pub mod paging;
 
 pub mod watch;
@@ -33,6 +35,8 @@ pub mod ddl;
 pub mod compare;
 
 pub mod secrets;
+
+pub mod input;
 
 pub mod audit;
 

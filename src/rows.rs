@@ -2,6 +2,7 @@
 
 use serde::{Serialize, Serializer};
 use serde_json::{Number, Value};
+use std::collections::HashSet;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
@@ -183,6 +184,35 @@ pub fn split_at_cut_marker(text: &str) -> Option<(&str, &str, &str)> {
         let after = after_length.strip_prefix(MARKER_END).filter(|_| after_length.len() < rest.len())?;
         Some((&text[..at], &text[at..text.len() - after.len()], after))
     })
+}
+
+/// Whether a spreadsheet would run the text. It reads a signed number or amount, such as `-$5`, as a number.
+/// A formula behind apostrophes counts too, so that an import can take off exactly the one that an export adds.
+pub fn is_formula(text: &str) -> bool {
+    match text.trim_start_matches('\'').trim_start_matches([' ', '\n']).as_bytes() {
+        [b'=' | b'@' | b'\t' | b'\r', ..] => true,
+        [b'+' | b'-', rest @ ..] => !rest.iter().all(|byte| byte.is_ascii_digit() || b".,$".contains(byte)),
+        _ => false,
+    }
+}
+
+/// A repeated name gets a number, since a reader that goes by names would keep only one of the two.
+pub fn distinct_names<'a>(given: impl Iterator<Item = &'a str> + Clone) -> Vec<String> {
+    let mut taken: HashSet<String> = given.clone().map(str::to_owned).collect();
+    let mut names = Vec::new();
+    for original in given {
+        let mut name = original.to_owned();
+        if names.contains(&name) {
+            let mut number = 1;
+            while taken.contains(&name) {
+                number += 1;
+                name = format!("{original}_{number}");
+            }
+            taken.insert(name.clone());
+        }
+        names.push(name);
+    }
+    names
 }
 
 fn marker(full_chars: usize) -> String {

@@ -39,6 +39,7 @@ pub struct Config {
     /// An empty list allows every database.
     pub allowed_databases: Vec<String>,
     pub export_dir: Option<PathBuf>,
+    pub import_directory: Option<PathBuf>,
     pub script_dir: Option<PathBuf>,
     pub max_connections: u32,
     pub idle_timeout: Option<Duration>,
@@ -147,6 +148,7 @@ impl Config {
             },
             allowed_databases,
             export_dir: sources.existing_directory("PG_EXPORT_DIR")?,
+            import_directory: sources.existing_directory("PG_IMPORT_DIR")?,
             script_dir: sources.existing_directory("PG_SCRIPT_DIR")?,
             max_connections: sources.number("PG_MAX_CONNECTIONS", 1, 10_000)? as u32,
             idle_timeout: sources.interval("PG_CONN_IDLE_TIMEOUT")?,

@@ -40,6 +40,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("PG_UNMASK", "", "Columns never to mask; * turns all masking off"),
     setting("PG_AUDIT_FILE", "", "File that gets one line of JSON for every call"),
     setting("PG_EXPORT_DIR", "", "Directory that pg_export writes to"),
+    setting("PG_IMPORT_DIR", "", "Directory that pg_import may read files from"),
     setting("PG_SCRIPT_DIR", "", "Directory that pg_migrate may read files from"),
     setting("PG_MAX_ROWS", "200", "Rows in one result"),
     setting("PG_MAX_CELL_CHARS", "8192", "Characters in one cell"),

@@ -1,8 +1,7 @@
 //! Writes rows as CSV or JSON Lines.
 
-use crate::rows::{Cell, Column, Field};
+use crate::rows::{Cell, Column, Field, distinct_names, is_formula};
 use serde_json::Value;
-use std::collections::HashSet;
 use std::io::{self, Write};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +33,7 @@ impl Encoder {
     /// Takes note of the columns, and writes the header of a CSV file.
     pub fn start(&mut self, out: &mut impl Write, columns: &[Column]) -> io::Result<()> {
         self.columns.clear();
-        for (index, name) in distinct_names(columns).into_iter().enumerate() {
+        for (index, name) in distinct_names(columns.iter().map(|column| column.name.as_str())).into_iter().enumerate() {
             let mut before_value = if index == 0 { String::new() } else { ",".to_owned() };
             if self.format == Format::JsonLines {
                 before_value += &format!("{}:", Value::from(name));
@@ -117,32 +116,4 @@ fn write_csv_text(out: &mut impl Write, text: &str, escapes_formulas: bool) -> i
         out.write_all(text.as_bytes())?;
     }
     Ok(needs_escape)
-}
-
-/// Whether a spreadsheet would run the text. It reads a signed number or amount, such as `-$5`, as a number.
-fn is_formula(text: &str) -> bool {
-    match text.trim_start_matches([' ', '\n']).as_bytes() {
-        [b'=' | b'@' | b'\t' | b'\r', ..] => true,
-        [b'+' | b'-', rest @ ..] => !rest.iter().all(|byte| byte.is_ascii_digit() || b".,$".contains(byte)),
-        _ => false,
-    }
-}
-
-/// A repeated name gets a number, since a JSON reader would keep only one of the two.
-fn distinct_names(columns: &[Column]) -> Vec<String> {
-    let mut taken: HashSet<String> = columns.iter().map(|column| column.name.clone()).collect();
-    let mut names = Vec::new();
-    for column in columns {
-        let mut name = column.name.clone();
-        if names.contains(&name) {
-            let mut number = 1;
-            while taken.contains(&name) {
-                number += 1;
-                name = format!("{}_{number}", column.name);
-            }
-            taken.insert(name.clone());
-        }
-        names.push(name);
-    }
-    names
 }

@@ -18,5 +18,5 @@ pub use flow::marked_relation::MarkedRelation;
 pub use flow::marking::{marked, relations_with_masks};
 pub use flow::mask::{Mask, MaskedSink, is_figure};
 pub use flow::origin::hides;
-pub use recognition::MASK;
 pub use recognition::columns::{ColumnName, Sensitivity, is_masked};
+pub use recognition::{MASK, holds_mask};
