@@ -4,6 +4,7 @@ mod diagnosis;
 mod export_files;
 mod fixtures;
 mod index_candidates;
+mod input;
 mod joins;
 mod json_list;
 mod mask_patterns;
