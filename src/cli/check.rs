@@ -100,6 +100,14 @@ fn findings(session: &mut Session, config: &Config) -> Result<String> {
     if powers.roles_hidden {
         role.push("Its other powers are unknown, since it may not read pg_roles.".to_owned());
     }
+    if let Some(ours) = config.temp_limit_kb
+        && server::temp_limit_kb(transaction)?.is_none_or(|in_force| in_force > ours)
+    {
+        role.push(format!(
+            "It cannot set a limit on temporary files, so PG_TEMP_LIMIT does not hold. As a superuser, run: {}",
+            temp_limit_sql(&quote_name(&identity.user), config)
+        ));
+    }
     role.push(format!("The write tools are {} (PG_READ_ONLY).", if config.read_only { "off" } else { "on" }));
 
     let mut extensions = Vec::new();
@@ -168,6 +176,15 @@ fn reader_role_sql(
         format!("ALTER ROLE {ROLE} SET default_transaction_read_only = on;"),
         format!("GRANT CONNECT ON DATABASE {} TO {ROLE};", quote_name(database)),
     ];
+    let config = transaction.config();
+    if config.temp_limit_kb.is_some() {
+        // A managed service's master user may lack the right, and the rest must still run.
+        sql.push(format!(
+            "DO $$ BEGIN {} EXCEPTION WHEN insufficient_privilege THEN \
+             RAISE WARNING 'Set temp_file_limit in the server''s configuration instead'; END $$;",
+            temp_limit_sql(ROLE, &config)
+        ));
+    }
     if version >= 100000 {
         sql.push(format!("GRANT pg_read_all_stats TO {ROLE}; -- lets pg_diagnose see other sessions"));
     }
@@ -194,6 +211,14 @@ fn reader_role_sql(
         sql.push("-- Before PostgreSQL 15, consider: REVOKE CREATE ON SCHEMA public FROM PUBLIC;".to_owned());
     }
     Ok(sql)
+}
+
+fn temp_limit_sql(role: &str, config: &Config) -> String {
+    let limit = match config.temp_limit_kb.unwrap_or_default() {
+        kilobytes if kilobytes.is_multiple_of(1024) => format!("{}MB", kilobytes / 1024),
+        kilobytes => format!("{kilobytes}kB"),
+    };
+    format!("ALTER ROLE {role} SET temp_file_limit = '{limit}';")
 }
 
 fn section(title: &str, lines: &[String]) -> String {

@@ -10,6 +10,7 @@ mod server;
 mod service;
 pub mod settings;
 mod setup;
+pub mod size;
 mod sources;
 mod url;
 
@@ -26,6 +27,10 @@ use std::time::Duration;
 pub struct Config {
     pub server: Server,
     pub limits: Limits,
+    /// The most temporary files of a read, in kilobytes.
+    pub temp_limit_kb: Option<u64>,
+    /// The most that a read's plan may cost.
+    pub max_cost: Option<f64>,
     pub read_only: bool,
     pub confirm_destructive: bool,
     pub confirm_by: ConfirmBy,
@@ -134,6 +139,8 @@ impl Config {
                 statement_timeout_given: !sources.is_default("PG_STATEMENT_TIMEOUT"),
                 lock_timeout_given: !sources.is_default("PG_LOCK_TIMEOUT"),
             },
+            temp_limit_kb: temp_limit_kb(&sources)?,
+            max_cost: max_cost(&sources)?,
             read_only: sources.boolean("PG_READ_ONLY")?,
             confirm_destructive: sources.boolean("PG_CONFIRM_DESTRUCTIVE")?,
             confirm_by: sources.keyword("PG_CONFIRM_BY", CONFIRM_BY)?.unwrap_or(ConfirmBy::Auto),
@@ -216,6 +223,21 @@ fn undo_keep(sources: &Sources) -> Result<Duration, String> {
     keep.filter(|keep| keep.as_secs() <= MAX_UNDO_DAYS * 86400).ok_or_else(|| {
         sources.invalid("PG_UNDO_KEEP", &format!("seconds, or a time such as 30m, 24h or 7d, up to {MAX_UNDO_DAYS}d"))
     })
+}
+
+fn temp_limit_kb(sources: &Sources) -> Result<Option<u64>, String> {
+    // PostgreSQL keeps the limit in 32 bits.
+    match sources.text("PG_TEMP_LIMIT").and_then(size::kilobytes).filter(|size| i32::try_from(*size).is_ok()) {
+        Some(size) => Ok((size > 0).then_some(size)),
+        None => Err(sources.invalid("PG_TEMP_LIMIT", "0, or a whole size such as 500MB or 2GB, below 2TB")),
+    }
+}
+
+fn max_cost(sources: &Sources) -> Result<Option<f64>, String> {
+    match sources.text("PG_MAX_COST").unwrap_or("0").parse::<f64>() {
+        Ok(cost) if cost.is_finite() && cost >= 0.0 => Ok((cost > 0.0).then_some(cost)),
+        _ => Err(sources.invalid("PG_MAX_COST", "a cost as EXPLAIN prints it, such as 1000000")),
+    }
 }
 
 fn column_patterns(sources: &Sources, key: &str) -> Result<Vec<ColumnPattern>, String> {

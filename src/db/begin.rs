@@ -1,12 +1,12 @@
 //! A transaction's first round trip: BEGIN, our settings, and whatever can travel with them.
 
 use super::batch::{Answers, Batch};
-use super::errors;
 use super::facts::ServerFacts;
 use super::interrupt::Borrowed;
 use super::link::{LinkKind, Loan, Mode};
 use super::notices::ASK_FOR_RECEIPT;
 use super::session::Session;
+use super::{errors, replica_lag, temp_files};
 use crate::error::{Error, Kind, Result};
 use crate::rows::prefix;
 use std::hash::{BuildHasher, RandomState};
@@ -59,6 +59,15 @@ impl Session {
         if follows_read {
             batch = LinkKind::after_open_read(batch);
         }
+        if opening.mode == Mode::Read {
+            // These go ahead of the call's role, which may have fewer rights than the login.
+            if let Some(limit) = self.pools.config.temp_limit_kb {
+                batch.command(temp_files::limit_sql(limit, facts.version));
+            }
+            if facts.tells_lag {
+                batch.command(replica_lag::sql(facts.version));
+            }
+        }
         batch.append((opening.batch)(&facts));
         let is_idle = self.has_been_idle();
         if facts.sends_notices && (is_idle || read.is_some()) {
@@ -93,6 +102,7 @@ impl Session {
             }
         }
         let answers = Answers::new(rows?);
+        self.held().replica_lag = replica_lag::read(&answers);
         self.note_lent_backend(&answers)?;
         Ok(answers)
     }

@@ -8,9 +8,12 @@ use crate::rows::cut;
 use crate::sql::guard::functions::is_listed;
 use crate::sql::names::quote_text;
 
-/// These choose a plan, a schema or a zone. None lifts a limit.
-const ALLOWED: &str = "\
-    search_path timezone enable_* effective_cache_size constraint_exclusion cursor_tuple_fraction \
+/// A caller may set these and the planner's. None lifts a limit.
+const SCHEMA_AND_ZONE: &str = "search_path timezone";
+/// These choose a plan too, but are not the caller's to raise.
+const MEMORY: &str = "work_mem hash_mem_multiplier";
+const PLANNER: &str = "\
+    enable_* effective_cache_size constraint_exclusion cursor_tuple_fraction \
     from_collapse_limit join_collapse_limit geqo geqo_* jit jit_above_cost jit_inline_above_cost \
     jit_optimize_above_cost plan_cache_mode recursive_worktable_factor \
     min_parallel_* max_parallel_workers_per_gather parallel_leader_participation \
@@ -22,6 +25,8 @@ const GUARDING_EXTENSIONS: &str = "pgaudit.* anon.* auto_explain.* pg_stat_state
 #[derive(Clone, Default, Hash)]
 pub struct ReadContext {
     role: Option<String>,
+    /// The role's own, which `settings` override.
+    role_settings: Vec<(String, String)>,
     settings: Vec<(String, String)>,
     scans_from_the_start: bool,
     uses_no_workers: bool,
@@ -36,14 +41,33 @@ impl ReadContext {
                 return Err(Error::arguments("Write each of settings as name=value, such as app.tenant=7."));
             };
             let name = name.trim().to_ascii_lowercase();
-            let is_allowed =
-                if name.contains('.') { !is_listed(GUARDING_EXTENSIONS, &name) } else { is_listed(ALLOWED, &name) };
+            let is_allowed = if name.contains('.') {
+                !is_listed(GUARDING_EXTENSIONS, &name)
+            } else {
+                is_listed(PLANNER, &name) || is_listed(SCHEMA_AND_ZONE, &name)
+            };
             if !is_allowed {
                 return Err(not_allowed(&name));
             }
             context.settings.push((name, unquoted(value.trim())));
         }
         Ok(context)
+    }
+
+    /// SET ROLE leaves out what ALTER ROLE has set. This takes the part of that which chooses a plan, and returns it.
+    pub fn plan_as_role(&mut self, its_settings: Vec<(String, String)>) -> &[(String, String)] {
+        self.role_settings = its_settings;
+        self.role_settings.retain(|(name, _)| {
+            let is_overridden = self.settings.iter().any(|(given, _)| given == name);
+            !is_overridden && !name.contains('.') && (is_listed(PLANNER, name) || is_listed(MEMORY, name))
+        });
+        &self.role_settings
+    }
+
+    /// One of the caller's settings that changes the units in which a plan is costed.
+    pub fn cost_setting(&self) -> Option<&str> {
+        let mut names = self.settings.iter().map(|(name, _)| name.as_str());
+        names.find(|name| name.ends_with("_cost") && !name.starts_with("jit") && !name.contains('.'))
     }
 
     /// A scan of a large table otherwise starts where the last one stopped, so that pages would not fit together.
@@ -63,7 +87,7 @@ impl ReadContext {
             let is_member = format!("pg_catalog.pg_has_role({}::pg_catalog.name, 'MEMBER')", quote_text(role));
             batch.command(set_only_if(&is_member, "role", role));
         }
-        for (name, value) in &self.settings {
+        for (name, value) in self.role_settings.iter().chain(&self.settings) {
             let is_unprivileged = format!(
                 "NOT EXISTS (SELECT 1 FROM pg_catalog.pg_settings WHERE pg_catalog.lower(name) OPERATOR(pg_catalog.=) {} \
                  AND context OPERATOR(pg_catalog.<>) 'user')",

@@ -15,6 +15,8 @@ pub struct ServerFacts {
     /// The database holds any bytes, and counts bytes where we need characters.
     pub sql_ascii: bool,
     pub standby: bool,
+    /// It is a standby that will say how far behind it is.
+    pub(super) tells_lag: bool,
     pub(super) read_only: bool,
     /// The limits that the server sets for this role and database.
     pub(super) statement_timeout: Option<Duration>,

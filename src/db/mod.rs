@@ -16,9 +16,11 @@ mod link;
 mod notices;
 mod onlooker;
 mod pool;
+mod replica_lag;
 mod run;
 mod session;
 mod statement_names;
+mod temp_files;
 mod timeouts;
 mod transaction;
 

@@ -7,6 +7,7 @@ use super::interrupt::{Borrowed, Interrupter};
 use super::link::{LentState, LinkKind, Loan, Mode, Residue};
 use super::notices::Notices;
 use super::pool::{Lease, PoolKey, Pools};
+use super::temp_files;
 use super::timeouts::Timeouts;
 use crate::config::{Config, Limits};
 use crate::error::{Error, Kind, Result};
@@ -59,6 +60,8 @@ pub(super) struct HeldConnection {
     /// Closing a statement is a message to the server, so it waits until the reply has gone out.
     pub prepared: Vec<postgres::Statement>,
     pub loan: Loan,
+    /// See `Transaction::replica_lag`.
+    pub replica_lag: Option<u64>,
     timeouts: Timeouts,
     must_close: bool,
     /// It was handed over by the previous call, whose read is still open.
@@ -219,7 +222,7 @@ impl Session {
         }
         let lease = lease.map_or_else(|| self.new_lease(mode), Ok)?;
         let facts = &lease.as_ref().expect("a lease starts connected").facts;
-        let timeouts = self.timeouts_on(facts, mode == Mode::Write);
+        let timeouts = self.timeouts_on(facts, true);
         self.watch.expect_waits_up_to(timeouts.soonest());
         self.held = Some(HeldConnection {
             lease,
@@ -227,6 +230,7 @@ impl Session {
             residue: Residue::Open(mode),
             prepared: Vec::new(),
             loan: Loan::None,
+            replica_lag: None,
             timeouts,
             must_close: false,
             is_inherited: false,
@@ -268,11 +272,7 @@ impl Session {
         self.held().timeouts
     }
 
-    /// The timeouts of a write, which the caller is about to put in force.
-    pub(super) fn limit_lock_waits(&mut self) -> Timeouts {
-        self.change_timeouts(true)
-    }
-
+    /// Returns the timeouts, which the caller is about to put in force.
     pub(super) fn change_timeouts(&mut self, limits_lock_waits: bool) -> Timeouts {
         let facts = self.connection().facts.clone();
         let timeouts = self.timeouts_on(&facts, limits_lock_waits);
@@ -376,6 +376,10 @@ impl Session {
                 // NOWAIT has the same code, but is no interrupt.
                 let timed_out = failure.as_db_error().is_some_and(|it| it.routine() == Some("ProcessInterrupts"));
                 return errors::explain_timeout(error, lock.describe().filter(|_| timed_out), blocker);
+            }
+            Some("53400") if failure.as_db_error().is_some_and(temp_files::is_exceeded) => {
+                let is_read = matches!(self.held().residue, Residue::Open(Mode::Read));
+                return temp_files::explain(error, self.pools.config.temp_limit_kb.filter(|_| is_read));
             }
             _ => return error,
         }

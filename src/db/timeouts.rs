@@ -19,10 +19,11 @@ pub struct Timeout {
     /// The user chose our limit, so it holds even against a lower one.
     is_given: bool,
     servers: Option<Duration>,
+    /// A pooler may lend another backend than the one that told us `servers`.
+    is_pooled: bool,
 }
 
 impl Timeouts {
-    /// A caller's read holds nobody up while it waits for a lock, so it goes without our `lock_timeout`.
     pub fn new(limits: &Limits, facts: &ServerFacts, limits_lock_waits: bool) -> Self {
         Self {
             statement: Timeout {
@@ -31,6 +32,7 @@ impl Timeouts {
                 ours: limits.statement_timeout,
                 is_given: limits.statement_timeout_given,
                 servers: facts.statement_timeout,
+                is_pooled: facts.pooled,
             },
             lock: Timeout {
                 name: "lock_timeout",
@@ -38,6 +40,7 @@ impl Timeouts {
                 ours: limits.lock_timeout.filter(|_| limits_lock_waits && facts.version >= 90300),
                 is_given: limits.lock_timeout_given,
                 servers: facts.lock_timeout,
+                is_pooled: facts.pooled,
             },
         }
     }
@@ -72,10 +75,12 @@ impl Timeout {
     }
 
     fn sql(&self, is_local: bool) -> String {
-        let Some(limit) = self.ours.map(|limit| limit.as_millis()) else { return String::new() };
-        if !self.is_given {
-            return lower(self.name, &format!("{limit}ms"), is_local);
+        let Some(ours) = self.ours else { return String::new() };
+        if self.is_pooled && !self.is_given {
+            return lower(self.name, &format!("{}ms", ours.as_millis()), is_local);
         }
+        // SET costs the server far less than a query that compares.
+        let limit = self.in_force().unwrap_or(ours).as_millis();
         format!("SET {} {} = {limit};", if is_local { "LOCAL" } else { "SESSION" }, self.name)
     }
 }

@@ -57,13 +57,11 @@ impl Session {
 
     /// Begins a READ ONLY transaction for catalog queries. The lookups of `first` share the round trip of its BEGIN.
     pub fn read_catalog(&mut self, first: &dyn Fn(&mut Batch)) -> Result<(Transaction<'_>, Answers)> {
-        let limits = self.limits();
         let answers = self.begin_with(Mode::Read, &|facts| {
-            let mut batch = Batch::of(Timeouts::new(&limits, facts, true).sql(true) + LinkKind::of(facts).no_jit());
+            let mut batch = Batch::of(LinkKind::of(facts).no_jit());
             first(&mut batch);
             batch
         })?;
-        self.limit_lock_waits();
         Ok((Transaction::new(self, Mode::Read, WorkSoFar::Nothing), answers))
     }
 
@@ -147,6 +145,11 @@ impl<'s> Transaction<'s> {
 
     pub fn facts(&self) -> &ServerFacts {
         &self.facts
+    }
+
+    /// The seconds by which a standby was behind when this read began, if that is worth a mention.
+    pub fn replica_lag(&mut self) -> Option<u64> {
+        self.session.held().replica_lag
     }
 
     pub fn config(&self) -> Arc<Config> {

@@ -1,9 +1,11 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional};
+use super::shared::cost_limit;
 use super::shared::planning::{Explained, json_plan};
 use super::shared::reading::{self, ROLE, SETTINGS};
 use super::{Call, Effect, Tool};
 use crate::analysis::plan::{self, findings::findings};
-use crate::db::Session;
+use crate::catalog::server;
+use crate::db::{ReadContext, Session};
 use crate::error::{Error, Result};
 use crate::output::{self, size};
 use serde_json::{Value, json};
@@ -37,7 +39,12 @@ fn report(call: &Call, session: &mut Session) -> Result<Value> {
         return Err(Error::arguments("analyze runs the statement, so each $n needs a value.")
             .hint("Give params, or leave analyze out for a generic plan."));
     }
-    let (mut transaction, text) = with_buffers.begin(session, &reading::context(call)?)?;
+    let mut context = reading::context(call)?;
+    let role_note = plan_as_role(call, session, &mut context)?;
+    if analyze {
+        cost_limit::check(call, session, &context)?;
+    }
+    let (mut transaction, text) = with_buffers.begin(session, &context)?;
     let text = match text {
         Some(text) => text,
         None => {
@@ -45,7 +52,12 @@ fn report(call: &Call, session: &mut Session) -> Result<Value> {
             explained.planner(&mut transaction)?.text(&mut transaction)?
         }
     };
-    let mut result = if with_buffers.is_generic { json!({"generic": true, "note": GENERIC_NOTE}) } else { json!({}) };
+    let mut result = if with_buffers.is_generic { json!({"generic": true}) } else { json!({}) };
+    let notes: Vec<&str> =
+        with_buffers.is_generic.then_some(GENERIC_NOTE).into_iter().chain(role_note.as_deref()).collect();
+    if !notes.is_empty() {
+        result["note"] = notes.join(" ").into();
+    }
     if format == "text" {
         let report = call.outlet().plan(&text);
         result["findings"] = json!(findings(&plan::parse_text(&report)));
@@ -64,6 +76,17 @@ fn report(call: &Call, session: &mut Session) -> Result<Value> {
         result["hint"] = CUT_HINT.into();
     }
     Ok(result)
+}
+
+/// Adds the planner settings of the call's role to `context`. Returns a note on them.
+fn plan_as_role(call: &Call, session: &mut Session, context: &mut ReadContext) -> Result<Option<String>> {
+    let Some(role) = call.arguments.text("role") else { return Ok(None) };
+    let Some(settings) = server::role_settings(session, role)? else {
+        return Ok(Some("The role's own planner settings cannot be read, so they do not apply.".to_owned()));
+    };
+    let applied: Vec<String> =
+        context.plan_as_role(settings).iter().map(|(name, value)| format!("{name}={value}")).collect();
+    Ok((!applied.is_empty()).then(|| format!("Planned with the role's own settings: {}.", applied.join(", "))))
 }
 
 fn explained(call: &Call, format: &str, buffers: bool) -> Result<Explained> {

@@ -1,7 +1,7 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional, required};
-use super::shared::reading;
+use super::shared::{cost_limit, reading};
 use super::{Call, Effect, Tool};
-use crate::db::{Prepared, Session, Touched, Transaction};
+use crate::db::{Prepared, ReadContext, Session, Touched, Transaction};
 use crate::error::Result;
 use crate::output::export::{Export, Exported};
 use crate::secrets::{Mask, MaskedSink, Statistics, StatisticsFilter};
@@ -35,6 +35,7 @@ fn export(call: &Call, session: &mut Session) -> Result<Value> {
     let is_raw = call.arguments.flag("raw");
     // A bad name is refused before anything runs.
     Export::create(directory, name, is_raw, call.outlet(), &mut progress)?;
+    cost_limit::check_read(call, session, &ReadContext::default(), &statement)?;
     let transaction = &mut session.read()?;
     let prepared = transaction.prepare(&statement, &params)?;
     let (described, touched) = (prepared.described(), transaction.ask_touched()?);

@@ -1,4 +1,5 @@
 use super::shared::arguments::{PARAMS, SQL, Shape, optional};
+use super::shared::cost_limit;
 use super::shared::reading::{self, ROLE, SETTINGS};
 use super::{Call, Effect, Tool};
 use crate::db::{Param, Read, ReadContext, ReadRequest, Session, Slice, Transaction};
@@ -32,6 +33,7 @@ fn query(call: &Call, session: &mut Session) -> Result<Value> {
     let limit = limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
     let slice = Slice { limit, offset: call.arguments.count("offset").unwrap_or(0), spare_rows: 0 };
     let mut context = reading::context(call)?;
+    cost_limit::check_read(call, session, &context, &statement)?;
     let values: Vec<String> = params.iter().map(Param::text).collect();
     let key = paging::hash((session.database(), statement.text(), values, &context));
     let is_query = statement.command.form != Form::Report;

@@ -88,9 +88,9 @@ fn a_wait_that_times_out_names_the_lock_and_its_holder() {
     let mut holder = driver(SHARED.port, &database.name);
     let pid: i32 = holder.query_one("SELECT pg_backend_pid()", &[]).unwrap().get(0);
     holder.batch_execute("BEGIN; LOCK item; UPDATE part SET n = 2 /* private */").unwrap();
-    let mut client = database.launch().with("PG_STATEMENT_TIMEOUT=3 PG_LOCK_TIMEOUT=2").start();
+    let mut client = database.launch().with("PG_LOCK_TIMEOUT=2").start();
     for (tool, sql, lock, limit) in [
-        ("pg_query", "TABLE shown", "AccessShareLock on public.item", "~PG_STATEMENT_TIMEOUT, 3 s"),
+        ("pg_query", "TABLE shown", "AccessShareLock on public.item", "~PG_LOCK_TIMEOUT, 2 s"),
         ("pg_execute", "DELETE FROM part WHERE n = 1", "a row lock on public.part", "~PG_LOCK_TIMEOUT, 2 s"),
     ] {
         let result = client.call(tool, json!({"sql": sql}));

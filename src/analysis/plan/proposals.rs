@@ -80,7 +80,7 @@ impl Proposal<'_> {
     }
 
     pub fn create(&self) -> String {
-        // A partitioned table cannot be indexed concurrently.
+        // Neither a partitioned table nor a hypertable can be indexed concurrently.
         let concurrently = if self.scanned[0].is_partition { "" } else { "CONCURRENTLY " };
         format!("CREATE INDEX {concurrently}ON {} {}", self.table(), self.candidate.definition)
     }

@@ -1,10 +1,12 @@
 //! Pieces of SQL that several queries share, so that the tools cannot disagree about them.
 
-const FRAGMENTS: [(&str, &str); 7] = [
+/// One may use those that follow it.
+const FRAGMENTS: [(&str, &str); 8] = [
     ("{access}", include_str!("access.sql")),
     ("{audience}", include_str!("audience.sql")),
     ("{estimated_rows}", include_str!("estimated_rows.sql")),
     ("{family}", include_str!("family.sql")),
+    ("{is_chunk}", include_str!("is_chunk.sql")),
     ("{managed_by}", include_str!("managed_by.sql")),
     ("{may_be_null}", include_str!("may_be_null.sql")),
     ("{place}", include_str!("place.sql")),

@@ -1,5 +1,6 @@
 //! What index advice needs to know about any number of tables, read in one round trip.
 
+use super::fragments::with_fragments;
 use super::hypothetical::HypoPg;
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
@@ -22,8 +23,9 @@ pub struct IndexableTable {
     pub schema: String,
     pub name: String,
     pub rows: Option<f64>,
-    /// The table itself, or a partition's topmost parent; qualified and quoted.
+    /// The table itself, a partition's topmost parent or a chunk's hypertable; qualified and quoted.
     pub root: String,
+    /// `root` is a partitioned table or a hypertable.
     pub is_partition: bool,
     pub columns: Vec<IndexableColumn>,
     /// The valid ones that cover every row.
@@ -102,7 +104,7 @@ impl IndexingFacts {
             // Compiling these would take longer than running them. A plan's cost does not depend on it.
             batch.command("SET LOCAL jit = off");
         }
-        batch.look_up("tables", include_str!("tables.sql"), &[&schemas, &tables, &names]);
+        batch.look_up("tables", &with_fragments(include_str!("tables.sql")), &[&schemas, &tables, &names]);
         batch.look_up("classes", include_str!("classes.sql"), &[&schemas, &tables, &names]);
         batch.look_up("functions", include_str!("functions.sql"), &[&names]);
         HypoPg::look_for(&mut batch);

@@ -1,6 +1,7 @@
 -- $1, $2: the schemas and names of tables. $3: the names of the columns that matter.
 SELECT n.nspname AS schema, c.relname AS name, CASE WHEN c.reltuples > 0 THEN c.reltuples END AS rows,
-       root.oid::regclass::text AS root, root.relkind = 'p' AS is_partition,
+       root.oid::regclass::text AS root,
+       root.relkind = 'p' OR root.oid <> c.oid OR ({managed_by} = 'TimescaleDB') IS TRUE AS is_partition,
        ARRAY(SELECT row_to_json(a) FROM (
            SELECT attname AS name, atttypid::int8 AS type_oid, atttypmod AS modifier,
                   -- A negative n_distinct is a fraction of the rows.
@@ -21,4 +22,10 @@ JOIN pg_namespace n ON n.nspname = wanted.schema
 JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = wanted.name
 JOIN pg_class root ON root.oid = COALESCE(
     pg_partition_root(c.oid)::oid, -- since 12
+    (SELECT inhparent FROM pg_inherits link
+     WHERE link.inhrelid = c.oid AND (n.nspname = '_timescaledb_internal'
+         OR (SELECT {managed_by} FROM pg_class c WHERE c.oid = link.inhparent AND c.relhastriggers) = 'TimescaleDB')
+     LIMIT 1),
     c.oid)
+-- TimescaleDB keeps compressed rows in tables that are not the user's to index.
+WHERE NOT (n.nspname = '_timescaledb_internal' AND c.relname ~ '^compress_hyper_')

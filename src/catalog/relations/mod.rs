@@ -11,6 +11,7 @@ use std::collections::HashMap;
 /// From this many on, tables that inherit from one parent and add no column are treated as its partitions. Extensions
 /// such as TimescaleDB partition in that way.
 const LEAST_CHUNKS: usize = 10;
+const CHUNK_SCHEMA: &str = "_timescaledb_internal";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Relation {
@@ -166,6 +167,11 @@ fn count_rows_in_ancestors(all: &mut [Relation]) {
             *all[index].estimated_rows.get_or_insert(0) += rows;
             ancestor = parent_of(&all[index]);
         }
+    }
+    // A chunk without an estimate may be compressed, and hold most of the rows.
+    let uncounted = all.iter().filter(|each| each.schema == CHUNK_SCHEMA && each.estimated_rows.is_none());
+    for hypertable in uncounted.filter_map(parent_of).collect::<Vec<_>>() {
+        all[hypertable].estimated_rows = None;
     }
 }
 

@@ -1,5 +1,6 @@
 //! The server, its databases and schemas, and the role that we are.
 
+use crate::config::size;
 use crate::db::{Answers, Batch, Session, Transaction};
 use crate::error::Result;
 use serde::Deserialize;
@@ -66,6 +67,32 @@ pub fn powers(transaction: &mut Transaction) -> Result<Powers> {
         Err(error) => return Err(error),
     }
     Ok(powers)
+}
+
+/// The names and values that ALTER ROLE has set. None if we may not read them.
+pub fn role_settings(session: &mut Session, role: &str) -> Result<Option<Vec<(String, String)>>> {
+    #[derive(Deserialize)]
+    struct SettingRow {
+        name: String,
+        value: String,
+    }
+    match session.read_catalog(&|batch| batch.look_up("settings", include_str!("role_settings.sql"), &[role])) {
+        Ok((_, answers)) => {
+            Ok(Some(answers.rows::<SettingRow>("settings")?.into_iter().map(|row| (row.name, row.value)).collect()))
+        }
+        Err(error) if error.sqlstate() == Some(DENIED) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// The limit on temporary files that is in force in this transaction.
+pub fn temp_limit_kb(transaction: &mut Transaction) -> Result<Option<u64>> {
+    #[derive(Deserialize)]
+    struct LimitRow {
+        value: String,
+    }
+    let row: LimitRow = transaction.look_up_one("SELECT current_setting('temp_file_limit') AS value", &[])?;
+    Ok(size::kilobytes(&row.value))
 }
 
 pub fn databases(transaction: &mut Transaction) -> Result<Vec<Database>> {

@@ -11,7 +11,7 @@ use super::batch::{Answers, Batch};
 use super::errors::{cause, connect_failure, failed_probe};
 use super::facts::{Backend, ServerFacts};
 use super::notices::{ASK_FOR_RECEIPT, NoticeRoute};
-use super::statement_names;
+use super::{replica_lag, statement_names};
 use crate::config::{Endpoint, Server, SessionAttrs, SslMode};
 use crate::error::{Error, Result};
 use postgres::config::{ChannelBinding, SslMode as Encryption, SslNegotiation};
@@ -251,6 +251,7 @@ impl Attempt {
             pooled: self.server.declared_pooler || !is_direct,
             sql_ascii: field(3) == "SQL_ASCII",
             standby: field(5) == "t",
+            tells_lag: false,
             read_only: field(5) == "t" || field(6) == "on",
             statement_timeout: timeout(field(7)),
             lock_timeout: timeout(field(8)),
@@ -260,6 +261,8 @@ impl Attempt {
             sends_notices: notices.has_receipt(),
             routing_comment: "",
         };
+        // Some services' standbys refuse the question, which would fail every read.
+        facts.tells_lag = facts.standby && client.batch_execute(&replica_lag::sql(facts.version)).is_ok();
         let is_relayed = field(10).parse().ok() != dialled || field(11).parse() != Ok(self.endpoint.port);
         if is_relayed && !facts.pooled && !facts.read_only {
             facts.routing_comment = balancer::routing_comment(&mut client)

@@ -23,10 +23,9 @@ impl Transaction<'_> {
         self.look_up(sql, params)?.pop().ok_or_else(Error::vanished)
     }
 
-    /// Makes catalog queries give up on a lock as soon as a write would, and spares them compilation.
+    /// Spares catalog queries compilation.
     pub fn catalog_limits(&mut self) -> Batch {
-        let timeouts = self.session.limit_lock_waits();
-        Batch::of(timeouts.sql(true) + LinkKind::of(&self.facts).no_jit())
+        Batch::of(LinkKind::of(&self.facts).no_jit())
     }
 
     /// Ends this read in the middle of a batch, which frees all its locks, and begins another like it.

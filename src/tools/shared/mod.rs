@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod call;
+pub mod cost_limit;
 pub mod masked_description;
 pub mod names;
 pub mod planning;

@@ -16,8 +16,15 @@ pub const ROLE: Argument = optional("role", Shape::Text, "Run as this role");
 pub const SETTINGS: Argument = optional("settings", Shape::List, "name=value: custom, search_path, TimeZone, planner");
 
 /// The settings that we change for a read.
-const OWN_SETTINGS: [&str; 5] =
-    ["statement_timeout", "transaction_read_only", "synchronize_seqscans", "extra_float_digits", "datestyle"];
+const OWN_SETTINGS: [&str; 7] = [
+    "statement_timeout",
+    "lock_timeout",
+    "temp_file_limit",
+    "transaction_read_only",
+    "synchronize_seqscans",
+    "extra_float_digits",
+    "datestyle",
+];
 
 /// The `role` and `settings` arguments, for `Session::read_as`.
 pub fn context(call: &Call) -> Result<ReadContext> {
@@ -55,6 +62,9 @@ pub fn remarks(
     let secured = touched.row_security(statement);
     if !secured.is_empty() {
         remarks["row_security"] = secured.into();
+    }
+    if let Some(seconds) = transaction.replica_lag() {
+        remarks["replica_lag_s"] = seconds.into();
     }
     let notes = [keyword_note(transaction, statement)?, own_settings_note(statement), mask.advice().map(str::to_owned)];
     let notes: Vec<String> = notes.into_iter().flatten().collect();
