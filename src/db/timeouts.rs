@@ -19,8 +19,6 @@ pub struct Timeout {
     /// The user chose our limit, so it holds even against a lower one.
     is_given: bool,
     servers: Option<Duration>,
-    /// A pooler may lend another backend than the one that told us `servers`.
-    is_pooled: bool,
 }
 
 impl Timeouts {
@@ -32,7 +30,6 @@ impl Timeouts {
                 ours: limits.statement_timeout,
                 is_given: limits.statement_timeout_given,
                 servers: facts.statement_timeout,
-                is_pooled: facts.pooled,
             },
             lock: Timeout {
                 name: "lock_timeout",
@@ -40,7 +37,6 @@ impl Timeouts {
                 ours: limits.lock_timeout.filter(|_| limits_lock_waits && facts.version >= 90300),
                 is_given: limits.lock_timeout_given,
                 servers: facts.lock_timeout,
-                is_pooled: facts.pooled,
             },
         }
     }
@@ -75,12 +71,10 @@ impl Timeout {
     }
 
     fn sql(&self, is_local: bool) -> String {
-        let Some(ours) = self.ours else { return String::new() };
-        if self.is_pooled && !self.is_given {
-            return lower(self.name, &format!("{}ms", ours.as_millis()), is_local);
+        let Some(limit) = self.ours.map(|limit| limit.as_millis()) else { return String::new() };
+        if !self.is_given {
+            return lower(self.name, &format!("{limit}ms"), is_local);
         }
-        // SET costs the server far less than a query that compares.
-        let limit = self.in_force().unwrap_or(ours).as_millis();
         format!("SET {} {} = {limit};", if is_local { "LOCAL" } else { "SESSION" }, self.name)
     }
 }
