@@ -1,7 +1,9 @@
 //! The thresholds at which statistics become findings.
 
 use crate::build;
-use mcp_postgresql::analysis::diagnosis::{Finding, activity, locks, readable_bytes, replication, sequences, tables};
+use mcp_postgresql::analysis::diagnosis::{
+    Finding, activity, connections, locks, readable_bytes, replication, sequences, tables,
+};
 use mcp_postgresql::catalog::health::{Activity, Overview};
 use serde_json::json;
 
@@ -24,7 +26,7 @@ fn an_open_transaction_grows_more_severe_with_age() {
         ("idle in transaction", 4, ""),
         ("idle in transaction", 5, "info"),
         ("active", 9, ""),
-        ("active", 10, "info"),
+        ("active", 10, "warning"),
         ("active", 300, "warning"),
         ("active", 3600, "critical"),
     ] {
@@ -42,7 +44,7 @@ fn an_open_transaction_grows_more_severe_with_age() {
 fn connections_are_scarce_from_eighty_percent() {
     for (connections, expected) in [(79, ""), (80, "warning"), (95, "critical")] {
         assert_eq!(
-            severities(activity::scarce_connections(connections, &overview()).as_slice()),
+            severities(connections::of_server(connections, &overview(), &[], &[]).as_slice()),
             expected,
             "{connections}"
         );
@@ -107,6 +109,6 @@ fn sizes_keep_at_least_two_digits() {
 fn a_synced_failover_slot_is_not_forgotten() {
     for (synced, expected) in [(true, ""), (false, "warning")] {
         let slot = build(json!({"name": "s", "type": "logical", "active": false}), json!({"synced": synced}));
-        assert_eq!(severities(&replication::findings(&[slot], &[])), expected);
+        assert_eq!(severities(&replication::findings(&[slot], &[], &[])), expected);
     }
 }

@@ -91,7 +91,7 @@ fn old_transactions_and_scarce_connections_are_found() {
     finding(&mut client, "activity", "of 7 connections are in use");
     finding(&mut client, "activity", "idle in a transaction");
     cure(&database, &mut client, "activity", "was prepared");
-    assert_like!(finding(&mut client, "activity", "has had a transaction open"), {"fix": "~pg_cancel_backend", "evidence": {"query": "~pg_sleep"}});
+    assert_like!(finding(&mut client, "activity", "has been running one statement"), {"fix": "~pg_cancel_backend", "evidence": {"query": "~pg_sleep"}});
 }
 
 #[test]

@@ -35,6 +35,7 @@ pub fn findings(schema: &IndexedTables, keys: &[ReferringKey]) -> Vec<Finding> {
             evidence: json!({"constraint": key.name, "estimated_rows": rows}),
             fix: format!("CREATE INDEX {concurrently}ON {name} ({columns});"),
             size: rows,
+            ..Finding::default()
         });
     }
     findings

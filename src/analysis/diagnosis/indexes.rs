@@ -139,5 +139,6 @@ fn advise_drop(schema: &IndexedTables, index: &Index, severity: Severity, verdic
         fix: format!("DROP INDEX {concurrently}{};", index.name),
         // Unindexed keys are sized in rows, and a row is taken as 100 bytes so that both sort together.
         size: usage.bytes / 100,
+        ..Finding::default()
     }
 }

@@ -1,16 +1,18 @@
 //! Who blocks whom: one tree for each session at the root of a queue.
 
-use super::activity::{stop_sql, summary};
+use super::activity::{is_backup, stop, stop_sql, summary};
+use super::causes::Condition;
 use super::{Finding, Severity};
 use crate::catalog::health::Activity;
 use serde_json::Value;
 use std::collections::HashSet;
 
+const WARNING_WAIT_SECONDS: i64 = 2;
 const CRITICAL_WAIT_SECONDS: i64 = 30;
 const CRITICAL_WAITERS: usize = 5;
 const MAX_SHOWN_WAITERS: usize = 10;
 /// PostgreSQL gives this as the blocker's pid when a prepared transaction holds the lock.
-const PREPARED_TRANSACTION_PID: i32 = 0;
+pub(super) const PREPARED_TRANSACTION_PID: i32 = 0;
 
 pub fn findings(sessions: &[Activity]) -> Vec<Finding> {
     let mut blockers: Vec<i32> = sessions.iter().flat_map(|session| session.blocked_by.clone()).collect();
@@ -66,19 +68,38 @@ fn waiter_tree(blocker: &Activity, sessions: &[Activity], in_tree: &mut HashSet<
 }
 
 fn finding(blocker: &Activity, waiters: &[&Activity], tree: Value) -> Finding {
-    let (who, fix) = if blocker.pid == PREPARED_TRANSACTION_PID {
-        let fix = "-- COMMIT PREPARED or ROLLBACK PREPARED it; see pg_prepared_xacts";
-        ("A prepared transaction".to_owned(), fix.to_owned())
+    let (who, remedy) = if blocker.pid == PREPARED_TRANSACTION_PID {
+        let fix = "-- COMMIT PREPARED or ROLLBACK PREPARED it; see pg_prepared_xacts".into();
+        ("A prepared transaction".to_owned(), Finding { fix, ..Finding::default() })
+    } else if is_backup(blocker) {
+        let first_in_line = waiters.iter().filter(|waiter| waiter.blocked_by.contains(&blocker.pid));
+        let fix = first_in_line.map(|waiter| stop_sql(waiter)).collect::<Vec<_>>().join("; ");
+        let note = Some("This cancels what waits for the backup, which frees the rest. Run that again afterwards.");
+        (format!("A backup (session {})", blocker.pid), Finding { fix, note, ..Finding::default() })
     } else {
         let state = blocker.state.as_deref().unwrap_or("state hidden");
-        (format!("Session {} ({state})", blocker.pid), stop_sql(blocker))
+        (format!("Session {} ({state})", blocker.pid), stop(blocker))
     };
     let mut finding = format!("{who} blocks {} session(s)", waiters.len());
     if let Some(relation) = waiters.iter().find_map(|waiter| waiter.relation.as_ref()) {
         finding += &format!(" on {relation}");
     }
-    let longest_wait = waiters.iter().filter_map(|waiter| waiter.state_seconds).max().unwrap_or(0);
-    let is_critical = longest_wait >= CRITICAL_WAIT_SECONDS || waiters.len() >= CRITICAL_WAITERS;
-    let severity = if is_critical { Severity::Critical } else { Severity::Warning };
-    Finding { severity, finding, evidence: tree, fix, size: waiters.len() as i64 }
+    let longest_wait = waiters.iter().filter_map(|waiter| waiter.state_seconds).max();
+    // Writers of one row wait for each other all the time, each for a moment.
+    let severity = if longest_wait.is_some_and(|seconds| seconds < WARNING_WAIT_SECONDS) {
+        Severity::Info
+    } else if longest_wait >= Some(CRITICAL_WAIT_SECONDS) || waiters.len() >= CRITICAL_WAITERS {
+        Severity::Critical
+    } else {
+        Severity::Warning
+    };
+    Finding {
+        severity,
+        finding,
+        evidence: tree,
+        size: waiters.len() as i64,
+        causes: waiters.iter().chain([&blocker]).map(|session| Condition::OpenTransaction(session.pid)).collect(),
+        defeated_by: vec![Condition::Blocking(blocker.pid)],
+        ..remedy
+    }
 }

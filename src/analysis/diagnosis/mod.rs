@@ -1,7 +1,10 @@
 //! Turns the server's statistics into findings. Each file is one topic, with its thresholds at the top.
 
 pub mod activity;
+pub mod causes;
+pub mod connections;
 pub mod foreign_keys;
+pub mod horizon;
 pub mod indexes;
 pub mod locks;
 pub mod queries;
@@ -10,11 +13,13 @@ pub mod schema;
 pub mod security;
 pub mod sequences;
 pub mod tables;
+pub mod wal;
 
+use causes::Condition;
 use serde::Serialize;
 use serde_json::Value;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Finding {
     pub severity: Severity,
     pub finding: String,
@@ -24,13 +29,29 @@ pub struct Finding {
     /// Orders the findings of one topic and severity.
     #[serde(skip)]
     pub size: i64,
+    /// What to know before applying the fix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<&'static str>,
+    /// What it brings about.
+    #[serde(skip)]
+    pub causes: Vec<Condition>,
+    /// What would explain it, and make its fix useless or harmful.
+    #[serde(skip)]
+    pub defeated_by: Vec<Condition>,
+    /// What would explain it, and leave its fix of use.
+    #[serde(skip)]
+    pub explained_by: Vec<Condition>,
+    /// The position of its cause in the report, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caused_by: Option<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Critical,
     Warning,
+    #[default]
     Info,
 }
 
@@ -66,4 +87,12 @@ pub fn readable_bytes(bytes: i64) -> String {
 /// since one in a name would end the comment.
 fn comment(text: &str) -> String {
     format!("-- {}", text.replace(['\n', '\r'], " "))
+}
+
+/// Leaves out the members that are null.
+fn known(mut evidence: Value) -> Value {
+    if let Value::Object(members) = &mut evidence {
+        members.retain(|_, value| !value.is_null());
+    }
+    evidence
 }

@@ -1,5 +1,6 @@
 //! Statements that are slow on average, or that take most of the time by being run often.
 
+use super::causes::Condition;
 use super::{Finding, NEVER, Severity};
 use crate::catalog::health::StatementStatistics;
 use serde_json::json;
@@ -30,5 +31,7 @@ fn costly_statement(statement: &StatementStatistics) -> Option<Finding> {
         evidence: json!(statement),
         fix: "-- pass it to pg_explain and pg_advise_indexes".into(),
         size: total_ms,
+        explained_by: Condition::misjudged_in(&statement.query),
+        ..Finding::default()
     })
 }

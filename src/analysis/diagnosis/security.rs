@@ -140,5 +140,6 @@ fn finding(exposure: &Exposure, masks: &MaskPatterns, version: i64) -> Finding {
         evidence: json!({"object": object, "roles": roles}),
         fix: comment(&format!("{decision}. Then run: {statement}")),
         size: 1,
+        ..Finding::default()
     }
 }

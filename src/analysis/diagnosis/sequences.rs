@@ -29,6 +29,7 @@ fn finding(sequence: &Sequence) -> Option<Finding> {
         }),
         fix: widening_sql(sequence, last),
         size: percent,
+        ..Finding::default()
     })
 }
 

@@ -19,6 +19,11 @@ fn statements_sql(schema: &str, chars: usize) -> String {
 pub struct Overview {
     pub sees_all_sessions: bool,
     pub sees_locks: bool,
+    /// It may list the WAL files.
+    #[serde(default)]
+    pub sees_wal: bool,
+    /// `synchronous_standby_names`, on a primary that has any.
+    pub synchronous_standbys: Option<String>,
     pub tracks_counts: bool,
     pub autovacuum: bool,
     pub max_connections: i64,
@@ -50,7 +55,15 @@ pub struct Activity {
     pub pid: i32,
     pub user: Option<String>,
     pub database: Option<String>,
+    pub application: Option<String>,
+    pub address: Option<String>,
+    /// As `type:event`.
+    pub wait_event: Option<String>,
+    /// For how many transactions its snapshot, or its own transaction, has held VACUUM back.
+    pub xmin_age: Option<i64>,
+    pub in_this_database: bool,
     pub state: Option<String>,
+    /// Ends in `...` if it was cut.
     pub query: Option<String>,
     pub transaction_seconds: Option<i64>,
     pub state_seconds: Option<i64>,
@@ -66,6 +79,56 @@ pub struct PreparedTransaction {
     pub gid: String,
     pub database: String,
     pub seconds: i64,
+    pub xmin_age: i64,
+    #[serde(skip_serializing)]
+    pub in_this_database: bool,
+}
+
+/// The connections that one application has to one database, as one role.
+#[derive(Deserialize, Serialize)]
+pub struct ClientGroup {
+    pub application: Option<String>,
+    pub user: String,
+    pub database: String,
+    pub connections: i64,
+    /// None if their states are hidden.
+    pub idle: Option<i64>,
+    /// Those that have been idle for a minute, the longest first.
+    #[serde(skip_serializing)]
+    pub long_idle_pids: Vec<i32>,
+}
+
+#[derive(Deserialize)]
+pub struct ConnectionLimit {
+    /// Of a role, or else of a database.
+    pub of_role: bool,
+    pub name: String,
+    pub most: i64,
+}
+
+#[derive(Deserialize)]
+pub struct Wal {
+    /// The size of all its files, and the most that the settings account for.
+    pub bytes: Option<i64>,
+    pub expected_bytes: Option<i64>,
+    pub archives: bool,
+    /// The file that the archiver's last attempt failed on.
+    pub failing_file: Option<String>,
+    pub last_archived: Option<String>,
+    pub unarchived_files: Option<i64>,
+    pub unarchived_seconds: Option<i64>,
+}
+
+/// A large B-tree.
+#[derive(Deserialize)]
+pub struct IndexSize {
+    pub name: String,
+    pub table: u32,
+    pub bytes: i64,
+    pub entries: i64,
+    /// The average width of an entry's data.
+    pub entry_bytes: Option<f64>,
+    pub fillfactor: Option<f64>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -90,6 +153,7 @@ pub struct TableStatistics {
     pub fillfactor: Option<f64>,
     /// Qualified and quoted.
     pub name: String,
+    pub bare_name: String,
     pub live_rows: i64,
     pub dead_rows: i64,
     pub analysed_rows: i64,
@@ -102,6 +166,20 @@ pub struct TableStatistics {
     /// The average width of a row's data, for tables big enough to matter.
     pub row_bytes: Option<f64>,
     pub hides_widths: bool,
+    pub seconds_since_vacuum: Option<i64>,
+    /// Its own option turns autovacuum off.
+    pub skips_autovacuum: bool,
+    pub toast: Option<Toast>,
+}
+
+/// Where a table keeps its long values, in chunks.
+#[derive(Deserialize, Serialize)]
+pub struct Toast {
+    pub live_chunks: i64,
+    pub dead_chunks: i64,
+    /// These two are as the last VACUUM saw them.
+    pub bytes: i64,
+    pub vacuumed_chunks: i64,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -120,6 +198,11 @@ pub struct Slot {
     #[serde(default, skip_serializing)]
     pub synced: bool,
     pub retained_bytes: Option<i64>,
+    /// The WAL that its consumer needs has been removed.
+    #[serde(default)]
+    pub lost: bool,
+    pub xmin_age: Option<i64>,
+    pub catalog_xmin_age: Option<i64>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -127,4 +210,14 @@ pub struct Replica {
     pub name: String,
     pub state: Option<String>,
     pub behind_bytes: Option<i64>,
+    pub behind_seconds: Option<i64>,
+    pub sync_state: Option<String>,
+    /// Of the oldest snapshot that its feedback reports.
+    pub xmin_age: Option<i64>,
+    /// It is the server that was asked.
+    #[serde(default, skip_serializing)]
+    pub is_this_server: bool,
+    /// Whether its replay waits for a query. Known only of this server, from version 13.
+    #[serde(skip_serializing)]
+    pub in_conflict: Option<bool>,
 }

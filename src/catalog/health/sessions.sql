@@ -7,7 +7,12 @@ WITH waits AS (
     FROM {locks} l WHERE NOT granted
 )
 SELECT a.pid, a.usename AS "user", a.datname AS database, a.state,
-       CASE WHEN a.state IS NOT NULL THEN left(a.query, 300) END AS query,
+       CASE WHEN a.state IS NOT NULL THEN left(a.query, 300) || CASE WHEN length(a.query) > 300 THEN '...' ELSE '' END
+       END AS query,
+       NULLIF(a.application_name, '') AS application, host(a.client_addr) AS address,
+       a.wait_event_type || ':' || a.wait_event AS wait_event, -- since 9.6
+       greatest(age(a.backend_xmin), age(a.backend_xid)) AS xmin_age, -- since 9.4
+       COALESCE(a.datname = current_database(), false) AS in_this_database,
        EXTRACT(epoch FROM now() - a.xact_start)::int8 AS transaction_seconds,
        EXTRACT(epoch FROM now() - a.state_change)::int8 AS state_seconds,
        COALESCE(w.blocked_by, '{}') AS blocked_by, w.mode || ' on ' || w.locktype AS waits_for,
@@ -21,5 +26,7 @@ SELECT a.pid, a.usename AS "user", a.datname AS database, a.state,
 FROM pg_stat_activity a
 LEFT JOIN waits w USING (pid)
 WHERE a.pid <> pg_backend_pid()
-  AND (a.xact_start IS NOT NULL OR w.pid IS NOT NULL OR a.pid IN (SELECT unnest(blocked_by) FROM waits))
+  AND (a.xact_start IS NOT NULL OR w.pid IS NOT NULL
+       OR a.datname = current_database() AND COALESCE(a.backend_xmin, a.backend_xid) IS NOT NULL -- since 9.4
+       OR a.pid IN (SELECT unnest(blocked_by) FROM waits))
 ORDER BY a.xact_start, a.pid

@@ -6,6 +6,7 @@ use super::{
     Activity, Counters, DatabaseAge, Overview, PreparedTransaction, ReferringKey, Replica, Slot, StatementStatistics,
     TableStatistics,
 };
+use super::{ClientGroup, ConnectionLimit, IndexSize, Wal};
 use crate::catalog::security::{EXPOSURES_SQL, Exposure};
 use crate::catalog::structure::Index;
 use crate::db::{Answers, Transaction};
@@ -16,6 +17,8 @@ use serde_json::Value;
 /// Stands in for `pg_locks` where that is denied.
 const NO_LOCKS: &str = "(SELECT 0 AS pid, ''::text AS mode, ''::text AS locktype, 0::oid AS database, \
                         0::oid AS relation, true AS granted WHERE false)";
+/// Stands in for a listing of the WAL's files where that is denied.
+const NO_FILES: &str = "(SELECT ''::text AS name, 0::int8 AS size, now() AS modification WHERE false)";
 
 const SHOWN_STATEMENT_CHARS: usize = 500;
 
@@ -26,6 +29,10 @@ pub type Fact<T> = Result<Vec<T>>;
 pub enum FactSource {
     Sessions,
     Counters,
+    Clients,
+    ConnectionLimits,
+    Wal,
+    IndexSizes,
     Prepared,
     Statements,
     Tables,
@@ -45,6 +52,10 @@ pub struct Snapshot {
     pub overview: Overview,
     pub sessions: Fact<Activity>,
     pub counters: Fact<Counters>,
+    pub clients: Fact<ClientGroup>,
+    pub connection_limits: Fact<ConnectionLimit>,
+    pub wal: Fact<Wal>,
+    pub index_sizes: Fact<IndexSize>,
     pub prepared: Fact<PreparedTransaction>,
     /// The dearest first.
     pub statements: Fact<StatementStatistics>,
@@ -92,6 +103,10 @@ impl Snapshot {
             overview,
             sessions: replies.rows(FactSource::Sessions),
             counters: replies.rows(FactSource::Counters),
+            clients: replies.rows(FactSource::Clients),
+            connection_limits: replies.rows(FactSource::ConnectionLimits),
+            wal: replies.rows(FactSource::Wal),
+            index_sizes: replies.rows(FactSource::IndexSizes),
             prepared: replies.rows(FactSource::Prepared),
             statements: replies.rows(FactSource::Statements),
             tables: replies.rows(FactSource::Tables),
@@ -113,6 +128,10 @@ impl FactSource {
         match self {
             Self::Sessions => ("sessions", include_str!("sessions.sql")),
             Self::Counters => ("counters", include_str!("counters.sql")),
+            Self::Clients => ("clients", include_str!("clients.sql")),
+            Self::ConnectionLimits => ("connection_limits", include_str!("connection_limits.sql")),
+            Self::Wal => ("wal", include_str!("wal.sql")),
+            Self::IndexSizes => ("index_sizes", include_str!("index_sizes.sql")),
             Self::Prepared => ("prepared", include_str!("prepared_transactions.sql")),
             Self::Statements => ("statements", include_str!("statements.sql")),
             Self::Tables => ("tables", include_str!("tables.sql")),
@@ -179,6 +198,11 @@ fn ask(
             (FactSource::Statements, None) => {}
             (FactSource::Statements, Some(schema)) => {
                 batch.look_up(label, &super::statements_sql(schema, SHOWN_STATEMENT_CHARS), &[]);
+            }
+            (FactSource::Wal, _) => {
+                let [files, marks] =
+                    if overview.sees_wal { ["pg_ls_waldir()", "pg_ls_archive_statusdir()"] } else { [NO_FILES; 2] };
+                batch.look_up(label, &sql.replace("{wal_files}", files).replace("{archive_marks}", marks), &[]);
             }
             (FactSource::Exposures, _) => {
                 // The planner cannot estimate privilege tests, and would loop over thousands of rows for each of them.

@@ -1,14 +1,15 @@
 -- {schema} is pg_stat_statements's. Its columns were renamed in version 1.8, which an upgraded server may lack.
 -- A statement that went through our wrapper is the user's, and is shown without it.
-SELECT left(CASE WHEN query ~ '^WITH "mcp rows" AS '
-                 THEN substring(query FROM '^[^(]*\((.*)\n\) \(?SELECT .*"mcp rows"')
-                 WHEN query ~ '^SELECT .*\) q\(c1[,)]'
-                 THEN regexp_replace(substr(query, strpos(query, ' FROM (') + 7), '\) q\(c1[,)].*', '')
-                 ELSE query END, {chars}) AS query,
+SELECT left(query, {chars}) || CASE WHEN length(query) > {chars} THEN '...' ELSE '' END AS query,
        calls, round(ms::numeric) AS total_ms, round((ms / calls)::numeric, 1) AS mean_ms, rows,
        COALESCE(floor(100 * ms / NULLIF(sum(ms) OVER (), 0)), 0)::int8 AS percent_of_time
 FROM (
-    SELECT query, calls, rows,
+    SELECT CASE WHEN query ~ '^WITH "mcp rows" AS '
+                THEN substring(query FROM '^[^(]*\((.*)\n\) \(?SELECT .*"mcp rows"')
+                WHEN query ~ '^SELECT .*\) q\(c1[,)]'
+                THEN regexp_replace(substr(query, strpos(query, ' FROM (') + 7), '\) q\(c1[,)].*', '')
+                ELSE query END AS query,
+           calls, rows,
            COALESCE(row_to_json(s) ->> 'total_exec_time', row_to_json(s) ->> 'total_time')::float8 AS ms
     FROM {schema}.pg_stat_statements s
     WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND calls > 0

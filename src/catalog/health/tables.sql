@@ -4,6 +4,13 @@ SELECT oid::int8, oid::regclass::text AS name, relkind = 'p' AS partitioned,
        oid IN (SELECT relation FROM {locks} l
                WHERE mode = 'ShareUpdateExclusiveLock' AND relation IS NOT NULL) AS in_maintenance,
        (SELECT option_value::float8 FROM pg_options_to_table(reloptions) WHERE option_name = 'fillfactor') AS fillfactor,
+       relname AS bare_name, EXTRACT(epoch FROM now() - vacuumed)::int8 AS seconds_since_vacuum,
+       COALESCE(reloptions::text ~* '[{,]autovacuum_enabled=(f|of|n|0)', false) AS skips_autovacuum,
+       (SELECT row_to_json(chunks) FROM (
+            SELECT pg_stat_get_live_tuples(s.oid) AS live_chunks, pg_stat_get_dead_tuples(s.oid) AS dead_chunks,
+                   s.relpages::int8 * current_setting('block_size')::int8 AS bytes, s.reltuples::int8 AS vacuumed_chunks
+            FROM pg_class s
+            WHERE s.oid = t.reltoastrelid AND (s.relpages >= 512 OR pg_stat_get_dead_tuples(s.oid) > 0)) chunks) AS toast,
        bytes, greatest(reltuples, 0)::int8 AS analysed_rows,
        pg_stat_get_live_tuples(oid) AS live_rows, pg_stat_get_dead_tuples(oid) AS dead_rows,
        vacuumed::timestamptz(0)::text AS last_vacuum, analysed::timestamptz(0)::text AS last_analyze,
@@ -25,6 +32,7 @@ SELECT oid::int8, oid::regclass::text AS name, relkind = 'p' AS partitioned,
        is_large AND NOT has_table_privilege(oid, 'SELECT') AS hides_widths
 FROM (
     SELECT c.oid, n.nspname, c.relname, c.relkind, c.reloptions, c.reltuples, c.relpages >= 512 AS is_large,
+           c.reltoastrelid,
            c.relispartition, -- since 10
            c.relpages::int8 * current_setting('block_size')::int8 AS bytes,
            greatest(pg_stat_get_last_vacuum_time(c.oid), pg_stat_get_last_autovacuum_time(c.oid)) AS vacuumed,

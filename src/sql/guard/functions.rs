@@ -18,6 +18,8 @@ pub(super) const SCHEDULES: &str = "schedules work that would run later, uncheck
 
 /// The first class that matches counts. A final `*` matches any ending.
 const CLASSES: &[(FunctionClass, &str)] = &[
+    // They give only the names and sizes of the WAL's own files.
+    (FunctionClass::Harmless, "pg_ls_waldir pg_ls_archive_statusdir"),
     (
         FunctionClass::Forbidden("reaches the server's files or programs"),
         "pg_read_file* pg_read_binary_file pg_read_server_files pg_stat_file pg_ls_* lo_import lo_export \

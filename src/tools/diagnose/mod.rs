@@ -4,12 +4,13 @@ mod topics;
 
 use super::shared::arguments::{Shape, optional};
 use super::{Call, Effect, Tool};
-use crate::analysis::diagnosis::Finding;
+use crate::analysis::diagnosis::activity::stops_sessions;
+use crate::analysis::diagnosis::{Finding, causes};
 use crate::catalog::health::{FactSource, Snapshot};
 use crate::db::Session;
 use crate::error::Result;
 use serde_json::{Map, Value, json};
-use std::cmp::Reverse;
+use std::collections::HashMap;
 use topics::{Checkup, TOPICS, Topic};
 
 const TOPIC_NAMES: [&str; TOPICS.len()] = {
@@ -33,23 +34,27 @@ pub const TOOL: Tool = Tool {
 
 const BRIEF_FINDINGS: usize = 5;
 const THOROUGH_FINDINGS: usize = 50;
+const HOW_TO_ALLOW: &str = "A person must run the fixes that cancel or end a session. \
+                            With PG_ALLOW_ADMIN=sessions in this server's environment, pg_execute can.";
 
 #[derive(Default)]
 struct Report {
     findings: Vec<(&'static str, Finding)>,
     not_checked: Vec<String>,
-    omitted: Map<String, Value>,
     details: Map<String, Value>,
 }
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let wanted = call.arguments.text("topic");
     let thorough = wanted.is_some();
-    let topics: Vec<&Topic> = TOPICS.iter().filter(|topic| wanted.is_none_or(|name| name == topic.name)).collect();
+    let is_wanted = |topic: &Topic| wanted.is_none_or(|name| name == topic.name);
+    let may_explain =
+        |topic: &Topic| TOPICS.iter().any(|each| is_wanted(each) && each.explained_by.contains(&topic.name));
+    let topics: Vec<&Topic> = TOPICS.iter().filter(|topic| is_wanted(topic) || may_explain(topic)).collect();
     let mut sources: Vec<FactSource> = Vec::new();
     for topic in &topics {
         sources.extend(topic.sources);
-        if thorough {
+        if thorough && is_wanted(topic) {
             sources.extend(topic.detail_sources);
         }
     }
@@ -57,42 +62,55 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let snapshot = Snapshot::take(transaction, sources)?;
     let mut report = Report::default();
     for topic in topics {
-        report.add(topic, Checkup::new(&snapshot, transaction.facts(), &call.config.masks, thorough));
+        let mut checkup = Checkup::new(&snapshot, transaction.facts(), &call.config.masks, thorough);
+        report.findings.extend((topic.check)(&mut checkup).into_iter().map(|finding| (topic.name, finding)));
+        if is_wanted(topic) {
+            report.add_remarks(topic, checkup);
+        }
     }
-    Ok(report.into_json(thorough))
+    Ok(report.into_json(wanted, call.config.policy.allow_admin.sessions))
 }
 
 impl Report {
-    fn add(&mut self, topic: &Topic, mut checkup: Checkup) {
-        let mut found = (topic.check)(&mut checkup);
-        found.sort_by_key(|finding| (finding.severity, Reverse(finding.size)));
-        let most = if checkup.thorough { THOROUGH_FINDINGS } else { BRIEF_FINDINGS };
-        if found.len() > most {
-            self.omitted.insert(topic.name.into(), found.split_off(most).len().into());
-        }
-        self.findings.extend(found.into_iter().map(|finding| (topic.name, finding)));
+    fn add_remarks(&mut self, topic: &Topic, checkup: Checkup) {
         self.not_checked.extend(checkup.unseen.iter().map(|reason| format!("{}: {reason}", topic.name)));
         if checkup.thorough {
             self.details.extend(checkup.details);
         }
     }
 
-    fn into_json(mut self, thorough: bool) -> Value {
-        self.findings.sort_by_key(|(_, finding)| finding.severity);
+    fn into_json(self, wanted: Option<&str>, may_stop_sessions: bool) -> Value {
+        let thorough = wanted.is_some();
+        let most = if thorough { THOROUGH_FINDINGS } else { BRIEF_FINDINGS };
+        let mut counts: HashMap<&str, usize> = HashMap::new();
+        let ranked = causes::rank(self.findings, |topic| {
+            wanted.is_none_or(|name| name == topic)
+                && *counts.entry(topic).and_modify(|count| *count += 1).or_insert(1) <= most
+        });
+        let mut omitted = Map::new();
+        for topic in TOPICS {
+            let shown = ranked.iter().filter(|(name, _)| *name == topic.name).count();
+            if let Some(count) = counts.get(topic.name).filter(|&&count| count > shown) {
+                omitted.insert(topic.name.into(), (count - shown).into());
+            }
+        }
         let mut findings = Vec::new();
-        for (topic, finding) in self.findings {
+        for (topic, finding) in &ranked {
             let mut finding = json!(finding);
-            finding["topic"] = topic.into();
+            finding["topic"] = (*topic).into();
             findings.push(finding);
         }
         let mut result = Map::from_iter([("findings".to_owned(), findings.into())]);
+        if !may_stop_sessions && ranked.iter().any(|(_, finding)| stops_sessions(&finding.fix)) {
+            result.insert("note".into(), HOW_TO_ALLOW.into());
+        }
         if !self.not_checked.is_empty() {
             result.insert("not_checked".into(), self.not_checked.into());
         }
-        if !self.omitted.is_empty() {
+        if !omitted.is_empty() {
             let hint = if thorough { "These are the worst." } else { "Pass a topic for more of its findings." };
             result.insert("truncated".into(), true.into());
-            result.insert("more_findings".into(), self.omitted.into());
+            result.insert("more_findings".into(), omitted.into());
             result.insert("hint".into(), hint.into());
         }
         result.extend(self.details);

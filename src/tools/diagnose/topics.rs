@@ -17,24 +17,47 @@ pub struct Topic {
     pub sources: &'static [FactSource],
     /// Read only when this topic is asked for.
     pub detail_sources: &'static [FactSource],
+    /// The topics whose findings can be the cause of this one's.
+    pub explained_by: &'static [&'static str],
     pub check: fn(&mut Checkup) -> Vec<Finding>,
 }
 
+const ACTIVITY_SOURCES: &[FactSource] = &[
+    FactSource::Sessions,
+    FactSource::Prepared,
+    FactSource::Counters,
+    FactSource::Clients,
+    FactSource::ConnectionLimits,
+];
+const VACUUM_SOURCES: &[FactSource] = &[
+    FactSource::Tables,
+    FactSource::DatabaseAges,
+    FactSource::Sessions,
+    FactSource::Prepared,
+    FactSource::Slots,
+    FactSource::Replicas,
+];
+
 pub const TOPICS: &[Topic] = &[
-    topic("locks", &[FactSource::Sessions], locks),
-    topic("activity", &[FactSource::Sessions, FactSource::Prepared, FactSource::Counters], activity),
-    topic("queries", &[FactSource::Statements], queries),
+    Topic { explained_by: &["activity", "replication"], ..topic("locks", &[FactSource::Sessions], locks) },
+    Topic { explained_by: &["locks", "vacuum", "replication"], ..topic("activity", ACTIVITY_SOURCES, activity) },
+    Topic { explained_by: &["vacuum"], ..topic("queries", &[FactSource::Statements], queries) },
     topic(
         "indexes",
         &[FactSource::Tables, FactSource::Indexes, FactSource::Keys, FactSource::Counters, FactSource::Replicas],
         indexes,
     ),
-    topic("vacuum", &[FactSource::Tables, FactSource::DatabaseAges], vacuum),
+    Topic { explained_by: &["locks"], ..topic("vacuum", VACUUM_SOURCES, vacuum) },
     topic("sequences", &[FactSource::Sequences], sequences),
-    topic("replication", &[FactSource::Slots, FactSource::Replicas], replication),
+    topic(
+        "replication",
+        &[FactSource::Slots, FactSource::Replicas, FactSource::Sessions, FactSource::Wal],
+        replication,
+    ),
     Topic {
         detail_sources: &[FactSource::LargestTables, FactSource::DatabaseSize],
-        ..topic("storage", &[FactSource::Tables], storage)
+        explained_by: &["vacuum"],
+        ..topic("storage", &[FactSource::Tables, FactSource::IndexSizes], storage)
     },
     topic("security", &[FactSource::Exposures], security),
 ];
@@ -51,7 +74,7 @@ pub struct Checkup<'a> {
 }
 
 const fn topic(name: &'static str, sources: &'static [FactSource], check: fn(&mut Checkup) -> Vec<Finding>) -> Topic {
-    Topic { name, sources, detail_sources: &[], check }
+    Topic { name, sources, detail_sources: &[], explained_by: &[], check }
 }
 
 impl<'a> Checkup<'a> {
@@ -108,13 +131,17 @@ fn activity(checkup: &mut Checkup) -> Vec<Finding> {
     let sessions = checkup.read(&snapshot.sessions);
     checkup.require_all_sessions("other roles' transactions");
     let mut findings = diagnosis::activity::findings(sessions, checkup.read(&snapshot.prepared));
+    let clients = checkup.read(&snapshot.clients);
+    for limit in checkup.read(&snapshot.connection_limits) {
+        findings.extend(diagnosis::connections::of_role_or_database(limit, clients, sessions));
+    }
     if let Some(counters) = checkup.read(&snapshot.counters).first() {
         let connections = json!({"used": counters.connections, "limit": snapshot.overview.connection_limit});
         checkup.details.insert("connections".into(), connections);
-        findings.extend(diagnosis::activity::scarce_connections(counters.connections, &snapshot.overview));
+        findings.extend(diagnosis::connections::of_server(counters.connections, &snapshot.overview, clients, sessions));
     }
-    let clients = sessions.iter().filter(|session| !session.background);
-    checkup.show("oldest_transactions", clients.map(diagnosis::activity::summary));
+    let open = sessions.iter().filter(|session| !session.background && session.transaction_seconds.is_some());
+    checkup.show("oldest_transactions", open.map(diagnosis::activity::summary));
     findings
 }
 
@@ -162,7 +189,10 @@ fn indexes(checkup: &mut Checkup) -> Vec<Finding> {
 /// None, with the reason noted, if the counts cannot show that an index is unused.
 fn days_of_scan_counts(checkup: &mut Checkup) -> Option<i64> {
     let snapshot = checkup.snapshot;
-    let seconds = checkup.read(&snapshot.counters).first()?.age_seconds.unwrap_or(0);
+    let Some(seconds) = checkup.read(&snapshot.counters).first()?.age_seconds else {
+        checkup.unseen.push("the age of the statistics is unknown, so unused indexes cannot be told".into());
+        return None;
+    };
     let obstacle = if !snapshot.overview.tracks_counts {
         "track_counts is off".to_owned()
     } else if checkup.server.standby {
@@ -177,11 +207,16 @@ fn days_of_scan_counts(checkup: &mut Checkup) -> Option<i64> {
 }
 
 fn vacuum(checkup: &mut Checkup) -> Vec<Finding> {
-    let Snapshot { overview, tables, database_ages, .. } = checkup.snapshot;
+    let Snapshot { overview, tables, database_ages, sessions, prepared, slots, replicas, .. } = checkup.snapshot;
     checkup.require(!checkup.server.standby, "a standby keeps no counts of dead or changed rows; ask the primary");
     checkup.require(overview.tracks_counts, "track_counts is off, so dead and changed rows are not counted");
     checkup.details.insert("autovacuum".into(), overview.autovacuum.into());
-    diagnosis::tables::vacuum(checkup.read(tables), checkup.read(database_ages), overview)
+    let tables = checkup.read(tables);
+    let (sessions, prepared) = (checkup.read(sessions), checkup.read(prepared));
+    let holders = diagnosis::horizon::holders(sessions, prepared, checkup.read(slots), checkup.read(replicas));
+    let mut findings = diagnosis::horizon::findings(holders, tables, overview.freeze_max_age);
+    findings.extend(diagnosis::tables::vacuum(tables, checkup.read(database_ages), overview));
+    findings
 }
 
 fn sequences(checkup: &mut Checkup) -> Vec<Finding> {
@@ -201,7 +236,13 @@ fn replication(checkup: &mut Checkup) -> Vec<Finding> {
     }
     checkup.show("replicas", replicas.iter().map(|replica| json!(replica)));
     checkup.show("slots", slots.iter().map(|slot| json!(slot)));
-    diagnosis::replication::findings(slots, replicas)
+    let sessions = checkup.read(&snapshot.sessions);
+    let mut findings = diagnosis::replication::findings(slots, replicas, sessions);
+    if let (Some(names), Ok(replicas)) = (&snapshot.overview.synchronous_standbys, &snapshot.replicas) {
+        findings.extend(diagnosis::replication::hanging_commits(names, replicas, sessions));
+    }
+    findings.extend(checkup.read(&snapshot.wal).iter().flat_map(diagnosis::wal::findings));
+    findings
 }
 
 fn security(checkup: &mut Checkup) -> Vec<Finding> {
@@ -219,5 +260,9 @@ fn storage(checkup: &mut Checkup) -> Vec<Finding> {
     if let Some(size) = checkup.read(&snapshot.database_size).first() {
         checkup.details.insert("database_bytes".into(), size["bytes"].clone());
     }
-    diagnosis::tables::bloat(tables)
+    let mut findings = diagnosis::tables::bloat(tables);
+    for index in checkup.read(&snapshot.index_sizes) {
+        findings.extend(diagnosis::tables::bloated_index(index, checkup.server.version));
+    }
+    findings
 }
