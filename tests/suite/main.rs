@@ -20,6 +20,7 @@ mod generic_plans;
 mod guard;
 mod guest;
 mod half_done;
+mod incidents;
 mod index_methods;
 mod lexer;
 mod libpq_settings;
