@@ -43,7 +43,7 @@ impl Guess {
             guess.has_new_path |= has_begun && statement.settings.iter().any(|name| name == "search_path");
             has_begun |= command.only_sets.is_none();
             match &command.change {
-                Some(change) => drop(guess.written.insert(change.table.last().to_owned())),
+                Some(change) => guess.written.extend([change.table.last().to_owned()]),
                 None => guess.add(command, words(statement.text(), if is_code(command) { MAX_NESTING } else { 0 })),
             }
         }
@@ -121,6 +121,12 @@ impl Guess {
         if let Danger::DropObject { name, table, .. } = danger {
             names.push(table.as_ref().unwrap_or(name));
         }
+        self.seeds.lost_names.extend(match danger {
+            Danger::DropColumn { column, .. } | Danger::ChangeType { column, .. } => vec![column.clone()],
+            Danger::DropObject { kind, name, .. } if kind == "constraint" => vec![name.last().to_owned()],
+            Danger::DropRelations { names, .. } => names.iter().map(|name| name.last().to_owned()).collect(),
+            _ => Vec::new(),
+        });
         if cascades || is_retyping || matches!(danger, Danger::DropObject { table: None, .. }) {
             self.with_dependents.extend(names.iter().map(|name| name.last().to_owned()));
         }
