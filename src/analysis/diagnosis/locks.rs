@@ -86,7 +86,9 @@ fn finding(blocker: &Activity, waiters: &[&Activity], tree: Value) -> Finding {
     }
     let longest_wait = waiters.iter().filter_map(|waiter| waiter.state_seconds).max();
     // Writers of one row wait for each other all the time, each for a moment.
-    let severity = if longest_wait.is_some_and(|seconds| seconds < WARNING_WAIT_SECONDS) {
+    let waits_for_table = |waiter: &&Activity| waiter.waits_for.as_ref().is_some_and(|lock| lock.ends_with("relation"));
+    let is_brief = longest_wait.is_some_and(|seconds| seconds < WARNING_WAIT_SECONDS);
+    let severity = if is_brief && !waiters.iter().any(waits_for_table) {
         Severity::Info
     } else if longest_wait >= Some(CRITICAL_WAIT_SECONDS) || waiters.len() >= CRITICAL_WAITERS {
         Severity::Critical

@@ -84,7 +84,11 @@ fn held_replay(replica: &Replica, sessions: &[Activity]) -> Option<Finding> {
     if !replica.is_this_server || replica.in_conflict == Some(false) || replica.state.as_deref() == Some("paused") {
         return None;
     }
-    let seconds = replica.behind_seconds.filter(|&seconds| seconds >= STANDING_SECONDS)?;
+    let seconds = replica.behind_seconds;
+    // A standby that has replayed no commit since it started cannot tell how far behind it is.
+    if seconds.map_or(replica.in_conflict.is_none(), |seconds| seconds < STANDING_SECONDS) {
+        return None;
+    }
     let blockers: Vec<i32> =
         sessions.iter().filter(|each| each.background).flat_map(|each| each.blocked_by.clone()).collect();
     let session = sessions
@@ -93,11 +97,13 @@ fn held_replay(replica: &Replica, sessions: &[Activity]) -> Option<Finding> {
         .filter(|each| if blockers.is_empty() { each.xmin_age.is_some() } else { blockers.contains(&each.pid) })
         .max_by_key(|each| (each.xmin_age, each.transaction_seconds))?;
     let likely = if replica.in_conflict.is_none() && blockers.is_empty() { "probably " } else { "" };
+    let behind = seconds.map_or("behind".to_owned(), |seconds| format!("{seconds} s behind"));
     Some(Finding {
-        severity: Severity::from_thresholds(seconds, 0, LAG_SECONDS),
-        finding: format!("This standby is {seconds} s behind: its replay {likely}waits for session {}", session.pid),
-        evidence: json!({"behind_seconds": seconds, "behind_bytes": replica.behind_bytes, "session": summary(session)}),
-        size: seconds,
+        severity: if seconds >= Some(LAG_SECONDS) { Severity::Critical } else { Severity::Warning },
+        finding: format!("This standby is {behind}: its replay {likely}waits for session {}", session.pid),
+        evidence: known(
+            json!({"behind_seconds": seconds, "behind_bytes": replica.behind_bytes, "session": summary(session)}),
+        ),
         causes: vec![Condition::OpenTransaction(session.pid), Condition::Blocking(session.pid)],
         ..stop(session)
     })

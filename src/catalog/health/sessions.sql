@@ -1,6 +1,10 @@
 -- Other sessions that have a transaction open, wait for a lock, or hold one that is waited for.
 WITH waits AS (
-    SELECT pid, pg_blocking_pids(pid) AS blocked_by, mode, -- since 9.6
+    -- On a standby only the replay asks for an exclusive lock, and pg_blocking_pids does not know that process.
+    SELECT pid, CASE WHEN pg_is_in_recovery() AND mode = 'AccessExclusiveLock' -- since 9.6
+                     THEN ARRAY(SELECT DISTINCT h.pid FROM {locks} h -- since 9.6
+                                WHERE h.granted AND (h.database, h.relation) = (l.database, l.relation)) -- since 9.6
+                     ELSE pg_blocking_pids(pid) END AS blocked_by, mode, -- since 9.6
     SELECT pid, '{}'::int[] AS blocked_by, mode, -- before 9.6
            locktype, CASE WHEN database = (SELECT oid FROM pg_database WHERE datname = current_database())
                           THEN relation END AS relation

@@ -89,7 +89,8 @@ fn a_pile_up_is_diagnosed_in_five_round_trips() {
     let relay = Relay::start(cluster.port);
     let mut client = relay.launch(&database).start();
     let result = client.call("pg_diagnose", json!({}));
-    assert_like!(result, {"not_checked": ["~pg_stat_statements"], "note": "~PG_ALLOW_ADMIN=sessions"});
+    assert_like!(result, {"note": "~PG_ALLOW_ADMIN=sessions"});
+    assert!(!result["not_checked"].to_string().contains("lock"), "{result}");
     assert_like!(result["findings"][0], {"finding": "~blocks 5 session(s)"});
     assert!(relay.round_trips(&mut client, "pg_diagnose", &json!({})) <= 5);
     let mut allowed = database.launch().env("PG_ALLOW_ADMIN", "sessions").start();
