@@ -67,7 +67,7 @@ fn scarce(
         let ended = group.long_idle_pids.iter().take(excess.min(MAX_ENDED_SESSIONS));
         finding.fix = ended.map(|&pid| terminate_sql(pid)).collect::<Vec<_>>().join("; ");
         finding.note =
-            Some("These are idle the longest. They will return unless that application's pool is made smaller.");
+            Some("Run each statement by itself. They will return unless that application's pool is made smaller.");
     }
     Some(finding)
 }

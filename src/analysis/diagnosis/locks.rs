@@ -74,7 +74,7 @@ fn finding(blocker: &Activity, waiters: &[&Activity], tree: Value) -> Finding {
     } else if is_backup(blocker) {
         let first_in_line = waiters.iter().filter(|waiter| waiter.blocked_by.contains(&blocker.pid));
         let fix = first_in_line.map(|waiter| stop_sql(waiter)).collect::<Vec<_>>().join("; ");
-        let note = Some("This cancels what waits for the backup, which frees the rest. Run that again afterwards.");
+        let note = Some("Run each statement by itself. It cancels what waits for the backup; retry that afterwards.");
         (format!("A backup (session {})", blocker.pid), Finding { fix, note, ..Finding::default() })
     } else {
         let state = blocker.state.as_deref().unwrap_or("state hidden");

@@ -18,7 +18,7 @@ SELECT 'this standby',
        (pg_last_xlog_receive_location() - pg_last_xlog_replay_location())::int8 -- before 10
        -- With nothing to replay, the age of the last commit says only that the primary is quiet.
        , CASE WHEN pg_last_wal_receive_lsn() > pg_last_wal_replay_lsn() -- since 10
-         CASE WHEN pg_last_xlog_receive_location() > pg_last_xlog_replay_location() -- before 10
+       , CASE WHEN pg_last_xlog_receive_location() > pg_last_xlog_replay_location() -- before 10
               THEN EXTRACT(epoch FROM now() - pg_last_xact_replay_timestamp())::int8 END,
        NULL, -- since 9.4
        NULL, true,

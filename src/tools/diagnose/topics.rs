@@ -241,7 +241,11 @@ fn replication(checkup: &mut Checkup) -> Vec<Finding> {
     if let (Some(names), Ok(replicas)) = (&snapshot.overview.synchronous_standbys, &snapshot.replicas) {
         findings.extend(diagnosis::replication::hanging_commits(names, replicas, sessions));
     }
-    findings.extend(checkup.read(&snapshot.wal).iter().flat_map(diagnosis::wal::findings));
+    for wal in checkup.read(&snapshot.wal) {
+        let reason = "the WAL that waits for the archiver is unknown; that needs pg_monitor and PostgreSQL 12";
+        checkup.require(snapshot.overview.sees_wal || !wal.archives, reason);
+        findings.extend(diagnosis::wal::findings(wal));
+    }
     findings
 }
 

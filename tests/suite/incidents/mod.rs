@@ -9,6 +9,7 @@
 //!   one and leave it in that state. `N times STEP` repeats a step.
 //! - `later` puts the database's clock two minutes ahead. `until SQL` waits for true, and `sync` for the standby.
 //! - `first CAUSE | SYMPTOM...`: one diagnosis has the cause first, and each symptom points to a cause.
+//! - `topic NAME` asks again for one topic, which must have the same cause first.
 //! - `shows TEXT` and `lacks TEXT` look at that diagnosis.
 //! - `fix` applies the first finding's fix. `gone TEXT` waits until no finding has the text.
 
@@ -93,6 +94,7 @@ fn a_pile_up_is_diagnosed_in_five_round_trips() {
     assert!(!result["not_checked"].to_string().contains("lock"), "{result}");
     assert_like!(result["findings"][0], {"finding": "~blocks 5 session(s)"});
     assert!(relay.round_trips(&mut client, "pg_diagnose", &json!({})) <= 5);
+    assert_like!(client.query("SELECT sum(size) > 0 FROM pg_ls_waldir()"), {"rows": [[true]]});
     let mut allowed = database.launch().env("PG_ALLOW_ADMIN", "sessions").start();
     assert_like!(allowed.call("pg_diagnose", json!({})), {"findings": ["...", {"fix": "~pg_terminate_backend"}], "note": "!"});
 }
@@ -171,6 +173,11 @@ impl<'a> Incident<'a> {
             "blocked" => self.open(rest, "wait_event_type = 'Lock'"),
             "hanging" => self.open(rest, "wait_event = 'SyncRep'"),
             "first" => self.expect_first(&rest.split(" | ").collect::<Vec<_>>()),
+            "topic" => {
+                let narrow = master(self.server()).call("pg_diagnose", json!({"topic": rest}));
+                assert_eq!(findings(&narrow)[0]["fix"], self.diagnosis["findings"][0]["fix"], "{narrow}");
+                self.diagnosis = narrow;
+            }
             "shows" => assert!(self.diagnosis.to_string().contains(rest), "{line}: {}", self.diagnosis),
             "lacks" => assert!(!self.diagnosis.to_string().contains(rest), "{line}: {}", self.diagnosis),
             "fix" => drop(
