@@ -21,6 +21,7 @@ mod guard;
 mod guest;
 mod half_done;
 mod harmless_reads;
+mod incidents;
 mod index_methods;
 mod lexer;
 mod libpq_settings;
