@@ -19,6 +19,7 @@ pub mod keyword_tables;
 pub mod ledgers;
 pub mod mentions;
 pub mod objects;
+pub mod partition_bounds;
 pub mod positions;
 pub mod preview;
 pub mod readable;

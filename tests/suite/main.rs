@@ -13,6 +13,7 @@ mod definitions;
 mod diagnosis;
 mod diagnosis_advice;
 mod diagnosis_guest;
+mod diagnosis_now;
 mod docs;
 mod encodings;
 mod export;

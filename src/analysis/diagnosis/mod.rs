@@ -4,11 +4,14 @@ pub mod activity;
 pub mod foreign_keys;
 pub mod indexes;
 pub mod locks;
+pub mod now;
+pub mod partitions;
 pub mod queries;
 pub mod replication;
 pub mod schema;
 pub mod security;
 pub mod sequences;
+pub mod settings;
 pub mod tables;
 
 use serde::Serialize;

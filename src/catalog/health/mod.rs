@@ -1,10 +1,16 @@
 //! What the server's statistics say right now.
 
+mod partitions;
+mod sampling;
 mod sequences;
+mod settings;
 mod snapshot;
 mod workload;
 
+pub use partitions::{NextBound, PartitionedTable};
+pub use sampling::{RecentStatement, Running, Sampling, StatementTotals};
 pub use sequences::{Sequence, SequenceColumn};
+pub use settings::{RiskySetting, SettingScope};
 pub use snapshot::{Fact, FactSource, Snapshot};
 pub use workload::dearest_statements;
 

@@ -6,6 +6,7 @@ use super::{
     Activity, Counters, DatabaseAge, Overview, PreparedTransaction, ReferringKey, Replica, Slot, StatementStatistics,
     TableStatistics,
 };
+use super::{PartitionedTable, RiskySetting, Sampling};
 use crate::catalog::security::{EXPOSURES_SQL, Exposure};
 use crate::catalog::structure::Index;
 use crate::db::{Answers, Transaction};
@@ -37,6 +38,8 @@ pub enum FactSource {
     LargestTables,
     DatabaseSize,
     Exposures,
+    Settings,
+    Partitions,
     /// This must come last, since reading the sequences ends the transaction.
     Sequences,
 }
@@ -58,7 +61,11 @@ pub struct Snapshot {
     pub largest_tables: Fact<Value>,
     pub database_size: Fact<Value>,
     pub exposures: Fact<Exposure>,
+    pub settings: Fact<RiskySetting>,
+    pub partitions: Fact<PartitionedTable>,
     pub sequences: Fact<Sequence>,
+    /// Taken apart from the rest, and only on request.
+    pub sampling: Option<Sampling>,
 }
 
 /// Each round trip, with the sources that it asked for.
@@ -103,7 +110,10 @@ impl Snapshot {
             largest_tables: replies.rows(FactSource::LargestTables),
             database_size: replies.rows(FactSource::DatabaseSize),
             exposures: replies.rows(FactSource::Exposures),
+            settings: replies.rows(FactSource::Settings),
+            partitions: replies.rows(FactSource::Partitions),
             sequences,
+            sampling: None,
         })
     }
 }
@@ -124,6 +134,8 @@ impl FactSource {
             Self::LargestTables => ("largest_tables", include_str!("largest_tables.sql")),
             Self::DatabaseSize => ("database_size", "SELECT pg_database_size(current_database()) AS bytes"),
             Self::Exposures => ("exposures", &EXPOSURES_SQL),
+            Self::Settings => ("settings", include_str!("settings.sql")),
+            Self::Partitions => ("partitions", include_str!("partitions.sql")),
             Self::Sequences => ("sequences", include_str!("sequences.sql")),
         }
     }
@@ -180,6 +192,7 @@ fn ask(
             (FactSource::Statements, Some(schema)) => {
                 batch.look_up(label, &super::statements_sql(schema, SHOWN_STATEMENT_CHARS), &[]);
             }
+            (FactSource::Partitions, _) => batch.look_up_since(100000, label, sql, &[]),
             (FactSource::Exposures, _) => {
                 // The planner cannot estimate privilege tests, and would loop over thousands of rows for each of them.
                 batch.command("SET LOCAL enable_nestloop = off");
@@ -206,6 +219,6 @@ fn recover<T>(transaction: &mut Transaction, outcome: Result<T>) -> Result<Resul
     }
 }
 
-fn concerns_one_query(error: &Error) -> bool {
+pub(super) fn concerns_one_query(error: &Error) -> bool {
     error.kind == Kind::Sql || error.is_lock_timeout()
 }

@@ -3,21 +3,26 @@
 use crate::catalog::description::{
     Constraint, DescendantIndex, DescribedColumn, DescribedRelation, Description, Policy, TriggerOrRule,
 };
+use crate::catalog::partition_bounds::PartitionBound;
 use crate::catalog::relations::{Relation, RelationFamily};
 use crate::catalog::structure::{self, ForeignKey};
 use crate::db::{Answers, Batch};
 use crate::ddl::policy_command;
 use crate::error::{Error, Result};
+use crate::rows::Cell;
 use crate::secrets::Outlet;
 use crate::sql::names::{qualified, quote_list};
 use crate::tools::shared::masked_description;
 use serde_json::{Value, json};
+
+const BOUND_CHARS: usize = 200;
 
 /// `oid` is SQL for the relation's oid.
 pub fn ask(batch: &mut Batch, oid: &str) {
     Description::ask_for_display(batch, oid);
     DescendantIndex::ask(batch, oid);
     RelationFamily::ask(batch, oid);
+    PartitionBound::ask(batch, oid);
     structure::ask_foreign_keys(batch, oid, "'{}'");
 }
 
@@ -25,6 +30,7 @@ pub fn read(answers: &Answers, relation: &Relation, outlet: Outlet) -> Result<Va
     let table = masked_description::read(answers, outlet)?.relations.pop().ok_or_else(Error::vanished)?;
     let family = RelationFamily::read(answers)?;
     let keys = structure::read_foreign_keys(answers)?;
+    let bounds = PartitionBound::read(answers)?;
     // Foreign keys have lists of their own, and a valid NOT NULL is shown on its column.
     let constraints = table.constraints.iter().filter(|it| it.kind != 'f' && !(it.kind == 'n' && it.is_valid));
     let incoming_keys = keys.iter().filter(|key| key.parent == table.oid);
@@ -36,6 +42,8 @@ pub fn read(answers: &Answers, relation: &Relation, outlet: Outlet) -> Result<Va
         "estimated_rows": family.estimated_rows,
         "partition_key": table.partition_key,
         "partitions": family.partitions,
+        "partition_bounds": list(&bounds, |partition| partition_bound(partition, outlet)),
+        "partition_bounds_omitted": bounds.first().map(|first| first.total - bounds.len()).filter(|count| *count > 0),
         "inheriting_tables": family.inheriting_tables,
         "partition_bound": table.partition_bound,
         "parents": table.parents,
@@ -77,6 +85,12 @@ fn column(column: &DescribedColumn) -> Value {
 /// A user's type is qualified, and so has a dot.
 fn without_default_time_zone(data_type: &str) -> String {
     if data_type.contains('.') { data_type.to_owned() } else { data_type.replace(" without time zone", "") }
+}
+
+fn partition_bound(partition: &PartitionBound, outlet: Outlet) -> Value {
+    let bound = outlet.bound(partition.key.iter().map(String::as_str), &partition.bound);
+    let bound = Cell::Text(outlet.text(bound.trim_start_matches("FOR VALUES ")).into()).narrowed(BOUND_CHARS);
+    json!({"name": partition.name, "bound": bound.to_json(), "detach_pending": only_if(partition.is_detaching)})
 }
 
 fn constraint(constraint: &Constraint) -> Value {

@@ -1,11 +1,12 @@
 //! `pg_diagnose`: runs the topics over one snapshot, and reports the worst findings of each.
 
+mod now;
 mod topics;
 
 use super::shared::arguments::{Shape, optional};
 use super::{Call, Effect, Tool};
 use crate::analysis::diagnosis::Finding;
-use crate::catalog::health::{FactSource, Snapshot};
+use crate::catalog::health::{FactSource, Sampling, Snapshot};
 use crate::db::Session;
 use crate::error::Result;
 use serde_json::{Map, Value, json};
@@ -25,7 +26,7 @@ const TOPIC_NAMES: [&str; TOPICS.len()] = {
 pub const TOOL: Tool = Tool {
     name: "pg_diagnose",
     description: "What is wrong now, worst first, each with evidence and a fix. It changes nothing. \
-                  A topic goes deeper.",
+                  A topic goes deeper; now samples the load for 3 s.",
     effect: Effect::Reads,
     arguments: &[optional("topic", Shape::Choice(&TOPIC_NAMES), "Default: all, briefly")],
     handler,
@@ -45,7 +46,8 @@ struct Report {
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let wanted = call.arguments.text("topic");
     let thorough = wanted.is_some();
-    let topics: Vec<&Topic> = TOPICS.iter().filter(|topic| wanted.is_none_or(|name| name == topic.name)).collect();
+    let is_wanted = |topic: &&Topic| wanted.map_or(topic.name != now::NAME, |name| name == topic.name);
+    let topics: Vec<&Topic> = TOPICS.iter().filter(is_wanted).collect();
     let mut sources: Vec<FactSource> = Vec::new();
     for topic in &topics {
         sources.extend(topic.sources);
@@ -53,8 +55,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
             sources.extend(topic.detail_sources);
         }
     }
+    let sampling = (wanted == Some(now::NAME)).then(|| Sampling::take(session)).transpose()?;
     let transaction = &mut session.read()?;
-    let snapshot = Snapshot::take(transaction, sources)?;
+    let snapshot = Snapshot { sampling, ..Snapshot::take(transaction, sources)? };
     let mut report = Report::default();
     for topic in topics {
         report.add(topic, Checkup::new(&snapshot, transaction.facts(), &call.config.masks, thorough));

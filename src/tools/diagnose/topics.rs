@@ -37,11 +37,14 @@ pub const TOPICS: &[Topic] = &[
         ..topic("storage", &[FactSource::Tables], storage)
     },
     topic("security", &[FactSource::Exposures], security),
+    topic("partitions", &[FactSource::Partitions], partitions),
+    topic("settings", &[FactSource::Settings], settings),
+    topic(super::now::NAME, &[FactSource::Sessions], super::now::check),
 ];
 
 pub struct Checkup<'a> {
-    snapshot: &'a Snapshot,
-    server: &'a ServerFacts,
+    pub snapshot: &'a Snapshot,
+    pub server: &'a ServerFacts,
     masks: &'a MaskPatterns,
     pub thorough: bool,
     /// What could not be looked at, and so must not pass for healthy.
@@ -60,7 +63,7 @@ impl<'a> Checkup<'a> {
     }
 
     /// The fact's rows. If it could not be read there are none, and the reason is noted.
-    fn read<T>(&mut self, fact: &'a Fact<T>) -> &'a [T] {
+    pub fn read<T>(&mut self, fact: &'a Fact<T>) -> &'a [T] {
         let error = match fact {
             Ok(rows) => return rows,
             Err(error) => error,
@@ -70,25 +73,25 @@ impl<'a> Checkup<'a> {
         &[]
     }
 
-    fn show(&mut self, name: &str, items: impl IntoIterator<Item = Value>) {
+    pub fn show(&mut self, name: &str, items: impl IntoIterator<Item = Value>) {
         self.details.insert(name.into(), items.into_iter().take(MAX_DETAILS).collect());
     }
 
     /// Notes the reason unless the condition holds, and returns the condition.
-    fn require(&mut self, condition: bool, reason: impl Into<String>) -> bool {
+    pub fn require(&mut self, condition: bool, reason: impl Into<String>) -> bool {
         if !condition {
             self.unseen.push(reason.into());
         }
         condition
     }
 
-    fn require_all_sessions(&mut self, what: &str) {
+    pub fn require_all_sessions(&mut self, what: &str) {
         let reason = format!("this role cannot see {what}; GRANT pg_read_all_stats to this role");
         self.require(self.snapshot.overview.sees_all_sessions, reason);
     }
 }
 
-fn locks(checkup: &mut Checkup) -> Vec<Finding> {
+pub fn locks(checkup: &mut Checkup) -> Vec<Finding> {
     let snapshot = checkup.snapshot;
     checkup.require(snapshot.overview.sees_locks, "this role may not read pg_locks");
     let sessions = checkup.read(&snapshot.sessions);
@@ -202,6 +205,19 @@ fn replication(checkup: &mut Checkup) -> Vec<Finding> {
     checkup.show("replicas", replicas.iter().map(|replica| json!(replica)));
     checkup.show("slots", slots.iter().map(|slot| json!(slot)));
     diagnosis::replication::findings(slots, replicas)
+}
+
+fn partitions(checkup: &mut Checkup) -> Vec<Finding> {
+    diagnosis::partitions::findings(checkup.read(&checkup.snapshot.partitions))
+}
+
+fn settings(checkup: &mut Checkup) -> Vec<Finding> {
+    let snapshot = checkup.snapshot;
+    let settings = checkup.read(&snapshot.settings);
+    for hidden in settings.iter().filter(|setting| checkup.thorough && setting.is_ours).collect::<Vec<_>>() {
+        checkup.unseen.push(format!("this session's own {} hides the server's", hidden.name));
+    }
+    diagnosis::settings::findings(settings, snapshot.overview.max_connections)
 }
 
 fn security(checkup: &mut Checkup) -> Vec<Finding> {
