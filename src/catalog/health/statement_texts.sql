@@ -5,4 +5,5 @@ SELECT DISTINCT ON (1) concat_ws(' ', userid, dbid, queryid) AS key, left(query,
 FROM {schema}.pg_stat_statements
 WHERE concat_ws(' ', userid, dbid, queryid) = ANY ($1::text[])
   AND query ~* '^(\s|\(|/\*([^*]|\*[^/])*\*/|--[^\n]*\n)*(select|insert|update|delete|merge|with|values|table|call)\M'
-  AND query !~ '^\s*SELECT (row_to_json\(r\) AS \w+ FROM \(|(pg_catalog\.)?set_config\()'
+  AND query !~ '^\s*SELECT (row_to_json\(r\) AS \w+ FROM \(|set_config\(|session_user AS identity|\S+ AS mcp_receipt)'
+  AND NOT (query ~ '^\s*SELECT (pg_catalog\.|current_setting\()' AND query !~* '\mFROM\s+(?!pg_)')
