@@ -110,6 +110,8 @@ fn through_a_pooler_a_blocker_comes_before_those_who_wait() {
     assert_like!(result["findings"][0], {"finding": "~blocks 1 session"});
     assert_like!(result, {"running": ["...", {"query": "~id = 3", "wait_percent": {"Lock:transactionid": 100}}]});
 
+    assert_like!(diagnose(&mut client, json!({})), {"see_also": "~topic now", "sampled": "!"});
+
     let call = client.begin_call("pg_diagnose", json!({"topic": "now"}));
     eventually("it samples", || database.sessions("usename = 'master'") > 0);
     client.cancel(call);

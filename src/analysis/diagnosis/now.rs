@@ -1,6 +1,8 @@
 //! What ran and waited during a few seconds, and which statements were far slower than their own past.
 
-use super::{Finding, NEVER, Severity, comment};
+use super::activity::ROLLS_BACK;
+use super::causes::Condition;
+use super::{Finding, NEVER, Severity, comment, known};
 use crate::catalog::health::{RecentStatement, Running, StatementTotals};
 use crate::rows::Cell;
 use serde_json::{Value, json};
@@ -22,7 +24,8 @@ type Samples = [Vec<Running>];
 
 pub fn findings(samples: &Samples, statements: &[RecentStatement]) -> Vec<Finding> {
     let lasting = lasting_runs(samples);
-    let mut findings = Vec::from_iter(hanging_commits(&lasting));
+    let stuck = lasting.iter().filter(|run| run.iter().all(|seen| is_held_up(seen))).map(|run| run[run.len() - 1]);
+    let mut findings = Vec::from_iter(grouped(stuck, |seen| &seen.shape).iter().map(|same| stuck_statement(same)));
     findings.extend(statements.iter().filter_map(slower_statement));
     findings.extend(lasting.iter().filter_map(|run| long_run(run)));
     for seen in by_statement(samples) {
@@ -31,11 +34,6 @@ pub fn findings(samples: &Samples, statements: &[RecentStatement]) -> Vec<Findin
         }
     }
     findings
-}
-
-/// Whether some statement waited for a lock from the first sample to the last.
-pub fn has_lasting_lock_wait(samples: &Samples) -> bool {
-    lasting_runs(samples).iter().any(|run| run.iter().all(|seen| waits_for_lock(seen)))
 }
 
 /// The statements that were seen running, the busiest first.
@@ -55,7 +53,7 @@ pub fn finished(statement: &RecentStatement) -> Value {
     };
     let query = marked(&text.query, text.query_chars);
     let past = (past.calls > 0).then(|| figures(past));
-    without_nulls(json!({"query": query, "database": text.database, "now": figures(recent), "before": past}))
+    known(json!({"query": query, "database": text.database, "now": figures(recent), "before": past}))
 }
 
 fn slower_statement(statement: &RecentStatement) -> Option<Finding> {
@@ -79,42 +77,44 @@ fn slower_statement(statement: &RecentStatement) -> Option<Finding> {
         evidence: finished(statement),
         fix: comment(fix),
         size: recent.ms as i64,
+        explained_by: Condition::misjudged_in(&statement.text.query),
+        ..Finding::default()
     })
 }
 
-fn hanging_commits(lasting: &[Vec<&Running>]) -> Option<Finding> {
-    let hanging: Vec<&Running> =
-        lasting.iter().filter_map(|run| run.last().copied()).filter(waits_for_standby).collect();
-    let longest = hanging.iter().max_by_key(|seen| seen.seconds)?;
-    Some(Finding {
-        severity: Severity::Critical,
-        finding: format!("{} commit(s) wait for a synchronous standby; cancelling does not undo them", hanging.len()),
-        evidence: session(longest),
-        fix: comment("the topic replication names the standby"),
-        size: longest.seconds,
-    })
-}
-
-/// A statement that waits for a lock or a standby is a victim, and is left to the finding about its cause.
-fn long_run(run: &[&Running]) -> Option<Finding> {
-    let last = run.last().filter(|last| last.is_client == Some(true))?;
-    if waits_for_lock(last) || waits_for_standby(last) {
-        return None;
+/// The topics `locks` and `replication` supply the cause.
+fn stuck_statement(sessions: &[&Running]) -> Finding {
+    Finding {
+        severity: Severity::Warning,
+        finding: format!("A statement is stuck in {} session(s), on {}", sessions.len(), waits(sessions)[0].0),
+        evidence: session(sessions[0]),
+        fix: comment("see the topics locks and replication"),
+        size: sessions.iter().map(|seen| seen.seconds * 1000).sum(),
+        defeated_by: sessions.iter().map(|seen| Condition::OpenTransaction(seen.pid)).collect(),
+        ..Finding::default()
     }
+}
+
+fn long_run(run: &[&Running]) -> Option<Finding> {
+    let last = run.last().filter(|last| last.is_client == Some(true) && !is_held_up(last))?;
     let Running { pid, seconds, .. } = last;
-    let is_backup = last.application.as_deref() == Some("pg_dump");
     let mut evidence = session(last);
     evidence["wait_percent"] = wait_percent(run);
-    Some(Finding {
-        severity: Severity::from_thresholds(*seconds, if is_backup { NEVER } else { WARNING_RUNNING_SECONDS }, NEVER),
+    let finding = Finding {
         finding: format!("Session {pid} has been running one statement for {seconds} s, mostly on {}", waits(run)[0].0),
         evidence,
-        fix: if is_backup {
-            comment("it is a backup; let it finish")
-        } else {
-            format!("SELECT pg_cancel_backend({pid})")
-        },
         size: seconds * 1000,
+        ..Finding::default()
+    };
+    if matches!(last.application.as_deref(), Some("pg_dump" | "pg_dumpall")) {
+        return Some(Finding { fix: comment("it is a backup; let it finish"), ..finding });
+    }
+    Some(Finding {
+        severity: Severity::from_thresholds(*seconds, WARNING_RUNNING_SECONDS, NEVER),
+        fix: format!("SELECT pg_cancel_backend({pid})"),
+        note: Some(ROLLS_BACK),
+        explained_by: Condition::misjudged_in(&last.query),
+        ..finding
     })
 }
 
@@ -130,6 +130,7 @@ fn busy_statement(seen: &[&Running], sample_count: usize) -> Option<Finding> {
             "pass it to pg_explain and pg_advise_indexes, or call it less often"
         }),
         size: (sessions * 1000.0) as i64,
+        ..Finding::default()
     })
 }
 
@@ -164,12 +165,8 @@ fn grouped<'a, Key: Ord>(
     groups
 }
 
-fn waits_for_lock(seen: &Running) -> bool {
-    seen.wait.as_deref().is_some_and(|wait| wait.starts_with("Lock:"))
-}
-
-fn waits_for_standby(seen: &&Running) -> bool {
-    seen.wait.as_deref() == Some(STANDBY_WAIT)
+fn is_held_up(seen: &Running) -> bool {
+    seen.wait.as_deref().is_some_and(|wait| wait.starts_with("Lock:") || wait == STANDBY_WAIT)
 }
 
 fn wait_percent(seen: &[&Running]) -> Value {
@@ -184,7 +181,7 @@ fn load(seen: &[&Running], sample_count: usize) -> Value {
 }
 
 fn session(seen: &Running) -> Value {
-    without_nulls(json!({
+    known(json!({
         "pid": seen.pid, "user": seen.user, "database": seen.database, "application": seen.application,
         "address": seen.address, "running_seconds": seen.seconds, "query": marked(&seen.query, seen.query_chars),
         "cut_by": seen.is_cut_by_server.then_some("track_activity_query_size"),
@@ -193,13 +190,6 @@ fn session(seen: &Running) -> Value {
 
 fn marked(start: &str, full_chars: usize) -> Value {
     if start.chars().count() < full_chars { Cell::Prefix(start.into(), full_chars).to_json() } else { start.into() }
-}
-
-fn without_nulls(mut object: Value) -> Value {
-    if let Value::Object(members) = &mut object {
-        members.retain(|_, value| !value.is_null());
-    }
-    object
 }
 
 fn mean_ms(totals: &StatementTotals) -> f64 {

@@ -31,7 +31,7 @@ fn running_out(table: &PartitionedTable) -> Option<Finding> {
         evidence["default_partition_rows"] = table.default_rows.into();
     }
     let finding = format!("The last partition of {name} {when}; later rows {result}");
-    Some(Finding { severity, finding, evidence, fix: next_partitions_sql(table, bounds)?, size: -left })
+    Some(Finding { severity, finding, evidence, fix: next_partitions_sql(table, bounds)?, size: -left, ..Finding::default() })
 }
 
 fn next_partitions_sql(table: &PartitionedTable, bounds: &[NextBound]) -> Option<String> {
@@ -70,6 +70,7 @@ fn crowded_default(table: &PartitionedTable) -> Option<Finding> {
             "in one transaction: detach {default}, create partitions for its rows, move them, and attach it again"
         )),
         size: rows,
+        ..Finding::default()
     })
 }
 
@@ -83,6 +84,7 @@ fn pending_detach(table: &PartitionedTable) -> Option<Finding> {
         evidence: json!({"table": name, "partition": partition}),
         fix: format!("ALTER TABLE {name} DETACH PARTITION {partition} FINALIZE; -- unless the detach is still running"),
         size: 0,
+        ..Finding::default()
     })
 }
 

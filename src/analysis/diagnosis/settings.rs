@@ -49,6 +49,8 @@ fn risky_switch(setting: &RiskySetting) -> Option<Finding> {
         evidence: evidence(setting),
         fix: change_sql(setting, safe),
         size: -(rank as i64),
+        is_standing_risk: true,
+        ..Finding::default()
     })
 }
 
@@ -70,6 +72,8 @@ fn large_work_mem(setting: &RiskySetting, max_connections: i64, memory: i64) -> 
         evidence: evidence(setting),
         fix: change_sql(setting, &format!("'{}MB'", (memory / connections / MEGABYTE).max(4))),
         size: 0,
+        is_standing_risk: true,
+        ..Finding::default()
     })
 }
 
@@ -81,6 +85,8 @@ fn pending_restart(settings: &[RiskySetting]) -> Option<Finding> {
         evidence: json!({"settings": names}),
         fix: comment("check the new values in pg_file_settings; then restart at a quiet time, or take them back"),
         size: i64::MIN + 1,
+        is_standing_risk: true,
+        ..Finding::default()
     })
 }
 

@@ -1,10 +1,12 @@
 //! The topic `now`, which takes a few seconds and so runs only when it is named.
 
-use super::topics::{Checkup, locks};
+use super::topics::Checkup;
 use crate::analysis::diagnosis::{Finding, now};
+use crate::catalog::health::{Activity, Snapshot};
 use serde_json::json;
 
 pub const NAME: &str = "now";
+pub const POINTER: &str = "For what is slow or busy at this moment, pass the topic now.";
 
 pub fn check(checkup: &mut Checkup) -> Vec<Finding> {
     let snapshot = checkup.snapshot;
@@ -28,9 +30,11 @@ pub fn check(checkup: &mut Checkup) -> Vec<Finding> {
     if !statements.is_empty() {
         checkup.show("finished", statements.iter().map(now::finished));
     }
-    let mut findings = if now::has_lasting_lock_wait(samples) { locks(checkup) } else { Vec::new() };
-    // A blocker comes before the statements that it slows.
-    findings.iter_mut().for_each(|blocker| blocker.size = blocker.size.saturating_add(i64::MAX / 2));
-    findings.extend(now::findings(samples, statements));
-    findings
+    now::findings(samples, statements)
+}
+
+/// Whether the default diagnosis should point here: statements are running, or it blames one by its totals.
+pub fn would_help(snapshot: &Snapshot, findings: &[(&str, Finding)]) -> bool {
+    let is_running = |session: &Activity| !session.background && session.state.as_deref() == Some("active");
+    snapshot.sessions.iter().flatten().any(is_running) || findings.iter().any(|(topic, _)| *topic == "queries")
 }

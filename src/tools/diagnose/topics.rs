@@ -91,7 +91,7 @@ impl<'a> Checkup<'a> {
     }
 }
 
-pub fn locks(checkup: &mut Checkup) -> Vec<Finding> {
+fn locks(checkup: &mut Checkup) -> Vec<Finding> {
     let snapshot = checkup.snapshot;
     checkup.require(snapshot.overview.sees_locks, "this role may not read pg_locks");
     let sessions = checkup.read(&snapshot.sessions);
