@@ -3,7 +3,7 @@
 
 use crate::pattern::assert_like;
 use crate::support::client::Client;
-use crate::support::cluster::{Cluster, Database, VERSION, driver};
+use crate::support::cluster::{Cluster, Database, SAFE_SETTINGS, VERSION, driver};
 use crate::support::eventually;
 use crate::support::pgbouncer::PgBouncer;
 use serde_json::{Value, json};
@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 const AS_MASTER: &str = "SET ROLE master;";
 
 /// A server with safe settings, and a client that is no superuser.
-fn managed(settings: &str) -> (Cluster, Client) {
-    let cluster = Cluster::start(&format!("fsync = on\nautovacuum = on\n{settings}"));
+fn managed() -> (Cluster, Client) {
+    let cluster = Cluster::start(SAFE_SETTINGS);
     cluster.sql("CREATE ROLE master LOGIN CREATEROLE CREATEDB; GRANT ALL ON SCHEMA public TO master");
     if *VERSION >= 100000 {
         cluster.sql("GRANT pg_monitor, pg_signal_backend TO master");
@@ -40,7 +40,7 @@ fn cure_first(database: &Database, client: &mut Client, prefix: &str, words: &st
 
 #[test]
 fn a_runaway_statement_in_another_database_is_named_and_cancelled() {
-    let (cluster, mut client) = managed("");
+    let (cluster, mut client) = managed();
     let other = cluster.database("");
     let padding = "x".repeat(400);
     let sql = format!(
@@ -61,7 +61,7 @@ fn a_runaway_statement_in_another_database_is_named_and_cancelled() {
 
 #[test]
 fn a_statement_that_became_slow_is_blamed_and_a_finished_batch_is_not() {
-    let (cluster, mut client) = managed("");
+    let (cluster, mut client) = managed();
     let database = cluster.postgres();
     if *VERSION < 100000 || !database.try_extension("pg_stat_statements") {
         return;
@@ -97,7 +97,7 @@ fn a_statement_that_became_slow_is_blamed_and_a_finished_batch_is_not() {
 
 #[test]
 fn through_a_pooler_a_blocker_comes_before_those_who_wait() {
-    let (cluster, mut client) = managed("");
+    let (cluster, mut client) = managed();
     let database = cluster.postgres();
     database.sql("CREATE TABLE item AS SELECT 1 AS id");
     let _root = database.hold("BEGIN; UPDATE item SET id = 2", "state = 'idle in transaction' AND query ~ 'UPDATE'");
@@ -120,7 +120,7 @@ fn through_a_pooler_a_blocker_comes_before_those_who_wait() {
 
 #[test]
 fn settings_that_risk_data_or_memory_are_found_wherever_they_are_set() {
-    let (cluster, mut client) = managed("");
+    let (cluster, mut client) = managed();
     let database = cluster.postgres();
     database.sql("ALTER ROLE master SET work_mem = '32MB'; ALTER ROLE master SET random_page_cost = 1");
     assert_like!(diagnose(&mut client, json!({})), {"findings": []});
@@ -157,7 +157,7 @@ fn partitions_that_run_out_are_found_and_their_fixes_work() {
     if *VERSION < 110000 {
         return;
     }
-    let (cluster, mut client) = managed("");
+    let (cluster, mut client) = managed();
     let database = cluster.postgres();
     let create = |table: &str, key_type: &str, from: &str, to: &str| {
         database.sql(&format!(

@@ -23,6 +23,9 @@ pub struct Database<'a> {
 /// Another client's session, which ends when this is dropped.
 pub struct Psql(Child);
 
+/// Takes back the shortcuts that a diagnosis would report.
+pub const SAFE_SETTINGS: &str = "fsync = on\nautovacuum = on";
+
 /// For tests that change nothing outside their own database.
 pub static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(""));
 

@@ -31,7 +31,14 @@ fn running_out(table: &PartitionedTable) -> Option<Finding> {
         evidence["default_partition_rows"] = table.default_rows.into();
     }
     let finding = format!("The last partition of {name} {when}; later rows {result}");
-    Some(Finding { severity, finding, evidence, fix: next_partitions_sql(table, bounds)?, size: -left, ..Finding::default() })
+    Some(Finding {
+        severity,
+        finding,
+        evidence,
+        fix: next_partitions_sql(table, bounds)?,
+        size: -left,
+        ..Finding::default()
+    })
 }
 
 fn next_partitions_sql(table: &PartitionedTable, bounds: &[NextBound]) -> Option<String> {
