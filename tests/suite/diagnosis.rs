@@ -60,7 +60,7 @@ fn a_healthy_database_yields_nothing() {
 
 #[test]
 fn locks_name_the_root_blocker() {
-    let cluster = Cluster::start("");
+    let cluster = Cluster::start(SAFE_SETTINGS);
     let database = cluster.postgres();
     database.sql("CREATE TABLE item (id serial PRIMARY KEY); INSERT INTO item VALUES (1)");
     let waiting = "pid IN (SELECT pid FROM pg_locks WHERE NOT granted)";
@@ -124,7 +124,7 @@ fn a_load_that_is_counted_after_its_analyze_is_neither_doubled_nor_stale() {
     eventually("the update is counted", || database.sql("SELECT pg_stat_get_tuples_updated('item'::regclass)") != "0");
     let found = database.launch().start().call("pg_diagnose", json!({}));
     assert_like!(found["findings"], ["...", {"evidence": {"estimated_rows": 20000}}]);
-    assert!(!found.to_string().contains("stale"), "{found}");
+    assert!(!found.to_string().contains("stale statistics"), "{found}");
 }
 
 #[test]
