@@ -124,7 +124,7 @@ fn a_load_that_is_counted_after_its_analyze_is_neither_doubled_nor_stale() {
     eventually("the update is counted", || database.sql("SELECT pg_stat_get_tuples_updated('item'::regclass)") != "0");
     let found = database.launch().start().call("pg_diagnose", json!({}));
     assert_like!(found["findings"], ["...", {"evidence": {"estimated_rows": 20000}}]);
-    assert!(!found.to_string().contains("stale statistics"), "{found}");
+    assert!(!found.to_string().contains("stale"), "{found}");
 }
 
 #[test]

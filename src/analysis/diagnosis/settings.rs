@@ -17,9 +17,9 @@ const SWITCHES: &[(&str, bool, Severity, &str)] = &[
     ("ignore_checksum_failure", true, Severity::Critical, "damaged pages are used, and the damage can spread"),
     ("ignore_invalid_pages", true, Severity::Critical, "recovery passes over damage"),
     ("track_counts", false, Severity::Warning, "autovacuum does not learn of changed rows"),
-    ("autovacuum", false, Severity::Warning, "dead rows pile up and statistics go stale"),
-    ("autovacuum_enabled", false, Severity::Warning, "its dead rows pile up and its statistics go stale"),
-    ("toast.autovacuum_enabled", false, Severity::Warning, "its dead long values pile up"),
+    ("autovacuum", false, Severity::Warning, "tables are neither vacuumed nor analysed"),
+    ("autovacuum_enabled", false, Severity::Warning, "it is neither vacuumed nor analysed"),
+    ("toast.autovacuum_enabled", false, Severity::Warning, "its long values are not vacuumed"),
     ("synchronous_commit", false, Severity::Info, "a crash loses the last commits, though it corrupts nothing"),
 ];
 const LEAST_RISKY_WORK_MEM: i64 = 64 * MEGABYTE;

@@ -23,7 +23,7 @@ WITH parents AS (
     FROM parts GROUP BY inhparent
 ), last_ranges AS (
     SELECT DISTINCT ON (inhparent) inhparent, ends,
-           CASE WHEN isfinite(starts) AND isfinite(ends) THEN age(ends, starts) ELSE '1 month' END AS step
+           CASE WHEN isfinite(starts) AND isfinite(ends) AND starts < ends THEN age(ends, starts) ELSE '1 month' END AS step
     FROM (SELECT inhparent,
                  CASE WHEN is_by_time THEN split_part(split_part(bound, ' TO ', 1) || '''-infinity', '''', 2)::timestamptz END AS starts,
                  CASE WHEN is_by_time THEN split_part(split_part(bound, ' TO ', 2) || '''infinity', '''', 2)::timestamptz END AS ends

@@ -22,7 +22,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 const SETTINGS: &str = "max_connections = 30\nmax_prepared_transactions = 2\nmax_standby_streaming_delay = -1
-    wal_receiver_status_interval = 1\narchive_mode = on\narchive_command = 'true'";
+    wal_receiver_status_interval = 1\narchive_mode = on\narchive_command = 'true'\nfsync = on";
 const ROLES: &str = "CREATE ROLE master LOGIN CREATEROLE REPLICATION IN ROLE pg_monitor, pg_signal_backend;
     CREATE ROLE app LOGIN IN ROLE master";
 const LATER: &str = "CREATE OR REPLACE FUNCTION pg_catalog.now() RETURNS timestamptz LANGUAGE sql STABLE
