@@ -22,7 +22,8 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 const SETTINGS: &str = "max_connections = 30\nmax_prepared_transactions = 2\nmax_standby_streaming_delay = -1
-    wal_receiver_status_interval = 1\narchive_mode = on\narchive_command = 'true'\nfsync = on";
+    wal_receiver_status_interval = 1\narchive_mode = on\narchive_command = 'true'
+    fsync = on\nautovacuum = on\nautovacuum_naptime = 20d";
 const ROLES: &str = "CREATE ROLE master LOGIN CREATEROLE REPLICATION IN ROLE pg_monitor, pg_signal_backend;
     CREATE ROLE app LOGIN IN ROLE master";
 const LATER: &str = "CREATE OR REPLACE FUNCTION pg_catalog.now() RETURNS timestamptz LANGUAGE sql STABLE
@@ -54,7 +55,7 @@ fn of_replication() {
 
 #[test]
 fn a_healthy_server_under_pgbench_gives_no_warning() {
-    let Some((primary, standby)) = servers("hot_standby_feedback = on\nautovacuum = on") else { return };
+    let Some((primary, standby)) = servers("hot_standby_feedback = on\nautovacuum_naptime = 1min") else { return };
     let database = primary.database("OWNER master");
     let pgbench = |options: &str| {
         let mut command = Command::new(BIN.join("pgbench"));
