@@ -2,7 +2,7 @@
 
 use crate::pattern::{assert_like, matches};
 use crate::support::client::Client;
-use crate::support::cluster::{Cluster, Database, VERSION, database};
+use crate::support::cluster::{Cluster, Database, SAFE_SETTINGS, VERSION, database};
 use crate::support::eventually;
 use serde_json::{Value, json};
 
@@ -38,14 +38,14 @@ fn cure(database: &Database, client: &mut Client, topic: &str, words: &str) {
 
 #[test]
 fn a_healthy_database_yields_nothing() {
-    let cluster = Cluster::start("");
+    let cluster = Cluster::start(SAFE_SETTINGS);
     cluster.sql(
         "CREATE TABLE maker (id serial PRIMARY KEY); CREATE TABLE toy (id serial PRIMARY KEY, maker int REFERENCES maker, name text UNIQUE);
          CREATE INDEX ON toy (maker); INSERT INTO maker DEFAULT VALUES; INSERT INTO toy (maker) SELECT 1 FROM generate_series(1, 5000); VACUUM ANALYZE",
     );
     let mut client = cluster.postgres().launch().start();
     assert_like!(client.call("pg_diagnose", json!({})), {"findings": [], "not_checked": ["...", "~queries: pg_stat_statements is not installed"]});
-    let mut topics = vec!["activity", "indexes", "vacuum", "replication", "storage"];
+    let mut topics = vec!["activity", "indexes", "vacuum", "replication", "storage", "partitions", "settings"];
     if *VERSION >= 90600 {
         topics.push("locks");
     }
@@ -60,7 +60,7 @@ fn a_healthy_database_yields_nothing() {
 
 #[test]
 fn locks_name_the_root_blocker() {
-    let cluster = Cluster::start("");
+    let cluster = Cluster::start(SAFE_SETTINGS);
     let database = cluster.postgres();
     database.sql("CREATE TABLE item (id serial PRIMARY KEY); INSERT INTO item VALUES (1)");
     let waiting = "pid IN (SELECT pid FROM pg_locks WHERE NOT granted)";

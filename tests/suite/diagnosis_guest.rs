@@ -27,7 +27,7 @@ fn no_tool_needs_a_lock_for_each_sequence() {
     let relay = Relay::start(cluster.port);
     let mut client = relay.launch(&database).start();
     let result = client.call("pg_diagnose", json!({}));
-    assert_like!(result, {"findings": [{"finding": "~s3999 has used 98%"}], "not_checked": ["~pg_stat_statements"]});
+    assert_like!(result, {"findings": [{"finding": "~s3999 has used 98%"}, {"topic": "settings"}, {"topic": "settings"}], "not_checked": ["~pg_stat_statements"]});
     assert!(relay.round_trips(&mut client, "pg_diagnose", &json!({})) <= 5);
     for tool in ["pg_schema", "pg_list_tables", "pg_list_databases", "pg_health"] {
         assert_like!(client.call(tool, json!({})), {"error": "!"});

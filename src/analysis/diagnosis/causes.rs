@@ -1,7 +1,7 @@
 //! Puts causes before their symptoms. No rule knows of another: each names the conditions that it brings about, and
 //! those that would explain it.
 
-use super::Finding;
+use super::{Finding, Severity};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
@@ -56,7 +56,9 @@ pub fn rank<T: Copy + PartialEq>(
     order.sort_by_cached_key(|&each| {
         let mut from_root: Vec<usize> = chain(&causes, each).collect();
         from_root.reverse();
-        (findings[each].1.severity, !explains[from_root[0]], from_root)
+        let Finding { severity, is_standing_risk, .. } = findings[each].1;
+        let urgency = if is_standing_risk { severity.max(Severity::Warning) } else { severity };
+        (urgency, is_standing_risk, !explains[from_root[0]], from_root)
     });
     let mut stays = vec![false; findings.len()];
     for &each in order.iter().filter(|&&each| has_room(findings[each].0)) {

@@ -7,11 +7,14 @@ pub mod foreign_keys;
 pub mod horizon;
 pub mod indexes;
 pub mod locks;
+pub mod now;
+pub mod partitions;
 pub mod queries;
 pub mod replication;
 pub mod schema;
 pub mod security;
 pub mod sequences;
+pub mod settings;
 pub mod tables;
 pub mod wal;
 
@@ -29,6 +32,9 @@ pub struct Finding {
     /// Orders the findings of one topic and severity.
     #[serde(skip)]
     pub size: i64,
+    /// It may do harm some day, so it follows the warnings about what is going wrong now.
+    #[serde(skip)]
+    pub is_standing_risk: bool,
     /// What to know before applying the fix.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<&'static str>,

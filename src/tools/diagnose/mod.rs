@@ -1,12 +1,13 @@
 //! `pg_diagnose`: runs the topics over one snapshot, and reports the worst findings of each.
 
+mod now;
 mod topics;
 
 use super::shared::arguments::{Shape, optional};
 use super::{Call, Effect, Tool};
 use crate::analysis::diagnosis::activity::stops_sessions;
 use crate::analysis::diagnosis::{Finding, causes};
-use crate::catalog::health::{FactSource, Snapshot};
+use crate::catalog::health::{FactSource, Sampling, Snapshot};
 use crate::db::Session;
 use crate::error::Result;
 use serde_json::{Map, Value, json};
@@ -26,7 +27,7 @@ const TOPIC_NAMES: [&str; TOPICS.len()] = {
 pub const TOOL: Tool = Tool {
     name: "pg_diagnose",
     description: "What is wrong now, worst first, each with evidence and a fix. It changes nothing. \
-                  A topic goes deeper.",
+                  A topic goes deeper; now samples the load for 3 s.",
     effect: Effect::Reads,
     arguments: &[optional("topic", Shape::Choice(&TOPIC_NAMES), "Default: all, briefly")],
     handler,
@@ -47,7 +48,7 @@ struct Report {
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let wanted = call.arguments.text("topic");
     let thorough = wanted.is_some();
-    let is_wanted = |topic: &Topic| wanted.is_none_or(|name| name == topic.name);
+    let is_wanted = |topic: &Topic| wanted.map_or(topic.name != now::NAME, |name| name == topic.name);
     let may_explain =
         |topic: &Topic| TOPICS.iter().any(|each| is_wanted(each) && each.explained_by.contains(&topic.name));
     let topics: Vec<&Topic> = TOPICS.iter().filter(|topic| is_wanted(topic) || may_explain(topic)).collect();
@@ -58,8 +59,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
             sources.extend(topic.detail_sources);
         }
     }
+    let sampling = (wanted == Some(now::NAME)).then(|| Sampling::take(session)).transpose()?;
     let transaction = &mut session.read()?;
-    let snapshot = Snapshot::take(transaction, sources)?;
+    let snapshot = Snapshot { sampling, ..Snapshot::take(transaction, sources)? };
     let mut report = Report::default();
     for topic in topics {
         let mut checkup = Checkup::new(&snapshot, transaction.facts(), &call.config.masks, thorough);
@@ -67,6 +69,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         if is_wanted(topic) {
             report.add_remarks(topic, checkup);
         }
+    }
+    if !thorough && now::would_help(&snapshot, &report.findings) {
+        report.details.insert("see_also".into(), now::POINTER.into());
     }
     Ok(report.into_json(wanted, call.config.policy.allow_admin.sessions))
 }

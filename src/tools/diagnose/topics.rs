@@ -1,5 +1,6 @@
 //! What each topic reads, and what it must admit that it could not see.
 
+use super::now;
 use crate::analysis::diagnosis::indexes::{DAY_SECONDS, LEAST_STATISTICS_DAYS};
 use crate::analysis::diagnosis::schema::IndexedTables;
 use crate::analysis::diagnosis::{self, Finding};
@@ -60,11 +61,14 @@ pub const TOPICS: &[Topic] = &[
         ..topic("storage", &[FactSource::Tables, FactSource::IndexSizes], storage)
     },
     topic("security", &[FactSource::Exposures], security),
+    topic("partitions", &[FactSource::Partitions], partitions),
+    topic("settings", &[FactSource::Settings], settings),
+    Topic { explained_by: &["locks", "vacuum", "replication"], ..topic(now::NAME, &[], now::check) },
 ];
 
 pub struct Checkup<'a> {
-    snapshot: &'a Snapshot,
-    server: &'a ServerFacts,
+    pub snapshot: &'a Snapshot,
+    pub server: &'a ServerFacts,
     masks: &'a MaskPatterns,
     pub thorough: bool,
     /// What could not be looked at, and so must not pass for healthy.
@@ -83,7 +87,7 @@ impl<'a> Checkup<'a> {
     }
 
     /// The fact's rows. If it could not be read there are none, and the reason is noted.
-    fn read<T>(&mut self, fact: &'a Fact<T>) -> &'a [T] {
+    pub fn read<T>(&mut self, fact: &'a Fact<T>) -> &'a [T] {
         let error = match fact {
             Ok(rows) => return rows,
             Err(error) => error,
@@ -93,19 +97,19 @@ impl<'a> Checkup<'a> {
         &[]
     }
 
-    fn show(&mut self, name: &str, items: impl IntoIterator<Item = Value>) {
+    pub fn show(&mut self, name: &str, items: impl IntoIterator<Item = Value>) {
         self.details.insert(name.into(), items.into_iter().take(MAX_DETAILS).collect());
     }
 
     /// Notes the reason unless the condition holds, and returns the condition.
-    fn require(&mut self, condition: bool, reason: impl Into<String>) -> bool {
+    pub fn require(&mut self, condition: bool, reason: impl Into<String>) -> bool {
         if !condition {
             self.unseen.push(reason.into());
         }
         condition
     }
 
-    fn require_all_sessions(&mut self, what: &str) {
+    pub fn require_all_sessions(&mut self, what: &str) {
         let reason = format!("this role cannot see {what}; GRANT pg_read_all_stats to this role");
         self.require(self.snapshot.overview.sees_all_sessions, reason);
     }
@@ -247,6 +251,19 @@ fn replication(checkup: &mut Checkup) -> Vec<Finding> {
         findings.extend(diagnosis::wal::findings(wal));
     }
     findings
+}
+
+fn partitions(checkup: &mut Checkup) -> Vec<Finding> {
+    diagnosis::partitions::findings(checkup.read(&checkup.snapshot.partitions))
+}
+
+fn settings(checkup: &mut Checkup) -> Vec<Finding> {
+    let snapshot = checkup.snapshot;
+    let settings = checkup.read(&snapshot.settings);
+    for hidden in settings.iter().filter(|setting| checkup.thorough && setting.is_ours).collect::<Vec<_>>() {
+        checkup.unseen.push(format!("this session's own {} hides the server's", hidden.name));
+    }
+    diagnosis::settings::findings(settings, snapshot.overview.max_connections)
 }
 
 fn security(checkup: &mut Checkup) -> Vec<Finding> {
