@@ -88,6 +88,9 @@ pub fn with_lines(mut error: Error, record: &Record, request: &WriteRequest) -> 
     if let Some(index) = record.failed_at {
         let sql = &request.steps[index].sql;
         error = error.with("line", entries[index].line_of(sql, position.unwrap_or_default() as usize));
+        if entries[index].copy_data.is_some() && error.sqlstate() == Some("22021") {
+            error = error.hint("The COPY data is not UTF-8. Save the file as UTF-8, or dump with pg_dump -E UTF8.");
+        }
     }
     let (committed, rest) = entries.split_at(record.done.next);
     if committed.is_empty() {

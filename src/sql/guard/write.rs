@@ -51,6 +51,9 @@ impl Inspection<'_> {
         let drops = tokens[0].is("drop");
         // A foreign table's options can name files, programs and servers, so it may only be dropped.
         let at = at + usize::from(drops && shape::starts_with(&tokens[at..], "foreign table"));
+        if shape::starts_with(tokens, "alter large object") {
+            return Ok(());
+        }
         let Some((object, rest)) = tokens[at..].split_first().filter(|(object, _)| object.is_any(OBJECTS)) else {
             return Err(not_allowed(tokens, at + 1));
         };

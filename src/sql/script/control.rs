@@ -97,7 +97,8 @@ fn read_setting(name: String, value: Option<String>, is_local: bool, script: &st
             return Ok(duration(&value).map(|wanted| Control::Do(Directive::Limit { name, wanted, is_local })));
         }
         "standard_conforming_strings" => matches!(value.as_str(), "on" | "true") || !script.contains('\\'),
-        "client_encoding" => matches!(value.as_str(), "utf8" | "utf-8" | "unicode" | "sql_ascii") || script.is_ascii(),
+        // Only Unicode is ever read, and a dump that was converted to it still names its old encoding.
+        "client_encoding" => true,
         name => SESSION_LIMITS.contains(&name),
     };
     Ok(is_harmless.then_some(Control::Nothing))
