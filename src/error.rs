@@ -79,6 +79,11 @@ impl Error {
         Self::new(Kind::NotFound, "The object was dropped during the call").hint("Try again.")
     }
 
+    /// A reader of rows may have wrapped an error of ours.
+    pub fn in_reading(error: std::io::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self::arguments(format!("The rows cannot be read: {error}.")))
+    }
+
     pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
         self.fields.insert(field.to_owned(), value.into());
         self

@@ -17,6 +17,7 @@ pub mod inventory;
 pub mod joins;
 pub mod keyword_tables;
 pub mod ledgers;
+pub mod loading;
 pub mod mentions;
 pub mod objects;
 pub mod partition_bounds;

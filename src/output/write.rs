@@ -42,6 +42,20 @@ pub fn one_statement(record: &Record, budget: usize) -> Value {
     result.into()
 }
 
+/// `more` begins with the table, which takes the place of the command.
+pub fn imported(record: &Record, more: JsonObject, budget: usize) -> Value {
+    let mut more = Value::from(more);
+    shrink(&mut more, budget / 2);
+    let mut result = one_statement(record, budget.saturating_sub(chars(&more)));
+    if let (Value::Object(result), Value::Object(more)) = (&mut result, more) {
+        result.shift_remove("command");
+        for (at, (name, value)) in more.into_iter().enumerate() {
+            result.shift_insert(if at == 0 { 1 } else { result.len() - usize::from(result.contains_key(&name)) }, name, value);
+        }
+    }
+    result
+}
+
 pub fn signalled(record: &Record, signal: Signal) -> Value {
     let mut result = JsonObject::from_iter([("committed".to_owned(), (!is_dry(record)).into())]);
     match is_dry(record) {

@@ -9,6 +9,7 @@ mod execute;
 mod explain;
 mod export;
 mod health;
+mod import;
 mod join_path;
 mod lists;
 mod migrate;
@@ -67,6 +68,7 @@ const TOOLS: &[Tool] = &[
     diagnose::TOOL,
     advise_indexes::TOOL,
     export::TOOL,
+    import::TOOL,
 ];
 
 /// The tools that at least one server's settings allow. The others are neither listed nor callable.
@@ -156,7 +158,7 @@ impl Tool {
     }
 
     fn handle(&self, given: &Value, call: &mut Call, session: &mut Session) -> Result<Value> {
-        let has_server = given.is_string() || given.get("server").or(given.get("other_server")).is_some();
+        let has_server = given.is_string() || ["server", "other_server", "from_server"].iter().any(|it| given.get(it).is_some());
         call.accept(Arguments::read(given, self.all_arguments(call.targets, has_server))?, session);
         if let Some(reason) = self.why_forbidden(call.config) {
             let others: Vec<&str> = self.servers(call.targets).map(|target| target.name.as_str()).collect();

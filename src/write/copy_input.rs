@@ -1,4 +1,4 @@
-//! Reads a script once more, for the COPY data in it.
+//! Gives a COPY its rows, again on each try: from within a script, or from the source of an import.
 
 use crate::sql::script::CopyData;
 use std::cell::RefCell;

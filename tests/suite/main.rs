@@ -22,6 +22,7 @@ mod guard;
 mod guest;
 mod half_done;
 mod harmless_reads;
+mod import;
 mod incidents;
 mod index_methods;
 mod lexer;

@@ -2,7 +2,7 @@
 
 use super::split::{ScriptPieces, line_breaks};
 use crate::error::{Error, Result};
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, Read};
 
 /// A longer line of data is passed over in several parts.
@@ -27,6 +27,19 @@ pub struct CopyData {
     pub length: u64,
     /// It ties a confirmation to these rows.
     hash: u64,
+}
+
+impl CopyData {
+    /// All of an input that holds nothing else. `identity` stands in for rows that are not known yet.
+    pub fn whole(identity: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        identity.hash(&mut hasher);
+        Self { after_line: 0, missing_lines: 0, start: 0, length: u64::MAX, hash: hasher.finish() }
+    }
+
+    pub fn is_all_of(self, bytes: u64) -> bool {
+        self.length == bytes || self.length == u64::MAX
+    }
 }
 
 impl ScriptSource {

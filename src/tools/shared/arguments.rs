@@ -29,6 +29,8 @@ pub enum Shape {
     Flag,
     /// Advertised as strings; any JSON is accepted.
     List,
+    /// Advertised as a list of `name=value`; an object is accepted.
+    Pairs,
     /// Objects with these members. Their handler reads each with `Arguments::read`.
     Objects(&'static [Argument]),
 }
@@ -41,12 +43,13 @@ pub const DATABASE: Argument = optional("database", Shape::Text, "Default: as co
 pub const SERVER: Argument = optional("server", Shape::Text, "Its name");
 pub const REQUIRED_SERVER: Argument = required("server", Shape::Text, "Its name");
 pub const OTHER_SERVER: Argument = optional("other_server", Shape::Text, "Default: the same");
+pub const FROM_SERVER: Argument = optional("from_server", Shape::Text, "For from_sql");
 pub const SQL: Argument = required("sql", Shape::Text, "One statement");
 pub const PARAMS: Argument = optional("params", Shape::List, "Values for ? or $1");
 
 impl Argument {
     pub fn is_other_server(&self) -> bool {
-        self.name == OTHER_SERVER.name
+        self.name == OTHER_SERVER.name || self.name == FROM_SERVER.name
     }
 }
 
@@ -65,7 +68,7 @@ pub fn schema(arguments: Vec<&Argument>) -> Value {
             Shape::Choice(choices) => json!({"type": "string", "enum": choices}),
             Shape::Count => json!({"type": "integer"}),
             Shape::Flag => json!({"type": "boolean"}),
-            Shape::List => json!({"type": "array", "items": {"type": "string"}}),
+            Shape::List | Shape::Pairs => json!({"type": "array", "items": {"type": "string"}}),
             Shape::Objects(members) => json!({"type": "array", "items": schema(members.iter().collect())}),
         };
         property["description"] = argument.description.into();
@@ -140,6 +143,11 @@ impl Arguments {
         self.0.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
     }
 
+    pub fn pairs(&self, name: &str) -> Vec<(&str, &str)> {
+        let members = self.0.get(name).and_then(Value::as_object).into_iter().flatten();
+        members.map(|(name, value)| (name.as_str(), value.as_str().unwrap_or_default())).collect()
+    }
+
     pub fn sql(&self) -> &str {
         self.text("sql").unwrap_or_default()
     }
@@ -174,12 +182,22 @@ impl Argument {
                 (count.map(Value::from), "a whole number, 0 or more".to_owned())
             }
             Shape::Flag => (boolean(&plain()).map(Value::from), "true or false".to_owned()),
+            Shape::Pairs => (as_pairs(unstringified(value)), "a list of name=value".to_owned()),
             Shape::List | Shape::Objects(_) => {
                 (Some(unstringified(value)).filter(Value::is_array), "an array".to_owned())
             }
         };
         coerced.ok_or_else(|| Error::arguments(format!("{} must be {expected}.", self.name)))
     }
+}
+
+/// An object whose members are text or null.
+fn as_pairs(given: Value) -> Option<Value> {
+    let Value::Array(items) = given else {
+        return given.as_object()?.values().all(|it| it.is_string() || it.is_null()).then_some(given);
+    };
+    let pair = |item: &Value| item.as_str()?.rsplit_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().into()));
+    items.iter().map(pair).collect::<Option<Map<_, _>>>().map(Value::from)
 }
 
 /// The texts in `sql` and `statements`, whatever else is wrong with the arguments.

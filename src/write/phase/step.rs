@@ -128,9 +128,10 @@ impl Phase<'_> {
     fn copy_in(&self, transaction: &mut WriteTransaction, step: &Step, rows: CopyData) -> Result<u64> {
         let input = self.request.copy_input.as_ref().expect("a script with data has an input");
         match input.with_rows(rows, |data| transaction.copy_in(&step.statement, data)) {
-            Ok(Ok((count, bytes))) if bytes == rows.length => Ok(count),
+            Ok(Ok((count, bytes))) if rows.is_all_of(bytes) => Ok(count),
             Ok(Err(error)) => Err(error),
-            _ => Err(Error::arguments("The file has changed, or can no longer be read. Try again.")),
+            Err(error) => Err(Error::in_reading(error)),
+            Ok(Ok(_)) => Err(Error::arguments("The file has changed meanwhile. Try again.")),
         }
     }
 
