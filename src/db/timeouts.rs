@@ -22,7 +22,6 @@ pub struct Timeout {
 }
 
 impl Timeouts {
-    /// A caller's read holds nobody up while it waits for a lock, so it goes without our `lock_timeout`.
     pub fn new(limits: &Limits, facts: &ServerFacts, limits_lock_waits: bool) -> Self {
         Self {
             statement: Timeout {
