@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub struct Conventions {
     pub date_order: Option<Order>,
     pub decimal_mark: Option<Mark>,
-    pub refuses_mask: bool,
+    pub accepts_mask: bool,
 }
 
 pub struct ColumnWriter {
@@ -105,7 +105,7 @@ impl ColumnWriter {
             return Err(Error::refused("it holds the marker of a cut value, so the rest of the value is missing")
                 .hint("Write the file with pg_export, which cuts nothing, or copy the rows with from_sql."));
         }
-        if self.given.refuses_mask && holds_mask(text) {
+        if !self.given.accepts_mask && holds_mask(text) {
             return Err(Error::refused("it holds [masked], which stands for a secret that was not shown")
                 .hint("Leave that column out, or copy the rows with from_sql, which passes true values."));
         }

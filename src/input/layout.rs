@@ -4,7 +4,7 @@ use super::csv::CsvRecords;
 use super::record::{Form, MAX_COLUMNS, Record, too_wide};
 use super::source::Source;
 use super::{loose_name, numbers};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
@@ -48,6 +48,8 @@ pub fn find(source: &Source, expected: &[String]) -> Result<(Layout, Vec<String>
         // A fault in a later row is reported when that row is loaded.
         if let Err(error) = sample(&mut records, u64::from(declared.is_some()), &expected, &mut rows) {
             first_error.get_or_insert(error);
+        } else if rows.is_empty() {
+            return Err(source.empty());
         }
         let Some(at) = header_among(&rows) else { continue };
         let Outline { line, fields, used_width, expected_names, .. } = rows[at];
@@ -64,7 +66,7 @@ pub fn find(source: &Source, expected: &[String]) -> Result<(Layout, Vec<String>
             return Err(error);
         }
         (Some((_, layout)), _) => layout,
-        (None, error) => return Err(error.unwrap_or_else(|| Error::arguments("The file is empty."))),
+        (None, error) => return Err(error.unwrap_or_else(|| source.empty())),
     };
     let (mut records, mut header) = (CsvRecords::new(source, layout.delimiter), Record::default());
     while header.line < layout.header_line && records.next(&mut header)? {}

@@ -42,11 +42,14 @@ pub enum Kind {
     Other,
 }
 
-/// As the caller typed them.
+/// The texts are as the caller typed them.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub encoding: Option<String>,
     pub date_order: Option<String>,
+    pub decimal_mark: Option<String>,
+    /// For a server that masks nothing, where `[masked]` is a text like any other.
+    pub accepts_mask: bool,
 }
 
 pub struct RowFile {
@@ -60,16 +63,11 @@ impl RowFile {
     pub fn open(directory: &Path, file: &str, options: &Options, expected: &[String]) -> Result<Self> {
         let conventions = Conventions {
             date_order: options.date_order.as_deref().map(dates::Order::named).transpose()?,
-            decimal_mark: None,
-            refuses_mask: true,
+            decimal_mark: options.decimal_mark.as_deref().map(numbers::Mark::named).transpose()?,
+            accepts_mask: options.accepts_mask,
         };
         let source = Source::open(directory, file, options.encoding.as_deref())?;
         Ok(Self { table: Arc::new(FileTable::of(source, expected)?), conventions, stream_notes: Arc::default() })
-    }
-
-    /// For a server that masks nothing, where `[masked]` is a text like any other.
-    pub fn accept_mask(&mut self) {
-        self.conventions.refuses_mask = false;
     }
 
     /// They are distinct, and none is empty. For JSON Lines, every key that occurs.

@@ -1,5 +1,7 @@
 //! Numbers with a decimal comma or with marks between their thousands.
 
+use crate::error::{Error, Result};
+
 /// These are never a decimal mark.
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
@@ -20,6 +22,14 @@ pub struct Number<'a> {
 }
 
 impl Mark {
+    pub fn named(name: &str) -> Result<Self> {
+        match name.trim() {
+            "." => Ok(Self::Point),
+            "," => Ok(Self::Comma),
+            _ => Err(Error::arguments(r#"decimal_mark must be "." or ","."#)),
+        }
+    }
+
     pub fn character(self) -> char {
         if self == Self::Point { '.' } else { ',' }
     }

@@ -71,6 +71,10 @@ impl Source {
         }
     }
 
+    pub fn empty(&self) -> Error {
+        Error::arguments(format!("{} is empty.", cut(&self.name, 200)))
+    }
+
     pub fn unreadable(&self, error: &io::Error) -> Error {
         confined::unreadable(&self.name, error)
     }

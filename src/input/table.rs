@@ -5,7 +5,7 @@ use super::json_lines::JsonRecords;
 use super::layout::{self, Layout};
 use super::record::{Form, Record, at_line};
 use super::source::Source;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::rows::{distinct_names, is_formula};
 use std::path::Path;
 
@@ -40,7 +40,7 @@ impl FileTable {
             (Some(layout), cells.iter().map(|cell| escaped_formula(cell).unwrap_or(cell).trim().to_owned()).collect())
         };
         if names.is_empty() {
-            return Err(Error::arguments("The file is empty."));
+            return Err(source.empty());
         }
         for (index, name) in names.iter_mut().enumerate().filter(|(_, name)| name.is_empty()) {
             *name = format!("column_{}", index + 1);

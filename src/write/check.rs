@@ -5,7 +5,7 @@ use crate::config::Config;
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::rows::holds_cut_marker;
-use crate::secrets::MASK;
+use crate::secrets::holds_mask;
 use crate::sql::command::{Command, Form, Verb};
 use crate::sql::text;
 
@@ -91,10 +91,6 @@ fn check_markers(text: &str) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-fn holds_mask(text: &str) -> bool {
-    text.contains(MASK) || text.to_ascii_lowercase().contains("%5bmasked%5d")
 }
 
 pub fn lasting_effect(command: &Command) -> Option<&'static str> {

@@ -80,7 +80,7 @@ fn structure_is_kept_or_refused() {
         (",a,a\n0,1,2\n", "column_1|a|a_2: 0|1|2"),
         ("'=a,b\n''=1,'x\n", "=a|b: '=1|'x"),
         ("a,b\n", "a|b: "),
-        ("\n,\n", "~The file is empty"),
+        ("\n,\n", "~a.csv is empty"),
         ("a,b\n1,\"x\n2,y\n", "~Line 2: a quoted value is not closed"),
         ("a,b\n1,\"x\"y\n", "~Line 2: a quoted value"),
         ("a,b\n1,\"x\"\"", "~Line 2: a quoted value"),

@@ -23,6 +23,7 @@ mod guest;
 mod half_done;
 mod harmless_reads;
 mod import;
+mod import_files;
 mod incidents;
 mod index_methods;
 mod lexer;

@@ -43,6 +43,7 @@ pub const TOOL: Tool = Tool {
         optional("columns", Shape::Pairs, "header=column; header= leaves it out"),
         optional("encoding", Shape::Text, "If not Unicode"),
         optional("date_order", Shape::Choice(&["dmy", "mdy", "ymd"]), "For 03/04/2024"),
+        optional("decimal_mark", Shape::Choice(&[".", ","]), "For 1,234"),
         optional("dry_run", Shape::Flag, "Show the first rows as stored, then roll back"),
         TIMEOUT,
         CONFIRM,
@@ -153,8 +154,8 @@ impl Import {
     }
 }
 
-fn only_with(call: &Call, argument: &str, others: [&str; 2]) -> Result<()> {
-    match others.into_iter().find(|other| call.arguments.text(other).is_some()) {
+fn only_with(call: &Call, argument: &str, others: &[&str]) -> Result<()> {
+    match others.iter().find(|other| call.arguments.text(other).is_some()) {
         Some(other) => Err(Error::arguments(format!("{other} goes with {argument} only."))),
         None => Ok(()),
     }

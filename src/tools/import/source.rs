@@ -20,20 +20,25 @@ impl Source {
     pub fn open(call: &Call, session: &mut Session, likely_headers: &[String]) -> Result<Self> {
         match (call.arguments.text("file"), call.arguments.text("from_sql")) {
             (Some(name), None) => {
-                only_with(call, "from_sql", ["from_server", "from_database"])?;
+                only_with(call, "from_sql", &["from_server", "from_database"])?;
                 let Some(directory) = &call.config.import_directory else {
                     return Err(Error::refused("file needs PG_IMPORT_DIR, which is not set")
                         .hint("Ask a person to set it to the directory that holds the file."));
                 };
                 let text = |name: &str| call.arguments.text(name).map(str::to_owned);
-                let options = Options { encoding: text("encoding"), date_order: text("date_order") };
+                let options = Options {
+                    encoding: text("encoding"),
+                    date_order: text("date_order"),
+                    decimal_mark: text("decimal_mark"),
+                    accepts_mask: call.config.masks.is_off(),
+                };
                 let file = RowFile::open(directory, name, &options, likely_headers)?;
                 let state = directory.join(name.trim()).metadata().map(|it| (it.len(), it.modified().ok())).ok();
-                let identity = format!("{name} {state:?} {:?} {:?}", options.encoding, options.date_order);
+                let identity = format!("{name} {state:?} {options:?}");
                 Ok(Self::File(Box::new(file), identity))
             }
             (None, Some(sql)) => {
-                only_with(call, "file", ["encoding", "date_order"])?;
+                only_with(call, "file", &["encoding", "date_order", "decimal_mark"])?;
                 Ok(Self::Query(Box::new(Query::open(call, session, sql)?)))
             }
             _ => Err(Error::arguments("Give either file or from_sql.")),
