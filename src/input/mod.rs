@@ -4,7 +4,7 @@
 //! `stream` has `column` write each value, and `guess` chooses types for a new table.
 
 mod column;
-mod copy_text;
+pub mod copy_text;
 mod csv;
 mod dates;
 mod guess;

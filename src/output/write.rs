@@ -50,7 +50,11 @@ pub fn imported(record: &Record, more: JsonObject, budget: usize) -> Value {
     if let (Value::Object(result), Value::Object(more)) = (&mut result, more) {
         result.shift_remove("command");
         for (at, (name, value)) in more.into_iter().enumerate() {
-            result.shift_insert(if at == 0 { 1 } else { result.len() - usize::from(result.contains_key(&name)) }, name, value);
+            result.shift_insert(
+                if at == 0 { 1 } else { result.len() - usize::from(result.contains_key(&name)) },
+                name,
+                value,
+            );
         }
     }
     result

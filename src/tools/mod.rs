@@ -158,7 +158,8 @@ impl Tool {
     }
 
     fn handle(&self, given: &Value, call: &mut Call, session: &mut Session) -> Result<Value> {
-        let has_server = given.is_string() || ["server", "other_server", "from_server"].iter().any(|it| given.get(it).is_some());
+        let has_server =
+            given.is_string() || ["server", "other_server", "from_server"].iter().any(|it| given.get(it).is_some());
         call.accept(Arguments::read(given, self.all_arguments(call.targets, has_server))?, session);
         if let Some(reason) = self.why_forbidden(call.config) {
             let others: Vec<&str> = self.servers(call.targets).map(|target| target.name.as_str()).collect();

@@ -23,8 +23,11 @@ fn a_read_of_another_database_arrives_exactly_and_can_be_undone() {
     here.sql(WIDE);
     let audit = AuditFile::new();
     let mut client = here.launch().env("PG_AUDIT_FILE", audit.path()).start().initialize("2025-06-18", json!({}));
-    let digest = |table: &str| format!("SET IntervalStyle = postgres; SELECT md5(string_agg(w::text, '' ORDER BY id)) FROM {table} w");
-    let loaded = client.call("pg_import", json!({"table": "wide", "from_sql": "TABLE wide", "from_database": there.name}));
+    let digest = |table: &str| {
+        format!("SET IntervalStyle = postgres; SELECT md5(string_agg(w::text, '' ORDER BY id)) FROM {table} w")
+    };
+    let loaded =
+        client.call("pg_import", json!({"table": "wide", "from_sql": "TABLE wide", "from_database": there.name}));
     assert_like!(loaded, {"committed": true, "table": "public.wide", "rows_affected": 5001});
     assert_eq!(here.sql(&digest("wide")), there.sql(&digest("wide")));
     assert_like!(audit.last_with_outcome(&mut client, "committed"), {"sql": ["TABLE wide", "~COPY"], "rows": [{"inserted": 5001}]});
@@ -50,7 +53,7 @@ fn an_ordinary_role_loads_under_row_security_through_a_pooler() {
     let (pooler, files) = (PgBouncer::start(&database, ""), Scratch::new());
     files.write("good.csv", "id,tenant,name\n1,1,a\n2,1,b\n");
     files.write("bad.csv", "id,tenant,name\n3,1,\"two\nlines\"\n4,2,d\n");
-    let launch = pooler.launch().env("PG_USER", &role).env("PG_IMPORT_DIR", files.file(""));
+    let launch = pooler.launch().env("PG_USERNAME", &role).env("PG_IMPORT_DIR", files.file(""));
     let mut client = launch.env("PG_ALLOW_DDL", "false").start();
     assert_like!(client.call("pg_import", json!({"table": "item", "file": "good.csv"})), {"rows_affected": 2});
     assert_like!(client.call("pg_import", json!({"table": "item", "file": "bad.csv"})), {"sqlstate": "42501", "line": 4});
@@ -64,10 +67,16 @@ fn the_source_is_read_under_its_own_servers_rules() {
     there.sql("CREATE TABLE person (id int, phone text); INSERT INTO person VALUES (1, '555-0100')");
     let url = |name: &str| format!("postgres://postgres@127.0.0.1:{}/{name}", here.cluster.port);
     let audit = AuditFile::new();
-    let launch = here.launch().env("PG_SERVERS", "dev,prod").env("PG_DEV_URL", url(&here.name)).env("PG_PROD_URL", url(&there.name));
-    let launch = launch.env("PG_PROD_MASK", "phone").env("PG_PROD_READ_ONLY", "true").env("PG_PROD_AUDIT_FILE", audit.path());
+    let launch = here
+        .launch()
+        .env("PG_SERVERS", "dev,prod")
+        .env("PG_DEV_URL", url(&here.name))
+        .env("PG_PROD_URL", url(&there.name));
+    let launch =
+        launch.env("PG_PROD_MASK", "phone").env("PG_PROD_READ_ONLY", "true").env("PG_PROD_AUDIT_FILE", audit.path());
     let mut client = launch.start().initialize("2025-06-18", json!({}));
-    let mut call = json!({"server": "dev", "table": "person", "create": true, "from_server": "prod", "from_sql": "TABLE person"});
+    let mut call =
+        json!({"server": "dev", "table": "person", "create": true, "from_server": "prod", "from_sql": "TABLE person"});
     let asked = client.call("pg_import", call.clone());
     assert_like!(asked, {"kind": "needs_confirmation", "reasons": ["~person.phone"]});
     call["confirm"] = asked["confirm"].clone();

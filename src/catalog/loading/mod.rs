@@ -49,7 +49,12 @@ pub fn types_named(transaction: &mut Transaction, names: &[&str]) -> Result<Vec<
 }
 
 /// The column's greatest value, if the sequence has yet to give it. `table` and `sequence` are SQL.
-pub fn value_ahead_of(transaction: &mut Transaction, table: &str, column: &str, sequence: &str) -> Result<Option<String>> {
+pub fn value_ahead_of(
+    transaction: &mut Transaction,
+    table: &str,
+    column: &str,
+    sequence: &str,
+) -> Result<Option<String>> {
     let sql = format!(
         "SELECT m.greatest::text AS found FROM (SELECT max({}) AS greatest FROM {table}) m, {sequence} s \
          WHERE m.greatest >= s.last_value::numeric + s.is_called::int",

@@ -28,9 +28,7 @@ impl WriteTransaction<'_> {
         };
         match send(&mut self.session.connection().client) {
             Ok(Ok(counts)) => Ok(counts),
-            Ok(Err(error)) => {
-                Err(watch.stopped().unwrap_or_else(|| Error::in_reading(error)))
-            }
+            Ok(Err(error)) => Err(watch.stopped().unwrap_or_else(|| Error::in_reading(error))),
             Err(error) => Err(explained(self.session.failure(&error, Some(statement)), statement)),
         }
     }

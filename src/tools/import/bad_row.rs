@@ -14,7 +14,13 @@ use serde_json::{Map, Value};
 const ABOUT_A_ROW: [&str; 5] = ["22", "23", "44", "P0", "42501"];
 
 /// The members that say where the row is. It also words the error for a caller who wrote no SQL.
-pub fn place(import: &Import, call: &Call, session: &mut Session, error: &mut Error, step: &Step) -> Map<String, Value> {
+pub fn place(
+    import: &Import,
+    call: &Call,
+    session: &mut Session,
+    error: &mut Error,
+    step: &Step,
+) -> Map<String, Value> {
     let sqlstate = error.sqlstate().unwrap_or_default().to_owned();
     let mut place = Map::new();
     if error.fields.contains_key("in") {
@@ -22,10 +28,13 @@ pub fn place(import: &Import, call: &Call, session: &mut Session, error: &mut Er
     }
     error.fields.shift_remove("position");
     // COPY's own line of the context quotes the row, which may hold a secret. Those before it name the triggers.
-    let context = error.fields.shift_remove("context").and_then(|it| it.as_str().map(str::to_owned)).unwrap_or_default();
+    let context =
+        error.fields.shift_remove("context").and_then(|it| it.as_str().map(str::to_owned)).unwrap_or_default();
     let (triggers, copy) = match context.starts_with("COPY ") {
         true => ("", context.as_str()),
-        false => context.split_at(context.find("\nCOPY ").filter(|_| statements::is_copy(step)).unwrap_or(context.len())),
+        false => {
+            context.split_at(context.find("\nCOPY ").filter(|_| statements::is_copy(step)).unwrap_or(context.len()))
+        }
     };
     if !triggers.is_empty() {
         error.fields.insert("context".into(), triggers.into());
@@ -63,7 +72,8 @@ fn in_context<'a>(import: &'a Import, context: &str) -> Option<(u64, Option<&'a 
     let is_named = |at: usize, name: &str| {
         names.ends_with(&format!(" {}", if is_staged { statements::staged_name(at) } else { name.to_owned() }))
     };
-    let named = columns.filter(|(at, (column, _))| is_named(*at, &column.name)).max_by_key(|(_, (it, _))| it.name.len());
+    let named =
+        columns.filter(|(at, (column, _))| is_named(*at, &column.name)).max_by_key(|(_, (it, _))| it.name.len());
     Some((digits.parse().ok()?, named.map(|(_, (_, header))| header)))
 }
 

@@ -108,7 +108,12 @@ impl Destination {
             let place = ColumnName { schema: &self.schema, table: &self.bare_name, column: &name, is_text_like };
             let sensitivity = sensitivity(&call.config.masks, place);
             let column = LoadedColumn { name, type_name, ..LoadedColumn::default() };
-            matches.push((!column.name.is_empty()).then(|| Match { header: header.clone(), column, kind, sensitivity }));
+            matches.push((!column.name.is_empty()).then(|| Match {
+                header: header.clone(),
+                column,
+                kind,
+                sensitivity,
+            }));
         }
         matches
     }
@@ -122,7 +127,11 @@ impl Destination {
     ) -> Result<Vec<Option<Match>>> {
         let mut marked = Vec::new();
         if source.sensitivities().iter().any(|it| *it != Sensitivity::Plain) {
-            marked.extend(secrets::marked(&mut session.read()?, &self.schema, &self.bare_name)?.into_iter().flat_map(|it| it.columns));
+            marked.extend(
+                secrets::marked(&mut session.read()?, &self.schema, &self.bare_name)?
+                    .into_iter()
+                    .flat_map(|it| it.columns),
+            );
         }
         let column_names: Vec<String> = self.table.columns.iter().map(|column| column.name.clone()).collect();
         let (mut matches, mut unknown) = (Vec::new(), Vec::new());
@@ -131,14 +140,17 @@ impl Destination {
             let column = position(&column_names, name).map(|at| &self.table.columns[at]);
             match column {
                 None if *wanted != Some("") => unknown.push(name),
-                Some(column) if column.is_generated => self.notes.push(format!("{} is generated, so it was left out.", column.name)),
+                Some(column) if column.is_generated => {
+                    self.notes.push(format!("{} is generated, so it was left out.", column.name))
+                }
                 _ => {}
             }
             matches.push(column.filter(|column| !column.is_generated).map(|column| Match {
                 header: header.clone(),
                 column: column.clone(),
                 kind: kind_of(&column.base_type),
-                sensitivity: marked.iter().find(|it| it.name == column.name).map(|it| it.sensitivity).unwrap_or_default(),
+                sensitivity:
+                    marked.iter().find(|it| it.name == column.name).map(|it| it.sensitivity).unwrap_or_default(),
             }));
         }
         if unknown.is_empty() {
@@ -155,11 +167,20 @@ impl Destination {
         let mut seen = std::collections::HashSet::new();
         nearest.retain(|name| seen.insert(name.clone()));
         nearest.truncate(3 * MOST_NAMES);
-        let listed: Vec<String> = unknown.iter().take(MOST_NAMES).map(|name| format!("\"{}\"", cut(name, 64))).collect();
-        let more = if unknown.len() > MOST_NAMES { format!(" and {} more", unknown.len() - MOST_NAMES) } else { String::new() };
-        Err(Error::arguments(format!("{} has no column for {}{more}. Nothing was loaded", self.name, listed.join(", ")))
-            .with("nearest", nearest)
-            .hint("Pass columns: [\"header=column\"], or [\"header=\"] to leave one out."))
+        let listed: Vec<String> =
+            unknown.iter().take(MOST_NAMES).map(|name| format!("\"{}\"", cut(name, 64))).collect();
+        let more = if unknown.len() > MOST_NAMES {
+            format!(" and {} more", unknown.len() - MOST_NAMES)
+        } else {
+            String::new()
+        };
+        Err(Error::arguments(format!(
+            "{} has no column for {}{more}. Nothing was loaded",
+            self.name,
+            listed.join(", ")
+        ))
+        .with("nearest", nearest)
+        .hint("Pass columns: [\"header=column\"], or [\"header=\"] to leave one out."))
     }
 
     pub fn loaded(&self) -> impl Iterator<Item = &LoadedColumn> {

@@ -104,7 +104,8 @@ impl Import {
         let mut request = WriteRequest::new(WriteForm::List, steps.collect::<Result<_>>()?)?;
         let kinds = self.destination.kinds();
         for (step, entry) in request.steps.iter().zip(&mut request.script.entries) {
-            entry.copy_data = statements::is_copy(step).then(|| CopyData::whole((self.source.identity(), call.arguments.pairs("columns"))));
+            entry.copy_data = statements::is_copy(step)
+                .then(|| CopyData::whole((self.source.identity(), call.arguments.pairs("columns"))));
         }
         let source = self.source.clone();
         request.copy_input = Some(CopyInput::new(move || source.rows(&kinds).map_err(io::Error::other)));

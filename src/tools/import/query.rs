@@ -1,15 +1,17 @@
 //! A read as the source of an import. It runs under its own server's guard, limits and masks, but gives true values.
 
 use super::{Call, TOOL};
-use crate::db::{Pools, Prepared, Session, Sink, Touched, Transaction};
+use crate::db::{Batch, Pools, Prepared, ReadContext, Session, Sink, Touched, Transaction};
 use crate::error::{Error, Result};
+use crate::input::copy_text;
 use crate::journal::Journal;
-use crate::rows::{Column, Field, push_copy_text};
+use crate::rows::{Column, Field};
 use crate::secrets::{self, Failed, Mask, Sensitivity, Statistics};
-use crate::sql::guard::{self, Access, Statement};
-use crate::tools::shared::{names, reading};
+use crate::sql::guard::Statement;
+use crate::tools::shared::arguments::{Arguments, SQL};
+use crate::tools::shared::{cost_limit, names, reading};
 use crate::watch::Watch;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use std::io::{self, Cursor, Read, Write};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -66,17 +68,21 @@ impl Query {
             None => {}
         }
         call.journal.note(|line| line.other = Some((target.name.clone(), other.database().to_owned())));
+        let mut there = Call::new(TOOL.name, call.targets, Some(target), call.caller, &other);
+        there.arguments = Arguments::read(&json!({"sql": sql}), [&SQL].into_iter())?;
         let mut journal = Journal::default();
         if target.audit != call.target.audit {
-            journal = Call::new(TOOL.name, call.targets, Some(target), call.caller, &other).journal;
+            journal = there.journal.clone();
             journal.note(|line| {
-                (line.sql, line.other) = (vec![sql.to_owned()], Some((call.target.name.clone(), session.database().to_owned())));
+                (line.sql, line.other) =
+                    (vec![sql.to_owned()], Some((call.target.name.clone(), session.database().to_owned())));
             });
         }
         let timeout = call.arguments.count("timeout").filter(|seconds| *seconds > 0).map(Duration::from_secs);
         let timeout = timeout.map(|given| target.config.policy.max_timeout.map_or(given, |most| given.min(most)));
         let mut open = || {
-            let statement = guard::check(sql, 0, Access::Read, &target.config.limits)?;
+            let (statement, _) = there.read_statement()?;
+            cost_limit::check_read(&there, &mut other, &ReadContext::default(), &statement)?;
             let database = other.database().to_owned();
             let read = Arc::new(Reading { pools: target.pools.clone(), database, statement, timeout });
             let transaction = &mut other.read()?;
@@ -86,7 +92,7 @@ impl Query {
             Ok(Self {
                 columns: prepared.columns(),
                 sensitivities: sensitivities(transaction, &prepared, &touched)?,
-                remarks: reading::remarks(call, transaction, &read.statement, &touched, &no_mask)?,
+                remarks: reading::remarks(&there, transaction, &read.statement, &touched, &no_mask)?,
                 read: read.clone(),
                 call_watch: session.watch().clone(),
                 journal: journal.clone(),
@@ -136,15 +142,24 @@ impl Query {
 
 impl Reading {
     /// `names` and `planned` are what the write was judged by.
-    fn stream(&self, session: &mut Session, writer: &mut CopyWriter, names: &[String], planned: &[Sensitivity]) -> Result<()> {
+    fn stream(
+        &self,
+        session: &mut Session,
+        writer: &mut CopyWriter,
+        names: &[String],
+        planned: &[Sensitivity],
+    ) -> Result<()> {
         let transaction = &mut session.read()?;
+        // In another style, the other side might read an interval's signs differently.
+        transaction.send(Batch::of("SET LOCAL IntervalStyle = postgres"))?;
         let prepared = transaction.prepare(&self.statement, &[])?;
         if !prepared.columns().iter().map(|column| &column.name).eq(names) {
             return Err(Error::arguments("The read's columns have changed meanwhile. Try again."));
         }
         let touched = transaction.stream(&prepared, writer)?;
         // What a function reads by dynamic SQL shows only once it has run.
-        if sensitivities(transaction, &prepared, &touched)?.iter().zip(planned).any(|(found, planned)| found > planned) {
+        if sensitivities(transaction, &prepared, &touched)?.iter().zip(planned).any(|(found, planned)| found > planned)
+        {
             return Err(Error::refused("A function in the read turned out to use a masked column. Nothing was loaded")
                 .hint("Select the columns straight from their tables."));
         }
@@ -159,7 +174,9 @@ fn sensitivities(transaction: &mut Transaction, prepared: &Prepared, touched: &T
     let is_unclear = !transaction.config().masks.is_off()
         && (Statistics::read_by(transaction, &described)?.is_some()
             || secrets::code_may_copy_secret(transaction, described.statement.text())?);
-    Ok((0..described.columns.len()).map(|at| if is_unclear { Sensitivity::Secret } else { mask.sensitivity(at) }).collect())
+    Ok((0..described.columns.len())
+        .map(|at| if is_unclear { Sensitivity::Secret } else { mask.sensitivity(at) })
+        .collect())
 }
 
 fn explained(session: &mut Session, sql: &str, error: Error) -> Error {
@@ -183,10 +200,12 @@ impl Sink for CopyWriter<'_> {
     fn row<'a>(&mut self, fields: impl Iterator<Item = Field<'a>>) -> Result<()> {
         for (field, _) in fields.zip(self.is_wanted).filter(|(_, is_wanted)| **is_wanted) {
             match field {
-                Field::Null => self.chunk.extend_from_slice(b"\\N"),
+                Field::Null => self.chunk.extend_from_slice(copy_text::NULL),
                 Field::Bool(value) => self.chunk.extend_from_slice(if value { b"true" } else { b"false" }),
                 Field::Integer(value) => write!(self.chunk, "{value}").expect("a vector takes any bytes"),
-                Field::Float(text) | Field::Text(text) | Field::Prefix(text, _) => push_copy_text(&mut self.chunk, text),
+                Field::Float(text) | Field::Text(text) | Field::Prefix(text, _) => {
+                    copy_text::write(text, &mut self.chunk)?
+                }
             }
             self.chunk.push(b'\t');
         }

@@ -27,7 +27,10 @@ impl Source {
                 };
                 let text = |name: &str| call.arguments.text(name).map(str::to_owned);
                 let options = Options { encoding: text("encoding"), date_order: text("date_order") };
-                let file = RowFile::open(directory, name, &options, likely_headers)?;
+                let mut file = RowFile::open(directory, name, &options, likely_headers)?;
+                if call.config.masks.is_off() {
+                    file.accept_mask();
+                }
                 let state = directory.join(name.trim()).metadata().map(|it| (it.len(), it.modified().ok())).ok();
                 let identity = format!("{name} {state:?} {:?} {:?}", options.encoding, options.date_order);
                 Ok(Self::File(Box::new(file), identity))
@@ -50,7 +53,9 @@ impl Source {
     /// For each header, SQL for the type that a new table gives it.
     pub fn new_types(&self, session: &mut Session) -> Result<Vec<(String, Kind)>> {
         match self {
-            Self::File(file, _) => Ok(file.guess_columns()?.into_iter().map(|(sql, kind)| (sql.into(), kind)).collect()),
+            Self::File(file, _) => {
+                Ok(file.guess_columns()?.into_iter().map(|(sql, kind)| (sql.into(), kind)).collect())
+            }
             Self::Query(query) => {
                 let names: Vec<&str> = query.columns.iter().map(|column| column.type_name.as_str()).collect();
                 let types = loading::types_named(&mut session.read()?, &names)?;

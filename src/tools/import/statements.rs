@@ -27,9 +27,12 @@ impl OnConflict {
                 let is_loaded = |name: &String| destination.loaded().any(|column| column.name == *name);
                 let key = destination.table.keys.iter().find(|key| key.iter().all(is_loaded));
                 key.cloned().map(Self::Update).ok_or_else(|| {
-                    Error::arguments(format!("The rows hold no primary or unique key of {} to update by", destination.name))
-                        .with("keys", destination.table.keys.clone())
-                        .hint("Load all the columns of a key, or pass another on_conflict.")
+                    Error::arguments(format!(
+                        "The rows hold no primary or unique key of {} to update by",
+                        destination.name
+                    ))
+                    .with("keys", destination.table.keys.clone())
+                    .hint("Load all the columns of a key, or pass another on_conflict.")
                 })
             }
             _ => Ok(Self::Error),
@@ -52,8 +55,11 @@ pub fn direct(destination: &Destination) -> Vec<String> {
 
 /// `last` moves the rows on.
 pub fn staged(destination: &Destination, last: String) -> Vec<String> {
-    let columns: Vec<String> =
-        destination.loaded().enumerate().map(|(at, column)| format!("{} {}", staged_name(at), column.type_name)).collect();
+    let columns: Vec<String> = destination
+        .loaded()
+        .enumerate()
+        .map(|(at, column)| format!("{} {}", staged_name(at), column.type_name))
+        .collect();
     let stage = format!("CREATE TEMPORARY TABLE {STAGE} ({}) ON COMMIT DROP", columns.join(", "));
     creation(destination).into_iter().chain([stage, format!("COPY pg_temp.{STAGE} FROM STDIN"), last]).collect()
 }
@@ -69,7 +75,12 @@ pub fn insert(destination: &Destination, on_conflict: &OnConflict) -> String {
 
 /// A block that inserts the rows one by one, and raises the number of the first that fails with `sqlstate`. With a
 /// `detail_hash`, the error must also have that detail, since a row may refer to one that comes after it.
-pub fn search(destination: &Destination, on_conflict: &OnConflict, sqlstate: &str, detail_hash: Option<&str>) -> String {
+pub fn search(
+    destination: &Destination,
+    on_conflict: &OnConflict,
+    sqlstate: &str,
+    detail_hash: Option<&str>,
+) -> String {
     let insert = insert_from(destination, on_conflict, "SELECT (mcp_row).*");
     let has_detail = detail_hash.map_or("true".to_owned(), |hash| {
         format!("pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to(mcp_detail, 'UTF8')), 'hex') = '{hash}'")

@@ -196,7 +196,9 @@ fn as_pairs(given: Value) -> Option<Value> {
     let Value::Array(items) = given else {
         return given.as_object()?.values().all(|it| it.is_string() || it.is_null()).then_some(given);
     };
-    let pair = |item: &Value| item.as_str()?.rsplit_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().into()));
+    let pair = |item: &Value| {
+        item.as_str()?.rsplit_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().into()))
+    };
     items.iter().map(pair).collect::<Option<Map<_, _>>>().map(Value::from)
 }
 
