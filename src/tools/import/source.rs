@@ -55,7 +55,9 @@ impl Source {
     /// For each header, SQL for the type that a new table gives it.
     pub fn new_types(&self, session: &mut Session) -> Result<Vec<(String, Kind)>> {
         match self {
-            Self::File(file, _) => Ok(file.guess_columns()?.into_iter().map(|(sql, kind)| (sql.into(), kind)).collect()),
+            Self::File(file, _) => {
+                Ok(file.guess_columns()?.into_iter().map(|(sql, kind)| (sql.into(), kind)).collect())
+            }
             Self::Query(query) => {
                 let names: Vec<&str> = query.columns.iter().map(|column| column.type_name.as_str()).collect();
                 let types = loading::types_named(&mut session.read()?, &names)?;
