@@ -31,6 +31,7 @@ pub struct ColumnWriter {
     kind: Kind,
     given: Conventions,
     decimal_mark: Option<Mark>,
+    currency: Option<char>,
     /// The orders in which all its dates so far can be read.
     date_orders: Vec<Order>,
     /// Each is the start of a note, which the columns' names complete.
@@ -40,7 +41,7 @@ pub struct ColumnWriter {
 impl ColumnWriter {
     pub fn new(table: Arc<FileTable>, index: usize, kind: Kind, given: Conventions) -> Self {
         let date_orders = given.date_order.map_or(ORDERS.to_vec(), |order| vec![order]);
-        Self { table, index, kind, given, decimal_mark: given.decimal_mark, date_orders, remarks: BTreeSet::new() }
+        Self { table, index, kind, given, decimal_mark: given.decimal_mark, currency: None, date_orders, remarks: BTreeSet::new() }
     }
 
     pub fn header(&self) -> &str {
@@ -114,6 +115,15 @@ impl ColumnWriter {
 
     fn write_number(&mut self, text: &str, form: Form, out: &mut Vec<u8>) -> Result<()> {
         let Some(number) = Number::parse(text) else { return copy_text::write(text, out) };
+        if let Some(currency) = number.currency {
+            if self.currency.is_none() {
+                self.remarks.insert("The currency sign was left out in");
+            }
+            if *self.currency.get_or_insert(currency) != currency {
+                return Err(Error::arguments("this amount is in another currency than those above it")
+                    .hint("Give the currency a column of its own."));
+            }
+        }
         let mark =
             if form == Form::Json || !number.has_point_or_comma() { Mark::Point } else { self.mark_of(&number)? };
         number.write(mark, self.kind == Kind::Integer, out);

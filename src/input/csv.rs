@@ -20,6 +20,8 @@ pub struct CsvRecords {
     /// The last two bytes that were consumed.
     tail: [u8; 2],
     pub empty_lines: u64,
+    /// Whether a space after a delimiter belongs to it.
+    pub is_spaced: bool,
 }
 
 impl CsvRecords {
@@ -32,6 +34,7 @@ impl CsvRecords {
             line: 1,
             tail: [0; 2],
             empty_lines: 0,
+            is_spaced: false,
         }
     }
 
@@ -57,6 +60,9 @@ impl CsvRecords {
             self.make_room(end)?;
             self.content[end] = b',';
             length = end + 1;
+            if self.is_spaced && self.peek()? == Some(b' ') {
+                self.text.consume(1);
+            }
         }
         self.line += 1;
         record.text.clear();
@@ -64,11 +70,15 @@ impl CsvRecords {
         Ok(true)
     }
 
+    fn peek(&mut self) -> Result<Option<u8>> {
+        Ok(self.text.fill_buf().map_err(|error| self.source.unreadable(&error))?.first().copied())
+    }
+
     /// Returns whether anything follows them.
     fn pass_line_ends(&mut self) -> Result<bool> {
         loop {
-            let byte = match self.text.fill_buf().map_err(|error| self.source.unreadable(&error))?.first() {
-                Some(&byte @ (b'\r' | b'\n')) => byte,
+            let byte = match self.peek()? {
+                Some(byte @ (b'\r' | b'\n')) => byte,
                 other => return Ok(other.is_some()),
             };
             self.text.consume(1);

@@ -70,7 +70,7 @@ fn type_of(text: &str, form: Form) -> Type {
 fn number_type(text: &str) -> Option<Type> {
     let number = Number::parse(text)?;
     let has_leading_zero = matches!(number.digits.as_bytes(), [b'0', b'0'..=b'9', ..]);
-    if has_leading_zero || text.starts_with('+') || text.ends_with(['.', ',']) {
+    if has_leading_zero || number.currency.is_some() || text.starts_with('+') || text.ends_with(['.', ',', '-', ')']) {
         return None;
     }
     if is_digits(number.digits) && number.exponent.is_empty() {

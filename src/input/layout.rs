@@ -12,12 +12,15 @@ use std::collections::HashSet;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 const SAMPLE_ROWS: usize = 60;
 
+#[derive(Default)]
 pub struct Layout {
     pub delimiter: u8,
     pub header_line: u64,
     pub has_title: bool,
     /// The header has quotes where none are needed, so quotes may say nothing about an empty value.
     pub quotes_everything: bool,
+    /// The header has a space after each delimiter.
+    pub is_spaced: bool,
 }
 
 /// What matters about a row that is not blank.
@@ -57,7 +60,7 @@ pub fn find(source: &Source, expected: &[String]) -> Result<(Layout, Vec<String>
         let is_table = used_width > 1 && (at == 0 || rows_like_header * 2 > rows.len() - at);
         let fit = Fit { expected_names, is_table, rows_like_header, used_width };
         if best.as_ref().is_none_or(|(best, _)| fit > *best) {
-            best = Some((fit, Layout { delimiter, header_line: line, has_title: at > 0, quotes_everything: false }));
+            best = Some((fit, Layout { delimiter, header_line: line, has_title: at > 0, ..Layout::default() }));
         }
     }
     let mut layout = match (best, first_error) {
@@ -68,13 +71,29 @@ pub fn find(source: &Source, expected: &[String]) -> Result<(Layout, Vec<String>
         (Some((_, layout)), _) => layout,
         (None, error) => return Err(error.unwrap_or_else(|| source.empty())),
     };
-    let (mut records, mut header) = (CsvRecords::new(source, layout.delimiter), Record::default());
-    while header.line < layout.header_line && records.next(&mut header)? {}
+    let header = layout.header(source)?;
+    layout.is_spaced = header.fields.len() > 1 && header.texts().skip(1).all(|text| text.starts_with(' '));
+    let header = layout.header(source)?;
     if header.used_width() > MAX_COLUMNS {
         return Err(too_wide(header.line));
     }
     layout.quotes_everything = is_all_quoted(&header) && header.texts().any(|it| !it.contains([',', '"', '\n', '\r']));
     Ok((layout, header.texts().take(header.used_width()).map(str::to_owned).collect()))
+}
+
+impl Layout {
+    /// From the start of the file.
+    pub fn records(&self, source: &Source) -> CsvRecords {
+        let mut records = CsvRecords::new(source, self.delimiter);
+        records.is_spaced = self.is_spaced;
+        records
+    }
+
+    fn header(&self, source: &Source) -> Result<Record> {
+        let (mut records, mut header) = (self.records(source), Record::default());
+        while header.line < self.header_line && records.next(&mut header)? {}
+        Ok(header)
+    }
 }
 
 pub fn is_all_quoted(record: &Record) -> bool {

@@ -5,6 +5,8 @@ use crate::error::{Error, Result};
 /// These are never a decimal mark.
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
+const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mark {
     Point,
@@ -14,6 +16,7 @@ pub enum Mark {
 /// A text that is a number with at least one of the decimal marks.
 pub struct Number<'a> {
     is_negative: bool,
+    pub currency: Option<char>,
     /// From the first digit or mark to the exponent.
     pub digits: &'a str,
     pub exponent: &'a str,
@@ -37,8 +40,13 @@ impl Mark {
 
 impl<'a> Number<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
-        let negated = text.strip_prefix(['-', '−']);
-        let unsigned = negated.or(text.strip_prefix('+')).unwrap_or(text);
+        let (sign, amount) = without_sign(text);
+        let currency = [amount.chars().next(), amount.chars().next_back()].into_iter().flatten().find(|it| CURRENCIES.contains(it));
+        let bare = currency.and_then(|it| amount.strip_prefix(it).or(amount.strip_suffix(it))).map(str::trim);
+        let (sign, unsigned) = match bare {
+            Some(bare) if sign.is_none() => without_sign(bare),
+            _ => (sign, bare.unwrap_or(amount)),
+        };
         let (digits, exponent) =
             unsigned.split_at(unsigned.bytes().position(|byte| matches!(byte, b'e' | b'E')).unwrap_or(unsigned.len()));
         if let Some(power) = exponent.get(1..).map(|power| power.strip_prefix(['+', '-']).unwrap_or(power))
@@ -51,7 +59,8 @@ impl<'a> Number<'a> {
         let fits_point = fits_point && (exponent.is_empty() || !digits.contains(','));
         let fits_comma = fits_comma && (exponent.is_empty() || !digits.contains('.'));
         (fits_point || fits_comma).then_some(Self {
-            is_negative: negated.is_some(),
+            is_negative: sign == Some('-'),
+            currency,
             digits,
             exponent,
             fits_point,
@@ -92,6 +101,16 @@ impl<'a> Number<'a> {
 
 pub fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Accounts show a negative amount as (5) or 5-.
+fn without_sign(text: &str) -> (Option<char>, &str) {
+    match text.as_bytes() {
+        [b'(', .., b')'] => (Some('-'), &text[1..text.len() - 1]),
+        [b'+', ..] => (Some('+'), &text[1..]),
+        [.., b'-'] => (Some('-'), &text[..text.len() - 1]),
+        _ => text.strip_prefix(['-', '−']).map_or((None, text), |rest| (Some('-'), rest)),
+    }
 }
 
 fn split(digits: &str, mark: u8) -> (&str, &str) {

@@ -57,7 +57,7 @@ impl FileTable {
         match &self.layout {
             None => FileRows::Json(Box::new(JsonRecords::new(&self.source))),
             Some(layout) => FileRows::Csv(Box::new(CsvRows {
-                records: CsvRecords::new(&self.source, layout.delimiter),
+                records: layout.records(&self.source),
                 header_line: layout.header_line,
                 width: self.headers.len(),
                 quotes_everything: layout.quotes_everything,

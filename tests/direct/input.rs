@@ -59,6 +59,7 @@ fn every_layout_gives_the_same_table() {
         "People,\n,\nid,name\n1,Ann\n2,\n",
         "People, 2024\n\nid;name\n1;Ann\n2;\n",
         "id,name,,\n1,Ann,,\n2,,,\n",
+        "id, name\n1, \"Ann\"\n2, ",
         " id , name \n1,Ann\n2,\n",
         "\"id\",\"name\"\n\"1\",\"Ann\"\n\"2\",\"\"\n",
     ] {
@@ -105,6 +106,8 @@ fn a_column_is_read_in_one_way() {
     for (kind, values, wanted) in [
         (Number, "1,5|-1.234,50|1 234,5|1,5E+10|,5", "1.5/-1234.50/1234.5/1.5E+10/0.5"),
         (Number, "1,234|1,234.5|12,34,567|1'234.5|−2", "1234/1234.5/1234567/1234.5/-2"),
+        (Number, "(1.5)|2.5-|$1,000|-$3|$-4|($5)|(-6)", "-1.5/-2.5/1000/-3/-4/-5/(-6)"),
+        (Number, "1,5 €|$2", "~another currency"),
         (Number, "1.234|0,125", "1234/0.125"),
         (Number, "1.234|0.125", "1.234/0.125"),
         (Number, "NaN|-Infinity|1e-7| 5 |N/A|12,34,5", r"NaN/-Infinity/1e-7/5/\N/12,34,5"),
@@ -185,6 +188,8 @@ fn types_are_cautious() {
         ("2024-02-30", "text"),
         ("1|007", "text"),
         ("+4930123", "text"),
+        ("$5", "text"),
+        ("(5)", "text"),
         ("12E3", "text"),
         ("12345678901234567890", "text"),
         ("192.168.100.200", "text"),

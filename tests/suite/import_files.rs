@@ -11,7 +11,7 @@ const ORDERS: &str = "CREATE TABLE orders (id int PRIMARY KEY, zip_code text, to
 const LOADED_ORDERS: &str = "(1,01067,1234.50,2024-04-03) (2,Zürich,0.5,2024-04-13) (3,,,)";
 
 struct Importer {
-    database: Database,
+    database: Database<'static>,
     client: Client,
     directory: TempDir,
 }
