@@ -104,14 +104,22 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>, lead: usi
     {
         converted = converted.with("position", position);
     }
-    // The context of a failed parameter would repeat its value; that of a function says where to look. Only the latter
-    // names a programming language, and no translation changes that name.
-    if let Some(context) = server.where_().filter(|it| it.contains("PL/") || it.contains("SQL") && !it.contains(" = '"))
-    {
-        converted = converted.with("context", crate::rows::cut(context, 300));
+    if let Some(context) = server.where_().and_then(without_values) {
+        converted = converted.with("context", context);
     }
     let next_step = if server.routine() == Some("ExecWithCheckOptions") { POLICY_FIX } else { next_step };
     converted.hint(server.hint().unwrap_or(next_step))
+}
+
+/// The parts of a context that say where to look: a function, and the row of a COPY. No translation changes the name
+/// of a programming language or of COPY. The rest would repeat a parameter's value or the row.
+fn without_values(context: &str) -> Option<String> {
+    let copy_at = if context.starts_with("COPY ") { Some(0) } else { context.find("\nCOPY ") };
+    let (code, copy) = context.split_at(copy_at.unwrap_or(context.len()));
+    let is_code = code.contains("PL/") || code.contains("SQL") && !code.contains(" = '");
+    let code = if is_code { crate::rows::cut(code, 300) } else { String::new() };
+    let kept = code + copy.split([':', '：']).next().unwrap_or_default();
+    Some(kept.trim().to_owned()).filter(|kept| !kept.is_empty())
 }
 
 pub fn is_raised(report: &DbError) -> bool {

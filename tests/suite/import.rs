@@ -5,7 +5,7 @@ use crate::support::audit::AuditFile;
 use crate::support::cluster::{VERSION, database};
 use crate::support::pgbouncer::PgBouncer;
 use crate::support::scratch::Scratch;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const WIDE: &str = "CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE wide (id int8 PRIMARY KEY, n numeric, f float8, t text, \
     b bool, at timestamptz, span interval, doc json, list text[], bytes bytea, bits bit(3), feeling mood)";
@@ -30,7 +30,7 @@ fn a_read_of_another_database_arrives_exactly_and_can_be_undone() {
         client.call("pg_import", json!({"table": "wide", "from_sql": "TABLE wide", "from_database": there.name}));
     assert_like!(loaded, {"committed": true, "table": "public.wide", "rows_affected": 5001});
     assert_eq!(here.sql(&digest("wide")), there.sql(&digest("wide")));
-    assert_like!(audit.last_with_outcome(&mut client, "committed"), {"sql": ["TABLE wide", "~COPY"], "rows": [{"inserted": 5001}]});
+    assert_like!(audit.last_with_outcome(&mut client, "committed"), {"sql": "~TABLE wide;\nCOPY", "rows": [{"inserted": 5001}]});
 
     let copy = json!({"table": "copy", "create": true, "from_sql": "TABLE wide", "from_database": there.name});
     assert_like!(client.call("pg_import", copy), {"committed": true});
@@ -50,10 +50,10 @@ fn an_ordinary_role_loads_under_row_security_through_a_pooler() {
         "CREATE ROLE {role} LOGIN; CREATE TABLE item (id int PRIMARY KEY, tenant int, name text);
         GRANT ALL ON item TO {role}; ALTER TABLE item ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON item USING (tenant = 1)"
     ));
-    let (pooler, files) = (PgBouncer::start(&database, ""), Scratch::new());
+    let (pooler, files) = (PgBouncer::start(&database, &format!("user={role}")), Scratch::new());
     files.write("good.csv", "id,tenant,name\n1,1,a\n2,1,b\n");
     files.write("bad.csv", "id,tenant,name\n3,1,\"two\nlines\"\n4,2,d\n");
-    let launch = pooler.launch().env("PG_USERNAME", &role).env("PG_IMPORT_DIR", files.file(""));
+    let launch = pooler.launch().env("PG_IMPORT_DIR", files.file(""));
     let mut client = launch.env("PG_ALLOW_DDL", "false").start();
     assert_like!(client.call("pg_import", json!({"table": "item", "file": "good.csv"})), {"rows_affected": 2});
     assert_like!(client.call("pg_import", json!({"table": "item", "file": "bad.csv"})), {"sqlstate": "42501", "line": 4});
@@ -67,13 +67,9 @@ fn the_source_is_read_under_its_own_servers_rules() {
     there.sql("CREATE TABLE person (id int, phone text); INSERT INTO person VALUES (1, '555-0100')");
     let url = |name: &str| format!("postgres://postgres@127.0.0.1:{}/{name}", here.cluster.port);
     let audit = AuditFile::new();
-    let launch = here
-        .launch()
-        .env("PG_SERVERS", "dev,prod")
-        .env("PG_DEV_URL", url(&here.name))
-        .env("PG_PROD_URL", url(&there.name));
+    let launch = here.launch().env("PG_URL__DEV", url(&here.name)).env("PG_URL__PROD", url(&there.name));
     let launch =
-        launch.env("PG_PROD_MASK", "phone").env("PG_PROD_READ_ONLY", "true").env("PG_PROD_AUDIT_FILE", audit.path());
+        launch.env("PG_MASK__PROD", "phone").env("PG_READ_ONLY__PROD", "true").env("PG_AUDIT_FILE__PROD", audit.path());
     let mut client = launch.start().initialize("2025-06-18", json!({}));
     let mut call =
         json!({"server": "dev", "table": "person", "create": true, "from_server": "prod", "from_sql": "TABLE person"});
@@ -82,5 +78,6 @@ fn the_source_is_read_under_its_own_servers_rules() {
     call["confirm"] = asked["confirm"].clone();
     assert_like!(client.call("pg_import", call), {"committed": true});
     assert_eq!(here.sql("SELECT phone FROM person"), "555-0100");
-    assert_like!(audit.last_with_outcome(&mut client, "done"), {"tool": "pg_import", "server": "prod", "sql": ["TABLE person"]});
+    let line: Value = serde_json::from_str(audit.text().lines().last().unwrap()).unwrap();
+    assert_like!(line, {"outcome": "done", "tool": "pg_import", "server": "prod", "sql": "TABLE person"});
 }

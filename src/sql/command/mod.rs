@@ -99,6 +99,12 @@ pub struct WithClause {
 }
 
 impl Command {
+    /// The table whose rows the command's own count is of.
+    pub fn counted_table(&self) -> Option<&Name> {
+        let copied = || self.targets.first().filter(|_| self.verb == Verb::Copy);
+        self.change.as_ref().map(|change| &change.table).or_else(copied)
+    }
+
     /// The value that ALTER TYPE … ADD VALUE adds.
     pub fn added_enum_value(&self) -> Option<&str> {
         self.utilities.iter().find_map(|each| match &each.utility {

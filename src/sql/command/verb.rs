@@ -12,6 +12,8 @@ pub enum Verb {
     Update,
     Delete,
     Merge,
+    /// Only FROM STDIN.
+    Copy,
     Show,
     Explain,
     Call,

@@ -3,7 +3,7 @@
 use super::Inspection;
 use super::write::check_not_system;
 use crate::error::Result;
-use crate::sql::command::Name;
+use crate::sql::command::{Name, Verb};
 use crate::sql::shape::{self, Tokens};
 
 impl Inspection<'_> {
@@ -17,7 +17,7 @@ impl Inspection<'_> {
         self.check_mentions(name, true)?;
         self.check_mentions(options, true)?;
         self.command.targets.push(Name(shape::name_parts(name)));
-        self.command.tag = "COPY".to_owned();
+        (self.command.verb, self.command.tag) = (Verb::Copy, "COPY".to_owned());
         Ok(true)
     }
 }

@@ -27,7 +27,7 @@ pub fn place(
         return place;
     }
     error.fields.shift_remove("position");
-    // COPY's own line of the context quotes the row, which may hold a secret. Those before it name the triggers.
+    // The context ends with COPY's own line. Those before it name the triggers.
     let context =
         error.fields.shift_remove("context").and_then(|it| it.as_str().map(str::to_owned)).unwrap_or_default();
     let (triggers, copy) = match context.starts_with("COPY ") {
@@ -58,7 +58,7 @@ pub fn place(
     place
 }
 
-/// In any language the context is "COPY table, line 7, column name: value", with other words for line and column.
+/// In any language the context is "COPY table, line 7, column name", with other words for line and column.
 fn in_context<'a>(import: &'a Import, context: &str) -> Option<(u64, Option<&'a str>)> {
     let rest = context.trim_start().strip_prefix("COPY ")?;
     let (rest, is_staged) = match rest.strip_prefix(import.destination.bare_name.as_str()) {
@@ -67,10 +67,9 @@ fn in_context<'a>(import: &'a Import, context: &str) -> Option<(u64, Option<&'a 
     };
     let rest = rest.trim_start_matches(|it: char| !it.is_ascii_digit());
     let (digits, rest) = rest.split_at(rest.find(|it: char| !it.is_ascii_digit()).unwrap_or(rest.len()));
-    let names = rest.split(": \"").next().unwrap_or_default().trim_end();
     let columns = import.destination.loaded().zip(import.destination.loaded_headers()).enumerate();
     let is_named = |at: usize, name: &str| {
-        names.ends_with(&format!(" {}", if is_staged { statements::staged_name(at) } else { name.to_owned() }))
+        rest.ends_with(&format!(" {}", if is_staged { statements::staged_name(at) } else { name.to_owned() }))
     };
     let named =
         columns.filter(|(at, (column, _))| is_named(*at, &column.name)).max_by_key(|(_, (it, _))| it.name.len());

@@ -3,6 +3,7 @@
 
 use super::destination::Destination;
 use crate::error::{Error, Result};
+use crate::sql::command::Verb;
 use crate::sql::names::{quote_list, quote_name, quote_text};
 use crate::write::Step;
 
@@ -41,7 +42,7 @@ impl OnConflict {
 }
 
 pub fn is_copy(step: &Step) -> bool {
-    step.command().tag == "COPY"
+    step.command().verb == Verb::Copy
 }
 
 pub fn column_definitions(destination: &Destination) -> Vec<String> {

@@ -63,6 +63,7 @@ pub fn split_own_rows(measured: &Measurement) -> (RowCounts, Vec<TableChange>) {
         let covered = match verb {
             // An upsert's count covers its updates.
             Verb::Insert => vec![inserted, updated],
+            Verb::Copy => vec![inserted],
             Verb::Update => vec![updated],
             Verb::Delete => vec![deleted],
             _ => vec![inserted, updated, deleted],

@@ -126,10 +126,10 @@ impl Meter {
         let command = step.command();
         self.stretch.called_users_code |= preview.calls_users_code();
         self.ran_code |= command.form == Form::Procedure || preview.calls_volatile || step.has_nested_changes();
-        if let Some(change) = &command.change {
-            let rows = self.tags.entry(change.table.last().to_owned()).or_default();
+        if let Some(table) = command.counted_table() {
+            let rows = self.tags.entry(table.last().to_owned()).or_default();
             *match command.verb {
-                Verb::Insert => &mut rows.inserted,
+                Verb::Insert | Verb::Copy => &mut rows.inserted,
                 Verb::Update => &mut rows.updated,
                 // The worst that a MERGE can have done.
                 _ => &mut rows.deleted,

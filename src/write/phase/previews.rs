@@ -41,7 +41,10 @@ impl Previews {
         if command.form != Form::Utility || may_call {
             wanted.functions.clone_from(&command.functions);
         }
-        if (command.change.is_some() || step.has_nested_changes()) && (self.describes_all || may_change_many(command)) {
+        let is_import = command.verb == Verb::Copy && !request.is_script();
+        if (command.change.is_some() || is_import || step.has_nested_changes())
+            && (self.describes_all || may_change_many(command))
+        {
             wanted.targets = command.targets.iter().map(Name::sql).collect();
             wanted.looks_under_views = request.is_dry;
         }

@@ -222,7 +222,7 @@ impl Phase<'_> {
             let answers = self.meter.measure(transaction, batch, with_savepoint, Some(step.command()))?;
             self.previews.remember(next, Preview::read(&answers)?);
         }
-        let own = preview.target().filter(|_| step.command().change.is_some());
+        let own = preview.target().filter(|_| step.command().counted_table().is_some());
         let measured =
             self.meter.note_own_rows(own.map(|table| OwnRows { root: table.root, verb: step.command().verb, count }));
         expectation::check(step, count, measured, preview, self.record.tracks_counts)?;
