@@ -25,6 +25,7 @@ pub mod readable;
 pub mod relations;
 pub mod review;
 pub mod script;
+pub mod searchable;
 pub mod security;
 pub mod server;
 pub mod signalled;

@@ -8,6 +8,7 @@ mod diagnose;
 mod execute;
 mod explain;
 mod export;
+mod find;
 mod health;
 mod join_path;
 mod lists;
@@ -64,6 +65,7 @@ const TOOLS: &[Tool] = &[
     definition::TOOL,
     compare::TOOL,
     join_path::TOOL,
+    find::TOOL,
     diagnose::TOOL,
     advise_indexes::TOOL,
     export::TOOL,

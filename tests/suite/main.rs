@@ -16,6 +16,7 @@ mod diagnosis_guest;
 mod docs;
 mod encodings;
 mod export;
+mod find;
 mod generic_plans;
 mod guard;
 mod guest;

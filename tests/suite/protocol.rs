@@ -118,12 +118,12 @@ fn the_tool_list_is_small_and_plain() {
     let all = list("PG_EXPORT_DIR=/tmp");
     assert!(all.to_string().len() < 13_000, "{} bytes", all.to_string().len());
     let tools = all["result"]["tools"].as_array().unwrap();
-    assert_eq!(tools.len(), 18);
+    assert_eq!(tools.len(), 19);
     tools.iter().for_each(|tool| assert_plain(&tool["inputSchema"]));
 
     let read_only = list("PG_READ_ONLY=true");
     let tools = read_only["result"]["tools"].as_array().unwrap();
-    assert!(tools.len() == 13 && tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
+    assert!(tools.len() == 14 && tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
     let reply =
         Launch::unconnected().with("--pg.read-only").start().request("tools/call", json!({"name": "pg_execute"}));
     assert_like!(reply, {"error": {"code": -32602, "message": "~read-only"}});

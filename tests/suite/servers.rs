@@ -321,8 +321,8 @@ fn the_list_of_tools_stays_small() {
         launch.start().initialize("2025-11-25", json!({})).request("tools/list", json!({}))["result"].take()
     };
     let (one, many) = (list(Launch::unconnected()).to_string(), list(twenty(free_port()).with("PG_EXPORT_DIR=/tmp")));
-    assert!(one.len() < 11_000 && !one.contains("\"server\""), "{} bytes", one.len());
-    assert!(many.to_string().len() < 13_000, "{} bytes", many.to_string().len());
+    assert!(one.len() < 13_000 && !one.contains("\"server\""), "{} bytes", one.len());
+    assert!(many.to_string().len() < 16_000, "{} bytes", many.to_string().len());
     let with_default = list(twenty(free_port()).with("PG_HOST=127.0.0.1"));
     for tool in with_default["tools"].as_array().unwrap() {
         let schema = &tool["inputSchema"];

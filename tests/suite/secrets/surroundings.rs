@@ -104,6 +104,7 @@ fn definitions_statistics_and_other_sessions_show_no_secret() {
     for (tool, arguments) in [
         ("pg_schema", json!({})),
         ("pg_schema", json!({"search": "city"})),
+        ("pg_find", json!({"value": "a"})),
         ("pg_diagnose", json!({})),
         ("pg_diagnose", json!({"topic": "activity"})),
         ("pg_explain", json!({"sql": "SELECT * FROM city, remote WHERE name = address"})),
@@ -141,6 +142,7 @@ fn every_tool_is_watched() {
         ("pg_definition", json!({"name": "account"})),
         ("pg_compare", json!({"other_database": "postgres"})),
         ("pg_join_path", json!({"tables": ["account", "session"]})),
+        ("pg_find", json!({"value": "a"})),
         ("pg_diagnose", json!({})),
         ("pg_query", json!({"sql": "TABLE account"})),
         ("pg_explain", json!({"sql": "TABLE account", "analyze": true})),
