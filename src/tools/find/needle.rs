@@ -18,6 +18,8 @@ pub struct Needle {
     folded: String,
     /// A quoted regular expression. It matches every text that holds the value, and may match others.
     pattern: String,
+    /// A quoted LIKE pattern, for lower-case text without escapes. It spares most rows the slower `pattern`.
+    outline: String,
     /// The trimmed value, quoted.
     literal: String,
     /// The built-in types that can read the value.
@@ -37,7 +39,14 @@ impl Needle {
             }
         }
         let pattern: String = value.chars().take(PATTERN_CHARS).map(|it| spellings(it, is_unicode)).collect();
-        Ok(Self { folded: fold(value), pattern: quote_text(&pattern), literal, types })
+        let outline: String = value.chars().take(PATTERN_CHARS).map(outline).collect();
+        Ok(Self {
+            folded: fold(value),
+            pattern: quote_text(&pattern),
+            outline: quote_text(&format!("%{outline}%")),
+            literal,
+            types,
+        })
     }
 
     /// SQL that picks the rows which may hold the value in this column. None if its type cannot hold it.
@@ -46,7 +55,11 @@ impl Needle {
         if is_text(column) {
             // The column's own collation may not support patterns.
             let text = format!("pg_catalog.concat({cell}) COLLATE pg_catalog.\"C\"");
-            return Some(format!("{text} OPERATOR(pg_catalog.~*) {}", self.pattern));
+            return Some(format!(
+                "((pg_catalog.lower({text}) OPERATOR(pg_catalog.~~) {} \
+                 OR pg_catalog.strpos({text}, E'\\\\') OPERATOR(pg_catalog.>) 0) AND {text} OPERATOR(pg_catalog.~*) {})",
+                self.outline, self.pattern
+            ));
         }
         match column.arrays {
             0 => self.equality(column, &cell),
@@ -142,6 +155,15 @@ fn spellings(character: char, is_unicode: bool) -> String {
     spellings.sort_unstable();
     spellings.dedup();
     format!("(?:{})", spellings.join("|"))
+}
+
+/// The character in a LIKE pattern. Any text may stand for one that has a case outside ASCII.
+fn outline(character: char) -> char {
+    match character.to_ascii_lowercase() {
+        'i' | '\\' => '%',
+        ascii if ascii.is_ascii() => ascii,
+        _ => '%',
+    }
 }
 
 fn fold(text: &str) -> String {
