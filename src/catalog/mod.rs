@@ -6,6 +6,7 @@
 mod fragments;
 
 pub mod candidates;
+pub mod comparable;
 pub mod counting;
 pub mod description;
 pub mod footprint;

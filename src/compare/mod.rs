@@ -12,6 +12,7 @@ mod pairing;
 mod privileges;
 mod relations;
 mod renaming;
+pub mod rows;
 mod sides;
 mod spelling;
 mod type_change;

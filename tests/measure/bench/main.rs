@@ -12,6 +12,7 @@ mod job;
 mod line;
 mod peers;
 mod prices;
+mod row_compare;
 mod servers;
 mod tools;
 mod writes;
@@ -24,8 +25,20 @@ use std::time::{Duration, Instant};
 use support::client::Client;
 use support::cluster::Cluster;
 
-const SECTIONS: [&str; 11] =
-    ["peers", "prices", "job", "tools", "large", "cut", "catalog", "memory", "export", "writes", "scripts"];
+const SECTIONS: [&str; 12] = [
+    "peers",
+    "prices",
+    "job",
+    "tools",
+    "large",
+    "cut",
+    "catalog",
+    "memory",
+    "export",
+    "writes",
+    "row_compare",
+    "scripts",
+];
 
 /// What a contender does after its reply, such as our reset, must not fall on the next one.
 const PAUSE: Duration = Duration::from_millis(3);
@@ -53,6 +66,7 @@ fn main() {
             "memory" => alone::memory(data.pagila()),
             "export" => alone::export(data.pagila()),
             "writes" => writes::measure(&data),
+            "row_compare" => row_compare::measure(&cluster),
             _ => writes::scripts(&cluster),
         });
         eprintln!("({section} took {:.0} s)", time / 1000.0);

@@ -1,6 +1,7 @@
 //! `pg_compare` must find each change and nothing else, with pg_dump as the judge.
 
 mod migration;
+mod rows;
 
 use crate::definitions::{awkward_database, dump, for_version, prepared};
 use crate::pattern::assert_like;

@@ -1,3 +1,6 @@
+mod row_report;
+mod rows;
+
 use super::shared::arguments::{OTHER_SERVER, Shape, optional};
 use super::shared::masked_description;
 use super::{Call, Effect, Tool};
@@ -13,7 +16,7 @@ const OTHER_VERSIONS: &str = "The versions differ, and may print the same expres
 
 pub const TOOL: Tool = Tool {
     name: "pg_compare",
-    description: "What differs between two schemas. null: absent there.",
+    description: "What differs between two schemas, or a table's rows. null: absent there.",
     effect: Effect::MayWriteFile,
     arguments: &[
         OTHER_SERVER,
@@ -21,6 +24,7 @@ pub const TOOL: Tool = Tool {
         optional("schema", Shape::Text, "Default: all"),
         optional("other_schema", Shape::Text, "Default: schema"),
         optional("migration", Shape::Flag, "SQL to match other"),
+        optional("table", Shape::Text, "Compare its rows"),
     ],
     handler,
 };
@@ -38,17 +42,20 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let mut labels = [(call.target, session.database()), (other_target, other.database())].map(|(target, database)| {
         if call.targets.are_several() { format!("{}/{database}", target.name) } else { database.to_owned() }
     });
+    let table = call.arguments.text("table");
+    if table.is_some() && call.arguments.flag("migration") {
+        return Err(Error::arguments("table compares rows, and migration covers only definitions. Give one of them."));
+    }
     let schemas = match (call.arguments.text("schema"), call.arguments.text("other_schema")) {
+        _ if table.is_some() => None,
         (None, Some(_)) => return Err(Error::arguments("other_schema needs schema, which names this side's.")),
         (schema, other) => schema.map(|schema| [schema, other.unwrap_or(schema)]),
     };
     if let Some(schemas) = schemas.filter(|[this, other]| this != other) {
         labels = [0, 1].map(|side| format!("{}.{}", labels[side], crate::rows::cut(schemas[side], 64)));
     }
-    if labels[0] == labels[1] {
-        let arguments = if call.targets.are_several() { "other_server or other_database" } else { "other_database" };
-        return Err(Error::arguments(format!("Both sides are {}", crate::rows::cut(&labels[0], 130)))
-            .hint(format!("Name another one in {arguments}, or give schema and other_schema.")));
+    if labels[0] == labels[1] && table.is_none() {
+        return Err(same_sides(call, &labels[0]));
     }
     // A server with an audit file of its own has every read of it on record there.
     let mirrored = (other_target.audit != call.target.audit).then(|| {
@@ -58,7 +65,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     });
     let compared = ComparedSides { labels: &labels, schemas };
     let outlets = targets.map(|target| Outlet::new(&target.config.masks));
-    let result = if call.arguments.flag("migration") {
+    let result = if let Some(table) = table {
+        rows::compare(call, session, other, &rows::TableSides { table, labels: &labels, outlets })
+    } else if call.arguments.flag("migration") {
         compare::migrate(session, other, compared).and_then(|it| report_migration(call, &it, &labels, outlets))
     } else {
         compare::run(session, other, compared).map(|it| report(&it, &labels, outlets, call.budget()))
@@ -71,6 +80,12 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
             if other_target.name == call.target.name { error } else { other_target.with_own_settings(error) }
         },
     )
+}
+
+fn same_sides(call: &Call, label: &str) -> Error {
+    let arguments = if call.targets.are_several() { "other_server or other_database" } else { "other_database" };
+    Error::arguments(format!("Both sides are {}", crate::rows::cut(label, 130)))
+        .hint(format!("Name another one in {arguments}, or give schema and other_schema."))
 }
 
 /// A script is given whole and exact or not at all, since a cut or masked one would still run.
