@@ -15,6 +15,8 @@ use serde_json::Value;
 use std::collections::BTreeSet;
 
 const SAMPLE_CATALOGS: [&str; 2] = ["pg_statistic", "pg_statistic_ext_data"];
+const TOO_SLOW: &str = "Each scan of the table must end within the time limit. Compare its partitions one at a time, \
+    or raise PG_STATEMENT_TIMEOUT.";
 
 pub struct TableSides<'a> {
     pub table: &'a str,
@@ -39,7 +41,8 @@ pub fn compare(call: &Call, this: &mut Session, mut other: Session, sides: &Tabl
         let Some(side) = failed_side else { return error };
         let session = if side == 0 || is_one_database { &mut *this } else { &mut other };
         let failed = Failed { sql: &selects[side], ..Failed::default() };
-        secrets::without_secrets(session, &failed, error).with("side", sides.labels[side].as_str())
+        let error = secrets::without_secrets(session, &failed, error).with("side", sides.labels[side].as_str());
+        if error.sqlstate() == Some("57014") { error.hint(TOO_SLOW) } else { error }
     });
     for select in &selects[..if is_one_database { 2 } else { 1 }] {
         secrets::mask_notices(this, select);

@@ -2,6 +2,7 @@
 
 use super::{two_servers, url};
 use crate::pattern::assert_like;
+use crate::support::audit::AuditFile;
 use crate::support::cluster::{Cluster, Database, database};
 use crate::support::pgbouncer::PgBouncer;
 use serde_json::{Value, json};
@@ -91,4 +92,20 @@ fn each_side_has_one_snapshot_behind_a_pooler_of_one_backend() {
     assert_like!(client.call("pg_compare", json!({"server": "a", "table": "t", "other_schema": "s"})), {
         "only_in_this": {"count": 0}, "only_in_other": {"count": 1}
     });
+}
+
+#[test]
+fn both_audit_files_have_the_call_and_a_slow_side_is_named() {
+    let (this, other, audits) = (database(), database(), [AuditFile::new(), AuditFile::new()]);
+    this.sql("CREATE VIEW t AS SELECT 1 AS n");
+    other.sql("CREATE VIEW t AS SELECT 1 AS n");
+    let launch = two_servers(url_of(&this), url_of(&other)).env("PG_URL", url_of(&this));
+    let mut client = launch.env("PG_AUDIT_FILE__A", audits[0].path()).env("PG_AUDIT_FILE__B", audits[1].path()).start();
+    client.call("pg_compare", between_servers());
+    for audit in &audits {
+        assert_like!(audit.last_with_outcome(&mut client, "done"), {"tool": "pg_compare"});
+    }
+    other.sql("CREATE OR REPLACE VIEW t AS SELECT 1 AS n FROM pg_sleep(600)");
+    let mut client = two_servers(url_of(&this), url_of(&other)).env("PG_STATEMENT_TIMEOUT__B", "1s").start();
+    assert_like!(client.call("pg_compare", between_servers()), {"kind": "timeout", "side": "~b/", "hint": "~Each scan"});
 }
