@@ -6,6 +6,7 @@
 mod fragments;
 
 pub mod candidates;
+pub mod comparable;
 pub mod counting;
 pub mod description;
 pub mod footprint;
@@ -27,6 +28,7 @@ pub mod readable;
 pub mod relations;
 pub mod review;
 pub mod script;
+pub mod searchable;
 pub mod security;
 pub mod server;
 pub mod signalled;

@@ -17,6 +17,7 @@ mod diagnosis_now;
 mod docs;
 mod encodings;
 mod export;
+mod find;
 mod generic_plans;
 mod guard;
 mod guest;
