@@ -116,9 +116,9 @@ fn the_tool_list_is_small_and_plain() {
         Launch::unconnected().with(settings).start().request("tools/list", json!({"_meta": stateless(json!({}))}))
     };
     let all = list("PG_EXPORT_DIR=/tmp");
-    assert!(all.to_string().len() < 13_000, "{} bytes", all.to_string().len());
+    assert!(all.to_string().len() < 16_000, "{} bytes", all.to_string().len());
     let tools = all["result"]["tools"].as_array().unwrap();
-    assert_eq!(tools.len(), 19);
+    assert_eq!(tools.len(), 20);
     tools.iter().for_each(|tool| assert_plain(&tool["inputSchema"]));
 
     let read_only = list("PG_READ_ONLY=true");

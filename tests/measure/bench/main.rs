@@ -7,6 +7,7 @@
 mod support;
 
 mod alone;
+mod bulk;
 mod data;
 mod job;
 mod line;
@@ -36,7 +37,9 @@ const SECTIONS: [&str; 12] = [
     "memory",
     "export",
     "writes",
+    "import",
     "row_compare",
+    "find",
     "scripts",
 ];
 
@@ -66,6 +69,8 @@ fn main() {
             "memory" => alone::memory(data.pagila()),
             "export" => alone::export(data.pagila()),
             "writes" => writes::measure(&data),
+            "import" => bulk::import(&cluster),
+            "find" => bulk::find(&cluster),
             "row_compare" => row_compare::measure(&cluster),
             _ => writes::scripts(&cluster),
         });
