@@ -27,6 +27,9 @@ fn run(arguments: &[String]) -> u8 {
         Ok(loaded) => loaded,
         Err(problem) => return bad_usage(&problem),
     };
+    if let Err(problem) = mcp_postgresql::tools::check_names(&targets) {
+        return bad_usage(&problem);
+    }
     cli::logging::start(&targets);
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let status = match words[..] {

@@ -31,4 +31,9 @@ SELECT 1 + n * 37 % 2000, (ARRAY['paid', 'paid', 'open', 'paid', 'refunded'])[1 
        timestamptz '2025-01-01 00:00+00' + n * interval '10 minutes'
 FROM generate_series(1, 40000) n;
 INSERT INTO order_lines SELECT id, 1 + id % 4, 1 + id % 3 FROM orders;
+
+CREATE TABLE price_log (product_id int, old_price numeric, new_price numeric);
+CREATE FUNCTION log_price() RETURNS trigger LANGUAGE plpgsql AS
+'BEGIN INSERT INTO price_log VALUES (NEW.id, OLD.price, NEW.price); RETURN NULL; END';
+CREATE TRIGGER log_price AFTER UPDATE OF price ON products FOR EACH ROW EXECUTE PROCEDURE log_price();
 VACUUM ANALYZE;

@@ -43,6 +43,8 @@ pub struct Config {
     pub masks: MaskPatterns,
     /// An empty list allows every database.
     pub allowed_databases: Vec<String>,
+    /// An empty list allows every tool. `tools::check_names` knows which names exist.
+    pub tools: Vec<String>,
     pub export_dir: Option<PathBuf>,
     pub import_directory: Option<PathBuf>,
     pub script_dir: Option<PathBuf>,
@@ -122,6 +124,11 @@ const LOG_LEVELS: &[(&str, LevelFilter)] = &[
 ];
 
 impl Config {
+    /// By PG_TOOLS alone.
+    pub fn lists_tool(&self, name: &str) -> bool {
+        self.tools.is_empty() || self.tools.iter().any(|listed| listed == name)
+    }
+
     /// The error names the setting at fault.
     fn read(sources: Sources) -> Result<Self, String> {
         let allowed_databases: Vec<String> = sources.list("PG_ALLOWED_DATABASES").map(str::to_owned).collect();
@@ -155,6 +162,7 @@ impl Config {
             },
             allowed_databases,
             export_dir: sources.existing_directory("PG_EXPORT_DIR")?,
+            tools: tool_names(&sources)?,
             import_directory: sources.existing_directory("PG_IMPORT_DIR")?,
             script_dir: sources.existing_directory("PG_SCRIPT_DIR")?,
             max_connections: sources.number("PG_MAX_CONNECTIONS", 1, 10_000)? as u32,
@@ -233,6 +241,17 @@ fn temp_limit_kb(sources: &Sources) -> Result<Option<u64>, String> {
         Some(size) => Ok((size > 0).then_some(size)),
         None => Err(sources.invalid("PG_TEMP_LIMIT", "0, or a whole size such as 500MB or 2GB, below 2TB")),
     }
+}
+
+fn tool_names(sources: &Sources) -> Result<Vec<String>, String> {
+    let text = sources.text("PG_TOOLS").unwrap_or_default();
+    let names: Vec<String> =
+        text.split([',', ' ', '\t', '\r', '\n']).filter(|it| !it.is_empty()).map(str::to_lowercase).collect();
+    // Commas alone must not mean every tool.
+    if names.is_empty() && !text.is_empty() {
+        return Err(sources.invalid("PG_TOOLS", "tools' names with commas between them, as in pg_schema,pg_query"));
+    }
+    Ok(names)
 }
 
 fn max_cost(sources: &Sources) -> Result<Option<f64>, String> {

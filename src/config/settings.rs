@@ -27,6 +27,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("PG_SSLCERT", "", "PEM file of the client certificate").with_libpq("PGSSLCERT"),
     setting("PG_SSLKEY", "", "PEM file of the client key").with_libpq("PGSSLKEY"),
     setting("PG_READ_ONLY", "false", "true: the write tools are not registered"),
+    setting("PG_TOOLS", "", "Comma-separated; only these tools exist"),
     setting("PG_ALLOWED_DATABASES", "", "Comma-separated; others can be neither listed nor used"),
     setting("PG_CONFIRM_DESTRUCTIVE", "true", "Ask the person before a destructive write"),
     setting("PG_CONFIRM_BY", "auto", "token: never use elicitation. person: only elicitation counts"),

@@ -165,7 +165,7 @@ fn next_step(sqlstate: &str) -> (Kind, &'static str) {
         "2D000" => "Each call is one transaction, so a procedure cannot commit inside it.",
         "40001" | "40P01" => "It clashed with another transaction and was rolled back. Try again.",
         "42501" => "This role lacks the privilege. Ask for a GRANT.",
-        "42P01" | "42703" | "42883" | "3F000" => "Check the name with pg_schema or pg_describe_table.",
+        "42P01" | "42703" | "42883" | "3F000" => "Check the name; pg_schema with search finds it.",
         "42P18" | "42P08" => "Cast the placeholder, as in ?::int.",
         _ if sqlstate.starts_with("23") => "Change the data to satisfy the constraint; pg_describe_table lists them.",
         _ => "Correct the statement or its params, and try again.",

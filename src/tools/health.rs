@@ -2,7 +2,7 @@ use super::shared::servers;
 use super::{Call, Effect, Tool};
 use crate::catalog::server;
 use crate::db::Session;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use serde_json::{Value, json};
 
 pub const TOOL: Tool = Tool {
@@ -20,6 +20,9 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let answers = servers::ask_each(call.targets.all(), session, |_| {
         let database = call.arguments.text("database").map(str::to_owned);
         move |session: &mut Session| {
+            if !session.config().lists_tool(TOOL.name) {
+                return Err(Error::refused("pg_health is not among its PG_TOOLS"));
+            }
             if let Some(database) = database {
                 session.use_database(&database);
             }
@@ -38,7 +41,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
 }
 
 fn health(session: &mut Session) -> Result<Value> {
-    let read_only = session.config().read_only;
+    let read_only = !super::can_write(&session.config());
     let (transaction, identity) = server::identity(session)?;
     let facts = transaction.facts();
     Ok(json!({

@@ -31,7 +31,7 @@ use crate::write::Caller;
 use serde_json::Value;
 use shared::arguments::{self, Argument, Arguments};
 use shared::call::Call;
-use shared::{names, servers};
+use shared::{advice, names, servers};
 
 pub struct Tool {
     pub name: &'static str,
@@ -78,6 +78,35 @@ pub fn registered(targets: &Targets) -> impl Iterator<Item = &'static Tool> {
     TOOLS.iter().filter(|tool| tool.servers(targets).next().is_some())
 }
 
+/// A misspelt name in PG_TOOLS stops start-up.
+pub fn check_names(targets: &Targets) -> std::result::Result<(), String> {
+    for target in targets.all() {
+        if let Some(name) = target.config.tools.iter().find(|name| TOOLS.iter().all(|tool| tool.name != *name)) {
+            let names: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
+            let server = if target.is_named() { format!(" of {}", target.name) } else { String::new() };
+            let name = crate::rows::cut(name, 32);
+            return Err(format!(
+                "PG_TOOLS{server} names {name}, which is no tool. The tools are: {}",
+                names.join(", ")
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Our own text, without the clauses that name a tool which no server has.
+pub fn advice(targets: &Targets, text: &str) -> String {
+    advice::without_absent(text, &|name| TOOLS.iter().any(|it| it.name == name && it.servers(targets).next().is_none()))
+}
+
+pub fn can_write(config: &Config) -> bool {
+    TOOLS.iter().any(|tool| tool.effect == Effect::ChangesDatabase && tool.why_forbidden(config).is_none())
+}
+
+fn is_absent(name: &str, config: &Config) -> bool {
+    TOOLS.iter().any(|tool| tool.name == name && tool.why_forbidden(config).is_some())
+}
+
 /// The error says why there is no such tool.
 pub fn find(targets: &Targets, name: &str) -> std::result::Result<&'static Tool, String> {
     let Some(tool) = TOOLS.iter().find(|tool| tool.name == name) else {
@@ -92,7 +121,8 @@ pub fn find(targets: &Targets, name: &str) -> std::result::Result<&'static Tool,
 
 impl Tool {
     pub fn input_schema(&self, targets: &Targets) -> Value {
-        arguments::schema(self.all_arguments(targets, false).collect())
+        let is_usable = |argument: &&Argument| self.servers(targets).any(|target| argument.is_usable(&target.config));
+        arguments::schema(self.all_arguments(targets, false).filter(is_usable).collect())
     }
 
     pub fn is_read_only(&self, targets: &Targets) -> bool {
@@ -118,7 +148,8 @@ impl Tool {
         let listed = call.arguments.list("statements").iter().filter_map(|it| it.as_str().or(it["sql"].as_str()));
         crate::secrets::mask_notices(session, &listed.chain([call.arguments.sql()]).collect::<Vec<_>>().join("\n;"));
         log::debug!("{}: {}", self.name, result.as_ref().map_or_else(|error| error.kind.name(), |_| "done"));
-        call.finish(result, session)
+        let config = call.config;
+        call.finish(result, session, &|name| name != self.name && is_absent(name, config))
     }
 
     /// None for a call that is about all servers.
@@ -148,6 +179,7 @@ impl Tool {
     /// Why these settings forbid the tool, if they do.
     fn why_forbidden(&self, config: &Config) -> Option<&'static str> {
         match self.effect {
+            _ if !config.lists_tool(self.name) => Some("it is not among PG_TOOLS"),
             Effect::ChangesDatabase if config.read_only => Some("the server is read-only (PG_READ_ONLY)"),
             Effect::WritesFile if config.export_dir.is_none() => Some("PG_EXPORT_DIR is not set"),
             _ => None,
@@ -163,10 +195,15 @@ impl Tool {
         let has_server =
             given.is_string() || ["server", "other_server", "from_server"].iter().any(|it| given.get(it).is_some());
         call.accept(Arguments::read(given, self.all_arguments(call.targets, has_server))?, session);
-        if let Some(reason) = self.why_forbidden(call.config) {
+        if let Some(reason) = self.why_forbidden(call.config).filter(|_| call.is_for_one_server) {
             let others: Vec<&str> = self.servers(call.targets).map(|target| target.name.as_str()).collect();
+            let elsewhere = if others.is_empty() {
+                String::new()
+            } else {
+                format!(" It is available only on: {}.", others.join(", "))
+            };
             return Err(Error::refused(format!("{} is not available on {}: {reason}", self.name, call.target.name))
-                .hint(format!("Nothing was run. It is available only on: {}.", others.join(", "))));
+                .hint(format!("Nothing was run.{elsewhere}")));
         }
         match (self.handler)(call, session) {
             // Only a read's error gets suggested names here. A write adds its own, for the statement that failed.

@@ -17,7 +17,7 @@ const STATEMENT: &[Argument] = &[
 
 pub const TOOL: Tool = Tool {
     name: "pg_execute_transaction",
-    description: "Run several statements in one transaction: all commit, or none. SET LOCAL is allowed.",
+    description: "Run a few statements, each with its own params and result: all commit, or none. SET LOCAL is allowed.",
     effect: Effect::ChangesDatabase,
     arguments: &[
         required("statements", Shape::Objects(STATEMENT), "In order; a plain SQL string also works"),

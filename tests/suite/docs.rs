@@ -21,7 +21,10 @@ fn table(page: &str, prefixes: &[&str], at: usize) -> BTreeMap<String, Vec<Strin
 }
 
 fn tools() -> Vec<Value> {
-    let list = Launch::unconnected().env("PG_EXPORT_DIR", "/tmp").start().request("tools/list", json!({}));
+    let list = Launch::unconnected()
+        .with("PG_EXPORT_DIR=/tmp PG_IMPORT_DIR=/tmp PG_SCRIPT_DIR=/tmp")
+        .start()
+        .request("tools/list", json!({}));
     list["result"]["tools"].as_array().unwrap().clone()
 }
 

@@ -5,6 +5,7 @@ mod support;
 
 mod batches;
 mod cases;
+mod chosen_tools;
 mod commands;
 mod comparison;
 mod confirmation;

@@ -320,7 +320,10 @@ fn the_list_of_tools_stays_small() {
     let list = |launch: Launch| {
         launch.start().initialize("2025-11-25", json!({})).request("tools/list", json!({}))["result"].take()
     };
-    let (one, many) = (list(Launch::unconnected()).to_string(), list(twenty(free_port()).with("PG_EXPORT_DIR=/tmp")));
+    let (one, many) = (
+        list(Launch::unconnected()).to_string(),
+        list(twenty(free_port()).with("PG_EXPORT_DIR=/tmp PG_IMPORT_DIR=/tmp PG_SCRIPT_DIR=/tmp")),
+    );
     assert!(one.len() < 13_000 && !one.contains("\"server\""), "{} bytes", one.len());
     assert!(many.to_string().len() < 16_000, "{} bytes", many.to_string().len());
     let with_default = list(twenty(free_port()).with("PG_HOST=127.0.0.1"));

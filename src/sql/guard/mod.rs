@@ -279,7 +279,7 @@ fn refuse_anywhere(tokens: Tokens) -> Result<()> {
     }
     if shape::starts_with(tokens, "copy") {
         return Err(Error::refused(
-            "COPY runs only in pg_migrate, FROM stdin with the rows after it. To read rows, use SELECT or pg_export.",
+            "COPY runs only in pg_migrate, FROM stdin with the rows after it. To read rows, use SELECT, or use pg_export.",
         ));
     }
     Ok(())

@@ -3,6 +3,7 @@ mod rows;
 
 use super::shared::arguments::{OTHER_SERVER, Shape, optional};
 use super::shared::masked_description;
+use super::shared::servers;
 use super::{Call, Effect, Tool};
 use crate::compare::{self, ComparedMigration, ComparedSides, Comparison};
 use crate::db::Session;
@@ -16,14 +17,14 @@ const OTHER_VERSIONS: &str = "The versions differ, and may print the same expres
 
 pub const TOOL: Tool = Tool {
     name: "pg_compare",
-    description: "What differs between two schemas, or a table's rows. null: absent there.",
+    description: "What differs between this database and another: their schemas, or a table's rows. null: absent there.",
     effect: Effect::MayWriteFile,
     arguments: &[
         OTHER_SERVER,
         optional("other_database", Shape::Text, "To compare"),
         optional("schema", Shape::Text, "Default: all"),
         optional("other_schema", Shape::Text, "Default: schema"),
-        optional("migration", Shape::Flag, "SQL to match other"),
+        optional("migration", Shape::Flag, "Give SQL that makes this like the other"),
         optional("table", Shape::Text, "Compare its rows"),
     ],
     handler,
@@ -32,7 +33,7 @@ pub const TOOL: Tool = Tool {
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     // The other side may need the very connection that the previous call has left open.
     session.release_inherited();
-    let other_target = call.arguments.text("other_server").map_or(Ok(call.target), |name| call.targets.find(name))?;
+    let other_target = servers::other(call, TOOL.name, "other_server")?;
     let mut other = other_target.session_beside(session);
     if let Some(database) = call.arguments.text("other_database") {
         other.use_database(database);

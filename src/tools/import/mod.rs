@@ -11,6 +11,7 @@ use super::shared::arguments::{FROM_SERVER, Shape, optional, required};
 use super::shared::writing::{self, CONFIRM, TIMEOUT};
 use super::{Call, Effect, Tool};
 use crate::catalog::loading;
+use crate::config::Config;
 use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::output;
@@ -29,21 +30,20 @@ use std::rc::Rc;
 
 pub const TOOL: Tool = Tool {
     name: "pg_import",
-    description: "Load a CSV or JSON Lines file, or a read of another database, into a table as one write. The rows \
-                  bypass your context.",
+    description: "Load rows into a table as one write, from a read of any database or from a file. They bypass your context.",
     effect: Effect::ChangesDatabase,
     arguments: &[
         required("table", Shape::Text, "To load"),
-        optional("file", Shape::Text, "In PG_IMPORT_DIR"),
-        optional("from_sql", Shape::Text, "Or a SELECT"),
+        optional("file", Shape::Text, "CSV or JSON Lines, in PG_IMPORT_DIR").only_if(reads_files),
+        optional("from_sql", Shape::Text, "A SELECT that gives the rows"),
         FROM_SERVER,
         optional("from_database", Shape::Text, "For from_sql"),
         optional("create", Shape::Flag, "Make the table"),
         optional("on_conflict", Shape::Choice(&["error", "skip", "update"]), "Default: error"),
         optional("columns", Shape::Pairs, "header=column; header= leaves it out"),
-        optional("encoding", Shape::Text, "If not Unicode"),
-        optional("date_order", Shape::Choice(&["dmy", "mdy", "ymd"]), "For 03/04/2024"),
-        optional("decimal_mark", Shape::Choice(&[".", ","]), "For 1,234"),
+        optional("encoding", Shape::Text, "If not Unicode").only_if(reads_files),
+        optional("date_order", Shape::Choice(&["dmy", "mdy", "ymd"]), "For 03/04/2024").only_if(reads_files),
+        optional("decimal_mark", Shape::Choice(&[".", ","]), "For 1,234").only_if(reads_files),
         optional("dry_run", Shape::Flag, "Show the first rows as stored, then roll back"),
         TIMEOUT,
         CONFIRM,
@@ -55,6 +55,10 @@ struct Import {
     source: Rc<Source>,
     destination: Destination,
     on_conflict: OnConflict,
+}
+
+fn reads_files(config: &Config) -> bool {
+    config.import_directory.is_some()
 }
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {

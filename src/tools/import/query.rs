@@ -9,7 +9,7 @@ use crate::rows::{Column, Field};
 use crate::secrets::{self, Failed, Mask, Sensitivity, Statistics};
 use crate::sql::guard::Statement;
 use crate::tools::shared::arguments::{Arguments, SQL};
-use crate::tools::shared::{cost_limit, names, reading};
+use crate::tools::shared::{cost_limit, names, reading, servers};
 use crate::watch::Watch;
 use serde_json::{Map, Value, json};
 use std::io::{self, Cursor, Read, Write};
@@ -58,7 +58,7 @@ struct CopyWriter<'a> {
 impl Query {
     pub fn open(call: &Call, session: &mut Session, sql: &str) -> Result<Self> {
         call.journal.note(|line| line.sql = vec![sql.to_owned()]);
-        let target = call.arguments.text("from_server").map_or(Ok(call.target), |name| call.targets.find(name))?;
+        let target = servers::other(call, TOOL.name, "from_server")?;
         // The read may need the very connection that this session holds.
         session.release();
         let mut other = target.session_beside(session);

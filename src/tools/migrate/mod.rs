@@ -17,11 +17,11 @@ use std::rc::Rc;
 
 pub const TOOL: Tool = Tool {
     name: "pg_migrate",
-    description: "Run a migration, dump or other SQL script as psql would. Without BEGIN or COMMIT it is one transaction.",
+    description: "Run a migration, dump or other script as psql would, with no params and one summary. Without BEGIN or COMMIT it is one transaction.",
     effect: Effect::ChangesDatabase,
     arguments: &[
         optional("sql", Shape::Text, "The script"),
-        optional("file", Shape::Text, "Or its path in PG_SCRIPT_DIR"),
+        optional("file", Shape::Text, "Or its path in PG_SCRIPT_DIR").only_if(|config| config.script_dir.is_some()),
         optional(
             "review",
             Shape::Flag,

@@ -1,6 +1,7 @@
 //! Declares tools' arguments, and checks a call's. Each is advertised with one type, but is also accepted in the forms
 //! that clients send instead, such as a number as a string.
 
+use crate::config::Config;
 use crate::config::settings::boolean;
 use crate::db::Param;
 use crate::error::{Error, Result};
@@ -20,6 +21,7 @@ pub struct Argument {
     shape: Shape,
     required: bool,
     description: &'static str,
+    is_usable: fn(&Config) -> bool,
 }
 
 pub enum Shape {
@@ -48,17 +50,26 @@ pub const SQL: Argument = required("sql", Shape::Text, "One statement");
 pub const PARAMS: Argument = optional("params", Shape::List, "Values for ? or $1");
 
 impl Argument {
+    /// Otherwise it is not advertised, and its handler says what it needs.
+    pub const fn only_if(self, is_usable: fn(&Config) -> bool) -> Self {
+        Self { is_usable, ..self }
+    }
+
+    pub fn is_usable(&self, config: &Config) -> bool {
+        (self.is_usable)(config)
+    }
+
     pub fn is_other_server(&self) -> bool {
         self.name == OTHER_SERVER.name || self.name == FROM_SERVER.name
     }
 }
 
 pub const fn required(name: &'static str, shape: Shape, description: &'static str) -> Argument {
-    Argument { name, shape, required: true, description }
+    Argument { name, shape, required: true, description, is_usable: |_| true }
 }
 
 pub const fn optional(name: &'static str, shape: Shape, description: &'static str) -> Argument {
-    Argument { name, shape, required: false, description }
+    Argument { required: false, ..required(name, shape, description) }
 }
 
 pub fn schema(arguments: Vec<&Argument>) -> Value {

@@ -1,5 +1,6 @@
 //! What a handler works with, and what happens to every result on its way out.
 
+use super::advice::{self, IsAbsent};
 use super::arguments::Arguments;
 use crate::audit::AuditLine;
 use crate::config::Config;
@@ -121,7 +122,7 @@ impl<'a> Call<'a> {
     }
 
     /// Masks a result or an error, and fits it to the size limit. Every call ends here.
-    pub fn finish(self, result: Result<Value>, session: &Session) -> ToolResult {
+    pub fn finish(self, result: Result<Value>, session: &Session, is_absent: IsAbsent) -> ToolResult {
         let failed = result.is_err();
         self.finish_journal(result.as_ref().err(), session);
         let mut result = match (result, self.shown_server()) {
@@ -129,6 +130,7 @@ impl<'a> Call<'a> {
             (Err(error), Some(_)) => self.target.with_own_settings(error).into_json(),
             (Err(error), None) => error.into_json(),
         };
+        advice::adjust_result(&mut result, is_absent);
         if let (Value::Object(result), Some(name)) = (&mut result, self.shown_server()) {
             result.shift_insert(0, "server".into(), name.into());
         }

@@ -1,5 +1,6 @@
 //! What the tools have in common. Every other file or folder in `tools` is a tool.
 
+pub mod advice;
 pub mod arguments;
 pub mod call;
 pub mod cost_limit;

@@ -89,6 +89,9 @@ fn tables_of(targets: &[Target], session: &Session, after: Option<(String, Strin
 
 /// The tables after this schema and name: one more than a page holds, if there are that many.
 fn tables(session: &mut Session, server: Option<&str>, after: Option<&(String, String)>) -> Result<Vec<Resource>> {
+    if !session.config().lists_tool(describe_table::TOOL.name) {
+        return Ok(Vec::new());
+    }
     let relations = Relations::load(&mut session.read_catalog(&|_| ())?.0)?.list;
     let start = after
         .map_or(0, |(schema, name)| relations.partition_point(|each| (&each.schema, &each.name) <= (schema, name)));

@@ -1,6 +1,7 @@
 //! Which server a call is for, and how to ask several at once.
 
 use super::arguments::{Arguments, SERVER, unstringified};
+use super::call::Call;
 use crate::db::Session;
 use crate::error::{Error, Kind, Result};
 use crate::target::{Target, Targets};
@@ -17,6 +18,19 @@ pub fn named<'a>(targets: &'a Targets, given: &Value) -> Result<Option<&'a Targe
     let server = if given.is_string() { unstringified(given)["server"].clone() } else { given["server"].clone() };
     let arguments = Arguments::read(&json!({"server": server}), [&SERVER].into_iter())?;
     arguments.text("server").map(|name| targets.find(name)).transpose()
+}
+
+/// The server in `argument`, which a tool reads besides its own. PG_TOOLS holds there too.
+pub fn other<'a>(call: &Call<'a>, tool: &str, argument: &str) -> Result<&'a Target> {
+    let target = call.arguments.text(argument).map_or(Ok(call.target), |name| call.targets.find(name))?;
+    if !target.config.lists_tool(tool) {
+        return Err(Error::refused(format!(
+            "{tool} is not among the PG_TOOLS of {}, so it cannot read there",
+            target.name
+        ))
+        .hint("Nothing was run. Only the operator can add it."));
+    }
+    Ok(target)
 }
 
 pub fn missing(targets: &Targets) -> Error {

@@ -1,10 +1,10 @@
 //! `pg_import` beside `\copy`, and `pg_find` over many tables.
 
-use crate::data::{add_million, many_tables, scaled};
+use crate::data::{add_million, many_tables};
 use crate::line::Line;
 use crate::support::cluster::Cluster;
 use crate::support::run;
-use crate::{heading, milliseconds, peak_megabytes, succeed};
+use crate::{heading, milliseconds, peak_megabytes, scaled, succeed};
 use serde_json::json;
 use std::time::Duration;
 

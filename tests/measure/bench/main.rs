@@ -26,7 +26,7 @@ use std::time::{Duration, Instant};
 use support::client::Client;
 use support::cluster::Cluster;
 
-const SECTIONS: [&str; 12] = [
+const SECTIONS: [&str; 14] = [
     "peers",
     "prices",
     "job",
