@@ -41,7 +41,16 @@ pub struct ColumnWriter {
 impl ColumnWriter {
     pub fn new(table: Arc<FileTable>, index: usize, kind: Kind, given: Conventions) -> Self {
         let date_orders = given.date_order.map_or(ORDERS.to_vec(), |order| vec![order]);
-        Self { table, index, kind, given, decimal_mark: given.decimal_mark, currency: None, date_orders, remarks: BTreeSet::new() }
+        Self {
+            table,
+            index,
+            kind,
+            given,
+            decimal_mark: given.decimal_mark,
+            currency: None,
+            date_orders,
+            remarks: BTreeSet::new(),
+        }
     }
 
     pub fn header(&self) -> &str {

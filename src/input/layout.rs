@@ -4,7 +4,7 @@ use super::csv::CsvRecords;
 use super::record::{Form, MAX_COLUMNS, Record, too_wide};
 use super::source::Source;
 use super::{loose_name, numbers};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
@@ -45,31 +45,28 @@ struct Fit {
 pub fn find(source: &Source, expected: &[String]) -> Result<(Layout, Vec<String>)> {
     let expected: HashSet<String> = expected.iter().map(|name| loose_name(name)).collect();
     let declared = declared_delimiter(source);
-    let (mut best, mut first_error) = (None::<(Fit, Layout)>, None);
+    let (mut best, mut first_error) = (None::<(Fit, Layout, Option<Error>)>, None);
     for delimiter in declared.map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]) {
         let (mut rows, mut records) = (Vec::new(), CsvRecords::new(source, delimiter));
         // A fault in a later row is reported when that row is loaded.
-        if let Err(error) = sample(&mut records, u64::from(declared.is_some()), &expected, &mut rows) {
-            first_error.get_or_insert(error);
-        } else if rows.is_empty() {
-            return Err(source.empty());
-        }
-        let Some(at) = header_among(&rows) else { continue };
+        let fault = sample(&mut records, u64::from(declared.is_some()), &expected, &mut rows).err();
+        let Some(at) = header_among(&rows) else {
+            first_error.get_or_insert(fault.ok_or_else(|| source.empty())?);
+            continue;
+        };
         let Outline { line, fields, used_width, expected_names, .. } = rows[at];
         let rows_like_header = rows[at..].iter().filter(|row| row.fields == fields).count();
         let is_table = used_width > 1 && (at == 0 || rows_like_header * 2 > rows.len() - at);
         let fit = Fit { expected_names, is_table, rows_like_header, used_width };
-        if best.as_ref().is_none_or(|(best, _)| fit > *best) {
-            best = Some((fit, Layout { delimiter, header_line: line, has_title: at > 0, ..Layout::default() }));
+        if best.as_ref().is_none_or(|(best, ..)| fit > *best) {
+            best = Some((fit, Layout { delimiter, header_line: line, has_title: at > 0, ..Layout::default() }, fault));
         }
     }
-    let mut layout = match (best, first_error) {
+    let mut layout = match best {
         // What was read before the fault may be only a title.
-        (Some((fit, _)), Some(error)) if fit.expected_names == 0 && !fit.is_table && fit.rows_like_header == 1 => {
-            return Err(error);
-        }
-        (Some((_, layout)), _) => layout,
-        (None, error) => return Err(error.unwrap_or_else(|| source.empty())),
+        Some((fit, _, Some(fault))) if fit.expected_names == 0 && !fit.is_table => return Err(fault),
+        Some((_, layout, _)) => layout,
+        None => return Err(first_error.unwrap_or_else(|| source.empty())),
     };
     let header = layout.header(source)?;
     layout.is_spaced = header.fields.len() > 1 && header.texts().skip(1).all(|text| text.starts_with(' '));
@@ -149,6 +146,7 @@ fn header_among(rows: &[Outline]) -> Option<usize> {
         return Some(by_names);
     }
     // Under a header that is too short comes a row of data, which must not be taken for the header.
-    let is_data = rows[by_shape].has_number && rows[by_shape].expected_names == 0 && width == 2;
+    let may_be_data = rows[by_shape].has_number && rows[by_shape].expected_names == 0;
+    let is_data = may_be_data && (width == 2 || rows[0].used_width > 1);
     Some(if is_data { 0 } else { by_shape })
 }

@@ -41,7 +41,10 @@ impl Mark {
 impl<'a> Number<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let (sign, amount) = without_sign(text);
-        let currency = [amount.chars().next(), amount.chars().next_back()].into_iter().flatten().find(|it| CURRENCIES.contains(it));
+        let currency = [amount.chars().next(), amount.chars().next_back()]
+            .into_iter()
+            .flatten()
+            .find(|it| CURRENCIES.contains(it));
         let bare = currency.and_then(|it| amount.strip_prefix(it).or(amount.strip_suffix(it))).map(str::trim);
         let (sign, unsigned) = match bare {
             Some(bare) if sign.is_none() => without_sign(bare),
