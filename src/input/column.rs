@@ -191,7 +191,7 @@ impl ColumnWriter {
         let day = if date.depends_on_order() {
             self.day_by_order(&date)?
         } else {
-            date.read(self.given.date_order.unwrap_or(Order::DayFirst)).ok_or_else(not_a_date)?
+            date.read(self.given.date_order.unwrap_or(Order::Dmy)).ok_or_else(not_a_date)?
         };
         if date.has_short_year() {
             self.remarks.insert("Years of two digits were read as 1970 to 2069 in");
@@ -231,9 +231,9 @@ impl ColumnWriter {
         }
         if let ([order], None) = (&self.date_orders[..], self.given.date_order) {
             self.remarks.insert(match order {
-                Order::DayFirst => "Dates were read with the day first in",
-                Order::MonthFirst => "Dates were read with the month first in",
-                Order::YearFirst => "Dates were read with the year first in",
+                Order::Dmy => "Dates were read with the day first in",
+                Order::Mdy => "Dates were read with the month first in",
+                Order::Ymd => "Dates were read with the year first in",
             });
         }
         only_reading(&self.date_orders).ok_or_else(|| {

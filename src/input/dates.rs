@@ -23,12 +23,12 @@ const FILLERS: [&str; 8] = ["st", "nd", "rd", "th", "of", "de", "er", "the"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
-    DayFirst,
-    MonthFirst,
-    YearFirst,
+    Dmy,
+    Mdy,
+    Ymd,
 }
 
-pub const ORDERS: [Order; 3] = [Order::DayFirst, Order::MonthFirst, Order::YearFirst];
+pub const ORDERS: [Order; 3] = [Order::Dmy, Order::Mdy, Order::Ymd];
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Day {
@@ -59,9 +59,9 @@ impl Order {
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::DayFirst => "dmy",
-            Self::MonthFirst => "mdy",
-            Self::YearFirst => "ymd",
+            Self::Dmy => "dmy",
+            Self::Mdy => "mdy",
+            Self::Ymd => "ymd",
         }
     }
 }
@@ -108,11 +108,11 @@ impl<'a> SpelledDate<'a> {
         use Part::{Month, Short, Year};
         let (year, month, day) = match (self.parts, order) {
             ([year @ Year(_), Short(month) | Month(month), Short(day)], _)
-            | ([year @ Short(_), Short(month) | Month(month), Short(day)], Order::YearFirst)
+            | ([year @ Short(_), Short(month) | Month(month), Short(day)], Order::Ymd)
             | ([Month(month), Short(day), year], _)
             | ([Short(day), Month(month), year], _)
-            | ([Short(day), Short(month), year], Order::DayFirst)
-            | ([Short(month), Short(day), year], Order::MonthFirst) => (year, month, day),
+            | ([Short(day), Short(month), year], Order::Dmy)
+            | ([Short(month), Short(day), year], Order::Mdy) => (year, month, day),
             _ => return None,
         };
         let year = match year {
