@@ -90,10 +90,18 @@ impl ColumnWriter {
                 text.is_empty() || is_null_word(text)
             }
         };
+        if matches!(self.kind, Kind::Date) && text.contains(':') {
+            self.remarks.insert("The time of day was left out in");
+        }
         match self.kind {
             _ if is_null => out.extend_from_slice(NULL),
             Kind::Integer | Kind::Number if !is_digits(text) => self.write_number(text, form, out)?,
-            Kind::Date | Kind::Timestamp if !dates::is_iso(text) => self.write_date(text, out)?,
+            // The server would drop the offset without a word, and store two moments as one.
+            Kind::Timestamp if dates::has_offset(text) => {
+                return Err(Error::arguments("this time has an offset from UTC, which a timestamp column cannot keep")
+                    .hint("Give the times without offsets, or load them into a timestamptz column."));
+            }
+            Kind::Date | Kind::Timestamp | Kind::Timestamptz if !dates::is_iso(text) => self.write_date(text, out)?,
             // An export writes a JSON value as a string that holds its text.
             Kind::Json if form == Form::JsonString && !is_json_text(text) => {
                 copy_text::write(&Value::from(text).to_string(), out)?;

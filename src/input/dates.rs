@@ -72,6 +72,12 @@ pub fn is_iso(text: &str) -> bool {
     year_digits >= 4 && matches!(text.as_bytes()[year_digits..], [b'-', b'0'..=b'9', b'0'..=b'9', b'-', ..])
 }
 
+/// Whether its time of day is followed by an offset other than zero.
+pub fn has_offset(text: &str) -> bool {
+    let offset = text.split_once(':').and_then(|(_, time)| time.split_once(['+', '-']));
+    offset.is_some_and(|(_, offset)| offset.bytes().any(|byte| matches!(byte, b'1'..=b'9')))
+}
+
 impl<'a> SpelledDate<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let (mut parts, mut count, mut rest) = ([Part::Short(0); 3], 0, text);

@@ -39,7 +39,7 @@ pub fn columns(table: &FileTable) -> Result<Vec<(&'static str, Kind)>> {
         Type::Numeric => ("numeric", Kind::Number),
         Type::Date => ("date", Kind::Date),
         Type::Timestamp => ("timestamp", Kind::Timestamp),
-        Type::Timestamptz => ("timestamptz", Kind::Timestamp),
+        Type::Timestamptz => ("timestamptz", Kind::Timestamptz),
         Type::Jsonb => ("jsonb", Kind::Json),
         Type::Text => ("text", Kind::Text),
     };

@@ -37,6 +37,7 @@ pub enum Kind {
     Date,
     /// With or without a time zone.
     Timestamp,
+    Timestamptz,
     Json,
     Array,
     Other,

@@ -34,7 +34,12 @@ fn only_the_chosen_tools_exist_and_nothing_names_another() {
 fn each_server_has_its_own_tools_also_as_the_other_side() {
     let database = database();
     let url = format!("postgres://postgres@127.0.0.1:{}/{}", database.cluster.port, database.name);
-    let mut client = database.launch().env("PG_URL__PROD", url).env("PG_TOOLS__PROD", "pg_schema").start();
+    let mut client = database
+        .launch()
+        .env("PG_HOST", "127.0.0.1")
+        .env("PG_URL__PROD", url)
+        .env("PG_TOOLS__PROD", "pg_schema")
+        .start();
     for (tool, arguments) in [
         ("pg_query", json!({"server": "prod", "sql": "SELECT 1"})),
         ("pg_compare", json!({"other_server": "prod"})),

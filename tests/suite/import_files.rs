@@ -153,3 +153,10 @@ fn only_a_file_within_the_directory_is_read() {
     }
     assert_like!(importer.load("sub/a.csv", "id\n1\n", json!({})), {"committed": true});
 }
+
+#[test]
+fn an_offset_that_the_column_cannot_keep_is_refused() {
+    let mut importer = Importer::start("CREATE TABLE orders (at timestamp)", "");
+    let refused = importer.load("a.csv", "at\n2024-01-01T12:00:00Z\n2024-01-01T12:00:00-08:00\n", json!({}));
+    assert_like!(refused, {"line": 3, "column": "at", "error": "~offset"});
+}

@@ -20,6 +20,8 @@ pub struct LoadedColumn {
     pub type_name: String,
     /// The bare name of its type, or of the one under its domain. Empty for an array.
     pub base_type: String,
+    /// It is NOT NULL, and has no value unless it is given one.
+    pub is_required: bool,
     pub is_generated: bool,
     pub is_always_identity: bool,
     /// The sequence that it owns, if it also leads an index.

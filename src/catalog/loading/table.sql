@@ -4,6 +4,9 @@ SELECT c.relkind NOT IN ('r', 'p') OR c.relhasrules OR row_security_active(c.oid
         SELECT a.attname AS name,
             format_type(a.atttypid, a.atttypmod) AS type_name,
             CASE WHEN t.typcategory = 'A' THEN '' ELSE coalesce(b.typname, t.typname) END AS base_type,
+            a.attnotnull AND NOT a.atthasdef AND t.typdefault IS NULL
+                AND a.attidentity = '' -- since 10
+                AS is_required,
             a.attgenerated <> '' AS is_generated, -- since 12
             false AS is_generated, -- before 12
             a.attidentity = 'a' AS is_always_identity, -- since 10

@@ -1,26 +1,21 @@
 //! Finds the row that made an import fail.
 
+use super::statements::OnConflict;
 use super::{Call, Import, statements};
 use crate::db::Session;
 use crate::error::Error;
 use crate::journal::Journal;
 use crate::tools::shared::writing;
 use crate::write::record::Ending;
-use crate::write::{self, Step, Surroundings};
+use crate::write::{self, Surroundings};
 use ring::digest::{SHA256, digest};
 use serde_json::{Map, Value};
 
-/// The classes of errors that one row can cause: in data, constraints, a view's check, triggers and policies.
-const ABOUT_A_ROW: [&str; 5] = ["22", "23", "44", "P0", "42501"];
+/// The classes of errors that one row can cause: in data, constraints, a view's check, sizes, triggers and policies.
+const ABOUT_A_ROW: [&str; 6] = ["22", "23", "44", "54", "P0", "42501"];
 
 /// The members that say where the row is. It also words the error for a caller who wrote no SQL.
-pub fn place(
-    import: &Import,
-    call: &Call,
-    session: &mut Session,
-    error: &mut Error,
-    step: &Step,
-) -> Map<String, Value> {
+pub fn place(import: &Import, call: &Call, session: &mut Session, error: &mut Error) -> Map<String, Value> {
     let sqlstate = error.sqlstate().unwrap_or_default().to_owned();
     let mut place = Map::new();
     if error.fields.contains_key("in") {
@@ -32,24 +27,26 @@ pub fn place(
         error.fields.shift_remove("context").and_then(|it| it.as_str().map(str::to_owned)).unwrap_or_default();
     let (triggers, copy) = match context.starts_with("COPY ") {
         true => ("", context.as_str()),
-        false => {
-            context.split_at(context.find("\nCOPY ").filter(|_| statements::is_copy(step)).unwrap_or(context.len()))
-        }
+        false => context.split_at(context.find("\nCOPY ").unwrap_or(context.len())),
     };
     if !triggers.is_empty() {
         error.fields.insert("context".into(), triggers.into());
     }
     let mut row = None;
-    if let Some((number, header)) = in_context(import, copy) {
+    let is_about_row = ABOUT_A_ROW.iter().any(|class| sqlstate.starts_with(class));
+    if let Some((number, header)) = in_context(import, copy).filter(|_| is_about_row) {
         row = Some(number);
         place.extend(header.map(|header| ("column".to_owned(), header.into())));
-    } else if ABOUT_A_ROW.iter().any(|class| sqlstate.starts_with(class)) {
+    } else if is_about_row {
         row = search(import, call, session, error);
     }
     place.extend(row.and_then(|row| import.source.place_of(row)));
     let hint = match sqlstate.as_str() {
         "23505" => "Nothing was loaded. Pass on_conflict: skip or update, or correct the row.",
         "21000" => "Nothing was loaded. Two of the rows have the same key: leave one out.",
+        "55000" if import.on_conflict != OnConflict::Error => {
+            "Load the rows into a new table with create, and INSERT from that."
+        }
         "42P07" => "The table exists. Leave out create, or give another name.",
         _ if row.is_some() && !error.is_raised => "Nothing was loaded. Correct the row.",
         _ => return place,

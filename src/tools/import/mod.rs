@@ -23,8 +23,9 @@ use crate::write::record::{Ending, Record};
 use crate::write::{self, CopyInput, Step, WriteForm, WriteRequest};
 use destination::Destination;
 use serde_json::{Map, Value, json};
-use source::Source;
+use source::{CountedRows, Source};
 use statements::OnConflict;
+use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
 
@@ -51,10 +52,15 @@ pub const TOOL: Tool = Tool {
     handler,
 };
 
+/// A dry run's rows are only a sample.
+const MOST_CHARS: usize = 6000;
+
 struct Import {
     source: Rc<Source>,
     destination: Destination,
     on_conflict: OnConflict,
+    /// The server does not count those that a conflict or a trigger keeps out.
+    rows_sent: Rc<Cell<u64>>,
 }
 
 fn reads_files(config: &Config) -> bool {
@@ -66,7 +72,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let source = Rc::new(Source::open(call, session, &destination.likely_headers(call))?);
     let result = destination.match_columns(call, session, &source).and_then(|()| {
         let on_conflict = OnConflict::of(call.arguments.text("on_conflict"), &destination)?;
-        Import { source: source.clone(), destination, on_conflict }.run(call, session)
+        Import { source: source.clone(), destination, on_conflict, rows_sent: Rc::default() }.run(call, session)
     });
     source.finish(result.as_ref().err(), session);
     result
@@ -89,8 +95,10 @@ impl Import {
         let mut record = write::run(session, &request, &writing::surroundings(call));
 
         let mut place = Map::new();
-        if let (Ending::Failed(error), Some(step)) = (&mut record.ending, record.failed_at.take()) {
-            place = bad_row::place(self, call, session, error, &request.steps[step]);
+        // The statements are ours, so their numbers would tell the caller nothing.
+        record.failed_at = None;
+        if let Ending::Failed(error) = &mut record.ending {
+            place = bad_row::place(self, call, session, error);
         }
         // The server's error may quote any value that it was sent.
         record.exposes_secret |= self.source.sensitivities().contains(&Sensitivity::Secret);
@@ -98,9 +106,7 @@ impl Import {
             error.fields.extend(place);
             return Err(error);
         }
-        let rows_read = request.script.entries.iter().position(|entry| entry.copy_data.is_some());
-        let rows_read = rows_read.and_then(|at| record.statements.get(at)).map(|it| it.written.rows_affected);
-        Ok(self.result(call, session, record, rows_read.unwrap_or_default()))
+        Ok(self.result(call, session, record))
     }
 
     fn request(&self, call: &Call, texts: &[String]) -> Result<WriteRequest> {
@@ -112,19 +118,21 @@ impl Import {
             entry.copy_data = statements::is_copy(step)
                 .then(|| CopyData::whole((self.source.identity(), call.arguments.pairs("columns"))));
         }
-        let source = self.source.clone();
-        request.copy_input = Some(CopyInput::new(move || source.rows(&kinds).map_err(io::Error::other)));
+        let (source, count) = (self.source.clone(), self.rows_sent.clone());
+        request.copy_input = Some(CopyInput::new(move || {
+            count.set(0);
+            Ok(Box::new(CountedRows { rows: source.rows(&kinds).map_err(io::Error::other)?, count: count.clone() }))
+        }));
         Ok(request)
     }
 
-    fn result(&self, call: &Call, session: &mut Session, mut record: Record, rows_read: u64) -> Value {
+    fn result(&self, call: &Call, session: &mut Session, mut record: Record) -> Value {
         let mut more = Map::from_iter([("table".to_owned(), self.destination.name.as_str().into())]);
         // The others only made the table and a place for the rows.
         record.statements.drain(..record.statements.len().saturating_sub(1));
         let rows_stored = record.statements.first().map_or(0, |it| it.written.rows_affected);
-        if rows_stored < rows_read {
-            let word = if matches!(self.on_conflict, OnConflict::Update(_)) { "unchanged" } else { "skipped" };
-            more.insert(word.into(), (rows_read - rows_stored).into());
+        if rows_stored < self.rows_sent.get() {
+            more.insert("skipped".into(), (self.rows_sent.get() - rows_stored).into());
         }
         if self.destination.is_new {
             more.insert("created".into(), json!(statements::column_definitions(&self.destination)));
@@ -138,7 +146,7 @@ impl Import {
         if !notes.is_empty() {
             more.insert("notes".into(), notes.into());
         }
-        output::write::imported(&record, more, call.budget())
+        output::write::imported(&record, more, call.budget().min(MOST_CHARS))
     }
 
     /// We leave a sequence alone, since no undo or rollback could move it back.

@@ -8,12 +8,27 @@ use crate::error::{Error, Result};
 use crate::input::{Kind, Options, RowFile};
 use crate::secrets::Sensitivity;
 use serde_json::{Map, Value};
-use std::io::Read;
+use std::cell::Cell;
+use std::io::{self, Read};
+use std::rc::Rc;
 
 pub enum Source {
     /// With a text that changes when the file does.
     File(Box<RowFile>, String),
     Query(Box<Query>),
+}
+
+pub struct CountedRows {
+    pub rows: Box<dyn Read>,
+    pub count: Rc<Cell<u64>>,
+}
+
+impl Read for CountedRows {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.rows.read(buffer)?;
+        self.count.update(|count| count + buffer[..length].iter().filter(|byte| **byte == b'\n').count() as u64);
+        Ok(length)
+    }
 }
 
 impl Source {
@@ -33,7 +48,7 @@ impl Source {
                     accepts_mask: call.config.masks.is_off(),
                 };
                 let file = RowFile::open(directory, name, &options, likely_headers)?;
-                let state = directory.join(name.trim()).metadata().map(|it| (it.len(), it.modified().ok())).ok();
+                let state = directory.join(name).metadata().map(|it| (it.len(), it.modified().ok())).ok();
                 let identity = format!("{name} {state:?} {options:?}");
                 Ok(Self::File(Box::new(file), identity))
             }

@@ -24,6 +24,13 @@ impl OnConflict {
     pub fn of(given: Option<&str>, destination: &Destination) -> Result<Self> {
         match given {
             Some("skip") => Ok(Self::Skip),
+            Some("update") if !destination.is_new && destination.table.keys.is_empty() => {
+                Err(Error::arguments(format!(
+                    "{} has no primary or unique key to update by. A deferrable one cannot serve",
+                    destination.name
+                ))
+                .hint("Load the rows into a new table with create, and UPDATE from that."))
+            }
             Some("update") if !destination.is_new => {
                 let is_loaded = |name: &String| destination.loaded().any(|column| column.name == *name);
                 let key = destination.table.keys.iter().find(|key| key.iter().all(is_loaded));
@@ -71,7 +78,7 @@ pub fn staged_name(at: usize) -> String {
 }
 
 pub fn insert(destination: &Destination, on_conflict: &OnConflict) -> String {
-    insert_from(destination, on_conflict, &format!("SELECT * FROM pg_temp.{STAGE}"))
+    insert_from(destination, on_conflict, &format!("pg_temp.{STAGE}"))
 }
 
 /// A block that inserts the rows one by one, and raises the number of the first that fails with `sqlstate`. With a
@@ -82,12 +89,12 @@ pub fn search(
     sqlstate: &str,
     detail_hash: Option<&str>,
 ) -> String {
-    let insert = insert_from(destination, on_conflict, "SELECT (mcp_row).*");
+    let insert = insert_from(destination, on_conflict, "(SELECT (mcp_row).*)");
     let has_detail = detail_hash.map_or("true".to_owned(), |hash| {
         format!("pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to(mcp_detail, 'UTF8')), 'hex') = '{hash}'")
     });
     let body = format!(
-        "DECLARE mcp_row pg_temp.{STAGE}; mcp_number bigint := 0; mcp_detail text; BEGIN \
+        "DECLARE mcp_row pg_temp.{STAGE}; mcp_number bigint := 0; mcp_detail text; BEGIN SET CONSTRAINTS ALL IMMEDIATE; \
          FOR mcp_row IN SELECT * FROM pg_temp.{STAGE} LIMIT {MOST_ROWS_SEARCHED} LOOP mcp_number := mcp_number + 1; \
          BEGIN {insert}; EXCEPTION WHEN OTHERS THEN GET STACKED DIAGNOSTICS mcp_detail = PG_EXCEPTION_DETAIL; \
          IF SQLSTATE = {} AND {has_detail} THEN RAISE '%', mcp_number; END IF; END; END LOOP; RAISE 'none'; END",
@@ -113,7 +120,23 @@ fn insert_from(destination: &Destination, on_conflict: &OnConflict, rows: &str) 
         OnConflict::Skip => " ON CONFLICT DO NOTHING".to_owned(),
         OnConflict::Update(key) => format!(" ON CONFLICT ({}) {}", quote_list(key), update(destination, key)),
     };
-    format!("INSERT INTO {} AS stored ({}){overriding} {rows}{conflict}", destination.name, column_list(destination))
+    let (mut names, mut values) = (column_list(destination), "given.*".to_owned());
+    if let OnConflict::Update(key) = on_conflict {
+        // NOT NULL is checked before the conflict is found, so a row that exists lends the values that were not given.
+        let loaded: Vec<&String> = destination.loaded().map(|column| &column.name).collect();
+        let keyed = loaded.iter().enumerate().filter(|(_, name)| key.contains(name));
+        let same: Vec<String> =
+            keyed.map(|(at, name)| format!("kept.{} = given.{}", quote_name(name), staged_name(at))).collect();
+        for column in destination.table.columns.iter().filter(|it| it.is_required && !loaded.contains(&&it.name)) {
+            let name = quote_name(&column.name);
+            names += &format!(", {name}");
+            values += &format!(", (SELECT kept.{name} FROM {} kept WHERE {})", destination.name, same.join(" AND "));
+        }
+    }
+    format!(
+        "INSERT INTO {} AS stored ({names}){overriding} SELECT {values} FROM {rows} given{conflict}",
+        destination.name
+    )
 }
 
 /// A row that is the same already is left alone. It is compared as text, since not every type has an equality.
