@@ -16,6 +16,8 @@ pub struct SignalledSession {
     pub state: Option<String>,
     pub transaction_seconds: Option<i64>,
     pub query: Option<String>,
+    /// It is a superuser's, and this role is none.
+    pub needs_superuser: bool,
     pub was_signalled: bool,
 }
 

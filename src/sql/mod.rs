@@ -7,6 +7,7 @@ pub mod equalities;
 mod expression;
 pub mod guard;
 pub mod invisible;
+pub mod key_arguments;
 mod keywords;
 mod lexer;
 mod literal;

@@ -1,5 +1,6 @@
 //! Finds the strings that SQL text ties to a secret's name, as `token = 'x'` and `PASSWORD 'x'` do.
 
+use super::key_arguments::key_tokens;
 use super::lexer::{Token, TokenKind, tokenize};
 use super::thinning::tokenize_thinly;
 use crate::error::Result;
@@ -136,13 +137,17 @@ fn secret_strings(tokens: &[Token], is_secret_name: NameTest) -> Vec<bool> {
             }
         } else if token.is(")") {
             open_calls.pop();
-        } else if token.is("crypt") && marks.is(at + 1, "(") {
-            marks.string(at + 2);
         } else if names_credential(token, is_secret_name) {
             marks.string_compared_with(at);
             if at >= value_end {
                 value_end = marks.value_after_name(at, open_calls.last() == Some(&true)).unwrap_or(value_end);
             }
+        }
+    }
+    for at in key_tokens(tokens) {
+        let is_named_argument = at >= 2 && marks.is(at - 2, "=") && marks.is(at - 1, ">");
+        if marks.is_string(at) && (is_named_argument || !marks.is_method_or_key(at)) {
+            marks.string(at);
         }
     }
     marks.is_secret

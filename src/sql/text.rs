@@ -30,6 +30,11 @@ pub fn names_by_item(list: &str) -> Result<Vec<Vec<String>>> {
     Ok(shape::split(&tokenize(list)?, ",").map(names).collect())
 }
 
+/// Whether this is an EXPLAIN that runs its statement. A text that does not lex counts as one.
+pub fn is_explain_analyze(sql: &str) -> bool {
+    tokenize_thinly(sql).map_or(true, |tokens| shape::explained(&tokens).is_some_and(|(_, runs)| runs))
+}
+
 /// The value of every string.
 pub fn strings(sql: &str) -> Result<Vec<String>> {
     Ok(tokenize(sql)?.iter().filter(|token| token.kind == TokenKind::String).map(Token::value).collect())

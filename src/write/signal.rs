@@ -32,16 +32,27 @@ fn send(
         return Err(Error::new(Kind::NotFound, format!("There is no other session with the pid {pid}"))
             .hint("It may have ended. Diagnose again."));
     };
+    if found.needs_superuser {
+        return Err(Error::refused(format!("The session {pid} is a superuser's, so only a superuser can stop it"))
+            .hint("No GRANT allows it. Ask a person who can log in as one."));
+    }
     let Some(identity) = &found.identity else {
         return Err(Error::refused(format!(
             "This role cannot see the session {pid}, so nobody could tell what would be stopped"
         ))
         .hint("Ask a person to grant it pg_monitor and pg_signal_backend."));
     };
-    let action = if signal.terminates { "Ends" } else { "Cancels the statement of" };
+    let (action, lost) = if signal.terminates {
+        ("Ends", "What the session has not committed is lost")
+    } else {
+        (
+            "Cancels the statement of",
+            "What the session has not committed is lost, back to its last savepoint if it has one",
+        )
+    };
     let concern = Concern::new(Loss::Signal, &format!("{action} the session {pid}"));
     engine.record.impact.add_concern(concern.part(identity, describe(&found, Outlet::new(&config.masks))));
-    engine.record.impact.no_undo = Some("What the session has not committed is lost".to_owned());
+    engine.record.impact.no_undo = Some(lost.to_owned());
     let mut gate = engine.gate(request.fingerprint(session.database()))?;
     if request.is_dry {
         engine.record.would_ask = gate.applies();

@@ -36,3 +36,19 @@ fn no_text_after_a_password_brings_it_back() {
         assert!(!mask(&sql).contains("hunter2"), "{sql}");
     }
 }
+
+#[test]
+fn the_keys_of_well_known_functions_go() {
+    for case in [
+        "select pgp_sym_encrypt(email,KEY) from staff where name = 'Ann'",
+        "SELECT ext.\"pgp_sym_decrypt\"(f(a, 'b'), KEY::text, 'cipher-algo=aes256')",
+        "SELECT PGP_PUB_DECRYPT(a, dearmor(KEY), KEY), crypt(KEY, gen_salt('bf'))",
+        "SELECT encrypt_iv(ARRAY['a', 'b']::text::bytea, decode(KEY, 'hex'), iv, 'aes-cbc')",
+        "SELECT hmac('data', KEY || KEY, 'sha256'), vault.create_secret(KEY, 'name')",
+        "SELECT decrypt(a, current_setting('app.k')::bytea, 'aes'), hmac(a, (SELECT k FROM t WHERE n = 'x'), 'md5')",
+        "DO $$ BEGIN PERFORM sign('{}', KEY); END $$",
+    ] {
+        assert_eq!(mask(&case.replace("KEY", "'sesame'")), case.replace("KEY", "'[masked]'"));
+    }
+    assert_eq!(mask("SELECT pgp_sym_encrypt (email, 'ses"), "SELECT pgp_sym_encrypt (email, '[masked]");
+}

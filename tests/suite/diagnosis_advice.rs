@@ -150,8 +150,8 @@ fn an_exhausted_key_is_widened_with_all_that_refer_to_it() {
     );
     assert_refused(&database, "INSERT INTO c VALUES (1, 7)");
 
-    database.sql("CREATE TABLE d (id serial); CREATE VIEW shown AS TABLE d; SELECT setval('d_id_seq', 2000000000)");
-    assert_like!(json!(findings(&mut client, "sequences")), [{"fix": "~-- rule _RETURN on view public.shown must be rebuilt"}]);
+    database.sql("CREATE TABLE d (id serial PRIMARY KEY, up int REFERENCES d); CREATE VIEW shown AS TABLE d; SELECT setval('d_id_seq', 2000000000)");
+    assert_like!(json!(findings(&mut client, "sequences")), [{"fix": "~-- view public.shown must be rebuilt", "note": "~pg_migrate"}]);
 }
 
 #[test]

@@ -93,6 +93,7 @@ fn a_costly_read_is_refused_with_its_findings() {
         assert_like!(client.call("pg_query", cheapened), {"kind": "refused", "error": "~cpu_tuple_cost"});
         assert_like!(client.call("pg_explain", json!({"sql": sql})), {"error": "!"});
         assert_like!(client.query(&format!("EXPLAIN {sql}")), {"error": "!"});
+        assert_like!(client.query(&format!("explain (analyze false) {sql}")), {"error": "!"});
         assert_like!(client.query("SHOW port"), {"error": "!"});
         assert_like!(client.query("SELECT nope FROM item"), {"sqlstate": "42703", "position": 8});
         let cheap = json!({"sql": "SELECT n FROM item WHERE n = ?;", "params": [7]});

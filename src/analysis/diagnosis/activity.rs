@@ -2,7 +2,7 @@
 
 use super::causes::Condition;
 use super::locks::PREPARED_TRANSACTION_PID;
-use super::{Finding, NEVER, Severity, known};
+use super::{Finding, NEVER, Severity, comment, known};
 use crate::catalog::health::{Activity, PreparedTransaction};
 use crate::sql::names::quote_text;
 use serde_json::{Value, json};
@@ -16,7 +16,9 @@ const MAINTENANCE: &[&str] = &["vacuum", "analyze", "create", "reindex", "cluste
 
 const CANCEL: &str = "SELECT pg_cancel_backend(";
 const TERMINATE: &str = "SELECT pg_terminate_backend(";
-pub(super) const ROLLS_BACK: &str = "It rolls that session's transaction back.";
+const ROLLS_BACK: &str = "It rolls that session's transaction back.";
+const FAILS_STATEMENT: &str = "It fails the statement. After a savepoint, the transaction keeps its earlier work and \
+                               locks; pg_terminate_backend ends those too.";
 
 pub fn findings(sessions: &[Activity], prepared: &[PreparedTransaction]) -> Vec<Finding> {
     let mut findings: Vec<Finding> = sessions.iter().filter_map(open_transaction).collect();
@@ -40,10 +42,18 @@ pub fn stops_sessions(fix: &str) -> bool {
     fix.starts_with(CANCEL) || fix.starts_with(TERMINATE)
 }
 
-/// The SQL that ends a session's transaction. Cancelling only works while a statement runs, so an idle session
-/// has to be terminated.
-pub(super) fn stop_sql(session: &Activity) -> String {
-    if is_active(session) { format!("{CANCEL}{})", session.pid) } else { terminate_sql(session.pid) }
+/// Cancelling only works while a statement runs, so an idle session has to be terminated.
+pub(super) fn signal_to(session: &Activity) -> Finding {
+    signal(session.pid, is_active(session), session.needs_superuser)
+}
+
+/// A finding with only the fix and the note for a signal.
+pub(super) fn signal(pid: i32, only_cancels: bool, needs_superuser: bool) -> Finding {
+    let (sql, note) =
+        if only_cancels { (format!("{CANCEL}{pid})"), FAILS_STATEMENT) } else { (terminate_sql(pid), ROLLS_BACK) };
+    let fix =
+        if needs_superuser { comment(&format!("only a superuser can stop a superuser's session: {sql}")) } else { sql };
+    Finding { fix, note: Some(note), ..Finding::default() }
 }
 
 pub(super) fn terminate_sql(pid: i32) -> String {
@@ -59,7 +69,7 @@ pub(super) fn stop(session: &Activity) -> Finding {
         let fix = "-- it has committed here, and waits for a synchronous standby; a cancel would not roll it back";
         return Finding { fix: fix.into(), ..Finding::default() };
     }
-    Finding { fix: stop_sql(session), note: Some(ROLLS_BACK), ..Finding::default() }
+    signal_to(session)
 }
 
 pub(super) fn finish_sql(prepared: &PreparedTransaction) -> String {

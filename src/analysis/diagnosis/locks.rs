@@ -1,6 +1,6 @@
 //! Who blocks whom: one tree for each session at the root of a queue.
 
-use super::activity::{is_backup, stop, stop_sql, summary};
+use super::activity::{is_backup, signal_to, stop, summary};
 use super::causes::Condition;
 use super::{Finding, Severity};
 use crate::catalog::health::Activity;
@@ -73,7 +73,10 @@ fn finding(blocker: &Activity, waiters: &[&Activity], tree: Value) -> Finding {
         ("A prepared transaction".to_owned(), Finding { fix, ..Finding::default() })
     } else if is_backup(blocker) {
         let first_in_line = waiters.iter().filter(|waiter| waiter.blocked_by.contains(&blocker.pid));
-        let fix = first_in_line.map(|waiter| stop_sql(waiter)).collect::<Vec<_>>().join("; ");
+        let mut fixes = Vec::from_iter(first_in_line.map(|waiter| signal_to(waiter).fix));
+        // A comment would hide the statements after it.
+        fixes.sort_by_key(|fix| fix.starts_with("--"));
+        let fix = fixes.join("; ");
         let note = Some("Run each statement by itself. It cancels what waits for the backup; retry that afterwards.");
         (format!("A backup (session {})", blocker.pid), Finding { fix, note, ..Finding::default() })
     } else {

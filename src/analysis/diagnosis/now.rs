@@ -1,10 +1,9 @@
 //! What ran and waited during a few seconds, and which statements were far slower than their own past.
 
-use super::activity::ROLLS_BACK;
+use super::activity::signal;
 use super::causes::Condition;
 use super::{Finding, NEVER, Severity, comment, known};
-use crate::catalog::health::{RecentStatement, Running, StatementTotals};
-use crate::rows::Cell;
+use crate::catalog::health::{RecentStatement, Running, StatementTotals, marked};
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -65,11 +64,15 @@ fn slower_statement(statement: &RecentStatement) -> Option<Finding> {
     let blocks = |totals: &StatementTotals| (totals.blocks as f64 / totals.calls as f64).max(1.0);
     let (reason, fix) = if blocks(recent) >= SLOWER_TIMES * blocks(past) {
         (
-            "it reads far more blocks, so its plan or its data changed",
-            "pass it to pg_explain and pg_advise_indexes; look for a lost index, or ANALYZE its tables",
+            "it reads far more blocks for each call",
+            "the cause was not measured; pg_explain shows its plan, and pg_describe_table its tables' indexes, \
+             triggers and policies",
         )
     } else {
-        ("it does not read far more blocks, so it may be waiting", "see its waits under running, then pg_explain")
+        (
+            "it does not read far more blocks",
+            "the cause was not measured; see its waits under running, then its plan, triggers and policies",
+        )
     };
     Some(Finding {
         severity: Severity::Warning,
@@ -109,10 +112,11 @@ fn long_run(run: &[&Running]) -> Option<Finding> {
     if matches!(last.application.as_deref(), Some("pg_dump" | "pg_dumpall")) {
         return Some(Finding { fix: comment("it is a backup; let it finish"), ..finding });
     }
+    let Finding { fix, note, .. } = signal(*pid, true, last.needs_superuser);
     Some(Finding {
         severity: Severity::from_thresholds(*seconds, WARNING_RUNNING_SECONDS, NEVER),
-        fix: format!("SELECT pg_cancel_backend({pid})"),
-        note: Some(ROLLS_BACK),
+        fix,
+        note,
         explained_by: Condition::misjudged_in(&last.query),
         ..finding
     })
@@ -186,10 +190,6 @@ fn session(seen: &Running) -> Value {
         "address": seen.address, "running_seconds": seen.seconds, "query": marked(&seen.query, seen.query_chars),
         "cut_by": seen.is_cut_by_server.then_some("track_activity_query_size"),
     }))
-}
-
-fn marked(start: &str, full_chars: usize) -> Value {
-    if start.chars().count() < full_chars { Cell::Prefix(start.into(), full_chars).to_json() } else { start.into() }
 }
 
 fn mean_ms(totals: &StatementTotals) -> f64 {

@@ -6,7 +6,7 @@ use crate::sql::names::quote_text;
 use serde_json::json;
 
 const HOUR_SECONDS: i64 = 3600;
-/// The most notice that is given. A table that ended longer ago than this and its last range's width is an archive.
+/// The most notice that is given. A table that ended longer ago than this and its last range's width may be an archive.
 const WEEK_SECONDS: i64 = 7 * 24 * HOUR_SECONDS;
 
 pub fn findings(tables: &[PartitionedTable]) -> Vec<Finding> {
@@ -17,12 +17,14 @@ pub fn findings(tables: &[PartitionedTable]) -> Vec<Finding> {
 fn running_out(table: &PartitionedTable) -> Option<Finding> {
     let (left, step, bounds) = (table.seconds_left?, table.step_seconds?, table.next_bounds.as_ref()?);
     let (name, spills) = (&table.name, table.default_rows.is_some_and(|rows| rows > 0));
-    if left >= step.min(WEEK_SECONDS) || (-left > step.max(WEEK_SECONDS) && !spills) {
+    let may_be_archive = -left > step.max(WEEK_SECONDS) && !spills;
+    if left >= step.min(WEEK_SECONDS) || (may_be_archive && table.default_partition.is_some()) {
         return None;
     }
     let when = if left > 0 { format!("ends in {}", span(left)) } else { format!("ended {} ago", span(-left)) };
     let (severity, result) = match &table.default_partition {
         Some(default) => (Severity::Warning, format!("land in {default}")),
+        None if may_be_archive => (Severity::Info, "are refused".to_owned()),
         None if left > 0 => (Severity::Warning, "are refused".to_owned()),
         None => (Severity::Critical, "are refused".to_owned()),
     };
@@ -31,11 +33,12 @@ fn running_out(table: &PartitionedTable) -> Option<Finding> {
         evidence["default_partition_rows"] = table.default_rows.into();
     }
     let finding = format!("The last partition of {name} {when}; later rows {result}");
+    let sql = next_partitions_sql(table, bounds)?;
     Some(Finding {
         severity,
         finding,
         evidence,
-        fix: next_partitions_sql(table, bounds)?,
+        fix: if may_be_archive { comment(&format!("unless it is an archive: {sql}")) } else { sql },
         size: -left,
         ..Finding::default()
     })

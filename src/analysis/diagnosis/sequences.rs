@@ -1,14 +1,38 @@
-//! Sequences that are running out, by their own limit or by that of a column that holds their values.
+//! Sequences that are running out, by their own limit or by that of a column that holds their values, and those that
+//! are behind their column.
 
 use super::{Finding, Severity, comment};
-use crate::catalog::health::{Sequence, SequenceColumn};
+use crate::catalog::health::{KeyEnd, Sequence, SequenceColumn, SequenceKey};
+use crate::sql::names::quote_text;
 use serde_json::json;
+use std::collections::BTreeSet;
 
 const WARNING_PERCENT: i64 = 75;
 const CRITICAL_PERCENT: i64 = 90;
+const REWRITES: &str = "It rewrites each table under an exclusive lock; pg_migrate's review gives an online way. \
+                        A call that passes the column to a function of the old type will fail, so widen those too.";
 
 pub fn findings(sequences: &[Sequence]) -> Vec<Finding> {
-    sequences.iter().filter_map(finding).collect()
+    let behind = sequences.iter().flat_map(|sequence| sequence.keys.iter().filter_map(|key| behind(sequence, key)));
+    sequences.iter().filter_map(finding).chain(behind).collect()
+}
+
+fn behind(sequence: &Sequence, key: &SequenceKey) -> Option<Finding> {
+    let KeyEnd { reached, first_ahead, highest, .. } = key.end.as_ref()?;
+    let (reached, first_ahead, highest) = ((*reached)?, (*first_ahead)?, (*highest)?);
+    let (SequenceKey { table, column, .. }, name) = (key, quote_text(&sequence.name));
+    let is_next = first_ahead - 1 == reached;
+    let when = if is_next { "the next insert fails" } else { "a later insert may fail" };
+    Some(Finding {
+        severity: if is_next { Severity::Critical } else { Severity::Warning },
+        finding: format!("Sequence {} is behind {table}.{column}, so {when} with a duplicate key", sequence.name),
+        evidence: json!({
+            "last_value": reached.to_string(), "next_in_column": first_ahead.to_string(),
+            "highest_in_column": highest.to_string(),
+        }),
+        fix: format!("SELECT setval({name}, greatest(max({column}), nextval({name}))) FROM {table};"),
+        ..Finding::default()
+    })
 }
 
 fn finding(sequence: &Sequence) -> Option<Finding> {
@@ -18,6 +42,7 @@ fn finding(sequence: &Sequence) -> Option<Finding> {
     if percent < WARNING_PERCENT {
         return None;
     }
+    let fix = widening_sql(sequence, last);
     Some(Finding {
         severity: Severity::from_thresholds(percent, WARNING_PERCENT, CRITICAL_PERCENT),
         finding: format!("Sequence {} has used {percent}% of its range", sequence.name),
@@ -27,7 +52,8 @@ fn finding(sequence: &Sequence) -> Option<Finding> {
             "limit": end.to_string(),
             "column_type": sequence.columns.iter().min_by_key(|column| type_max(column)).map(|column| &column.type_name),
         }),
-        fix: widening_sql(sequence, last),
+        note: fix.contains("ALTER TABLE").then_some(REWRITES),
+        fix,
         size: percent,
         ..Finding::default()
     })
@@ -61,7 +87,7 @@ fn type_max(column: &SequenceColumn) -> i64 {
 
 /// Widens the columns and then the sequence, so that no value appears before every column can hold it.
 fn widening_sql(sequence: &Sequence, last: i64) -> String {
-    let (mut statements, mut obstacles) = (Vec::new(), Vec::new());
+    let (mut statements, mut obstacles) = (Vec::new(), BTreeSet::new());
     for column in &sequence.columns {
         // A column that is far from its end need not be rewritten.
         if i128::from(last).abs() * 100 >= i128::from(type_max(column) * WARNING_PERCENT) {
@@ -79,7 +105,7 @@ fn widening_sql(sequence: &Sequence, last: i64) -> String {
     }
     let sql = statements.join(" ");
     if !obstacles.is_empty() {
-        return comment(&format!("{} must be rebuilt around this: {sql}", obstacles.join(", ")));
+        return comment(&format!("{} must be rebuilt around this: {sql}", Vec::from_iter(obstacles).join(", ")));
     }
-    if rewrites { sql + " -- locks and rewrites each table; on logical subscribers first" } else { sql }
+    if rewrites { sql + " -- on logical subscribers first" } else { sql }
 }

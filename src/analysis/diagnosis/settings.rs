@@ -1,9 +1,11 @@
-//! Settings that risk data or memory, on the server or for one role, database or table.
+//! Settings that risk data, memory or plans, on the server or for one role, database or table.
 
 use super::{Finding, MEGABYTE, Severity, comment, readable_bytes};
 use crate::catalog::health::{RiskySetting, SettingScope};
 use serde_json::{Value, json};
 
+/// How the names of the planner's switches start.
+const PLANNER_SWITCHES: &str = "enable_";
 /// Each switch with its risky position, and what then happens. The worst come first.
 const SWITCHES: &[(&str, bool, Severity, &str)] = &[
     ("fsync", false, Severity::Critical, "a power cut or a crash of the machine can corrupt every database"),
@@ -20,6 +22,7 @@ const SWITCHES: &[(&str, bool, Severity, &str)] = &[
     ("autovacuum", false, Severity::Warning, "tables are neither vacuumed nor analysed"),
     ("autovacuum_enabled", false, Severity::Warning, "it is neither vacuumed nor analysed"),
     ("toast.autovacuum_enabled", false, Severity::Warning, "its long values are not vacuumed"),
+    (PLANNER_SWITCHES, false, Severity::Warning, "the planner avoids that method even where it is the fastest"),
     ("synchronous_commit", false, Severity::Info, "a crash loses the last commits, though it corrupts nothing"),
 ];
 const LEAST_RISKY_WORK_MEM: i64 = 64 * MEGABYTE;
@@ -39,9 +42,10 @@ pub fn findings(settings: &[RiskySetting], max_connections: i64) -> Vec<Finding>
 }
 
 fn risky_switch(setting: &RiskySetting) -> Option<Finding> {
-    let rank =
-        SWITCHES.iter().position(|(name, risky, ..)| *name == setting.name && setting.is_on() == Some(*risky))?;
-    let (name, risky, severity, result) = SWITCHES[rank];
+    let name = &setting.name;
+    let listed = if name.starts_with(PLANNER_SWITCHES) { PLANNER_SWITCHES } else { name };
+    let rank = SWITCHES.iter().position(|(switch, risky, ..)| *switch == listed && setting.is_on() == Some(*risky))?;
+    let (_, risky, severity, result) = SWITCHES[rank];
     let (now, safe) = if risky { ("on", "off") } else { ("off", "on") };
     Some(Finding {
         severity,

@@ -9,16 +9,32 @@ mod workload;
 
 pub use partitions::{NextBound, PartitionedTable};
 pub use sampling::{RecentStatement, Running, Sampling, StatementTotals};
-pub use sequences::{Sequence, SequenceColumn};
+pub use sequences::{KeyEnd, Sequence, SequenceColumn, SequenceKey};
 pub use settings::{RiskySetting, SettingScope};
 pub use snapshot::{Fact, FactSource, Snapshot};
 pub use workload::dearest_statements;
 
-use serde::{Deserialize, Serialize};
+use crate::rows::Cell;
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// `schema` is that of pg_stat_statements, quoted. Each statement is cut to `chars`.
 fn statements_sql(schema: &str, chars: usize) -> String {
     include_str!("statements.sql").replace("{chars}", &chars.to_string()).replace("{schema}.", &format!("{schema}."))
+}
+
+/// The start of a text, with the usual marker if there is more.
+pub fn marked(start: &str, full_chars: usize) -> String {
+    if start.chars().count() >= full_chars {
+        return start.to_owned();
+    }
+    Cell::Prefix(start.into(), full_chars).to_json().as_str().unwrap_or(start).to_owned()
+}
+
+/// Reads a text that was sent as its start and its full length.
+fn cut_text<'de, D: Deserializer<'de>, T: From<String> + Default>(from: D) -> Result<T, D::Error> {
+    let parts = Option::<(Option<String>, Option<String>)>::deserialize(from)?;
+    let Some((Some(start), Some(chars))) = parts else { return Ok(T::default()) };
+    Ok(marked(&start, chars.parse().unwrap_or(0)).into())
 }
 
 #[derive(Deserialize)]
@@ -69,8 +85,11 @@ pub struct Activity {
     pub xmin_age: Option<i64>,
     pub in_this_database: bool,
     pub state: Option<String>,
-    /// Ends in `...` if it was cut.
+    #[serde(default, deserialize_with = "cut_text")]
     pub query: Option<String>,
+    /// It is a superuser's, and this role is none.
+    #[serde(default)]
+    pub needs_superuser: bool,
     pub transaction_seconds: Option<i64>,
     pub state_seconds: Option<i64>,
     /// 0 stands for a prepared transaction.
@@ -139,6 +158,7 @@ pub struct IndexSize {
 
 #[derive(Deserialize, Serialize)]
 pub struct StatementStatistics {
+    #[serde(deserialize_with = "cut_text")]
     pub query: String,
     pub calls: i64,
     pub total_ms: i64,

@@ -3,6 +3,7 @@ SELECT pid, usename AS "user", datname AS database, NULLIF(application_name, '')
        host(client_addr) AS address, query_start::text AS started,
        floor(EXTRACT(epoch FROM clock_timestamp() - query_start))::int8 AS seconds,
        left(query, 300) AS query, length(query) AS query_chars,
+       (SELECT rolsuper FROM pg_roles WHERE oid = usesysid) IS TRUE AND NOT current_setting('is_superuser')::bool AS needs_superuser,
        octet_length(query) + 4 >= (SELECT setting::int FROM pg_settings WHERE name = 'track_activity_query_size')
            AS is_cut_by_server,
        md5(concat(datid, ' ', regexp_replace(query, '''[^'']*''|\m\d+', '', 'g'))) AS shape,

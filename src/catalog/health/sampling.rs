@@ -36,6 +36,8 @@ pub struct Running {
     pub query: String,
     pub query_chars: usize,
     pub is_cut_by_server: bool,
+    /// It is a superuser's, and this role is none.
+    pub needs_superuser: bool,
     /// The same for statements of one database that differ only in their values.
     pub shape: String,
     /// As in `Lock:tuple`.

@@ -19,7 +19,7 @@ WITH RECURSIVE key_columns AS (
 )
 SELECT sequence::int8, relation::regclass::text AS "table", quote_ident(name) AS "column",
        atttypid::regtype::text AS type,
-       ARRAY(SELECT DISTINCT pg_describe_object(classid, objid, 0) FROM pg_depend
+       ARRAY(SELECT regexp_replace(pg_describe_object(classid, objid, 0), '^rule "?_RETURN"? on ', '') FROM pg_depend
              WHERE refclassid = 'pg_class'::regclass AND refobjid = relation AND refobjsubid = attnum
                AND classid::regclass::text IN ('pg_rewrite', 'pg_trigger', 'pg_policy', 'pg_proc', 'pg_publication_rel')
              UNION SELECT 'the partition key' FROM pg_partitioned_table

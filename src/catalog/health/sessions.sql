@@ -11,8 +11,8 @@ WITH waits AS (
     FROM {locks} l WHERE NOT granted
 )
 SELECT a.pid, a.usename AS "user", a.datname AS database, a.state,
-       CASE WHEN a.state IS NOT NULL THEN left(a.query, 300) || CASE WHEN length(a.query) > 300 THEN '...' ELSE '' END
-       END AS query,
+       CASE WHEN a.state IS NOT NULL THEN ARRAY[left(a.query, 300), length(a.query)::text] END AS query,
+       (SELECT rolsuper FROM pg_roles WHERE oid = usesysid) IS TRUE AND NOT current_setting('is_superuser')::bool AS needs_superuser,
        NULLIF(a.application_name, '') AS application, host(a.client_addr) AS address,
        a.wait_event_type || ':' || a.wait_event AS wait_event, -- since 9.6
        greatest(age(a.backend_xmin), age(a.backend_xid)) AS xmin_age, -- since 9.4

@@ -1,9 +1,10 @@
--- The settings that can risk data or memory, wherever they are set, and those that wait for a restart.
+-- The settings that can risk data, memory or plans, wherever they are set, and those that wait for a restart.
 WITH watched AS (
     SELECT * FROM pg_settings
     WHERE name IN ('fsync', 'full_page_writes', 'autovacuum', 'track_counts', 'synchronous_commit', 'work_mem',
                    'zero_damaged_pages', 'ignore_checksum_failure', 'ignore_invalid_pages', 'shared_buffers',
                    'effective_cache_size')
+       OR name ~ '^enable_' AND boot_val = 'on'
        OR pending_restart -- since 9.5
 )
 SELECT name, reset_val || CASE WHEN unit = 'kB' THEN 'kB' ELSE '' END AS value,

@@ -99,7 +99,7 @@ impl Snapshot {
         }
         if let (Ok(listed), Some(reply)) = (&mut sequences, replies.to(FactSource::Sequences)) {
             let outcome = match reply {
-                Ok(answers) => sequences::complete(transaction, listed, answers),
+                Ok(answers) => sequences::complete(transaction, listed, answers, &overview),
                 Err(error) => Err(error.clone()),
             };
             if let Err(error) = recover(transaction, outcome)? {
@@ -130,6 +130,13 @@ impl Snapshot {
             sequences,
             sampling: None,
         })
+    }
+}
+
+impl Overview {
+    /// What a query's `{locks}` stands for.
+    pub(super) fn locks(&self) -> &'static str {
+        if self.sees_locks { "pg_locks" } else { NO_LOCKS }
     }
 }
 
@@ -205,7 +212,7 @@ fn ask(
         let (label, sql) = source.label_and_sql();
         match (source, &overview.statements_schema) {
             (FactSource::Sequences, _) => {
-                batch.append(sequences::values_batch(transaction, sequences, overview.locks_per_transaction));
+                batch.append(sequences::values_batch(transaction, sequences, overview));
             }
             (FactSource::Statements, None) => {}
             (FactSource::Statements, Some(schema)) => {
@@ -224,8 +231,7 @@ fn ask(
                 batch.command("SET LOCAL enable_nestloop TO DEFAULT");
             }
             _ => {
-                let locks = if overview.sees_locks { "pg_locks" } else { NO_LOCKS };
-                batch.look_up(label, &sql.replace("{locks}", locks), &[]);
+                batch.look_up(label, &sql.replace("{locks}", overview.locks()), &[]);
             }
         }
     }

@@ -1,6 +1,6 @@
 -- {schema} is pg_stat_statements's. Its columns were renamed in version 1.8, which an upgraded server may lack.
 -- A statement that went through our wrapper is the user's, and is shown without it.
-SELECT left(query, {chars}) || CASE WHEN length(query) > {chars} THEN '...' ELSE '' END AS query,
+SELECT ARRAY[left(query, {chars}), length(query)::text] AS query,
        calls, round(ms::numeric) AS total_ms, round((ms / calls)::numeric, 1) AS mean_ms, rows,
        COALESCE(floor(100 * ms / NULLIF(sum(ms) OVER (), 0)), 0)::int8 AS percent_of_time
 FROM (

@@ -5,6 +5,7 @@ use super::columns::sensitivity_in_any_table;
 use super::values::could_be_credential;
 use super::{MASK, names, shapes};
 use crate::config::{ColumnPattern, MaskPatterns};
+use crate::sql::key_arguments::takes_key;
 use crate::sql::named_values::{self, NameTest, SecretSpan};
 use crate::sql::normalized;
 
@@ -106,12 +107,14 @@ fn mask_spans(sql: &str, spans: Vec<SecretSpan>, level: Sensitivity, is_secret_n
     masked + &sql[copied..]
 }
 
-/// Masks everything from the first quote after a secret's name. This is for text whose quotes do not pair up, where
-/// nobody can tell where a string ends.
+/// Masks everything from the first quote after a secret's name, or a call that takes a key. This is for text whose
+/// quotes do not pair up, where nobody can tell where a string ends.
 fn mask_after_first_name(sql: &str, is_secret_name: NameTest) -> String {
     let mut at = 0;
     for piece in sql.split_inclusive(|character: char| !character.is_alphanumeric() && character != '_') {
-        if is_secret_name(piece.trim_end_matches(|character: char| !character.is_alphanumeric())) {
+        let name = piece.trim_end_matches(|character: char| !character.is_alphanumeric());
+        let is_called = || sql[at + name.len()..].trim_start_matches('"').trim_start().starts_with('(');
+        if is_secret_name(name) || takes_key(name) && is_called() {
             break;
         }
         at += piece.len();

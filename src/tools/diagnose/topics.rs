@@ -229,6 +229,9 @@ fn sequences(checkup: &mut Checkup) -> Vec<Finding> {
     let sequences = checkup.read(&snapshot.sequences);
     let hidden = sequences.iter().filter(|sequence| !sequence.readable).count();
     checkup.require(hidden == 0, format!("this role cannot read {hidden} sequence(s); GRANT SELECT on them"));
+    let unread = sequences.iter().flat_map(|sequence| &sequence.keys).filter(|key| key.end.is_none()).count();
+    let reason = format!("{unread} key(s) are locked or hidden from this role, so their sequences may be behind");
+    checkup.require(unread == 0 || !checkup.thorough, reason);
     diagnosis::sequences::findings(sequences)
 }
 

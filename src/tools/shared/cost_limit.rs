@@ -14,8 +14,7 @@ pub fn check_read(call: &Call, session: &mut Session, context: &ReadContext, sta
     if statement.command.form != Form::Report {
         return check(call, session, context);
     }
-    let analyzes = || text::names(statement.text()).iter().any(|word| matches!(&**word, "analyze" | "analyse"));
-    if call.config.max_cost.is_some() && analyzes() {
+    if call.config.max_cost.is_some() && text::is_explain_analyze(statement.text()) {
         return Err(Error::refused("PG_MAX_COST cannot be checked for EXPLAIN ANALYZE here")
             .hint("Use pg_explain with analyze."));
     }
