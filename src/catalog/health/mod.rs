@@ -118,7 +118,7 @@ pub struct ClientGroup {
     pub connections: i64,
     /// None if their states are hidden.
     pub idle: Option<i64>,
-    /// Those that have been idle for a minute, the longest first.
+    /// Those that have been idle for a minute, the longest first. A superuser's are listed only to a superuser.
     #[serde(skip_serializing)]
     pub long_idle_pids: Vec<i32>,
 }

@@ -16,6 +16,8 @@ SELECT sequence::int8, relation::regclass::text AS "table", quote_ident(attname)
        has_sequence_privilege(s.oid, 'SELECT') IS TRUE AND has_schema_privilege(s.relnamespace, 'USAGE') IS TRUE
            AS selects_sequence,
        (has_column_privilege(t.oid, attnum, 'SELECT') AND has_schema_privilege(t.relnamespace, 'USAGE')
+           -- These names go into a catalog query, in which such marks have a meaning.
+           AND concat(relation::regclass, attname, sequence::regclass) !~ '[\n\r]|-{2}|[$]relation'
            AND NOT row_security_active(t.oid) AND relation NOT IN (SELECT relation FROM locked)) IS TRUE AS is_open
 FROM fed
 JOIN pg_sequence ON seqrelid = sequence AND seqincrement > 0
@@ -24,8 +26,6 @@ JOIN pg_class t ON t.oid = relation AND t.relkind = 'r'
 JOIN pg_attribute ON attrelid = relation AND attnum = number
 WHERE atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype)
   AND (t.relpersistence = 'p' OR t.relpersistence = 'u' AND NOT pg_is_in_recovery())
-  -- These names go into a catalog query, whose lines are kept or dropped by how they end.
-  AND concat(relation::regclass, attname, sequence::regclass) !~ '[\n\r]'
   AND EXISTS (SELECT FROM pg_index JOIN pg_opclass o ON o.oid = indclass[0]
               WHERE indrelid = t.oid AND indisunique AND indisvalid AND indpred IS NULL AND opcdefault
                 AND indkey[0] = number AND array_length(indclass::oid[], 1) = 1)
