@@ -310,6 +310,8 @@ fn scope(config: &Config) -> String {
     let mut text = config.server.user.clone();
     for endpoint in &config.server.endpoints {
         text += &format!("\0{}\0{}\0{}", endpoint.host, endpoint.address.as_deref().unwrap_or_default(), endpoint.port);
+        // The same address behind another bastion is another server.
+        text.extend(endpoint.ssh.iter().map(|destination| format!("\0{destination}")));
     }
     let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     format!("{:016x}", text.bytes().fold(0xcbf2_9ce4_8422_2325, mix))

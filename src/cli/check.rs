@@ -156,6 +156,9 @@ fn encryption(facts: &ServerFacts, config: &Config) -> &'static str {
     let tls = &config.server.tls;
     match tls.mode {
         _ if facts.endpoint.is_socket() => "TLS is off, as always on a Unix socket.",
+        _ if !facts.encrypted && facts.endpoint.ssh.is_some() => {
+            "TLS is off: data travels in plain text beyond the SSH server. PG_SSLMODE=require insists on it."
+        }
         _ if !facts.encrypted => "TLS is off: data travels in plain text. PG_SSLMODE=require insists on it.",
         SslMode::VerifyFull => "TLS is on, and the server's certificate and name were verified.",
         mode if mode == SslMode::VerifyCa || tls.roots.is_some() => {

@@ -11,6 +11,7 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("PG_DATABASE", &["PGDB", "PGDBNAME", "PGDATABASENAME"]),
     ("PG_PASSWORD", &["PGPASS", "PGPASSWD", "PGPWD"]),
     ("PG_SSLMODE", &["PGSSL"]),
+    ("PG_SSH", &["PGSSHHOST", "PGSSHTUNNEL"]),
     ("PG_READ_ONLY", &["PGREADONLYMODE"]),
     ("PG_ALLOWED_DATABASES", &["PGALLOWEDDBS"]),
 ];

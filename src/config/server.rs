@@ -29,6 +29,8 @@ pub struct Endpoint {
     /// Dialled instead of `host`, which still names the certificate.
     pub address: Option<String>,
     pub port: u16,
+    /// The `ssh` destination that dials it for us.
+    pub ssh: Option<String>,
 }
 
 #[derive(Clone)]
@@ -143,18 +145,27 @@ impl Endpoint {
     pub fn is_socket(&self) -> bool {
         self.address.is_none() && self.host.starts_with('/')
     }
+
+    pub fn socket_path(&self) -> String {
+        format!("{}/.s.PGSQL.{}", self.host.trim_end_matches('/'), self.port)
+    }
+
+    pub fn dialled_name(&self) -> &str {
+        self.address.as_ref().unwrap_or(&self.host)
+    }
 }
 
 impl std::fmt::Display for Endpoint {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let Self { host, port, .. } = self;
         if self.is_socket() {
-            write!(out, "{}/.s.PGSQL.{port}", host.trim_end_matches('/'))
+            write!(out, "{}", self.socket_path())?;
         } else if host.contains(':') {
-            write!(out, "[{host}]:{port}")
+            write!(out, "[{host}]:{port}")?;
         } else {
-            write!(out, "{host}:{port}")
+            write!(out, "{host}:{port}")?;
         }
+        self.ssh.as_ref().map_or(Ok(()), |destination| write!(out, " through ssh {destination}"))
     }
 }
 
@@ -230,6 +241,10 @@ fn refuse_unsupported(sources: &Sources, endpoints: &[Endpoint], tls: &Tls) -> R
             return Err(sources.invalid(key, "unset: that check is not supported, and will not be skipped silently"));
         }
     }
+    // The driver logs in without seeing a tunnel's TLS, so it has nothing to bind to.
+    if sources.get("PG_SSH").is_some() && tls.channel_binding == Some(true) {
+        return Err(sources.invalid("channel_binding", "prefer or disable with PG_SSH; use verify-full instead"));
+    }
     Ok(())
 }
 
@@ -253,12 +268,18 @@ fn endpoints(sources: &Sources) -> Result<Vec<Endpoint>, String> {
         Some(ports) if ports.len() == 1 || ports.len() == hosts.len() => ports,
         _ => return Err(sources.invalid("PG_PORT", "a number from 1 to 65535, or one for each host")),
     };
+    let ssh = sources.text("PG_SSH");
+    if !ssh.is_none_or(is_ssh_destination) {
+        let expected = "[user@]host or ssh://[user@]host:port, with no password; options belong in ~/.ssh/config";
+        return Err(sources.invalid("PG_SSH", expected));
+    }
     let mut endpoints = Vec::new();
     for (index, host) in hosts.iter().enumerate() {
         endpoints.push(Endpoint {
             host: host.trim_matches(['[', ']']).to_owned(),
             address: addresses.get(index).map(|address| (*address).to_owned()),
             port: *ports.get(index).unwrap_or(&ports[0]),
+            ssh: ssh.map(str::to_owned),
         });
     }
     Ok(endpoints)
@@ -271,6 +292,18 @@ fn is_bare_host(host: &str) -> bool {
     }
     let has_port = host.matches(':').count() == 1 || host.contains("]:");
     !has_port && !host.contains(['/', '@', '=', ' '])
+}
+
+/// `ssh` may put the user and host into a proxy's shell command, and our errors repeat them.
+fn is_ssh_destination(text: &str) -> bool {
+    let uri = text.strip_prefix("ssh://");
+    let rest = uri.unwrap_or(text);
+    let (user, host) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let is_plain = |part: &str, signs: &str| {
+        !part.starts_with('-') && part.chars().all(|c| c.is_alphanumeric() || signs.contains(c))
+    };
+    let has_stray_port = uri.is_none() && host.matches(':').count() == 1;
+    !host.is_empty() && !has_stray_port && is_plain(user, "._-+@") && is_plain(host, "._-+:[]%")
 }
 
 /// As in libpq, an empty entry in a list of ports means the default port.

@@ -26,6 +26,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("PG_SSLROOTCERT", "", "PEM file of trusted certificates, or `system`").with_libpq("PGSSLROOTCERT"),
     setting("PG_SSLCERT", "", "PEM file of the client certificate").with_libpq("PGSSLCERT"),
     setting("PG_SSLKEY", "", "PEM file of the client key").with_libpq("PGSSLKEY"),
+    setting("PG_SSH", "", "An ssh destination, such as user@bastion, through which the server is reached"),
     setting("PG_READ_ONLY", "false", "true: the write tools are not registered"),
     setting("PG_ALLOWED_DATABASES", "", "Comma-separated; others can be neither listed nor used"),
     setting("PG_CONFIRM_DESTRUCTIVE", "true", "Ask the person before a destructive write"),
@@ -92,6 +93,7 @@ const NEVER_INHERITED: &[&str] = &[
     "PG_PASSWORD_COMMAND",
     "PG_SSLCERT",
     "PG_SSLKEY",
+    "PG_SSH",
 ];
 
 impl Setting {

@@ -8,6 +8,8 @@ use std::error::Error as _;
 
 /// Likely fixes for a failed connection, by SQLSTATE or by words in the cause. The first match counts.
 const CONNECT_FIXES: &[(&str, &str)] = &[
+    ("administratively prohibited", "The SSH server must allow this forward: see AllowTcpForwarding and PermitOpen."),
+    ("open failed", "Check PG_HOST and PG_PORT as the SSH server sees them, and that PostgreSQL listens there."),
     ("28P01", "Check PG_USERNAME and PG_PASSWORD."),
     ("3D000", "Check PG_DATABASE or the database argument; pg_list_databases shows the names."),
     ("no such database", "Check PG_DATABASE or the database argument against the pooler's list."),

@@ -49,6 +49,7 @@ mod security;
 mod servers;
 mod settings;
 mod signals;
+mod ssh;
 mod stopping;
 mod tls;
 mod tuning;

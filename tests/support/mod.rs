@@ -11,6 +11,7 @@ pub mod pgpool;
 pub mod relay;
 pub mod scratch;
 pub mod small_limits;
+pub mod sshd;
 
 use std::process::Command;
 use std::time::{Duration, Instant};

@@ -12,7 +12,7 @@ const NOBODY: u32 = 65534;
 /// a server's pid file names, if there is one, and removes the directory.
 const JANITOR: &str = r#"
 read -r _
-for file in "$0"/data/postmaster.pid "$0"/pgbouncer.pid "$0"/pgpool.pid; do
+for file in "$0"/data/postmaster.pid "$0"/pgbouncer.pid "$0"/pgpool.pid "$0"/sshd.pid; do
     [ -f "$file" ] || continue
     kill -s QUIT "$(head -n 1 "$file")"
     for _ in $(seq 40); do [ -f "$file" ] && sleep 0.05; done

@@ -5,6 +5,8 @@ mod certificate;
 mod chain;
 mod hosts;
 mod password;
+#[cfg_attr(windows, path = "ssh/windows.rs")]
+mod ssh;
 mod tls;
 
 use super::batch::{Answers, Batch};
@@ -52,6 +54,8 @@ pub struct Connection {
     /// The names of statements that we removed from a pooler's backend, which the driver may still ask for.
     pub removed_statements: Vec<String>,
     pub idle_since: Instant,
+    /// With PG_SSH, cancel requests go through it.
+    _relay: Option<ssh::Relay>,
 }
 
 impl Connection {
@@ -84,7 +88,9 @@ pub fn connect(server: &Arc<Server>, database: &str) -> Result<Connection> {
 
 /// The driver's own timeout covers only TCP, so the attempt runs on a thread that can be left behind.
 pub fn connect_to(server: &Arc<Server>, endpoint: &Endpoint, database: &str) -> Result<Connection> {
+    let open_tunnel = |destination| ssh::Tunnel::open(destination, endpoint, server.connect_timeout);
     let attempt = Attempt {
+        tunnel: endpoint.ssh.as_deref().map(open_tunnel).transpose()?,
         password: password::find(server, endpoint, database)?,
         server: server.clone(),
         endpoint: endpoint.clone(),
@@ -121,6 +127,7 @@ pub fn rows(messages: Vec<SimpleQueryMessage>) -> impl Iterator<Item = SimpleQue
 }
 
 struct Attempt {
+    tunnel: Option<ssh::Tunnel>,
     server: Arc<Server>,
     endpoint: Endpoint,
     database: String,
@@ -149,11 +156,10 @@ impl Attempt {
     }
 
     fn addresses(&self) -> Result<Vec<Option<IpAddr>>> {
-        if self.endpoint.is_socket() {
+        if self.endpoint.is_socket() || self.tunnel.is_some() {
             return Ok(vec![None]);
         }
-        let name = self.endpoint.address.as_ref().unwrap_or(&self.endpoint.host);
-        match (name.as_str(), self.endpoint.port).to_socket_addrs() {
+        match (self.endpoint.dialled_name(), self.endpoint.port).to_socket_addrs() {
             Ok(addresses) => Ok(addresses.map(|address| Some(address.ip())).collect()),
             Err(error) => Err(connect_failure(&self.endpoint, &error.to_string(), None)),
         }
@@ -188,7 +194,7 @@ impl Attempt {
     ) -> postgres::Config {
         let server = &self.server;
         let mut config = postgres::Config::new();
-        config.host(&self.endpoint.host).port(self.endpoint.port).dbname(&self.database).user(&server.user);
+        config.port(self.endpoint.port).dbname(&self.database).user(&server.user);
         config.application_name(&server.application_name).ssl_mode(encryption).keepalives_idle(KEEPALIVE_IDLE);
         config.channel_binding(match server.tls.channel_binding {
             Some(true) => ChannelBinding::Require,
@@ -213,14 +219,32 @@ impl Attempt {
         config
     }
 
+    /// Points the driver at the server or, with a tunnel, at a relay that takes over TLS.
+    fn set_host(&self, config: &mut postgres::Config, connector: &tls::Connector) -> Result<Option<ssh::Relay>> {
+        let Some(tunnel) = &self.tunnel else {
+            config.host(&self.endpoint.host);
+            return Ok(None);
+        };
+        let relay =
+            ssh::Relay::start(tunnel, &self.endpoint.host, config, connector.config.clone()).map_err(|error| {
+                Error::connection(format!("Cannot make a socket for PG_SSH: {error}"), "Check TMPDIR, and restart.")
+            })?;
+        config.host(&relay.directory().to_string_lossy()).ssl_mode(Encryption::Disable);
+        Ok(Some(relay))
+    }
+
     fn log_in(&self, mut config: postgres::Config) -> std::result::Result<Connection, Refusal> {
         let may_encrypt = config.get_ssl_mode() != Encryption::Disable;
         let connector = tls::Connector::new(&self.server.tls, may_encrypt)
             .map_err(|error| Refusal { error, other_way_may_work: false })?;
+        let relay =
+            self.set_host(&mut config, &connector).map_err(|error| Refusal { error, other_way_may_work: false })?;
         let refusal = |error: postgres::Error| {
             let sqlstate = error.code().map(|code| code.code());
-            let cause = cause(&error);
-            let handshake_failed = error.to_string().contains("TLS") || cause.contains("fatal alert");
+            let relay_failure = relay.as_ref().filter(|_| sqlstate.is_none()).and_then(ssh::Relay::failure);
+            let summary = relay_failure.clone().unwrap_or_else(|| error.to_string());
+            let cause = relay_failure.unwrap_or_else(|| cause(&error));
+            let handshake_failed = summary.contains("TLS") || cause.contains("fatal alert");
             let rejected = sqlstate == Some("28000") || cause.contains("SSL required");
             Refusal {
                 error: connect_failure(&self.endpoint, &cause, sqlstate),
@@ -279,6 +303,7 @@ impl Attempt {
             has_type_statements: false,
             removed_statements: Vec::new(),
             idle_since: Instant::now(),
+            _relay: relay,
         })
     }
 }

@@ -21,6 +21,7 @@ const DEFAULT_ROOTS: &str = if cfg!(windows) { r"%APPDATA%\postgresql\root.crt" 
 
 pub struct Connector {
     pub driver: MakeRustlsConnect,
+    pub config: Arc<ClientConfig>,
     verifier: Arc<Verifier>,
 }
 
@@ -71,7 +72,7 @@ impl Connector {
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         // A cancel request would try to resume the session, which old servers answer with an error.
         config.resumption = rustls::client::Resumption::disabled();
-        Ok(Self { driver: MakeRustlsConnect::new(config), verifier })
+        Ok(Self { driver: MakeRustlsConnect::new(config.clone()), config: Arc::new(config), verifier })
     }
 
     /// Whether a server got as far as showing its certificate. Behind a pooler, only we can tell.
