@@ -6,9 +6,11 @@ use crate::stopping::RUNNING;
 use crate::support::certificates::{make, serve};
 use crate::support::client::{Launch, SLOW};
 use crate::support::cluster::{Cluster, SHARED, database};
+use crate::support::pgbouncer::PgBouncer;
 use crate::support::sshd::Sshd;
 use crate::support::{eventually, free_port, signal};
 use serde_json::json;
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
 fn has_ended(pid: &str) -> bool {
@@ -28,17 +30,18 @@ fn the_tunnel_starts_when_needed_and_ends_with_us() {
     let mut client = sshd.reach(database.launch()).start();
     client.request("ping", json!({}));
     let directories = || std::fs::read_dir(sshd.scratch.file("tmp")).unwrap().flatten().collect::<Vec<_>>();
+    assert!(sshd.tunnels().is_empty());
 
-    // Only the second connection can see the old value.
-    let written = client.execute("UPDATE item SET n = n + 1").to_string();
-    assert!(written.contains("41") && written.contains("undo"), "{written}");
+    // The undo needs the old value, which only the write's second connection can see.
+    let written = client.execute("UPDATE item SET n = n + 1");
+    assert_like!(client.call("pg_undo", json!({"id": written["undo"]})), {"committed": true});
     assert_eq!(sshd.tunnels().len(), 1);
     assert_eq!(directories()[0].metadata().unwrap().permissions().mode() & 0o777, 0o700);
 
     client.finish_earlier_calls();
     signal(&sshd.tunnels()[0], "KILL");
     eventually("ssh has ended", || has_ended(&sshd.tunnels()[0]));
-    assert_eq!(client.value("SELECT n FROM item"), 42);
+    assert_eq!(client.value("SELECT n FROM item"), 41);
     assert_eq!(sshd.tunnels().len(), 2);
 
     client.child.kill().unwrap();
@@ -49,7 +52,11 @@ fn the_tunnel_starts_when_needed_and_ends_with_us() {
 #[test]
 fn hosts_and_sockets_are_reached_or_ssh_says_why_not() {
     let (sshd, closed) = (Sshd::start(), free_port());
+    let (silent, database) = (TcpListener::bind("127.0.0.1:0").unwrap(), database());
+    let pooler = PgBouncer::start(&database, "");
     for (settings, words) in [
+        (format!("PG_PORT={}", pooler.port), "through ssh bastion\""),
+        (format!("PG_SSH=ssh://{} PG_CONNECT_TIMEOUT=1", silent.local_addr().unwrap()), "ssh timed out"),
         ("PG_SSH=jumper".to_owned(), "through ssh jumper\""),
         (format!("PG_HOST={}", SHARED.scratch.path.display()), "through ssh bastion\""),
         (format!("PG_HOST=127.0.0.1,127.0.0.1 PG_PORT={closed},{}", SHARED.port), "through ssh bastion\""),

@@ -39,12 +39,13 @@ impl Sshd {
         std::fs::set_permissions(scratch.write("ssh", script), std::fs::Permissions::from_mode(0o755)).unwrap();
         std::fs::create_dir(scratch.file("tmp")).unwrap();
 
+        // Without PAM, sshd refuses a key for an account that has no password, such as `nobody`.
         let config = format!(
             "ListenAddress 127.0.0.1:{port}\nHostKey {home}/host\nAuthorizedKeysFile {home}/user.pub\n\
-             PidFile {home}/sshd.pid\nStrictModes no\nUsePAM no\nAuthenticationMethods publickey\nMaxSessions 0\n"
+             PidFile {home}/sshd.pid\nStrictModes no\nUsePAM yes\nAuthenticationMethods publickey\nMaxSessions 0\n"
         );
         let mut command = scratch.command(find("sshd"));
-        command.args(["-D", "-e", "-f", &scratch.write("sshd_config", config)]).stderr(Stdio::inherit());
+        command.args(["-D", "-e", "-f", &scratch.write("sshd_config", config)]).stderr(Stdio::null());
         let process = command.spawn().unwrap();
         eventually("sshd listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
         Self { scratch, process }
