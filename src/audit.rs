@@ -2,8 +2,12 @@
 
 use crate::config::ColumnPattern;
 use crate::rows::cut;
-use crate::secrets;
+use crate::secrets::recognition::sql::mask_for_audit;
+use crate::secrets::recognition::{MASK, shapes};
+use crate::sql::names::quote_text;
+use crate::sql::passwords;
 use serde::Serialize;
+use serde_json::{Map, Value};
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -14,6 +18,9 @@ const FORMAT_VERSION: u32 = 1;
 
 /// The most characters that are kept of each statement.
 pub const STATEMENT_CHARS: usize = 10_000;
+/// The same for each argument or setting, and the most items that are kept of a list.
+const ARGUMENT_CHARS: usize = 1000;
+const ARGUMENT_ITEMS: usize = 100;
 
 /// The file is opened anew for each line, so that lines follow its name when it is rotated away.
 #[derive(Debug, PartialEq)]
@@ -36,7 +43,13 @@ pub struct AuditLine {
     /// The statements as they were given. They are masked and cut when the line is written.
     pub sql: Vec<String>,
     pub outcome: String,
+    pub role: Option<String>,
+    /// Each as `name=value`. Like the arguments, they are masked and cut when the line is written.
+    pub settings: Vec<String>,
+    pub arguments: Map<String, Value>,
     pub sqlstate: Option<String>,
+    pub rows_returned: Option<u64>,
+    pub transaction_id: Option<u64>,
     pub rows: Vec<TableRows>,
     pub emptied: Vec<String>,
     pub dropped: Vec<String>,
@@ -167,11 +180,21 @@ struct StoredLine<'a> {
     sql: Option<String>,
     outcome: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
+    role: Option<String>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    settings: Map<String, Value>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    arguments: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     other_server: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     other_database: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sqlstate: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rows_returned: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    transaction_id: Option<u64>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     rows: &'a [TableRows],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -193,7 +216,7 @@ impl<'a> StoredLine<'a> {
         let statements: Vec<String> = line
             .sql
             .iter()
-            .map(|sql| cut(&secrets::recognition::sql::mask_for_audit(sql, masked_columns), STATEMENT_CHARS))
+            .map(|sql| cut(&mask_for_audit(&passwords::hide(sql), masked_columns), STATEMENT_CHARS))
             .collect();
         Self {
             v: FORMAT_VERSION,
@@ -206,6 +229,11 @@ impl<'a> StoredLine<'a> {
             tool: &line.tool,
             sql: (!statements.is_empty()).then(|| statements.join(";\n")),
             outcome: &line.outcome,
+            role: line.role.as_deref().map(stored_text),
+            settings: line.settings.iter().take(ARGUMENT_ITEMS).map(|it| stored_setting(it, masked_columns)).collect(),
+            arguments: stored_members(&line.arguments),
+            rows_returned: line.rows_returned,
+            transaction_id: line.transaction_id,
             other_server: line.other.as_ref().map(|(server, _)| server.as_str()),
             other_database: line.other.as_ref().map(|(_, database)| database.as_str()),
             sqlstate: line.sqlstate.as_deref(),
@@ -218,6 +246,32 @@ impl<'a> StoredLine<'a> {
             duration_ms: line.duration.as_millis(),
         }
     }
+}
+
+/// A value is masked whole if SQL that set it would be masked.
+fn stored_setting(setting: &str, masked_columns: &[ColumnPattern]) -> (String, Value) {
+    let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
+    let (name, value) = (name.trim().to_ascii_lowercase(), value.trim());
+    let sql = format!("{name} = {}", quote_text(value));
+    let shown = if mask_for_audit(&sql, masked_columns) == sql { value } else { MASK };
+    (stored_text(&name), stored_text(shown).into())
+}
+
+fn stored_members(members: &Map<String, Value>) -> Map<String, Value> {
+    members.iter().take(ARGUMENT_ITEMS).map(|(name, value)| (stored_text(name), stored_value(value))).collect()
+}
+
+fn stored_value(value: &Value) -> Value {
+    match value {
+        Value::String(text) => stored_text(text).into(),
+        Value::Array(items) => items.iter().take(ARGUMENT_ITEMS).map(stored_value).collect(),
+        Value::Object(members) => stored_members(members).into(),
+        other => other.clone(),
+    }
+}
+
+fn stored_text(text: &str) -> String {
+    cut(&shapes::mask(text), ARGUMENT_CHARS)
 }
 
 fn is_zero(count: &u64) -> bool {

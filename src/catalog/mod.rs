@@ -27,6 +27,7 @@ pub mod preview;
 pub mod readable;
 pub mod relations;
 pub mod review;
+pub mod roles;
 pub mod script;
 pub mod searchable;
 pub mod security;

@@ -72,6 +72,7 @@ pub struct Limits {
     /// Whether each timeout was set by the user, and is not just our default.
     pub statement_timeout_given: bool,
     pub lock_timeout_given: bool,
+    pub allow_admin: AllowedAdmin,
 }
 
 /// What a write may do, and how much of it is kept for undo.
@@ -82,7 +83,6 @@ pub struct WritePolicy {
     /// The most rows of one call that are kept for undo. Zero turns undo off.
     pub undo_rows: u64,
     pub allow_ddl: bool,
-    pub allow_admin: AllowedAdmin,
     /// The most that a write's `timeout` may ask for.
     pub max_timeout: Option<Duration>,
     /// Whether the user set `max_timeout`. If so, it overrides a lower `statement_timeout` of the role.
@@ -94,6 +94,10 @@ pub struct WritePolicy {
 pub struct AllowedAdmin {
     /// Cancel or end one session.
     pub sessions: bool,
+    /// Create, alter and drop ordinary roles, and change their members.
+    pub roles: bool,
+    /// DROP SCHEMA.
+    pub schemas: bool,
 }
 
 /// A smaller result could not hold an error, or one cut row with its hint.
@@ -139,6 +143,7 @@ impl Config {
                 lock_timeout: sources.timeout("PG_LOCK_TIMEOUT")?,
                 statement_timeout_given: !sources.is_default("PG_STATEMENT_TIMEOUT"),
                 lock_timeout_given: !sources.is_default("PG_LOCK_TIMEOUT"),
+                allow_admin: AllowedAdmin::read(&sources)?,
             },
             temp_limit_kb: temp_limit_kb(&sources)?,
             max_cost: max_cost(&sources)?,
@@ -188,7 +193,6 @@ impl WritePolicy {
             confirm_rows: sources.number("PG_CONFIRM_ROWS", 0, i64::MAX)? as u64,
             undo_rows: sources.number("PG_UNDO_ROWS", 0, i64::MAX)? as u64,
             allow_ddl: sources.boolean("PG_ALLOW_DDL")?,
-            allow_admin: AllowedAdmin::read(sources)?,
         })
     }
 }
@@ -199,8 +203,10 @@ impl AllowedAdmin {
         for word in sources.list("PG_ALLOW_ADMIN").flat_map(str::split_whitespace) {
             match word.to_ascii_lowercase().as_str() {
                 "sessions" => allowed.sessions = true,
+                "roles" => allowed.roles = true,
+                "schemas" => allowed.schemas = true,
                 "none" => {}
-                _ => return Err(sources.invalid("PG_ALLOW_ADMIN", "sessions")),
+                _ => return Err(sources.invalid("PG_ALLOW_ADMIN", "any of sessions, roles and schemas")),
             }
         }
         Ok(allowed)

@@ -35,7 +35,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("PG_UNDO_DIR", "", "Directory for undos and open tokens; by default in the user's state directory"),
     setting("PG_UNDO_KEEP", "24h", "How long an undo is kept; 0 is only while the process lives"),
     setting("PG_ALLOW_DDL", "true", "false: the write tools change only data"),
-    setting("PG_ALLOW_ADMIN", "", "sessions: pg_execute may cancel or end a session, after a question"),
+    setting("PG_ALLOW_ADMIN", "", "Any of sessions (cancel or end one), roles and schemas (DROP SCHEMA)"),
     setting("PG_MASK", "", "More columns to mask: comma-separated [[schema.]table.]column, with *"),
     setting("PG_UNMASK", "", "Columns never to mask; * turns all masking off"),
     setting("PG_AUDIT_FILE", "", "File that gets one line of JSON for every call"),

@@ -22,7 +22,7 @@ pub struct ServerFacts {
     pub(super) statement_timeout: Option<Duration>,
     pub(super) lock_timeout: Option<Duration>,
     pub sees_locks: bool,
-    pub(super) sees_roles: bool,
+    pub sees_roles: bool,
     /// Without this right a reset fails, and the connection is closed in its place.
     pub(super) may_unlock: bool,
     /// Notices reach us, so the server can give a receipt for what we send.

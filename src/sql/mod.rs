@@ -15,6 +15,7 @@ pub mod migration_tools;
 pub mod named_values;
 pub mod names;
 pub mod normalized;
+pub mod passwords;
 pub mod placeholders;
 pub mod plan_expression;
 pub mod plpgsql;

@@ -29,7 +29,7 @@ pub const TOOL: Tool = Tool {
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     if let Some((signal, statement)) =
-        Signal::read(call.arguments.sql()).filter(|_| call.config.policy.allow_admin.sessions)
+        Signal::read(call.arguments.sql()).filter(|_| call.config.limits.allow_admin.sessions)
     {
         let request = writing::request(call, WriteForm::Single, vec![Step::of(statement)])?;
         let record = write::signal::run(session, signal, &request, &writing::surroundings(call));

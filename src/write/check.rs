@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::rows::holds_cut_marker;
 use crate::secrets::holds_mask;
 use crate::sql::command::{Command, Form, Verb};
-use crate::sql::text;
+use crate::sql::{passwords, text};
 
 pub fn check_step(request: &WriteRequest, index: usize, config: &Config) -> Result<()> {
     let step = &request.steps[index];
@@ -59,7 +59,16 @@ pub fn check_value(text: &str, config: &Config) -> Result<()> {
 /// The steps with dynamic SQL, if the role is one that may not run it without a person's yes.
 pub fn unchecked_for_superuser(session: &mut Session, steps: &[Step]) -> Result<Vec<usize>> {
     let dynamic: Vec<usize> = (0..steps.len()).filter(|index| steps[*index].command().dynamic_sql).collect();
-    Ok(if !dynamic.is_empty() && session.read()?.can_be_superuser()? { dynamic } else { Vec::new() })
+    if dynamic.is_empty() || !session.read()?.can_be_superuser()? {
+        return Ok(Vec::new());
+    }
+    if dynamic.iter().any(|index| passwords::hide(&steps[*index].sql) != steps[*index].sql) {
+        return Err(Error::refused(
+            "The person must see all of a superuser's dynamic SQL, and this holds a role's password, which is never \
+             shown. Set the password in a statement of its own.",
+        ));
+    }
+    Ok(dynamic)
 }
 
 /// The part of the check that depends on the server.

@@ -8,7 +8,7 @@ use super::progress::Progress;
 use super::record::{Ending, Record, RowCounts};
 use super::request::{Surroundings, WriteForm, WriteRequest};
 use super::undo::Undoing;
-use super::{blocking, builds, check, undo};
+use super::{blocking, builds, check, roles, undo};
 use crate::audit::TableRows;
 use crate::config::Limits;
 use crate::db::Session;
@@ -31,7 +31,8 @@ pub(super) struct Engine<'a> {
 pub fn run(session: &mut Session, request: &WriteRequest, surroundings: &Surroundings) -> Record {
     let mut engine = Engine::new(request, surroundings);
     let mut known_ahead = Vec::new();
-    engine.record.ending = engine.run(session, &mut known_ahead).unwrap_or_else(Ending::Failed);
+    let failed = |error| Ending::Failed(roles::without_passwords(error, &request.steps));
+    engine.record.ending = engine.run(session, &mut known_ahead).unwrap_or_else(failed);
     session.keep_backend(false);
     if engine.plan.phases > 1 && engine.record.done.next > 0 {
         engine.note_in_journal(&engine.record.done, 0..request.steps.len());
@@ -149,6 +150,7 @@ impl<'a> Engine<'a> {
             watch.expect_waits_up_to(turns.last_wait(lock_limit));
         }
         let mut outcome = phase.run(&mut transaction);
+        self.surroundings.journal.note(|line| line.transaction_id = phase.transaction_id());
         let Phase { mut done, range, captured, alone, may_have_set_sequence, .. } = phase;
         self.plan.lock_turns.iter_mut().for_each(|turns| turns.limit_to(lock_limit));
         if let (Ok(PhaseOutcome::Ready), Some(judge), false) = (&outcome, judge_batch, self.request.is_dry) {

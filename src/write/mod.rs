@@ -17,6 +17,7 @@ mod phase;
 mod progress;
 pub mod record;
 mod request;
+mod roles;
 mod samples;
 mod schema;
 mod secrecy;

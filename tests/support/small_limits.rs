@@ -1,6 +1,6 @@
 //! Limits for tests that call the guard directly.
 
-use mcp_postgresql::config::Limits;
+use mcp_postgresql::config::{AllowedAdmin, Limits};
 
 pub const LIMITS: Limits = Limits {
     rows: 9,
@@ -11,4 +11,5 @@ pub const LIMITS: Limits = Limits {
     lock_timeout: None,
     statement_timeout_given: false,
     lock_timeout_given: false,
+    allow_admin: AllowedAdmin { sessions: false, roles: false, schemas: false },
 };

@@ -9,12 +9,14 @@ mod jobs;
 mod lifetime;
 mod mentions;
 mod read;
+mod roles;
 mod settings;
 mod signal;
 mod write;
 
 pub use super::command::Form;
 pub use crosstab::is_crosstab;
+pub use roles::{HOST_ROLES, RoleChanges, beyond_roles};
 pub use settings::duration;
 
 pub use signal::Signal;
@@ -50,6 +52,8 @@ pub struct Statement {
     pub sets_for_session: bool,
     /// The queries that it gives to `crosstab`.
     pub inner_queries: Vec<String>,
+    /// None unless it is, or its DO block holds, a statement about roles.
+    pub roles: Option<RoleChanges>,
     /// The parameters that say whether a `set_config` is local.
     local_flags: Vec<usize>,
 }
@@ -80,6 +84,7 @@ struct Inspection<'a> {
     settings: Vec<String>,
     sets_for_session: bool,
     inner_queries: Vec<String>,
+    roles: Option<RoleChanges>,
     local_flags: Vec<usize>,
 }
 
@@ -144,6 +149,7 @@ impl Statement {
             settings: Vec::new(),
             sets_for_session: false,
             inner_queries: Vec::new(),
+            roles: None,
             local_flags: Vec::new(),
         })
     }
@@ -180,7 +186,7 @@ fn check_with_prefix(
     let mut tokens = numbered.relocate(tokens);
     tokens.splice(..0, tokenize(explain)?);
 
-    let Inspection { command, sets_timeout, settings, sets_for_session, inner_queries, local_flags, .. } =
+    let Inspection { command, sets_timeout, settings, sets_for_session, inner_queries, roles, local_flags, .. } =
         match (inspect(&numbered.text, &tokens, access, limits), invisible) {
             (Err(error), Some(invisible)) => return Err(invisible.explain(error)),
             (outcome, _) => outcome?,
@@ -200,6 +206,7 @@ fn check_with_prefix(
         settings,
         sets_for_session,
         inner_queries,
+        roles,
         local_flags,
     })
 }
@@ -217,6 +224,7 @@ fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) ->
         settings: Vec::new(),
         sets_for_session: false,
         inner_queries: Vec::new(),
+        roles: None,
         local_flags: Vec::new(),
     };
     if inspection.command.isolation.is_some() && access != Access::Read {

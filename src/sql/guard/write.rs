@@ -1,7 +1,7 @@
 //! What the write tools run: an allow-list of data changes and DDL inside one database.
 
 use super::functions::{CATALOG_TABLES, FORBIDDEN_EXTENSIONS, is_listed};
-use super::{Inspection, mentions};
+use super::{Inspection, mentions, roles};
 use crate::error::{Error, Result};
 use crate::sql::lexer::Token;
 use crate::sql::shape::{self, QUERY_STARTS, Tokens};
@@ -17,7 +17,7 @@ const OBJECTS: &str = "\
     policy schema statistics collation conversion text extension privileges publication event";
 
 /// Objects that belong to the cluster, or lead out of it.
-const OUTSIDE_OBJECTS: &str = "database tablespace role parameter subscription server language";
+const OUTSIDE_OBJECTS: &str = "database tablespace parameter subscription server language";
 
 const SYSTEM_SCHEMAS: &str = "pg_catalog information_schema pg_toast";
 
@@ -31,6 +31,7 @@ impl Inspection<'_> {
         match verb.value().as_str() {
             _ if !verb.is_name() && !verb.is("(") => Err(not_allowed(tokens, 1)),
             _ if verb.is_any(QUERY_STARTS) || verb.is_any(DATA_COMMANDS) => Ok(()),
+            _ if roles::is_about_roles(tokens) => self.check_roles(tokens),
             "truncate" => check_not_system(rest),
             "comment" if shape::starts_with(rest, "on database") => Ok(()),
             "comment" if shape::starts_with_any(shape::tail(rest, 1), OUTSIDE_OBJECTS) => Err(not_allowed(tokens, 3)),
@@ -62,8 +63,10 @@ impl Inspection<'_> {
             check_not_system(shape::dotted_name(shape::skip(rest, "only")).0)?;
         }
         match object.value().as_str() {
+            "schema" if drops && self.limits.allow_admin.schemas => check_not_system(rest),
             "schema" if drops => Err(Error::refused(
-                "DROP SCHEMA is not allowed. Drop its objects by name, or ask a person to run it in psql.",
+                "DROP SCHEMA is not allowed unless the operator sets PG_ALLOW_ADMIN=schemas. Drop its objects by name, \
+                 or ask a person to set that.",
             )),
             _ if drops => Ok(()),
             "table" if tokens[0].is("alter") && sets_file_options(rest) => Err(not_allowed(tokens, 2)),
@@ -77,11 +80,9 @@ impl Inspection<'_> {
     }
 }
 
-/// Privileges on objects inside the database can be granted; membership of a role cannot.
+/// Privileges on objects inside the database can be granted.
 fn check_grant(tokens: Tokens) -> Result<()> {
-    let Some(on) = shape::find(tokens, "on") else {
-        return Err(Error::refused("Role membership belongs to the whole cluster. Ask a person to change it in psql."));
-    };
+    let on = shape::find(tokens, "on").expect("a grant without ON is about roles");
     let objects = &tokens[on + 1..];
     // `ON database TO x` grants on a table of that name.
     let names_kind = !shape::starts_with_any(shape::tail(objects, 1), "to from , .");

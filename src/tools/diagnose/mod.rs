@@ -73,7 +73,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     if !thorough && now::would_help(&snapshot, &report.findings) {
         report.details.insert("see_also".into(), now::POINTER.into());
     }
-    Ok(report.into_json(wanted, call.config.policy.allow_admin.sessions))
+    Ok(report.into_json(wanted, call.config.limits.allow_admin.sessions))
 }
 
 impl Report {

@@ -122,6 +122,10 @@ impl Arguments {
         }
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.0.iter().filter(|(_, value)| !value.is_null())
+    }
+
     /// Whether it was given, as text with nothing in it.
     pub fn is_blank(&self, name: &str) -> bool {
         self.0.get(name).is_some_and(Value::is_null)

@@ -18,6 +18,11 @@ use std::cell::Cell;
 const UNMASK_MEMBER: &str = "unmask";
 const UNMASK_HINT: &str = "Only the operator can lift a mask: PG_UNMASK=table.column, or * for all.";
 
+/// The audit file keeps these besides flags and counts. Any other may hold a value or a token, or has its own member.
+const AUDITED_ARGUMENTS: &str = "\
+    schema table tables name pattern search via topic format file id other_schema columns on_conflict encoding \
+    date_order decimal_mark";
+
 /// The caller of the `call` command: a script, which cannot be asked or told anything.
 pub struct Unattended;
 
@@ -94,6 +99,7 @@ impl<'a> Call<'a> {
         if self.is_for_one_server {
             self.journal.note(|line| line.database = session.database().to_owned());
         }
+        self.journal.note(|line| note_arguments(line, &arguments));
         self.arguments = arguments;
     }
 
@@ -123,6 +129,7 @@ impl<'a> Call<'a> {
     /// Masks a result or an error, and fits it to the size limit. Every call ends here.
     pub fn finish(self, result: Result<Value>, session: &Session) -> ToolResult {
         let failed = result.is_err();
+        self.journal.note(|line| line.rows_returned = result.as_ref().ok().and_then(|it| it["row_count"].as_u64()));
         self.finish_journal(result.as_ref().err(), session);
         let mut result = match (result, self.shown_server()) {
             (Ok(result), _) => result,
@@ -173,6 +180,15 @@ impl<'a> Call<'a> {
         size::shrink(&mut notices, self.config.limits.result_chars / 4);
         Some(notices)
     }
+}
+
+fn note_arguments(line: &mut AuditLine, arguments: &Arguments) {
+    line.role = arguments.text("role").map(str::to_owned);
+    line.settings = arguments.list("settings").iter().filter_map(Value::as_str).map(str::to_owned).collect();
+    let is_audited = |(name, value): &(&String, &Value)| {
+        value.is_boolean() || value.is_number() || AUDITED_ARGUMENTS.split(' ').any(|it| it == *name)
+    };
+    line.arguments = arguments.iter().filter(is_audited).map(|(name, value)| (name.clone(), value.clone())).collect();
 }
 
 /// A write has its tables within its result.

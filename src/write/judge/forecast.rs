@@ -235,7 +235,7 @@ fn concerns(
             }
         }
         // A type counts only for its constraints, and statistics for nothing.
-        Danger::DropObject { kind, .. } if ["type", "statistics", "collation"].contains(&kind.as_str()) => {}
+        Danger::DropObject { kind, .. } if ["type", "statistics", "collation", "schema"].contains(&kind.as_str()) => {}
         Danger::DropObject { kind, name, .. } if made.has_name(kind, name.last()) => {}
         Danger::DropObject { kind, name, .. } if !counting::object_may_exist(transaction, kind, name.last())? => {}
         Danger::DropObject { kind, name, table } => {

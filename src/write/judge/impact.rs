@@ -86,6 +86,8 @@ pub enum Loss {
     AppliedBefore,
     /// Another session is cancelled or ended.
     Signal,
+    /// A role that was there is altered, or gains or loses a member.
+    ChangesRole,
 }
 
 impl Impact {
@@ -227,6 +229,7 @@ impl fmt::Display for Concern {
             Loss::Uncounted => write!(out, "May change rows of {subject}, which cannot be counted"),
             Loss::Schedules => write!(out, "Schedules work that runs later, unchecked, through {subject}"),
             Loss::InexactUndo => write!(out, "Triggers on {subject} store other values than the old ones in {detail}"),
+            Loss::ChangesRole => write!(out, "Changes the role {subject}: {}", self.part),
             Loss::Signal => write!(out, "{subject}: {detail}"),
             Loss::AppliedBefore => write!(out, "Runs version {} again, which {subject} lists as applied", self.part),
         }?;

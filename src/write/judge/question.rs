@@ -5,6 +5,7 @@ use crate::db::Param;
 use crate::rows::cut;
 use crate::secrets::Outlet;
 use crate::sql::command::{Command, Form, Verb};
+use crate::sql::passwords;
 use crate::sql::script::ScriptEntry;
 use crate::write::request::{Step, WriteRequest};
 
@@ -52,7 +53,9 @@ pub fn question(place: &str, request: &WriteRequest, next: usize, impact: &Impac
 fn statements(request: &WriteRequest, next: usize, outlet: Outlet) -> String {
     let is_long_script = request.is_script() && request.steps.len() > SHORT_SCRIPT;
     let steps = request.steps.iter().zip(&request.script.entries).skip(next);
-    let steps = steps.filter(|(step, entry)| !is_long_script || may_lose_something(step.command(), entry));
+    let steps = steps.filter(|(step, entry)| {
+        !is_long_script || step.statement.roles.is_some() || may_lose_something(step.command(), entry)
+    });
     let (mut text, mut left_out) = (String::new(), 0);
     for (index, (step, entry)) in steps.enumerate() {
         // The person is the only one who reads dynamic SQL, so none of it may be hidden from them.
@@ -63,7 +66,8 @@ fn statements(request: &WriteRequest, next: usize, outlet: Outlet) -> String {
         }
         let most = if is_shown_whole { step.sql.len().max(SHOWN_SQL_CHARS) } else { SHOWN_SQL_CHARS };
         let line = if request.is_script() { format!("-- line {}\n", entry.line) } else { String::new() };
-        text += &format!("\n{line}{}\n{}", cut(&outlet.sql(step.sql.trim()), most), parameters(step, outlet));
+        let sql = outlet.sql(&passwords::hide(step.sql.trim()));
+        text += &format!("\n{line}{}\n{}", cut(&sql, most), parameters(step, outlet));
     }
     if left_out > 0 {
         text += &format!("\n…and {left_out} more statements\n");

@@ -16,6 +16,7 @@ use super::request::{Step, Surroundings, WriteRequest};
 use super::schema::{NeededPast, Past};
 use super::undo;
 use crate::catalog::preview::Preview;
+use crate::catalog::roles::{self, Role};
 use crate::db::{Batch, Session, WriteTransaction};
 use crate::error::{Error, Result};
 use crate::sql::command::{Command, Form};
@@ -64,6 +65,8 @@ pub struct Phase<'a> {
     clues: Clues,
     /// None until the first step that could change it.
     past: Option<Past>,
+    /// As the transaction found them. None unless roles may be changed, and can be read.
+    roles: Option<Vec<Role>>,
     started: Instant,
     /// Concerns that no measurement shows.
     foreseen: Vec<Concern>,
@@ -141,6 +144,8 @@ impl<'a> Phase<'a> {
         let clues = Clues::new(request, &preview, transaction.facts().sql_ascii, surroundings.config.policy.undo_rows);
         (record.tracks_counts, meter.tracks_counts) = (preview.tracks_counts, preview.tracks_counts);
         previews.remember(first, preview);
+        let watches_roles = surroundings.config.limits.allow_admin.roles && transaction.facts().sees_roles;
+        let roles = watches_roles.then(|| roles::all(&mut transaction)).transpose()?;
         let phase = Self {
             request,
             surroundings,
@@ -152,6 +157,7 @@ impl<'a> Phase<'a> {
             previews,
             clues,
             past: None,
+            roles,
             started: Instant::now(),
             foreseen: plan.known.iter().map(|(_, concern)| concern.clone()).collect(),
             is_cut_short: false,
@@ -162,6 +168,12 @@ impl<'a> Phase<'a> {
             may_have_set_sequence: false,
         };
         Ok((transaction, phase))
+    }
+
+    /// The id of the transaction in which its statements ran, once they have been measured.
+    pub fn transaction_id(&self) -> Option<u64> {
+        let id = self.meter.circumstances.as_ref()?.transaction;
+        (id > 0 && self.alone.is_none()).then_some(id)
     }
 
     pub fn run(&mut self, transaction: &mut WriteTransaction) -> Result<PhaseOutcome> {

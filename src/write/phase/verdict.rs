@@ -13,7 +13,7 @@ use crate::write::observe::CapturedRows;
 use crate::write::record::{TableChange, add_change};
 use crate::write::request::WriteForm;
 use crate::write::schema::SchemaChange;
-use crate::write::{batches, observe};
+use crate::write::{batches, observe, roles};
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
@@ -38,6 +38,16 @@ impl Phase<'_> {
         };
         let inventory = self.take_inventory(transaction)?;
         let mut account = account::of(&self.meter, &self.done.made, self.request);
+        let steps = &self.request.steps[self.range.clone()];
+        let role_concerns = match self.surroundings.config.limits.allow_admin.roles {
+            true => roles::judge(transaction, self.roles.as_deref(), &self.meter, steps)?,
+            false => None,
+        };
+        let may_change_roles = impact.is_forecast && self.request.steps.iter().any(|it| it.statement.roles.is_some());
+        if role_concerns.is_some() || may_change_roles {
+            account.gap = Some("It changes roles".to_owned());
+        }
+        account.concerns.extend(role_concerns.into_iter().flatten());
         let mut schema_change = None;
         if let Some(inventory) = &inventory {
             let wants_undo = !self.is_cut_short && self.obstacle_to_undo(&[], &[]).is_none();

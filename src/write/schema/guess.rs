@@ -41,6 +41,7 @@ impl Guess {
         for statement in statements {
             let command = &statement.command;
             guess.has_new_path |= has_begun && statement.settings.iter().any(|name| name == "search_path");
+            guess.touches_other_kinds |= statement.roles.is_some();
             has_begun |= command.only_sets.is_none();
             match &command.change {
                 Some(change) => guess.written.extend([change.table.last().to_owned()]),

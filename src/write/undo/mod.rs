@@ -20,6 +20,7 @@ use crate::secrets::Outlet;
 use crate::sql::command::Name;
 use crate::sql::guard::{self, Access, Statement};
 use crate::sql::names::parse_name;
+use crate::sql::passwords;
 use crate::state::{Lasts, StateDir};
 use file::{Header, Reader, SchemaUndo};
 use std::collections::HashSet;
@@ -107,7 +108,8 @@ pub(super) fn store(
         }
         // Masking comes first, since a cut could take away what shows that a string is a secret.
         let columns = captured.header.tables.iter().flat_map(|table| &table.columns).map(|column| column.name.as_str());
-        sql += &format!("{}{}", if sql.is_empty() { "" } else { ";\n" }, outlet.sql_of_write(step.sql.trim(), columns));
+        let shown = outlet.sql_of_write(&passwords::hide(step.sql.trim()), columns);
+        sql += &format!("{}{}", if sql.is_empty() { "" } else { ";\n" }, shown);
     }
     captured.header = Header {
         format: file::FORMAT.to_owned(),

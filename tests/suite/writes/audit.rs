@@ -132,3 +132,25 @@ fn without_a_file_the_log_has_a_line_for_each_commit() {
     assert_eq!(log.lines().filter(|line| line.contains("Committed")).count(), 2, "{log}");
     assert!(!log.contains("a private value") && !log.contains("WHERE"), "{log}");
 }
+
+#[test]
+fn reads_as_two_tenants_are_told_apart_and_a_write_names_its_transaction() {
+    let (database, audit) = (stocked(), AuditFile::new());
+    let mut client = database.launch().env("PG_AUDIT_FILE", audit.path()).start();
+    for tenant in ["app.tenant=3", "app.tenant=7"] {
+        let settings = [tenant, "app.api_key=private"];
+        client.call("pg_query", json!({"sql": "TABLE item", "role": "postgres", "settings": settings, "limit": 2}));
+    }
+    client.call("pg_find", json!({"value": "private", "tables": ["item"]}));
+    let sql = "INSERT INTO item VALUES (0, txid_current() || ?::text)";
+    client.call("pg_execute", json!({"sql": sql, "params": ["private"], "confirm": "private", "expect_rows": 1}));
+    let writer: u64 = database.sql("SELECT replace(label, 'private', '') FROM item WHERE id = 0").parse().unwrap();
+    assert_like!(Value::from(audit.lines(&mut client)), [
+        {"role": "postgres", "settings": {"app.tenant": "3"}, "arguments": {"limit": 2}, "rows_returned": 2},
+        {"settings": {"app.tenant": "7", "app.api_key": "[masked]"}},
+        {"arguments": {"tables": ["item"]}},
+        {"outcome": "committing", "transaction_id": writer},
+        {"outcome": "committed", "transaction_id": writer, "arguments": {"expect_rows": 1}},
+    ]);
+    assert!(!audit.text().contains("private"), "{}", audit.text());
+}
