@@ -32,6 +32,7 @@ fn run(arguments: &[String]) -> u8 {
     let status = match words[..] {
         [] => cli::serve::run(&targets),
         ["check"] => cli::check::run(&targets),
+        ["check", kind, ref schemas @ ..] => cli::check::print_role(&targets, kind, schemas),
         ["call", tool] => cli::call::run(&targets, tool, None),
         ["call", tool, json] => cli::call::run(&targets, tool, Some(json)),
         ["call", ..] => bad_usage("call takes a tool's name and, in quotes, one JSON object"),

@@ -11,6 +11,7 @@ Usage:
   mcp-postgresql [URL] [FLAGS]                   Serve
   mcp-postgresql call TOOL [JSON] [URL] [FLAGS]  Run one tool and print its result; - reads JSON from stdin
   mcp-postgresql check [URL] [FLAGS]             Test the connection and explain the set-up
+  mcp-postgresql check reader|writer [SCHEMA…]   Print the SQL for a role that reads, or also changes rows
   mcp-postgresql --help | --version
 
 Settings (a flag beats its variable, then come PG_URL, DATABASE_URL, a service and libpq's PGHOST and the like):";

@@ -2,6 +2,7 @@
 
 use super::batch::Batch;
 use super::facts::ServerFacts;
+use super::pins;
 use crate::error::{Error, Result};
 use crate::paging::hash;
 use crate::rows::cut;
@@ -20,7 +21,8 @@ const PLANNER: &str = "\
     seq_page_cost random_page_cost cpu_* parallel_setup_cost parallel_tuple_cost";
 
 /// Extensions that audit or mask. One that is not loaded yet would take its setting for a custom one.
-const GUARDING_EXTENSIONS: &str = "pgaudit.* anon.* auto_explain.* pg_stat_statements.* sepgsql.* supautils.*";
+pub(super) const GUARDING_EXTENSIONS: &str =
+    "pgaudit.* anon.* auto_explain.* pg_stat_statements.* sepgsql.* supautils.*";
 
 #[derive(Clone, Default, Hash)]
 pub struct ReadContext {
@@ -88,6 +90,9 @@ impl ReadContext {
             batch.command(set_only_if(&is_member, "role", role));
         }
         for (name, value) in self.role_settings.iter().chain(&self.settings) {
+            if facts.pins.hold(name) {
+                batch.command(format!("SELECT pg_catalog.set_config('{}', '', true)", refusal_mark(&as_pinned(name))));
+            }
             let is_unprivileged = format!(
                 "NOT EXISTS (SELECT 1 FROM pg_catalog.pg_settings WHERE pg_catalog.lower(name) OPERATOR(pg_catalog.=) {} \
                  AND context OPERATOR(pg_catalog.<>) 'user')",
@@ -112,6 +117,9 @@ impl ReadContext {
                 "This connection's role is not a member of {role}. Leave role out, or ask a person to grant it."
             ));
         }
+        if let Some((name, _)) = self.settings.iter().find(|(name, _)| is_about(&as_pinned(name))) {
+            return pins::refusal(name);
+        }
         match self.settings.iter().find(|(name, _)| is_about(name)) {
             Some((name, _)) => not_allowed(name),
             None => error,
@@ -124,6 +132,10 @@ impl ReadContext {
 fn set_only_if(condition: &str, name: &str, value: &str) -> String {
     let (mark, name, value) = (refusal_mark(name), quote_text(name), quote_text(value));
     format!("SELECT pg_catalog.set_config(CASE WHEN {condition} THEN {name} ELSE '{mark}' END, {value}, true)")
+}
+
+fn as_pinned(name: &str) -> String {
+    format!("pinned {name}")
 }
 
 fn refusal_mark(name: &str) -> String {

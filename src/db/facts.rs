@@ -1,7 +1,9 @@
 //! What a login has learnt about the server, and what follows from that for the SQL that we send.
 
+use super::pins::Pins;
 use crate::config::{Endpoint, SessionAttrs};
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 #[derive(Clone)]
@@ -21,6 +23,7 @@ pub struct ServerFacts {
     /// The limits that the server sets for this role and database.
     pub(super) statement_timeout: Option<Duration>,
     pub(super) lock_timeout: Option<Duration>,
+    pub pins: Arc<Pins>,
     pub sees_locks: bool,
     pub(super) sees_roles: bool,
     /// Without this right a reset fails, and the connection is closed in its place.

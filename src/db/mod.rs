@@ -15,6 +15,7 @@ mod interrupt;
 mod link;
 mod notices;
 mod onlooker;
+mod pins;
 mod pool;
 mod replica_lag;
 mod run;

@@ -6,6 +6,7 @@ use super::facts::ServerFacts;
 use super::interrupt::{Borrowed, Interrupter};
 use super::link::{LentState, LinkKind, Loan, Mode, Residue};
 use super::notices::Notices;
+use super::pins::Pins;
 use super::pool::{Lease, PoolKey, Pools};
 use super::temp_files;
 use super::timeouts::Timeouts;
@@ -137,6 +138,18 @@ impl Session {
     /// For a call that is about its database, but does not connect to it.
     pub fn check_database(&self) -> Result<()> {
         self.pools.check_allowed(self.database())
+    }
+
+    /// It connects if it must, and otherwise takes no round trip.
+    pub fn pins(&mut self) -> Result<Arc<Pins>> {
+        if let Some(connection) = self.held.as_ref().filter(|it| it.pool == self.pool).and_then(|it| it.lease.as_ref())
+        {
+            return Ok(connection.facts.pins.clone());
+        }
+        let lease = self.new_lease(Mode::Read)?;
+        let pins = lease.as_ref().expect("a lease starts connected").facts.pins.clone();
+        self.pools.give_back(&self.pool, lease);
+        Ok(pins)
     }
 
     pub fn config(&self) -> Arc<Config> {

@@ -2,6 +2,7 @@
 
 use super::shared::arguments::{Argument, Shape, optional};
 use super::shared::names::{WantedTables, as_one_name};
+use super::shared::omissions::{drop_unusable, other_databases};
 use super::{Call, Effect, Tool};
 use crate::catalog::relations::{LimitedAccess, Relation, Relations};
 use crate::catalog::server;
@@ -52,8 +53,9 @@ fn databases(call: &Call, session: &mut Session) -> Result<Value> {
     let (transaction, _) = &mut session.read_catalog(&|_| ())?;
     let mut databases = server::databases(transaction)?;
     databases.retain(|database| call.config.allows(&database.name));
+    let members = drop_unusable(&mut databases, |database| database.is_usable);
     let columns = [("name", "name"), ("owner", "name"), ("size_bytes", "int8"), ("accepts_connections", "bool")];
-    Ok(page(call, &databases, &columns, 0, |database| {
+    Ok(page(call, &databases, &columns, members, |database| {
         [
             Field::Text(&database.name),
             Field::Text(&database.owner),
@@ -66,7 +68,8 @@ fn databases(call: &Call, session: &mut Session) -> Result<Value> {
 fn schemas(call: &Call, session: &mut Session) -> Result<Value> {
     let mut schemas = server::read_schemas(&session.read_catalog(&server::ask_schemas)?.1)?;
     schemas.retain(|schema| !schema.system);
-    Ok(page(call, &schemas, &[("name", "name"), ("owner", "name"), ("comment", "text")], 0, |schema| {
+    let members = drop_unusable(&mut schemas, |schema| schema.is_usable);
+    Ok(page(call, &schemas, &[("name", "name"), ("owner", "name"), ("comment", "text")], members, |schema| {
         [Field::Text(&schema.name), Field::Text(&schema.owner), text(&schema.comment)]
     }))
 }
@@ -74,17 +77,20 @@ fn schemas(call: &Call, session: &mut Session) -> Result<Value> {
 fn tables(call: &Call, session: &mut Session) -> Result<Value> {
     let default = call.config.server.search_path.first().map_or("public", String::as_str);
     let wanted = WantedTables { schema: call.arguments.text("schema"), tables: &[] };
-    let (_, answers) = session.read_catalog(&|batch| {
+    let (mut transaction, answers) = session.read_catalog(&|batch| {
         wanted.ask(batch);
         Relations::ask(batch, &wanted.schema.and_then(as_one_name).unwrap_or_else(|| default.to_owned()));
     })?;
     let schema = wanted.schema(&answers)?.unwrap_or_else(|| default.to_owned());
     let mut tables = Relations::read(&answers)?.list;
     drop(answers);
+    let databases = other_databases(call, &mut transaction, &tables)?;
     if let Some(pattern) = call.arguments.text("pattern").map(|pattern| pattern.to_lowercase().replace('*', "%")) {
         let pattern = if pattern.contains('%') { pattern } else { format!("%{pattern}%") };
         tables.retain(|table| is_like(&table.name.to_lowercase(), &pattern));
     }
+    tables.retain(|table| table.schema == schema || !table.is_unusable);
+    let mut members = drop_unusable(&mut tables, |table| !table.is_unusable);
     let is_empty = tables.iter().all(|table| table.schema != schema);
     let elsewhere = if is_empty || wanted.schema.is_none() { elsewhere(&tables, &schema) } else { None };
     let elsewhere = elsewhere.filter(|members| is_empty || chars(members) < call.budget() / 4).unwrap_or_default();
@@ -101,8 +107,14 @@ fn tables(call: &Call, session: &mut Session) -> Result<Value> {
     if noted.iter().any(|(_, notes)| notes.is_some()) {
         columns.push(("notes", "text"));
     }
-    let reserved_chars = if is_empty { 0 } else { chars(&elsewhere) };
-    let mut result = page(call, &noted, &columns, reserved_chars, |(table, notes)| {
+    if is_empty && !elsewhere.is_empty() {
+        members.insert(
+            "hint".into(),
+            "None in this schema. Pass one of other_schemas as schema, or use pg_schema.".into(),
+        );
+    }
+    members.extend(elsewhere.into_iter().chain(databases));
+    Ok(page(call, &noted, &columns, members, |(table, notes)| {
         let partitions = (table.kind == 'p' || table.partitions > 0).then_some(table.partitions as i64);
         [
             Field::Text(&table.name),
@@ -112,14 +124,7 @@ fn tables(call: &Call, session: &mut Session) -> Result<Value> {
             text(&table.comment),
             text(notes),
         ]
-    });
-    if is_empty && !elsewhere.is_empty() {
-        result["hint"] = "None in this schema. Pass one of other_schemas as schema, or use pg_schema.".into();
-    }
-    for (name, value) in elsewhere {
-        result[name] = value;
-    }
-    Ok(result)
+    }))
 }
 
 /// The other schemas that hold the most of these tables, with their counts.
@@ -148,15 +153,16 @@ fn notes(table: &Relation) -> Option<String> {
     [access, row_security, extension].into_iter().flatten().reduce(|notes, note| format!("{notes}, {note}"))
 }
 
-/// Fields beyond the last of `columns` are left out.
+/// Fields beyond the last of `columns` are left out. `members` are added to the result.
 fn page<T, const N: usize>(
     call: &Call,
     items: &[T],
     columns: &[(&str, &str)],
-    reserved_chars: usize,
+    members: Map<String, Value>,
     fields: fn(&T) -> [Field; N],
 ) -> Value {
     let offset = call.arguments.count("offset").unwrap_or(0);
+    let reserved_chars = if items.is_empty() || members.is_empty() { 0 } else { chars(&members) };
     let budget = call.budget() - r#","total":4294967295"#.len() - reserved_chars;
     let cell_chars = call.config.limits.cell_chars.max(LONGEST_NAME);
     let cells = |item| fields(item).into_iter().take(columns.len()).map(|field| Cell::new(field, cell_chars)).collect();
@@ -170,6 +176,7 @@ fn page<T, const N: usize>(
     };
     let mut result = table(&call.outlet().rows(&rows), Rest::FromOffset(offset), budget);
     result.insert("total".into(), items.len().into());
+    result.extend(members);
     result.into()
 }
 

@@ -41,6 +41,7 @@ mod pooler;
 mod protocol;
 mod read_path;
 mod review;
+mod role_recipe;
 mod scripts;
 mod scripts_as_psql;
 mod secret_grants;

@@ -11,6 +11,8 @@ SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c
         WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e' LIMIT 1) AS extension,
        c.relrowsecurity AS row_security, -- since 9.5
        {access} AS access,
+       (has_schema_privilege(n.oid, 'USAGE') AND (has_table_privilege(c.oid, 'SELECT, DELETE, TRUNCATE')
+           OR has_any_column_privilege(c.oid, 'SELECT, INSERT, UPDATE'))) IS FALSE AS is_unusable,
        (SELECT description FROM pg_description
         WHERE objoid = c.oid AND classoid = 'pg_class'::regclass AND objsubid = 0) AS comment
 FROM pg_class c

@@ -36,6 +36,9 @@ pub struct Relation {
     pub row_security: bool,
     /// Set unless this role may read it whole.
     pub access: Option<LimitedAccess>,
+    /// This role may neither read nor change any of it.
+    #[serde(default)]
+    pub is_unusable: bool,
     #[serde(skip)]
     pub partitions: usize,
     /// The bare name finds it along the search path.
@@ -136,6 +139,7 @@ impl Relations {
             let root = std::iter::successors(Some(partition.oid), |oid| parents.get(oid).copied()).last();
             let Some(&index) = root.and_then(|root| index_of.get(&root)) else { continue };
             index_of.insert(partition.oid, index);
+            list[index].is_unusable &= partition.is_unusable;
             list[index].partitions += usize::from(partition.kind != 'p');
         }
         for index in 0..list.len() {

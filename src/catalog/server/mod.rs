@@ -35,6 +35,7 @@ pub struct Database {
     pub owner: String,
     pub bytes: Option<i64>,
     pub accepts_connections: bool,
+    pub is_usable: bool,
 }
 
 #[derive(Deserialize)]
@@ -43,6 +44,14 @@ pub struct SchemaSummary {
     pub owner: String,
     pub comment: Option<String>,
     pub system: bool,
+    pub is_usable: bool,
+}
+
+#[derive(Deserialize)]
+pub struct ColumnNames {
+    pub schema: String,
+    pub name: String,
+    pub columns: Vec<String>,
 }
 
 /// Begins a catalog read, and asks in the same round trip.
@@ -104,6 +113,19 @@ pub fn databases(transaction: &mut Transaction) -> Result<Vec<Database>> {
         }
         outcome => outcome,
     }
+}
+
+/// The names of those that the role can connect to.
+pub fn other_databases(transaction: &mut Transaction) -> Result<Vec<String>> {
+    let sql = include_str!("databases.sql").replace("{size}", "NULL::int8");
+    let all: Vec<Database> = transaction.tentatively(|transaction| transaction.look_up(&sql, &[]))?.unwrap_or_default();
+    let others =
+        all.into_iter().filter(|it| it.is_usable && it.accepts_connections && it.name != transaction.database());
+    Ok(others.map(|database| database.name).collect())
+}
+
+pub fn column_names(transaction: &mut Transaction) -> Result<Vec<ColumnNames>> {
+    transaction.look_up(include_str!("column_names.sql"), &[])
 }
 
 pub fn schemas(transaction: &mut Transaction) -> Result<Vec<SchemaSummary>> {

@@ -86,6 +86,7 @@ pub struct Index {
 
 #[derive(Deserialize)]
 pub struct Enum {
+    pub is_usable: bool,
     /// Qualified and quoted.
     pub name: String,
     pub schema: String,
@@ -94,6 +95,7 @@ pub struct Enum {
 
 #[derive(Deserialize)]
 pub struct FunctionSummary {
+    pub is_usable: bool,
     pub schema: String,
     pub name: String,
     pub arguments: String,

@@ -11,6 +11,7 @@ use super::batch::{Answers, Batch};
 use super::errors::{cause, connect_failure, failed_probe};
 use super::facts::{Backend, ServerFacts};
 use super::notices::{ASK_FOR_RECEIPT, NoticeRoute};
+use super::pins::Pins;
 use super::{replica_lag, statement_names};
 use crate::config::{Endpoint, Server, SessionAttrs, SslMode};
 use crate::error::{Error, Result};
@@ -235,12 +236,21 @@ impl Attempt {
 
         // A bad default is reported here, where it cannot be taken for a fault in the caller's statement.
         let defaults = session_defaults("LOCAL", &self.server);
-        let probe = client.simple_query(&format!("BEGIN READ ONLY; {defaults} {PROBE}; {ASK_FOR_RECEIPT}; ROLLBACK"));
+        let probe_with =
+            |pins: &str| format!("BEGIN READ ONLY; {defaults} {PROBE}; {pins}; {ASK_FOR_RECEIPT}; ROLLBACK");
+        let mut probe = client.simple_query(&probe_with(Pins::SQL));
+        let sees_pins = !probe.as_ref().is_err_and(|error| error.code().is_some_and(|code| code.code() == "42501"));
+        if !sees_pins {
+            probe = client.simple_query(&format!("ROLLBACK; {}", probe_with("")));
+        }
         let mut answers = rows(probe.map_err(|error| match failed_probe(&self.endpoint, &error) {
             Some(error) => Refusal { error, other_way_may_work: false },
             None => refusal(error),
         })?);
         let (first_row, row) = (answers.next(), answers.next());
+        let rest: Vec<_> = answers.collect();
+        let mut pins = Pins::read(sees_pins.then_some(&rest), self.server.options.as_deref());
+        pins.find_setters(&mut client);
         let name_in_force = first_row.as_ref().and_then(|row| row.try_get(0).ok().flatten()).unwrap_or_default();
         let field = |index| row.as_ref().and_then(|row| row.try_get(index).ok().flatten()).unwrap_or_default();
         let is_direct = name_in_force == field(4) && is_stored_form(field(4), &self.server.application_name);
@@ -255,6 +265,7 @@ impl Attempt {
             read_only: field(5) == "t" || field(6) == "on",
             statement_timeout: timeout(field(7)),
             lock_timeout: timeout(field(8)),
+            pins: pins.into(),
             sees_locks: field(9) == "t",
             sees_roles: field(12) == "t",
             may_unlock: field(13) == "t",

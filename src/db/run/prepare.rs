@@ -109,6 +109,7 @@ impl<'a> Prepared<'a> {
 
 impl Transaction<'_> {
     pub fn prepare<'a>(&mut self, statement: &'a Statement, params: &[Param]) -> Result<Prepared<'a>> {
+        self.facts.pins.check(statement)?;
         statement.check_values(|index| params.get(index).map(Param::plain_text))?;
         // Each guess at the types that the server rejects aborts the transaction, unless a savepoint catches it.
         let needs_savepoint =

@@ -121,6 +121,7 @@ impl Session {
         // round trip before any setting takes effect, though one of ours says what a backslash means.
         let text = text.filter(|text| !text.contains(';') && !statement.text().contains('\\'));
         let shared = |facts: &ServerFacts| {
+            facts.pins.check(statement).ok()?;
             let sql = wrap(text.filter(|_| facts.version >= ONE_TRIP_SINCE)?, facts);
             Some(SharedRead { sql, label: text::without_strings(statement.text()).ok()? })
         };
@@ -128,6 +129,7 @@ impl Session {
             Err(error) if !may_be_our_doing(&error) => return Err(error),
             begun => begun,
         };
+        self.connection().facts.pins.check(statement)?;
         Ok((Transaction { context: context.clone(), ..Transaction::new(self, Mode::Read, WorkSoFar::Nothing) }, begun))
     }
 }

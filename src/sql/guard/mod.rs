@@ -46,6 +46,8 @@ pub struct Statement {
     pub sets_timeout: bool,
     /// The settings that a write changes when it runs, as far as its text tells.
     pub settings: Vec<String>,
+    /// The custom settings that it sets, now or in code that it stores.
+    pub custom_settings: Vec<String>,
     /// In a script: one of them is asked to outlast the transaction.
     pub sets_for_session: bool,
     /// The queries that it gives to `crosstab`.
@@ -78,6 +80,7 @@ struct Inspection<'a> {
     in_sql_body: bool,
     sets_timeout: bool,
     settings: Vec<String>,
+    custom_settings: Vec<String>,
     sets_for_session: bool,
     inner_queries: Vec<String>,
     local_flags: Vec<usize>,
@@ -142,6 +145,7 @@ impl Statement {
             is_self_contained: true,
             sets_timeout: false,
             settings: Vec::new(),
+            custom_settings: Vec::new(),
             sets_for_session: false,
             inner_queries: Vec::new(),
             local_flags: Vec::new(),
@@ -180,11 +184,19 @@ fn check_with_prefix(
     let mut tokens = numbered.relocate(tokens);
     tokens.splice(..0, tokenize(explain)?);
 
-    let Inspection { command, sets_timeout, settings, sets_for_session, inner_queries, local_flags, .. } =
-        match (inspect(&numbered.text, &tokens, access, limits), invisible) {
-            (Err(error), Some(invisible)) => return Err(invisible.explain(error)),
-            (outcome, _) => outcome?,
-        };
+    let Inspection {
+        command,
+        sets_timeout,
+        settings,
+        custom_settings,
+        sets_for_session,
+        inner_queries,
+        local_flags,
+        ..
+    } = match (inspect(&numbered.text, &tokens, access, limits), invisible) {
+        (Err(error), Some(invisible)) => return Err(invisible.explain(error)),
+        (outcome, _) => outcome?,
+    };
     let usages = usage::of(&tokens, parameters);
     let length = tokens[tokens.len() - 1].end();
     let lacks_values = parameters == 0 && tokens.iter().any(|token| token.parameter_index().is_some());
@@ -198,6 +210,7 @@ fn check_with_prefix(
         is_self_contained,
         sets_timeout,
         settings,
+        custom_settings,
         sets_for_session,
         inner_queries,
         local_flags,
@@ -215,6 +228,7 @@ fn inspect<'a>(sql: &str, tokens: Tokens, access: Access, limits: &'a Limits) ->
         in_sql_body: false,
         sets_timeout: false,
         settings: Vec::new(),
+        custom_settings: Vec::new(),
         sets_for_session: false,
         inner_queries: Vec::new(),
         local_flags: Vec::new(),

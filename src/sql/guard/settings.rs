@@ -30,6 +30,9 @@ impl Inspection<'_> {
         if self.access != Access::Read && !self.in_routine && !stores_it {
             self.settings.push(proper_name(&name).to_owned());
         }
+        if name.contains('.') {
+            self.custom_settings.push(name.clone());
+        }
         let (limit, variable) = match name.as_str() {
             "statement_timeout" => (self.limits.statement_timeout, "PG_STATEMENT_TIMEOUT"),
             "lock_timeout" => (self.limits.lock_timeout, "PG_LOCK_TIMEOUT"),

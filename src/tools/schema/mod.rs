@@ -4,13 +4,14 @@ mod search;
 
 use super::shared::arguments::{Shape, optional};
 use super::shared::names::{WantedTables, as_one_name};
+use super::shared::omissions::{drop_unusable, other_databases};
 use super::{Call, Effect, Tool};
 use crate::catalog::relations::{LikelyRelations, Relation, Relations};
 use crate::catalog::structure::{ColumnsAndKeys, DatabaseSurvey};
 use crate::db::Session;
 use crate::error::{Error, Result};
 use overview::SchemaOverview;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use std::collections::HashSet;
 
 pub const TOOL: Tool = Tool {
@@ -54,6 +55,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
 
     let in_schema = |name: &str| names.is_empty() && schema.as_ref().is_none_or(|schema| schema == name);
     let mut tables: Vec<&Relation> = relations.list.iter().filter(|table| in_schema(&table.schema)).collect();
+    let mut folded = drop_unusable(&mut tables, |table| !table.is_unusable);
     let mut seen = HashSet::new();
     named.retain(|table| seen.insert(table.oid));
     tables.extend(
@@ -61,10 +63,19 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     );
     if let Some(words) = words {
         tables.sort_by_key(|table| !table.visible);
-        return search::matches(transaction, words, &relations, &tables, &survey, &early, &in_schema);
+        let mut result = search::matches(transaction, words, &relations, &tables, &survey, &early, &in_schema)?;
+        if result["total"] == 0 && is_whole {
+            folded.extend(other_databases(call, transaction, &relations.list)?);
+        }
+        for (name, value) in folded {
+            result[name] = value;
+        }
+        return Ok(result);
     }
 
-    let mut folded = Map::new();
+    if is_whole {
+        folded.extend(other_databases(call, transaction, &relations.list)?);
+    }
     let mut copies = HashSet::new();
     if names.is_empty() {
         folding::extensions(&mut tables, &mut folded);

@@ -51,7 +51,7 @@ impl SchemaOverview<'_> {
             let columns = details.columns.iter().filter(|column| oids.contains(&column.table));
             let used: HashSet<&str> = columns.map(|column| column.type_name.trim_end_matches("[]")).collect();
             (self.survey.enums.iter())
-                .filter(|each| in_schema(&each.schema) || used.contains(each.name.as_str()))
+                .filter(|each| (each.is_usable && in_schema(&each.schema)) || used.contains(each.name.as_str()))
                 .map(|each| (short_type(&each.name, &self.relations.search_path), json!(each.labels)))
                 .collect()
         };

@@ -117,7 +117,7 @@ pub fn matches(
             },
         );
     })?;
-    for function in survey.functions.iter().filter(|function| in_schema(&function.schema)) {
+    for function in survey.functions.iter().filter(|function| function.is_usable && in_schema(&function.schema)) {
         let weight = FUNCTION_WEIGHT * origin_weight(function.in_extension);
         let signature = format!("{}({})", function.name, function.arguments);
         let name =
@@ -129,7 +129,7 @@ pub fn matches(
             || Match::new("function", &signature, name(), returns, &function.comment),
         );
     }
-    for each in survey.enums.iter().filter(|each| in_schema(&each.schema)) {
+    for each in survey.enums.iter().filter(|each| each.is_usable && in_schema(&each.schema)) {
         let bare_name = short_type(&each.name, std::slice::from_ref(&each.schema));
         let labels = each.labels.join(", ");
         search.offer_or_fold(

@@ -5,6 +5,7 @@ pub mod call;
 pub mod cost_limit;
 pub mod masked_description;
 pub mod names;
+pub mod omissions;
 pub mod planning;
 pub mod reading;
 pub mod resources;

@@ -1,6 +1,8 @@
 //! `check`: connects, and says in plain words how things are set up.
 
-use super::{FAILURE, print, printable, single_call};
+mod recipe;
+
+use super::{FAILURE, bad_usage, print, printable, single_call};
 use crate::catalog::readable;
 use crate::catalog::server::{self, Powers};
 use crate::config::{Config, DEFAULT, Password, SourcedValue, SslMode};
@@ -9,9 +11,10 @@ use crate::error::Result;
 use crate::secrets::{self, MarkedRelation};
 use crate::sql::names::{qualified, quote_list, quote_name};
 use crate::target::Targets;
+use recipe::{Recipe, temp_limit_sql};
+use std::io::Write;
 use std::sync::Arc;
 
-const ROLE: &str = "mcp_reader";
 const MAX_LISTED_TABLES: usize = 30;
 /// These may hold a password or a token, so their values are not printed.
 const SECRET_SETTINGS: &[&str] = &["PG_PASSWORD", "PG_PASSWORD_COMMAND", "options"];
@@ -44,6 +47,34 @@ pub fn run(targets: &Arc<Targets>) -> u8 {
         }
         if failed.is_empty() { 0 } else { FAILURE }
     })
+}
+
+/// `check reader` and `check writer` print nothing but SQL, so that it can go to psql.
+pub fn print_role(targets: &Arc<Targets>, kind: &str, schemas: &[&str]) -> u8 {
+    let Some(recipe) = Recipe::parse(kind, schemas) else {
+        return bad_usage("check takes reader or writer, and then the names of schemas");
+    };
+    if targets.are_several() {
+        return bad_usage("a role is made on one server, so give the settings of only that one");
+    }
+    let outcome = single_call::run_supervised(targets, move |session, targets| {
+        let target = &targets.all()[0];
+        session.move_to(&target.pools);
+        let (transaction, _) = &mut session.read_catalog(&|_| ())?;
+        let masked = secrets::relations_with_masks(transaction, "rpfvm")?;
+        Ok((recipe.sql(transaction, &masked)?, idle_patterns(transaction, &target.config)?))
+    });
+    let (problems, status) = match outcome {
+        Ok((sql, warnings)) => {
+            print(sql.trim_end());
+            (warnings, 0)
+        }
+        Err(error) => (vec![targets.all()[0].with_own_settings(error).to_string()], FAILURE),
+    };
+    for problem in problems {
+        let _ = writeln!(std::io::stderr(), "mcp-postgresql: {}", printable(&problem));
+    }
+    status
 }
 
 fn check(targets: &Arc<Targets>, index: usize) -> Result<String> {
@@ -120,19 +151,41 @@ fn findings(session: &mut Session, config: &Config) -> Result<String> {
     let mut sections =
         vec![section("Connection", &connection), section("Role", &role), section("Optional extensions", &extensions)];
     let masked = secrets::relations_with_masks(transaction, "rpfvm")?;
-    sections.push(section("Masked columns", &masked_columns(&masked, config)));
+    let mask_lines = [idle_patterns(transaction, config)?, masked_columns(&masked, config)].concat();
+    sections.push(section("Masked columns", &mask_lines));
     let reads_secret = readable::columns(transaction, masked.iter().map(|table| &*table.name))?.iter().any(|own| {
         let mut tables = masked.iter().filter(|table| table.schema == own.schema && table.name == own.name);
         tables.any(|table| own.columns.iter().any(|column| table.masks(column)))
     });
     if !powers.beyond_data.is_empty() || (config.read_only && reads_secret) || (config.read_only && writable > 0) {
-        let title = "This role has more power than it needs. For one that can only read, run this as an administrator";
-        sections.push(format!(
-            "{title}:\n\n{}",
-            reader_role_sql(transaction, &identity.database, facts.version, &masked)?.join("\n")
-        ));
+        let title = "This role has more power than it needs. `check reader SCHEMA…` and `check writer SCHEMA…` print \
+                     the SQL for a lesser one. For a reader of all schemas, run this as an administrator";
+        sections.push(format!("{title}:\n\n{}", Recipe::READER.sql(transaction, &masked)?));
     }
     Ok(sections.join("\n"))
+}
+
+/// A warning for each pattern of PG_MASK or PG_UNMASK that matches no column, as one with a typo does.
+fn idle_patterns(transaction: &mut Transaction, config: &Config) -> Result<Vec<String>> {
+    let settings = [("PG_MASK", &config.masks.mask), ("PG_UNMASK", &config.masks.unmask)];
+    if settings.iter().all(|(_, patterns)| patterns.is_empty()) {
+        return Ok(Vec::new());
+    }
+    let tables = server::column_names(transaction)?;
+    let columns = || tables.iter().flat_map(|table| table.columns.iter().map(move |column| (table, column)));
+    let mut warnings = Vec::new();
+    for (variable, patterns) in settings {
+        for pattern in patterns {
+            if !columns().any(|(table, column)| pattern.matches(&table.schema, &table.name, column)) {
+                let text = pattern.0.join(".");
+                warnings.push(format!(
+                    "Warning: {} in {variable} matches no column of this database. Check its spelling.",
+                    text.trim_start_matches("*.")
+                ));
+            }
+        }
+    }
+    Ok(warnings)
 }
 
 fn masked_columns(tables: &[MarkedRelation], config: &Config) -> Vec<String> {
@@ -163,62 +216,6 @@ fn encryption(facts: &ServerFacts, config: &Config) -> &'static str {
         }
         _ => "TLS is on, but the server was not verified. PG_SSLMODE=verify-full does that.",
     }
-}
-
-fn reader_role_sql(
-    transaction: &mut Transaction,
-    database: &str,
-    version: u32,
-    masked: &[MarkedRelation],
-) -> Result<Vec<String>> {
-    let mut sql = vec![
-        format!("CREATE ROLE {ROLE} LOGIN; -- then give it a password, in psql with: \\password {ROLE}"),
-        format!("ALTER ROLE {ROLE} SET default_transaction_read_only = on;"),
-        format!("GRANT CONNECT ON DATABASE {} TO {ROLE};", quote_name(database)),
-    ];
-    let config = transaction.config();
-    if config.temp_limit_kb.is_some() {
-        // A managed service's master user may lack the right, and the rest must still run.
-        sql.push(format!(
-            "DO $$ BEGIN {} EXCEPTION WHEN insufficient_privilege THEN \
-             RAISE WARNING 'Set temp_file_limit in the server''s configuration instead'; END $$;",
-            temp_limit_sql(ROLE, &config)
-        ));
-    }
-    if version >= 100000 {
-        sql.push(format!("GRANT pg_read_all_stats TO {ROLE}; -- lets pg_diagnose see other sessions"));
-    }
-    for schema in server::schemas(transaction)?.iter().filter(|schema| !schema.system) {
-        let name = quote_name(&schema.name);
-        sql.push(format!("GRANT USAGE ON SCHEMA {name} TO {ROLE};"));
-        for objects in ["TABLES", "SEQUENCES"] {
-            sql.push(format!("GRANT SELECT ON ALL {objects} IN SCHEMA {name} TO {ROLE};"));
-            sql.push(format!("ALTER DEFAULT PRIVILEGES IN SCHEMA {name} GRANT SELECT ON {objects} TO {ROLE};"));
-        }
-    }
-    if !masked.is_empty() {
-        sql.push("-- These keep it from the masked columns. Repeat them for a table that gets one later.".to_owned());
-    }
-    for table in masked {
-        let name = qualified(&table.schema, &table.name);
-        let plain: Vec<&str> = table.columns.iter().filter(|it| !it.is_masked()).map(|it| it.name.as_str()).collect();
-        sql.push(format!("REVOKE SELECT ON {name} FROM {ROLE};"));
-        if !plain.is_empty() {
-            sql.push(format!("GRANT SELECT ({}) ON {name} TO {ROLE};", quote_list(&plain)));
-        }
-    }
-    if version < 150000 {
-        sql.push("-- Before PostgreSQL 15, consider: REVOKE CREATE ON SCHEMA public FROM PUBLIC;".to_owned());
-    }
-    Ok(sql)
-}
-
-fn temp_limit_sql(role: &str, config: &Config) -> String {
-    let limit = match config.temp_limit_kb.unwrap_or_default() {
-        kilobytes if kilobytes.is_multiple_of(1024) => format!("{}MB", kilobytes / 1024),
-        kilobytes => format!("{kilobytes}kB"),
-    };
-    format!("ALTER ROLE {role} SET temp_file_limit = '{limit}';")
 }
 
 fn section(title: &str, lines: &[String]) -> String {
