@@ -63,6 +63,10 @@ impl<'a> Engine<'a> {
         if request.steps.is_empty() && request.is_script() {
             return Ok(if request.is_dry { Ending::DryRun } else { Ending::Committed });
         }
+        let pins = session.pins()?;
+        for (index, step) in request.steps.iter().enumerate() {
+            pins.check(&step.statement).inspect_err(|_| self.record.failed_at = Some(index))?;
+        }
         let mut gate = self.gate(request.fingerprint(session.database()))?;
         if let Some(progress) = gate.paused_at.take().filter(|_| !request.is_dry) {
             self.record.done = progress;

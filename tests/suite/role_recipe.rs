@@ -21,7 +21,7 @@ fn a_managed_services_master_user_can_make_both_roles() {
         let launch = database.launch().with("PG_USERNAME=master PG_MASK=customer.ssn");
         let printed = launch.args(&["check", kind, "SHOP", "Shop $grants$"]).feed("");
         assert_eq!((printed.status, printed.stderr.as_str()), (0, ""));
-        database.sql(&format!("\\connect - master\n{}", printed.stdout));
+        database.sql(&format!("SET SESSION AUTHORIZATION master;\n{}", printed.stdout));
     }
     assert_eq!(database.sql(memberships), before);
     database.sql("SET ROLE app; CREATE TABLE shop.later (id serial PRIMARY KEY)");

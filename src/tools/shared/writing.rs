@@ -69,7 +69,7 @@ pub fn with_options(call: &Call, request: WriteRequest) -> WriteRequest {
 /// The record of a call that was committed, or tried as a dry run. Any other ending is an error.
 pub fn run(call: &Call, session: &mut Session, request: &WriteRequest) -> Result<Record> {
     allow_long_work(call, session, &request.steps)?;
-    check_role_limits(session, request)?;
+    check_role_timeouts(session, request)?;
     let record = write::run(session, request, &surroundings(call));
     conclude(call, session, request, &record).map(|()| record)
 }
@@ -108,12 +108,8 @@ pub fn conclude(call: &Call, session: &mut Session, request: &WriteRequest, reco
     Err(output::write::with_surviving_sequences(error, record))
 }
 
-/// The guard first runs without a connection, so it cannot know of a role's pinned settings or lower timeouts.
-fn check_role_limits(session: &mut Session, request: &WriteRequest) -> Result<()> {
-    let pins = session.pins()?;
-    for (index, step) in request.steps.iter().enumerate() {
-        pins.check(&step.statement).map_err(|error| explained(error, Some(index), request, session))?;
-    }
+/// The guard first runs without a connection, so it cannot know of a lower timeout that the role has.
+fn check_role_timeouts(session: &mut Session, request: &WriteRequest) -> Result<()> {
     let access = if matches!(request.form, WriteForm::List) { Access::Transaction } else { Access::Write };
     for (index, step) in request.steps.iter().enumerate().filter(|(_, step)| step.statement.sets_timeout) {
         let limits = session.read()?.write_limits();

@@ -89,6 +89,7 @@ impl BatchedRun<'_> {
         let mut gate = self.call.gate(call)?;
         let database = session.database().to_owned();
         let mut transaction = session.read()?;
+        transaction.facts().pins.check(&step.statement)?;
         let keyed = KeyedTable::of(&mut transaction, step)?;
         let table = position::table_mark(self.surroundings.server_name, &database, keyed.table.oid);
         let mut position = memory.batches.start(call, table, keyed.table.key().len(), self.batching.resume)?;
