@@ -130,7 +130,7 @@ fn a_role_with_only_select_can_use_every_read_tool() {
     database.sql(&format!("CREATE TABLE item (id serial PRIMARY KEY); CREATE ROLE only_select LOGIN; GRANT SELECT ON item TO only_select; REVOKE CONNECT ON DATABASE {} FROM PUBLIC", closed.name));
     let mut client = database.launch().env("PG_USERNAME", "only_select").start();
     assert_reads_work(&mut client, "item");
-    assert_like!(client.call("pg_list_databases", json!({})), {"rows": ["...", [closed.name, "postgres", null, true]]});
+    assert_like!(client.call("pg_list_databases", json!({})), {"no_access": 1});
     assert_like!(client.call("pg_diagnose", json!({})), {"not_checked": ["...", "~activity: this role cannot see", "~sequences: "]});
 }
 
