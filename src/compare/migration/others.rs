@@ -106,9 +106,8 @@ pub fn finish(migration: &mut Migration, states: &[SchemaState; 2], versions: Ve
             }
             [Some(old), None] => match old.kind.as_str() {
                 "schema" if is_undo => schemas.push(old),
-                "schema" => {
-                    migration.omit(object(old), "It is emptied but stays, since pg_migrate refuses DROP SCHEMA")
-                }
+                "schema" => migration
+                    .omit(object(old), "It is emptied but stays, since DROP SCHEMA needs PG_ALLOW_ADMIN=schemas"),
                 "extension" => extensions.push(old.name.as_str()),
                 "collation" => migration.write(|script| script.drop_other(old)),
                 _ if takes_turn(old) => {}

@@ -144,6 +144,7 @@ fn every_tool_is_watched() {
         ("pg_join_path", json!({"tables": ["account", "session"]})),
         ("pg_find", json!({"value": "a"})),
         ("pg_diagnose", json!({})),
+        ("pg_import", json!({"table": "copy", "create": true, "from_sql": "TABLE account", "dry_run": true})),
         ("pg_query", json!({"sql": "TABLE account"})),
         ("pg_explain", json!({"sql": "TABLE account", "analyze": true})),
         ("pg_advise_indexes", json!({"sql": "SELECT * FROM device ORDER BY secret LIMIT 1"})),
