@@ -1,4 +1,4 @@
-//! What each join costs: the less likely it is to be meant, the more. `docs/joins.md` has each rule's measured effect.
+//! What each join costs: the less likely it is to be meant, the more. `docs/schema.md` has their measured accuracy.
 
 use super::precedent::{UsualRoutes, is_loose};
 use super::{Basis, JoinGraph, JoinTree, TableLink};
