@@ -1,4 +1,4 @@
-//! The audit file: one JSON object a line, in the format that docs/audit.md promises.
+//! The audit file: one JSON object a line, in the format that docs/formats.md promises.
 
 use crate::config::ColumnPattern;
 use crate::rows::cut;

@@ -84,7 +84,8 @@ fn the_format_is_exactly_this() {
 fn the_page_lists_every_member_in_order() {
     let (_directory, path, audit) = new_file();
     audit.append(&full_line(), false).unwrap();
-    let section = include_str!("../../docs/audit.md").split("\n## ").find(|part| part.starts_with("Members")).unwrap();
+    let section =
+        include_str!("../../docs/formats.md").split("\n\n").find(|part| part.starts_with("| Member")).unwrap();
     let listed: Vec<&str> = section.lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
     assert_eq!(records(&path)[0].as_object().unwrap().keys().collect::<Vec<_>>(), listed);
 }

@@ -1,4 +1,4 @@
-//! The undo file, in the format that docs/undo-file.md promises: a header, a line for each row, and a last line.
+//! The undo file, in the format that docs/formats.md promises: a header, a line for each row, and a last line.
 
 use super::image::Fields;
 use crate::compare::outline::Outlines;
