@@ -43,6 +43,7 @@ const MISSING_PASSWORD_FIX: &str = match cfg!(windows) {
 };
 
 const POLICY_FIX: &str = "A policy or a view's check option does not allow the new row. Change its values; pg_describe_table shows the rule.";
+const UNSET_FIX: &str = "Check the name. If the application sets it for each request, pass it in a read's settings, or SET LOCAL it in pg_execute_transaction.";
 
 const DEFAULT_CONNECT_FIX: &str = "Check PG_HOST and PG_PORT, and that PostgreSQL is running and listening there.";
 
@@ -109,7 +110,11 @@ pub fn convert(error: &postgres::Error, statement: Option<&Statement>, lead: usi
     if let Some(context) = server.where_().and_then(without_values) {
         converted = converted.with("context", context);
     }
-    let next_step = if server.routine() == Some("ExecWithCheckOptions") { POLICY_FIX } else { next_step };
+    let next_step = match (code, server.routine()) {
+        (_, Some("ExecWithCheckOptions")) => POLICY_FIX,
+        ("42704", Some("find_option" | "GetConfigOptionByName")) => UNSET_FIX,
+        _ => next_step,
+    };
     converted.hint(server.hint().unwrap_or(next_step))
 }
 
@@ -130,7 +135,7 @@ pub fn is_raised(report: &DbError) -> bool {
 
 /// Whether an error's hint is ours rather than the server's.
 pub fn is_own_hint(sqlstate: &str, hint: &str) -> bool {
-    next_step(sqlstate).1 == hint || hint == POLICY_FIX
+    next_step(sqlstate).1 == hint || [POLICY_FIX, UNSET_FIX].contains(&hint)
 }
 
 /// For a pooler that lets us log in, and then hangs up at BEGIN. The driver may lose its last words.
@@ -166,7 +171,7 @@ fn next_step(sqlstate: &str) -> (Kind, &'static str) {
         "25001" => "This cannot run in a transaction. Send it alone to pg_execute, without dry_run.",
         "2D000" => "Each call is one transaction, so a procedure cannot commit inside it.",
         "40001" | "40P01" => "It clashed with another transaction and was rolled back. Try again.",
-        "42501" => "This role lacks the privilege. Ask for a GRANT.",
+        "42501" => "This role lacks the right. Ask a person for a GRANT or, if only an owner may do it, to run it.",
         "42P01" | "42703" | "42883" | "3F000" => "Check the name; pg_schema with search finds it.",
         "42P18" | "42P08" => "Cast the placeholder, as in ?::int.",
         _ if sqlstate.starts_with("23") => "Change the data to satisfy the constraint; pg_describe_table lists them.",

@@ -24,7 +24,8 @@ pub struct Pins {
 }
 
 impl Pins {
-    /// For `Pins::read`, in the login's own round trip.
+    /// The custom settings that this login was given by ALTER ROLE or ALTER DATABASE, but for empty ones, which only
+    /// declare a name. It is for `Pins::read`, in the login's own round trip.
     pub(super) const SQL: &str = include_str!("pins.sql");
 
     /// `answers` are those to `SQL`, or None if it was denied. `options` are the connection's.

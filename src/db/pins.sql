@@ -1,4 +1,3 @@
--- The custom settings that this login was given by ALTER ROLE or ALTER DATABASE. An empty value only declares a name.
 SELECT pg_catalog.split_part(setting, '=', 1) AS pinned, setrole OPERATOR(pg_catalog.<>) 0
 FROM (SELECT setrole, pg_catalog.unnest(setconfig) AS setting
       FROM pg_catalog.pg_db_role_setting

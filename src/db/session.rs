@@ -146,7 +146,7 @@ impl Session {
         {
             return Ok(connection.facts.pins.clone());
         }
-        let lease = self.new_lease(Mode::Read)?;
+        let lease = self.new_lease()?;
         let pins = lease.as_ref().expect("a lease starts connected").facts.pins.clone();
         self.pools.give_back(&self.pool, lease);
         Ok(pins)
@@ -233,7 +233,7 @@ impl Session {
         if let Some(connection) = lease.as_mut().and_then(|lease| lease.as_mut()) {
             connection.idle_since = Instant::now();
         }
-        let lease = lease.map_or_else(|| self.new_lease(mode), Ok)?;
+        let lease = lease.map_or_else(|| self.new_lease(), Ok)?;
         let facts = &lease.as_ref().expect("a lease starts connected").facts;
         let timeouts = self.timeouts_on(facts, true);
         self.watch.expect_waits_up_to(timeouts.soonest());
@@ -255,14 +255,14 @@ impl Session {
         Ok(keeps_lease)
     }
 
-    fn new_lease(&mut self, mode: Mode) -> Result<Lease> {
+    fn new_lease(&mut self) -> Result<Lease> {
         self.release();
         self.watch.step(None)?;
         if let Some(kept) = self.held.take() {
             return Ok(kept.lease);
         }
         let mut lease = self.pools.lease(&self.pool)?;
-        if lease.take_if(|connection| !LinkKind::of(&connection.facts).can_serve(connection, mode)).is_none() {
+        if lease.take_if(|connection| !LinkKind::of(&connection.facts).can_serve(connection)).is_none() {
             return Ok(lease);
         }
         drop(lease);

@@ -9,13 +9,13 @@ const ROLE_STATEMENTS: [&str; 4] = ["create role", "create user", "alter role", 
 const DEEPEST_STRING: usize = 10;
 
 pub fn hide(sql: &str) -> Cow<'_, str> {
-    if may_set_password(sql) { Cow::Owned(Search::default().hide(sql, 0)) } else { Cow::Borrowed(sql) }
+    if may_be_about_role(sql) { Cow::Owned(Search::default().hide(sql, 0)) } else { Cow::Borrowed(sql) }
 }
 
 /// Each both as it is written and as it is meant, longest first.
 pub fn find(sql: &str) -> Vec<String> {
     let mut search = Search::default();
-    if may_set_password(sql) {
+    if may_be_about_role(sql) {
         search.hide(sql, 0);
     }
     search.found.retain(|password| !password.is_empty());
@@ -23,9 +23,9 @@ pub fn find(sql: &str) -> Vec<String> {
     search.found
 }
 
-fn may_set_password(sql: &str) -> bool {
+fn may_be_about_role(sql: &str) -> bool {
     let has = |word: &str| sql.as_bytes().windows(word.len()).any(|it| it.eq_ignore_ascii_case(word.as_bytes()));
-    has("password") && (has("create") || has("alter")) && (has("role") || has("user") || has("group"))
+    (has("create") || has("alter")) && (has("role") || has("user") || has("group"))
 }
 
 #[derive(Default)]
@@ -47,12 +47,15 @@ impl Search {
             } else if follows_keyword && !token.is_any("null ; ?") {
                 leaves_gap |= token.text.contains('%') && token.value().len() <= "%1$s".len();
                 replacements[at] = Some(self.take(token));
-            } else if token.kind == TokenKind::String && may_set_password(token.text) {
+            } else if token.kind == TokenKind::String && is_about_role && !tokens[at - 1].is("until") {
+                // A role's options have no other string, so this is a password after a misspelt keyword.
+                replacements[at] = Some(self.take(token));
+            } else if token.kind == TokenKind::String && may_be_about_role(token.text) {
                 let (inner, hidden) = (token.value(), self.hide(&token.value(), depth + 1));
                 replacements[at] = Some(if hidden == inner { token.text.to_owned() } else { requoted(token, &hidden) });
             }
             let starts_statement = at > 0 && tokens[at - 1].is_any("create alter") && token.is_any("role user group");
-            is_about_role = starts_statement || is_about_role && !token.is(";");
+            is_about_role = starts_statement || is_about_role && !token.is_any("; set for");
             follows_keyword = is_about_role && token.is("password");
         }
         let (mut hidden, mut copied) = (String::new(), 0);
@@ -89,7 +92,7 @@ impl Search {
 fn is_in_pieces(tokens: &[Token]) -> bool {
     let strings = || tokens.iter().filter(|it| it.kind == TokenKind::String).map(|it| it.text.to_ascii_lowercase());
     strings().any(|text| ROLE_STATEMENTS.iter().any(|start| text.contains(start)))
-        && strings().any(|text| text.contains("password") && !may_set_password(&text))
+        && strings().any(|text| text.contains("password") && !may_be_about_role(&text))
 }
 
 fn requoted(string: &Token, value: &str) -> String {

@@ -94,10 +94,6 @@ impl<'a> Roles<'a> {
     fn is_ours(&self, oid: u32) -> bool {
         self.0.get(&oid).is_some_and(|role| role.is_ours)
     }
-
-    fn may_become(&self, oid: u32) -> bool {
-        self.0.values().filter(|role| role.is_ours).any(|ours| self.reach(ours.oid).iter().any(|it| it.oid == oid))
-    }
 }
 
 struct Change<'a> {
@@ -128,12 +124,6 @@ impl Change<'_> {
             return Err(beyond_roles(&format!("This gives {} the special attribute {attribute}", new.name)));
         }
         let Some(old) = old else { return Ok(Vec::new()) };
-        if old.settings.iter().any(|it| !new.settings.contains(it)) && self.before.may_become(old.oid) {
-            return Err(beyond_roles(&format!(
-                "This lifts a setting of {}, a role that this connection has",
-                old.name
-            )));
-        }
         let same_attributes =
             old.special_attributes == new.special_attributes && old.other_attributes == new.other_attributes;
         let aspects = [

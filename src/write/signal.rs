@@ -78,7 +78,7 @@ fn describe(session: &SignalledSession, outlet: Outlet) -> String {
     let SignalledSession { role, database, application, address, state, transaction_seconds, query, .. } = session;
     let (age, query) = (
         transaction_seconds.map(|seconds| format!("{seconds} s")),
-        query.as_ref().map(|sql| cut(&outlet.sql(sql), SHOWN_SQL_CHARS)),
+        query.as_ref().map(|sql| cut(&outlet.past_statement(sql), SHOWN_SQL_CHARS)),
     );
     let facts = [
         ("role", role),

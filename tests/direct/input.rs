@@ -1,7 +1,7 @@
 //! Files as COPY's text. In what is expected, `|` stands for a tab and `/` for the end of a row.
 
 use mcp_postgresql::error::{Error, Result};
-use mcp_postgresql::input::Kind::{self, Array, Date, Integer, Json, Number, Other, Text, Timestamp};
+use mcp_postgresql::input::Kind::{self, Array, Date, Integer, Json, Number, Other, Text, Timestamptz};
 use mcp_postgresql::input::{Options, RowFile, loose_name};
 use std::io::Read;
 
@@ -127,7 +127,7 @@ fn a_column_is_read_in_one_way() {
         (Date, "13/04/2024|04/13/2024", "~Line 3, column a: this date does not fit"),
         (Date, "30/02/2024", "~this is not a date"),
         (Date, "45385", "~format the cell as a date"),
-        (Timestamp, "4/13/2024 2:30\u{202f}PM|4/3/2024, 14:30:01+02", "2024-04-13 2:30 PM/2024-04-03 14:30:01+02"),
+        (Timestamptz, "4/13/2024 2:30\u{202f}PM|4/3/2024, 14:30:01+02", "2024-04-13 2:30 PM/2024-04-03 14:30:01+02"),
         (Array, "[1,null,[2]]|[0:1]={1,2}|{1}", r#"{"1",NULL,{"2"}}/[0:1]={1,2}/{1}"#),
         (Other, r"\x00|NA", r"\\x00/NA"),
     ] {

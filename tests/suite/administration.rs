@@ -79,6 +79,10 @@ fn ordinary_roles_change_through_the_gate_and_no_others_do() {
 
     let mut agent = launch().env("PG_USERNAME", "agent").start();
     assert!(migrate(&mut agent, "CREATE ROLE d; GRANT d TO CURRENT_USER")["kind"].is_null());
+    // A role's settings apply only at its own login, so they are no limit of its members.
+    for sql in ["ALTER ROLE d SET statement_timeout = '1s'", "ALTER ROLE d SET statement_timeout = '2s'"] {
+        assert_like!(agent.execute(sql), {"committed": true});
+    }
     for sql in [
         "ALTER ROLE agent RESET statement_timeout",
         "DO $$ BEGIN EXECUTE 'ALTER ROLE agent ' || 'RESET ALL'; END $$",
@@ -102,6 +106,8 @@ fn a_password_is_kept_nowhere_even_with_masks_off() {
         "CREATE ROLE b PASSWORD 'hunter2'",
         "ALTER ROLE a PASSWORD $p$hunter2$p$",
         "CREATE ROLE c PASSWORD hunter2",
+        "CREATE ROLE c LOGIN PASWORD 'hunter2'",
+        "ALTER USER a IDENTIFIED BY 'hunter2'",
         "CREATE ROLE c PASSWORD \"hunter2\"",
         "CREATE ROLE c PASSWORD 'hunter2",
         "CREATE ROLE PASSWORD 'hunter2'",

@@ -92,6 +92,21 @@ fn a_write_keeps_the_role_and_settings_that_the_pooler_gave_its_connection() {
 }
 
 #[test]
+fn reads_in_several_steps_survive_a_change_of_backend() {
+    let database = database();
+    let pooler = PgBouncer::start(&database, "pool_size=2");
+    let mut client = pooler.launch().start();
+    for table in ["a", "b", "c"] {
+        database
+            .sql(&format!("CREATE TYPE mood_{table} AS ENUM ('ok'); CREATE TABLE {table} (m mood_{table}, n text)"));
+        database.sql(&format!("INSERT INTO {table} VALUES ('ok', 'needle')"));
+        let found = client.call("pg_find", json!({"value": "needle"}));
+        let described = client.call("pg_describe_table", json!({"table": table, "values": true}));
+        assert!(found.get("error").is_none() && described.to_string().contains("needle"), "{found} {described}");
+    }
+}
+
+#[test]
 fn what_another_client_left_stays_and_what_we_made_goes() {
     let database = database();
     database.sql(

@@ -25,7 +25,7 @@ FROM (
       AND query !~ '^\s*(PREPARE mcp_|FETCH ALL FROM mcp_|SELECT set_config\(\S+\s+convert_from\(|SELECT session_user AS identity|SELECT \S+ AS mcp_receipt)'
       -- Our samples of values, and our question about what a statement has read.
       AND query !~ '^\s*(WITH sample AS \(SELECT pg_catalog\.pg_column_size|SELECT facts FROM \(WITH RECURSIVE locked)'
-      AND NOT (query ~ '^\s*SELECT (pg_catalog\.|current_setting\()' AND query !~* '\mFROM\s+(?!pg_)')
+      AND NOT (query ~ '^\s*SELECT ((\w+ FROM )?pg_catalog\.|current_setting\()' AND query !~* '\mFROM\s+(?![\s(]|pg_)')
 ) s
 ORDER BY ms DESC
 LIMIT 200

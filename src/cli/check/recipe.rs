@@ -54,6 +54,10 @@ impl Recipe {
             own_grant = if version >= 160000 { " AND grantor = member" } else { "" },
             masked = masked,
         );
+        if self.writes && !masked.is_empty() {
+            sql +=
+                "-- A write to a table with masked columns has no undo, since the role cannot read its rows whole.\n";
+        }
         if version < 150000 {
             sql += "-- Before PostgreSQL 15, consider: REVOKE CREATE ON SCHEMA public FROM PUBLIC;\n";
         }

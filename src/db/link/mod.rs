@@ -109,9 +109,9 @@ impl LinkKind {
         }
     }
 
-    /// Behind a pooler the driver's type statements are gone, and a write cannot start again when it misses them.
-    pub fn can_serve(self, connection: &Connection, mode: Mode) -> bool {
-        !(self.pooled && mode == Mode::Write && connection.has_type_statements)
+    /// Behind a pooler the driver's type statements are gone, and work that has begun cannot start again.
+    pub fn can_serve(self, connection: &Connection) -> bool {
+        !(self.pooled && connection.has_type_statements)
     }
 
     /// Every setting is LOCAL, because a pooler shares anything else. `saves_lists` is for a loan that will be `Unlisted`.

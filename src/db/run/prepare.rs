@@ -242,7 +242,7 @@ impl Transaction<'_> {
         let types: Vec<Type> = types.iter().map(|declared| declared.as_ref().unwrap_or(&unspecified).clone()).collect();
         self.session.start_step()?;
         let mut outcome = self.send_parse(sql, &types);
-        if outcome.as_ref().is_err_and(|error| self.lost_type_statements(error)) {
+        if outcome.as_ref().is_err_and(lost_type_statements) {
             self.session.pools.saw_pooler.store(true, Ordering::Relaxed);
             self.close_connection_afterwards();
             if self.progress != WorkSoFar::Nothing {
@@ -276,14 +276,11 @@ impl Transaction<'_> {
         self.session.send(&format!("ROLLBACK TO {savepoint}"))?;
         Ok(())
     }
+}
 
-    /// Old poolers answer that the statement does not exist; those that track statements hang up.
-    fn lost_type_statements(&mut self, error: &postgres::Error) -> bool {
-        match statement_error(error) {
-            Some(server) => matches!(server.code().code(), "26000" | "42P05"),
-            None => self.facts.pooled && self.session.connection().has_type_statements,
-        }
-    }
+/// Shows a pooler that the login did not: the driver's statements are missing from this backend, or their names taken.
+fn lost_type_statements(error: &postgres::Error) -> bool {
+    statement_error(error).is_some_and(|server| matches!(server.code().code(), "26000" | "42P05"))
 }
 
 fn sources(handle: &postgres::Statement) -> Vec<ColumnSource> {

@@ -7,6 +7,7 @@ use crate::secrets::recognition::rows::RowPairs;
 use crate::secrets::recognition::values::could_be_credential;
 use crate::secrets::recognition::{MASK, shapes, sql};
 use crate::sql::names::quote_name;
+use crate::sql::passwords;
 use serde_json::{Map, Value};
 use std::borrow::Cow;
 
@@ -27,6 +28,8 @@ pub struct Outlet<'a> {
     is_off: bool,
     /// The cells come from a catalog that keeps SQL text.
     cells_hold_sql: bool,
+    /// That SQL is what sessions have run, where a block may hold a role's password.
+    cells_hold_statements: bool,
     /// The statement that gave the rows, and its parameters.
     statement: &'a str,
     parameters: &'a [Value],
@@ -34,12 +37,14 @@ pub struct Outlet<'a> {
 
 impl<'a> Outlet<'a> {
     pub fn new(patterns: &'a MaskPatterns) -> Self {
-        Self { patterns, is_off: patterns.is_off(), cells_hold_sql: false, statement: "", parameters: &[] }
+        let is_off = patterns.is_off();
+        Self { patterns, is_off, cells_hold_sql: false, cells_hold_statements: false, statement: "", parameters: &[] }
     }
 
     pub fn for_rows_of(self, statement: &str) -> Self {
         let statement = statement.to_ascii_lowercase();
-        Self { cells_hold_sql: SQL_SOURCES.split(' ').any(|source| statement.contains(source)), ..self }
+        let cells_hold_sql = SQL_SOURCES.split(' ').any(|source| statement.contains(source));
+        Self { cells_hold_sql, cells_hold_statements: cells_hold_sql && statement.contains("pg_stat_"), ..self }
     }
 
     /// A statement can name the values that it asks for, as in `WHERE key = 'smtp-password'`.
@@ -76,6 +81,11 @@ impl<'a> Outlet<'a> {
             Some((start, marker, "")) => shapes::mask_prefix(&mask(start)).into_owned() + marker,
             _ => mask(text),
         }
+    }
+
+    /// For a statement that a session has run. In a stored function, this would hide strings that are no password.
+    pub fn past_statement(self, text: &str) -> String {
+        if self.is_off { text.to_owned() } else { self.sql(&passwords::hide(text)) }
     }
 
     /// For a statement that has changed tables with these columns.
@@ -180,6 +190,7 @@ impl<'a> Outlet<'a> {
         let masked = match column {
             _ if self.is_off => return None,
             PLAN_COLUMN => Cow::Owned(self.plan(text)),
+            _ if self.cells_hold_statements && text.contains(['\'', '$']) => Cow::Owned(self.past_statement(text)),
             _ if self.cells_hold_sql && text.contains(['\'', '$']) => Cow::Owned(self.sql(text)),
             _ => self.text(text),
         };
@@ -214,7 +225,11 @@ impl<'a> Outlet<'a> {
                 let holds_part = members.contains_key("definition_chars");
                 for (name, member) in members {
                     let is_done = name == "rows" && member[0].is_array();
-                    if !is_done && !OWN_MEMBERS.contains(&name.as_str()) {
+                    if let ("query", Value::String(text)) = (name.as_str(), &mut *member) {
+                        let masked = self.past_statement(text);
+                        has_masked |= masked != *text;
+                        *text = masked;
+                    } else if !is_done && !OWN_MEMBERS.contains(&name.as_str()) {
                         has_masked |=
                             self.mask_strings(member, is_sql || !holds_part && SQL_MEMBERS.contains(&name.as_str()));
                     }

@@ -56,6 +56,9 @@ impl Inspection<'_> {
                  pid, and only if the operator sets PG_ALLOW_ADMIN=sessions."
             ))),
             Some(FunctionClass::Forbidden(reason)) => Err(forbidden(name, reason)),
+            Some(FunctionClass::Writes) if !may_write && name == "set_config" => {
+                Err(Error::refused("set_config changes state, so it is not a read. Pass name=value in settings."))
+            }
             Some(FunctionClass::Writes) if !may_write => {
                 Err(Error::refused(format!("{name} changes state, so it is not a read. Use pg_execute.")))
             }

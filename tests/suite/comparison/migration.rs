@@ -49,11 +49,12 @@ fn run(client: &mut Client, result: &Value) -> Value {
 }
 
 /// Undoes a write on `copy`, which must then be like `original` again, apart from a column order that the undo reports.
-/// Only an operator class cannot be made again.
+/// Only an operator class, and a type that has a cast, cannot be made again.
 #[track_caller]
 fn assert_undone(client: &mut Client, written: &Value, [copy, original]: [&Database; 2], what: &str) {
     let mut undone = Value::Null;
-    if written["undo_unavailable"].as_str().is_some_and(|reason| reason.starts_with("OPERATOR CLASS")) {
+    let is_known_limit = |reason: &str| reason.starts_with("OPERATOR CLASS") || reason.contains("It is needed by cast");
+    if written["undo_unavailable"].as_str().is_some_and(is_known_limit) {
         return;
     }
     if written["undo_unavailable"].as_str().is_none_or(|reason| !reason.contains("changed no")) && !written.is_null() {

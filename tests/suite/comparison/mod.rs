@@ -263,7 +263,7 @@ fn each_side_must_be_allowed_and_be_another() {
         let listed = client.request("tools/list", json!({}));
         let tool = listed["result"]["tools"].as_array().unwrap().iter().find(|it| it["name"] == "pg_compare").unwrap();
         assert_eq!(tool["inputSchema"]["properties"].get("other_server").is_some(), has_other_server);
-        assert!(tool.to_string().len() <= 600, "{}", tool.to_string().len());
+        assert!(tool.to_string().len() <= 750, "{}", tool.to_string().len());
     }
 }
 

@@ -20,5 +20,8 @@ fn settings_and_past_statements_show_no_password() {
         database.sql("CREATE ROLE ada PASSWORD 'hunter2'");
         let shown = client.value("SELECT query FROM pg_stat_statements WHERE query LIKE 'CREATE ROLE%'");
         assert_eq!(shown, "CREATE ROLE ada PASSWORD '[masked]'");
+        database.sql("DO $$ BEGIN EXECUTE format('ALTER ROLE %I PASSWORD %L', 'ada', 'hunter2'); END $$");
+        let shown = client.value("SELECT query FROM pg_stat_statements WHERE query LIKE 'DO %'").to_string();
+        assert!(shown.contains("ALTER ROLE") && !shown.contains("hunter2"), "{shown}");
     }
 }
