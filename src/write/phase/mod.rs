@@ -182,7 +182,6 @@ impl<'a> Phase<'a> {
             self.look_at_past(transaction, undoing.guess())?;
             let (files, together) = (&self.surroundings.memory.files, self.plan.undoes_together);
             let undone = undo::restore(transaction, &mut self.meter, &mut self.clues, undoing, files, together)?;
-            self.foreseen.extend(undone.concerns());
             self.record.undone = Some(undone);
         }
         self.done.settings.begin_phase(transaction, &script.settings)?;

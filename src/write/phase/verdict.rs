@@ -13,6 +13,7 @@ use crate::write::observe::CapturedRows;
 use crate::write::record::{TableChange, add_change};
 use crate::write::request::WriteForm;
 use crate::write::schema::SchemaChange;
+use crate::write::undo::Undone;
 use crate::write::{batches, observe, roles};
 use std::collections::HashSet;
 use std::ops::ControlFlow;
@@ -81,6 +82,7 @@ impl Phase<'_> {
         if has_changed && impact.no_undo.is_none() && !self.is_cut_short {
             impact.no_undo = self.capture(transaction, &mut account.changes, schema_change)?.err();
         }
+        self.record.undone.iter().flat_map(Undone::concerns).for_each(|concern| impact.add_concern(concern));
         if self.captured.is_some()
             || impact.no_undo.is_some() && (has_changed || !expected.is_empty() && self.request.is_dry)
         {

@@ -20,6 +20,8 @@ const SHOWN_CHARS: usize = 200;
 pub struct Conflicts {
     /// The rows' numbers in the file.
     pub lines: HashSet<usize>,
+    /// A row's number and a column's place, where a trigger's value has changed since. That is no conflict.
+    pub later_changes: HashSet<(usize, usize)>,
     /// The first rows' present values. None for one that is gone.
     shown: BTreeMap<usize, Option<Fields>>,
 }
@@ -34,6 +36,13 @@ pub fn find(transaction: &mut WriteTransaction, parts: &[UndoPart]) -> Result<Co
             if conflicts.shown.len() < SHOWN_ROWS {
                 conflicts.shown.insert(number, serde_json::from_str(present).ok());
             }
+            Ok(())
+        })?;
+    }
+    for sql in parts.iter().filter_map(UndoPart::later_changes_sql) {
+        transaction.each_text(&sql, Vec::new(), &mut |line| {
+            let (number, place) = line.split_once(' ').unwrap_or_default();
+            conflicts.later_changes.extend(number.parse().ok().zip(place.parse().ok()));
             Ok(())
         })?;
     }

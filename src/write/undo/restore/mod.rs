@@ -22,8 +22,9 @@ use crate::write::judge::{Concern, Loss};
 use crate::write::measure::Meter;
 use crate::write::observe::{CapturedUndo, Clues};
 use crate::write::record::{TableChange, add_change, rows_of};
-use part::{Action, UndoPart, UndoTable};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use conflicts::Conflicts;
+use part::{Action, CHANGED, CHANGED_BY_TRIGGER, UndoPart, UndoTable};
+use std::collections::{BTreeSet, HashMap};
 
 /// They make the planner take the rows in our order, and find each through its key.
 const PLANNER_SETTINGS: &str =
@@ -58,6 +59,7 @@ pub struct Undone {
 /// Where triggers kept rows from coming back as they were.
 pub struct UnrestoredRows {
     pub table: String,
+    /// At least this many.
     pub rows: u64,
     pub columns: BTreeSet<String>,
     /// Those of the columns that are not the triggers' own to set.
@@ -90,6 +92,7 @@ impl Undone {
                 });
                 self.left_different[at].rows = self.left_different[at].rows.max(rows);
                 self.left_different[at].columns.insert(column.name.clone());
+                self.left_different[at].lost.insert(column.name.clone());
             }
         }
     }
@@ -184,13 +187,13 @@ fn restore_rows(
         .map(|in_file| UndoTable::new(in_file, &tables, header.escaped))
         .collect::<Result<Vec<_>>>()?;
     let open = || Reader::open(files, &header.id);
-    let mut parts = staging::stage(transaction, open()?, &targets, &HashSet::new())?;
+    let mut parts = staging::stage(transaction, open()?, &targets, &Conflicts::default())?;
     let mut conflicts = conflicts::find(transaction, &parts)?;
-    if !conflicts.lines.is_empty() {
-        if !skips_conflicts {
-            return Err(conflicts.into_error(transaction, open()?, &targets)?);
-        }
-        parts = staging::stage(transaction, open()?, &targets, &conflicts.lines)?;
+    if !conflicts.lines.is_empty() && !skips_conflicts {
+        return Err(conflicts.into_error(transaction, open()?, &targets)?);
+    }
+    if !conflicts.lines.is_empty() || !conflicts.later_changes.is_empty() {
+        parts = staging::stage(transaction, open()?, &targets, &conflicts)?;
     }
     for _ in (0..MAX_ORPHAN_GENERATIONS).filter(|_| skips_conflicts && !foreign_keys.is_empty()) {
         let orphans = conflicts::find_orphans(transaction, &parts, &foreign_keys)?;
@@ -198,7 +201,7 @@ fn restore_rows(
             break;
         }
         conflicts.lines.extend(orphans);
-        parts = staging::stage(transaction, open()?, &targets, &conflicts.lines)?;
+        parts = staging::stage(transaction, open()?, &targets, &conflicts)?;
     }
 
     undone.skipped += conflicts.lines.len();
@@ -230,7 +233,7 @@ fn restore_rows(
     }
     refuse_cascades(transaction, &meter.changes(), &undone.restored, &parts)?;
     if !did_all || meter.may_have_fired() || parts.iter().any(|part| !part.target.in_file.named) {
-        for (part, difference) in mend(transaction, &parts)? {
+        for (part, difference) in mend(transaction, &parts, &meter.changes())? {
             // A row without a key is lost from sight once a cascade has changed it.
             if part.target.in_file.key.is_empty() && !together && !meter.may_have_fired() {
                 return Err(conflict("a cascade has changed its rows").with(DEPENDS_ON_ORDER, true));
@@ -380,14 +383,19 @@ fn refuse_cascades(
 fn mend<'p, 'a>(
     transaction: &mut WriteTransaction,
     parts: &'p [UndoPart<'a>],
+    measured: &[TableChange],
 ) -> Result<Vec<(&'p UndoPart<'a>, UnrestoredRows)>> {
     let tables = parts.chunk_by(|one, next| std::ptr::eq(one.target, next.target));
     let restored = || tables.clone().rev().flatten().filter(|part| part.action != Action::Delete);
     let (mut left, mut has_mended) = (Vec::new(), false);
     for part in restored() {
-        let (difference, can_be_mended) = differences(transaction, part)?;
+        // A row's own trigger would only stamp it again. But where others' triggers have updated the table too, such
+        // a column may be their total, which both they and we have taken back.
+        let is_disturbed = rows_of(measured, part.target.table.root).updated > part.rows + part.parked_rows;
+        let marks: &[char] = if is_disturbed { &[CHANGED, CHANGED_BY_TRIGGER] } else { &[CHANGED] };
+        let (difference, can_be_mended) = differences(transaction, part, marks)?;
         left.extend(difference.map(|difference| (part, difference)));
-        if let Some(sql) = part.mending_sql().filter(|_| can_be_mended) {
+        if let Some(sql) = part.mending_sql(marks).filter(|_| can_be_mended) {
             transaction.each_text(&sql, Vec::new(), &mut |_| Ok(()))?;
             has_mended = true;
         }
@@ -396,14 +404,19 @@ fn mend<'p, 'a>(
     if has_mended {
         left.clear();
         for part in restored() {
-            left.extend(differences(transaction, part)?.0.map(|difference| (part, difference)));
+            left.extend(differences(transaction, part, &[])?.0.map(|difference| (part, difference)));
         }
     }
     left.reverse();
     Ok(left)
 }
 
-fn differences(transaction: &mut WriteTransaction, part: &UndoPart) -> Result<(Option<UnrestoredRows>, bool)> {
+/// Also says whether a column with one of the marks in `mendable` is among them.
+fn differences(
+    transaction: &mut WriteTransaction,
+    part: &UndoPart,
+    mendable: &[char],
+) -> Result<(Option<UnrestoredRows>, bool)> {
     let UndoTable { in_file, table, .. } = part.target;
     let mut difference = UnrestoredRows::in_table(&table.name);
     let mut can_be_mended = false;
@@ -420,7 +433,7 @@ fn differences(transaction: &mut WriteTransaction, part: &UndoPart) -> Result<(O
                 difference.lost.extend(is_lost.then(|| column.name.clone()));
             }
         }
-        can_be_mended |= marks.contains(part::CHANGED);
+        can_be_mended |= marks.contains(mendable);
         Ok(())
     })?;
     Ok((Some(difference).filter(|difference| difference.rows > 0), can_be_mended))
@@ -441,8 +454,8 @@ pub fn explain_failure(mut error: Error) -> Error {
         Error::new(Kind::Conflict, message).hint("If a later write of yours did that, undo it first.")
     } else if error.is_raised || ["23502", "23514", "42501"].contains(&code) {
         let message =
-            format!("A trigger, a privilege or a new constraint keeps the old rows out: {cause}. Nothing was undone");
-        Error::new(Kind::Conflict, message).hint("A person can read the old rows in the undo file, in PG_UNDO_DIR.")
+            format!("A trigger, a privilege or a new constraint refuses the way back: {cause}. Nothing was undone");
+        Error::new(Kind::Conflict, message).hint("A person can read the changed rows in the undo file, in PG_UNDO_DIR.")
     } else if code.starts_with("23") {
         // The old rows met their keys once, so what stands in their way is a later change.
         conflict(&format!("other rows have changed: {cause}"))

@@ -17,6 +17,8 @@ pub const UNCHANGED: char = '0';
 pub const CHANGED: char = '1';
 /// Beside a column that the write itself changed, as `updated_at` is. A later change to it is no conflict.
 pub const CHANGED_BY_TRIGGER: char = '2';
+/// Such a column once it has changed again. The old value would overwrite that change, so only triggers set it.
+pub const LEFT_TO_TRIGGERS: char = '3';
 
 const EQUALS: &str = "OPERATOR(pg_catalog.=)";
 
@@ -51,6 +53,8 @@ pub struct UndoPart<'a> {
     pub rows: u64,
     /// By a column's place, the number of rows in which it has changed.
     pub changed: BTreeMap<usize, u64>,
+    /// The places of the columns that are `CHANGED_BY_TRIGGER` in some row.
+    pub changed_by_trigger: BTreeSet<usize>,
     pub parked_rows: u64,
     pub parked_columns: BTreeSet<usize>,
     /// The settings that hold its rows.
@@ -112,6 +116,7 @@ impl<'a> UndoPart<'a> {
             action,
             rows: 0,
             changed: BTreeMap::new(),
+            changed_by_trigger: BTreeSet::new(),
             parked_rows: 0,
             parked_columns: BTreeSet::new(),
             chunks: Vec::new(),
@@ -163,6 +168,26 @@ impl<'a> UndoPart<'a> {
                 self.is_row(Side::Written),
             ),
         })
+    }
+
+    /// Selects the row's number and the column's place for each value that a trigger wrote and that has changed since.
+    pub fn later_changes_sql(&self) -> Option<String> {
+        if self.changed_by_trigger.is_empty() || self.target.in_file.key.is_empty() {
+            return None;
+        }
+        let place_if_changed = |&at: &usize| {
+            let (mark, is_same) = (self.mark(at), self.is_same(Side::Written, at));
+            format!("CASE WHEN {mark} {EQUALS} '{CHANGED_BY_TRIGGER}' AND NOT {is_same} THEN {at} END")
+        };
+        let places: Vec<String> = self.changed_by_trigger.iter().map(place_if_changed).collect();
+        Some(format!(
+            "SELECT pg_catalog.concat(s.v[1], ' ', t.place) FROM {}, LATERAL (SELECT pg_catalog.unnest(ARRAY[{}]) AS place \
+             FROM {} t WHERE {} OFFSET 0) t WHERE t.place IS NOT NULL",
+            self.staged(),
+            places.join(", "),
+            self.target.table.own_rows(),
+            self.is_row(Side::Written),
+        ))
     }
 
     /// Selects the number of each row whose old parent under `key` is gone, and is not coming back with this undo.
@@ -233,7 +258,8 @@ impl<'a> UndoPart<'a> {
                 )
             }
             Action::Update => {
-                let mut conditions = format!("{} AND NOT ({})", self.is_row(Side::Parked), self.is_restored());
+                let mut conditions =
+                    format!("{} AND NOT ({})", self.is_row(Side::Parked), self.holds(Side::Old, &[CHANGED]));
                 // If a cascade has moved the row back, another may have taken its written key.
                 if !in_file.named && in_file.key.iter().any(|at| self.changed.contains_key(at)) {
                     let has_moved: Vec<String> = in_file.key.iter().map(|at| self.is_marked(*at)).collect();
@@ -303,22 +329,23 @@ impl<'a> UndoPart<'a> {
         )
     }
 
-    /// The statement that corrects rows which are back, but with other values. None if no column can be.
-    pub fn mending_sql(&self) -> Option<String> {
+    /// The statement that corrects rows which are back, but differ in a column with one of these `marks`. None if no
+    /// column can be set.
+    pub fn mending_sql(&self, marks: &[char]) -> Option<String> {
         let UndoTable { in_file, columns, .. } = self.target;
         let can_be_set =
             |at: &usize| columns[*at].can_update && !columns[*at].always_identity && !in_file.key.contains(at);
-        let conditions = format!("{} AND NOT ({})", self.is_row(Side::Old), self.is_restored());
+        let conditions = format!("{} AND NOT ({})", self.is_row(Side::Old), self.holds(Side::Old, marks));
         self.update_sql(self.changed.keys().copied().filter(can_be_set), Side::Old, &conditions)
     }
 
     fn update_sql(&self, places: impl Iterator<Item = usize>, found_by: Side, conditions: &str) -> Option<String> {
         let mut assignments = Vec::new();
         for at in places.filter(|at| !self.target.columns[*at].generated) {
-            let (name, mark) = (quote_name(&self.target.columns[at].name), self.mark(at));
+            let name = quote_name(&self.target.columns[at].name);
             assignments.push(format!(
-                "{name} = CASE WHEN {mark} {EQUALS} '{CHANGED}' OR {mark} {EQUALS} '{CHANGED_BY_TRIGGER}' AND {} THEN {} ELSE t.{name} END",
-                self.is_same(Side::Written, at),
+                "{name} = CASE WHEN {} THEN {} ELSE t.{name} END",
+                self.has_mark(at, &[CHANGED, CHANGED_BY_TRIGGER]),
                 self.value(Side::Old, at)
             ));
         }
@@ -396,17 +423,12 @@ impl<'a> UndoPart<'a> {
     }
 
     fn is_as_written(&self) -> String {
-        self.holds_where_changed(Side::Written)
+        self.holds(Side::Written, &[CHANGED])
     }
 
-    fn is_restored(&self) -> String {
-        self.holds_where_changed(Side::Old)
-    }
-
-    fn holds_where_changed(&self, side: Side) -> String {
-        let holds = |at: &usize| {
-            format!("({} OPERATOR(pg_catalog.<>) '{CHANGED}' OR {})", self.mark(*at), self.is_same(side, *at))
-        };
+    /// Whether the row has this side's values in the columns with one of these `marks`.
+    fn holds(&self, side: Side, marks: &[char]) -> String {
+        let holds = |at: &usize| format!("(NOT {} OR {})", self.has_mark(*at, marks), self.is_same(side, *at));
         self.changed.keys().map(holds).chain(["true".to_owned()]).collect::<Vec<_>>().join(" AND ")
     }
 
@@ -416,6 +438,11 @@ impl<'a> UndoPart<'a> {
 
     fn is_marked(&self, at: usize) -> String {
         format!("{} OPERATOR(pg_catalog.<>) '{UNCHANGED}'", self.mark(at))
+    }
+
+    fn has_mark(&self, at: usize, marks: &[char]) -> String {
+        let each: Vec<String> = marks.iter().map(|mark| format!("{} {EQUALS} '{mark}'", self.mark(at))).collect();
+        format!("({})", each.join(" OR "))
     }
 
     fn mark(&self, at: usize) -> String {

@@ -1,27 +1,27 @@
 //! Sends an undo file's rows to the server a megabyte at a time, so that one statement can use them all while we hold
 //! only a few. They wait there in settings of the transaction, which need no privilege and leave nothing behind.
 
-use super::part::{Action, CHANGED, CHANGED_BY_TRIGGER, UNCHANGED, UndoPart, UndoTable};
+use super::conflicts::Conflicts;
+use super::part::{Action, CHANGED, CHANGED_BY_TRIGGER, LEFT_TO_TRIGGERS, UNCHANGED, UndoPart, UndoTable};
 use crate::db::WriteTransaction;
 use crate::error::Result;
 use crate::write::undo::file::{Reader, Row};
 use crate::write::undo::image;
-use std::collections::HashSet;
 
 const CHUNK_BYTES: usize = 1 << 20;
 
-/// Leaves out the rows whose numbers are `skipped`.
+/// Leaves out the rows that are in conflict.
 pub fn stage<'a>(
     transaction: &mut WriteTransaction,
     mut reader: Reader,
     targets: &'a [UndoTable<'a>],
-    skipped: &HashSet<usize>,
+    conflicts: &Conflicts,
 ) -> Result<Vec<UndoPart<'a>>> {
     let (mut parts, mut pending): (Vec<UndoPart>, Vec<Vec<String>>) = Default::default();
     let (mut number, mut bytes) = (0, 0);
     while let Some((table, row)) = reader.next_row()? {
         number += 1;
-        if skipped.contains(&number) {
+        if conflicts.lines.contains(&number) {
             continue;
         }
         let (target, action) = (&targets[table], Action::undoing(&row));
@@ -33,7 +33,7 @@ pub fn stage<'a>(
                 pending.push(Vec::new());
                 parts.len() - 1
             });
-        let staged = staged(&mut parts[at], number, &row);
+        let staged = staged(&mut parts[at], number, &row, conflicts);
         bytes += staged.len();
         pending[at].push(staged);
         if bytes > CHUNK_BYTES {
@@ -47,7 +47,7 @@ pub fn stage<'a>(
 
 /// The array that `UndoPart` reads: the row's number, a mark for each column, a spare value with its column, and then
 /// every column's old value and every column's written one.
-fn staged(part: &mut UndoPart, number: usize, row: &Row) -> String {
+fn staged(part: &mut UndoPart, number: usize, row: &Row, conflicts: &Conflicts) -> String {
     let in_file = part.target.in_file;
     let (mut values, mut marks) = (vec![None; 2 * in_file.columns.len()], vec![UNCHANGED; in_file.columns.len()]);
     for (index, &at) in row.columns.iter().flatten().enumerate() {
@@ -63,6 +63,12 @@ fn staged(part: &mut UndoPart, number: usize, row: &Row) -> String {
     // If only triggers changed this row, their columns are the whole change, and are checked for conflicts as such.
     if !marks.contains(&CHANGED) {
         marks.iter_mut().filter(|mark| **mark != UNCHANGED).for_each(|mark| *mark = CHANGED);
+    }
+    for (at, mark) in marks.iter_mut().enumerate().filter(|(_, mark)| **mark == CHANGED_BY_TRIGGER) {
+        part.changed_by_trigger.insert(at);
+        if conflicts.later_changes.contains(&(number, at)) {
+            *mark = LEFT_TO_TRIGGERS;
+        }
     }
     part.rows += 1;
     part.parked_rows += u64::from(row.spare.is_some());
