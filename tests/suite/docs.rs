@@ -70,15 +70,23 @@ fn no_page_names_a_setting_that_does_not_exist_or_links_to_nothing() {
             let is_ours = word.len() > 3 && word.starts_with("PG_") && !word.starts_with("PG_TEST_");
             assert!(!is_ours || SETTINGS.iter().any(|setting| setting.variable == word), "{page} names {word}");
         }
-        for link in text
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next())
-            .filter(|link| link.ends_with(".md"))
-        {
-            read(&format!("{}{link}", if page.starts_with("docs/") { "docs/" } else { "" }));
+        for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => text.clone(),
+                _ if file.ends_with(".md") => {
+                    read(&format!("{}{file}", if page.starts_with("docs/") { "docs/" } else { "" }))
+                }
+                _ => continue,
+            };
+            assert!(anchor.is_empty() || anchors(&target).any(|it| it == anchor), "{page} links to {link}");
         }
     }
+}
+
+fn anchors(page: &str) -> impl Iterator<Item = String> {
+    let headings = page.lines().filter(|line| line.starts_with('#'));
+    headings.map(|line| line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-"))
 }
 
 #[test]
