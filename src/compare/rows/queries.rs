@@ -9,7 +9,9 @@ use crate::db::{EXACT_FLOAT_DIGITS, with_exact_floats};
 use crate::sql::names::quote_name;
 
 /// More than is shown, so that a secret is recognised before its text is cut.
-const FETCHED_CHARS: usize = 2000;
+const LEAST_CELL_CHARS: usize = 2000;
+/// A row's cells share these, in which to find where long values differ.
+const ROW_CHARS: usize = 100_000;
 const SHA256_SINCE: u32 = 110000;
 const SHORTEST_FLOATS_SINCE: u32 = 120000;
 const GEOMETRIC_TYPES: [&str; 7] = ["point", "lseg", "line", "box", "path", "polygon", "circle"];
@@ -57,6 +59,7 @@ impl Queries<'_> {
     /// Gives a line for each cell of these rows: `row_hash`, and `hash:length:start`. The start is hexadecimal, since
     /// a SQL_ASCII database may hold any bytes. NULL has no length.
     pub fn cells(&self, key_hashes: &[i64], row_hashes: &[i64]) -> String {
+        let fetched_chars = (ROW_CHARS / self.layout.columns.len()).max(LEAST_CELL_CHARS);
         let cell = |at: usize| {
             let value = self.column(at);
             let text = format!("pg_catalog.concat({value})");
@@ -65,7 +68,7 @@ impl Queries<'_> {
                 "pg_catalog.concat({}, ':', CASE WHEN ROW({value})::pg_catalog.text OPERATOR(pg_catalog.<>) '()' \
                  THEN pg_catalog.length({text}) END, ':', pg_catalog.encode({}, 'hex'))",
                 self.hash([at]),
-                self.bytes(&format!("pg_catalog.left({text}, {FETCHED_CHARS})"))
+                self.bytes(&format!("pg_catalog.left({text}, {fetched_chars})"))
             )
         };
         let cells: Vec<String> = (0..self.layout.columns.len()).map(cell).collect();

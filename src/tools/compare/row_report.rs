@@ -2,11 +2,14 @@
 
 use crate::compare::rows::{Example, ExampleRow, Finding, Layout, RowComparison};
 use crate::output::size;
-use crate::rows::Cell;
+use crate::rows::{Cell, prefix};
+use crate::secrets::MASK;
 use serde_json::{Map, Value, json};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 const SHOWN_CHARS: usize = 100;
+/// Of those, the ones before a late difference.
+const LEAD_CHARS: usize = 30;
 const SIDES: [&str; 2] = ["this", "other"];
 const NO_KEY: &str = "No primary key or unique NOT NULL index has its columns on both sides, so whole rows were \
     counted. A changed row is on each side only.";
@@ -74,8 +77,12 @@ fn example(compared: &MaskedComparison, example: &Example, shown_columns: &mut B
         None => json!({"row": members(all.clone().collect(), &first)}),
     };
     if let [this, other] = rows[..] {
-        let differing = all.filter(|at| this.hashes[*at] != other.hashes[*at]).collect();
-        entry["columns"] = members(differing, &|at| json!([shown(&this.cells[at]), shown(&other.cells[at])])).into();
+        let differing = all.filter(|at| this.hashes[*at] != other.hashes[*at]);
+        let pairs: BTreeMap<_, _> = differing.map(|at| (at, shown_pair([&this.cells[at], &other.cells[at]]))).collect();
+        entry["columns"] = members(pairs.keys().copied().collect(), &|at| json!(pairs[&at].0)).into();
+        for (at, (_, place)) in pairs.into_iter().filter(|(_, (_, place))| !place.is_null()) {
+            entry["differ_at"][layout.name(at)] = place;
+        }
     }
     if example.count > 1 {
         entry["times"] = example.count.into();
@@ -85,6 +92,38 @@ fn example(compared: &MaskedComparison, example: &Example, shown_columns: &mut B
 
 fn shown(cell: &Cell) -> Value {
     cell.narrowed(SHOWN_CHARS).to_json()
+}
+
+/// Two values that differ, and where, or null if their starts show it. It sees only masked text, and counts no
+/// characters past a mask, since either would tell about the secret.
+fn shown_pair(cells: [&Cell; 2]) -> ([Value; 2], Value) {
+    let starts = cells.map(shown);
+    let [Some(this), Some(other)] = cells.map(|cell| match cell {
+        Cell::Text(text) => Some((text, text.chars().count())),
+        Cell::Prefix(start, length) => Some((start, *length)),
+        _ => None,
+    }) else {
+        return (starts, Value::Null);
+    };
+    let alike = this.0.chars().zip(other.0.chars()).take_while(|(this, other)| this == other).count();
+    let common = prefix(this.0, alike);
+    let has_mask = common.contains(MASK);
+    if alike < SHOWN_CHARS || !cells.iter().any(|cell| cell.narrowed(SHOWN_CHARS).is_cut()) {
+        return (starts, Value::Null);
+    }
+    if this.0 == other.0 || cells.iter().any(|cell| matches!(cell, Cell::Prefix(start, _) if start == common)) {
+        let place = match has_mask {
+            true if cells.iter().any(|cell| cell.is_cut()) => "a masked part, or far into the value".to_owned(),
+            true => "a masked part".to_owned(),
+            false => format!("after {alike}"),
+        };
+        return (starts, place.into());
+    }
+    let skipped = prefix(common, alike - LEAD_CHARS).len();
+    let around = |(text, length): (&String, usize)| {
+        Cell::Prefix(format!("…{}", prefix(&text[skipped..], SHOWN_CHARS)), length).to_json()
+    };
+    ([this, other].map(around), if has_mask { Value::Null } else { (alike + 1).into() })
 }
 
 /// Adds what was not compared, or may mislead.
