@@ -43,13 +43,7 @@ pub fn run(session: &mut Session, request: &WriteRequest, surroundings: &Surroun
 
 impl<'a> Engine<'a> {
     pub fn new(request: &'a WriteRequest, surroundings: &'a Surroundings<'a>) -> Self {
-        let exposes_secret = request.concerns.iter().any(|concern| concern.loss == Loss::ExposeSecret);
-        Self {
-            request,
-            surroundings,
-            plan: RunPlan::of(request),
-            record: Record { exposes_secret, ..Record::default() },
-        }
+        Self { request, surroundings, plan: RunPlan::of(request), record: Record::default() }
     }
 
     fn run(&mut self, session: &mut Session, known_ahead: &mut Vec<Concern>) -> Result<Ending> {

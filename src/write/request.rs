@@ -24,6 +24,8 @@ pub struct WriteRequest {
     pub token: Option<String>,
     /// Reasons to ask that the tool has found. Like a long lock, each stops a real run before its first step.
     pub concerns: Vec<Concern>,
+    /// The unmasked columns in which the COPY data puts secrets.
+    pub given_secrets: Vec<String>,
     /// For a script that has COPY data.
     pub copy_input: Option<CopyInput>,
 }
@@ -63,7 +65,16 @@ impl WriteRequest {
     /// A real run without a token.
     pub fn new(form: WriteForm, steps: Vec<Step>) -> Result<Self> {
         let script = Script::of(steps.iter().map(|step| &step.statement))?;
-        Ok(Self { form, steps, script, is_dry: false, token: None, concerns: Vec::new(), copy_input: None })
+        Ok(Self {
+            form,
+            steps,
+            script,
+            is_dry: false,
+            token: None,
+            concerns: Vec::new(),
+            given_secrets: Vec::new(),
+            copy_input: None,
+        })
     }
 
     pub fn is_script(&self) -> bool {

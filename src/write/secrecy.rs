@@ -15,6 +15,7 @@ pub struct Shown<'a> {
     /// The call so far. The statement is the last.
     pub steps: &'a [Step],
     pub exposures: &'a [SecretCopy],
+    pub given_secrets: &'a [String],
     /// An earlier step has exposed a secret.
     pub follows_exposure: bool,
     pub is_dry: bool,
@@ -66,9 +67,12 @@ pub fn mask_statement(
     }
     let is_copy =
         |name: &str| shown.exposures.iter().any(|it| it.column.as_deref().is_none_or(|column| column == name));
+    // A trigger, a rule or a view may show a given value in any column.
+    let may_spread = ran_code || preview.target().is_none_or(|table| !matches!(table.kind, 'r' | 'p'));
+    let is_given = |name: &str| shown.given_secrets.iter().any(|column| may_spread || column == name);
     let sensitivity = |name: &str| {
         let own = secrets.iter().find(|(secret, _)| secret == name).map(|(_, sensitivity)| *sensitivity);
-        own.unwrap_or(Sensitivity::Plain).max(secret_if(shown.follows_exposure))
+        own.unwrap_or(Sensitivity::Plain).max(secret_if(shown.follows_exposure || is_given(name)))
     };
     if let Some(rows) = before {
         mask_columns(rows, sensitivity);

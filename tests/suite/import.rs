@@ -62,6 +62,20 @@ fn an_ordinary_role_loads_under_row_security_through_a_pooler() {
 }
 
 #[test]
+fn a_pool_of_one_is_named_as_the_cause_without_a_long_wait() {
+    let database = database();
+    database.sql("CREATE TABLE item (id int)");
+    let call = json!({"table": "item", "from_sql": "SELECT 1 AS id"});
+    let pooler = PgBouncer::start(&database, "pool_size=1");
+    let (mut client, started) = (pooler.launch().start(), std::time::Instant::now());
+    assert_like!(client.call("pg_import", call.clone()), {"error": "~two connections at once", "hint": "~pool_size"});
+    assert!(started.elapsed().as_secs() < 15);
+    assert_like!(client.query("SELECT count(*) FROM item"), {"rows": [[0]]});
+    let pooler = PgBouncer::start(&database, "pool_size=2");
+    assert_like!(pooler.launch().start().call("pg_import", call), {"rows_affected": 1});
+}
+
+#[test]
 fn the_source_is_read_under_its_own_servers_rules() {
     let (here, there) = (database(), database());
     there.sql("CREATE TABLE person (id int, phone text); INSERT INTO person VALUES (1, '555-0100')");

@@ -97,6 +97,13 @@ fn a_bad_row_has_its_line_in_the_file() {
         assert_like!(load("0,[masked],1"), {"kind": "refused", "line": 30_005, "column": "Zip Code"});
         assert_like!(load("0,\"x,1"), {"kind": "arguments", "line": 30_005, "error": "~not closed"});
     }
+    let repeated = importer.load("a.csv", file("7,y,2"), json!({"on_conflict": "update"}));
+    assert_like!(repeated, {"sqlstate": "21000", "line": 30_005});
+    // Short rows would fit into the room that long ones leave on earlier pages.
+    let uneven: String = (1..3000).map(|id| format!("{id},{}\n", "x".repeat(id * 7919 % 1900))).collect();
+    let repeated =
+        importer.load("a.csv", format!("id,zip_code\n{uneven}1,\n3000,y\n"), json!({"on_conflict": "update"}));
+    assert_like!(repeated, {"line": 3001});
     assert_eq!(importer.take_rows("orders"), "");
 }
 

@@ -12,7 +12,8 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Map, Value};
 
 /// The classes of errors that one row can cause: in data, constraints, a view's check, sizes, triggers and policies.
-const ABOUT_A_ROW: [&str; 6] = ["22", "23", "44", "54", "P0", "42501"];
+/// The last two are how `tsvector` and PostGIS refuse a value.
+const ABOUT_A_ROW: [&str; 9] = ["21", "22", "23", "44", "54", "P0", "42501", "42601", "XX000"];
 
 /// The members that say where the row is. It also words the error for a caller who wrote no SQL.
 pub fn place(import: &Import, call: &Call, session: &mut Session, error: &mut Error) -> Map<String, Value> {
@@ -33,17 +34,24 @@ pub fn place(import: &Import, call: &Call, session: &mut Session, error: &mut Er
         error.fields.insert("context".into(), triggers.into());
     }
     let mut row = None;
-    let is_about_row = ABOUT_A_ROW.iter().any(|class| sqlstate.starts_with(class));
+    // A trigger's subquery can fail with the same code.
+    let repeated_key = match &import.on_conflict {
+        OnConflict::Update(key) if sqlstate == "21000" && triggers.is_empty() => Some(key.as_slice()),
+        _ => None,
+    };
+    let is_about_row = error.is_raised || ABOUT_A_ROW.iter().any(|class| sqlstate.starts_with(class));
     if let Some((number, header)) = in_context(import, copy).filter(|_| is_about_row) {
         row = Some(number);
         place.extend(header.map(|header| ("column".to_owned(), header.into())));
+    } else if let Some(key) = repeated_key {
+        row = raised_by(import, call, session, statements::search_repeated(&import.destination, key));
     } else if is_about_row {
         row = search(import, call, session, error);
     }
     place.extend(row.and_then(|row| import.source.place_of(row)));
     let hint = match sqlstate.as_str() {
         "23505" => "Nothing was loaded. Pass on_conflict: skip or update, or correct the row.",
-        "21000" => "Nothing was loaded. Two of the rows have the same key: leave one out.",
+        _ if repeated_key.is_some() => "Nothing was loaded. An earlier row has the same key: leave one of them out.",
         "55000" if import.on_conflict != OnConflict::Error => {
             "Load the rows into a new table with create, and INSERT from that."
         }
@@ -82,6 +90,11 @@ fn search(import: &Import, call: &Call, session: &mut Session, error: &Error) ->
     let hash = detail.map(|text| digest(&SHA256, text.as_bytes()));
     let hash: Option<String> = hash.map(|hash| hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect());
     let block = statements::search(&import.destination, &import.on_conflict, sqlstate, hash.as_deref());
+    raised_by(import, call, session, block)
+}
+
+/// The number that `block` raises, in a dry run with the rows staged.
+fn raised_by(import: &Import, call: &Call, session: &mut Session, block: String) -> Option<u64> {
     let mut request = import.request(call, &statements::staged(&import.destination, block)).ok()?;
     request.is_dry = true;
     let surroundings = Surroundings { journal: &Journal::default(), ..writing::surroundings(call) };

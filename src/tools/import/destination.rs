@@ -195,16 +195,20 @@ impl Destination {
         self.matches.iter().map(|it| it.as_ref().map(|it| it.kind)).collect()
     }
 
-    /// The columns that would show what the source masks.
-    pub fn exposures(&self, source: &Source) -> Vec<Concern> {
-        let mut concerns = Vec::new();
+    /// Reasons to ask, and the columns that would show what the source masks.
+    pub fn exposures(&self, source: &Source) -> (Vec<Concern>, Vec<String>) {
+        let (mut concerns, mut columns) = (Vec::new(), Vec::new());
         for (found, sensitivity) in self.matches.iter().zip(source.sensitivities()) {
             if let Some(Match { header, column, .. }) = found.as_ref().filter(|it| it.sensitivity < *sensitivity) {
                 let place = format!("{}.{}", self.name, column.name);
                 concerns.push(Concern::new(Loss::ExposeSecret, &place).part(header, header.clone()));
+                columns.push(column.name.clone());
             }
         }
-        concerns
+        if !columns.is_empty() {
+            columns.extend(self.table.columns.iter().filter(|it| it.is_generated).map(|it| it.name.clone()));
+        }
+        (concerns, columns)
     }
 }
 

@@ -89,7 +89,7 @@ impl Import {
             false => statements::direct(&self.destination),
         };
         let mut request = writing::with_options(call, self.request(call, &texts)?);
-        request.concerns = self.destination.exposures(&self.source);
+        (request.concerns, request.given_secrets) = self.destination.exposures(&self.source);
         call.journal.note(|line| line.sql = self.source.sql().into_iter().chain(texts.iter().cloned()).collect());
         writing::allow_long_work(call, session, &request.steps)?;
         let mut record = write::run(session, &request, &writing::surroundings(call));
@@ -101,7 +101,8 @@ impl Import {
             place = bad_row::place(self, call, session, error);
         }
         // The server's error may quote any value that it was sent.
-        record.exposes_secret |= self.source.sensitivities().contains(&Sensitivity::Secret);
+        record.exposes_secret |=
+            !request.given_secrets.is_empty() || self.source.sensitivities().contains(&Sensitivity::Secret);
         if let Err(mut error) = writing::conclude(call, session, &request, &record) {
             error.fields.extend(place);
             return Err(error);

@@ -14,11 +14,13 @@ use crate::watch::Watch;
 use serde_json::{Map, Value, json};
 use std::io::{self, Cursor, Read, Write};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::time::Duration;
 
 const CHUNK_BYTES: usize = 64 * 1024;
 const CHUNKS_AHEAD: usize = 4;
+/// For a pooler's free backend. The write holds one meanwhile, and it may be the only one.
+const BACKEND_WAIT: Duration = Duration::from_secs(3);
 
 pub struct Query {
     read: Arc<Reading>,
@@ -26,6 +28,8 @@ pub struct Query {
     /// A server with an audit file of its own has every read of it on record there.
     journal: Journal,
     server: String,
+    /// A pooler has a pool for each database.
+    may_share_pool: bool,
     pub columns: Vec<Column>,
     pub sensitivities: Vec<Sensitivity>,
     pub remarks: Map<String, Value>,
@@ -97,6 +101,7 @@ impl Query {
                 call_watch: session.watch().clone(),
                 journal: journal.clone(),
                 server: target.name.clone(),
+                may_share_pool: transaction.facts().pooled && read.database == session.database(),
             })
         };
         open().map_err(|error: Error| {
@@ -106,22 +111,31 @@ impl Query {
         })
     }
 
-    pub fn rows(&self, is_wanted: Vec<bool>) -> QueryRows {
+    pub fn rows(&self, is_wanted: Vec<bool>) -> Result<QueryRows> {
         let (sender, chunks) = mpsc::sync_channel(CHUNKS_AHEAD);
         let (read, watch) = (self.read.clone(), self.call_watch.branch());
         let planned = (self.columns.iter().map(|it| it.name.clone()).collect::<Vec<_>>(), self.sensitivities.clone());
         let mut session = Session::new(&read.pools, watch.clone());
+        let (has_begun, beginning) = mpsc::channel();
+        let has_begun = self.may_share_pool.then_some(has_begun);
         std::thread::spawn(move || {
             session.use_database(&read.database);
             session.terms.timeout = read.timeout;
             let mut writer = CopyWriter { is_wanted: &is_wanted, chunk: Vec::new(), chunks: &sender };
-            let outcome = read.stream(&mut session, &mut writer, &planned.0, &planned.1);
+            let outcome = read.stream(&mut session, has_begun, &mut writer, &planned.0, &planned.1);
             let outcome = outcome.map_err(|error| explained(&mut session, read.statement.text(), error));
             // The write's own second connection may be waiting for this one.
             drop(session);
             let _ = sender.send(outcome.map(|()| Vec::new()));
         });
-        QueryRows { chunks, current: Cursor::default(), has_ended: false, watch }
+        if beginning.recv_timeout(BACKEND_WAIT) == Err(RecvTimeoutError::Timeout) {
+            let message = "from_sql needs two connections at once, one to read and one to write, and the pooler had no \
+                second one free. Nothing was loaded";
+            let fix = "Within one database, use INSERT … SELECT in pg_execute. Otherwise ask a person for a \
+                pool_size of 2 or more, or try again if the pool was only busy.";
+            return Err(Error::connection(message, fix).with("in", "from_sql"));
+        }
+        Ok(QueryRows { chunks, current: Cursor::default(), has_ended: false, watch })
     }
 
     pub fn sql(&self) -> &str {
@@ -145,11 +159,13 @@ impl Reading {
     fn stream(
         &self,
         session: &mut Session,
+        has_begun: Option<Sender<()>>,
         writer: &mut CopyWriter,
         names: &[String],
         planned: &[Sensitivity],
     ) -> Result<()> {
         let transaction = &mut session.read()?;
+        has_begun.map_or(Ok(()), |it| it.send(())).map_err(|_| write_has_ended())?;
         // In another style, the other side might read an interval's signs differently.
         transaction.send(Batch::of("SET LOCAL IntervalStyle = postgres"))?;
         let prepared = transaction.prepare(&self.statement, &[])?;
@@ -184,11 +200,15 @@ fn explained(session: &mut Session, sql: &str, error: Error) -> Error {
     names::with_nearest(session, error, sql).with("in", "from_sql")
 }
 
+fn write_has_ended() -> Error {
+    Error::arguments("The write has ended.")
+}
+
 impl CopyWriter<'_> {
     fn send(&mut self) -> Result<()> {
         let chunk = std::mem::replace(&mut self.chunk, Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8));
         let is_taken = chunk.is_empty() || self.chunks.send(Ok(chunk)).is_ok();
-        if is_taken { Ok(()) } else { Err(Error::arguments("The write has ended.")) }
+        if is_taken { Ok(()) } else { Err(write_has_ended()) }
     }
 }
 

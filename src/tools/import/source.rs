@@ -90,7 +90,7 @@ impl Source {
     pub fn rows(&self, kinds: &[Option<Kind>]) -> Result<Box<dyn Read>> {
         match self {
             Self::File(file, _) => Ok(file.rows(kinds)?),
-            Self::Query(query) => Ok(Box::new(query.rows(kinds.iter().map(Option::is_some).collect()))),
+            Self::Query(query) => Ok(Box::new(query.rows(kinds.iter().map(Option::is_some).collect())?)),
         }
     }
 

@@ -103,6 +103,19 @@ pub fn search(
     format!("DO {}", quote_text(&body))
 }
 
+/// A block that raises the number of the first row whose key an earlier one has. Such a row does not fail on its own.
+pub fn search_repeated(destination: &Destination, key: &[String]) -> String {
+    let keyed = destination.loaded().enumerate().filter(|(_, column)| key.contains(&column.name));
+    let key = keyed.map(|(at, _)| staged_name(at)).collect::<Vec<_>>().join(", ");
+    // A key with a NULL comes last, since it conflicts only under NULLS NOT DISTINCT.
+    format!(
+        "DO $$BEGIN RAISE '%', (SELECT number FROM (SELECT number, ROW({key}) IS NOT NULL AS is_whole, \
+         pg_catalog.row_number() OVER (PARTITION BY {key} ORDER BY number) AS nth \
+         FROM (SELECT {key}, pg_catalog.row_number() OVER () AS number FROM pg_temp.{STAGE}) numbered) counted \
+         WHERE nth = 2 ORDER BY is_whole DESC, number LIMIT 1); END$$"
+    )
+}
+
 fn creation(destination: &Destination) -> Option<String> {
     let columns = column_definitions(destination).join(", ");
     destination.is_new.then(|| format!("CREATE TABLE {} ({columns})", destination.name))

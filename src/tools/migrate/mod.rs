@@ -74,6 +74,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         is_dry: false,
         token: None,
         concerns,
+        given_secrets: Vec::new(),
         copy_input: Some(copy_input),
     };
     let request = writing::with_options(call, request);

@@ -91,8 +91,13 @@ impl Phase<'_> {
         }
 
         self.measure_step(transaction, index, &preview, statement.written.rows_affected)?;
-        let shown =
-            Shown { steps: &request.steps[..=index], exposures: &exposures, follows_exposure, is_dry: request.is_dry };
+        let shown = Shown {
+            steps: &request.steps[..=index],
+            exposures: &exposures,
+            given_secrets: &request.given_secrets,
+            follows_exposure,
+            is_dry: request.is_dry,
+        };
         secrecy::mask_statement(transaction, &mut statement, &preview, &shown, self.meter.has_run_code())?;
         self.record.statements.push(statement);
         Ok(None)
