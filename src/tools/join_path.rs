@@ -3,7 +3,8 @@ use super::shared::names;
 use super::{Call, Effect, Tool};
 use crate::analysis::joins::precedent::{self, UsualRoutes};
 use crate::analysis::joins::{
-    JoinGraph, JoinRequest, TableLink, connect, evidence, guess, natural_keys, render, same_parents,
+    JoinGraph, JoinRequest, SHOWN_PATHS, TableLink, connect, evidence, guess, natural_keys, render, same_parents,
+    with_declared,
 };
 use crate::analysis::words::words;
 use crate::catalog::joins;
@@ -28,7 +29,6 @@ pub const TOOL: Tool = Tool {
 
 const MAX_TABLES: usize = 12;
 const MAX_VIA: usize = 6;
-const MAX_PATHS: usize = 5;
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let (wanted, via) = (table_names(call, "tables", 2, MAX_TABLES)?, table_names(call, "via", 0, MAX_VIA)?);
@@ -57,7 +57,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
     let routes = precedent::learn(&schema, &mut links, &request, &definitions);
 
     let graph = JoinGraph::new(&schema, &links, &request);
-    let trees = connect(&graph, &routes);
+    let trees = with_declared(&graph, &routes, connect(&graph, &routes));
     if trees.is_empty() {
         let through = if via.is_empty() { String::new() } else { format!(" through {}", via.join(", ")) };
         let message = format!("No declared key or likely column name connects {}{through}", wanted.join(", "));
@@ -65,7 +65,7 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
             .hint("Compare their columns with pg_describe_table, or ask for fewer tables."));
     }
 
-    let shown = &trees[..trees.len().min(MAX_PATHS)];
+    let shown = &trees[..trees.len().min(SHOWN_PATHS)];
     let mut result = json!({"paths": render(shown, &graph)});
     if shown.len() < trees.len() {
         result["truncated"] = true.into();

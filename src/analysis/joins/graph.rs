@@ -39,6 +39,13 @@ impl<'a> JoinGraph<'a> {
         Self { schema, links, request, links_by_table }
     }
 
+    /// The links keep their indexes.
+    pub(super) fn without_guesses(&self) -> Self {
+        let mut links_by_table = self.links_by_table.clone();
+        links_by_table.iter_mut().for_each(|links| links.retain(|link| self.links[*link].guess.is_none()));
+        Self { links_by_table, ..*self }
+    }
+
     /// Each link at `table`, with the table at its other end.
     pub(super) fn neighbours(&self, table: usize) -> impl ExactSizeIterator<Item = (usize, usize)> {
         self.links_by_table[table].iter().map(move |&link| (link, self.links[link].other_end(table)))

@@ -16,7 +16,7 @@ mod search;
 
 pub use clause::render;
 pub use graph::JoinGraph;
-pub use search::{JoinTree, connect};
+pub use search::{JoinTree, SHOWN_PATHS, connect, with_declared};
 
 use crate::catalog::joins::JoinSchema;
 use std::collections::HashSet;

@@ -6,6 +6,7 @@ use super::precedent::UsualRoutes;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
 
+pub const SHOWN_PATHS: usize = 5;
 /// How many paths to one table are followed up.
 const MAX_PATHS: usize = 8;
 /// With more tables than this, fewer alternatives are kept, since each takes a search for every table.
@@ -56,15 +57,8 @@ struct PathSearch<'a> {
 /// The trees that join the request's tables, best first.
 pub fn connect(graph: &JoinGraph, routes: &UsualRoutes) -> Vec<JoinTree> {
     let (tables, costs) = (&graph.request.tables, &JoinCosts::new(graph, routes));
-    let distances = graph.request.all().map(|goal| (goal, distances(graph, goal))).collect();
-    let search = PathSearch { graph, costs, distances, is_upward_only: false };
-    // Growing greedily can miss a hub that would serve several tables, so the search is repeated from other tables.
-    let starts = match tables.len() {
-        count if count == 2 || !graph.request.via.is_empty() => 1,
-        count if count <= FEW_TABLES => count,
-        _ => 2,
-    };
-    let mut trees = search.trees_from(&tables[..starts]);
+    let search = PathSearch::new(graph, costs);
+    let mut trees = search.trees();
     let Some(best) = trees.first() else { return trees };
     let (joins, cost) = (best.steps.len(), costs.tree_cost(best));
 
@@ -80,6 +74,27 @@ pub fn connect(graph: &JoinGraph, routes: &UsualRoutes) -> Vec<JoinTree> {
         costs.tree_cost(tree) <= cost + if tree.steps.len() <= joins { SEARCH_MARGIN } else { OFFER_MARGIN }
     });
     first_distinct(chain.into_iter().chain(trees), usize::MAX)
+}
+
+/// A wrong guess must not hide the declared keys. So if the first tree has a guess, two others get a place among those
+/// shown: the best without guesses, and the best of those that passes through no empty table.
+pub fn with_declared(graph: &JoinGraph, routes: &UsualRoutes, trees: Vec<JoinTree>) -> Vec<JoinTree> {
+    if trees.first().is_none_or(|best| best.steps.iter().all(|step| graph.links[step.link].guess.is_none())) {
+        return trees;
+    }
+    let mut declared = PathSearch::new(&graph.without_guesses(), &JoinCosts::new(graph, routes)).trees();
+    // That a requested table has the same parent as another, such as a tenant, is no rival to a guess.
+    declared.retain(|tree| {
+        let hops = graph.shared_parents(tree, &graph.request.distinct());
+        !hops.iter().flat_map(|(a, b)| [a, b]).any(|link| graph.request.names(graph.links[*link].child))
+    });
+    let has_rows =
+        |tree: &&JoinTree| tree.steps.iter().all(|step| graph.request.names(step.to) || !graph.looks_empty(step.to));
+    let assured: Vec<JoinTree> = declared.first().into_iter().chain(declared.iter().find(has_rows)).cloned().collect();
+    let with_assured_after =
+        |count: usize| first_distinct(trees.iter().take(count).chain(&assured).cloned(), usize::MAX);
+    let shown = (1..=SHOWN_PATHS).rev().map(with_assured_after).find(|shown| shown.len() <= SHOWN_PATHS);
+    first_distinct(shown.into_iter().flatten().chain(trees), usize::MAX)
 }
 
 /// Keeps the `most` cheapest trees, in order.
@@ -115,7 +130,23 @@ fn distances(graph: &JoinGraph, goal: usize) -> Vec<Option<u32>> {
     distances
 }
 
-impl PathSearch<'_> {
+impl<'a> PathSearch<'a> {
+    fn new(graph: &'a JoinGraph, costs: &'a JoinCosts) -> Self {
+        let distances = graph.request.all().map(|goal| (goal, distances(graph, goal))).collect();
+        Self { graph, costs, distances, is_upward_only: false }
+    }
+
+    /// Growing greedily can miss a hub that would serve several tables, so the search is repeated from other tables.
+    fn trees(&self) -> Vec<JoinTree> {
+        let request = self.graph.request;
+        let starts = match request.tables.len() {
+            count if count == 2 || !request.via.is_empty() => 1,
+            count if count <= FEW_TABLES => count,
+            _ => 2,
+        };
+        self.trees_from(&request.tables[..starts])
+    }
+
     /// The trees that grow from any of `starts` to all the request's tables, cheapest first.
     fn trees_from(&self, starts: &[usize]) -> Vec<JoinTree> {
         let tables = &self.graph.request.tables;
