@@ -7,7 +7,7 @@ use super::schema::{NamedObject, TableId};
 use super::{LockMode, TableWork, columns, constraints, indexes, partitions};
 use crate::catalog::review::TableFacts;
 use crate::error::Result;
-use crate::sql::command::{AlterTable, ConstraintAction, Subcommand, TableAction};
+use crate::sql::command::{AlterTable, ColumnAction, ConstraintAction, Subcommand, TableAction};
 
 /// What one subcommand does to its table.
 #[derive(Default)]
@@ -41,7 +41,12 @@ pub fn review_table(reviewer: &mut Reviewer, id: TableId, sql: &str, alter: &Alt
     let mut subcommands: Vec<&Subcommand> = alter.subcommands.iter().collect();
     // The server drops first, whatever the order.
     subcommands.sort_by_key(|each| {
-        !matches!(each.action, TableAction::DropColumn(_) | TableAction::AlterConstraint(_, ConstraintAction::Drop))
+        !matches!(
+            each.action,
+            TableAction::DropColumn(_)
+                | TableAction::AlterColumn(_, ColumnAction::DropExpression)
+                | TableAction::AlterConstraint(_, ConstraintAction::Drop)
+        )
     });
     let (mut safer, mut is_improved, mut stays_long) = (Vec::new(), false, false);
     for subcommand in subcommands {
@@ -106,6 +111,7 @@ fn review_subcommand(
             reviewer.warn_of_mentions(id, Some(column))?;
             let family = reviewer.schema.with_descendants(id);
             reviewer.drop_foreign_keys(id, |key| key.other_end_of_any(&family, Some(column)))?;
+            reviewer.schema.dropped.add_of_column("column", &family, column);
             reviewer.copy(id).remember(CopyChange::Alter(sql.clone()));
         }
         TableAction::SetClusterIndex => reviewer.schema.table(id).facts.is_clustered = true,

@@ -101,6 +101,7 @@ pub fn alter(
 ) -> Result<SubcommandEffect> {
     match action {
         ColumnAction::SetType { new_type, formula } => {
+            reviewer.warn_of_dependents(table.id, column)?;
             let work = change_type(reviewer, table.id, sql, column)?;
             let plain_type = formula.is_none().then_some(new_type.as_str());
             let safer =
@@ -109,7 +110,11 @@ pub fn alter(
         }
         ColumnAction::SetNotNull => set_not_null(reviewer, table, sql, column),
         ColumnAction::SetExpression => reviewer.work_of(table.id, sql, TableWork::Rewrite).map(SubcommandEffect::of),
-        ColumnAction::Loosen => {
+        ColumnAction::DropNotNull | ColumnAction::DropExpression => {
+            if matches!(action, ColumnAction::DropExpression) {
+                let family = reviewer.schema.with_descendants(table.id);
+                reviewer.schema.dropped.add_of_column("expression", &family, column);
+            }
             reviewer.copy(table.id).remember(CopyChange::Alter(sql.to_owned()));
             Ok(SubcommandEffect::default())
         }

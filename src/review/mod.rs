@@ -8,6 +8,7 @@ mod checks;
 mod columns;
 mod constraints;
 mod copy;
+mod dropped;
 mod findings;
 mod indexes;
 mod lock;

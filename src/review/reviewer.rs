@@ -6,13 +6,13 @@ use super::savepoint::{SET_BASE, attempt};
 use super::schema::{NamedObject, SimulatedForeignKey, SimulatedSchema, TableId};
 use super::{Blocks, LARGE_TABLE_BYTES, LockMode, ReviewScope, TableUse, TableWork};
 use crate::catalog::mentions::functions_mentioning;
-use crate::catalog::review::{self as catalog, FoundTable, TableFacts};
+use crate::catalog::review::{self as catalog, ColumnDependent, FoundTable, TableFacts};
 use crate::db::{Batch, Transaction, at_most};
 use crate::error::Result;
 use crate::sql::command::Name;
 use std::collections::HashSet;
 
-const SHOWN_FUNCTIONS: usize = 5;
+const SHOWN_NAMES: usize = 5;
 
 pub struct Reviewer<'r, 's> {
     transaction: &'r mut Transaction<'s>,
@@ -211,16 +211,23 @@ impl<'r, 's> Reviewer<'r, 's> {
         let name = table.facts.name.clone();
         let mut functions = functions_mentioning(self.transaction, id, &name, column)?;
         functions.retain(|function| !self.replaced_functions.contains(&function.name));
-        let mut shown: Vec<String> = functions.iter().take(SHOWN_FUNCTIONS).map(|it| it.signature.clone()).collect();
-        if functions.len() > SHOWN_FUNCTIONS {
-            shown.push(format!("{} more", functions.len() - SHOWN_FUNCTIONS));
+        if let Some(shown) = short_list(functions.into_iter().map(|function| function.signature).collect()) {
+            self.findings.warn(format!("May break functions that mention {}: {shown}.", column.unwrap_or(&name)));
         }
-        if !shown.is_empty() {
-            self.findings.warn(format!(
-                "May break functions that mention {}: {}.",
-                column.unwrap_or(&name),
-                shown.join(", ")
-            ));
+        Ok(())
+    }
+
+    /// For a column whose type is about to change. A copy has no views, triggers or policies, so no trial shows this.
+    pub fn warn_of_dependents(&mut self, id: TableId, column: &str) -> Result<()> {
+        let is_wanted = !self.schema.table(id).is_new && self.copies.scope == ReviewScope::Everything;
+        let Some(name) = self.schema.dropped.catalog_name(id, column).filter(|_| is_wanted) else { return Ok(()) };
+        let mut batch = Batch::default();
+        catalog::ask_dependents(&mut batch, id, &name);
+        let mut found: Vec<ColumnDependent> =
+            attempt(self.transaction, batch, false)?.unwrap_or_default().rows("dependents")?;
+        found.retain(|dependent| !dependent.needs.iter().any(|object| self.schema.is_dropped(object)));
+        if let Some(shown) = short_list(found.into_iter().map(|dependent| dependent.label).collect()) {
+            self.findings.warn(format!("It fails unless what depends on {column} is dropped first: {shown}."));
         }
         Ok(())
     }
@@ -232,4 +239,13 @@ impl<'r, 's> Reviewer<'r, 's> {
         }
         self.schema.read_search_path(self.transaction)
     }
+}
+
+/// None if there are no names.
+fn short_list(mut names: Vec<String>) -> Option<String> {
+    if names.len() > SHOWN_NAMES {
+        let more = names.split_off(SHOWN_NAMES).len();
+        names.push(format!("{more} more"));
+    }
+    (!names.is_empty()).then(|| names.join(", "))
 }

@@ -1,8 +1,9 @@
 //! The tables as the statements so far would have left them. Each is read from the catalog when it is first named.
 
 use super::copy::CopyState;
+use super::dropped::DroppedObjects;
 use super::savepoint::attempt;
-use crate::catalog::review::{self as catalog, TableFacts};
+use crate::catalog::review::{self as catalog, NeededObject, TableFacts};
 use crate::db::{Batch, Transaction};
 use crate::error::Result;
 use crate::sql::command::Name;
@@ -22,6 +23,7 @@ pub struct SimulatedSchema {
     tables: HashMap<TableId, SimulatedTable>,
     known_keys: HashSet<u32>,
     pub foreign_keys: Vec<SimulatedForeignKey>,
+    pub dropped: DroppedObjects,
 }
 
 #[derive(Clone, Copy)]
@@ -156,6 +158,11 @@ impl SimulatedSchema {
         self.tables.entry(id).or_default()
     }
 
+    pub fn is_dropped(&self, object: &NeededObject) -> bool {
+        let table = object.table.and_then(|id| self.tables.get(&id));
+        table.is_some_and(|table| table.is_dropped) || self.dropped.contains(object)
+    }
+
     pub fn create_table(&mut self, name: &Name, is_temporary: bool) -> TableId {
         let id = u32::MAX - self.tables.len() as u32;
         // A schema named after the role is on most paths, and seldom exists.
@@ -208,6 +215,8 @@ impl SimulatedSchema {
             columns.iter_mut().filter(|column| *column == old).for_each(|column| new.clone_into(column));
         };
         rename(&mut self.table(id).facts.indexed_columns);
+        let family = self.with_descendants(id);
+        self.dropped.rename_column(&family, old, new);
         for key in &mut self.foreign_keys {
             if key.from == id {
                 rename(&mut key.from_columns);

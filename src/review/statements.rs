@@ -147,6 +147,7 @@ fn drop_objects(reviewer: &mut Reviewer, drop: &DropObjects) -> Result<()> {
     } else if let Some(table) = &drop.on_table {
         if let Some(id) = reviewer.table(table, drop.if_exists)? {
             reviewer.lock(id, LockMode::AccessExclusive, TableWork::None)?;
+            drop.names.iter().for_each(|each| reviewer.schema.dropped.add(&drop.kind, Some(id), each.name.last()));
         }
     } else if drop.are_relations() {
         for written in &drop.names {
@@ -159,8 +160,11 @@ fn drop_objects(reviewer: &mut Reviewer, drop: &DropObjects) -> Result<()> {
             reviewer.schema.table(id).is_dropped = true;
             reviewer.schema.forget_name(id);
         }
-    } else if drop.cascade {
-        reviewer.findings.cannot_judge("It locks each table that loses something with it.");
+    } else {
+        drop.names.iter().for_each(|each| reviewer.schema.dropped.add(&drop.kind, None, each.name.last()));
+        if drop.cascade {
+            reviewer.findings.cannot_judge("It locks each table that loses something with it.");
+        }
     }
     Ok(())
 }

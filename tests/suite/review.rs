@@ -51,6 +51,11 @@ const KEYED_PARTITIONS: &str = "
     CREATE TABLE notes (order_id int REFERENCES orders);
     CREATE TABLE incoming (id int PRIMARY KEY, shop int, buyer int)";
 
+const DEPENDED_ON: &str = "
+    DROP SCHEMA IF EXISTS public, other CASCADE; CREATE SCHEMA public; CREATE SCHEMA other;
+    CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+    CREATE TABLE t (c int DEFAULT 1 UNIQUE CHECK (c > 0), d int); CREATE TABLE u (n int)";
+
 /// A partitioned table has its partitions' files and scans.
 const GAUGES: &str = "
     SELECT c.oid, CASE WHEN nspname = 'public' THEN relname::text ELSE nspname || '.' || relname END,
@@ -81,6 +86,35 @@ struct Gauge {
     scans: i64,
     modes: Vec<String>,
     ancestors: Vec<u32>,
+}
+
+#[test]
+fn a_change_of_type_is_said_to_fail_just_if_a_dependent_makes_it_fail() {
+    let database = database();
+    let mut client = database.launch().env("PG_ALLOW_ADMIN", "schemas").start();
+    let mut server = driver(database.cluster.port, &database.name);
+    let mut faults = Vec::new();
+    for line in
+        include_str!("../cases/review_dependents.txt").lines().filter(|it| !it.is_empty() && !it.starts_with('#'))
+    {
+        let (since, line) = line.strip_prefix("since ").and_then(|it| it.split_once(": ")).unwrap_or(("0", line));
+        if *VERSION < version_number(since) {
+            continue;
+        }
+        let [setup, earlier, named] = line.split('|').map(str::trim).collect::<Vec<_>>()[..] else { panic!("{line}") };
+        server.batch_execute(&format!("{DEPENDED_ON}; {setup}")).unwrap();
+        let sql = format!("{earlier};\nALTER TABLE t ALTER c TYPE numeric");
+        let result = client.call("pg_migrate", json!({"sql": sql, "review": true}));
+        let entry = result["review"].as_array().and_then(|entries| entries.last());
+        let warning = entry.unwrap_or_else(|| panic!("{line}: {result}"))["warning"].as_str().unwrap_or_default();
+        let said = warning.split_once("is dropped first: ").map_or("", |(_, rest)| rest.split(". ").next().unwrap());
+        server.batch_execute(earlier).unwrap();
+        let outcome = server.batch_execute("ALTER TABLE t ALTER c TYPE numeric");
+        if said.trim_end_matches('.') != named || outcome.is_ok() != named.is_empty() {
+            faults.push(format!("{line}\n  {outcome:?}\n  {result}"));
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 #[test]

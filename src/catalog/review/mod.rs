@@ -105,6 +105,24 @@ pub struct LayoutCheck {
     pub columns: Vec<String>,
 }
 
+/// An object that keeps a column's type from being changed.
+#[derive(Deserialize)]
+pub struct ColumnDependent {
+    /// Such as `view public.totals`.
+    pub label: String,
+    /// Itself, and all that it depends on at any depth. It cannot outlast any of them.
+    pub needs: Vec<NeededObject>,
+}
+
+#[derive(Deserialize)]
+pub struct NeededObject {
+    pub kind: String,
+    /// The relation that it is, or is a part of.
+    pub table: Option<u32>,
+    /// Without its schema or table.
+    pub name: String,
+}
+
 pub fn surroundings(transaction: &mut Transaction) -> Result<ReviewSurroundings> {
     let mut batch = Batch::default();
     batch.look_up("surroundings", include_str!("surroundings.sql"), &[]);
@@ -132,6 +150,10 @@ pub fn ask_tables(batch: &mut Batch, oids: &[u32], measures_files: bool) {
     let oids: Vec<String> = oids.iter().map(u32::to_string).collect();
     let oids = format!("{{{}}}", oids.join(","));
     batch.look_up("facts", &with_fragments(include_str!("table.sql")), &[&oids, &measures_files.to_string()]);
+}
+
+pub fn ask_dependents(batch: &mut Batch, table: u32, column: &str) {
+    batch.look_up("dependents", &with_fragments(include_str!("dependents.sql")), &[&table.to_string(), column]);
 }
 
 pub fn ask_layout(batch: &mut Batch, oid: u32) {

@@ -73,8 +73,8 @@ pub enum ColumnAction {
     },
     SetNotNull,
     SetExpression,
-    /// DROP NOT NULL or DROP EXPRESSION.
-    Loosen,
+    DropNotNull,
+    DropExpression,
     /// SET STATISTICS, or SET or RESET of the planner's options.
     SetStatistics,
     /// Restarts an identity column. Without a value, it goes back to the sequence's start.
@@ -218,8 +218,10 @@ impl ColumnAction {
             Self::SetNotNull
         } else if is_any(&["set expression"]) {
             Self::SetExpression
-        } else if is_any(&["drop not null", "drop expression"]) {
-            Self::Loosen
+        } else if is_any(&["drop not null"]) {
+            Self::DropNotNull
+        } else if is_any(&["drop expression"]) {
+            Self::DropExpression
         } else if is_any(&["set statistics", "set (", "reset ("]) {
             Self::SetStatistics
         } else if is_any(&["set default"]) {
