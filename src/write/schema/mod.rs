@@ -150,8 +150,16 @@ impl Examination<'_> {
             past.state.listing = default_privileges;
         }
         let versions = Versions([self.version / 10000; 2]);
-        let written = outline::of(under_new_names.as_ref().unwrap_or(&state), versions);
-        let states = [state, past.state];
+        let (as_it_is, under_old_names) = match under_new_names {
+            Some(renamed) => (renamed, Some(state)),
+            None => (state, None),
+        };
+        let written = outline::of(&as_it_is, versions);
+        let mut states = [as_it_is, past.state];
+        let of_successors = protection::of_successors(&states, versions, &audience);
+        if let Some(state) = under_old_names {
+            states[AFTER] = state;
+        }
         let pairs = present::pairs([&states[AFTER].description, &states[BEFORE].description]);
 
         let mut concerns = values.losses(self, &past.copies);
@@ -159,6 +167,7 @@ impl Examination<'_> {
         concerns.extend(destruction::of_definitions(self, &changes, &concerns));
         concerns.extend(destruction::of_states(self, past.positions.as_ref()));
         concerns.extend(protection::weakenings(self, &changes, &audience));
+        concerns.extend(of_successors);
         concerns.extend(protection::through_views(&changes, &opened));
         let unexamined: Vec<&TouchedObject> = if is_described { missed } else { self.old_objects().collect() };
         concerns.extend(unexamined.iter().filter_map(|object| self.unexamined(object)));
@@ -201,10 +210,9 @@ impl Examination<'_> {
         let touched = self.inventory.objects.values().filter(|it| !it.follows_extension());
         let with_class = |object: &TouchedObject| Some((object.entry().oid, object.class()?));
         let (made, old): (Vec<_>, Vec<_>) = touched.partition(|object| object.fate == Fate::Made);
-        let dropped: HashSet<&String> =
-            old.iter().filter(|it| it.fate == Fate::Dropped).map(|it| &it.entry().name).collect();
+        let old_names: HashSet<&String> = old.iter().map(|it| &it.entry().name).collect();
         let has_all_new = self.wants_undo && made.len() <= MAX_NEW_OBJECTS;
-        let made = made.into_iter().filter(|it| has_all_new || dropped.contains(&it.entry().name));
+        let made = made.into_iter().filter(|it| has_all_new || old_names.contains(&it.entry().name));
         let old = old.into_iter().filter(|it| it.fate != Fate::Dropped && known.contains(&it.entry().oid));
         let owners: HashSet<u32> = self.owners_of_sequences().collect();
         let dependents = present::objects_in(&past.state.description)

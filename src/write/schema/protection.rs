@@ -1,14 +1,16 @@
 //! Where DDL has left something less protected than it was, from the difference between two descriptions.
 
 use super::{AFTER, BEFORE, Examination};
-use crate::catalog::description::{DescribedRelation, Grant, Ownership};
+use crate::catalog::description::{DescribedRelation, Grant, ObjectClass, Ownership};
 use crate::catalog::security::OpenedTable;
+use crate::compare::migration::SchemaState;
 use crate::compare::migration::changes::{Change, Changes};
 use crate::compare::migration::subject::Subject;
+use crate::compare::{Pair, Versions};
 use crate::ddl;
 use crate::sql::names::quote_name;
 use crate::write::judge::{Concern, Loss, policy_concern};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// The options of a view that keep rows from its users, each with a value that protects, strongest last.
 const VIEW_PROTECTIONS: [(&str, &[&str]); 3] =
@@ -16,12 +18,7 @@ const VIEW_PROTECTIONS: [(&str, &[&str]); 3] =
 
 /// `audience` are the roles of an API.
 pub fn weakenings(examination: &Examination, changes: &Changes, audience: &[String]) -> Vec<Concern> {
-    let mut concerns = Vec::new();
-    for change in &changes.all {
-        let Some(oid) = changes.all[change.whole].subject(BEFORE).and_then(oid_of) else { continue };
-        let of_change = weakened(changes, change).into_iter().chain(granted(change, audience));
-        concerns.extend(of_change.map(|concern| concern.about(oid, 0)));
-    }
+    let mut concerns = of_objects(changes, audience);
     for (old, new) in examination.inventory.old_relations() {
         if new.is_some_and(|new| new.disabled_checks > old.disabled_checks) {
             let table = &old.topmost(&examination.inventory.relations[0]).name;
@@ -42,6 +39,42 @@ pub fn weakenings(examination: &Examination, changes: &Changes, audience: &[Stri
         } else if let Some(old) = old {
             concerns.extend(gains(&format!("{} {}", new.kind, new.name), old.effective(), now.effective(), audience));
         }
+    }
+    concerns
+}
+
+/// Its users know a relation by its name, so one that takes another's name is judged as if that one had been altered.
+/// The later of `states` has the present names.
+pub fn of_successors(states: &[SchemaState; 2], versions: Versions, audience: &[String]) -> Vec<Concern> {
+    let [now, before] = [AFTER, BEFORE].map(|side| &states[side].description.relations);
+    let old_oids: HashMap<_, _> = before.iter().map(|old| ((&old.schema, &old.name), old.oid)).collect();
+    let with_predecessor = |new: &DescribedRelation| {
+        let old = old_oids.get(&(&new.schema, &new.name)).filter(|old| **old != new.oid)?;
+        Some(Pair::new(ObjectClass::Relation, [Some(new.oid), Some(*old)]))
+    };
+    let pairs: Vec<Pair> = now.iter().filter_map(with_predecessor).collect();
+    if pairs.is_empty() {
+        return Vec::new();
+    }
+    let changes = Changes::new(states, &pairs, versions);
+    let mut concerns = of_objects(&changes, audience);
+    // `destruction` reports only the policies that a table itself loses.
+    for change in changes.all.iter().filter(|change| change.sides[AFTER].is_none()) {
+        let Some(Subject::Policy(of, old)) = change.subject(BEFORE) else { continue };
+        if of.has_row_security && !old.is_permissive {
+            let concern = Concern::new(Loss::DropPolicy, &ddl::name_of(of)).part(&old.name, old.name.clone());
+            concerns.push(concern.about(of.oid, 0));
+        }
+    }
+    concerns
+}
+
+fn of_objects(changes: &Changes, audience: &[String]) -> Vec<Concern> {
+    let mut concerns = Vec::new();
+    for change in &changes.all {
+        let Some(oid) = changes.all[change.whole].subject(BEFORE).and_then(oid_of) else { continue };
+        let of_change = weakened(changes, change).into_iter().chain(granted(change, audience));
+        concerns.extend(of_change.map(|concern| concern.about(oid, 0)));
     }
     concerns
 }
@@ -70,7 +103,10 @@ fn weakened(changes: &Changes, change: &Change) -> Vec<Concern> {
             let (name, level) = (ddl::name_of(old), |it: &DescribedRelation| {
                 (it.has_row_security, it.has_row_security && it.forces_row_security)
             });
-            if level(new) < level(old) {
+            let view_options = |side: usize| Some(&change.sides[side].as_ref()?.compared.aspect("view options")?.text);
+            // Such a view in a table's place leaves it to the tables under it.
+            let is_invoker = view_options(AFTER).is_some_and(|it| it.contains("security_invoker = 'true'"));
+            if level(new) < level(old) && !is_invoker {
                 concerns.push(Concern::new(Loss::DisableRowSecurity, &name));
             }
             if new.is_unlogged && !old.is_unlogged && old.kind == 'r' {
@@ -78,7 +114,7 @@ fn weakened(changes: &Changes, change: &Change) -> Vec<Concern> {
             }
             for (option, values) in VIEW_PROTECTIONS {
                 let strength = |side: usize| {
-                    let options = &change.sides[side].as_ref()?.compared.aspect("view options")?.text;
+                    let options = view_options(side)?;
                     values.iter().position(|value| options.contains(&format!("{option} = '{value}'")))
                 };
                 if strength(AFTER) < strength(BEFORE) {
