@@ -29,9 +29,10 @@ fn exports_are_masked_even_where_a_function_reads_the_secret() {
             concat!(r#"{"t":"{\"id\":1,\"name\":\"ann\",\"api_token\":\"[masked]\"}"}"#, "\n"),
         ),
     ] {
-        assert_like!(client.call("pg_export", json!({"sql": sql, "file": file})), {"masked": ["t"]});
+        assert_like!(client.call("pg_export", json!({"sql": sql, "file": file})), {"masked": ["t"], "warning": "~no backup"});
         assert_eq!(std::fs::read_to_string(directory.path().join(file)).unwrap(), expected);
     }
+    assert!(client.request("tools/list", json!({})).to_string().contains("no backup"));
 }
 
 #[test]

@@ -110,3 +110,26 @@ fn a_statement_takes_one_round_trip_up_to_the_limit() {
     let too_long = client.call("pg_migrate", json!({"sql": "SELECT 1;\n".repeat(10_001)}));
     assert_like!(too_long, {"kind": "arguments", "error": "~line 10001"});
 }
+
+#[test]
+fn round_trips_and_the_audit_file_grow_no_faster_than_the_script() {
+    let database = database();
+    database.sql("CREATE TABLE item (n int)");
+    let relay = Relay::start(database.cluster.port);
+    for (piece, review) in [
+        ("DO 'BEGIN PERFORM 1; END'; ALTER TABLE item ALTER n SET DEFAULT 1;\n", false),
+        ("ALTER TABLE item ADD CHECK (n > 0);\n", true),
+        ("BEGIN; INSERT INTO item VALUES (1); COMMIT;\n", false),
+    ] {
+        let [short, long] = [10, 40].map(|count| {
+            let audit = AuditFile::new();
+            let mut client = relay.launch(&database).env("PG_AUDIT_FILE", audit.path()).start();
+            let arguments = json!({"sql": piece.repeat(count), "review": review});
+            relay.reset(None);
+            assert_like!(client.call("pg_migrate", arguments), {"error": "!"});
+            client.finish_earlier_calls();
+            (relay.traffic().answered(), fs::metadata(audit.path()).unwrap().len())
+        });
+        assert!(long.0 <= short.0 * 5 && long.1 <= short.1 * 5, "{piece}: {short:?}, then {long:?}");
+    }
+}
