@@ -20,8 +20,8 @@ PORT = os.environ["PG_PORT"]
 PASSWORD = "open sesame"
 ROOT_CERTIFICATE = Path("root.crt").absolute()
 PATIENCE = 60
-# A tenth of the 117 MB that the better of the Node servers in docs/performance.md takes.
-MAX_RESIDENT_BYTES = 11_700_000
+# A tenth of the 104 MB that the better of the Node servers in docs/performance.md takes.
+MAX_RESIDENT_BYTES = 10_400_000
 ENDLESS_WRITE = "DO $$ BEGIN INSERT INTO notes VALUES (9, 'never'); LOOP END LOOP; END $$"
 ENCRYPTED = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
 

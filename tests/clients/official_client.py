@@ -36,7 +36,7 @@ async def exercise(command: list[str], mode: str, revision: str, export_dir: str
     server = StdioServerParameters(command=command[0], args=command[1:], env=environment)
     async with Client(server, mode=mode, elicitation_callback=answer) as client:
         assert client.protocol_version == revision
-        assert len((await client.list_tools()).tools) == 18
+        assert len((await client.list_tools()).tools) == 20
 
         assert "order_lines" in json.dumps(await call(client, "pg_schema"))
         assert "order_lines" in json.dumps(await call(client, "pg_join_path", tables=["customers", "products"]))
