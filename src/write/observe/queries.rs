@@ -57,6 +57,7 @@ impl<'a> VersionReader<'a> {
         self.read_own(transaction, searches, &mut findings)?;
         transaction.while_kept_alive(|| self.read_old(searches, &mut findings))?;
         for (search, found) in searches.iter_mut().zip(findings) {
+            drop(found.gone);
             (search.old_probes, search.new_probes) = (Vec::new(), Vec::new());
             search.add(found.old, found.new);
         }
@@ -175,8 +176,9 @@ impl<'a> VersionReader<'a> {
         for (number, (search, found)) in
             searches.iter().zip(&mut *findings).enumerate().filter(|(_, (_, it))| !it.gone.is_empty())
         {
-            found.gone.sort_by_key(|(place, _)| *place);
+            found.gone.sort_unstable_by_key(|(place, _)| *place);
             found.candidates = Vec::new();
+            found.old.reserve_exact(found.gone.len());
             let is_valid =
                 search.table.unvalidated.iter().map(String::as_str).chain(["true"]).collect::<Vec<_>>().join(" AND ");
             for rows in rows_of(search, &Probe::Places(found.gone.iter().map(|(place, _)| *place).collect())) {

@@ -143,15 +143,15 @@ impl<'a> TableSearch<'a> {
 
     /// For the end of a round, in which several probes may have led to the same row.
     pub fn add(&mut self, mut old: Vec<OldVersion>, mut new: Vec<NewVersion>) {
-        old.sort_by_key(|version| version.place);
+        old.sort_unstable_by_key(|version| version.place);
         old.dedup_by_key(|version| version.place);
-        new.sort_by_key(|version| version.place);
+        new.sort_unstable_by_key(|version| version.place);
         new.dedup_by_key(|version| version.place);
         new.retain(|version| !self.has_found(version.place));
         self.found.extend(old.iter().map(|version| version.place).chain(new.iter().map(|version| version.place)));
-        self.found.sort();
-        self.old.append(&mut old);
-        self.new.append(&mut new);
+        self.found.sort_unstable();
+        self.old.extend(old);
+        self.new.extend(new);
     }
 
     /// Each update or delete ends a version of a row, and each update or insert begins one. A version that the

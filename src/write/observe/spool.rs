@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
-const MEMORY_BYTES: usize = 2 << 20;
+const MEMORY_BYTES: usize = 1 << 20;
 /// An update's images take more room here than in the undo file, which has only the columns that changed.
 const MAX_BYTES: usize = 512 << 20;
 /// Rows are mostly read in order, forwards or backwards, from two places at a time.
