@@ -184,7 +184,7 @@ fn having(
         }
     }
     lists.first().filter(|list| !list.is_empty())?;
-    let (mut sources, mut names, mut conditions) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut sources, mut names, mut values, mut conditions) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (at, (wanted, list)) in columns.iter().zip(&lists).enumerate() {
         let column = search.table.column(&wanted.name)?;
         sources.push(format!(
@@ -192,13 +192,13 @@ fn having(
             quote_text(&format!("{{{}}}", &list[..list.len() - 1]))
         ));
         names.push(format!("c{at}"));
-        conditions.push(format!(
-            "{} OPERATOR({}.=) {}",
-            column.comparable("t"),
-            wanted.schema,
-            encoding.comparable(&format!("k.c{at}"), column)
-        ));
+        values.push(encoding.comparable(&format!("k.c{at}"), column));
+        conditions.push(format!("{} OPERATOR({}.=) k.c{at}", column.comparable("t"), wanted.schema));
     }
-    let (sources, names, conditions) = (sources.join(", "), names.join(", "), conditions.join(" AND "));
-    Some(Probe::Condition(format!("EXISTS (SELECT FROM ROWS FROM ({sources}) k({names}) WHERE {conditions})")))
+    let [sources, names, values] = [sources, names, values].map(|list| list.join(", "));
+    // Under row security no index serves a condition with a cast in it, so a subquery casts the values.
+    Some(Probe::Condition(format!(
+        "EXISTS (SELECT FROM (SELECT {values} FROM ROWS FROM ({sources}) k({names}) OFFSET 0) k({names}) WHERE {})",
+        conditions.join(" AND ")
+    )))
 }

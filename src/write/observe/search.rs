@@ -171,7 +171,7 @@ impl<'a> TableSearch<'a> {
                 format!("Its rows in {} could be found only by reading all of that large table", self.table.name)
             }
             () if self.table.row_security => {
-                format!("Row security on {} may hide rows that it changed", self.table.name)
+                format!("Row security on {} may hide rows that it changed, or it changed one twice", self.table.name)
             }
             () => format!("Its rows in {} could not be told from those of other sessions", self.table.name),
         }

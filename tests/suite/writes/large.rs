@@ -33,14 +33,30 @@ fn rows_read(database: &Database, inserted: u64) -> u64 {
 
 #[test]
 fn a_one_row_write_and_its_undo_scan_no_large_table() {
-    let database = database();
+    scan_nothing(&database(), "postgres", "");
+}
+
+#[test]
+fn nor_do_they_under_row_security() {
+    let mut policies = String::from("CREATE ROLE blogger LOGIN;");
+    for table in ["post", "comment"] {
+        policies += &format!(
+            "GRANT ALL ON {table} TO blogger; ALTER TABLE {table} ENABLE ROW LEVEL SECURITY;
+             CREATE POLICY shown ON {table} USING (filler <> 'hidden');"
+        );
+    }
+    scan_nothing(&database(), "blogger", &policies);
+}
+
+fn scan_nothing(database: &Database, role: &str, setup: &str) {
     database.sql(BLOG);
+    database.sql(setup);
     assert_eq!(database.sql("SELECT least(pg_relation_size('post'), pg_relation_size('comment')) > 64 << 20"), "t");
-    let read_before = rows_read(&database, 18_000);
+    let read_before = rows_read(database, 18_000);
     let dump =
         "SELECT p::text, c::text FROM post p LEFT JOIN (SELECT * FROM comment WHERE post = 7) c ON true WHERE p.id = 7";
     let before = database.sql(dump);
-    let mut client = database.launch().start();
+    let mut client = database.launch().env("PG_USERNAME", role).start();
     for sql in [
         "UPDATE post SET title = 'new' WHERE id = 7",
         "UPDATE comment SET id = -7 WHERE post = 7",
@@ -54,11 +70,11 @@ fn a_one_row_write_and_its_undo_scan_no_large_table() {
         assert_eq!(database.sql(dump), before, "{sql}");
     }
     drop(client);
-    let read = rows_read(&database, 18_004) - read_before;
+    let read = rows_read(database, 18_004) - read_before;
     assert!(read < 1000, "{read} rows were read");
 
     // Nothing says which rows a block changes, but more than ten are worth a scan.
-    let mut client = database.launch().start();
+    let mut client = database.launch().env("PG_USERNAME", role).start();
     assert_like!(client.execute("DO $$ BEGIN DELETE FROM post WHERE id <= 50; END $$"), {"undo": "~"});
     assert_like!(client.call("pg_undo", json!({})), {"committed": true});
     assert_eq!(database.sql("SELECT sum(comments), (SELECT count(*) FROM comment) FROM post"), "9000|9000");

@@ -91,6 +91,13 @@ impl<'a> UndoTable<'a> {
     }
 }
 
+impl Side {
+    /// The column of a staged row that has this side's value of a key's column.
+    fn key_name(self, at: usize) -> String {
+        format!("key_{}_{at}", self as u8)
+    }
+}
+
 impl Action {
     pub fn undoing(row: &Row) -> Self {
         match (&row.old, &row.new) {
@@ -359,7 +366,16 @@ impl<'a> UndoPart<'a> {
             format!("SELECT pg_catalog.unnest(pg_catalog.current_setting('{name}')::pg_catalog.text[])")
         };
         let selects: Vec<String> = self.chunks.iter().map(select).collect();
-        format!("(SELECT r::pg_catalog.text[] AS v FROM ({}) r(r) OFFSET 0) s", selects.join(" UNION ALL "))
+        let rows = format!("(SELECT r::pg_catalog.text[] AS v FROM ({}) r(r) OFFSET 0) s", selects.join(" UNION ALL "));
+        // Under row security no index serves a condition with a cast in it, so the keys are cast beforehand.
+        let mut keys = String::new();
+        for &at in &self.target.in_file.key {
+            for side in [Side::Old, Side::Written, Side::Parked] {
+                let value = self.target.encoding.comparable(&self.cell(side, at), self.target.columns[at]);
+                keys += &format!(", {value} AS {}", side.key_name(at));
+            }
+        }
+        format!("(SELECT v{keys} FROM {rows} OFFSET 0) s")
     }
 
     /// The staged rows, ready for `is_row`. Without a key, each gets the place of a row with the same values, or NULL:
@@ -385,18 +401,15 @@ impl<'a> UndoPart<'a> {
     }
 
     fn is_row(&self, side: Side) -> String {
-        let UndoTable { in_file, table, columns, encoding } = self.target;
+        let UndoTable { in_file, table, columns, .. } = self.target;
         if in_file.key.is_empty() {
             return format!("t.tableoid {EQUALS} s.oid AND t.ctid {EQUALS} s.place");
         }
         let mut conditions = Vec::new();
         for &at in &in_file.key {
             let in_index = table.indexes.iter().flat_map(|index| &index.columns).find(|it| it.name == columns[at].name);
-            let (schema, value) = (
-                in_index.map_or("pg_catalog", |it| &it.schema),
-                encoding.comparable(&self.cell(side, at), columns[at]),
-            );
-            conditions.push(format!("{} OPERATOR({schema}.=) {value}", columns[at].comparable("t")));
+            let schema = in_index.map_or("pg_catalog", |it| &it.schema);
+            conditions.push(format!("{} OPERATOR({schema}.=) s.{}", columns[at].comparable("t"), side.key_name(at)));
         }
         conditions.join(" AND ")
     }
