@@ -89,7 +89,7 @@ fn spans_in_body(body: &str, offset: usize, is_secret_name: NameTest, depth: usi
     let tokens = tokenize(body)?;
     let mut spans = Vec::new();
     for (token, is_secret) in tokens.iter().zip(secret_strings(&tokens, is_secret_name)) {
-        if is_secret && !matches!(token.text, "''" | "$$$$") {
+        if is_secret && !matches!(token.text, "''" | "$$$$" | "'{}'" | "'[]'") {
             spans.push(SecretSpan::String(offset + token.start..offset + token.end()));
         } else if let Some((delimiter, inner)) = dollar_quoted(token).filter(|_| depth < DEEPEST_BODY) {
             let start = offset + token.start + delimiter.len();

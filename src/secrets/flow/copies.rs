@@ -123,7 +123,7 @@ fn trace(
 /// The coarse rule, for what no plan shows: whether the texts, or the views and functions in them, name a masked
 /// column or take a whole row that has one.
 fn may_use_secret(transaction: &mut Transaction, texts: &[String]) -> Result<bool> {
-    let reach = StatementReach::of(transaction, &texts.join("\n;"), &[])?;
+    let reach = StatementReach::without_triggers(transaction, &texts.join("\n;"))?;
     Ok(reach.uses_secret || texts.iter().any(|text| members::picks_credential(text)))
 }
 

@@ -31,6 +31,15 @@ pub struct StatementReach {
 impl StatementReach {
     /// `also` names more tables or functions that are known to take part.
     pub fn of(transaction: &mut Transaction, sql: &str, also: &[String]) -> Result<Self> {
+        Self::follow(transaction, sql, also, true)
+    }
+
+    /// What the statement itself can read. It gets from a trigger only what that has stored anyway.
+    pub fn without_triggers(transaction: &mut Transaction, sql: &str) -> Result<Self> {
+        Self::follow(transaction, sql, &[], false)
+    }
+
+    fn follow(transaction: &mut Transaction, sql: &str, also: &[String], with_triggers: bool) -> Result<Self> {
         let mut code = strings(sql);
         code.retain(|body| body.to_ascii_lowercase().contains("begin"));
         let mut queries = vec![sql.to_owned()];
@@ -47,7 +56,8 @@ impl StatementReach {
             }
             let fresh = text_array(names[asked..].iter().map(String::as_str));
             asked = names.len();
-            for source in transaction.look_up::<NamedDefinition>(include_str!("code.sql"), &[&fresh])? {
+            let triggered = if with_triggers { &fresh } else { "{}" };
+            for source in transaction.look_up::<NamedDefinition>(include_str!("code.sql"), &[&fresh, triggered])? {
                 let Some(text) = source.sql else { continue };
                 let mut new_names = names_in_code(&text);
                 new_names.retain(|name| !names.contains(name));

@@ -3,12 +3,20 @@
 use super::keys::prefixed_key;
 use super::quotes::sql_string;
 use super::text::{Text, is_base64_url};
-use crate::secrets::recognition::values::is_placeholder;
+use crate::secrets::recognition::values::{could_be_credential, is_placeholder};
 use std::ops::Range;
 
-/// The password in `://user:password@host`. People often leave its special characters unescaped.
+/// Hosting services make up shorter names for their users.
+const SHORTEST_KEY_AS_USER: usize = 20;
+
+/// The password in `://user:password@host`. People often leave its special characters unescaped. Some services take a
+/// key as the user instead, with a dummy password or none.
 pub fn in_url(text: Text, at: usize) -> Option<Range<usize>> {
     let user = at + "://".len();
+    let key_end = key_as_user(text, user);
+    if let Some(end) = key_end.filter(|end| text.byte(*end) == b'@' || text.is_cut_at(*end)) {
+        return Some(user..end);
+    }
     let colon = text.run_end(user, |byte| is_in_url(byte) && !b":/?#[,'".contains(&byte));
     let start = colon + 1;
     if text.byte(colon) != b':' || text.byte(start) == b'\'' || text.has(colon, "://") {
@@ -27,11 +35,17 @@ pub fn in_url(text: Text, at: usize) -> Option<Range<usize>> {
         return None;
     }
     end = last_at_sign(text, end);
-    // Some services take the key as the user, with a dummy password.
-    if prefixed_key(text, user).is_some() {
+    if key_end == Some(colon) || prefixed_key(text, user).is_some() {
         return Some(user..end);
     }
     (!is_placeholder(&text.bytes[start..end])).then_some(start..end)
+}
+
+/// Where the long, random name that starts at `user` ends.
+fn key_as_user(text: Text, user: usize) -> Option<usize> {
+    let end = text.run_end(user, is_base64_url);
+    let name = str::from_utf8(&text.bytes[user..end]).ok()?;
+    ((name.len() >= SHORTEST_KEY_AS_USER || text.is_cut_at(end)) && could_be_credential(name)).then_some(end)
 }
 
 /// The path of a webhook's URL, which is all that one needs in order to post to it.
