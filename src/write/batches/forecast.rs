@@ -14,16 +14,25 @@ pub struct BatchesForecast {
     forecast: Impact,
     /// The rows that are left could not be counted, or there seemed to be none.
     is_blind: bool,
+    /// In that case, how many the planner expects.
+    planned_rows: Option<u64>,
+    /// The tables whose remaining rows were counted exactly.
+    counted: Vec<u32>,
     row_limit: u64,
 }
 
 impl BatchesForecast {
     /// `rest` is the statement for all the rows that are left, and `done` holds the changes so far.
     pub fn new(transaction: &mut Transaction, rest: Step, done: &[TableChange], row_limit: u64) -> Result<Self> {
+        let steps = [rest];
         let mut forecast =
-            judge::forecast(transaction, (&[rest], &[ScriptEntry::default()]), &CreatedObjects::default(), true)?
-                .impact;
+            judge::forecast(transaction, (&steps, &[ScriptEntry::default()]), &CreatedObjects::default(), true)?.impact;
         let is_blind = forecast.changes.is_empty();
+        let planned_rows = match is_blind {
+            true => transaction.tentatively(|transaction| judge::planned_rows(transaction, &steps[0]))?,
+            false => None,
+        };
+        let counted = forecast.changes.iter().filter(|_| !forecast.is_estimate).map(|change| change.oid).collect();
         // A share of a table is judged as if the write had run, so rows that are still there count as updated.
         let mut shares = forecast.clone();
         for change in &mut shares.changes {
@@ -35,7 +44,7 @@ impl BatchesForecast {
         for change in done {
             add_change(&mut forecast.changes, change.clone());
         }
-        Ok(Self { forecast, is_blind, row_limit })
+        Ok(Self { forecast, is_blind, planned_rows, counted, row_limit })
     }
 
     /// The impact of all the batches, now that `batch` has run. Each table counts with its forecast, or with its rows so
@@ -58,7 +67,12 @@ impl BatchesForecast {
             whole.add_concern(concern.clone());
         }
         if self.is_blind && !is_last && batch.lost_rows() > 0 {
-            whole.add_concern(Concern::new(Loss::ManyRows, "").part("", "rows that could not be counted first".into()));
+            let guess = self.planned_rows.map(|rows| format!(" (about {rows} are left, by the planner's guess)"));
+            let detail = format!(
+                "rows that could not be counted first{}. Each table's count is only of the batches tried so far",
+                guess.unwrap_or_default()
+            );
+            whole.add_concern(Concern::new(Loss::ManyRows, "").part("", detail));
         }
         judge::add_row_concerns(&mut whole, self.row_limit, None).expect("without a transaction it only counts");
         whole
@@ -67,10 +81,7 @@ impl BatchesForecast {
     /// Like `Gate::verdict`. A yes sets no limit for a table whose rows could not be counted beforehand, as a
     /// trigger's cannot: otherwise the question would come again with every few batches.
     pub fn verdict(&self, gate: &Gate, mut whole: Impact) -> Verdict {
-        let is_counted = |change: &TableChange| {
-            !self.is_blind && !self.forecast.is_estimate && self.forecast.changes.iter().any(|it| it.oid == change.oid)
-        };
-        whole.changes.retain(|change| is_counted(change) || !gate.has_agreed_to_change(&change.table));
+        whole.changes.retain(|change| self.counted.contains(&change.oid) || !gate.has_agreed_to_change(&change.table));
         gate.verdict(&whole, false)
     }
 }

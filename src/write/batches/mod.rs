@@ -92,7 +92,8 @@ impl BatchedRun<'_> {
         transaction.facts().pins.check(&step.statement)?;
         let keyed = KeyedTable::of(&mut transaction, step)?;
         let table = position::table_mark(self.surroundings.server_name, &database, keyed.table.oid);
-        let mut position = memory.batches.start(call, table, keyed.table.key().len(), self.batching.resume)?;
+        let mut position =
+            memory.batches.start(call, table, keyed.table.key().len(), self.batching.resume, gate.has_agreement())?;
         let secrets = secrecy::masked_columns(&mut transaction, &config.masks, &keyed.table)?;
         position.hides_key = keyed.table.key().iter().any(|column| secrets.contains(&column.name));
         gate.take_up(&position.agreement);
