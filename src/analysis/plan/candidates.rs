@@ -36,6 +36,8 @@ pub struct Candidates {
     pub indexes: Vec<IndexCandidate>,
     /// Where no candidate is promising, the conditions for which no index is known.
     pub unanswered: Vec<String>,
+    /// The conditions that row security keeps from any index.
+    pub barred: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -107,6 +109,10 @@ pub fn candidates(scan: &Scan, table: &IndexableTable, facts: &IndexingFacts) ->
     conditions.terms.extend(scan.wanted_distance(&reader));
     let builder =
         IndexBuilder { table, classes: OperatorClassFinder { facts, table }, used_indexes: scan.node.index_names() };
+    let mut barred = Vec::new();
+    for terms in std::iter::once(&mut conditions.terms).chain(conditions.alternatives.iter_mut().flatten()) {
+        barred.extend(terms.extract_if(.., |term| builder.classes.is_barred(term)).map(|term| term.text));
+    }
 
     let mut indexes = Vec::new();
     let mut has_promising = false;
@@ -119,7 +125,7 @@ pub fn candidates(scan: &Scan, table: &IndexableTable, facts: &IndexingFacts) ->
         }
     }
     if has_promising {
-        return Candidates { indexes, unanswered: Vec::new() };
+        return Candidates { indexes, unanswered: Vec::new(), barred };
     }
     let mut unanswered = conditions.unread;
     for term in conditions.terms.iter().chain(conditions.alternatives.iter().flatten().flatten()) {
@@ -127,7 +133,7 @@ pub fn candidates(scan: &Scan, table: &IndexableTable, facts: &IndexingFacts) ->
             unanswered.push(term.text.clone());
         }
     }
-    Candidates { indexes, unanswered }
+    Candidates { indexes, unanswered, barred }
 }
 
 fn strategies(scan: &Scan, reader: &ConditionReader, conditions: &Conditions, builder: &IndexBuilder) -> Vec<Strategy> {

@@ -3,6 +3,7 @@
 use super::conditions::{ANY_OPERATOR, IndexKey, Term, TermTest, ValueType};
 use crate::catalog::indexing::{Fit, IndexableTable, IndexingFacts, OperatorClass};
 use crate::sql::names::qualified;
+use crate::sql::text;
 
 /// Where several methods would do, the quickest to search comes first. Others follow by name.
 const PREFERRED_METHODS: &[&str] = &["btree", "gin", "gist", "spgist"];
@@ -47,6 +48,20 @@ impl<'a> OperatorClassFinder<'a> {
         let mut classes = self.with_operator(term, operator);
         classes.retain(|class| class.method != "btree" && self.can_build(&term.key, class));
         classes
+    }
+
+    /// Under row security, an index serves only the policies' own tests and those that are leakproof. The plan does
+    /// not say which are a policy's, so any test of a policy's column may be.
+    pub fn is_barred(self, term: &Term) -> bool {
+        let Some(policy_columns) = &self.table.policy_columns else { return false };
+        let names = text::names(&term.key.sql);
+        if term.test == TermTest::Distance || policy_columns.iter().any(|column| names.contains(column)) {
+            return false;
+        }
+        let mut operators = self.with_operator(term, &term.operator).into_iter().flat_map(|class| &class.operators);
+        let is_leakproof =
+            term.operator == ANY_OPERATOR || operators.any(|it| it.name == term.operator && it.is_leakproof);
+        term.key.column.is_none() || !is_leakproof
     }
 
     /// Names the class, unless CREATE INDEX would choose it anyway.

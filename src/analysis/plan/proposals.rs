@@ -12,6 +12,8 @@ pub struct Proposals<'a> {
     pub list: Vec<Proposal<'a>>,
     /// The conditions of costly scans for which no index is known.
     pub unanswered: Vec<String>,
+    /// The first condition that row security keeps from any index.
+    pub barred: Option<String>,
 }
 
 /// A candidate for one table.
@@ -31,6 +33,7 @@ impl<'a> Proposals<'a> {
             for candidate in found.indexes {
                 proposals.add(table, candidate);
             }
+            proposals.barred = proposals.barred.or(found.barred.into_iter().next());
             // Partitions repeat the same conditions.
             if !found.unanswered.is_empty() && !unanswered_tables.contains(&&table.root) {
                 unanswered_tables.push(&table.root);

@@ -16,7 +16,8 @@ SELECT type_oid::int8, o.oid::int8, amname AS method, opcdefault AS is_default,
        regexp_replace(format_type(opcintype, -1), '^.*[.]', '') AS input,
        CASE WHEN opcintype = base THEN 'exact' WHEN i.typtype = 'p' THEN 'polymorphic' ELSE 'cast' END AS fit,
        ARRAY(SELECT row_to_json(p) FROM (
-           SELECT DISTINCT op.oprname AS name, commutator.oprname AS commutator, amoppurpose = 'o' AS orders
+           SELECT DISTINCT op.oprname AS name, commutator.oprname AS commutator, amoppurpose = 'o' AS orders,
+                  (SELECT proleakproof FROM pg_proc WHERE oid = op.oprcode) AS is_leakproof
            FROM pg_amop
            JOIN pg_operator op ON op.oid = amopopr
            LEFT JOIN pg_operator commutator ON commutator.oid = op.oprcom

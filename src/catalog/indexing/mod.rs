@@ -27,6 +27,8 @@ pub struct IndexableTable {
     pub root: String,
     /// `root` is a partitioned table or a hypertable.
     pub is_partition: bool,
+    /// The columns that its policies test. None unless row security binds our role.
+    pub policy_columns: Option<Vec<String>>,
     pub columns: Vec<IndexableColumn>,
     /// The valid ones that cover every row.
     pub indexes: Vec<ExistingIndex>,
@@ -82,6 +84,7 @@ pub struct ClassOperator {
     pub commutator: Option<String>,
     /// It serves ORDER BY, and not WHERE.
     pub orders: bool,
+    pub is_leakproof: bool,
 }
 
 #[derive(Deserialize)]

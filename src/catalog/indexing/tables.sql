@@ -2,6 +2,11 @@
 SELECT n.nspname AS schema, c.relname AS name, CASE WHEN c.reltuples > 0 THEN c.reltuples END AS rows,
        root.oid::regclass::text AS root,
        root.relkind = 'p' OR root.oid <> c.oid OR ({managed_by} = 'TimescaleDB') IS TRUE AS is_partition,
+       CASE WHEN row_security_active(root.oid) THEN ARRAY( -- since 9.5
+           SELECT attname FROM pg_policy p -- since 9.5
+           JOIN pg_depend ON classid = 'pg_policy'::regclass AND objid = p.oid AND refobjid = root.oid -- since 9.5
+           JOIN pg_attribute ON attrelid = root.oid AND attnum = refobjsubid -- since 9.5
+           WHERE polrelid = root.oid) END AS policy_columns, -- since 9.5
        ARRAY(SELECT row_to_json(a) FROM (
            SELECT attname AS name, atttypid::int8 AS type_oid, atttypmod AS modifier,
                   -- A negative n_distinct is a fraction of the rows.

@@ -33,6 +33,7 @@ const GENERIC: &str = "From a generic plan, which guesses how many rows each $n 
 const NO_ROWS: &str = "Cannot tell: a null, or a condition that is never true, takes its part out of the plan. Give \
                        typical params, or $n without params.";
 const PATTERNS: &str = "Patterns need CREATE EXTENSION pg_trgm, and a citext column written as column::text ILIKE.";
+const LEAKPROOF: &str = "Only leakproof tests use one, such as = on a plain text or integer column.";
 const NOTHING: &str = "No new index would help much. pg_explain with analyze shows where the time goes.";
 
 fn handler(call: &Call, session: &mut Session) -> Result<Value> {
@@ -81,6 +82,10 @@ fn handler(call: &Call, session: &mut Session) -> Result<Value> {
         });
     }
     notes.extend(unanswered_note(&proposals.unanswered));
+    if let Some(condition) = &proposals.barred {
+        notes
+            .push(format!("Under row security no index can serve {}. {LEAKPROOF}", prefix(condition, CONDITION_CHARS)));
+    }
     if explained.is_generic {
         notes.push(GENERIC.to_owned());
     }
