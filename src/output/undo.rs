@@ -2,10 +2,11 @@
 
 use super::size::chars;
 use super::write::{changes, closing, insert_list, opening, table_rows};
-use crate::write::record::{Record, rows_of};
+use crate::write::record::{Record, RowCounts, rows_of};
 use crate::write::undo::Undone;
 use crate::write::undo::file::Header;
 use serde_json::{Value, json};
+use std::collections::HashMap;
 
 const LISTED_OBJECTS: usize = 20;
 const LISTED_UNDOS: usize = 50;
@@ -23,15 +24,22 @@ pub fn undone(record: &Record, id: &str) -> Value {
         result.insert("objects_omitted".into(), (objects.len() - LISTED_OBJECTS).into());
     }
     insert_list(&mut result, "tables", changes(restored), objects.is_empty());
-    let others = record.done.changes.iter().map(|change| (change, change.rows.since(rows_of(restored, change.oid))));
-    let others = others.filter(|(_, rows)| rows.total() > 0).map(|(change, rows)| table_rows(&change.table, rows));
-    insert_list(&mut result, "other_tables", others.collect(), false);
-    insert_list(
-        &mut result,
-        "left_in_place",
-        left_in_place.iter().map(|it| table_rows(&it.table, it.rows)).collect(),
-        false,
-    );
+    let mut others = HashMap::new();
+    let mut other_tables = Vec::new();
+    for change in &record.done.changes {
+        let own = rows_of(restored, change.oid);
+        let rows = change.rows.with_moves_as_updates(own.updated).since(own);
+        others.insert(&change.table, rows);
+        other_tables.extend((rows.total() > 0).then(|| table_rows(&change.table, rows)));
+    }
+    insert_list(&mut result, "other_tables", other_tables.into(), false);
+    // The undo's own triggers may have removed what the write's had added.
+    let left = left_in_place.iter().filter_map(|it| {
+        let inserted = others.get(&it.table).map_or(0, |rows| rows.deleted);
+        let rows = it.rows.since(RowCounts { inserted, ..RowCounts::default() });
+        (rows.total() > 0).then(|| table_rows(&it.table, rows))
+    });
+    insert_list(&mut result, "left_in_place", left.collect(), false);
     let differences =
         left_different.iter().map(|it| json!({"table": it.table, "rows": it.rows, "columns": it.columns}));
     let of_objects = objects_left_different.iter().map(|it| json!({"object": it.object, "differs": it.differs}));

@@ -112,6 +112,14 @@ impl RowCounts {
         }
     }
 
+    /// PostgreSQL moves a row between partitions by a delete and an insert. To a caller whose statement has updated
+    /// `own_rows`, it is one updated row.
+    pub fn with_moves_as_updates(self, own_rows: u64) -> Self {
+        let Self { inserted, updated, deleted } = self;
+        let moved = own_rows.saturating_sub(updated).min(inserted).min(deleted);
+        Self { inserted: inserted - moved, updated: updated + moved, deleted: deleted - moved }
+    }
+
     /// The counts that are not zero, each with its word.
     pub fn named(self) -> impl Iterator<Item = (&'static str, u64)> {
         let all = [("inserted", self.inserted), ("updated", self.updated), ("deleted", self.deleted)];

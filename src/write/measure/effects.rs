@@ -42,14 +42,10 @@ struct OldRelation<'a> {
     parent: Option<u32>,
 }
 
-/// PostgreSQL moves a row between partitions by a delete and an insert. To the caller it is one updated row.
 pub fn count_moves_as_updates(changes: &mut [TableChange], own: OwnRows) {
-    let Some(change) = changes.iter_mut().find(|change| change.oid == own.root && own.verb == Verb::Update) else {
-        return;
-    };
-    let RowCounts { inserted, updated, deleted } = change.rows;
-    let moved = own.count.saturating_sub(updated).min(inserted).min(deleted);
-    change.rows = RowCounts { inserted: inserted - moved, updated: updated + moved, deleted: deleted - moved };
+    if let Some(change) = changes.iter_mut().find(|change| change.oid == own.root && own.verb == Verb::Update) {
+        change.rows = change.rows.with_moves_as_updates(own.count);
+    }
 }
 
 /// The rows that the statement's own count covers, and the others.

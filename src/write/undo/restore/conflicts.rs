@@ -75,16 +75,19 @@ impl Conflicts {
         targets: &[UndoTable],
     ) -> Result<Error> {
         let (config, mut number) = (transaction.config(), 0);
-        let (mut shown, mut tables) = (Vec::new(), Vec::new());
+        let (mut shown, mut tables, mut fate) = (Vec::new(), Vec::new(), "changed or went");
         while let Some((table, row)) = reader.next_row()?.filter(|_| !self.shown.is_empty()) {
             number += 1;
             let (Some(present), target) = (self.shown.remove(&number), &targets[table]) else { continue };
+            if present.is_none() && target.table.row_security {
+                fate = "changed or went, or a policy now keeps this role from them";
+            }
             let masked = secrecy::masked_columns(transaction, &config.masks, target.table)?;
             shown.push(describe(target, &row, present, &masked, Outlet::new(&config.masks)));
             tables.push(target.table.name.as_str());
         }
         tables.dedup();
-        Ok(conflict(&format!("{} of its rows changed or went, the first in {}", self.lines.len(), tables.join(", ")))
+        Ok(conflict(&format!("{} of its rows {fate}, the first in {}", self.lines.len(), tables.join(", ")))
             .with("conflicting_rows", self.lines.len())
             .with("conflicts", shown)
             .hint(
