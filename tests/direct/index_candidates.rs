@@ -21,8 +21,10 @@ fn facts() -> IndexingFacts {
     let mut facts = IndexingFacts::default();
     let classes = [("btree", "text_ops", "= > <"), ("btree", "text_pattern_ops", "= ~>=~"), ("gin", "set_ops", "@>")];
     for (oid, (method, name, names)) in classes.into_iter().enumerate() {
-        let operators: Value =
-            names.split(' ').map(|name| json!({"name": name, "commutator": name, "orders": false})).collect();
+        let operators: Value = names
+            .split(' ')
+            .map(|name| json!({"name": name, "commutator": name, "orders": false, "is_leakproof": true}))
+            .collect();
         facts.classes.push(build(
             json!({"type_oid": 25, "schema": "pg_catalog", "input": "text", "fit": "exact", "operators": operators}),
             json!({"oid": oid, "method": method, "name": name, "is_default": name != "text_pattern_ops"}),
