@@ -118,10 +118,12 @@ fn a_read_takes_one_round_trip_and_each_step_one_more() {
             (2, json!({"sql": "TABLE child"})),
             (2, json!({"sql": "SELECT 'ok'::mood"})),
         ] {
-            // An older server needs BEGIN to go ahead, and one before 12 a prepare too.
+            // An older server needs BEGIN to go ahead, and one before 12 a prepare too. Behind a pooler, preparing
+            // with custom types uses the connection up, so the next read logs in and looks them up again.
             let most = match *VERSION {
                 130000.. => trips,
                 120000.. => trips + 1,
+                _ if port == pooler.port => trips + 10,
                 _ => trips + 5,
             };
             let taken = relay.round_trips(&mut client, "pg_query", &arguments);

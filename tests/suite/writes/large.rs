@@ -2,7 +2,7 @@
 
 use super::lasting::files;
 use crate::pattern::assert_like;
-use crate::support::cluster::{Database, database};
+use crate::support::cluster::{Database, VERSION, database};
 use crate::support::eventually;
 use serde_json::json;
 
@@ -38,6 +38,10 @@ fn a_one_row_write_and_its_undo_scan_no_large_table() {
 
 #[test]
 fn nor_do_they_under_row_security() {
+    // An older planner joins nothing to such a table through its index.
+    if *VERSION < 100000 {
+        return;
+    }
     let mut policies = String::from("CREATE ROLE blogger LOGIN;");
     for table in ["post", "comment"] {
         policies += &format!(
