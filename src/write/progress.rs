@@ -16,6 +16,8 @@ pub struct Progress {
     pub undo: Option<Result<String, String>>,
     /// The steps that a dry run has left out.
     pub not_tried: Vec<usize>,
+    /// For batches that have begun, where they go on.
+    pub(super) resume: Option<String>,
     pub(super) settings: Settings,
     pub(super) made: CreatedObjects,
 }

@@ -92,8 +92,10 @@ impl BatchedRun<'_> {
         transaction.facts().pins.check(&step.statement)?;
         let keyed = KeyedTable::of(&mut transaction, step)?;
         let table = position::table_mark(self.surroundings.server_name, &database, keyed.table.oid);
-        let mut position =
-            memory.batches.start(call, table, keyed.table.key().len(), self.batching.resume, gate.has_agreement())?;
+        // An answer goes on where its question was asked, in whichever process.
+        let asked_at = gate.paused_at.take().and_then(|progress| progress.resume);
+        let resume = asked_at.as_deref().or(self.batching.resume);
+        let mut position = memory.batches.start(call, table, keyed.table.key().len(), resume)?;
         let secrets = secrecy::masked_columns(&mut transaction, &config.masks, &keyed.table)?;
         position.hides_key = keyed.table.key().iter().any(|column| secrets.contains(&column.name));
         gate.take_up(&position.agreement);
@@ -123,6 +125,8 @@ impl BatchedRun<'_> {
                     }
                     let whole = forecast.with_batch(&self.outcome.position.changes, &impact, is_last);
                     self.call.record.impact = self.as_question(whole);
+                    let position = &self.outcome.position;
+                    self.call.record.done.resume = position.has_begun().then(|| position.token());
                     if let Some(ending) = self.call.ask(session, &mut gate)? {
                         return Ok(ending);
                     }

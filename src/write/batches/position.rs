@@ -42,25 +42,16 @@ pub struct Position {
 
 impl Positions {
     /// Where this call begins. What is remembered beats the key in `resume`, which may come from an older message.
-    /// A call that `answers_question` goes on where that was asked.
-    pub fn start(
-        &self,
-        call: u64,
-        table: u32,
-        key_columns: usize,
-        resume: Option<&str>,
-        answers_question: bool,
-    ) -> Result<Position> {
+    pub fn start(&self, call: u64, table: u32, key_columns: usize, resume: Option<&str>) -> Result<Position> {
         let kept = lock(&self.0);
         let fresh = Position { id: random_id(ID_DIGITS), call, table, ..Position::default() };
         let resume = match resume.map(str::trim) {
             Some(START) => return Ok(fresh),
             Some(resume) => resume,
-            None => match kept.iter().rfind(|old| old.call == call).filter(|old| !old.is_closed) {
-                Some(earlier) if answers_question => &earlier.id,
-                Some(earlier) => return Err(earlier.already_begun()),
-                None => return Ok(fresh),
-            },
+            None => {
+                let earlier = kept.iter().rfind(|old| old.call == call).filter(|old| !old.is_closed);
+                return earlier.map_or(Ok(fresh), |earlier| Err(earlier.already_begun()));
+            }
         };
         let (id, rest) = resume.split_once('-').unwrap_or((resume, ""));
         let found = match kept.iter().find(|old| old.id == id) {
@@ -148,7 +139,7 @@ impl Position {
     }
 
     /// It holds the key, so that it outlives this process.
-    fn token(&self) -> String {
+    pub fn token(&self) -> String {
         let Some(key) = self.after.as_ref().filter(|_| !self.hides_key) else { return self.id.clone() };
         let json = serde_json::to_vec(&(self.table, key)).expect("texts always serialize");
         json.iter().fold(format!("{}-", self.id), |token, byte| format!("{token}{byte:02x}"))

@@ -299,6 +299,23 @@ fn a_token_expires_after_an_hour() {
 }
 
 #[test]
+fn a_token_for_batches_half_done_repeats_none_in_another_process() {
+    let home = Home::new();
+    home.database.sql(
+        "CREATE TABLE tally AS SELECT generate_series(41, 100) id, 0 n;
+         CREATE FUNCTION tally() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE tally SET n = n + 1 WHERE id = NEW.id; RETURN NEW; END';
+         CREATE TRIGGER tally AFTER UPDATE ON item FOR EACH ROW EXECUTE PROCEDURE tally()",
+    );
+    let mut call = json!({"sql": "UPDATE item SET n = n + 1", "batch_size": 20});
+    call["confirm"] = home.once("pg_execute", call.clone())["confirm"].clone();
+    let half_way = home.once("pg_execute", call.clone());
+    assert_like!(half_way, {"kind": "needs_confirmation", "committed_rows": 40});
+    call["confirm"] = half_way["confirm"].clone();
+    assert_like!(home.once("pg_execute", call), {"committed": true});
+    assert_eq!(home.database.sql("SELECT min(n), max(n) FROM item"), "1|1");
+}
+
+#[test]
 fn a_token_serves_once_in_another_process() {
     let home = Home::new();
     let sql = "UPDATE item SET n = n + 1";
