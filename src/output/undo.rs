@@ -6,7 +6,6 @@ use crate::write::record::{Record, RowCounts, rows_of};
 use crate::write::undo::Undone;
 use crate::write::undo::file::Header;
 use serde_json::{Value, json};
-use std::collections::HashMap;
 
 const LISTED_OBJECTS: usize = 20;
 const LISTED_UNDOS: usize = 50;
@@ -24,18 +23,16 @@ pub fn undone(record: &Record, id: &str) -> Value {
         result.insert("objects_omitted".into(), (objects.len() - LISTED_OBJECTS).into());
     }
     insert_list(&mut result, "tables", changes(restored), objects.is_empty());
-    let mut others = HashMap::new();
-    let mut other_tables = Vec::new();
-    for change in &record.done.changes {
+    let mut others = record.done.changes.clone();
+    for change in &mut others {
         let own = rows_of(restored, change.oid);
-        let rows = change.rows.with_moves_as_updates(own.updated).since(own);
-        others.insert(&change.table, rows);
-        other_tables.extend((rows.total() > 0).then(|| table_rows(&change.table, rows)));
+        change.rows = change.rows.with_moves_as_updates(own.updated).since(own);
     }
-    insert_list(&mut result, "other_tables", other_tables.into(), false);
+    others.retain(|change| change.rows.total() > 0);
+    insert_list(&mut result, "other_tables", changes(&others), false);
     // The undo's own triggers may have removed what the write's had added.
     let left = left_in_place.iter().filter_map(|it| {
-        let inserted = others.get(&it.table).map_or(0, |rows| rows.deleted);
+        let inserted = others.iter().find(|other| other.table == it.table).map_or(0, |other| other.rows.deleted);
         let rows = it.rows.since(RowCounts { inserted, ..RowCounts::default() });
         (rows.total() > 0).then(|| table_rows(&it.table, rows))
     });
