@@ -34,7 +34,7 @@ impl StatementReach {
         Self::follow(transaction, sql, also, true)
     }
 
-    /// What the statement itself can read. It gets from a trigger only what that has stored anyway.
+    /// What the statement itself can read. What a trigger stores or raises is not followed.
     pub fn without_triggers(transaction: &mut Transaction, sql: &str) -> Result<Self> {
         Self::follow(transaction, sql, &[], false)
     }
