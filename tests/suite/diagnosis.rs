@@ -66,12 +66,13 @@ fn locks_name_the_root_blocker() {
     let waiting = "pid IN (SELECT pid FROM pg_locks WHERE NOT granted)";
     let _root = database.hold("BEGIN; UPDATE item SET id = 2", IDLE);
     let _queue = [database.hold("ALTER TABLE item ADD n int", waiting), database.hold("SELECT * FROM item", waiting)];
+    // Just after a reply, our own session is idle in its transaction too.
+    let pid: i32 = database.sql(&format!("SELECT pid FROM pg_stat_activity WHERE {IDLE}")).parse().unwrap();
     let mut client = database.launch().start();
     let result = client.call("pg_diagnose", json!({}));
     if *VERSION < 90600 {
         return assert_like!(result, {"not_checked": ["...", "~2 session(s) wait for a lock"]});
     }
-    let pid: i32 = database.sql(&format!("SELECT pid FROM pg_stat_activity WHERE {IDLE}")).parse().unwrap();
     assert_like!(result["findings"][0], {"topic": "locks", "finding": "~blocks 2 session(s) on public.item", "evidence": {
         "pid": pid, "state": "idle in transaction", "query": "~UPDATE item",
         "blocks": [{"query": "~ALTER", "relation": "public.item", "blocks": [{"query": "~SELECT"}]}],
